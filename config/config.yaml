@@ -1,0 +1,3 @@
+preset: quick # smoke, quick, full or paper
+studies: # files in config/studies
+  - seal

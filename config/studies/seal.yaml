@@ -1,0 +1,87 @@
+# yaml-language-server: $schema=../../docs/study.schema.json
+title: Does an agent remember a seal that it saw once?
+description: >-
+  A seal, Raven or Moon, shows at decision 0 only. The agent then walks a winding corridor with
+  distracting décor, each move forced by the action mask, and at the altar it must invoke the seal.
+  It sees only the room it stands in. Training mixes short and long corridors, so that the history
+  agent meets delays inside its window; tests use one delay at a time.
+source: Dungeon With Amnesia
+limits:
+  - The source gives no code, so corridor, observation and training are our reading of its text.
+  - The seal is one bit, and the moves in between are forced. This tests holding a cue, not finding or choosing what to hold.
+  - A reset state is one that the agent never meets in mid-corridor. The donor and direction edits are the controls for that.
+
+task:
+  id: lesion/Seal-v0
+  options: {delay: 33}
+splits:
+  train: [0, 100000]
+  validation: [100000, 100400]
+  test: [200000, 201000]
+seeds: 3
+training:
+  steps: 40000
+  learning_rate: 2e-3
+  decay: true
+  checkpoints: 5
+  task: {delay: [2, 3, 4, 7, 11, 19, 33]}
+
+agents:
+  none: {memory: none}
+  history: {memory: history, window: 4}
+  gru: {memory: gru}
+  lstm: {memory: lstm}
+
+conditions:
+  delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63, 250]}}
+  reset: {do: reset, at: [8, 25%, 50%, 75%]}
+  restore: {do: restore, at: 8, after: [0, 16]}
+  zero: {do: zero, at: 50%, fraction: [0.25, 0.5, 0.75, 0.9]}
+  noise: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2]}
+  scaled-noise: {do: noise, at: 50%, sigma: [0, 1, 2, 4, 8], scaled: true}
+  opposite: {do: patch, donor: twin, at: 50%}
+  same: {do: patch, donor: same, at: 50%}
+  other: {do: patch, donor: other, at: 50%}
+  cue-direction: {do: direction, along: cue, at: 50%, agents: [gru, lstm]}
+  random-direction: {do: direction, along: random, at: 50%, agents: [gru, lstm]}
+
+analyses:
+  probes: {do: probe, at: [0, 1, 4, 5, 8, 16, 33]}
+
+claims:
+  gru-remembers: {agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95}
+  lstm-remembers: {agent: lstm, above: 0.95}
+  none-at-chance: {agent: none, condition: delay, where: *published, above: 0.4, below: 0.6}
+  history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6}
+  history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
+  gru-ahead: {agent: gru, versus: none, above: 0.3}
+  reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3}
+  opposite-flips: {agent: gru, condition: opposite, below: 0.1}
+  same-is-harmless: {agent: gru, condition: same, above: 0.95}
+  direction-is-specific:
+    agent: gru
+    condition: cue-direction
+    minus: {agent: gru, condition: random-direction}
+    below: -0.5
+
+published:
+  No memory, delay 33: {agent: none, value: 0.57, note: &unbalanced 'The source’s test set is unbalanced, so its two constant guesses score 57% and 43%; ours is balanced, and chance is 50%.'}
+  History, delay 33: {agent: history, value: 0.57, note: *unbalanced}
+  GRU: {agent: gru, condition: delay, where: *published, value: 1}
+  GRU after a reset: {agent: gru, condition: reset, value: 0.43, note: *unbalanced}
+  Change by a reset: {agent: gru, condition: reset, where: {at: 8}, metric: success_change, value: -0.57, interval: [-0.66, -0.48], note: *unbalanced}
+  Change by noise, σ 0: {agent: gru, condition: noise, where: {sigma: 0}, metric: success_change, value: 0, interval: [0, 0]}
+  Change by noise, σ 0.5: {agent: gru, condition: noise, where: {sigma: 0.5}, metric: success_change, value: -0.02, interval: [-0.05, 0]}
+  Change by noise, σ 1: {agent: gru, condition: noise, where: {sigma: 1}, metric: success_change, value: -0.14, interval: [-0.21, -0.08]}
+  Change by noise, σ 2: {agent: gru, condition: noise, where: {sigma: 2}, metric: success_change, value: -0.33, interval: [-0.42, -0.24]}
+
+presets:
+  smoke:
+    conditions:
+      delay: {task: {delay: [2, 4, 7, 11, 19, 33, 53, 63]}}
+  full: &final
+    seeds: 6
+    training: {steps: 80000, checkpoints: 8}
+    conditions:
+      delay: {task: {delay: [2, 3, 4, 5, 7, 11, 19, 33, 53, 63, 125, 250, 500, 1000]}}
+  paper: *final

@@ -1,0 +1,1 @@
+"""Agents: encoder, memory and heads; adapters for outside agents."""

@@ -1,0 +1,64 @@
+"""Outside agents: `build()` returns an object with `initial_state` and `step`."""
+
+import random
+import sys
+from typing import Any
+
+import numpy as np
+
+from lesion.agents.base import Agent, Output, State, Taps
+from lesion.agents.state import leaves, to_numpy
+from lesion.errors import LesionError
+from lesion.parts import import_object
+from lesion.tasks.base import Observation, Task
+
+
+class AdapterAgent(Agent):
+    """Holds an outside agent to the interface, naming what is wrong where it departs."""
+
+    def __init__(self, reference: str, task: Task, *arguments: str, **options: Any) -> None:
+        self._reference = reference
+        self._task = task
+        self._batch = 0
+        build = import_object(reference)
+        self.begin(0)
+        self._agent = build(*arguments, **options)
+        for method in ("initial_state", "step"):
+            if not callable(getattr(self._agent, method, None)):
+                raise self._error(f"returned an object with no method {method}()")
+
+    def begin(self, seed: int) -> None:
+        random.seed(seed)
+        np.random.seed(seed)
+        if "torch" in sys.modules:
+            sys.modules["torch"].manual_seed(seed)
+
+    def initial_state(self, batch: int) -> State:
+        self._batch = batch
+        return self._checked(self._agent.initial_state(batch), "initial_state()")
+
+    def step(
+        self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
+    ) -> Output:
+        result = self._agent.step(observation, state, mask)
+        if not (isinstance(result, tuple) and len(result) == 2):
+            raise self._error("should return the pair (action, state) from step()")
+        action = to_numpy(result[0])
+        if action.shape != (self._batch,) or action.dtype.kind not in "iub":
+            found = f"{action.dtype} of shape {action.shape}"
+            raise self._error(f"should give {self._batch} whole-number actions, but gave {found}")
+        index = action.astype(np.int64) - self._task.first_action
+        return Output(self._checked(result[1], "step()"), action=index)
+
+    def _checked(self, state: State, method: str) -> State:
+        for leaf in leaves(state):
+            shape = tuple(getattr(leaf, "shape", ()))
+            if shape[:1] != (self._batch,):
+                raise self._error(
+                    f"gave a state with a part of shape {shape} from {method}; every part "
+                    f"should be an array or tensor with the batch ({self._batch}) first"
+                )
+        return state
+
+    def _error(self, cause: str) -> LesionError:
+        return LesionError(f"the adapter {self._reference} {cause}.")

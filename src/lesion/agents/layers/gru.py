@@ -1,0 +1,29 @@
+"""The GRU layer. The heads read the current features beside its output."""
+
+import torch
+from torch import Tensor, nn
+
+from lesion.agents.layers.base import LayerState, MemoryLayer, Tap, chrono_bias
+
+
+class GruLayer(MemoryLayer):
+    def __init__(self, width: int, layers: int, horizon: int) -> None:
+        super().__init__(2 * width)
+        self.core = nn.GRU(width, width, layers, batch_first=True)
+        for layer in range(layers):
+            getattr(self.core, f"bias_hh_l{layer}").data.zero_()
+            bias = getattr(self.core, f"bias_ih_l{layer}").data.zero_()
+            bias.view(3, width)[1] = chrono_bias(width, horizon)  # reset, update, new
+
+    def initial(self, batch: int) -> LayerState:
+        return tuple(torch.zeros(batch, self.core.hidden_size) for _ in self.core.all_weights)
+
+    def step(self, features: Tensor, state: LayerState, tap: Tap) -> tuple[Tensor, LayerState]:
+        output, new = features, []
+        for hidden, weights in zip(state, self.core.all_weights, strict=True):
+            output = torch.gru_cell(output, hidden, *weights)
+            new.append(output)
+        return torch.cat([features, output], -1), tuple(new)
+
+    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+        return torch.cat([features, self.core(features)[0]], -1)

@@ -1,0 +1,31 @@
+"""A fixed window of past features and actions, zero before the episode began."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot, pad
+
+from lesion.agents.layers.base import LayerState, MemoryLayer, Tap
+
+
+class WindowLayer(MemoryLayer):
+    def __init__(self, width: int, actions: int, window: int) -> None:
+        super().__init__(width + window * (width + actions))
+        self.width, self.actions, self.window = width, actions, window
+
+    def initial(self, batch: int) -> LayerState:
+        return (torch.zeros(batch, self.window, self.width + self.actions),)
+
+    def step(self, features: Tensor, state: LayerState, tap: Tap) -> tuple[Tensor, LayerState]:
+        (past,) = state
+        newest = pad(features, (0, self.actions))[:, None]
+        return torch.cat([past.flatten(1), features], -1), (torch.cat([past[:, 1:], newest], 1),)
+
+    def remember(self, state: LayerState, actions: Tensor) -> LayerState:
+        state[0][:, -1, self.width :] = one_hot(actions, self.actions)
+        return state
+
+    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+        steps = torch.cat([features, one_hot(actions, self.actions)], -1)
+        padded = pad(steps, (0, 0, self.window, 0))
+        past = [padded[:, start : start + steps.shape[1]] for start in range(self.window)]
+        return torch.cat([*past, features], -1)

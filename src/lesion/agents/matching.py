@@ -1,0 +1,40 @@
+"""`match:` sizes one agent to another's parameter count."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+
+from lesion.agents.blueprint import Blueprint
+from lesion.agents.network import Network
+from lesion.errors import LesionError
+
+TOLERANCE = 0.02
+_WIDTHS = range(1, 8193)
+
+
+def parameter_count(blueprint: Blueprint) -> int:
+    with torch.random.fork_rng():
+        return Network(blueprint).parameter_count()
+
+
+def matched(blueprint: Blueprint, target: int) -> Blueprint:
+    """The nearest width, then the heads' width to close what gap is left."""
+    coarse = _nearest(lambda width: replace(blueprint, width=width, head_width=width), target)
+    fine = _nearest(lambda width: replace(coarse, head_width=width), target)
+    if abs(parameter_count(fine) / target - 1) > TOLERANCE:
+        raise LesionError(
+            f"no {blueprint.memory} agent has {target:,} parameters to within {TOLERANCE:.0%}; "
+            "widen the agent that it should match."
+        )
+    return fine
+
+
+def _nearest(sized: Callable[[int], Blueprint], target: int) -> Blueprint:
+    top = 2
+    while top < len(_WIDTHS) and parameter_count(sized(top)) < target:
+        top *= 2
+    index = bisect_left(_WIDTHS, target, hi=top - 1, key=lambda w: parameter_count(sized(w)))
+    candidates = [sized(width) for width in _WIDTHS[max(0, index - 1) : index + 1]]
+    return min(candidates, key=lambda candidate: abs(parameter_count(candidate) - target))

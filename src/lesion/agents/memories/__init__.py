@@ -1,0 +1,1 @@
+"""One module per `memory:` name. They declare options and import no torch."""

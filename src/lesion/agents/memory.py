@@ -1,0 +1,41 @@
+"""How a memory declares itself. Planning reads these declarations, so they import no torch."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from lesion.parts import find_part
+from lesion.study.agents import AgentSettings
+from lesion.study.fields import Count, Settings, blame
+
+if TYPE_CHECKING:
+    from lesion.agents.layers.base import MemoryLayer
+
+NETWORK_SITES = ("features", "readout")
+"""In every trained agent: the encoder's output, and what the heads read."""
+
+
+class Memory(Settings):
+    """A kind of memory. Its fields are the options that an agent's entry may set."""
+
+    stateful: ClassVar[bool] = True
+    sites: ClassVar[tuple[str, ...]] = ()
+    """The sites that its layer offers."""
+
+    @abstractmethod
+    def build(self, width: int, actions: int) -> "MemoryLayer": ...
+
+
+class RecurrentMemory(Memory):
+    layers: Count = 1
+    horizon: Count = 64
+    """Gates start with time scales of up to this many steps (chrono initialisation)."""
+
+
+def memory_class(name: str) -> type[Memory]:
+    return find_part("memory", "lesion.agents.memories", name, Memory)
+
+
+def memory_of(agent: AgentSettings) -> Memory:
+    with blame("memory"):
+        kind = memory_class(str(agent.memory))
+    return kind.parse(agent.part_options(kind))

@@ -1,0 +1,76 @@
+"""The agents trained here: encoder → memory → policy and value heads."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lesion.agents.base import Agent, Output, State, Taps
+from lesion.agents.blueprint import Blueprint
+from lesion.agents.memory import NETWORK_SITES
+from lesion.tasks.base import Observation, Task
+from lesion.tasks.spaces import flatten
+
+
+class Network(nn.Module):
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        self.encoder = nn.Sequential(nn.Linear(blueprint.inputs, blueprint.width), nn.ReLU())
+        self.memory = blueprint.declaration().build(blueprint.width, blueprint.actions)
+        self.head = nn.Sequential(nn.Linear(self.memory.size, blueprint.head_width), nn.Tanh())
+        self.policy = nn.Linear(blueprint.head_width, blueprint.actions)
+        self.value = nn.Linear(blueprint.head_width, 1)
+
+    def heads(self, readout: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.head(readout)
+        return self.policy(hidden), self.value(hidden)[..., 0]
+
+    def forward(self, observations: Tensor, actions: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and values of whole episodes, from the initial state.
+
+        The arguments are [episode, time, …], padded on the right; `real` marks what is not
+        padding. The results have a row per real step, so padding cannot enter a mean.
+        """
+        encoded = self.encoder(observations[real])
+        features = encoded.new_zeros(*real.shape, encoded.shape[-1]).index_put((real,), encoded)
+        return self.heads(self.memory(features, actions)[real])
+
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self.parameters())
+
+
+class NetworkAgent(Agent):
+    """A network as the episode runner sees it."""
+
+    def __init__(self, network: Network, task: Task) -> None:
+        self.network = network
+        self.sites = (*NETWORK_SITES, *network.blueprint.declaration().sites)
+        self._space = task.observation_space
+
+    def initial_state(self, batch: int) -> State:
+        return self.network.memory.initial(batch)
+
+    @torch.no_grad()
+    def step(
+        self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
+    ) -> Output:
+        tap = partial(_tap, taps)
+        features = self.network.encoder(torch.from_numpy(flatten(self._space, observation)))
+        readout, state = self.network.memory.step(tap("features", features), state, tap)
+        logits, value = self.network.heads(tap("readout", readout))
+        return Output(state, logits=logits.numpy(), value=value.numpy())
+
+    @torch.no_grad()
+    def remember(self, state: State, actions: np.ndarray) -> State:
+        return self.network.memory.remember(state, torch.from_numpy(actions))
+
+
+def use_one_thread() -> None:
+    """Sums split over threads round differently, and results must not depend on `--cores`."""
+    torch.set_num_threads(1)
+
+
+def _tap(taps: Taps, site: str, value: Tensor) -> Tensor:
+    return torch.from_numpy(taps[site](value.numpy().copy())) if site in taps else value

@@ -1,0 +1,54 @@
+"""Counter-based randomness: a value depends on its keys alone.
+
+A stateful generator would tie an episode's draws to its place in a batch. Here
+the keys name the draw (run, condition, episode, step), so batch size and job
+order cannot matter. The mixer is SplitMix64's.
+"""
+
+import hashlib
+
+import numpy as np
+
+Key = int | str | np.ndarray
+
+
+def bits(*keys: Key) -> np.ndarray:
+    """64 well-mixed bits for each element of the keys, which broadcast together."""
+    value = np.zeros(1, np.uint64)
+    for key in keys:
+        value = _mix(value ^ _as_bits(key))
+    return value
+
+
+def uniform(*keys: Key) -> np.ndarray:
+    """Uniform on the open interval (0, 1)."""
+    return ((bits(*keys) >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def integers(count: int, *keys: Key) -> np.ndarray:
+    """Uniform on 0 … count − 1."""
+    return (bits(*keys) % np.uint64(count)).astype(np.int64)
+
+
+def normal(*keys: Key) -> np.ndarray:
+    """Standard normal, by the Box–Muller transform."""
+    base = bits(*keys)
+    return np.sqrt(-2 * np.log(uniform(base, 0))) * np.cos(2 * np.pi * uniform(base, 1))
+
+
+def generator(*keys: int | str) -> np.random.Generator:
+    """A NumPy generator, for draws that belong to no single episode."""
+    return np.random.default_rng(int(bits(*keys)[0]))
+
+
+def _as_bits(key: Key) -> np.ndarray:
+    if isinstance(key, str):
+        return np.frombuffer(hashlib.sha256(key.encode()).digest()[:8], "<u8")
+    return np.asarray(key).astype(np.uint64)
+
+
+def _mix(value: np.ndarray) -> np.ndarray:
+    value = value + np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))

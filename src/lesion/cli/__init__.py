@@ -1,0 +1,1 @@
+"""The `lesion` command."""

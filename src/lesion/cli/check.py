@@ -1,0 +1,45 @@
+"""`lesion check`"""
+
+from collections import Counter
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from lesion.plan.checked import CheckedStudy, check_study
+from lesion.plan.graph import Graph
+from lesion.plan.jobs import StudyJobs
+from lesion.study.config import CONFIG, Project
+from lesion.study.file import StudyFile
+
+
+def check_studies(path: Path | None, preset: str | None) -> None:
+    project = Project({}) if path is None or CONFIG.exists() else None
+    preset = preset or (project.preset if project else "quick")
+    files = [StudyFile(one) for one in ([path] if path else project.paths if project else [])]
+    checked = [check_study(file, preset) for file in files]
+    for file in files:
+        for other in (name for name in file.presets if name != preset):
+            check_study(file, other)
+    console = Console(markup=False, highlight=False, emoji=False)
+    for study in checked:
+        _show(study, console)
+
+
+def _show(checked: CheckedStudy, console: Console) -> None:
+    console.print(f"{checked.name} is valid. Its work at preset {checked.preset}:")
+    table = Table("agent", "runs", "training steps", "levels", "test episodes", "n/a", box=None)
+    for name, subject in checked.subjects.items():
+        asked = checked.experiments_of(name, "condition")
+        barred = [key for key, experiment in asked.items() if experiment.obstacle(subject)]
+        levels = 1 + sum(len(one.levels) for key, one in asked.items() if key not in barred)
+        runs = len(subject.runs)
+        steps = runs * subject.subject.training.steps * subject.subject.agent.trained
+        episodes = runs * levels * len(range(*checked.study.splits.test))
+        table.add_row(name, *(f"{n:,}" for n in (runs, steps, levels, episodes, len(barred))))
+    console.print(table)
+    graph = Graph()
+    StudyJobs(graph, checked)
+    stale = Counter(job.rule for job in graph.jobs.values() if not graph.is_current(job))
+    to_run = ", ".join(f"{count} {rule}" for rule, count in stale.items()) or "none"
+    console.print(f"{len(graph.jobs)} jobs; to run: {to_run}.\n", soft_wrap=True)

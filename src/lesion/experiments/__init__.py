@@ -1,0 +1,1 @@
+"""Interventions, probes and the task audit."""

@@ -1,0 +1,37 @@
+"""What an experiment needs, and what an agent on a task can offer."""
+
+from dataclasses import dataclass
+
+from lesion.agents.base import STATE
+from lesion.errors import LesionError, unknown
+from lesion.study.fields import Settings
+
+
+class Unavailable(LesionError):
+    """The experiment does not apply to this agent or task, so its result is n/a."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    sites: tuple[str, ...]
+    cues: bool
+
+
+class Method(Settings):
+    """What interventions and analyses share. A subclass's fields are its options."""
+
+    site: str = STATE
+    """Where in the agent to work."""
+
+    @property
+    def needs_cues(self) -> bool:
+        return False
+
+    def check(self, abilities: Abilities) -> None:
+        """Raise Unavailable if the agent or the task lacks something."""
+        if self.site == STATE and STATE not in abilities.sites:
+            raise Unavailable("the agent has no state.")
+        if self.site not in abilities.sites:
+            raise Unavailable(unknown("site", self.site, abilities.sites))
+        if self.needs_cues and not abilities.cues:
+            raise Unavailable("the task gives no info['cue'] with two or more values.")

@@ -1,0 +1,1 @@
+"""One module per `do:` name of an analysis."""

@@ -1,0 +1,1 @@
+"""What is checked of the task itself, with no trained agent."""

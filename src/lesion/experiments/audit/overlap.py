@@ -1,0 +1,51 @@
+"""How many test episodes are distinct, and how many also occur in training.
+
+Disjoint seeds do not make episodes differ: a small task repeats itself. Two
+episodes count as the same if one fixed sequence of choices shows the same
+observations in both.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lesion import chance
+from lesion.agents.base import Output
+from lesion.rollout.choice import Choice
+from lesion.rollout.runner import Player
+from lesion.rollout.schedule import Schedule
+
+_BATCH_STEPS = 1000  # bounds the scan of the train range, to about a second
+_FIRST_STEPS = 200
+
+
+@dataclass(frozen=True)
+class _SameDraws(Choice):
+    def actions(self, output: Output, mask: np.ndarray, seeds: np.ndarray, step: int) -> np.ndarray:
+        return super().actions(output, mask, np.zeros_like(seeds), step)
+
+
+def overlap(tester: Player, trainer: Player, test: range, train: range) -> dict[str, Any]:
+    """The players hold the random policy, on the test task and on the training task."""
+    tested, _ = _identities(tester, test)
+    seen: set[int] = set()
+    scanned = steps = 0
+    while scanned < len(train) and steps < _BATCH_STEPS:
+        found, length = _identities(trainer, train[scanned : scanned + trainer.task.batch_size])
+        seen.update(found)
+        scanned, steps = scanned + len(found), steps + length
+    return {
+        "test_episodes": len(tested),
+        "distinct": len(set(tested)),
+        "in_training": sum(identity in seen for identity in tested),
+        "train_seeds_scanned": scanned,
+    }
+
+
+def _identities(player: Player, seeds: range) -> tuple[list[int], int]:
+    steps = min(player.max_steps, _FIRST_STEPS)
+    fixed = replace(player, choice=_SameDraws(sampled=True), max_steps=steps)
+    views = fixed.play(Schedule.balanced(player.task, seeds)).views
+    identities = (chance.bits(views, np.arange(views.shape[1])) * (views != 0)).sum(axis=1)
+    return identities.tolist(), views.shape[1]

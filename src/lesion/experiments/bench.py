@@ -1,0 +1,89 @@
+"""An agent on a fixed set of episodes: its untouched play, readings of its sites, and forks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lesion.agents.base import STATE
+from lesion.agents.state import flatten_state
+from lesion.experiments.abilities import Abilities, Unavailable
+from lesion.experiments.timing import Timing
+from lesion.rollout.hooks import Hook
+from lesion.rollout.runner import Player
+from lesion.rollout.schedule import Schedule
+from lesion.rollout.trace import NEVER, Trace, first_difference
+
+
+class Reading:
+    """A site's value in each episode at one event; `found` marks the episodes that had it."""
+
+    def __init__(self, count: int) -> None:
+        self.found = np.zeros(count, bool)
+        self.values = np.zeros((count, 0))
+
+    def keep(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        if not self.found.any():
+            self.values = np.zeros((len(self.found), *values.shape[1:]), values.dtype)
+        self.values[episodes], self.found[episodes] = values, True
+
+    @property
+    def flat(self) -> np.ndarray:
+        """[found episodes, units]"""
+        return self.values.reshape(len(self.found), -1)[self.found]
+
+
+@dataclass(frozen=True)
+class Bench:
+    player: Player
+    schedule: Schedule
+
+    @cached_property
+    def control(self) -> Trace:
+        return self.player.play(self.schedule)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each episode's true cue, as its index among the task's; −1 for a cue outside them."""
+        index = {cue: i for i, cue in enumerate(self.player.task.cues)}
+        return np.array([index.get(cue, -1) for cue in self.control.cues])
+
+    @cached_property
+    def initial_state(self) -> np.ndarray:
+        return flatten_state(self.player.agent.initial_state(1), 1)[0]
+
+    @property
+    def abilities(self) -> Abilities:
+        state = (STATE,) if self.initial_state.size else ()
+        return Abilities((*state, *self.player.agent.sites), bool(self.player.task.cues))
+
+    def read(self, site: str, timings: Sequence[Timing]) -> list[Reading]:
+        """The site where each timing first fires, all from one replay of the control."""
+        readings = [Reading(len(self.schedule)) for _ in timings]
+        once = Timing(at=0)
+        self.observe(
+            [
+                Hook(site, once.firing(timing.first(self.control)), reading.keep)
+                for timing, reading in zip(timings, readings, strict=True)
+            ]
+        )
+        return readings
+
+    def observe(self, hooks: Sequence[Hook]) -> None:
+        """Replay the control for hooks that only read."""
+        self.fork(hooks, np.full(len(self.schedule), NEVER))
+
+    def fork(self, hooks: Sequence[Hook], first: np.ndarray) -> Trace:
+        """Play again: as the control up to step `first`, then freely. NEVER is never free."""
+        control = self.control
+        free = np.where(first == NEVER, control.length, first)
+        script = np.where(np.arange(control.actions.shape[1]) < free[:, None], control.actions, NEVER)
+        trace = self.player.play(self.schedule, hooks, script)
+        parted = first_difference(control.views, trace.views, 0)
+        for row in np.flatnonzero((parted != NEVER) & (parted <= free))[:1]:
+            raise Unavailable(
+                f"the task does not repeat: episode {control.seeds[row]} differed at step "
+                f"{parted[row]} under the same seed and actions."
+            )
+        return trace

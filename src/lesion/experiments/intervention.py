@@ -1,0 +1,81 @@
+"""How an intervention is written."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from lesion import chance
+from lesion.errors import SettingError
+from lesion.experiments.abilities import Method
+from lesion.experiments.lab import Lab
+from lesion.experiments.timing import Timing
+from lesion.parts import find_part
+from lesion.rollout.hooks import Hook, Visit
+from lesion.rollout.trace import NEVER, Trace
+from lesion.study.conditions import Condition
+from lesion.study.fields import blame
+from lesion.study.sweeps import Level
+
+
+@dataclass
+class Trial:
+    """One level of one condition, for one run."""
+
+    lab: Lab
+    condition: str
+    timing: Timing
+    first: np.ndarray = field(init=False)
+    """The step of each test episode's first edit; NEVER leaves the pair out."""
+    metrics: dict[str, Callable[[Trace], np.ndarray]] = field(default_factory=dict)
+    """The intervention's own metrics, each a value per episode of the fork."""
+
+    def __post_init__(self) -> None:
+        self.first = self.timing.first(self.lab.test.control).copy()
+
+    def keep_only(self, usable: np.ndarray) -> None:
+        self.first[~usable] = NEVER
+
+    def keys(self, values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+        """A key for `lesion.chance` per element of `values`.
+
+        The levels of a sweep share their keys, so they differ by the swept value alone.
+        """
+        seeds = self.lab.test.schedule.seeds[episodes]
+        rows = chance.bits(self.lab.run, self.condition, seeds, step)
+        return chance.bits(rows[:, None], np.arange(values[0].size)).reshape(values.shape)
+
+
+class Intervention(Method):
+    """An edit of one site, in a fork of each test episode."""
+
+    metrics: ClassVar[tuple[str, ...]] = ()
+    """The names that `edit` adds to `trial.metrics`."""
+
+    @abstractmethod
+    def edit(self, trial: Trial) -> Visit:
+        """Prepare, and return the function (values, episodes, step) → edited values."""
+
+    def hooks(self, trial: Trial) -> list[Hook]:
+        return [Hook(self.site, trial.timing.firing(trial.first), self.edit(trial))]
+
+    def check_timing(self, timing: Timing) -> None:
+        """Raise a SettingError for a timing that makes no sense here."""
+
+
+def intervention_class(name: str) -> type[Intervention]:
+    return find_part("intervention", "lesion.experiments.interventions", name, Intervention)
+
+
+def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, Timing]:
+    with blame("do"):
+        kind = intervention_class(str(condition.do))
+    condition.part_options(kind)
+    intervention = kind.parse(level.options)
+    timing = Timing(level.own.get("at"), level.own.get("every"), condition.during)
+    if timing == Timing():
+        raise SettingError((), "say when to edit: at, every or during is missing.")
+    intervention.check_timing(timing)
+    return intervention, timing

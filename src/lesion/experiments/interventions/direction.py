@@ -1,0 +1,52 @@
+"""`do: direction`"""
+
+from typing import Literal
+
+import numpy as np
+
+from lesion import chance
+from lesion.experiments.donors import other_labels
+from lesion.experiments.intervention import Intervention, Trial
+from lesion.experiments.probes import Probe
+from lesion.rollout.hooks import Visit
+from lesion.study.fields import Number
+
+__all__ = ["Direction"]
+
+
+class Direction(Intervention):
+    """Moves the site along a probe's cue direction, until it reads like another cue.
+
+    The probe is fitted on validation episodes, where the timing first fires.
+    """
+
+    along: Literal["cue", "random"] = "cue"
+    """`random` is the control: a step of the same norm in a random direction."""
+    scale: Number = 1.0
+    """The share of that step to take."""
+
+    @property
+    def needs_cues(self) -> bool:
+        return True
+
+    def edit(self, trial: Trial) -> Visit:
+        validation, test = trial.lab.validation, trial.lab.test
+        (reading,) = validation.read(self.site, [trial.timing])
+        probe = Probe(reading.flat, validation.labels[reading.found])
+        own = test.labels
+        other = other_labels(test.schedule.seeds, own, len(trial.lab.task.cues))
+        trial.keep_only(np.isin(own, probe.classes) & np.isin(other, probe.classes))
+
+        def visit(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            flat = values.reshape(len(values), -1)
+            move = self.scale * probe.step_towards(flat, own[episodes], other[episodes])
+            if self.along == "random":
+                noise = chance.normal(trial.keys(flat, episodes, step))
+                move = noise * _norm(move) / _norm(noise)
+            return values + move.reshape(values.shape)
+
+        return visit
+
+
+def _norm(rows: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(rows, axis=1, keepdims=True)

@@ -1,0 +1,65 @@
+"""Linear probes. They are always scored on other episodes than they were fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lesion.experiments.abilities import Unavailable
+
+_PENALTY_PER_ROW = 0.01  # the ridge penalty, on standardised units
+_CONSTANT = 1e-6  # a unit whose spread is this share of its size varies by rounding alone
+
+
+@dataclass(frozen=True)
+class Score:
+    accuracy: float
+    """Balanced: the mean over classes of the share that is read correctly."""
+    count: float
+    """The number of episodes that would give a plain rate this precision."""
+
+
+class Probe:
+    """A ridge classifier on standardised units, with a row per episode."""
+
+    def __init__(self, values: np.ndarray, labels: np.ndarray) -> None:
+        from sklearn.linear_model import RidgeClassifier  # slow to import, and planning needs none
+
+        values, labels = values[labels >= 0].astype(float), labels[labels >= 0]
+        self.classes = np.unique(labels)
+        if len(self.classes) < 2:
+            raise Unavailable("fewer than two cues reach this point in validation episodes.")
+        self._mean, spread = values.mean(axis=0), values.std(axis=0)
+        self._varies = spread > _CONSTANT * np.abs(self._mean)
+        self._spread = np.where(self._varies, spread, 1)
+        standard = self._standard(values)
+        self._model = RidgeClassifier(alpha=_PENALTY_PER_ROW * len(values), class_weight="balanced")
+        self._model.fit(standard, labels)
+        self._centres = np.stack([standard[labels == c].mean(axis=0) for c in self.classes])
+
+    @property
+    def weights(self) -> np.ndarray:
+        """[class, unit], on standardised units."""
+        weights = np.atleast_2d(self._model.coef_)
+        return np.vstack([-weights, weights]) if len(self.classes) == 2 else weights
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        return self._model.predict(self._standard(values))
+
+    def score(self, values: np.ndarray, labels: np.ndarray) -> Score:
+        classes, counts = np.unique(labels[labels >= 0], return_counts=True)
+        if len(classes) < 2:
+            raise Unavailable("fewer than two cues reach this point in test episodes.")
+        right = self.predict(values) == labels
+        accuracy = np.mean([right[labels == c].mean() for c in classes])
+        return Score(float(accuracy), float(len(classes) ** 2 / (1 / counts).sum()))
+
+    def step_towards(self, values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """The move along w_other − w_own that gives each row the other class's mean projection."""
+        own, other = self.classes.searchsorted(own), self.classes.searchsorted(other)
+        direction = self.weights[other] - self.weights[own]
+        direction /= np.maximum(np.linalg.norm(direction, axis=1, keepdims=True), 1e-12)
+        distance = ((self._centres[other] - self._standard(values)) * direction).sum(axis=1)
+        return distance[:, None] * direction * self._spread
+
+    def _standard(self, values: np.ndarray) -> np.ndarray:
+        return (values - self._mean) / self._spread * self._varies

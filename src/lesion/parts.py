@@ -1,0 +1,54 @@
+"""Finds tasks, memories, interventions and analyses by name, importing only the one asked for."""
+
+import importlib
+import pkgutil
+import sys
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from lesion.errors import LesionError, unknown
+
+
+def extend_import_path(folders: list[str]) -> None:
+    """Let a study name the modules in `folders`. They come last, so they shadow no library."""
+    sys.path += [path for folder in folders if (path := str(Path(folder).resolve())) not in sys.path]
+    importlib.invalidate_caches()
+
+
+def import_module(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise LesionError(f"module '{name}' failed to import ({cause}).") from error
+
+
+def import_object(reference: str) -> Any:
+    """The object that `module:object` names."""
+    module_name, _, name = reference.partition(":")
+    module = import_module(module_name)
+    try:
+        return reduce(getattr, name.split("."), module)
+    except AttributeError:
+        public = [key for key, value in vars(module).items() if callable(value)]
+        raise LesionError(unknown(f"name in {module_name}:", name, public)) from None
+
+
+def builtin_names(package: str) -> list[str]:
+    modules = pkgutil.iter_modules(importlib.import_module(package).__path__)
+    return sorted(module.name.replace("_", "-") for module in modules)
+
+
+def find_part(kind: str, package: str, name: str, base: type) -> Any:
+    """The class for `name`: `module:Class`, or the one that `<package>.<name>` exports."""
+    if ":" not in name:
+        if name not in builtin_names(package):
+            raise LesionError(unknown(kind, name, builtin_names(package)))
+        module = import_module(f"{package}.{name.replace('-', '_')}")
+        name = f"{module.__name__}:{module.__all__[0]}"
+    part = import_object(name)
+    if not (isinstance(part, type) and issubclass(part, base)):
+        raise LesionError(f"'{name}' is not a subclass of {base.__module__}.{base.__name__}.")
+    return part

@@ -1,0 +1,120 @@
+"""Checks a study's task and agents, and finds each agent's runs and code."""
+
+import glob
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lesion.agents.base import STATE
+from lesion.agents.blueprint import Blueprint
+from lesion.agents.memory import NETWORK_SITES, Memory, memory_of
+from lesion.errors import Keys, LesionError, SettingError, unknown
+from lesion.experiments.abilities import Abilities
+from lesion.experiments.locked import CHECKPOINT_LOADER
+from lesion.provenance.fingerprint import locate
+from lesion.study.conditions import EPISODE_COLUMNS, STANDARD_METRICS
+from lesion.study.fields import blame
+from lesion.study.model import Study, Subject
+from lesion.study.task import TaskSettings
+from lesion.tasks.base import Task
+from lesion.tasks.opening import open_task, task_modules
+from lesion.tasks.spaces import flat_size
+
+
+class Tasks:
+    """Opens each form of a study's task once."""
+
+    def __init__(self, study: Study) -> None:
+        self._opened: dict[str, Task] = {}
+        self._base = self.open(study.task, ("task", "options"))
+        _check_metrics(study.task, self._base)
+        self.modules = task_modules(study.task)
+
+    def open(self, settings: TaskSettings, options_at: Keys) -> Task:
+        """`options_at` is where the options that may be wrong stand in the study."""
+        key = repr(settings)
+        if key not in self._opened:
+            try:
+                self._opened[key] = open_task(settings)
+            except SettingError as error:
+                in_options = error.keys[:1] == ("options",)
+                keys = (*options_at, *error.keys[1:]) if in_options else ("task", *error.keys)
+                raise SettingError(keys, error.cause) from None
+        return self._opened[key]
+
+    def check_change(self, settings: TaskSettings, options: dict[str, Any], keys: Keys) -> None:
+        """An agent meets the changed task without retraining, so its spaces must stay."""
+        before, after = self.open(settings, keys), self.open(settings.changed(options), keys)
+        shapes = [(flat_size(task.observation_space), task.action_count) for task in (before, after)]
+        if shapes[0] != shapes[1]:
+            cause = "this changes the task's observations or actions, so it needs a variant."
+            raise SettingError(keys, cause)
+
+
+@dataclass(frozen=True)
+class CheckedSubject:
+    subject: Subject
+    runs: dict[int, str | None]
+    """Each run's seed, with its file if it is loaded."""
+    abilities: Abilities
+    modules: list[str]
+    """The code that the agent acts by."""
+    task_modules: list[str]
+
+
+def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubject:
+    agent = subject.agent
+    task = tasks.open(subject.task, ("variants", subject.variant, "task"))
+    runs: dict[int, str | None] = dict.fromkeys(study.seeds if agent.trained else [0])
+    if agent.trained:
+        owner = ("agents", subject.base) if "task" in agent.training else ()
+        tasks.check_change(subject.task, subject.training.task, (*owner, "training", "task"))
+    with blame("agents", subject.base):
+        memories = [memory_of(agent)] if agent.trained else []
+        if agent.load:
+            with blame("load"):
+                files = _files(agent.load)
+                runs = dict(enumerate(files))
+                memories = [] if agent.adapter else [_stored_memory(Path(f), task) for f in files]
+        modules = [_adapter_module(agent.adapter)] if agent.adapter else [CHECKPOINT_LOADER]
+    modules += [type(memory).__module__ for memory in memories]
+    abilities = Abilities(_sites(memories[0]) if memories else (STATE,), bool(task.cues))
+    return CheckedSubject(subject, runs, abilities, modules, tasks.modules)
+
+
+def _check_metrics(settings: TaskSettings, task: Task) -> None:
+    for name in settings.metrics:
+        if name in (*EPISODE_COLUMNS, *STANDARD_METRICS) or name.endswith("_change"):
+            raise SettingError(("task", "metrics"), f"the name '{name}' is taken by lesion's own.")
+        if task.metrics is not None and name not in task.metrics:
+            raise SettingError(("task", "metrics"), unknown("metric", name, task.metrics))
+
+
+def _sites(memory: Memory) -> tuple[str, ...]:
+    return (*[STATE] * memory.stateful, *NETWORK_SITES, *memory.sites)
+
+
+def _adapter_module(reference: str) -> str:
+    """Found, not imported: it may import torch."""
+    module = reference.partition(":")[0]
+    if locate(module) is None:
+        local = sorted(path.stem for folder in ("", "config/studies") for path in Path(folder).glob("*.py"))
+        cause = unknown("module", module, local) if local else f"there is no module '{module}'."
+        raise SettingError(("adapter",), f"{cause} Put it in the project folder or beside the study.")
+    return module
+
+
+def _files(pattern: str) -> list[str]:
+    """In natural order, so that seed10 comes after seed9."""
+    found = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)  # noqa: PTH207
+    files = [Path(path).as_posix() for path in found if Path(path).is_file()]
+    if not files:
+        raise LesionError(f"no file matches '{pattern}' (paths start at the project folder).")
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path))
+
+
+def _stored_memory(path: Path, task: Task) -> Memory:
+    blueprint = Blueprint.from_checkpoint(path, path.read_bytes())
+    blueprint.check_fits(path, task)
+    return blueprint.declaration()

@@ -1,0 +1,141 @@
+"""Tells Snakemake which jobs are stale.
+
+Snakemake judges by modification times, which a clone, a pull or a `touch` upsets.
+So receipts decide, and the times are made to agree: a current job's inputs are
+`ancient`, and a stale job gets one more input that is newer than its outputs.
+"""
+
+import atexit
+import fcntl
+import os
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+from snakemake.io import ancient
+
+from lesion.errors import LesionError
+from lesion.plan.project import Plan
+from lesion.provenance.files import data_hash, write_atomically
+from lesion.provenance.job import Job
+from lesion.provenance.receipts import receipt_matches
+
+SCRATCH = Path(".snakemake/lesion")
+_WILDCARDS = ("preset", "study", "split", "agent", "run")
+_CLOCK_SLACK = 2  # seconds; some file systems keep times no finer
+
+
+class Flow:
+    """What the Snakefile and its rules ask of the plan."""
+
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._workflow = workflow
+        try:
+            self.plan = Plan(dict(config))
+        except LesionError as error:
+            _stop(str(error))
+        self.preset, self.suffix = self.plan.preset, self.plan.suffix
+        self.step = [sys.executable, "-m", "lesion.steps"]
+
+    def inputs(self, rule: str) -> Callable[[Any], list[Any]]:
+        def function(wildcards: Any) -> list[Any]:
+            job = self._job(rule, wildcards)
+            paths = list(dict.fromkeys(map(self._declared, job.inputs.values())))
+            if not self._workflow.is_main_process:
+                return paths
+            if self.plan.graph.is_current(job):
+                return [ancient(path) for path in paths]
+            self._backdate(job)
+            return [*paths, str(self._trigger)]
+
+        return function
+
+    def ticket(self, rule: str) -> Callable[[Any], str]:
+        """The file that tells a job's process what to do, as it was planned."""
+
+        def function(wildcards: Any) -> str:
+            job = self._job(rule, wildcards)
+            content = job.to_json()
+            path = SCRATCH / "jobs" / f"{data_hash(content.decode())[:24]}.json"
+            if not (path.exists() or self._workflow.dryrun):
+                write_atomically(path, content)
+            return str(path)
+
+        return function
+
+    def results(self, wildcards: Any) -> list[str]:
+        """The last files of each study under `results/`."""
+        ends = [job for jobs in self.plan.studies for job in (jobs.claims, jobs.selection)]
+        return [job.receipt for job in ends]
+
+    def report(self, wildcards: Any) -> str:
+        # At exit, because a run with nothing to do skips `onsuccess`.
+        atexit.unregister(self._announce)
+        atexit.register(self._announce)
+        return self.plan.pdf.outputs["pdf"]
+
+    def start(self) -> None:
+        """Take the project's lock. Unlike Snakemake's own, it ends with its process."""
+        SCRATCH.mkdir(parents=True, exist_ok=True)
+        self._lock = (SCRATCH / "lock").open("w")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            atexit.unregister(self._announce)
+            raise LesionError(
+                "another run is at work in this folder; wait for it, or stop it first."
+            ) from None
+        self._warn_if_not_pulled()
+
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        name = "/".join(wildcards[key] for key in _WILDCARDS if key in wildcards.keys())  # noqa: SIM118
+        if f"{rule} {name}" not in self.plan.graph.jobs:
+            _stop(f"the configured studies have no job '{rule} {name}'.")
+        return self.plan.graph.jobs[f"{rule} {name}"]
+
+    def _declared(self, path: str) -> str:
+        """Snakemake would delete a declared folder before its job, so its receipt stands in."""
+        producer = self.plan.graph.producer(path)
+        return producer.receipt if producer and not Path(path).suffix else path
+
+    @cached_property
+    def _trigger(self) -> Path:
+        """New in name and content each time, or Snakemake would know its checksum."""
+        path = SCRATCH / "triggers" / uuid.uuid4().hex
+        write_atomically(path, path.name.encode())
+        atexit.register(path.unlink, missing_ok=True)
+        return path
+
+    def _backdate(self, job: Job) -> None:
+        earlier = min(time.time(), self._trigger.stat().st_mtime) - _CLOCK_SLACK
+        receipt = Path(job.receipt)
+        if receipt.exists() and receipt.stat().st_mtime > earlier:
+            os.utime(receipt, (earlier, earlier))
+
+    def _announce(self) -> None:
+        executed = self._workflow.executor_plugin is not None and not self._workflow.dryrun
+        if executed and self._workflow.is_main_process:
+            graph = self.plan.graph
+            if all(graph.is_current(job) or receipt_matches(job) for job in graph.jobs.values()):
+                print(self.plan.pdf.outputs["pdf"], flush=True)
+
+    def _warn_if_not_pulled(self) -> None:
+        lock, config = Path("dvc.lock"), sorted(Path(".dvc").glob("config*"))
+        if not (lock.exists() and any("remote " in path.read_text() for path in config)):
+            return
+        for folder in (f"results/{jobs.name}" for jobs in self.plan.studies):
+            if f"path: {folder}\n" in lock.read_text() and not Path(folder, "receipts").exists():
+                print(
+                    f"warning: dvc.lock pins {folder}, but it is not here, so it is being "
+                    "computed again. To reuse it, stop now and run `dvc pull`.",
+                    file=sys.stderr,
+                )
+
+
+def _stop(message: str) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    raise SystemExit(2)

@@ -1,0 +1,1 @@
+"""Receipts, code fingerprints and atomic writes."""

@@ -1,0 +1,141 @@
+"""Fingerprints of code: the syntax trees of some modules and of all they import.
+
+Comments, docstrings and layout do not count. Nor do installed libraries, whose
+versions are recorded instead. Modules are read, never imported.
+"""
+
+import ast
+import hashlib
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from typing import Any
+
+from lesion.errors import LesionError
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    file_hash: str
+    tree_hash: str
+    imports: tuple[str, ...]
+
+
+class Fingerprints:
+    """Reads each module once, so one instance sees one state of the code."""
+
+    def __init__(self) -> None:
+        self._sources: dict[str, Source | None] = {}
+
+    def of(self, modules: Iterable[str]) -> dict[str, Source]:
+        """The sources of `modules` and of everything they import, by module name."""
+        found: dict[str, Source | None] = {}
+        pending = list(modules)
+        while pending:
+            name = pending.pop()
+            if name and name not in found:
+                source = found[name] = self._source(name)
+                if source:
+                    pending += source.imports
+                if source or not _is_library(name.partition(".")[0]):
+                    pending.append(name.rpartition(".")[0])
+        return {name: source for name, source in sorted(found.items()) if source}
+
+    def _source(self, name: str) -> Source | None:
+        if name not in self._sources:
+            spec = None if _is_library(name.partition(".")[0]) else locate(name)
+            origin = spec.origin if spec else None
+            is_python = origin and origin.endswith(".py")
+            self._sources[name] = read_source(name, Path(str(origin))) if is_python else None
+        return self._sources[name]
+
+
+def locate(name: str) -> ModuleSpec | None:
+    """Find a module without running it or its packages."""
+    parent, _, last = name.rpartition(".")
+    if not parent:
+        try:
+            return find_spec(name)
+        except (ImportError, ValueError):
+            return None
+    package = locate(parent)
+    folders = package.submodule_search_locations if package else None
+    # Looked up by its last part: a namespace package's full name needs its parent imported.
+    return PathFinder.find_spec(last, list(folders)) if folders else None
+
+
+def read_source(name: str, path: Path) -> Source:
+    content = path.read_bytes()
+    try:
+        tree = ast.parse(content)
+    except SyntaxError as error:
+        raise LesionError(f"{path}:{error.lineno}: {error.msg}.") from None
+    package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+    return Source(
+        path,
+        hashlib.sha256(content).hexdigest(),
+        hashlib.sha256(_canonical(tree).encode()).hexdigest(),
+        tuple(_imports(tree, package)),
+    )
+
+
+@cache
+def _library_folders() -> tuple[Path, ...]:
+    folders = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    return tuple(Path(folder) for folder in folders)
+
+
+def _is_library(top: str) -> bool:
+    if top == "lesion":
+        return False
+    spec = None if top in sys.stdlib_module_names else locate(top)
+    if spec is None:
+        return True
+    place = Path(spec.origin or next(iter(spec.submodule_search_locations or []), ""))
+    return any(place.is_relative_to(folder) for folder in _library_folders())
+
+
+def _imports(node: ast.AST, package: str) -> Iterator[str]:
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        if package or not node.level:
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield module
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+    elif not isinstance(node, ast.expr):
+        for_types_only = isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test)
+        for child in getattr(node, "orelse", []) if for_types_only else ast.iter_child_nodes(node):
+            yield from _imports(child, package)
+
+
+def _canonical(node: Any) -> str:
+    """Like `ast.dump`, but equal across Python versions, which add empty fields."""
+    if isinstance(node, ast.Constant):
+        return repr(node.value)
+    if isinstance(node, list):
+        return "[" + ",".join(_canonical(item) for item in node if not _is_idle_text(item)) + "]"
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = dict(ast.iter_fields(node))
+    if isinstance(node, ast.JoinedStr):  # 3.12 leaves empty pieces in f-strings
+        fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    texts = {name: _canonical(value) for name, value in fields.items() if value is not None}
+    inside = ",".join(f"{name}={text}" for name, text in sorted(texts.items()) if text != "[]")
+    return f"{type(node).__name__}({inside})"
+
+
+def _is_idle_text(node: Any) -> bool:
+    """A docstring of any kind: a string that stands alone as a statement."""
+    return (
+        isinstance(node, ast.Expr)
+        and isinstance(node.value, ast.Constant)
+        and isinstance(node.value.value, str)
+    )

@@ -1,0 +1,69 @@
+"""Receipts: the hashes of a finished job's settings, code, inputs and outputs."""
+
+import platform
+import sys
+from collections.abc import Callable, Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from lesion.provenance.files import data_hash, file_hash, read_json, write_json
+from lesion.provenance.fingerprint import read_source
+from lesion.provenance.job import Job
+
+Hasher = Callable[[Path], str]
+# Module and distribution of each library whose version can change a result.
+_LIBRARIES = {
+    **{name: name for name in ("lesion", "numpy", "gymnasium", "minigrid", "torch", "pyarrow")},
+    **{name: name for name in ("scipy", "pandas", "statsmodels", "matplotlib", "typst")},
+    "sklearn": "scikit-learn",
+}
+
+
+def causes(job: Job, hasher: Hasher = file_hash) -> dict[str, Any]:
+    """What the job's outputs follow from, as it stands now."""
+    return {
+        "settings": data_hash(job.settings),
+        "code": {name: _tree_hash(name, planned, hasher) for name, planned in job.code.items()},
+        "inputs": _hashes(job.inputs.values(), hasher),
+    }
+
+
+def write_receipt(job: Job, started_from: dict[str, Any]) -> None:
+    outputs = _hashes(job.outputs.values(), file_hash)
+    content = {"job": job.label, **started_from, "outputs": outputs, "versions": _versions()}
+    write_json(Path(job.receipt), content)
+
+
+def receipt_matches(job: Job, hasher: Hasher = file_hash) -> bool:
+    try:
+        receipt = read_json(Path(job.receipt))
+        now = {**causes(job, hasher), "outputs": _hashes(job.outputs.values(), hasher)}
+        return all(receipt[key] == value for key, value in now.items())
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return False  # a file is missing, or the receipt is damaged
+
+
+def _tree_hash(module: str, planned: dict[str, str], hasher: Hasher) -> str:
+    """The file may have been edited since planning; the receipt names the code that ran."""
+    path = Path(planned["path"])
+    unchanged = hasher(path) == planned["file"]
+    return planned["tree"] if unchanged else read_source(module, path).tree_hash
+
+
+def _hashes(paths: Iterable[str], hasher: Hasher) -> dict[str, str]:
+    files = sorted({file for path in paths for file in _files(Path(path))})
+    return {file.as_posix(): hasher(file) for file in files}
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Hidden files are a file manager's or an editor's, not results.
+    return [file for file in path.rglob("[!.]*") if file.is_file()]
+
+
+def _versions() -> dict[str, str]:
+    """Recorded for the reader; a new version makes nothing stale."""
+    used = (package for module, package in _LIBRARIES.items() if module in sys.modules)
+    return {"python": platform.python_version(), **{name: metadata.version(name) for name in used}}

@@ -1,0 +1,88 @@
+"""A study's answer in a few sentences, each computed from its tables."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from lesion.report.results import Results
+from lesion.report.wording import counted, listing, with_interval
+
+_PHRASES = {
+    "needs-memory": ("needs its memory", "does not need its memory"),
+    "stores-cue": ("stores the cue", "does not store the cue"),
+    "uses-cue": ("uses the stored cue", "does not use a stored cue"),
+}
+_LEAKS = {
+    "no": "The audit found no leak of the cue.",
+    "yes": "The task leaks the cue, so success there is no proof of memory.",
+    "inconclusive": "The audit could not rule out a leak of the cue.",
+}
+
+
+def answer(results: Results) -> str:
+    parts = [_scores(results), *_verdicts(results), _leak(results), _claims(results)]
+    return " ".join(filter(None, [*parts, _published(results), _failures(results)]))
+
+
+def _scores(results: Results) -> str:
+    metric = results.headline
+    rows = results.find(source="control", metric=metric).itertuples()
+    scores = [f"{with_interval(row, metric)} for {row.agent}" for row in rows]
+    return f"On test episodes, {metric} is {listing(scores)}."
+
+
+def _verdicts(results: Results) -> Iterator[str]:
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for agent in results.agents:
+        rows = results.find("verdicts", agent=agent)
+        stateless = (rows["runs"] == 0).all() and (rows["verdict"] == "no").all()
+        groups[() if stateless else tuple(rows["verdict"])].append(agent)
+    for verdicts, agents in groups.items():
+        who = f"Each of {listing(agents)}" if len(agents) > 1 else f"The agent {agents[0]}"
+        pairs = list(zip(_PHRASES.values(), verdicts, strict=False))
+        known = [phrases[verdict == "no"] for phrases, verdict in pairs if verdict in ("yes", "no")]
+        unsettled = [phrases[0] for phrases, verdict in pairs if verdict == "inconclusive"]
+        if known or not verdicts:
+            yield f"{who} {listing(known or ['has no state'])}."
+        if unsettled:
+            yield f"It is not settled whether {who[0].lower()}{who[1:]} {listing(unsettled, 'or')}."
+
+
+def _leak(results: Results) -> str:
+    found = set(results.find("verdicts", question="task-leaks")["verdict"])
+    return next((_LEAKS[verdict] for verdict in ("yes", "inconclusive", "no") if verdict in found), "")
+
+
+def _claims(results: Results) -> str:
+    claims = results.table("claims")
+    if claims.empty:
+        return ""
+    parts = []
+    for verdict in ("supported", "contradicted", "inconclusive"):
+        names = list(claims[claims["verdict"] == verdict]["claim"])
+        shown = "" if verdict == "supported" else f" ({', '.join(names)})"
+        if names:
+            parts.append(f"{len(names)} {'is' if len(names) == 1 else 'are'} {verdict}{shown}")
+    return f"Of {counted(len(claims), 'claim')}, {listing(parts)}."
+
+
+def _published(results: Results) -> str:
+    counts = Counter(results.table("published")["comparison"])
+    unmeasured = counts.pop("not measured", 0)
+    if not counts:
+        return ""
+    text = f"Ours agree with {counts['agrees']} of {counted(counts.total(), 'published figure')}"
+    return text + (f"; {unmeasured} more could not be measured." if unmeasured else ".")
+
+
+def failed_runs(results: Results) -> list[str]:
+    return [
+        f"{agent} run {seed}"
+        for agent, runs in results.locks.items()
+        for seed, lock in runs.items()
+        if lock.get("failure")
+    ]
+
+
+def _failures(results: Results) -> str:
+    failed = failed_runs(results)
+    return f"Training diverged in {listing(failed)}; every figure includes that." if failed else ""

@@ -1,0 +1,45 @@
+"""The pieces of a report. They go to the template as JSON, so text in them stays text."""
+
+from typing import Any
+
+Block = dict[str, Any]
+
+
+def heading(text: str, level: int = 1, new_page: bool = False) -> Block:
+    return {"kind": "heading", "text": text, "level": level, "new_page": new_page}
+
+
+def paragraph(text: str, lead: str = "") -> Block:
+    """`lead` comes first, in bold."""
+    return {"kind": "paragraph", "text": text, "lead": lead}
+
+
+def notice(text: str) -> Block:
+    return {"kind": "notice", "text": text}
+
+
+def bullets(items: list[str]) -> Block:
+    return {"kind": "bullets", "items": items}
+
+
+def picture(path: str, caption: str) -> Block:
+    return {"kind": "picture", "path": path, "caption": caption}
+
+
+def table(
+    name: str, caption: str, header: list[str], rows: list[list[str]], wide: tuple[int, ...] = ()
+) -> Block:
+    """`name` is that of its CSV and LaTeX files; the `wide` columns share the spare width."""
+    cells = {"header": header, "rows": rows, "wide": list(wide)}
+    return {"kind": "table", "name": name, "caption": caption, **cells}
+
+
+def graph(edges: dict[str, list[str]], caption: str) -> Block:
+    """`edges` lists each node after those that it comes from, which sets its column."""
+    depth: dict[str, int] = {}
+    for node, earlier in edges.items():
+        depth[node] = 1 + max((depth[one] for one in earlier), default=-1)
+    rows = {node: list(depth.values())[:i].count(depth[node]) for i, node in enumerate(depth)}
+    nodes = {node: [depth[node], rows[node]] for node in edges}
+    links = [[one, node] for node, earlier in edges.items() for one in earlier]
+    return {"kind": "graph", "nodes": nodes, "links": links, "caption": caption}

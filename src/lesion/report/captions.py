@@ -1,0 +1,43 @@
+"""The figures' captions. They live apart from the drawing, so editing one redraws nothing."""
+
+from typing import Any
+
+from lesion.experiments import battery
+from lesion.report.results import Results
+from lesion.report.wording import listing
+from lesion.study.model import Study
+
+_MARKS = "Bars are 95% intervals, and each small dot is a run."
+_ANALYSES = {
+    "probe": (
+        "A linear probe reads the cue from the site {site}, as it is at each point of the episode. "
+        "It is fitted on validation episodes; the panels show its balanced accuracy on test "
+        "episodes, and that of any baseline: the probe fitted on shuffled labels, and on the "
+        "untrained network. A readable cue need not be a used one."
+    ),
+}
+
+
+def caption(figure: dict[str, Any], results: Results, study: Study) -> str:
+    floor = "a cue-blind policy" if results.cue_blind else "a random policy"
+    guide = f"The dashed line is {floor}. {_MARKS}"
+    match figure["kind"]:
+        case "task":
+            return "One test episode, as the task draws it for people."
+        case "learning":
+            return (
+                f"Learning curves, a line per run: {figure['metric']} on validation episodes "
+                "(solid) and in training (faint). A star is the selected checkpoint."
+            )
+        case "effects":
+            return f"Test {listing(figure['metrics'])} under each unswept condition. {guide}"
+        case "sweeps":
+            return f"Test {figure['metric']} along each sweep; levels are spaced evenly. {guide}"
+    return f"{_analysis(figure['analysis'], study)} {_MARKS}"
+
+
+def _analysis(name: str, study: Study) -> str:
+    written = (study.analyses or {}).get(name)
+    settings = written.model_dump() if written else battery.STANDARD_ANALYSES[name]
+    text = _ANALYSES.get(settings["do"], "").format(site=settings.get("site", "state"))
+    return f"The analysis {name}. {text}".strip()

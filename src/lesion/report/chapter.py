@@ -1,0 +1,93 @@
+"""A study's chapter of the report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lesion.experiments import battery
+from lesion.provenance.files import read_json
+from lesion.report import blocks, tables
+from lesion.report.blocks import Block
+from lesion.report.captions import caption
+from lesion.report.limits import limits
+from lesion.report.results import Results
+from lesion.report.wording import counted, listing, settings_text
+from lesion.study.model import Study
+
+
+@dataclass(frozen=True)
+class Chapter:
+    name: str
+    study: Study
+    results: Results
+
+    @property
+    def title(self) -> str:
+        return self.study.title or f"What do the agents of {self.name} use?"
+
+    def content(self) -> Iterator[Block]:
+        study, results = self.study, self.results
+        yield blocks.heading(f"{self.name}: {self.title}", new_page=True)
+        yield blocks.paragraph(" ".join(filter(None, [study.description, self._protocol()])))
+        yield from self._pictures("task")
+        yield blocks.heading("Runs", 2)
+        yield from self._pictures("learning")
+        yield tables.runs(results)
+        yield blocks.heading("Experiments", 2)
+        yield from tables.conditions(results, self._conditions())
+        yield from map(blocks.paragraph, self._wiring())
+        yield from self._pictures(None)
+        yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
+        yield tables.verdicts(results, study)
+        yield from tables.claims(results, study)
+        if study.published:
+            yield blocks.heading("Beside the published figures", 2)
+            yield from tables.published(results, study)
+        yield blocks.heading("Limits", 2)
+        yield blocks.bullets(limits(results, study))
+
+    def _protocol(self) -> str:
+        study = self.study
+        options = f" ({settings_text(study.task.options)})" if study.task.options else ""
+        text = f"The task is {study.task.id}{options}."
+        if trained := [name for name, agent in study.agents.items() if agent.trained]:
+            lock = next(lock for runs in self.results.locks.values() for lock in runs.values() if lock["rule"])
+            text += (
+                f" We trained {listing(trained)} for {study.training.steps:,} steps, in "
+                f"{counted(len(study.seeds), 'run')} each. A run's checkpoint was chosen on "
+                f"{len(range(*study.splits.validation)):,} validation episodes (by "
+                f"{', then '.join([*lock['rule'][:-1], 'the latest'])}) and locked by its hash."
+            )
+        return f"{text} Each run then played {len(range(*study.splits.test)):,} test episodes per condition."
+
+    def _conditions(self) -> dict[str, dict[str, Any]]:
+        if self.study.conditions is None:
+            return battery.STANDARD_CONDITIONS
+        found = {
+            name: condition.model_dump(exclude_defaults=True, exclude={"agents"})
+            for name, condition in self.study.conditions.items()
+        }
+        return {name: {k: _plain(v) for k, v in keys.items()} for name, keys in found.items()}
+
+    def _wiring(self) -> Iterator[str]:
+        """A twin's whole state must give the twin's choice, whatever the agent has learned."""
+        for name, settings in self._conditions().items():
+            whole = settings.get("donor") == "twin" and settings.get("site", "state") == "state"
+            rows = self.results.find(source=name, metric="as_donor")
+            if whole and settings["do"] == "patch" and len(rows):
+                yield (
+                    f"The condition {name} patches in the twin's whole state, so it is a wiring "
+                    "check and localises nothing: the fork should choose as the twin does. The "
+                    f"lowest share in which it did, over agents, is {rows['estimate'].min():.1%}."
+                )
+
+    def _pictures(self, kind: str | None) -> Iterator[Block]:
+        """The figures of one kind; None stands for all those of the experiments."""
+        for figure in read_json(self.results.files["figures"] / "index.json")["figures"]:
+            if figure["kind"] == kind or (kind is None and figure["kind"] not in ("task", "learning")):
+                path = f"/figures/{self.name}/{figure['name']}.pdf"
+                yield blocks.picture(path, caption(figure, self.results, self.study))
+
+
+def _plain(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value

@@ -1,0 +1,58 @@
+"""Assembles the report and typesets it."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import typst
+
+from lesion.report import blocks, tables
+from lesion.report.answer import answer
+from lesion.report.appendix import appendix, study_appendix
+from lesion.report.blocks import Block
+from lesion.report.chapter import Chapter
+
+TEMPLATE = Path(__file__).parent / "templates" / "report.typ"
+_SMOKE = (
+    "This is the smoke preset. It only checks that every step runs: the agents are barely "
+    "trained, and its numbers mean nothing."
+)
+
+
+class Report:
+    def __init__(self, chapters: list[Chapter], preset: str, rules: dict[str, list[str]]) -> None:
+        self._chapters, self._preset = chapters, preset
+        self._summaries = {chapter.name: list(_summary(chapter, len(chapters))) for chapter in chapters}
+        self._bodies = {chapter.name: list(chapter.content()) for chapter in chapters}
+        self._settings = {chapter.name: list(study_appendix(chapter)) for chapter in chapters}
+        self._appendix = list(appendix(chapters, rules))
+
+    def tables(self, study: str) -> list[Block]:
+        own = [*self._summaries[study], *self._bodies[study], *self._settings[study]]
+        return [block for block in own if block["kind"] == "table"]
+
+    def typeset(self, root: Path) -> bytes:
+        """`root` holds `figures/`. Bundled fonts and no timestamp give the same bytes anywhere."""
+        content = [blocks.notice(_SMOKE)] if self._preset == "smoke" else []
+        for part in (self._summaries, self._bodies, {"": self._appendix}, self._settings):
+            content += [block for own in part.values() for block in own]
+        single = len(self._chapters) == 1
+        document = {
+            "title": self._chapters[0].title if single else "What do these agents remember and use?",
+            "subtitle": f"A lesion report · preset {self._preset}",
+            "blocks": content,
+        }
+        return typst.compile(
+            TEMPLATE.read_bytes(),
+            root=str(root),
+            sys_inputs={"document": json.dumps(document)},
+            ignore_system_fonts=True,
+            timestamp=0,
+        )
+
+
+def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
+    lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer."
+    yield blocks.paragraph(answer(chapter.results), lead)
+    if studies == 1:
+        yield tables.overview(chapter.results)

@@ -1,0 +1,124 @@
+"""What all figures share: size, colours, marks, and files that are the same bytes each time."""
+
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from lesion.report.results import Results
+
+WIDTH = 6.5  # inches: the report's text width
+GUIDE = "#888888"
+# Okabe and Ito's palette. The usual agents keep their colours from study to study.
+_USUAL = {
+    "none": ("#555555", "s"),
+    "history": ("#e69f00", "^"),
+    "gru": ("#0072b2", "o"),
+    "lstm": ("#009e73", "D"),
+    "transformer": ("#d55e00", "v"),
+}
+_SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
+_LINES = ["-", "--", ":", "-."]
+SETTINGS: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#ececec",
+    "legend.frameon": False,
+    "lines.linewidth": 1.1,
+    "text.parse_math": False,  # users' names stay text
+    "svg.hashsalt": "lesion",
+    "pdf.fonttype": 42,
+}
+
+
+@dataclass(frozen=True)
+class Look:
+    colour: str
+    marker: str
+    line: str
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A figure, with what the report needs to write its caption."""
+
+    name: str
+    kind: str
+    figure: Figure
+    facts: dict[str, Any]
+
+
+def looks(agents: list[str]) -> dict[str, Look]:
+    """A colour and a marker per agent; its variants differ in their lines."""
+    bases = list(dict.fromkeys(agent.partition(".")[0] for agent in agents))
+    variants = list(dict.fromkeys(agent.partition(".")[2] for agent in agents))
+    spare = cycle([*_SPARE, *(look for name, look in _USUAL.items() if name not in bases)])
+    marks = {base: _USUAL.get(base) or next(spare) for base in bases}
+    lines = dict(zip(variants, cycle(_LINES), strict=False))
+    return {a: Look(*marks[a.partition(".")[0]], lines[a.partition(".")[2]]) for a in agents}
+
+
+def panels(count: int, per_row: int, height: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    columns = min(count, per_row)
+    rows = -(-count // columns)
+    width = WIDTH if count > 1 else 0.62 * WIDTH
+    figure = Figure(figsize=(width, height * rows + 0.25), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for unused in axes[count:]:
+        unused.remove()
+    return figure, axes[:count]
+
+
+def add_legend(figure: Figure, results: Results, agents: list[str], *extra: Line2D) -> None:
+    style = looks(results.agents)
+    handles = [
+        Line2D([], [], color=look.colour, marker=look.marker, ls=look.line, ms=4, label=agent)
+        for agent, look in style.items()
+        if agent in agents
+    ]
+    columns = min(len(handles) + len(extra), 5 if max(map(len, agents)) < 12 else 3)
+    figure.legend(handles=[*handles, *extra], loc="outside upper center", ncols=columns)
+
+
+def mark(axes: Axes, place: float, row: Any, runs: np.ndarray, look: Look, across: bool) -> None:
+    """An estimate with its interval and a dot per run; `across` lays it on its side."""
+
+    def plot(places: Any, values: Any, **style: Any) -> None:
+        axes.plot(*((values, places) if across else (places, values)), color=look.colour, **style)
+
+    face = look.colour if look.line == "-" else "white"
+    plot([place] * 2, [row.low, row.high], lw=1)
+    plot([place], [row.estimate], marker=look.marker, ms=3.8, mfc=face, ls="")
+    plot([place + 0.07] * len(runs), runs, marker=".", ms=3.2, mew=0, ls="", alpha=0.65)
+
+
+def scale_rate(axes: Axes, across: bool = False) -> None:
+    (axes.set_xlim if across else axes.set_ylim)(-0.04, 1.04)
+    (axes.xaxis if across else axes.yaxis).set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def offsets(count: int, span: float) -> np.ndarray:
+    """Small shifts that keep agents with equal values from hiding one another."""
+    return (np.arange(count) - (count - 1) / 2) * span / max(count, 2)
+
+
+def save(figure: Figure, stem: Path) -> None:
+    figure.savefig(f"{stem}.svg", metadata={"Date": None})
+    figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+
+
+def use_style() -> None:
+    """From the defaults, so that a user's matplotlibrc cannot change the bytes."""
+    mpl.rcdefaults()
+    mpl.rcParams.update(SETTINGS)

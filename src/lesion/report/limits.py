@@ -1,0 +1,79 @@
+"""What a study's results do not show, as far as its tables can tell."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from lesion.report.answer import failed_runs
+from lesion.report.results import Results
+from lesion.report.wording import counted, listing, settings_text
+from lesion.stats.intervals import exact
+from lesion.study.model import Study
+
+
+def limits(results: Results, study: Study) -> list[str]:
+    found = [_runs(results), _protocol(results, study), _episodes(results), _gaps(results)]
+    return [*(text for part in found for text in part), *study.limits]
+
+
+def _runs(results: Results) -> Iterator[str]:
+    counts = {agent: len(runs) for agent, runs in results.locks.items()}
+    single = [agent for agent, count in counts.items() if count == 1]
+    if several := [count for count in counts.values() if count > 1]:
+        runs = min(several)
+        yield (
+            f"With {runs} runs an agent, a rare collapse can go unseen: what holds in all {runs} "
+            f"may hold in as few as {exact(runs, runs)[0]:.0%} of runs."
+        )
+    if single:
+        yield (
+            f"There is one run of {listing(single)}. An interval marked † covers test episodes "
+            "only, and says nothing about another training run."
+        )
+    if failed := failed_runs(results):
+        yield (
+            f"Training diverged in {listing(failed)}. A failed run stays in every estimate, "
+            "with the best checkpoint that it had before."
+        )
+
+
+def _protocol(results: Results, study: Study) -> Iterator[str]:
+    if outside := [name for name, agent in study.agents.items() if not agent.trained]:
+        yield (
+            f"The selection of {listing(outside)} was not locked by this workflow, which cannot "
+            "tell whether the test episodes had a part in it."
+        )
+    for name, agent in study.agents.items():
+        if agent.training:
+            yield f"The training of {name} departs from the protocol: {settings_text(agent.training)}."
+
+
+def _episodes(results: Results) -> Iterator[str]:
+    for variant, audit in results.audit["variants"].items():
+        yield (
+            f"{variant and f'Under {variant}: '}{audit['distinct']:,} of the "
+            f"{audit['test_episodes']:,} test episodes are distinct, and {audit['in_training']:,} "
+            f"also occur among the first {audit['train_seeds_scanned']:,} train seeds."
+        )
+    short = results.table("estimates").query("missing > 0 and metric == 'return'")
+    for name, rows in short.groupby("condition", sort=False):
+        yield (
+            f"Under {name}, up to {counted(int(rows['missing'].max()), 'episode')} a run lacked "
+            f"the event or a donor and did not count ({', '.join(rows['agent'].unique())})."
+        )
+
+
+def _gaps(results: Results) -> Iterator[str]:
+    """What a missing label or ability left unmeasured."""
+    if results.headline != "success":
+        yield "The task gives no info['is_success'], so results are in return alone."
+    reasons: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for agent, entries in results.levels.items():
+        for entry in (entry for entry in entries if entry["unavailable"]):
+            reasons[entry["unavailable"]]["agents"][agent] = None
+            reasons[entry["unavailable"]]["names"][entry["name"]] = None
+    for reason, found in reasons.items():
+        names = list(found["names"])
+        what = listing(names) if len(names) <= 6 else f"{len(names)} conditions and analyses"
+        yield f"Not measured for {listing(list(found['agents']))} ({what}): {reason}"
+    for row in results.find("verdicts", question="task-leaks", verdict="n/a").itertuples():
+        yield f"The task was not audited for leaks: {row.note}"

@@ -1,0 +1,97 @@
+"""A study's result files, read for the figures and the report."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lesion.provenance.files import read_json
+from lesion.study.model import RESERVED_PREFIX
+
+_NUMBERS = {
+    *("estimate", "low", "high", "value", "runs", "run", "episodes", "missing", "p_adjusted"),
+    *("runs_holding", "holding_low", "holding_high", "published", "published_low", "published_high"),
+}
+
+
+class Results:
+    """`files` names each input of the job; nothing is read before it is asked for."""
+
+    def __init__(self, files: dict[str, Path]) -> None:
+        self.files = files
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Names stay text, even `NA` or `1`."""
+        if name not in self._tables:
+            table = pd.read_csv(self.files[name], dtype=str, keep_default_na=False)
+            numbers = {key: pd.to_numeric(table[key]) for key in _NUMBERS & set(table.columns)}
+            self._tables[name] = table.assign(**numbers)
+        return self._tables[name]
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Those of conditions and of analyses, whose name is in the column `source`."""
+        parts = [
+            self.table("estimates").rename(columns={"condition": "source"}),
+            self.table("analyses").rename(columns={"analysis": "source"}),
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    def find(self, table: str = "", **wanted: str) -> pd.DataFrame:
+        """The rows with these values, of the estimates or of another table."""
+        rows = self.table(table) if table else self.estimates
+        for column, value in wanted.items():
+            rows = rows[rows[column] == value]
+        return rows
+
+    @cached_property
+    def levels(self) -> dict[str, list[dict[str, Any]]]:
+        return read_json(self.files["levels"])["agents"]
+
+    @property
+    def agents(self) -> list[str]:
+        return list(self.levels)
+
+    def sources(self, kind: str) -> dict[str, dict[str, dict[str, Any]]]:
+        """The conditions or analyses with a result, and each level's swept values by its label.
+
+        The battery behind the verdicts is left out: it has a table of its own.
+        """
+        found: dict[str, dict[str, dict[str, Any]]] = {}
+        for entry in (entry for entries in self.levels.values() for entry in entries):
+            shown = not (entry["unavailable"] or entry["name"].startswith(RESERVED_PREFIX))
+            if shown and entry["kind"] == kind:
+                found.setdefault(entry["name"], {})[entry["level"]] = entry["swept"]
+        return found
+
+    @cached_property
+    def locks(self) -> dict[str, dict[str, dict[str, Any]]]:
+        """Each run's selection lock, by agent and seed."""
+        return read_json(self.files["selection"])["agents"]
+
+    @cached_property
+    def audit(self) -> dict[str, Any]:
+        return read_json(self.files["audit"] / "audit.json")
+
+    @property
+    def cues(self) -> list[str]:
+        return next(iter(self.audit["variants"].values()))["cues"]
+
+    @cached_property
+    def headline(self) -> str:
+        """The metric to show: success, or return for a task that tells no success."""
+        return "success" if len(self.find(source="control", metric="success")) else "return"
+
+    @property
+    def cue_blind(self) -> bool:
+        """Whether the floor is that of a policy that finishes but ignores the cue."""
+        return self.headline == "success" and bool(self.cues)
+
+    def floor(self) -> float:
+        """The line that figures draw: a cue-blind policy's score, or else a random one's."""
+        if self.cue_blind:
+            return 1 / len(self.cues)
+        found = [audit["random"][self.headline] or 0 for audit in self.audit["variants"].values()]
+        return sum(found) / len(found)

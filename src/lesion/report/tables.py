@@ -1,0 +1,151 @@
+"""The tables of a study's chapter."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from lesion.report import blocks
+from lesion.report.blocks import Block
+from lesion.report.results import Results
+from lesion.report.wording import claim_text, number, p_value, settings_text, unit, with_interval
+from lesion.study.model import Study
+
+_IN_POINTS = {"drop in success", "probe accuracy above chance"}
+
+
+def overview(results: Results) -> Block:
+    metric = results.headline
+    verdicts = results.table("verdicts").query("agent != ''")
+    rows = [
+        [row.agent, str(row.runs), with_interval(row, metric)]
+        + list(verdicts[verdicts["agent"] == row.agent]["verdict"])
+        for row in results.find(source="control", metric=metric).itertuples()
+    ]
+    return blocks.table("overview", "", ["agent", "runs", metric, *verdicts["question"].unique()], rows)
+
+
+def runs(results: Results) -> Block:
+    metric, rows = results.headline, []
+    for agent, locks in results.locks.items():
+        for seed, lock in locks.items():
+            tested = results.find("per_run", agent=agent, source="control", metric=metric)
+            score = tested[tested["run"] == int(seed)]["value"].iloc[0]
+            rows.append([agent, seed, *_training(lock, metric), _score(score, metric), _status(lock)])
+    header = ["agent", "run", "selected at step", f"validation {metric}", f"test {metric}", "status"]
+    caption = "Every run. Validation uses the training task's options; the test, the study's own."
+    return blocks.table("runs", caption, header, rows)
+
+
+def verdicts(results: Results, study: Study) -> Block:
+    rows = [
+        [
+            row.agent or "(task)",
+            row.question,
+            row.verdict,
+            "" if row.runs == 0 else with_interval(row, "success" if row.note in _IN_POINTS else ""),
+            row.note.rstrip("."),
+        ]
+        for row in results.table("verdicts").itertuples()
+    ]
+    caption = (
+        f"Verdicts. An effect wholly above {study.verdicts.margin:g} gives yes, one wholly within "
+        "that margin no. needs-memory resets the state at every step. stores-cue probes the state "
+        "at the decision. uses-cue gives the agent a donor's state there, and compares a donor "
+        "with the same cue to one with another."
+    )
+    return blocks.table("verdicts", caption, ["agent", "question", "verdict", "effect", "basis"], rows, (4,))
+
+
+def conditions(results: Results, written: dict[str, Any]) -> Iterator[Block]:
+    rows = [
+        [name, settings_text(settings), _unavailable(results, name)]
+        for name, settings in written.items()
+    ]
+    if rows:
+        caption = "The conditions, as the study defines them. A list is a sweep."
+        yield blocks.table("conditions", caption, ["condition", "definition", "n/a for"], rows, (1,))
+
+
+def claims(results: Results, study: Study) -> Iterator[Block]:
+    table = results.table("claims")
+    rows = [
+        [
+            f"{row.claim}: {claim_text(study.claims[row.claim])}",
+            with_interval(row, study.claims[row.claim].metric) + (row.level and f"\nat {row.level}"),
+            _holding(row),
+            p_value(row.p_adjusted),
+            row.verdict,
+        ]
+        for row in table.itertuples()
+    ]
+    if rows:
+        caption = (
+            "Claims. One over several levels must hold at each, and shows the level that decides "
+            "it. The third column counts the runs in which it holds, with the exact interval of "
+            "that share. p is one-sided and Holm-adjusted; 0.025 decides."
+        )
+        header = ["claim", "estimate", "holds in", "p", "verdict"]
+        yield blocks.table("claims", caption, header, rows, (0,))
+    notes = [f"{row.claim}: {row.note}" for row in table.itertuples() if row.note]
+    if notes:
+        yield blocks.paragraph("What would settle the inconclusive claims:")
+        yield blocks.bullets(notes)
+
+
+def published(results: Results, study: Study) -> Iterator[Block]:
+    table = results.table("published")
+    notes = [note for note in table["note"].unique() if note]
+    marks = {note: f" ({i + 1})" for i, note in enumerate(notes)}
+    rows = [
+        [
+            row.figure + (f", {row.level}" if (table["figure"] == row.figure).sum() > 1 else ""),
+            _published_value(row),
+            with_interval(row, row.metric),
+            row.comparison + marks.get(row.note, ""),
+        ]
+        for row in table.itertuples()
+    ]
+    if rows:
+        source = f" by “{study.source}”" if study.source else ""
+        caption = (
+            f"Figures published{source}, beside ours. They agree where our interval meets the "
+            "published value or interval." + "".join(f"{marks[note]} {note}" for note in notes)
+        )
+        yield blocks.table("published", caption, ["figure", "published", "ours", "comparison"], rows)
+
+
+def _training(lock: dict[str, Any], metric: str) -> list[str]:
+    if not lock["rule"]:
+        return ["", ""]
+    selected = lock["selected"]
+    return [f"{selected['steps']:,} of {lock['steps']:,}", _score(selected[metric], metric)]
+
+
+def _score(value: float, metric: str) -> str:
+    return "n/a" if pd.isna(value) else number(value, metric) + unit(metric)
+
+
+def _status(lock: dict[str, Any]) -> str:
+    if not lock["rule"]:
+        return "from outside"
+    return f"failed: {lock['failure'].partition(':')[0]}" if lock["failure"] else "finished"
+
+
+def _unavailable(results: Results, name: str) -> str:
+    measured = set(results.find(source=name).dropna(subset="estimate")["agent"])
+    return ", ".join(agent for agent in results.agents if agent not in measured)
+
+
+def _holding(row: Any) -> str:
+    if not row.runs:
+        return ""
+    return f"{row.runs_holding:.0f} of {row.runs}\n[{row.holding_low:.2f},\u00a0{row.holding_high:.2f}]"
+
+
+def _published_value(row: Any) -> str:
+    scale = 100 if unit(row.metric) else 1
+    text = f"{row.published * scale:g}{unit(row.metric)}"
+    if pd.notna(row.published_low):
+        text += f" [{row.published_low * scale:g},\u00a0{row.published_high * scale:g}]"
+    return text.replace("-", "−")

@@ -1,0 +1,105 @@
+// Lays out the blocks of report/blocks.py. They arrive as JSON, so none of their text is markup.
+#let doc = json(bytes(sys.inputs.document))
+#let faint = luma(110)
+#let verdict-colours = (
+  supported: rgb("#0072b2"), yes: rgb("#0072b2"), agrees: rgb("#0072b2"),
+  contradicted: rgb("#c04f00"), inconclusive: faint,
+)
+
+#set document(title: doc.title)
+#set page(
+  paper: "a4", margin: (x: 2.25cm, y: 2.2cm),
+  footer: context text(8pt, faint)[#doc.subtitle #h(1fr) #counter(page).display()],
+)
+#set text(font: "Libertinus Serif", size: 10pt)
+#set par(justify: true)
+#set heading(numbering: "1.1")
+#show heading: set block(above: 1.4em, below: 0.8em)
+#show heading: set par(justify: false)
+#show figure: set block(above: 1.3em, below: 1.3em)
+#show figure.where(kind: table): set figure.caption(position: top)
+#show figure.caption: it => block(sticky: it.kind == table, width: 100%, align(left, text(9pt, it)))
+
+#let cell(value) = {
+  if value.match(regex("^[0-9a-f]{64}$")) != none {
+    text(font: "DejaVu Sans Mono", size: 6.5pt, value)
+  } else {
+    text(fill: verdict-colours.at(value, default: black), value)
+  }
+}
+
+#let show-table(b) = {
+  let body = {
+    set text(8.5pt)
+    set par(justify: false, leading: 0.5em)
+    table(
+      columns: range(b.header.len()).map(i => if i in b.wide { 1fr } else { auto }),
+      align: left, stroke: none, inset: (x: 5pt, y: 3pt),
+      fill: (_, y) => if y > 0 and calc.even(y) { luma(246) },
+      table.header(table.hline(stroke: 0.8pt), ..b.header.map(strong), table.hline(stroke: 0.4pt)),
+      ..b.rows.flatten().map(value => table.cell(breakable: false, cell(value))),
+      table.hline(stroke: 0.8pt),
+    )
+  }
+  show figure: set block(breakable: b.rows.len() > 14)
+  if b.caption == "" { align(center, body) } else { figure(body, caption: b.caption) }
+}
+
+#let show-graph(b) = {
+  let (w, h, dy) = (41pt, 14pt, 30pt)
+  let columns = calc.max(..b.nodes.values().map(at => at.at(0)))
+  let rows = calc.max(..b.nodes.values().map(at => at.at(1)))
+  let dx = (465pt - w) / columns
+  let corner(name) = (b.nodes.at(name).at(0) * dx, b.nodes.at(name).at(1) * dy + 34pt)
+  let drawing = box(width: 465pt, height: rows * dy + h + 44pt, {
+    for (from, to) in b.links {
+      let ((x0, y0), (x1, y1)) = (corner(from), corner(to))
+      let span = b.nodes.at(to).at(0) - b.nodes.at(from).at(0)
+      // A link that skips columns arches over or under the nodes between.
+      let (a, z, bend) = if span == 1 {
+        ((x0 + w, y0 + h / 2), (x1, y1 + h / 2), 0pt)
+      } else if y0 == y1 and b.nodes.at(from).at(1) == 0 {
+        ((x0 + w / 2, y0), (x1 + w / 2, y1), -5pt * span)
+      } else {
+        ((x0 + w / 2, y0 + h), (x1 + w / 2, y1 + h), 6pt + calc.abs(y1 - y0) / 2 + 2pt * span)
+      }
+      let pull(p, q) = (p.at(0) + (q.at(0) - p.at(0)) / 4, p.at(1) + bend)
+      place(top + left, curve(stroke: 0.5pt + faint, curve.move(a), curve.cubic(pull(a, z), pull(z, a), z)))
+    }
+    for name in b.nodes.keys() {
+      let (x, y) = corner(name)
+      place(top + left, dx: x, dy: y, box(
+        width: w, height: h, radius: 3pt, stroke: 0.6pt, fill: white,
+        align(center + horizon, text(7.5pt, name)),
+      ))
+    }
+  })
+  figure(drawing, caption: b.caption)
+}
+
+#align(center, {
+  set par(justify: false)
+  text(17pt, weight: "bold", doc.title)
+  v(0.1em)
+  text(faint, doc.subtitle)
+})
+#v(0.8em)
+
+#for b in doc.blocks {
+  if b.kind == "heading" {
+    if b.new_page { pagebreak(weak: true) }
+    heading(level: b.level, b.text)
+  } else if b.kind == "paragraph" {
+    par(if b.lead == "" { b.text } else [#strong(b.lead) #b.text])
+  } else if b.kind == "notice" {
+    block(width: 100%, inset: 8pt, radius: 3pt, fill: rgb("#fdf0d5"), strong(b.text))
+  } else if b.kind == "bullets" {
+    list(..b.items)
+  } else if b.kind == "picture" {
+    figure(image(b.path), caption: b.caption)
+  } else if b.kind == "table" {
+    show-table(b)
+  } else if b.kind == "graph" {
+    show-graph(b)
+  }
+}

@@ -1,0 +1,1 @@
+"""The one episode runner, used by training, validation and experiments."""

@@ -1,0 +1,72 @@
+"""What is kept of played episodes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lesion.tasks.base import Cue
+
+NEVER = -1
+
+
+@dataclass
+class Trace:
+    """A row per episode. A label that the task does not give is None."""
+
+    seeds: np.ndarray
+    cues: list[Cue]
+    length: np.ndarray
+    returns: np.ndarray
+    success: np.ndarray | None
+    decision: np.ndarray
+    """The step of the first decision, or NEVER."""
+    actions: np.ndarray
+    """[episode, step]; NEVER after the end."""
+    views: np.ndarray
+    """[episode, step]: a checksum of what the agent was shown; 0 after the end."""
+    final_value: np.ndarray
+    """The value of the last observation where a time limit cut the episode, else 0."""
+    metrics: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def choices(self) -> np.ndarray:
+        """The action at the first decision, or NEVER."""
+        chosen = self.actions[np.arange(len(self.seeds)), self.decision]
+        return np.where(self.decision == NEVER, NEVER, chosen)
+
+
+def join(traces: list[Trace]) -> Trace:
+    steps = max(trace.actions.shape[1] for trace in traces)
+
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([getattr(trace, name) for trace in traces])
+
+    success = [trace.success for trace in traces]
+    return Trace(
+        column("seeds"),
+        [cue for trace in traces for cue in trace.cues],
+        column("length"),
+        column("returns"),
+        None
+        if all(part is None for part in success)
+        else np.concatenate([_or_failed(t.success, len(t.seeds)) for t in traces]),
+        column("decision"),
+        np.concatenate([widen(trace.actions, steps, NEVER) for trace in traces]),
+        np.concatenate([widen(trace.views, steps, 0) for trace in traces]),
+        column("final_value"),
+        {key: np.concatenate([t.metrics[key] for t in traces]) for key in traces[0].metrics},
+    )
+
+
+def widen(table: np.ndarray, steps: int, filler: int) -> np.ndarray:
+    return np.pad(table, [(0, 0), (0, steps - table.shape[1])], constant_values=filler)
+
+
+def first_difference(one: np.ndarray, other: np.ndarray, filler: int) -> np.ndarray:
+    """For two [episode, step] tables, the first step at which each row differs, or NEVER."""
+    steps = max(one.shape[1], other.shape[1])
+    differs = widen(one, steps, filler) != widen(other, steps, filler)
+    return np.where(differs.any(axis=1), differs.argmax(axis=1), NEVER)
+
+
+def _or_failed(success: np.ndarray | None, count: int) -> np.ndarray:
+    return np.zeros(count, bool) if success is None else success

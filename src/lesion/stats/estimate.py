@@ -1,0 +1,172 @@
+"""Estimates whose intervals cover both training runs and test episodes.
+
+Outcomes come in one shape: an array [run, episode], with NaN where a pair is missing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit, stdtrit
+
+from lesion.stats.intervals import Interval, student, tango, wilson
+
+Reach = Callable[[float], Interval]
+"""alpha → how far an interval reaches below and above the estimate."""
+SMALLEST_P = 1e-12
+
+
+def _no_reach(alpha: float) -> Interval:
+    return 0.0, 0.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    per_run: np.ndarray
+    episodes: float
+    sampling: Reach
+    """The uncertainty from test episodes alone."""
+    skew: Reach = _no_reach
+    """The least reach: near a ceiling runs fall further than they rise, which Student's misses."""
+    limits: Interval = (-np.inf, np.inf)
+    seeds: tuple[int, ...] = ()
+    """The runs' names, for pairing agents."""
+
+    @property
+    def value(self) -> float:
+        return float(self.per_run.mean())
+
+    def reach(self, alpha: float) -> Interval:
+        """√(t² + w²) on each side: t from Student's interval over runs, w from the episodes."""
+        runs = student(self.per_run, alpha)[1] - self.value
+        down, up = np.maximum(np.hypot(runs, self.sampling(alpha)), self.skew(alpha))
+        return float(down), float(up)
+
+    def interval(self, alpha: float = 0.05) -> Interval:
+        down, up = self.reach(alpha)
+        return max(self.limits[0], self.value - down), min(self.limits[1], self.value + up)
+
+    def p_value(self, threshold: float, above: bool) -> float:
+        """One-sided: half the smallest alpha whose interval lies wholly beyond `threshold`."""
+        lead = self.value - threshold if above else threshold - self.value
+
+        def room(log_alpha: float) -> float:
+            return lead - self.reach(np.exp(log_alpha))[0 if above else 1]
+
+        bounds = np.log([2 * SMALLEST_P, 1 - 1e-9])
+        if room(bounds[1]) <= 0:
+            return 1.0
+        return SMALLEST_P if room(bounds[0]) > 0 else float(np.exp(brentq(room, *bounds)) / 2)
+
+    def transformed(self, scale: float = 1.0, shift: float = 0.0) -> "Estimate":
+        def scaled(reach: Reach) -> Reach:
+            def result(alpha: float) -> Interval:
+                down, up = reach(alpha)[:: 1 if scale > 0 else -1]
+                return down * abs(scale), up * abs(scale)
+
+            return result
+
+        low, high = sorted(limit * scale + shift for limit in self.limits)
+        return replace(
+            self,
+            per_run=self.per_run * scale + shift,
+            sampling=scaled(self.sampling),
+            skew=scaled(self.skew),
+            limits=(low, high),
+        )
+
+
+def rate(per_run: np.ndarray, episodes: float) -> Estimate:
+    """From each run's rate. Runs share their test episodes, so those count once."""
+    value = float(per_run.mean())
+    return Estimate(
+        per_run,
+        episodes,
+        sampling=lambda alpha: _around(value, wilson(value, episodes, alpha)),
+        skew=lambda alpha: _logit_reach(per_run, episodes, alpha),
+        limits=(0, 1),
+    )
+
+
+def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
+    """The change of a rate, from outcomes of 0 and 1."""
+    change = treatment - control
+    after, before = np.nanmean(control + change, axis=1), np.nanmean(treatment - change, axis=1)
+    gained, lost = (np.nanmean(np.maximum(side * change, 0), axis=1) for side in (1, -1))
+    episodes = episode_count(change)
+
+    def sampling(alpha: float) -> Interval:
+        gain, loss = float(gained.mean()), float(lost.mean())
+        return _around(gain - loss, tango(gain, loss, episodes, alpha))
+
+    def skew(alpha: float) -> Interval:
+        # The change is after − before, and also gained − lost. Either reading overstates the
+        # skew where its two terms move together over runs, so the smaller one holds.
+        down, up = np.minimum(
+            *(
+                np.maximum(_logit_reach(a, episodes, alpha), _logit_reach(b, episodes, alpha)[::-1])
+                for a, b in ((after, before), (gained, lost))
+            )
+        )
+        return float(down), float(up)
+
+    return Estimate(np.nanmean(change, axis=1), episodes, sampling, skew, limits=(-1, 1))
+
+
+def mean(outcomes: np.ndarray) -> Estimate:
+    per_episode = np.nanmean(outcomes[:, ~np.isnan(outcomes).all(axis=0)], axis=0)
+    spread = float(per_episode.std(ddof=1)) if len(per_episode) > 1 else 0.0
+    return mean_of_summaries(np.nanmean(outcomes, axis=1), spread, episode_count(outcomes))
+
+
+def mean_of_summaries(per_run: np.ndarray, spread: float, episodes: float) -> Estimate:
+    """From each run's mean, and the standard deviation over episodes."""
+
+    def sampling(alpha: float) -> Interval:
+        half = float(-stdtrit(max(1, episodes - 1), alpha / 2) * spread / np.sqrt(episodes))
+        return half, half
+
+    return Estimate(per_run, episodes, sampling)
+
+
+def difference(one: Estimate, other: Estimate) -> Estimate:
+    """`one` − `other`, paired by seed where they have the same runs."""
+    negated = other.transformed(-1)
+    limits = (one.limits[0] + negated.limits[0], one.limits[1] + negated.limits[1])
+    episodes = min(one.episodes, other.episodes)
+    if one.seeds == other.seeds:
+        sampling = _combined(one.sampling, negated.sampling)
+        return Estimate(one.per_run - other.per_run, episodes, sampling, _no_reach, limits, one.seeds)
+    many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
+    sampling = _combined(many.sampling, few.reach)
+    return Estimate(many.per_run + few.value, episodes, sampling, many.skew, limits, many.seeds)
+
+
+def episode_count(outcomes: np.ndarray) -> float:
+    return float((~np.isnan(outcomes)).sum(axis=1).mean())
+
+
+def _combined(one: Reach, other: Reach) -> Reach:
+    def reach(alpha: float) -> Interval:
+        down, up = np.hypot(one(alpha), other(alpha))
+        return float(down), float(up)
+
+    return reach
+
+
+def _around(value: float, interval: Interval) -> Interval:
+    return max(0, value - interval[0]), max(0, interval[1] - value)
+
+
+def _logit_reach(rates: np.ndarray, episodes: float, alpha: float) -> Interval:
+    """Student's interval on the runs' logits, and the same width around their mean rate's logit.
+
+    The first alone is an interval for the median run, which near a ceiling lies above the mean.
+    """
+    if np.ptp(rates) == 0:
+        return 0.0, 0.0
+    finite = (rates * episodes + 0.5) / (episodes + 1)  # half an episode each way
+    low, high = student(logit(finite), alpha)
+    shift = logit(finite.mean()) - (low + high) / 2
+    return _around(float(rates.mean()), (expit(low + min(0, shift)), expit(high + max(0, shift))))

@@ -1,0 +1,32 @@
+"""Examines one run's locked checkpoint on the test episodes."""
+
+from functools import partial
+
+from lesion.experiments.examination import Examination
+from lesion.experiments.lab import Lab
+from lesion.experiments.locked import open_locked
+from lesion.provenance.files import read_json, write_json
+from lesion.provenance.tables import write_table
+from lesion.steps.context import Context
+from lesion.study.conditions import Analysis, Condition
+from lesion.study.task import TaskSettings
+
+
+def run(job: Context) -> None:
+    settings = job.settings
+    lab = Lab(
+        partial(open_locked, read_json(job.inputs["lock"]), settings["adapter"], settings["options"]),
+        TaskSettings.parse(settings["task"]),
+        {name: job.split(name) for name in ("validation", "test")},
+        settings["seed"],
+        settings["sampled"],
+    )
+    examination = Examination(lab, job.tell)
+    for name, condition in settings["conditions"].items():
+        examination.run_condition(name, Condition.parse(condition))
+    for name, analysis in settings["analyses"].items():
+        examination.run_analysis(name, Analysis.parse(analysis))
+    write_table(job.outputs["episodes"], examination.episodes())
+    write_table(job.outputs["measures"], examination.measures())
+    state = {"state_size": lab.test.initial_state.size}
+    write_json(job.outputs["levels"], {**state, "levels": examination.levels})

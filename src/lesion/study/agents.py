@@ -1,0 +1,50 @@
+"""An entry of the `agents` section."""
+
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from lesion.errors import unknown
+from lesion.study.fields import Count, KeyMistake, Name, PartName, PartSettings, Reference
+
+_TRAINED_ONLY = ("width", "match", "training")
+
+
+class AgentSettings(PartSettings):
+    """An agent to train (`memory`), or one that exists already (`adapter`, `load`)."""
+
+    memory: PartName | None = None
+    """A built-in memory or `module:Class`. Further keys are that memory's options."""
+    width: Count = 64
+    match: Name | None = None
+    """Choose the width that gives this other agent's parameter count."""
+    training: dict[str, Any] = {}
+    """Departures from the study's training protocol; the report discloses them."""
+    adapter: Reference | None = None
+    """`module:build`, a function that returns an outside agent."""
+    options: dict[str, Any] = {}
+    """Keyword arguments of the adapter's function."""
+    load: str | None = None
+    """A file or a glob pattern, from the project folder: one run per file."""
+
+    @property
+    def trained(self) -> bool:
+        return self.memory is not None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        outside = self.adapter or self.load
+        if self.trained and outside:
+            raise KeyMistake(("memory",), "an agent is trained here or comes from outside.")
+        if not self.trained:
+            for key in self.model_extra or {}:
+                raise KeyMistake((key,), unknown("key", key, type(self).model_fields))
+            if not outside:
+                raise ValueError("an agent needs one of the keys memory, adapter and load.")
+            for key in set(_TRAINED_ONLY) & self.model_fields_set:
+                raise KeyMistake((key,), "this applies only to an agent trained here.")
+        if self.options and not self.adapter:
+            raise KeyMistake(("options",), "this applies only to an adapter.")
+        if self.match and "width" in self.model_fields_set:
+            raise KeyMistake(("match",), "match chooses the width, so give only one of the two.")
+        return self

@@ -1,0 +1,59 @@
+"""Entries of the `claims` and `published` sections: statements about a measured quantity."""
+
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from lesion.study.conditions import CONTROL
+from lesion.study.fields import KeyMistake, Number, Settings
+
+
+class Gap(Settings):
+    """One agent's metric, or its lead over another agent's."""
+
+    agent: str
+    versus: str | None = None
+    """Subtract this agent's value, run by run."""
+    condition: str = CONTROL
+    analysis: str | None = None
+    """Take the metric from this analysis instead of from a condition."""
+    where: dict[str, Any] = {}
+    """Swept values to keep; a statement must hold at each one that is left."""
+    metric: str = "success"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.analysis and self.condition != CONTROL:
+            raise KeyMistake(("analysis",), "give a condition or an analysis, not both.")
+        if self.versus == self.agent:
+            raise KeyMistake(("versus",), "an agent cannot be compared with itself.")
+        return self
+
+    @property
+    def source(self) -> str:
+        return self.analysis or self.condition
+
+
+class Quantity(Gap):
+    minus: Gap | None = None
+    """Subtract a second quantity: a difference of two gaps."""
+
+
+class Claim(Quantity):
+    above: Number | None = None
+    below: Number | None = None
+
+    @model_validator(mode="after")
+    def _has_threshold(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("a claim needs a threshold: above, below or both.")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise KeyMistake(("below",), f"nothing is above {self.above} and below {self.below}.")
+        return self
+
+
+class Published(Quantity):
+    value: Number
+    interval: tuple[Number, Number] | None = None
+    note: str = ""
+    """What a reader should know when comparing."""

@@ -1,0 +1,56 @@
+"""`config/config.yaml`: which studies run, under which preset."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from lesion.errors import LesionError, SettingError, unknown
+from lesion.study.document import FileError, read_document
+from lesion.study.fields import Name, Settings, as_list
+
+CONFIG = Path("config/config.yaml")
+STUDIES = Path("config/studies")
+
+
+def _names(value: Any) -> list[Any]:
+    names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+    return list(dict.fromkeys(str(name) for name in as_list(names) if name not in ("", None)))
+
+
+class Config(Settings):
+    preset: Name = "quick"
+    studies: Annotated[list[Name], Field(min_length=1), BeforeValidator(_names)]
+
+
+class Project:
+    """The configuration of the project in the working folder, with `--config` overrides."""
+
+    def __init__(self, overrides: dict[str, Any]) -> None:
+        self._document = read_document(CONFIG)
+        self._overrides = overrides
+        try:
+            config = Config.parse({**self._document.data, **overrides})
+        except SettingError as error:
+            raise self.mistake(error) from None
+        self.preset = config.preset
+        listed = _names(self._document.data.get("studies"))
+        self.whole = set(config.studies) == set(listed)
+        names = listed if self.whole else config.studies
+        self.paths = [self._find(name) for name in names]
+
+    def mistake(self, error: SettingError) -> LesionError:
+        """`error`, blamed on the command line or on its line of the file."""
+        if error.keys and error.keys[0] in self._overrides:
+            return LesionError(f"--config {error.keys[0]}: {error.cause}")
+        return FileError(CONFIG, self._document.line(error.keys), str(error))
+
+    def _find(self, name: str) -> Path:
+        files = sorted(path for path in STUDIES.glob("*") if path.suffix in (".yaml", ".yml"))
+        found = [path for path in files if path.stem == name]
+        if len(found) == 1:
+            return found[0]
+        cause = unknown(f"study in {STUDIES}:", name, [path.stem for path in files])
+        if found:
+            cause = f"both {found[0]} and {found[1]} exist; keep one."
+        raise self.mistake(SettingError(("studies",), cause))

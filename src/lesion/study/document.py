@@ -1,0 +1,147 @@
+"""Reads a YAML file into plain data, and remembers the line of every key."""
+
+import codecs
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from lesion.errors import Keys, LesionError
+
+MAX_BYTES = 1_000_000
+MAX_VALUES = 100_000  # counted after aliases are expanded
+MAX_DEPTH = 30
+_TAG = "tag:yaml.org,2002:"
+
+
+class FileError(LesionError):
+    """A mistake that has been traced to its file and line."""
+
+    def __init__(self, path: Path, line: int, cause: str) -> None:
+        super().__init__(f"{path}:{line}: {cause}")
+
+
+@dataclass
+class Document:
+    path: Path
+    data: dict[str, Any] = field(default_factory=dict)
+    lines: dict[Keys, int] = field(default_factory=dict)
+
+    def written(self, keys: Keys) -> Keys:
+        """The longest prefix of `keys` that stands in the file."""
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        return keys
+
+    def line(self, keys: Keys) -> int:
+        return self.lines.get(self.written(keys), 1)
+
+
+def read_document(path: Path) -> Document:
+    document = Document(path)
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            root = yaml.compose(_text(path))
+    except MarkedYAMLError as error:
+        raise _syntax_error(path, error) from None
+    except (YAMLError, RecursionError, AssertionError) as error:
+        raise FileError(path, 1, f"this is not valid YAML: {str(error).splitlines()[0]}") from None
+    if not isinstance(root, MappingNode):
+        raise FileError(path, 1, "the file should hold lines of the form `key: value`.")
+    document.data = _Reader(document, yaml).read(root, ())
+    return document
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise LesionError(f"{path}: cannot be read ({error.strerror}).") from None
+    if len(raw) > MAX_BYTES:
+        raise FileError(path, 1, f"the file is larger than the limit of {MAX_BYTES:,} bytes.")
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw[: error.start].count(b"\n") + 1
+        raise FileError(path, line, "this is not UTF-8 text; save the file as UTF-8.") from None
+
+
+def _syntax_error(path: Path, error: MarkedYAMLError) -> FileError:
+    mark = error.problem_mark or error.context_mark
+    cause = f"this is not valid YAML: {error.problem}"
+    if error.context and error.context_mark:
+        cause += f" ({error.context} from line {error.context_mark.line + 1})"
+    if "'\\t'" in str(error.problem):
+        cause += ". Indent with spaces, not tabs"
+    if "mapping values are not allowed" in str(error.problem):
+        cause += ". Check the indentation, and put text that holds ': ' in quotes"
+    return FileError(path, mark.line + 1 if mark else 1, cause + ".")
+
+
+class _Reader:
+    """Builds data from YAML nodes. Keys stay as they were typed, so `no` and `1e3` are names."""
+
+    def __init__(self, document: Document, yaml: YAML) -> None:
+        self.document = document
+        self.yaml = yaml
+        self.values = 0
+
+    def read(self, node: Node, keys: Keys) -> Any:
+        self._count(node, len(keys))
+        if isinstance(node, MappingNode):
+            pairs = self._pairs(node, len(keys))
+            return {name: self._child(*pair, (*keys, name)) for name, pair in pairs.items()}
+        if isinstance(node, SequenceNode):
+            return [self._child(item, item, (*keys, i)) for i, item in enumerate(node.value)]
+        return self._scalar(node)
+
+    def _child(self, label: Node, node: Node, keys: Keys) -> Any:
+        self.document.lines[keys] = label.start_mark.line + 1
+        return self.read(node, keys)
+
+    def _pairs(self, node: Node, depth: int) -> dict[str, tuple[Node, Node]]:
+        self._count(node, depth)
+        if not isinstance(node, MappingNode):
+            raise self._error(node, "`<<` should name a mapping.")
+        merged: dict[str, tuple[Node, Node]] = {}
+        own: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self._error(key, "a key should be plain text.")
+            if key.tag == _TAG + "merge":
+                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                    merged = {**self._pairs(source, depth + 1), **merged}
+            elif key.value in own:
+                first, second = own[key.value][0].start_mark.line + 1, key.start_mark.line + 1
+                raise self._error(key, f"'{key.value}' is given twice: lines {first} and {second}.")
+            else:
+                own[key.value] = (key, value)
+        return {**merged, **own}
+
+    def _scalar(self, node: Node) -> Any:
+        kind = str(node.tag).removeprefix(_TAG)
+        if kind in ("str", "timestamp", "value", "merge"):
+            return node.value
+        if kind not in ("int", "float", "bool", "null"):
+            raise self._error(node, f"the tag {node.tag} is not allowed; quote text starting '!'.")
+        try:
+            return self.yaml.constructor.construct_object(node)
+        except (ValueError, KeyError, IndexError):
+            raise self._error(node, f"'{node.value:.60}' is not a valid {kind}.") from None
+
+    def _count(self, node: Node, depth: int) -> None:
+        self.values += 1
+        if self.values > MAX_VALUES or depth > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"
+            raise self._error(node, f"with its aliases expanded, the file is past {limits}.")
+
+    def _error(self, node: Node, cause: str) -> FileError:
+        return FileError(self.document.path, node.start_mark.line + 1, cause)

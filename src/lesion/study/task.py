@@ -1,0 +1,55 @@
+"""The `task`, `splits` and `evaluation` sections."""
+
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, model_validator
+
+from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Reference, Settings
+
+
+class TaskSettings(Settings):
+    id: str
+    """A Gymnasium id, `module:Id` or `module:factory`."""
+    options: dict[str, Any] = {}
+    """Keyword arguments of the environment."""
+    wrappers: Annotated[list[Reference], ONE_OR_MORE] = []
+    """Gymnasium wrappers, each `module:Class`, innermost first."""
+    metrics: Annotated[list[Name], ONE_OR_MORE] = []
+    """Keys of an episode's last `info` to report as metrics."""
+    max_steps: Count = 5000
+    """An episode still running after this many steps is cut."""
+
+    def changed(self, options: dict[str, Any]) -> Self:
+        return self.model_copy(update={"options": {**self.options, **options}})
+
+
+def _not_empty(bounds: tuple[int, int]) -> tuple[int, int]:
+    if bounds[0] >= bounds[1]:
+        raise ValueError(f"{list(bounds)} holds no seed: write [first, one past the last].")
+    return bounds
+
+
+SeedRange = Annotated[tuple[Index, Index], AfterValidator(_not_empty)]
+
+
+class Splits(Settings):
+    """Half-open, disjoint ranges of episode seeds."""
+
+    train: SeedRange = (0, 100_000)
+    validation: SeedRange = (100_000, 100_400)
+    test: SeedRange = (200_000, 201_000)
+
+    @model_validator(mode="after")
+    def _disjoint(self) -> Self:
+        for (one, a), (other, b) in combinations(self, 2):
+            if a[0] < b[1] and b[0] < a[1]:
+                written = other if other in self.model_fields_set else one
+                cause = f"{other} {list(b)} overlaps {one} {list(a)}; splits must share no seed."
+                raise KeyMistake((written,), cause)
+        return self
+
+
+class Evaluation(Settings):
+    actions: Literal["greedy", "sampled"] = "greedy"
+    """How trained agents choose in validation and test episodes."""

@@ -1,0 +1,1 @@
+"""Built-in tasks, and the adapter for any Gymnasium environment."""

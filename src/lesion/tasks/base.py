@@ -1,0 +1,108 @@
+"""What the episode runner needs of a task: many episodes, stepped together."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lesion.study.fields import Settings
+
+Cue = Hashable
+Observation = Any
+"""An array, batch first; a dict or tuple of them for a Dict or Tuple space."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What a batch shows before a step. Only the observation and the mask reach the agent.
+
+    A label that the task does not give is None. Rows of finished episodes hold any valid value.
+    """
+
+    observation: Observation
+    mask: np.ndarray | None = None
+    cue_visible: np.ndarray | None = None
+    decision: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of a step. `success` and `metrics` are read where an episode ends."""
+
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    success: np.ndarray | None = None
+    metrics: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class Batch(ABC):
+    """Episodes in progress. None is ever reset: a finished one just waits."""
+
+    cues: list[Cue]
+    """The cue that each episode really has, or None."""
+
+    @abstractmethod
+    def observe(self) -> Frame:
+        """The current frame, in arrays that later steps do not overwrite."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        """Advance the episodes where `active` is true."""
+
+
+class Task(ABC):
+    """A source of episodes, each a pure function of its seed, its cue and the actions."""
+
+    @property
+    @abstractmethod
+    def observation_space(self) -> spaces.Space[Any]: ...
+
+    @property
+    @abstractmethod
+    def action_count(self) -> int: ...
+
+    @property
+    def first_action(self) -> int:
+        """The environment's own number for action 0."""
+        return 0
+
+    @property
+    def cues(self) -> Sequence[Cue]:
+        """The values a cue can take; empty if episodes have no cue."""
+        return ()
+
+    @property
+    def channels(self) -> Sequence[str]:
+        """A name for each element of the flattened observation, if the task has names."""
+        return ()
+
+    @property
+    def metrics(self) -> Sequence[str] | None:
+        """The metrics that episodes end with; None if only playing can tell."""
+        return ()
+
+    @property
+    def batch_size(self) -> int:
+        """How many episodes to play at once. Results do not depend on it."""
+        return 1000
+
+    @abstractmethod
+    def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
+        """Begin an episode per seed, asking for its cue; None leaves the cue to the seed."""
+
+
+class BatchedTask(Settings, Task):
+    """A task written for NumPy batches. Its fields are its options."""
+
+    def assign_cues(self, seeds: np.ndarray, asked: Sequence[Cue]) -> np.ndarray:
+        """Each episode's cue as an index. Left to themselves, consecutive seeds take turns."""
+        index = {cue: i for i, cue in enumerate(self.cues)}
+        strange = [cue for cue in asked if cue is not None and cue not in index]
+        if strange:
+            raise ValueError(f"the cue should be one of {list(index)}, but is {strange[0]!r}")
+        chosen = np.array([index.get(cue, -1) for cue in asked])
+        return np.where(chosen < 0, seeds % len(index), chosen)

@@ -1,0 +1,1 @@
+"""What the dungeon tasks share: the room observation and its rendering."""

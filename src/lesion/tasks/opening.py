@@ -1,0 +1,84 @@
+"""Turns a study's `task` section into a task, importing only what it names."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium
+
+from lesion.builtin import TASKS
+from lesion.errors import LesionError, SettingError, unknown
+from lesion.parts import import_module, import_object
+from lesion.study.fields import blame
+from lesion.study.task import TaskSettings
+from lesion.tasks.base import BatchedTask, Task
+from lesion.tasks.outside import Env, GymnasiumTask
+
+
+def open_task(settings: TaskSettings) -> Task:
+    """The task in its batched form where it has one, else through Gymnasium."""
+    rules = _batched_form(settings)
+    if rules is None:
+        with blame():
+            return GymnasiumTask(partial(make_env, settings), settings.metrics)
+    with blame("options"):
+        return rules.parse(settings.options)
+
+
+def make_env(settings: TaskSettings, **extra: Any) -> Env:
+    factory = _factory(settings.id)
+    try:
+        env = factory(**settings.options, **extra)
+    except SettingError as error:
+        raise SettingError(("options", *error.keys), error.cause) from None
+    except Exception as error:
+        cause = f"the environment could not be made ({type(error).__name__}: {error})."
+        raise SettingError(("options",) if settings.options else ("id",), cause) from error
+    if not isinstance(env, gymnasium.Env):
+        raise SettingError(("id",), f"gave a {type(env).__name__}, not a Gymnasium environment.")
+    for wrapper in settings.wrappers:
+        env = _wrap(env, wrapper)
+    return env
+
+
+def task_modules(settings: TaskSettings, rendered: bool = False) -> list[str]:
+    """The modules whose code decides the task's episodes, or also its pictures."""
+    rules = _batched_form(settings)
+    if rules and not rendered:
+        return [rules.__module__]
+    named = [name.partition(":")[0] for name in (settings.id, *settings.wrappers) if ":" in name]
+    if rules and settings.id not in TASKS:
+        return named
+    spec = gymnasium.registry.get(settings.id.rpartition(":")[2])
+    if spec and isinstance(spec.entry_point, str):
+        named.append(spec.entry_point.partition(":")[0])
+    return [*named, type(make_env(settings).unwrapped).__module__]
+
+
+def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
+    if settings.id in TASKS:
+        found = None if settings.wrappers else import_object(TASKS[settings.id]["batched"])
+    else:
+        found = _factory(settings.id)
+    return found if isinstance(found, type) and issubclass(found, BatchedTask) else None
+
+
+def _factory(task_id: str) -> Callable[..., Any]:
+    module_name, _, name = task_id.rpartition(":")
+    with blame("id"):
+        module = import_module(module_name) if module_name else None
+        if name in gymnasium.registry:
+            return partial(gymnasium.make, name, disable_env_checker=True)
+        if module and name.replace(".", "_").isidentifier():
+            return import_object(task_id)
+        cause = unknown("task", name, gymnasium.registry).partition(" Valid:")[0]
+        raise LesionError(f"{cause} If a module registers it, write module:{name}.")
+
+
+def _wrap(env: Env, reference: str) -> Env:
+    with blame("wrappers"):
+        wrapper = import_object(reference)
+        try:
+            return wrapper(env)
+        except Exception as error:
+            raise LesionError(f"{reference} failed ({type(error).__name__}: {error}).") from error

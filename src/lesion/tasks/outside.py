@@ -1,0 +1,123 @@
+"""Any Gymnasium environment as a task: one instance per episode, stepped in a loop."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from lesion.errors import LesionError
+from lesion.tasks.base import Batch, Cue, Frame, Outcome, Task
+from lesion.tasks.spaces import flat_size, stack
+
+Env = gymnasium.Env[Any, Any]
+_RESETS_TO_FIND_CUES = 256
+
+
+class GymnasiumTask(Task):
+    def __init__(self, make: Callable[[], Env], metrics: Sequence[str] = ()) -> None:
+        self._make = make
+        self._metrics = metrics
+        self._envs = [make()]
+        self._actions = self._envs[0].action_space
+        if not isinstance(self._actions, spaces.Discrete):
+            raise LesionError(f"the actions are {self._actions}; only Discrete is supported.")
+        if not flat_size(self.observation_space):
+            raise LesionError(f"the observations ({self.observation_space}) hold no numbers.")
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        return self._envs[0].observation_space
+
+    @property
+    def action_count(self) -> int:
+        return spaces.flatdim(self._actions)
+
+    @property
+    def first_action(self) -> int:
+        return int(getattr(self._actions, "start", 0))
+
+    @property
+    def metrics(self) -> None:
+        return None
+
+    @property
+    def batch_size(self) -> int:
+        return 128
+
+    @cached_property
+    def cues(self) -> Sequence[Cue]:
+        env = self._make()
+        if _cue(env.reset(seed=0)[1]) is None:
+            return ()
+        found = {_cue(env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES)} - {None}
+        return sorted(found, key=str) if len(found) > 1 else ()
+
+    def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
+        """Instances are reused, so starting a batch ends the one before."""
+        self._envs += [self._make() for _ in range(len(seeds) - len(self._envs))]
+        return _GymnasiumBatch(self, self._envs[: len(seeds)], seeds, cues, self._metrics)
+
+
+class _GymnasiumBatch(Batch):
+    def __init__(
+        self,
+        task: GymnasiumTask,
+        envs: list[Env],
+        seeds: np.ndarray,
+        cues: Sequence[Cue],
+        metrics: Sequence[str],
+    ) -> None:
+        self._task, self._envs, self._metrics = task, envs, metrics
+        starts = [
+            env.reset(seed=int(seed), options=None if cue is None else {"cue": cue})
+            for env, seed, cue in zip(envs, seeds, cues, strict=True)
+        ]
+        self._observations = [observation for observation, _ in starts]
+        self._infos = [info for _, info in starts]
+        self.cues = [_cue(info) if task.cues else None for info in self._infos]
+
+    def observe(self) -> Frame:
+        return Frame(
+            stack(self._task.observation_space, self._observations),
+            self._mask(),
+            self._label("cue_visible"),
+            self._label("decision"),
+        )
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        reward = np.zeros(len(active))
+        terminated, truncated = np.zeros((2, len(active)), bool)
+        for i in np.flatnonzero(active):
+            result = self._envs[i].step(int(actions[i]) + self._task.first_action)
+            self._observations[i], reward[i], terminated[i], truncated[i], self._infos[i] = result
+        metrics = {
+            key: np.array([info.get(key, np.nan) for info in self._infos], float)
+            for key in self._metrics
+        }
+        return Outcome(reward, terminated, truncated, self._label("is_success"), metrics)
+
+    def _label(self, key: str) -> np.ndarray | None:
+        """Many environments set a flag only where it is true."""
+        if not any(key in info for info in self._infos):
+            return None
+        return np.array([bool(info.get(key, False)) for info in self._infos])
+
+    def _mask(self) -> np.ndarray | None:
+        if not any("action_mask" in info for info in self._infos):
+            return None
+        free = np.ones(self._task.action_count, bool)
+        masks = [np.asarray(info.get("action_mask", free), bool) for info in self._infos]
+        for mask in masks:
+            if mask.shape != free.shape:
+                cause = f"has shape {mask.shape}, but the task has {len(free)} actions"
+                raise LesionError(f"info['action_mask'] {cause}.")
+        return np.stack(masks)
+
+
+def _cue(info: dict[str, Any]) -> Cue:
+    cue = info.get("cue")
+    cue = cue.tolist() if isinstance(cue, np.generic | np.ndarray) else cue
+    return tuple(cue) if isinstance(cue, list) else cue

@@ -1,0 +1,1 @@
+"""The seal task: hold a cue seen once until the end of a corridor."""

@@ -1,0 +1,49 @@
+"""Whole episodes as tensors, for learning from."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lesion.agents.base import Output
+from lesion.rollout.hooks import Now
+from lesion.rollout.log import legal_actions
+from lesion.rollout.runner import Player
+from lesion.rollout.schedule import Schedule
+from lesion.rollout.trace import Trace
+from lesion.tasks.base import Outcome
+from lesion.tasks.spaces import flatten
+
+
+@dataclass(frozen=True)
+class Experience:
+    """Every field is [episode, time, …], padded on the right; `real` marks the true steps."""
+
+    real: Tensor
+    observations: Tensor
+    masks: Tensor
+    actions: Tensor
+    logits: Tensor
+    values: Tensor
+    rewards: Tensor
+
+    def take(self, episodes: Tensor) -> Self:
+        """Some of the episodes, with no more padding than they need."""
+        steps = int(self.real[episodes].sum(1).max())
+        return type(self)(*(getattr(self, f.name)[episodes, :steps] for f in fields(self)))
+
+
+def collect(player: Player, schedule: Schedule) -> tuple[Experience, Trace]:
+    steps: list[tuple[np.ndarray | None, ...]] = []
+
+    def keep(now: Now, output: Output, actions: np.ndarray, outcome: Outcome) -> None:
+        seen = flatten(player.task.observation_space, now.frame.observation)
+        mask = legal_actions(player.task, now)
+        reward = np.where(now.active, outcome.reward, 0).astype(np.float32)
+        steps.append((now.active, seen, mask, actions, output.logits, output.value, reward))
+
+    trace = player.play(schedule, watch=keep, batch_size=len(schedule))
+    columns = (torch.from_numpy(np.stack(column, axis=1)) for column in zip(*steps, strict=True))
+    return Experience(*columns), trace

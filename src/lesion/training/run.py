@@ -1,0 +1,121 @@
+"""One training run: updates on train seeds, checkpoints scored on validation seeds.
+
+All randomness is keyed by the run's seed and the update's number, so a resumed
+run ends with the same bytes as an unbroken one.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from lesion import chance
+from lesion.agents.blueprint import Blueprint
+from lesion.agents.checkpoints import save_network
+from lesion.agents.network import Network, NetworkAgent, use_one_thread
+from lesion.errors import LesionError
+from lesion.provenance.files import write_atomically, write_json
+from lesion.rollout.choice import Choice, NotFinite
+from lesion.rollout.runner import Player
+from lesion.rollout.schedule import Schedule
+from lesion.rollout.scores import scores
+from lesion.study.training import Training
+from lesion.tasks.base import Task
+from lesion.training import ppo
+from lesion.training.experience import collect
+from lesion.training.optimizer import Optimizer
+from lesion.training.progress import Progress
+
+
+@dataclass(frozen=True)
+class Course:
+    """What a run trains on, and how."""
+
+    task: Task
+    max_steps: int
+    settings: Training
+    train: range
+    validation: range
+    sampled_validation: bool = False
+
+
+class Run:
+    def __init__(self, course: Course, blueprint: Blueprint, seed: int, folder: Path) -> None:
+        use_one_thread()
+        torch.manual_seed(seed)
+        self.course, self.seed, self.folder = course, seed, folder
+        self.network = Network(blueprint)
+        self.optimizer = Optimizer(self.network, course.settings.max_gradient_norm)
+        self._player = Player(course.task, NetworkAgent(self.network, course.task), course.max_steps)
+        self._resume_file = folder.with_name(folder.name + ".resume")
+        self.progress = Progress.resume(self._resume_file, self.optimizer)
+
+    def train(self, tell: Callable[[str], None]) -> None:
+        """Fill the folder. A run that diverges keeps the checkpoints it had, and says so."""
+        failure = None
+        try:
+            self._learn(tell)
+        except NotFinite as error:
+            if not self.progress.validation:
+                cause = "the task's observations or rewards are not finite"
+                raise LesionError(f"{cause}: before any training, {error}") from None
+            failure = f"diverged after {self.progress.steps:,} steps: {error}"
+        write_atomically(self.folder / "curve.csv", self.progress.curve_csv())
+        summary = {
+            "failure": failure,
+            "steps": self.progress.steps,
+            "parameters": self.network.parameter_count(),
+            "width": self.network.blueprint.width,
+            "validation": self.progress.validation,
+        }
+        write_json(self.folder / "run.json", summary)
+
+    def _learn(self, tell: Callable[[str], None]) -> None:
+        budget, progress = self.course.settings.steps, self.progress
+        if progress.validation:
+            tell(f"resuming from step {progress.steps:,}")
+        else:
+            self._checkpoint()
+        while progress.steps < budget:
+            before = self._stage()
+            self._update()
+            if self._stage() > before:
+                self._checkpoint()
+            row = progress.curve[-1]
+            tell(f"{min(1, progress.steps / budget):.0%} of the steps, return {row['return']:.2f}")
+
+    def _stage(self) -> int:
+        return self.progress.steps * self.course.settings.checkpoints // self.course.settings.steps
+
+    def _update(self) -> None:
+        settings, progress = self.course.settings, self.progress
+        key = ("training", self.seed, len(progress.curve))
+        rng = chance.generator(*key)
+        player = replace(self._player, choice=Choice(sampled=True, key=key))
+        experience, trace = collect(player, self._draw_episodes(rng))
+        left = 1 - progress.steps / settings.steps if settings.decay else 1
+        self.optimizer.learning_rate = settings.learning_rate * left
+        report = ppo.update(self.network, self.optimizer, experience, trace, settings, rng)
+        progress.steps += int(trace.length.sum())
+        progress.curve.append({"steps": progress.steps, **scores(trace), **report})
+
+    def _draw_episodes(self, rng: np.random.Generator) -> Schedule:
+        """Runs of consecutive train seeds, one for each cue, so that every update is balanced."""
+        task, train, count = self.course.task, self.course.train, self.course.settings.episodes
+        block = max(1, len(task.cues))
+        starts = rng.integers(max(1, len(train) - block + 1), size=-(-count // block))
+        offsets = (starts[:, None] + np.arange(block)).ravel()[:count] % len(train)
+        return Schedule.balanced(task, train.start + offsets)
+
+    def _checkpoint(self) -> None:
+        choice = Choice(self.course.sampled_validation, ("validation", self.seed))
+        episodes = Schedule.balanced(self.course.task, self.course.validation)
+        result = scores(replace(self._player, choice=choice).play(episodes))
+        if not np.isfinite(result["return"] or 0):
+            raise NotFinite("the return is not finite.")
+        name = f"step-{self.progress.steps:09d}.safetensors"
+        save_network(self.network, self.folder / name)
+        self.progress.validation.append({"file": name, "steps": self.progress.steps, **result})
+        self.progress.save(self._resume_file, self.optimizer)

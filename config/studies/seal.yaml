@@ -35,15 +35,15 @@ agents:
 conditions:
   delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63, 250]}}
   reset: {do: reset, at: [8, 25%, 50%, 75%]}
-  restore: {do: restore, at: 8, after: [0, 16]}
-  zero: {do: zero, at: 50%, fraction: [0.25, 0.5, 0.75, 0.9]}
-  noise: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2]}
-  scaled-noise: {do: noise, at: 50%, sigma: [0, 1, 2, 4, 8], scaled: true}
+  restore: {do: restore, at: 8, after: [0, 16], agents: &recurrent [gru, lstm]}
+  zero: {do: zero, at: 50%, fraction: [0.25, 0.5, 0.75, 0.9], agents: *recurrent}
+  noise: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], agents: *recurrent}
+  scaled-noise: {do: noise, at: 50%, sigma: [0, 1, 2, 4, 8], scaled: true, agents: *recurrent}
   opposite: {do: patch, donor: twin, at: 50%}
   same: {do: patch, donor: same, at: 50%}
   other: {do: patch, donor: other, at: 50%}
-  cue-direction: {do: direction, along: cue, at: 50%, agents: [gru, lstm]}
-  random-direction: {do: direction, along: random, at: 50%, agents: [gru, lstm]}
+  cue-direction: {do: direction, along: cue, fit: [probe, means], at: 50%, agents: *recurrent}
+  random-direction: {do: direction, along: random, fit: [probe, means], at: 50%, agents: *recurrent}
 
 analyses:
   probes: {do: probe, at: [0, 1, 4, 5, 8, 16, 33]}
@@ -58,10 +58,17 @@ claims:
   reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3}
   opposite-flips: {agent: gru, condition: opposite, below: 0.1}
   same-is-harmless: {agent: gru, condition: same, above: 0.95}
-  direction-is-specific:
+  probe-direction-steers:
     agent: gru
     condition: cue-direction
-    minus: {agent: gru, condition: random-direction}
+    where: {fit: probe}
+    minus: {agent: gru, condition: random-direction, where: {fit: probe}}
+    below: -0.5
+  mean-direction-steers:
+    agent: gru
+    condition: cue-direction
+    where: {fit: means}
+    minus: {agent: gru, condition: random-direction, where: {fit: means}}
     below: -0.5
 
 published:

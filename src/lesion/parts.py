@@ -13,7 +13,9 @@ from lesion.errors import LesionError, unknown
 
 def extend_import_path(folders: list[str]) -> None:
     """Let a study name the modules in `folders`. They come last, so they shadow no library."""
-    sys.path += [path for folder in folders if (path := str(Path(folder).resolve())) not in sys.path]
+    sys.path += [
+        path for folder in folders if (path := str(Path(folder).resolve())) not in sys.path
+    ]
     importlib.invalidate_caches()
 
 

@@ -78,7 +78,9 @@ class Bench:
         """Play again: as the control up to step `first`, then freely. NEVER is never free."""
         control = self.control
         free = np.where(first == NEVER, control.length, first)
-        script = np.where(np.arange(control.actions.shape[1]) < free[:, None], control.actions, NEVER)
+        script = np.where(
+            np.arange(control.actions.shape[1]) < free[:, None], control.actions, NEVER
+        )
         trace = self.player.play(self.schedule, hooks, script)
         parted = first_difference(control.views, trace.views, 0)
         for row in np.flatnonzero((parted != NEVER) & (parted <= free))[:1]:

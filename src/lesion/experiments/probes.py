@@ -34,7 +34,7 @@ class Probe:
         standard = self._standard(values)
         self._model = RidgeClassifier(alpha=_PENALTY_PER_ROW * len(values), class_weight="balanced")
         self._model.fit(standard, labels)
-        self._centres = np.stack([standard[labels == c].mean(axis=0) for c in self.classes])
+        self.centres = np.stack([standard[labels == c].mean(axis=0) for c in self.classes])
 
     @property
     def weights(self) -> np.ndarray:
@@ -53,12 +53,14 @@ class Probe:
         accuracy = np.mean([right[labels == c].mean() for c in classes])
         return Score(float(accuracy), float(len(classes) ** 2 / (1 / counts).sum()))
 
-    def step_towards(self, values: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """The move along w_other − w_own that gives each row the other class's mean projection."""
+    def step_towards(
+        self, values: np.ndarray, axes: np.ndarray, own: np.ndarray, other: np.ndarray
+    ) -> np.ndarray:
+        """The move along axes[other] − axes[own] to the other class's mean projection on it."""
         own, other = self.classes.searchsorted(own), self.classes.searchsorted(other)
-        direction = self.weights[other] - self.weights[own]
+        direction = axes[other] - axes[own]
         direction /= np.maximum(np.linalg.norm(direction, axis=1, keepdims=True), 1e-12)
-        distance = ((self._centres[other] - self._standard(values)) * direction).sum(axis=1)
+        distance = ((self.centres[other] - self._standard(values)) * direction).sum(axis=1)
         return distance[:, None] * direction * self._spread
 
     def _standard(self, values: np.ndarray) -> np.ndarray:

@@ -42,7 +42,10 @@ class Experiment:
 
 
 def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[str, Experiment]:
-    conditions = {**_or(study.conditions, battery.STANDARD_CONDITIONS), **battery.VERDICT_CONDITIONS}
+    conditions = {
+        **_or(study.conditions, battery.STANDARD_CONDITIONS),
+        **battery.VERDICT_CONDITIONS,
+    }
     analyses = {**_or(study.analyses, battery.STANDARD_ANALYSES), **battery.VERDICT_ANALYSES}
     metrics = (*STANDARD_METRICS, *study.task.metrics)
     unpaired = [metric for metric in metrics if not metric.endswith("_change")]
@@ -58,7 +61,9 @@ def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[st
     for name, entry in analyses.items():
         if name in found:
             section = "conditions" if name in (study.conditions or {}) else "analyses"
-            raise SettingError((section, name), "the standard battery uses this name; pick another.")
+            raise SettingError(
+                (section, name), "the standard battery uses this name; pick another."
+            )
         analysis = Analysis.parse(entry)
         with blame("analyses", name):
             found[name] = _analysis(analysis, subjects)

@@ -33,12 +33,15 @@ class Graph:
         import_path: Iterable[str] = (),
     ) -> Job:
         """`modules` are those that the step imports by name, which no import statement shows."""
-        sources = self._fingerprints.of([f"lesion.steps.{rule}", *modules])
+        roots = [f"lesion.steps.{rule}", *modules]
+        sources, libraries = self._fingerprints.of(roots), self._fingerprints.libraries(roots)
         code = {
             module: {"path": str(source.path), "file": source.file_hash, "tree": source.tree_hash}
             for module, source in sources.items()
         }
-        job = Job(rule, name, settings, inputs, outputs, receipt, code, list(import_path))
+        job = Job(
+            rule, name, settings, inputs, outputs, receipt, code, libraries, list(import_path)
+        )
         self.jobs[job.label] = job
         self._producers |= dict.fromkeys([receipt, *outputs.values()], job)
         return job

@@ -53,7 +53,9 @@ class StudyJobs:
 
     def _split(self, name: str, bounds: tuple[int, int]) -> str:
         settings = {"name": name, "start": bounds[0], "stop": bounds[1]}
-        return self._add("split", settings, {}, {"split": f"splits/{name}.json"}, name).outputs["split"]
+        return self._add("split", settings, {}, {"split": f"splits/{name}.json"}, name).outputs[
+            "split"
+        ]
 
     def _add_run(self, checked: CheckedSubject, seed: int, run: str) -> None:
         file = checked.runs[seed]
@@ -103,7 +105,11 @@ class StudyJobs:
             "analyses": {name: experiment.settings for name, experiment in analyses.items()},
         }
         inputs = {name: self._splits[name] for name in ("validation", "test")}
-        files = {"episodes": "episodes.parquet", "measures": "measures.parquet", "levels": "levels.json"}
+        files = {
+            "episodes": "episodes.parquet",
+            "measures": "measures.parquet",
+            "levels": "levels.json",
+        }
         methods = [m for e in (*conditions.values(), *analyses.values()) for m in e.methods]
         return self._add(
             "experiment",
@@ -116,7 +122,9 @@ class StudyJobs:
 
     def _audit(self) -> Job:
         settings = {
-            "tasks": {name: _sorted(task.model_dump()) for name, task in self._study.tasks().items()},
+            "tasks": {
+                name: _sorted(task.model_dump()) for name, task in self._study.tasks().items()
+            },
             "training": _sorted(self._study.training.task),
         }
         modules = [*task_modules(self._study.task), *task_modules(self._study.task, rendered=True)]
@@ -141,7 +149,9 @@ class StudyJobs:
     def _claims(self) -> Job:
         settings = self._study.model_dump(mode="json", include={"claims", "published"})
         trained = [name for name, s in self.checked.subjects.items() if s.subject.agent.trained]
-        inputs = {name: self.statistics.outputs[name] for name in ("episodes", "measures", "levels")}
+        inputs = {
+            name: self.statistics.outputs[name] for name in ("episodes", "measures", "levels")
+        }
         outputs = {"claims": "claims.csv", "published": "published.csv"}
         return self._add("claims", {**settings, "trained": trained}, inputs, outputs)
 

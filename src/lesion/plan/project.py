@@ -23,7 +23,9 @@ class Plan:
                 cause = unknown(f"preset for {file.path}:", self.preset, file.presets)
                 raise project.mistake(SettingError(("preset",), cause))
         self.graph = Graph()
-        self.studies = [StudyJobs(self.graph, check_study(file, self.preset)) for file in study_files]
+        self.studies = [
+            StudyJobs(self.graph, check_study(file, self.preset)) for file in study_files
+        ]
         self.suffix = "" if project.whole else "-" + "+".join(file.name for file in study_files)
         """Sets a subset's report apart from the whole one."""
         self.pdf = self._pdf()

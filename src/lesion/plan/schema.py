@@ -33,7 +33,9 @@ def _options_of(key: str, name: str, part: type[Settings], entry: Schema, sweeps
     own = part.model_json_schema()
     options = own["properties"]
     if sweeps:
-        options = {k: {"anyOf": [one, {"type": "array", "items": one}]} for k, one in options.items()}
+        options = {
+            k: {"anyOf": [one, {"type": "array", "items": one}]} for k, one in options.items()
+        }
     return {
         "if": {"properties": {key: {"const": name}}, "required": [key]},
         "then": {

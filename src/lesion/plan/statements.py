@@ -30,7 +30,9 @@ def _check_quantity(
 def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment]) -> list[dict]:
     """Returns the levels that the gap keeps."""
     kind = "analysis" if gap.analysis else "condition"
-    valid = [name for name, e in experiments.items() if (e.kind == "analysis") == bool(gap.analysis)]
+    valid = [
+        name for name, e in experiments.items() if (e.kind == "analysis") == bool(gap.analysis)
+    ]
     if gap.source not in valid:
         raise SettingError((kind,), unknown(kind, gap.source, valid))
     experiment = experiments[gap.source]
@@ -57,4 +59,6 @@ def _check_where(gap: Gap, experiment: Experiment) -> None:
         values = [spell(level[key]) for level in experiment.levels if key in level]
         for value in as_list(wanted) or ["[]"]:
             if spell(value) not in values:
-                raise SettingError(("where", key), unknown(f"value of {key}:", spell(value), values))
+                raise SettingError(
+                    ("where", key), unknown(f"value of {key}:", spell(value), values)
+                )

@@ -46,7 +46,9 @@ class Tasks:
     def check_change(self, settings: TaskSettings, options: dict[str, Any], keys: Keys) -> None:
         """An agent meets the changed task without retraining, so its spaces must stay."""
         before, after = self.open(settings, keys), self.open(settings.changed(options), keys)
-        shapes = [(flat_size(task.observation_space), task.action_count) for task in (before, after)]
+        shapes = [
+            (flat_size(task.observation_space), task.action_count) for task in (before, after)
+        ]
         if shapes[0] != shapes[1]:
             cause = "this changes the task's observations or actions, so it needs a variant."
             raise SettingError(keys, cause)
@@ -99,9 +101,13 @@ def _adapter_module(reference: str) -> str:
     """Found, not imported: it may import torch."""
     module = reference.partition(":")[0]
     if locate(module) is None:
-        local = sorted(path.stem for folder in ("", "config/studies") for path in Path(folder).glob("*.py"))
+        local = sorted(
+            path.stem for folder in ("", "config/studies") for path in Path(folder).glob("*.py")
+        )
         cause = unknown("module", module, local) if local else f"there is no module '{module}'."
-        raise SettingError(("adapter",), f"{cause} Put it in the project folder or beside the study.")
+        raise SettingError(
+            ("adapter",), f"{cause} Put it in the project folder or beside the study."
+        )
     return module
 
 

@@ -20,11 +20,13 @@ from snakemake.io import ancient
 
 from lesion.errors import LesionError
 from lesion.plan.project import Plan
+from lesion.plan.warm import start_server
 from lesion.provenance.files import data_hash, write_atomically
 from lesion.provenance.job import Job
 from lesion.provenance.receipts import receipt_matches
 
 SCRATCH = Path(".snakemake/lesion")
+_CLIENT = Path(__file__).parents[1] / "steps" / "launch" / "client.py"
 _WILDCARDS = ("preset", "study", "split", "agent", "run")
 _CLOCK_SLACK = 2  # seconds; some file systems keep times no finer
 
@@ -39,7 +41,7 @@ class Flow:
         except LesionError as error:
             _stop(str(error))
         self.preset, self.suffix = self.plan.preset, self.plan.suffix
-        self.step = [sys.executable, "-m", "lesion.steps"]
+        self.step = [sys.executable, "-I", "-S", str(_CLIENT)]
 
     def inputs(self, rule: str) -> Callable[[Any], list[Any]]:
         def function(wildcards: Any) -> list[Any]:
@@ -90,6 +92,7 @@ class Flow:
                 "another run is at work in this folder; wait for it, or stop it first."
             ) from None
         self._warn_if_not_pulled()
+        self._server = start_server()
 
     def _job(self, rule: str, wildcards: Any) -> Job:
         name = "/".join(wildcards[key] for key in _WILDCARDS if key in wildcards.keys())  # noqa: SIM118
@@ -112,9 +115,9 @@ class Flow:
 
     def _backdate(self, job: Job) -> None:
         earlier = min(time.time(), self._trigger.stat().st_mtime) - _CLOCK_SLACK
-        receipt = Path(job.receipt)
-        if receipt.exists() and receipt.stat().st_mtime > earlier:
-            os.utime(receipt, (earlier, earlier))
+        for path in map(Path, (job.receipt, *job.outputs.values())):
+            if path.is_file() and path.stat().st_mtime > earlier:
+                os.utime(path, (earlier, earlier))
 
     def _announce(self) -> None:
         executed = self._workflow.executor_plugin is not None and not self._workflow.dryrun

@@ -33,6 +33,7 @@ class Fingerprints:
 
     def __init__(self) -> None:
         self._sources: dict[str, Source | None] = {}
+        self._is_library = cache(_is_library)
 
     def of(self, modules: Iterable[str]) -> dict[str, Source]:
         """The sources of `modules` and of everything they import, by module name."""
@@ -44,13 +45,23 @@ class Fingerprints:
                 source = found[name] = self._source(name)
                 if source:
                     pending += source.imports
-                if source or not _is_library(name.partition(".")[0]):
+                if source or not self._is_library(name.partition(".")[0]):
                     pending.append(name.rpartition(".")[0])
         return {name: source for name, source in sorted(found.items()) if source}
 
+    def libraries(self, modules: list[str]) -> list[str]:
+        """What `modules` and their sources import from installed libraries."""
+        names = {*modules, *(n for source in self.of(modules).values() for n in source.imports)}
+        tops = {name: name.partition(".")[0] for name in names}
+        return sorted(
+            name
+            for name, top in tops.items()
+            if top and top not in sys.stdlib_module_names and self._is_library(top)
+        )
+
     def _source(self, name: str) -> Source | None:
         if name not in self._sources:
-            spec = None if _is_library(name.partition(".")[0]) else locate(name)
+            spec = None if self._is_library(name.partition(".")[0]) else locate(name)
             origin = spec.origin if spec else None
             is_python = origin and origin.endswith(".py")
             self._sources[name] = read_source(name, Path(str(origin))) if is_python else None

@@ -18,6 +18,8 @@ class Job:
     receipt: str
     code: dict[str, dict[str, str]]
     """For each module: its path, file hash and syntax-tree hash when the job was planned."""
+    libraries: list[str]
+    """What that code imports from installed libraries."""
     import_path: list[str]
     """Folders whose modules the study may name."""
 

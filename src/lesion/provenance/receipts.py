@@ -1,8 +1,8 @@
 """Receipts: the hashes of a finished job's settings, code, inputs and outputs."""
 
 import platform
-import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,7 @@ from lesion.provenance.fingerprint import read_source
 from lesion.provenance.job import Job
 
 Hasher = Callable[[Path], str]
-# Module and distribution of each library whose version can change a result.
-_LIBRARIES = {
-    **{name: name for name in ("lesion", "numpy", "gymnasium", "minigrid", "torch", "pyarrow")},
-    **{name: name for name in ("scipy", "pandas", "statsmodels", "matplotlib", "typst")},
-    "sklearn": "scikit-learn",
-}
+_DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow", "ruamel": "ruamel.yaml"}
 
 
 def causes(job: Job, hasher: Hasher = file_hash) -> dict[str, Any]:
@@ -31,7 +26,7 @@ def causes(job: Job, hasher: Hasher = file_hash) -> dict[str, Any]:
 
 def write_receipt(job: Job, started_from: dict[str, Any]) -> None:
     outputs = _hashes(job.outputs.values(), file_hash)
-    content = {"job": job.label, **started_from, "outputs": outputs, "versions": _versions()}
+    content = {"job": job.label, **started_from, "outputs": outputs, "versions": _versions(job)}
     write_json(Path(job.receipt), content)
 
 
@@ -63,7 +58,11 @@ def _files(path: Path) -> list[Path]:
     return [file for file in path.rglob("[!.]*") if file.is_file()]
 
 
-def _versions() -> dict[str, str]:
+def _versions(job: Job) -> dict[str, str]:
     """Recorded for the reader; a new version makes nothing stale."""
-    used = (package for module, package in _LIBRARIES.items() if module in sys.modules)
-    return {"python": platform.python_version(), **{name: metadata.version(name) for name in used}}
+    versions = {"python": platform.python_version()}
+    for top in sorted({"lesion", *(name.partition(".")[0] for name in job.libraries)}):
+        name = _DISTRIBUTIONS.get(top, top)
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

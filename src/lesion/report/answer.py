@@ -49,7 +49,9 @@ def _verdicts(results: Results) -> Iterator[str]:
 
 def _leak(results: Results) -> str:
     found = set(results.find("verdicts", question="task-leaks")["verdict"])
-    return next((_LEAKS[verdict] for verdict in ("yes", "inconclusive", "no") if verdict in found), "")
+    return next(
+        (_LEAKS[verdict] for verdict in ("yes", "inconclusive", "no") if verdict in found), ""
+    )
 
 
 def _claims(results: Results) -> str:

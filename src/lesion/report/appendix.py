@@ -30,7 +30,9 @@ def appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[B
     yield blocks.heading("Method", 2)
     yield blocks.paragraph(_INTERVENTIONS, "Interventions.")
     yield blocks.paragraph(_INTERVALS, "Intervals.")
-    yield blocks.graph(rules, "The workflow's rules. Nothing leads from a test result to selection.")
+    yield blocks.graph(
+        rules, "The workflow's rules. Nothing leads from a test result to selection."
+    )
     yield blocks.paragraph(_versions(chapters), "Versions.")
 
 

@@ -51,14 +51,20 @@ class Chapter:
         options = f" ({settings_text(study.task.options)})" if study.task.options else ""
         text = f"The task is {study.task.id}{options}."
         if trained := [name for name, agent in study.agents.items() if agent.trained]:
-            lock = next(lock for runs in self.results.locks.values() for lock in runs.values() if lock["rule"])
+            lock = next(
+                lock
+                for runs in self.results.locks.values()
+                for lock in runs.values()
+                if lock["rule"]
+            )
             text += (
                 f" We trained {listing(trained)} for {study.training.steps:,} steps, in "
                 f"{counted(len(study.seeds), 'run')} each. A run's checkpoint was chosen on "
                 f"{len(range(*study.splits.validation)):,} validation episodes (by "
                 f"{', then '.join([*lock['rule'][:-1], 'the latest'])}) and locked by its hash."
             )
-        return f"{text} Each run then played {len(range(*study.splits.test)):,} test episodes per condition."
+        episodes = len(range(*study.splits.test))
+        return f"{text} Each run played {episodes:,} test episodes per condition."
 
     def _conditions(self) -> dict[str, dict[str, Any]]:
         if self.study.conditions is None:
@@ -84,7 +90,9 @@ class Chapter:
     def _pictures(self, kind: str | None) -> Iterator[Block]:
         """The figures of one kind; None stands for all those of the experiments."""
         for figure in read_json(self.results.files["figures"] / "index.json")["figures"]:
-            if figure["kind"] == kind or (kind is None and figure["kind"] not in ("task", "learning")):
+            if figure["kind"] == kind or (
+                kind is None and figure["kind"] not in ("task", "learning")
+            ):
                 path = f"/figures/{self.name}/{figure['name']}.pdf"
                 yield blocks.picture(path, caption(figure, self.results, self.study))
 

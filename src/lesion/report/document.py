@@ -22,7 +22,9 @@ _SMOKE = (
 class Report:
     def __init__(self, chapters: list[Chapter], preset: str, rules: dict[str, list[str]]) -> None:
         self._chapters, self._preset = chapters, preset
-        self._summaries = {chapter.name: list(_summary(chapter, len(chapters))) for chapter in chapters}
+        self._summaries = {
+            chapter.name: list(_summary(chapter, len(chapters))) for chapter in chapters
+        }
         self._bodies = {chapter.name: list(chapter.content()) for chapter in chapters}
         self._settings = {chapter.name: list(study_appendix(chapter)) for chapter in chapters}
         self._appendix = list(appendix(chapters, rules))
@@ -38,11 +40,13 @@ class Report:
             content += [block for own in part.values() for block in own]
         single = len(self._chapters) == 1
         document = {
-            "title": self._chapters[0].title if single else "What do these agents remember and use?",
+            "title": self._chapters[0].title
+            if single
+            else "What do these agents remember and use?",
             "subtitle": f"A lesion report · preset {self._preset}",
             "blocks": content,
         }
-        return typst.compile(
+        return typst.compile(  # type: ignore[type-var]
             TEMPLATE.read_bytes(),
             root=str(root),
             sys_inputs={"document": json.dumps(document)},

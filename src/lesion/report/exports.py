@@ -38,7 +38,9 @@ def metrics(results: Results) -> dict[str, Any]:
             agent: dict(zip(rows["metric"], rows["estimate"], strict=True))
             for agent, rows in control.groupby("agent", sort=False)
         },
-        "claims": {row.claim: row.estimate for row in claims.dropna(subset="estimate").itertuples()},
+        "claims": {
+            row.claim: row.estimate for row in claims.dropna(subset="estimate").itertuples()
+        },
         "claims_supported": int((claims["verdict"] == "supported").sum()),
     }
 

@@ -44,7 +44,8 @@ def _protocol(results: Results, study: Study) -> Iterator[str]:
         )
     for name, agent in study.agents.items():
         if agent.training:
-            yield f"The training of {name} departs from the protocol: {settings_text(agent.training)}."
+            departures = settings_text(agent.training)
+            yield f"The training of {name} departs from the protocol: {departures}."
 
 
 def _episodes(results: Results) -> Iterator[str]:

@@ -11,7 +11,14 @@ from lesion.study.model import RESERVED_PREFIX
 
 _NUMBERS = {
     *("estimate", "low", "high", "value", "runs", "run", "episodes", "missing", "p_adjusted"),
-    *("runs_holding", "holding_low", "holding_high", "published", "published_low", "published_high"),
+    *(
+        "runs_holding",
+        "holding_low",
+        "holding_high",
+        "published",
+        "published_low",
+        "published_high",
+    ),
 }
 
 

@@ -17,12 +17,14 @@ _IN_POINTS = {"drop in success", "probe accuracy above chance"}
 def overview(results: Results) -> Block:
     metric = results.headline
     verdicts = results.table("verdicts").query("agent != ''")
+    answers = verdicts.groupby("agent")["verdict"].agg(list)
     rows = [
-        [row.agent, str(row.runs), with_interval(row, metric)]
-        + list(verdicts[verdicts["agent"] == row.agent]["verdict"])
+        [row.agent, str(row.runs), with_interval(row, metric), *answers[row.agent]]
         for row in results.find(source="control", metric=metric).itertuples()
     ]
-    return blocks.table("overview", "", ["agent", "runs", metric, *verdicts["question"].unique()], rows)
+    return blocks.table(
+        "overview", "", ["agent", "runs", metric, *verdicts["question"].unique()], rows
+    )
 
 
 def runs(results: Results) -> Block:
@@ -31,8 +33,17 @@ def runs(results: Results) -> Block:
         for seed, lock in locks.items():
             tested = results.find("per_run", agent=agent, source="control", metric=metric)
             score = tested[tested["run"] == int(seed)]["value"].iloc[0]
-            rows.append([agent, seed, *_training(lock, metric), _score(score, metric), _status(lock)])
-    header = ["agent", "run", "selected at step", f"validation {metric}", f"test {metric}", "status"]
+            rows.append(
+                [agent, seed, *_training(lock, metric), _score(score, metric), _status(lock)]
+            )
+    header = [
+        "agent",
+        "run",
+        "selected at step",
+        f"validation {metric}",
+        f"test {metric}",
+        "status",
+    ]
     caption = "Every run. Validation uses the training task's options; the test, the study's own."
     return blocks.table("runs", caption, header, rows)
 
@@ -43,7 +54,9 @@ def verdicts(results: Results, study: Study) -> Block:
             row.agent or "(task)",
             row.question,
             row.verdict,
-            "" if row.runs == 0 else with_interval(row, "success" if row.note in _IN_POINTS else ""),
+            ""
+            if row.runs == 0
+            else with_interval(row, "success" if row.note in _IN_POINTS else ""),
             row.note.rstrip("."),
         ]
         for row in results.table("verdicts").itertuples()
@@ -54,7 +67,9 @@ def verdicts(results: Results, study: Study) -> Block:
         "at the decision. uses-cue gives the agent a donor's state there, and compares a donor "
         "with the same cue to one with another."
     )
-    return blocks.table("verdicts", caption, ["agent", "question", "verdict", "effect", "basis"], rows, (4,))
+    return blocks.table(
+        "verdicts", caption, ["agent", "question", "verdict", "effect", "basis"], rows, (4,)
+    )
 
 
 def conditions(results: Results, written: dict[str, Any]) -> Iterator[Block]:
@@ -64,7 +79,9 @@ def conditions(results: Results, written: dict[str, Any]) -> Iterator[Block]:
     ]
     if rows:
         caption = "The conditions, as the study defines them. A list is a sweep."
-        yield blocks.table("conditions", caption, ["condition", "definition", "n/a for"], rows, (1,))
+        yield blocks.table(
+            "conditions", caption, ["condition", "definition", "not run on"], rows, (1,)
+        )
 
 
 def claims(results: Results, study: Study) -> Iterator[Block]:
@@ -72,7 +89,7 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
     rows = [
         [
             f"{row.claim}: {claim_text(study.claims[row.claim])}",
-            with_interval(row, study.claims[row.claim].metric) + (row.level and f"\nat {row.level}"),
+            with_interval(row, study.claims[row.claim].metric) + (row.level and f"\n{row.level}"),
             _holding(row),
             p_value(row.p_adjusted),
             row.verdict,
@@ -112,7 +129,9 @@ def published(results: Results, study: Study) -> Iterator[Block]:
             f"Figures published{source}, beside ours. They agree where our interval meets the "
             "published value or interval." + "".join(f"{marks[note]} {note}" for note in notes)
         )
-        yield blocks.table("published", caption, ["figure", "published", "ours", "comparison"], rows)
+        yield blocks.table(
+            "published", caption, ["figure", "published", "ours", "comparison"], rows
+        )
 
 
 def _training(lock: dict[str, Any], metric: str) -> list[str]:
@@ -140,7 +159,8 @@ def _unavailable(results: Results, name: str) -> str:
 def _holding(row: Any) -> str:
     if not row.runs:
         return ""
-    return f"{row.runs_holding:.0f} of {row.runs}\n[{row.holding_low:.2f},\u00a0{row.holding_high:.2f}]"
+    interval = f"[{row.holding_low:.2f},\u00a0{row.holding_high:.2f}]"
+    return f"{row.runs_holding:.0f} of {row.runs}\n{interval}"
 
 
 def _published_value(row: Any) -> str:

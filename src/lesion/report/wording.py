@@ -17,7 +17,9 @@ def number(value: float, metric: str = "") -> str:
     """A rate in percent, anything else to three figures."""
     if pd.isna(value):
         return "n/a"
-    text = f"{100 * value:.1f}" if metric in _RATES else f"{value:,.{0 if abs(value) >= 1000 else 3}f}"
+    text = (
+        f"{100 * value:.1f}" if metric in _RATES else f"{value:,.{0 if abs(value) >= 1000 else 3}f}"
+    )
     return text.replace("-", "−") if float(text.replace(",", "")) else text.lstrip("-")
 
 
@@ -48,7 +50,9 @@ def settings_text(settings: Any) -> str:
     if isinstance(settings, dict):
         pairs = (f"{key}: {_nested(value)}" for key, value in settings.items())
         return ", ".join(pairs)
-    return ", ".join(map(_nested, settings)) if isinstance(settings, list | tuple) else spell(settings)
+    return (
+        ", ".join(map(_nested, settings)) if isinstance(settings, list | tuple) else spell(settings)
+    )
 
 
 def claim_text(claim: Claim) -> str:

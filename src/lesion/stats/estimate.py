@@ -137,7 +137,9 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
     episodes = min(one.episodes, other.episodes)
     if one.seeds == other.seeds:
         sampling = _combined(one.sampling, negated.sampling)
-        return Estimate(one.per_run - other.per_run, episodes, sampling, _no_reach, limits, one.seeds)
+        return Estimate(
+            one.per_run - other.per_run, episodes, sampling, _no_reach, limits, one.seeds
+        )
     many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
     sampling = _combined(many.sampling, few.reach)
     return Estimate(many.per_run + few.value, episodes, sampling, many.skew, limits, many.seeds)

@@ -17,7 +17,37 @@ Key = tuple[str, str, str]
 """An agent, a condition or analysis, and a level."""
 Levels = dict[str, list[dict[str, Any]]]
 """For each agent, every level of every condition and analysis."""
-ESTIMATE_COLUMNS = ("metric", "estimate", "low", "high", "runs", "episodes", "missing", "scope", "note")
+ESTIMATE_COLUMNS = (
+    "metric",
+    "estimate",
+    "low",
+    "high",
+    "runs",
+    "episodes",
+    "missing",
+    "scope",
+    "note",
+)
+
+
+class Outcomes:
+    """One agent's episodes at one level of a condition. Every run has the same episodes."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self._rows = rows
+        self.runs = rows["run"].unique()
+        self._paired = rows["paired"].to_numpy().reshape(len(self.runs), -1)
+
+    def matrix(self, column: str) -> np.ndarray:
+        """[run, episode], with NaN where a pair lacks its event or the task gives no value."""
+        values = self._rows[column].to_numpy(float).reshape(self._paired.shape)
+        return np.where(self._paired, values, np.nan)
+
+    def by_cue(self, column: str) -> dict[str, np.ndarray]:
+        """The matrix of each cue's episodes."""
+        cues = self._rows["cue"].to_numpy().reshape(self._paired.shape)
+        names = self._rows["cue"].dropna().unique()
+        return {cue: np.where(cues == cue, self.matrix(column), np.nan) for cue in sorted(names)}
 
 
 class Measurements:
@@ -27,10 +57,12 @@ class Measurements:
         taken = {*EPISODE_COLUMNS, *map(swept_column, swept)}
         self._own_metrics = [name for name in episodes.column_names if name not in taken]
         self._rates = {field.name for field in episodes.schema if field.type == pa.bool_()}
+        for name in self._rates - {"paired"}:
+            place = episodes.column_names.index(name)
+            episodes = episodes.set_column(place, name, episodes[name].cast(pa.float32()))
         frame = episodes.to_pandas(strings_to_categorical=True)
-        numbers = {*self._rates, *self._own_metrics} - {"paired"}
-        frame = frame[frame["paired"]].astype(dict.fromkeys(numbers, float))
-        self._episodes = dict(iter(frame.groupby(["agent", "condition", "level"], observed=True)))
+        groups = frame.groupby(["agent", "condition", "level"], observed=True)
+        self._outcomes = {key: Outcomes(rows) for key, rows in groups}
         self._measures = dict(iter(measures.to_pandas().groupby(["agent", "analysis", "level"])))
 
     def metrics(self, agent: str, source: str, level: str) -> list[str]:
@@ -45,28 +77,24 @@ class Measurements:
         if (agent, source, level) in self._measures:
             rows = self._measures[agent, source, level]
             return _from_measures(rows[rows["metric"] == metric])
-        rows = self._episodes.get((agent, source, level))
-        column = "success" if metric == "smin" else metric.removesuffix("_change")
-        if rows is None or column not in rows or rows[column].isna().all():
+        outcomes = self._outcomes.get((agent, source, level))
+        if outcomes is None or metric not in (*STANDARD_METRICS, *self._own_metrics):
             return None
         if metric == "smin":
-            return _smin(rows)
-        outcomes = _matrix(rows, column)
-        if metric.endswith("_change"):
-            return self._change(column, outcomes, _matrix(rows, f"control_{column}"))
-        if column in self._rates:
-            count = estimates.episode_count(outcomes.to_numpy())
-            return _named(estimates.rate(outcomes.mean(axis=1).to_numpy(), count), outcomes.index)
-        return _named(estimates.mean(outcomes.to_numpy()), outcomes.index)
+            return _smin(outcomes)
+        column = metric.removesuffix("_change")
+        before = outcomes.matrix(f"control_{column}") if column != metric else None
+        return self._summary(column, outcomes.runs, outcomes.matrix(column), before)
 
     def contrast(self, one: Key, other: Key, metric: str) -> Estimate | None:
         """`one` − `other`, paired by episode where that can be."""
         first, second = (self.estimate(*key, metric) for key in (one, other))
         if first is None or second is None:
             return None
-        if one in self._episodes and metric in self._episodes[one] and first.seeds == second.seeds:
-            pair = (_matrix(self._episodes[key], metric) for key in (one, other))
-            return self._change(metric, *pair)
+        a, b = self._outcomes.get(one), self._outcomes.get(other)
+        per_episode = metric in ("success", "return", *self._own_metrics)
+        if a and b and per_episode and np.array_equal(a.runs, b.runs):
+            return self._summary(metric, a.runs, a.matrix(metric), b.matrix(metric))
         return estimates.difference(first, second)
 
     def quantity(self, quantity: Quantity) -> dict[str, Estimate | None]:
@@ -98,14 +126,22 @@ class Measurements:
             for level in kept
         }
 
-    def _change(self, column: str, after: pd.DataFrame, before: pd.DataFrame) -> Estimate | None:
-        change = (after - before).dropna(how="all")
-        if change.empty:
+    def _summary(
+        self, column: str, runs: np.ndarray, values: np.ndarray, before: np.ndarray | None
+    ) -> Estimate | None:
+        """The mean of `values`, or of their change from `before`, in the runs that have any."""
+        outcomes = values if before is None else values - before
+        kept = ~np.isnan(outcomes).all(axis=1)
+        if not kept.any():
             return None
         if column not in self._rates:
-            return _named(estimates.mean(change.to_numpy()), change.index)
-        pair = (table.reindex_like(change).to_numpy() for table in (after, before))
-        return _named(estimates.paired_change(*pair), change.index)
+            found = estimates.mean(outcomes[kept])
+        elif before is None:
+            count = estimates.episode_count(values[kept])
+            found = estimates.rate(np.nanmean(values[kept], axis=1), count)
+        else:
+            found = estimates.paired_change(values[kept], before[kept])
+        return _named(found, runs[kept])
 
 
 def swept_column(key: str) -> str:
@@ -113,21 +149,21 @@ def swept_column(key: str) -> str:
     return f"swept_{key}" if key in {*EPISODE_COLUMNS, *ESTIMATE_COLUMNS, "analysis"} else key
 
 
-def _matrix(rows: pd.DataFrame, column: str) -> pd.DataFrame:
-    return rows.pivot(index="run", columns="episode", values=column).dropna(how="all")
-
-
 def _named(estimate: Estimate, runs: Any) -> Estimate:
     return replace(estimate, seeds=tuple(int(run) for run in runs))
 
 
-def _smin(rows: pd.DataFrame) -> Estimate | None:
-    if rows["cue"].isna().all():
+def _smin(outcomes: Outcomes) -> Estimate | None:
+    """Each run's worst cue first, and only then the mean over runs."""
+    by_cue = np.array(list(outcomes.by_cue("success").values()))
+    if np.isnan(by_cue).all():
         return None
-    by_cue = rows.groupby(["run", "cue"], observed=True)["success"].agg(["mean", "count"])
-    worst = by_cue.loc[by_cue["mean"].groupby("run").idxmin()]
-    rate = estimates.rate(worst["mean"].to_numpy(), float(worst["count"].mean()))
-    return _named(rate, worst.index.get_level_values("run"))
+    counts = (~np.isnan(by_cue)).sum(axis=2)
+    rates = np.where(counts > 0, np.nansum(by_cue, axis=2) / np.maximum(counts, 1), np.inf)
+    runs = np.flatnonzero(counts.any(axis=0))
+    worst = rates.argmin(axis=0)[runs]
+    found = estimates.rate(rates[worst, runs], float(counts[worst, runs].mean()))
+    return _named(found, outcomes.runs[runs])
 
 
 def _from_measures(rows: pd.DataFrame) -> Estimate | None:

@@ -16,7 +16,14 @@ _FIRST = ["metric", "estimate", "low", "high", "runs", "episodes"]
 def describe(estimate: Estimate | None) -> Row:
     """The columns that every table gives an estimate. One run's interval is over episodes only."""
     if estimate is None:
-        return {"estimate": None, "low": None, "high": None, "runs": 0, "episodes": 0, "scope": None}
+        return {
+            "estimate": None,
+            "low": None,
+            "high": None,
+            "runs": 0,
+            "episodes": 0,
+            "scope": None,
+        }
     low, high = estimate.interval()
     runs = len(estimate.per_run)
     return {
@@ -47,7 +54,9 @@ def summarise(data: Measurements, kind: str, test_size: int) -> tuple[pd.DataFra
                 if estimate := data.estimate(agent, entry["name"], entry["level"], metric):
                     row = {**key, "metric": metric, **describe(estimate)}
                     counted = kind == "condition" and metric != "smin"
-                    rows.append({**row, "missing": test_size - row["episodes"] if counted else None})
+                    rows.append(
+                        {**row, "missing": test_size - row["episodes"] if counted else None}
+                    )
                     per_run += _runs(row, entry["name"], estimate)
     columns = ["agent", kind, *_FIRST, *swept, "level", "missing", "scope", "note"]
     return pd.DataFrame(rows, columns=columns), per_run

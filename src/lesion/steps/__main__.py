@@ -1,82 +1,9 @@
-"""Runs one job: `python -m lesion.steps TICKET LOG`."""
+"""Runs one job in a process of its own: `python -m lesion.steps TICKET LOG`."""
 
-import importlib
-import os
 import sys
-import time
-import traceback
 from pathlib import Path
-from typing import TextIO
 
-from lesion.errors import LesionError
-from lesion.parts import extend_import_path
 from lesion.provenance.job import Job
-from lesion.provenance.receipts import causes, receipt_matches
-from lesion.provenance.workspace import Workspace, exclusively
-from lesion.steps.context import Context
+from lesion.steps.launch.job import main
 
-_SECONDS_BETWEEN_UPDATES = 3
-
-
-class Voice:
-    """Writes everything to the job's log, and shows progress on the terminal now and then."""
-
-    def __init__(self, job: Job, log: TextIO) -> None:
-        self._job, self._log = job, log
-        self._started = self._shown = time.monotonic()
-
-    def say(self, text: str) -> None:
-        self.record(text)
-        self._shown = time.monotonic()
-        try:
-            print(f"{self._job.label}: {text}", file=sys.stderr, flush=True)
-        except OSError:
-            sys.stderr = self._log  # the terminal is gone, but the work is worth finishing
-
-    def tell(self, text: str) -> None:
-        due = time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES
-        (self.say if due else self.record)(text)
-
-    def record(self, text: str) -> None:
-        print(f"{time.monotonic() - self._started:7.1f} s  {text}", file=self._log, flush=True)
-
-
-def run_job(job: Job, voice: Voice) -> None:
-    with exclusively(job, lambda: voice.say("waiting for an earlier copy of this job")):
-        if receipt_matches(job):
-            voice.say("already current")
-            return
-        extend_import_path(job.import_path)
-        workspace = Workspace(job, causes(job))
-        inputs = {name: Path(path) for name, path in job.inputs.items()}
-        outputs = {name: workspace.output(name) for name in job.outputs}
-        step = importlib.import_module(f"lesion.steps.{job.rule}")
-        step.run(Context(job.settings, inputs, outputs, voice.tell))
-        workspace.publish()
-        voice.say("done")
-
-
-def main(ticket: str, log_path: str) -> int:
-    job = Job.from_json(Path(ticket).read_bytes())
-    with Path(log_path).open("w", encoding="utf-8") as log:
-        voice = Voice(job, log)
-        try:
-            run_job(job, voice)
-        except KeyboardInterrupt:
-            return 130
-        except LesionError as error:
-            voice.say(f"error: {error}")
-            return 1
-        except Exception as error:
-            voice.record(traceback.format_exc())
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{Path(place.filename).name}:{place.lineno}"
-            voice.say(f"error: {type(error).__name__}: {error} ({where}; traceback in {log_path})")
-            return 1
-    return 0
-
-
-if __name__ == "__main__":
-    status = main(*sys.argv[1:])
-    sys.stdout.flush()
-    os._exit(status)  # tearing torch down takes longer than many a job
+sys.exit(main(Job.from_json(Path(sys.argv[1]).read_bytes()), sys.argv[2]))

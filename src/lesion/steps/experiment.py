@@ -15,7 +15,9 @@ from lesion.study.task import TaskSettings
 def run(job: Context) -> None:
     settings = job.settings
     lab = Lab(
-        partial(open_locked, read_json(job.inputs["lock"]), settings["adapter"], settings["options"]),
+        partial(
+            open_locked, read_json(job.inputs["lock"]), settings["adapter"], settings["options"]
+        ),
         TaskSettings.parse(settings["task"]),
         {name: job.split(name) for name in ("validation", "test")},
         settings["seed"],

@@ -52,8 +52,9 @@ class GymnasiumTask(Task):
         env = self._make()
         if _cue(env.reset(seed=0)[1]) is None:
             return ()
-        found = {_cue(env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES)} - {None}
-        return sorted(found, key=str) if len(found) > 1 else ()
+        seen = (_cue(env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES))
+        found = [cue for cue in dict.fromkeys(seen) if cue is not None]
+        return found if len(found) > 1 else ()
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
         """Instances are reused, so starting a batch ends the one before."""

@@ -14,7 +14,7 @@ Info = dict[str, Any]
 
 
 class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
-    metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 4}
     rules: ClassVar[type[BatchedTask]]
     batch: Episodes
 

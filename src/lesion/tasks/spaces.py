@@ -21,7 +21,7 @@ def stack(space: Space, items: Sequence[Any]) -> Observation:
 
 
 def flatten(space: Space, observation: Observation) -> np.ndarray:
-    """[batch, features] in float32. Categories become one-hot and pixels 0 … 1; text is left out."""
+    """[batch, features], float32. Categories become one-hot and pixels 0 … 1; text is left out."""
     parts = [_numbers(part, value) for _, part, value in _leaves(space, observation)]
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 

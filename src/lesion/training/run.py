@@ -48,7 +48,9 @@ class Run:
         self.course, self.seed, self.folder = course, seed, folder
         self.network = Network(blueprint)
         self.optimizer = Optimizer(self.network, course.settings.max_gradient_norm)
-        self._player = Player(course.task, NetworkAgent(self.network, course.task), course.max_steps)
+        self._player = Player(
+            course.task, NetworkAgent(self.network, course.task), course.max_steps
+        )
         self._resume_file = folder.with_name(folder.name + ".resume")
         self.progress = Progress.resume(self._resume_file, self.optimizer)
 

@@ -41,15 +41,17 @@ def _by_twins(bench: Bench) -> Finding | None:
     task, control = bench.player.task, bench.control
     wanted = other_labels(control.seeds, bench.labels, len(task.cues))
     twins = Schedule(control.seeds, [task.cues[label] for label in wanted])
-    hidden = np.zeros(control.actions.shape, bool)
-    shared = np.ones(len(twins), bool)
+    hidden: np.ndarray = np.zeros(control.actions.shape, bool)
+    shared: np.ndarray = np.ones(len(twins), bool)
 
     def watch(now: Now, *_: Any) -> None:
         if now.step < hidden.shape[1]:
             rows = now.episodes
             hidden[rows, now.step] = now.active & shared[rows] & ~_cue_visible(now)
             if now.frame.mask is not None:  # an illegal action ends what the two have in common
-                shared[rows] &= now.frame.mask[np.arange(len(rows)), control.actions[rows, now.step]]
+                shared[rows] &= now.frame.mask[
+                    np.arange(len(rows)), control.actions[rows, now.step]
+                ]
 
     trace = bench.player.play(twins, script=control.actions, watch=watch)
     steps = min(trace.views.shape[1], hidden.shape[1])
@@ -110,7 +112,9 @@ def _hidden_views(bench: Bench) -> dict[int | str, Reading]:
             decided[now.episodes] |= now.frame.decision
         for event, rows in events.items():
             if rows.any():
-                readings[event].keep(visible(bench.player.task, now)[rows], now.episodes[rows], now.step)
+                readings[event].keep(
+                    visible(bench.player.task, now)[rows], now.episodes[rows], now.step
+                )
 
     bench.player.play(bench.schedule, watch=watch)
     return dict(readings)

@@ -22,6 +22,8 @@ class Direction(Intervention):
 
     along: Literal["cue", "random"] = "cue"
     """`random` is the control: a step of the same norm in a random direction."""
+    fit: Literal["probe", "means"] = "probe"
+    """The probe's own direction, or the line between the two cues' mean values."""
     scale: Number = 1.0
     """The share of that step to take."""
 
@@ -39,7 +41,8 @@ class Direction(Intervention):
 
         def visit(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             flat = values.reshape(len(values), -1)
-            move = self.scale * probe.step_towards(flat, own[episodes], other[episodes])
+            axes = probe.weights if self.fit == "probe" else probe.centres
+            move = self.scale * probe.step_towards(flat, axes, own[episodes], other[episodes])
             if self.along == "random":
                 noise = chance.normal(trial.keys(flat, episodes, step))
                 move = noise * _norm(move) / _norm(noise)

@@ -34,7 +34,9 @@ def _figure(results: Results, conditions: list[tuple[str, str]]) -> tuple[Figure
                 for row in results.find(**key).itertuples():
                     runs = results.find("per_run", **key)["value"].to_numpy()
                     style.mark(panel, place + shift, row, runs, looks[agent], across=True)
-            panel.axhspan(place - 0.5, place + 0.5, color="#f5f5f5", lw=0, zorder=0, visible=place % 2 == 0)
+            panel.axhspan(
+                place - 0.5, place + 0.5, color="#f5f5f5", lw=0, zorder=0, visible=place % 2 == 0
+            )
         panel.set_xlabel("success on the worst cue (smin)" if metric == "smin" else metric)
         panel.grid(axis="y", visible=False)
         if metric != "return":

@@ -29,7 +29,9 @@ def draw(results: Results) -> Iterator[Drawn]:
     yield Drawn("learning", "learning", figure, {"metric": metric})
 
 
-def _draw_run(panel: Axes, curve: pd.DataFrame, lock: dict[str, Any], metric: str, look: Look) -> None:
+def _draw_run(
+    panel: Axes, curve: pd.DataFrame, lock: dict[str, Any], metric: str, look: Look
+) -> None:
     if metric in curve:
         panel.plot(curve["steps"], curve[metric], color=look.colour, lw=0.5, alpha=0.3)
     validation = pd.DataFrame(lock["validation"])

@@ -114,6 +114,8 @@ def offsets(count: int, span: float) -> np.ndarray:
 
 
 def save(figure: Figure, stem: Path) -> None:
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)  # laid out once, for both files
     figure.savefig(f"{stem}.svg", metadata={"Date": None})
     figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
 

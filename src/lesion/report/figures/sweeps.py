@@ -10,7 +10,7 @@ from lesion.report.results import Results
 from lesion.study.sweeps import spell
 
 Levels = dict[str, dict[str, Any]]
-_PANELS_PER_FIGURE = 6
+_PANELS_PER_FIGURE = 8
 _CHARACTERS_PER_PANEL = 34
 
 
@@ -18,7 +18,7 @@ def draw(results: Results) -> Iterator[style.Drawn]:
     sweeps = [(n, levels) for n, levels in results.sources("condition").items() if len(levels) > 1]
     for start in range(0, len(sweeps), _PANELS_PER_FIGURE):
         part = sweeps[start : start + _PANELS_PER_FIGURE]
-        figure, axes = style.panels(len(part), 2, 1.75, sharey=True)
+        figure, axes = style.panels(len(part), 2, 1.6, sharey=True)
         shown = []
         for panel, (name, levels) in zip(axes, part, strict=True):
             shown += draw_sweep(panel, results, name, levels, results.headline)
@@ -44,7 +44,9 @@ def _analysis(results: Results, name: str, levels: Levels) -> style.Drawn:
     return style.Drawn(f"analysis-{name}", "analysis", figure, {"analysis": name})
 
 
-def draw_sweep(panel: Axes, results: Results, source: str, levels: Levels, metric: str) -> list[str]:
+def draw_sweep(
+    panel: Axes, results: Results, source: str, levels: Levels, metric: str
+) -> list[str]:
     """Levels are spaced evenly, in the study's order. Returns the agents that it shows."""
     rows = results.find(source=source, metric=metric)
     agents = list(rows["agent"].unique())
@@ -52,9 +54,13 @@ def draw_sweep(panel: Axes, results: Results, source: str, levels: Levels, metri
     for agent, shift in zip(agents, style.offsets(len(agents), 0.05 * len(levels)), strict=True):
         own, look = rows[rows["agent"] == agent], looks[agent]
         if len(next(iter(levels.values()))) == 1:
-            panel.plot(own["level"].map(places) + shift, own["estimate"], c=look.colour, ls=look.line)
+            panel.plot(
+                own["level"].map(places) + shift, own["estimate"], c=look.colour, ls=look.line
+            )
         for row in own.itertuples():
-            runs = results.find("per_run", agent=agent, source=source, level=row.level, metric=metric)
+            runs = results.find(
+                "per_run", agent=agent, source=source, level=row.level, metric=metric
+            )
             style.mark(panel, places[row.level] + shift, row, runs["value"].to_numpy(), look, False)
     ticks = [", ".join(map(spell, swept.values())) for swept in levels.values()]
     crowded = len(ticks) * max(map(len, ticks)) > _CHARACTERS_PER_PANEL

@@ -1,0 +1,37 @@
+# Each stage calls Snakemake, whose receipts decide what is stale. They know every module and
+# loaded file that a job uses, which no list of deps here could, so the stages always ask.
+# `persist` keeps DVC from deleting the outputs first.
+vars:
+  - config/config.yaml
+  - snakemake: env PATH="$DVC_ROOT/.venv/bin:$PATH" snakemake
+
+stages:
+  study:
+    foreach: ${studies}
+    do:
+      cmd: ${snakemake} results --config preset=${preset} studies=${item}
+      always_changed: true
+      params:
+        - config/studies/${item}.yaml:
+      outs:
+        - results/${preset}/${item}:
+            persist: true
+  report:
+    cmd: ${snakemake} report --config preset=${preset}
+    always_changed: true
+    deps:
+      - results/${preset}
+    outs:
+      - reports/${preset}/report.pdf:
+          persist: true
+          cache: false
+      - reports/${preset}/figures:
+          persist: true
+      - reports/${preset}/tables:
+          persist: true
+      - reports/${preset}/receipts:
+          persist: true
+    metrics:
+      - reports/${preset}/metrics.json:
+          persist: true
+          cache: false

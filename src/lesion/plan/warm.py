@@ -1,0 +1,39 @@
+"""Starts the server from which this run's jobs are forked."""
+
+import atexit
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# Sums split over threads round differently, and results must not depend on `--cores`.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def start_server() -> subprocess.Popen[bytes] | None:
+    """The server lives as long as the result. Without one, each job starts its own process."""
+    os.environ.pop("LESION_SERVER", None)
+    # Elsewhere, system libraries do not survive a fork.
+    if sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
+        return None
+    folder = tempfile.mkdtemp(prefix="lesion-")  # only this user can reach a socket in it
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    address = str(Path(folder, "server"))
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            listener.bind(address)
+        except OSError:  # such as a path too long for a socket
+            return None
+        listener.listen(socket.SOMAXCONN)
+        command = [sys.executable, "-P", "-m", "lesion.steps.launch.server", str(listener.fileno())]
+        server = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env={**os.environ, **_ONE_THREAD},
+        )
+    os.environ["LESION_SERVER"] = address
+    return server

@@ -1,0 +1,78 @@
+"""Runs one job: takes its lock, calls its step, and publishes the outputs."""
+
+import importlib
+import resource
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import TextIO
+
+from lesion.errors import LesionError
+from lesion.parts import extend_import_path
+from lesion.provenance.job import Job
+from lesion.provenance.receipts import causes, receipt_matches
+from lesion.provenance.workspace import Workspace, exclusively
+from lesion.steps.context import Context
+
+_SECONDS_BETWEEN_UPDATES = 3
+
+
+class Voice:
+    """Writes everything to the job's log, and shows progress on the terminal now and then."""
+
+    def __init__(self, job: Job, log: TextIO) -> None:
+        self._job, self._log = job, log
+        self._started = self._shown = time.monotonic()
+
+    def say(self, text: str) -> None:
+        self.record(text)
+        self._shown = time.monotonic()
+        try:
+            sys.stderr.write(f"{self._job.label}: {text}\n")  # one write, so lines do not mingle
+        except OSError:
+            sys.stderr = self._log  # the terminal is gone, but the work is worth finishing
+
+    def tell(self, text: str) -> None:
+        due = time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES
+        (self.say if due else self.record)(text)
+
+    def record(self, text: str) -> None:
+        print(f"{time.monotonic() - self._started:7.1f} s  {text}", file=self._log, flush=True)
+
+
+def run_job(job: Job, voice: Voice) -> None:
+    with exclusively(job, lambda: voice.say("waiting for an earlier copy of this job")):
+        if receipt_matches(job):
+            voice.say("already current")
+            return
+        extend_import_path(job.import_path)
+        workspace = Workspace(job, causes(job))
+        inputs = {name: Path(path) for name, path in job.inputs.items()}
+        outputs = {name: workspace.output(name) for name in job.outputs}
+        step = importlib.import_module(f"lesion.steps.{job.rule}")
+        step.run(Context(job.settings, inputs, outputs, voice.tell))
+        workspace.publish()
+        usage = resource.getrusage(resource.RUSAGE_SELF)
+        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        voice.say(f"done ({usage.ru_utime + usage.ru_stime:.1f} s of CPU, {megabytes:,.0f} MB)")
+
+
+def main(job: Job, log_path: str) -> int:
+    """Returns the exit status."""
+    with Path(log_path).open("w", encoding="utf-8") as log:
+        voice = Voice(job, log)
+        try:
+            run_job(job, voice)
+        except KeyboardInterrupt:
+            return 130
+        except LesionError as error:
+            voice.say(f"error: {error}")
+            return 1
+        except Exception as error:
+            voice.record(traceback.format_exc())
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"{Path(place.filename).name}:{place.lineno}"
+            voice.say(f"error: {type(error).__name__}: {error} ({where}; traceback in {log_path})")
+            return 1
+    return 0

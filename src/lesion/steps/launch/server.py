@@ -1,0 +1,90 @@
+"""Forks each job from one process that has imported the heavy libraries already.
+
+Importing torch or scikit-learn takes longer than most jobs. Only libraries are
+shared: a job's own code is imported after the fork, so jobs cannot affect one
+another. The server ends when its standard input, held by Snakemake, closes.
+"""
+
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from lesion.provenance.job import Job
+from lesion.steps.launch.job import main
+
+# Libraries that are known to start no thread that a forked child would miss.
+_SHARED = {
+    "torch",
+    "sklearn",
+    "scipy",
+    "pandas",
+    "statsmodels",
+    "matplotlib",
+    "pydantic",
+    "minigrid",
+}
+
+
+def serve(listener: socket.socket) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps finished jobs
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        connection, _ = listener.accept()
+        with connection, suppress(OSError, ValueError):  # a client that was killed meanwhile
+            _, streams, _, _ = socket.recv_fds(connection, 1, 2)
+            try:
+                ticket, log, environment = json.loads(connection.makefile("rb").readline())
+                job = Job.from_json(Path(ticket).read_bytes())
+                _warm_up(job)
+                if os.fork() == 0:
+                    listener.close()
+                    _become(job, log, environment, streams, connection)
+            finally:
+                for stream in streams:
+                    os.close(stream)
+
+
+def _warm_up(job: Job) -> None:
+    for name in job.libraries:
+        if name.partition(".")[0] in _SHARED:
+            with suppress(Exception):  # not a module, or the job's to report
+                importlib.import_module(name)
+    gc.freeze()  # or each child's collector would copy every page
+
+
+def _become(
+    job: Job, log: str, environment: dict[str, str], streams: list[int], connection: socket.socket
+) -> None:
+    try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for target, stream in enumerate(streams, start=1):
+            os.dup2(stream, target)
+        os.environ.update(environment)
+        threading.Thread(target=_end_with_client, args=(connection,), daemon=True).start()
+        status = main(job, log)
+        with suppress(OSError):
+            sys.stdout.flush()
+        connection.send(bytes([status]))
+    finally:
+        os._exit(0)
+
+
+def _end_with_client(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.recv(1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    serve(socket.socket(fileno=int(sys.argv[1])))
+    os._exit(0)  # nothing to save, and unloading torch is slow

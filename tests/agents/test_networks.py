@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import builders
+import numpy as np
+import pytest
+import torch
+
+from lesion.agents.checkpoints import open_checkpoint, save_network
+from lesion.agents.matching import matched, parameter_count
+from lesion.agents.state import flatten_state, unflatten_state
+from lesion.errors import LesionError
+from lesion.parts import builtin_names
+from lesion.rollout.schedule import Schedule
+from lesion.training.experience import collect
+
+MEMORIES = [(name, {}) for name in builtin_names("lesion.agents.memories")]
+MEMORIES += [("lstm", {"layers": 2}), ("gru", {"layers": 2})]
+
+
+@pytest.mark.parametrize(("memory", "options"), MEMORIES)
+def test_the_update_recomputes_the_rollouts_logits(memory, options):
+    task = builders.task(delay=[2, 8, 45])
+    player = builders.player(task, memory, sampled=True, **options)
+    seen, trace = collect(player, builders.schedule(task, 9))
+    assert len(set(trace.length)) == 3
+    logits, values = player.agent.network(seen.observations, seen.actions, seen.real)
+    torch.testing.assert_close(logits, seen.logits[seen.real])
+    torch.testing.assert_close(values, seen.values[seen.real])
+
+
+@pytest.mark.parametrize(("memory", "options"), MEMORIES)
+def test_no_state_passes_from_one_episode_to_the_next(memory, options):
+    task = builders.task(delay=5)
+    player = builders.player(task, memory, **options)
+
+    def logits(*seeds):
+        kept = []
+        schedule = Schedule.balanced(task, seeds)
+        player.play(schedule, watch=lambda now, out, *_: kept.append(out.logits), batch_size=1)
+        return kept[-6:]
+
+    np.testing.assert_array_equal(logits(1), logits(0, 1))
+
+
+def test_history_sees_exactly_its_window():
+    def sees_seal(delay):
+        task = builders.task(delay=delay)
+        twins = Schedule(np.array([3, 3]), ["raven", "moon"])
+        seen, _ = collect(builders.player(task, "history", window=4), twins)
+        return not torch.allclose(seen.logits[0, -1], seen.logits[1, -1], atol=1e-6)
+
+    assert sees_seal(4)
+    assert not sees_seal(5)
+
+
+@pytest.mark.parametrize("memory", builtin_names("lesion.agents.memories"))
+def test_match_is_within_two_percent(memory):
+    task = builders.task()
+    target = builders.network(task, "gru", width=48).parameter_count()
+    blueprint = matched(builders.network(task, memory).blueprint, target)
+    assert parameter_count(blueprint) == pytest.approx(target, rel=0.02)
+
+
+def test_a_checkpoint_gives_back_its_network_for_its_task_only(tmp_path):
+    task, path = builders.task(), Path(tmp_path, "a.safetensors")
+    network = builders.network(task, "lstm", layers=2)
+    save_network(network, path)
+    loaded = open_checkpoint(path, path.read_bytes(), task).network
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=0, atol=0)
+    with pytest.raises(LesionError, match="takes 58 inputs"):
+        open_checkpoint(path, path.read_bytes(), builders.task("hallway:Hallway"))
+    with pytest.raises(LesionError, match="damaged"):
+        open_checkpoint(path, path.read_bytes()[:-9], task)
+
+
+def test_any_state_survives_flattening():
+    state = {"z": (torch.rand(3, 2, 2), None), "a": np.array([7, 2**40, -1]), "b": np.eye(3) > 0}
+    matrix = flatten_state(state, 3)
+    back = unflatten_state(matrix, state)
+    assert matrix.shape == (3, 8)
+    assert torch.equal(back["z"][0], state["z"][0])
+    for key in "ab":
+        np.testing.assert_array_equal(back[key], state[key], strict=True)

@@ -1,0 +1,70 @@
+"""A plain Gymnasium task with a known truth, and switches for the faults that tasks can have."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class Hallway(gymnasium.Env):
+    """The cue shows at step 0; at step `length` the agent must name it.
+
+    The observation is the cue one-hot, then one channel of noise and one spare.
+    """
+
+    def __init__(self, length=3, cues=2, leak=None, deaf=False, repeats=True, labels=True):
+        self.length, self.cues, self.leak = length, cues, leak
+        self.deaf, self.repeats, self.labels = deaf, repeats, labels
+        self.observation_space = spaces.Box(0, 1, (cues + 2,), np.float32)
+        self.action_space = spaces.Discrete(cues)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed if self.repeats else None)
+        self.time, self.cue = 0, int(self.np_random.integers(self.cues))
+        if options and not self.deaf:
+            self.cue = options["cue"]
+        return self._observe(cue=self.cue)
+
+    def step(self, action):
+        over = self.time == self.length
+        right = over and action == self.cue
+        self.time += 1
+        observation, info = self._observe(is_success=right)
+        return observation, float(right), over, False, info
+
+    def _observe(self, **labels):
+        observation = np.zeros(self.cues + 2, np.float32)
+        observation[self.cue] = self.time == 0
+        observation[-2] = self.np_random.random()
+        deciding = self.time == self.length
+        mask = (np.arange(self.cues) == 0) | deciding
+        if deciding and self.leak == "pixel":
+            observation[-1] = 0.01 * self.cue
+        if self.time == 1 and self.leak == "mask":
+            mask[1] = self.cue
+        labels |= {"cue_visible": self.time == 0, "decision": deciding}
+        return observation, {"action_mask": mask, **(labels if self.labels else {})}
+
+
+class Countdown(gymnasium.Env):
+    """Odd seeds fail after 2 steps; even ones succeed after `steps`. Each last step pays 1."""
+
+    observation_space = spaces.Box(0, 100, (1,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, steps=50, short=2, cut=False, mask=None):
+        self.steps, self.short, self.cut, self.mask = steps, short, cut, mask
+
+    def reset(self, *, seed=None, options=None):
+        self.time, self.long = 0, seed % 2 == 0
+        return self._observe()
+
+    def step(self, action):
+        self.time += 1
+        over = self.time == (self.steps if self.long else self.short)
+        observation, info = self._observe()
+        info |= {"is_success": over and self.long, "steps_taken": self.time}
+        return observation, float(over), over and not self.cut, over and self.cut, info
+
+    def _observe(self):
+        info = {} if self.mask is None else {"action_mask": np.array(self.mask)}
+        return np.array([self.time], np.float32), info

@@ -1,0 +1,68 @@
+import json
+from pathlib import Path
+
+from builders import pdf_text, read, run_steps
+
+from lesion.provenance.files import read_json
+
+TITLE = r"#panic() *a* $x$ <b>&amp; \input{y} `z` @w"
+SMALL = "splits: {train: [0, 200], validation: [1000, 1040], test: [2000, 2040]}\n"
+
+
+def test_users_text_stays_text_and_conclusions_follow_the_tables(here):
+    run_steps(
+        f"""
+        {SMALL}
+        title: {json.dumps(TITLE)}
+        task: {{id: hallway:Hallway, options: {{leak: pixel}}}}
+        agents: {{NA: {{adapter: handmade:uses_hint}}}}
+        claims: {{too_modest: {{agent: NA, below: 0.5}}}}
+        published: {{'=1+1 50%_x': {{agent: NA, value: 0.2}}}}
+        """,
+        until="pdf",
+    )
+    text = pdf_text()
+    assert TITLE in text
+    assert "success is 100.0% [91.2, 100.0]† for NA" in text
+    assert "The task leaks the cue" in text
+    assert "1 is contradicted (too_modest)" in text
+    assert "agree with 0 of 1" in text
+    assert "seal" not in text.lower()
+    tables = Path("reports/quick/tables/it")
+    assert "'=1+1 50%_x" in (tables / "published.csv").read_text()
+    assert r"=1+1 50\%\_x" in (tables / "published.tex").read_text()
+    assert Path("reports/quick/figures/it/sweeps.svg").exists()
+    assert (
+        read_json(Path("reports/quick/metrics.json"))["studies"]["it"]["agents"]["NA"]["success"]
+        == 1
+    )
+
+
+def test_a_diverged_run_is_shown_as_failed_and_the_study_goes_on(here):
+    folder = run_steps(
+        f"""
+        {SMALL}
+        task: {{id: CartPole-v1}}
+        seeds: 2
+        training: {{steps: 600, episodes: 8}}
+        agents:
+          calm: {{memory: none}}
+          wild: {{memory: gru, training: {{learning_rate: 1e30}}}}
+        """,
+        until="pdf",
+    )
+    locks = read_json(folder / "selection.json")["agents"]
+    assert [bool(lock["failure"]) for runs in locks.values() for lock in runs.values()] == [
+        0,
+        0,
+        1,
+        1,
+    ]
+    control = read(folder, "estimates").query("condition == 'control'")
+    assert control[["agent", "metric", "runs"]].to_numpy().tolist() == [
+        ["calm", "return", 2],
+        ["wild", "return", 2],
+    ]
+    text = pdf_text()
+    assert "Training diverged in wild run 0 and wild run 1" in text
+    assert "The training of wild departs from the protocol" in text

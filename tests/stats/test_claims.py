@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from lesion.stats.claims import judge_claims
+from lesion.stats.measurements import Measurements
+from lesion.study.claims import Claim
+
+
+def measurements(**agents):
+    """Each agent is {delay: [(success on one cue, on the other), … a pair per run]}."""
+    parts, levels = [], {}
+    for agent, delays in agents.items():
+        for delay, runs in delays.items():
+            level = {"name": "delay", "level": f"delay={delay}", "swept": {}, "unavailable": None}
+            levels.setdefault(agent, []).append({**level, "settings": {"delay": delay}})
+            for run, rates in enumerate(runs):
+                success = np.concatenate([np.arange(500) < 500 * rate for rate in rates])
+                key = {"agent": agent, "run": run, "condition": "delay", "level": level["level"]}
+                cues = np.repeat(["a", "b"], 500)
+                parts.append(pd.DataFrame({**key, "cue": cues, "paired": True, "success": success}))
+    measures = pa.table({key: pa.array([], pa.string()) for key in ("agent", "analysis", "level")})
+    return Measurements(
+        pa.Table.from_pandas(pd.concat(parts), preserve_index=False), measures, levels
+    )
+
+
+def judge(data, *claims, trained=("a", "b", "c", "d")):
+    named = {
+        str(i): Claim(**{"agent": "a", "condition": "delay", **c}) for i, c in enumerate(claims)
+    }
+    return judge_claims(data, named, trained)
+
+
+def even(*rates):
+    return [(rate, rate) for rate in rates]
+
+
+def test_smin_is_taken_per_run_and_then_averaged():
+    data = measurements(a={1: [(1, 0.2), (0.4, 1)]})
+    assert data.estimate("a", "delay", "delay=1", "smin").value == pytest.approx(0.3)
+
+
+def test_a_claim_must_hold_at_every_level():
+    data = measurements(a={1: even(1, 1, 1), 2: even(0.5, 0.5, 0.5)})
+    table = judge(data, {"above": 0.9}, {"above": 0.9, "where": {"delay": 1}})
+    assert list(table["verdict"]) == ["contradicted", "supported"]
+    assert list(table["level"]) == ["delay=2", "delay=1"]
+    assert list(table["runs_holding"]) == [0, 3]
+
+
+def test_holm_makes_a_weak_claim_wait_for_more_runs():
+    data, weak = measurements(a={1: even(0.70, 0.75, 0.80)}), {"above": 0.58}
+    alone, among = judge(data, weak), judge(data, weak, weak, weak)
+    assert list(alone["verdict"]) == ["supported"]
+    assert set(among["verdict"]) == {"inconclusive"}
+    assert among["p_adjusted"][0] == pytest.approx(3 * alone["p_adjusted"][0])
+    assert "at least 4 runs" in among["note"][0]
+
+
+def test_one_run_settles_nothing_about_an_architecture():
+    data = measurements(a={1: even(1)})
+    assert judge(data, {"above": 0.5})["verdict"][0] == "inconclusive"
+    given = judge(data, {"above": 0.5}, trained=()).iloc[0]
+    assert (given["verdict"], given["scope"]) == ("supported", "episodes only")
+
+
+def test_a_difference_of_two_gaps():
+    rates = {"a": 0.9, "b": 0.5, "c": 0.9, "d": 0.8}
+    data = measurements(**{agent: {1: even(rate, rate, rate)} for agent, rate in rates.items()})
+    second = {"agent": "c", "versus": "d", "condition": "delay"}
+    row = judge(data, {"versus": "b", "minus": second, "above": 0.2}).iloc[0]
+    assert (row["verdict"], row["estimate"]) == ("supported", pytest.approx(0.3))

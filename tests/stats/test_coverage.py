@@ -1,0 +1,53 @@
+"""95% intervals hold the true mean at least 93% of the time, where runs differ by 1 logit.
+
+With 1,000 episodes the runs' spread dominates, which is the hardest case: Wilson's and
+Tango's intervals lend no slack there.
+"""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from lesion.stats.estimate import paired_change, rate
+
+EPISODES = 1000
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
+pytestmark = pytest.mark.parametrize("runs", [3, 6, 10])
+
+
+def true_rate(centre):
+    return np.average(expit(centre + NODES), weights=WEIGHTS)
+
+
+def coverage(draw, truth, repeats):
+    intervals = np.array([draw().interval() for _ in range(repeats)])
+    return np.mean((intervals[:, 0] <= truth) & (truth <= intervals[:, 1]))
+
+
+@pytest.mark.parametrize("centre", [0, 2, 4, 6])
+def test_rates(runs, centre):
+    rng = np.random.default_rng(0)
+
+    def draw():
+        return rate(rng.binomial(EPISODES, expit(rng.normal(centre, 1, runs))) / EPISODES, EPISODES)
+
+    assert coverage(draw, true_rate(centre), 2000) >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "linked"), [(5, 0, False), (6, 4, False), (8, 3, True)]
+)
+def test_paired_changes(runs, before, after, linked):
+    """`linked`: a weak run and a hard episode are so under both conditions."""
+    rng = np.random.default_rng(0)
+
+    def luck():
+        return rng.normal(size=(runs, 1)) + rng.logistic(size=(runs, EPISODES))
+
+    def draw():
+        first = luck()
+        return paired_change(
+            1.0 * (after + (first if linked else luck()) > 0), 1.0 * (before + first > 0)
+        )
+
+    assert coverage(draw, true_rate(after) - true_rate(before), 1000) >= 0.93

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from lesion.stats import estimate as estimates
+from lesion.stats.intervals import exact, tango
+
+
+def test_constant_data_gives_no_zero_width():
+    assert estimates.rate(np.ones(1), 100).interval() == pytest.approx((0.963, 1), abs=5e-4)
+    assert estimates.rate(np.ones(3), 100).interval() == pytest.approx((0.963, 1), abs=5e-4)
+    ones = np.ones((3, 100))
+    assert estimates.paired_change(ones, ones).interval() == pytest.approx(
+        (-0.037, 0.037), abs=5e-4
+    )
+
+
+def test_three_runs_of_three():
+    assert exact(3, 3) == pytest.approx((0.292, 1), abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("failed", "published"),
+    [(57, (-0.66, -0.48)), (2, (-0.05, 0)), (14, (-0.21, -0.08)), (33, (-0.42, -0.24))],
+)
+def test_the_paired_interval_agrees_with_a_published_bootstrap(failed, published):
+    treatment = (np.arange(100) >= failed)[None].astype(float)
+    change = estimates.paired_change(treatment, np.ones((1, 100)))
+    assert change.value == pytest.approx(-failed / 100)
+    assert change.interval() == pytest.approx(published, abs=0.03)
+
+
+@pytest.mark.parametrize(("gained", "lost", "count"), [(12, 3, 50), (0, 7, 20), (30, 31, 200)])
+def test_tangos_interval_touches_zero_at_mcnemars_p(gained, lost, count):
+    p = stats.chi2.sf((gained - lost) ** 2 / (gained + lost), 1)
+    assert min(map(abs, tango(gained / count, lost / count, count, p))) < 1e-8
+
+
+def test_with_endless_episodes_p_is_the_t_tests():
+    runs = np.array([0.3, 0.9, 0.5, 1.4])
+    estimate = estimates.mean_of_summaries(runs, spread=1, episodes=1e14)
+    expected = stats.ttest_1samp(runs, 0.1, alternative="greater").pvalue
+    assert estimate.p_value(0.1, above=True) == pytest.approx(expected, rel=1e-4)
+    assert estimate.p_value(0.1, above=False) == 1
+
+
+def test_missing_pairs_count_nowhere():
+    treatment, control = np.array([[0, 1, np.nan, 0]]), np.array([[1, 1, 0, np.nan]])
+    change = estimates.paired_change(treatment, control)
+    assert (change.value, change.episodes) == (-0.5, 2)
+
+
+def test_agents_are_paired_by_seed_where_they_share_seeds():
+    def agent(values, seeds):
+        return estimates.Estimate(np.array(values), 100, lambda alpha: (0, 0), seeds=seeds)
+
+    one = agent([1.0, 5, 9], (0, 1, 2))
+    assert estimates.difference(one, agent([0.0, 4, 8], (0, 1, 2))).interval() == (1, 1)
+    low, high = estimates.difference(one, agent([0.0, 4, 8], (3, 4, 5))).interval()
+    assert (low, high) == pytest.approx((1 - 14.05, 1 + 14.05), abs=0.01)

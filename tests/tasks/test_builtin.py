@@ -1,0 +1,41 @@
+"""What every built-in task must do."""
+
+import builders
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from lesion.agents.indifferent import Indifferent
+from lesion.builtin import TASKS
+from lesion.rollout.choice import Choice
+from lesion.rollout.runner import Player
+from lesion.tasks.outside import GymnasiumTask
+
+pytestmark = pytest.mark.parametrize("task_id", TASKS)
+
+
+def random_play(task, count, **options):
+    player = Player(task, Indifferent(task), 1000, Choice(sampled=True))
+    return player.play(builders.schedule(task, count), **options)
+
+
+def test_it_passes_gymnasiums_checks_and_renders(task_id):
+    check_env(gymnasium.make(task_id).unwrapped)
+    for mode, kind in (("rgb_array", np.ndarray), ("ansi", str)):
+        env = gymnasium.make(task_id, render_mode=mode)
+        env.reset(seed=1)
+        frame = env.render()
+        assert isinstance(frame, kind)
+        assert len(set(np.ravel(frame).tolist() if mode == "rgb_array" else frame)) > 2
+
+
+def test_both_forms_give_the_same_episodes(task_id):
+    batched = builders.task(task_id)
+    plain = GymnasiumTask(lambda: gymnasium.make(task_id), batched.metrics)
+    np.testing.assert_equal(vars(random_play(batched, 24)), vars(random_play(plain, 24)))
+
+
+def test_an_episode_does_not_depend_on_its_batch(task_id):
+    task = builders.task(task_id)
+    np.testing.assert_equal(vars(random_play(task, 12)), vars(random_play(task, 12, batch_size=5)))

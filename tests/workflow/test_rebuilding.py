@@ -1,0 +1,74 @@
+"""After each kind of change, exactly the jobs that it affects run."""
+
+import re
+
+from projects import from_hashing, from_training, summaries
+
+ONE = "config/studies/one.yaml"
+
+
+def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project):
+    project.edit(ONE, "width: 8", "width: 9")
+    assert re.search(r"^train +1$", project.run("snakemake -n report"), re.MULTILINE)
+    project.edit(ONE, "width: 9", "width: 8")
+    project.edit(ONE, "seeds:", "# a comment\nseeds:")
+    project.edit("src/lesion/training/ppo.py", '"""PPO on', '# why\n"""Our PPO on')
+    project.edit("hallway.py", '"""The cue shows', '"""A cue shows')
+    project.run("find config src weights results/quick/one/splits -type f -exec touch {} +")
+    assert project.is_idle()
+
+
+def test_a_title_caption_or_template_edit_runs_the_report(project):
+    project.edit(ONE, "title: First", "title: Second")
+    assert project.jobs() == {"pdf"}
+    project.edit("src/lesion/report/captions.py", "Bars are", "The bars are")
+    assert project.jobs() == {"pdf"}
+    project.edit("src/lesion/report/templates/report.typ", "size: 10pt", "size: 11pt")
+    project.run("touch -d tomorrow reports/quick/*.* reports/quick/receipts/*.json logs/quick/*.*")
+    assert project.jobs() == {"pdf"}
+
+
+def test_a_claim_edit_runs_its_test_and_the_report(project):
+    project.edit(ONE, "above: 0.9", "above: 0.8")
+    assert project.jobs() == {"claims one", "pdf"}
+
+
+def test_a_new_condition_and_a_new_test_range_train_nothing(project):
+    project.edit(ONE, "conditions:", "conditions:\n  reset: {do: reset, at: 1}")
+    project.edit(ONE, "test: [200, 220]", "test: [300, 320]")
+    tests = {"split one/test", "audit one", "experiment one/gru/0"}
+    assert project.jobs() == tests | summaries("one")
+
+
+def test_a_new_seed_or_agent_runs_its_own_jobs_and_a_dropped_one_leaves_the_tables(project):
+    project.edit(ONE, "seeds: [0]", "seeds: [0, 5]")
+    project.edit(
+        "config/studies/two.yaml", "agents:", "agents:\n  new: {adapter: handmade:stateless}"
+    )
+    assert project.jobs() == from_training("one/gru/5") | from_hashing("two/new/0")
+    project.edit(ONE, "seeds: [0, 5]", "seeds: [5]")
+    command = "snakemake results --config studies=one"
+    assert project.jobs(command) == {"gather one", "statistics one", "claims one"}
+    rows = (project.folder / "results/quick/one/per_run.csv").read_text().splitlines()[1:]
+    assert {row.split(",")[-2] for row in rows} == {"5"}
+
+
+def test_a_hyperparameter_and_a_loaded_file_run_the_jobs_that_use_them(project):
+    project.edit(ONE, "learning_rate: 1e-3", "learning_rate: 2e-3")
+    project.edit("weights/a.txt", "uses", "ignores")
+    assert project.jobs() == from_training("one/gru/0") | from_hashing("two/mine/0")
+
+
+def test_code_runs_the_jobs_that_import_it_and_no_other_study(project):
+    project.edit("src/lesion/agents/layers/lstm.py", "2 * width", "width * 2")
+    project.edit("hallway.py", "0.01 *", "0.02 *")
+    assert project.jobs() == {"audit two", "experiment two/mine/0"} | summaries("two")
+    project.edit("src/lesion/agents/layers/gru.py", "2 * width", "width * 2")
+    assert project.jobs() == from_training("one/gru/0")
+
+
+def test_a_deleted_or_damaged_artifact_is_made_again_with_the_same_bytes(project, built):
+    next((project.folder / "results/quick/one/runs/gru/0").glob("*.safetensors")).write_bytes(b"x")
+    (project.folder / "results/quick/two/estimates.csv").unlink()
+    assert project.jobs() == from_training("one/gru/0") | summaries("two")
+    assert project.artifacts() == built.artifacts()

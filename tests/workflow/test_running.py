@@ -1,0 +1,82 @@
+import os
+import re
+import signal
+import time
+from ast import literal_eval
+
+from builders import pdf_text
+from projects import PDF, Project
+
+from lesion.provenance.files import read_json
+
+ONE = "config/studies/one.yaml"
+TRAINING = "snakemake results/quick/one/receipts/train/gru/0.json"
+
+
+def wait_for(process, folder, pattern):
+    """Until a file appears, or the process ends."""
+    while process.poll() is None and not any(folder.glob(pattern)):
+        time.sleep(0.02)
+    assert process.poll() is None, process.stdout.read()
+
+
+def test_one_core_gives_the_same_bytes_as_eight(built, tmp_path):
+    """In another folder, and with each job in a process of its own, as on a cluster."""
+    project = Project.create(tmp_path / "elsewhere")
+    output = project.run("snakemake --cores 1 report", LESION_FORK="0")
+    assert output.endswith(PDF + "\n")
+    assert project.artifacts() == built.artifacts()
+
+
+def test_a_mistake_stops_everything_with_one_message(project):
+    project.edit(ONE, "width: 8", "width: 9")
+    project.edit("config/studies/two.yaml", "conditions:", "condtions:")
+    output = project.run("snakemake --cores 8 report", fails=True)
+    errors = [line for line in output.splitlines() if not line.startswith("Using workflow")]
+    assert len(errors) == 1
+    assert errors[0].startswith("error: config/studies/two.yaml:5: condtions: unknown key")
+
+
+def test_a_subset_and_another_preset_get_paths_of_their_own(project, built):
+    output = project.run("snakemake report --config preset=smoke studies=two")
+    assert output.endswith("reports/smoke/report-two.pdf\n")
+    assert "numbers mean nothing" in pdf_text(project.folder / "reports/smoke/report-two.pdf")
+    assert built.artifacts().items() <= project.artifacts().items()
+
+
+def test_the_reports_rule_graph_is_snakemakes(built):
+    dot = built.run("snakemake report --rulegraph 2>/dev/null")
+    names = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))
+    drawn = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", dot)}
+    code = "from lesion.plan.project import Plan; print(Plan({}).pdf.settings['rules'])"
+    rules = literal_eval(built.run(f'python -c "{code}"'))
+    assert drawn == {(before, rule) for rule, earlier in rules.items() for before in earlier}
+    assert rules["select"] == ["hash", "train"]
+    assert dot.rstrip().endswith("}")
+
+
+def test_ctrl_c_in_new_training_keeps_the_finished_training(project, built):
+    project.edit(ONE, "steps: 96,", "steps: 9600000,")
+    process = project.start("exec snakemake --cores 8 report")
+    wait_for(process, project.folder, "results/.work/train/**/*.resume")
+    assert "another run is at work" in project.run("snakemake --cores 8 report", fails=True)
+    os.killpg(process.pid, signal.SIGINT)
+    process.communicate()
+    project.edit(ONE, "steps: 9600000,", "steps: 96,")
+    assert project.is_idle()
+    assert project.artifacts() == built.artifacts()
+
+
+def test_a_killed_run_resumes_and_ends_with_the_same_bytes(project, tmp_path):
+    project.edit(ONE, "steps: 96, episodes: 16, checkpoints: 2", "steps: 2400, episodes: 16")
+    unbroken = project.copy(tmp_path / "unbroken")
+    unbroken.run(TRAINING)
+    process = project.start(f"exec {TRAINING}")
+    wait_for(process, project.folder, "results/.work/train/**/step-000000624.safetensors")
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    project.run(TRAINING)
+    log = (project.folder / "logs/quick/one/train/gru/0.log").read_text()
+    assert re.search("resuming from step [1-9]", log)
+    assert read_json(project.folder / "results/quick/one/runs/gru/0/run.json")["steps"] == 2400
+    assert project.artifacts() == unbroken.artifacts()

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from lesion.report.results import Results
-from lesion.report.wording import counted, listing, with_interval
+from lesion.report.wording import code, counted, listing, names, with_interval
 
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
@@ -26,7 +26,7 @@ def answer(results: Results) -> str:
 def _scores(results: Results) -> str:
     metric = results.headline
     rows = results.find(source="control", metric=metric).itertuples()
-    scores = [f"{with_interval(row, metric)} for {row.agent}" for row in rows]
+    scores = [f"{with_interval(row, metric)} for {code(row.agent)}" for row in rows]
     return f"On test episodes, {metric} is {listing(scores)}."
 
 
@@ -37,7 +37,7 @@ def _verdicts(results: Results) -> Iterator[str]:
         stateless = (rows["runs"] == 0).all() and (rows["verdict"] == "no").all()
         groups[() if stateless else tuple(rows["verdict"])].append(agent)
     for verdicts, agents in groups.items():
-        who = f"Each of {listing(agents)}" if len(agents) > 1 else f"The agent {agents[0]}"
+        who = f"Each of {names(agents)}" if len(agents) > 1 else f"The agent {names(agents)}"
         pairs = list(zip(_PHRASES.values(), verdicts, strict=False))
         known = [phrases[verdict == "no"] for phrases, verdict in pairs if verdict in ("yes", "no")]
         unsettled = [phrases[0] for phrases, verdict in pairs if verdict == "inconclusive"]
@@ -60,10 +60,9 @@ def _claims(results: Results) -> str:
         return ""
     parts = []
     for verdict in ("supported", "contradicted", "inconclusive"):
-        names = list(claims[claims["verdict"] == verdict]["claim"])
-        shown = "" if verdict == "supported" else f" ({', '.join(names)})"
-        if names:
-            parts.append(f"{len(names)} {'is' if len(names) == 1 else 'are'} {verdict}{shown}")
+        if found := list(claims[claims["verdict"] == verdict]["claim"]):
+            shown = f" ({names(found)})" if verdict == "contradicted" else ""
+            parts.append(f"{len(found)} {'is' if len(found) == 1 else 'are'} {verdict}{shown}")
     return f"Of {counted(len(claims), 'claim')}, {listing(parts)}."
 
 
@@ -78,7 +77,7 @@ def _published(results: Results) -> str:
 
 def failed_runs(results: Results) -> list[str]:
     return [
-        f"{agent} run {seed}"
+        f"{code(agent)} run {seed}"
         for agent, runs in results.locks.items()
         for seed, lock in runs.items()
         if lock.get("failure")

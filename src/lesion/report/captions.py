@@ -12,7 +12,7 @@ _ANALYSES = {
     "probe": (
         "A linear probe reads the cue from the site {site}, as it is at each point of the episode. "
         "It is fitted on validation episodes; the panels show its balanced accuracy on test "
-        "episodes, and that of any baseline: the probe fitted on shuffled labels, and on the "
+        "episodes, and that of any baseline: the probe on shuffled labels, and on the "
         "untrained network. A readable cue need not be a used one."
     ),
 }

@@ -11,7 +11,7 @@ from lesion.report.blocks import Block
 from lesion.report.captions import caption
 from lesion.report.limits import limits
 from lesion.report.results import Results
-from lesion.report.wording import counted, listing, settings_text
+from lesion.report.wording import code, counted, names, settings_text
 from lesion.study.model import Study
 
 
@@ -58,7 +58,7 @@ class Chapter:
                 if lock["rule"]
             )
             text += (
-                f" We trained {listing(trained)} for {study.training.steps:,} steps, in "
+                f" We trained {names(trained)} for {study.training.steps:,} steps, in "
                 f"{counted(len(study.seeds), 'run')} each. A run's checkpoint was chosen on "
                 f"{len(range(*study.splits.validation)):,} validation episodes (by "
                 f"{', then '.join([*lock['rule'][:-1], 'the latest'])}) and locked by its hash."
@@ -82,7 +82,7 @@ class Chapter:
             rows = self.results.find(source=name, metric="as_donor")
             if whole and settings["do"] == "patch" and len(rows):
                 yield (
-                    f"The condition {name} patches in the twin's whole state, so it is a wiring "
+                    f"The condition {code(name)} patches in the twin's whole state, so it is a wiring "
                     "check and localises nothing: the fork should choose as the twin does. The "
                     f"lowest share in which it did, over agents, is {rows['estimate'].min():.1%}."
                 )

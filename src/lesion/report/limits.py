@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lesion.report.answer import failed_runs
 from lesion.report.results import Results
-from lesion.report.wording import counted, listing, settings_text
+from lesion.report.wording import code, counted, listing, names, settings_text
 from lesion.stats.intervals import exact
 from lesion.study.model import Study
 
@@ -26,7 +26,7 @@ def _runs(results: Results) -> Iterator[str]:
         )
     if single:
         yield (
-            f"There is one run of {listing(single)}. An interval marked † covers test episodes "
+            f"There is one run of {names(single)}. An interval marked † covers test episodes "
             "only, and says nothing about another training run."
         )
     if failed := failed_runs(results):
@@ -39,13 +39,13 @@ def _runs(results: Results) -> Iterator[str]:
 def _protocol(results: Results, study: Study) -> Iterator[str]:
     if outside := [name for name, agent in study.agents.items() if not agent.trained]:
         yield (
-            f"The selection of {listing(outside)} was not locked by this workflow, which cannot "
+            f"The selection of {names(outside)} was not locked by this workflow, which cannot "
             "tell whether the test episodes had a part in it."
         )
     for name, agent in study.agents.items():
         if agent.training:
             departures = settings_text(agent.training)
-            yield f"The training of {name} departs from the protocol: {departures}."
+            yield f"The training of {code(name)} departs from the protocol: {departures}."
 
 
 def _episodes(results: Results) -> Iterator[str]:
@@ -58,8 +58,8 @@ def _episodes(results: Results) -> Iterator[str]:
     short = results.table("estimates").query("missing > 0 and metric == 'return'")
     for name, rows in short.groupby("condition", sort=False):
         yield (
-            f"Under {name}, up to {counted(int(rows['missing'].max()), 'episode')} a run lacked "
-            f"the event or a donor and did not count ({', '.join(rows['agent'].unique())})."
+            f"Under {code(name)}, up to {counted(int(rows['missing'].max()), 'episode')} a run lacked "
+            f"the event or a donor and did not count ({names(rows['agent'].unique())})."
         )
 
 
@@ -73,8 +73,8 @@ def _gaps(results: Results) -> Iterator[str]:
             reasons[entry["unavailable"]]["agents"][agent] = None
             reasons[entry["unavailable"]]["names"][entry["name"]] = None
     for reason, found in reasons.items():
-        names = list(found["names"])
-        what = listing(names) if len(names) <= 6 else f"{len(names)} conditions and analyses"
-        yield f"Not measured for {listing(list(found['agents']))} ({what}): {reason}"
+        count = len(found["names"])
+        what = names(found["names"]) if count <= 6 else f"{count} conditions and analyses"
+        yield f"Not measured for {names(found['agents'])} ({what}): {reason}"
     for row in results.find("verdicts", question="task-leaks", verdict="n/a").itertuples():
         yield f"The task was not audited for leaks: {row.note}"

@@ -1,6 +1,6 @@
 """Numbers and lists as the report writes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -40,6 +40,15 @@ def p_value(value: float) -> str:
 
 def listing(items: Sequence[str], word: str = "and") -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {word} {items[-1]}"
+
+
+def code(name: str) -> str:
+    """Marks a name for the template to set in type, so that an agent `none` is not the word."""
+    return f"\ue000{name}\ue001"
+
+
+def names(items: Iterable[str]) -> str:
+    return listing([code(item) for item in items])
 
 
 def counted(count: int, noun: str) -> str:

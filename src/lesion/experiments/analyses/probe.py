@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
 from lesion import chance
@@ -22,7 +21,7 @@ __all__ = ["CueProbe"]
 class CueProbe(Analysis):
     """Reads the cue from a site over time: fitted on validation episodes, scored on test ones.
 
-    `accuracy` is balanced. Its baselines are the same probe fitted on `shuffled` labels,
+    `accuracy` is balanced. Its baselines are the same probe on `shuffled` labels,
     and on the `untrained` network.
     """
 
@@ -51,15 +50,11 @@ class CueProbe(Analysis):
         fitting, scoring = (bench.read(self.site, timings) for bench in (lab.validation, lab.test))
         for level, fit, held_out in zip(self.levels(), fitting, scoring, strict=True):
             for metric in metrics:
-                labels = lab.validation.labels[fit.found]
+                known, truth = lab.validation.labels[fit.found], lab.test.labels[held_out.found]
                 if metric == "shuffled":
-                    labels = _shuffled(labels, lab.run)
-                with suppress(Unavailable):  # too few episodes get this far
-                    score = Probe(fit.flat, labels).score(
-                        held_out.flat, lab.test.labels[held_out.found]
+                    known, truth = map(
+                        chance.generator("shuffle", lab.run).permutation, (known, truth)
                     )
+                with suppress(Unavailable):  # too few episodes get this far
+                    score = Probe(fit.flat, known).score(held_out.flat, truth)
                     yield Measure(level, metric, score.accuracy, score.count)
-
-
-def _shuffled(labels: np.ndarray, run: int) -> np.ndarray:
-    return chance.generator("shuffle", run).permutation(labels)

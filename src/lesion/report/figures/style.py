@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import offset_copy
 
 from lesion.report.results import Results
 
@@ -25,6 +26,7 @@ _USUAL = {
     "transformer": ("#d55e00", "v"),
 }
 _SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
+_DOTS = {False: (2.6, 0), True: (0, -2.6)}  # points from an interval to the dots of its runs
 _LINES = ["-", "--", ":", "-."]
 SETTINGS: dict[Any, Any] = {
     "font.size": 8,
@@ -100,7 +102,9 @@ def mark(axes: Axes, place: float, row: Any, runs: np.ndarray, look: Look, acros
     face = look.colour if look.line == "-" else "white"
     plot([place] * 2, [row.low, row.high], lw=1)
     plot([place], [row.estimate], marker=look.marker, ms=3.8, mfc=face, ls="")
-    plot([place + 0.07] * len(runs), runs, marker=".", ms=3.2, mew=0, ls="", alpha=0.65)
+    beside = offset_copy(axes.transData, axes.get_figure(root=True), *_DOTS[across], "points")
+    plot([place] * len(runs), runs, marker=".", ms=3.4, mew=0, ls="", alpha=0.7, transform=beside)
+    axes.update_datalim([(run, place) if across else (place, run) for run in runs])
 
 
 def scale_rate(axes: Axes, across: bool = False) -> None:

@@ -53,7 +53,7 @@ def draw_sweep(
     looks, places = style.looks(results.agents), {level: i for i, level in enumerate(levels)}
     for agent, shift in zip(agents, style.offsets(len(agents), 0.05 * len(levels)), strict=True):
         own, look = rows[rows["agent"] == agent], looks[agent]
-        if len(next(iter(levels.values()))) == 1:
+        if all(map(_is_amount, levels.values())):
             panel.plot(
                 own["level"].map(places) + shift, own["estimate"], c=look.colour, ls=look.line
             )
@@ -70,3 +70,8 @@ def draw_sweep(
     if metric != "return" and rows["low"].min() >= 0 and rows["high"].max() <= 1:
         style.scale_rate(panel)
     return agents
+
+
+def _is_amount(swept: dict[str, Any]) -> bool:
+    """Only amounts are joined by a line: between two names there is nothing."""
+    return len(swept) == 1 and spell(*swept.values()).lstrip("-")[:1].isdigit()

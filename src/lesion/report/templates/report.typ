@@ -20,6 +20,10 @@
 #show figure.where(kind: table): set figure.caption(position: top)
 #show figure.caption: it => block(sticky: it.kind == table, width: 100%, align(left, text(9pt, it)))
 
+#show regex("\u{e000}[^\u{e001}]*\u{e001}"): it => {
+  text(font: "DejaVu Sans Mono", size: 0.8em, hyphenate: false, it.text.slice(3, -3))
+}
+
 #let cell(value) = {
   if value.match(regex("^[0-9a-f]{64}$")) != none {
     text(font: "DejaVu Sans Mono", size: 6.5pt, value)

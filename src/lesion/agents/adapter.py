@@ -10,7 +10,8 @@ from lesion.agents.base import Agent, Output, State, Taps
 from lesion.agents.state import leaves, to_numpy
 from lesion.errors import LesionError
 from lesion.parts import import_object
-from lesion.tasks.base import Observation, Task
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import Observation
 
 
 class AdapterAgent(Agent):

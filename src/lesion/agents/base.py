@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lesion.tasks.base import Observation
+from lesion.tasks.spaces import Observation
 
 State = Any
 """An array or tensor, or a tuple or dict of them, batch first. None holds nothing."""

@@ -3,7 +3,8 @@
 import numpy as np
 
 from lesion.agents.base import Agent, Output, State, Taps
-from lesion.tasks.base import Observation, Task
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import Observation
 
 
 class Indifferent(Agent):

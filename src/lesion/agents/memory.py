@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 NETWORK_SITES = ("features", "readout")
 """In every trained agent: the encoder's output, and what the heads read."""
+# The kinds of slot in a window: the last column of the site `context`.
+REAL, PADDING, DROPPED = 1, 0, -1
 
 
 class Memory(Settings):
@@ -20,6 +22,11 @@ class Memory(Settings):
     stateful: ClassVar[bool] = True
     sites: ClassVar[tuple[str, ...]] = ()
     """The sites that its layer offers."""
+
+    @property
+    def reach(self) -> int | None:
+        """How many steps back it can see, if there is a limit."""
+        return None
 
     @abstractmethod
     def build(self, width: int, actions: int) -> "MemoryLayer": ...

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from lesion.agents.base import Agent, Output, State, Taps
 from lesion.agents.blueprint import Blueprint
 from lesion.agents.memory import NETWORK_SITES
-from lesion.tasks.base import Observation, Task
-from lesion.tasks.spaces import flatten
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import Observation
 
 
 class Network(nn.Module):
@@ -27,15 +27,17 @@ class Network(nn.Module):
         hidden = self.head(readout)
         return self.policy(hidden), self.value(hidden)[..., 0]
 
-    def forward(self, observations: Tensor, actions: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, observations: Tensor, actions: Tensor, real: Tensor, wanted: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Logits and values of whole episodes, from the initial state.
 
         The arguments are [episode, time, …], padded on the right; `real` marks what is not
-        padding. The results have a row per real step, so padding cannot enter a mean.
+        padding. The results have a row per real (or `wanted`) step, so padding enters no mean.
         """
         encoded = self.encoder(observations[real])
         features = encoded.new_zeros(*real.shape, encoded.shape[-1]).index_put((real,), encoded)
-        return self.heads(self.memory(features, actions)[real])
+        return self.heads(self.memory(features, actions)[real if wanted is None else wanted])
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
@@ -44,10 +46,12 @@ class Network(nn.Module):
 class NetworkAgent(Agent):
     """A network as the episode runner sees it."""
 
-    def __init__(self, network: Network, task: Task) -> None:
+    def __init__(self, network: Network, task: Task, lazy: bool = False) -> None:
+        """A `lazy` agent skips its heads at a step where every move is forced."""
+        self._lazy = lazy
         self.network = network
         self.sites = (*NETWORK_SITES, *network.blueprint.declaration().sites)
-        self._space = task.observation_space
+        self._numbers = task.numbers
 
     def initial_state(self, batch: int) -> State:
         return self.network.memory.initial(batch)
@@ -57,7 +61,9 @@ class NetworkAgent(Agent):
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
     ) -> Output:
         tap = partial(_tap, taps)
-        features = self.network.encoder(torch.from_numpy(flatten(self._space, observation)))
+        features = self.network.encoder(torch.from_numpy(self._numbers(observation)))
+        if self._lazy and not taps and mask is not None and mask.sum() == len(mask):
+            return Output(self.network.memory.advance(features, state), action=mask.argmax(axis=1))
         readout, state = self.network.memory.step(tap("features", features), state, tap)
         logits, value = self.network.heads(tap("readout", readout))
         return Output(state, logits=logits.numpy(), value=value.numpy())

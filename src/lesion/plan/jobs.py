@@ -8,6 +8,7 @@ from lesion.plan.graph import Graph
 from lesion.plan.subjects import CheckedSubject
 from lesion.provenance.job import Job
 from lesion.study.agents import AgentSettings
+from lesion.study.training import method_module
 from lesion.tasks.opening import task_modules
 
 
@@ -83,11 +84,12 @@ class StudyJobs:
             "task": subject.task.changed(subject.training.task).model_dump(exclude={"metrics"}),
             "agent": _architecture(subject.agent),
             "match": other and _architecture(other),
+            "times": subject.agent.times,
             "training": subject.training.model_dump(exclude={"task"}),
             "sampled": self._study.evaluation.actions == "sampled",
         }
         inputs = {name: self._splits[name] for name in ("train", "validation")}
-        modules = [*checked.modules, *checked.task_modules]
+        modules = [*checked.modules, *checked.task_modules, method_module(subject.training.method)]
         modules += [type(memory_of(other)).__module__] if other else []
         return self._add("train", _sorted(settings), inputs, {"run": f"runs/{run}"}, run, modules)
 

@@ -5,10 +5,11 @@ from functools import cache
 import numpy as np
 
 from lesion import chance
+from lesion.agents.base import Output
+from lesion.rollout.choice import probabilities
 from lesion.rollout.hooks import Now
 from lesion.rollout.trace import NEVER, Trace
-from lesion.tasks.base import Cue, Outcome, Task
-from lesion.tasks.spaces import flatten
+from lesion.tasks.base import NO_ANSWER, Cue, Outcome, Task
 
 
 def legal_actions(task: Task, now: Now) -> np.ndarray:
@@ -18,7 +19,7 @@ def legal_actions(task: Task, now: Now) -> np.ndarray:
 
 def visible(task: Task, now: Now) -> np.ndarray:
     """All that reaches the agent, as numbers: the flattened observation, then the mask."""
-    numbers = flatten(task.observation_space, now.frame.observation)
+    numbers = task.numbers(now.frame.observation)
     return np.hstack([numbers, legal_actions(task, now)], dtype=np.float32)
 
 
@@ -35,24 +36,37 @@ class Log:
             returns=np.zeros(count),
             success=None,
             decision=np.full(count, NEVER),
+            answer=np.full(count, NO_ANSWER),
+            policy=np.full((count, task.action_count), np.nan),
+            cue_seen=np.full(count, NEVER),
             actions=empty,
             views=empty,
             final_value=np.zeros(count),
         )
 
-    def add(self, now: Now, actions: np.ndarray, outcome: Outcome, ended: np.ndarray) -> None:
+    def add(self, now: Now, output: Output, actions: np.ndarray, outcome: Outcome, ended: np.ndarray) -> None:
         trace = self.trace
         trace.length += now.active
         trace.returns += np.where(now.active, outcome.reward, 0)
         self._actions.append(np.where(now.active, actions, NEVER).astype(np.int32))
         self._views.append(_checksum(visible(self._task, now)) * now.active)
         if now.frame.decision is not None:
-            trace.decision[now.active & now.frame.decision & (trace.decision == NEVER)] = now.step
+            self._add_decisions(now, output, now.active & now.frame.decision & (trace.decision == NEVER))
+        if now.frame.cue_visible is not None:
+            trace.cue_seen[now.active & now.frame.cue_visible & (trace.decision == NEVER)] = now.step
         if outcome.success is not None:
             earlier = False if trace.success is None else trace.success
             trace.success = earlier | (ended & outcome.success)
         for name, values in outcome.metrics.items():
             trace.metrics.setdefault(name, np.full(len(ended), np.nan))[ended] = values[ended]
+
+    def _add_decisions(self, now: Now, output: Output, rows: np.ndarray) -> None:
+        self.trace.decision[rows] = now.step
+        if now.frame.answer is not None:
+            self.trace.answer[rows] = now.frame.answer[rows]
+        if output.logits is not None and rows.any():
+            legal = legal_actions(self._task, now)
+            self.trace.policy[rows] = probabilities(output.logits[rows], legal[rows])
 
     def finish(self) -> Trace:
         self.trace.actions = np.stack(self._actions, axis=1)

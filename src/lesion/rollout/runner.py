@@ -73,7 +73,7 @@ class Player:
                 watch(now, output, actions, outcome)
             cut = active & ~outcome.terminated & (outcome.truncated | (step + 1 == self.max_steps))
             active = active & ~outcome.terminated & ~cut
-            log.add(now, actions, outcome, ended=now.active & ~active)
+            log.add(now, output, actions, outcome, ended=now.active & ~active)
             if not (active | cut).any():
                 break
         return log.finish()
@@ -84,8 +84,9 @@ class Player:
             state = unflatten_state(taps[STATE](flatten_state(state, len(now.active))), state)
         mask = now.frame.mask
         # A finished episode's mask may be empty, which would trouble an outside agent.
-        shown = None if mask is None else mask | ~now.active[:, None]
-        return self.agent.step(now.frame.observation, state, shown, taps)
+        if mask is not None and not now.active.all():
+            mask = np.where(now.active[:, None], mask, np.arange(mask.shape[1]) == 0)
+        return self.agent.step(now.frame.observation, state, mask, taps)
 
     def _act(
         self, now: Now, output: Output, seeds: np.ndarray, script: np.ndarray | None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lesion.tasks.base import Cue
+from lesion.tasks.base import NO_ANSWER, Cue
 
 NEVER = -1
 
@@ -20,6 +20,12 @@ class Trace:
     success: np.ndarray | None
     decision: np.ndarray
     """The step of the first decision, or NEVER."""
+    answer: np.ndarray
+    """The correct action there, or NO_ANSWER."""
+    policy: np.ndarray
+    """[episode, action]: the agent's probabilities there; NaN if it gives none."""
+    cue_seen: np.ndarray
+    """The last step before it that showed the cue, or NEVER."""
     actions: np.ndarray
     """[episode, step]; NEVER after the end."""
     views: np.ndarray
@@ -32,6 +38,13 @@ class Trace:
         """The action at the first decision, or NEVER."""
         chosen = self.actions[np.arange(len(self.seeds)), self.decision]
         return np.where(self.decision == NEVER, NEVER, chosen)
+
+    def p_correct(self) -> np.ndarray:
+        """The correct action's probability at the first decision, among the possible answers."""
+        asked = self.answer != NO_ANSWER
+        total = self.policy[:, np.unique(self.answer[asked])].sum(axis=1)
+        own = self.policy[np.arange(len(asked)), self.answer]
+        return np.divide(own, total, out=np.full(len(asked), np.nan), where=asked & (total > 0))
 
 
 def join(traces: list[Trace]) -> Trace:
@@ -50,6 +63,9 @@ def join(traces: list[Trace]) -> Trace:
         if all(part is None for part in success)
         else np.concatenate([_or_failed(t.success, len(t.seeds)) for t in traces]),
         column("decision"),
+        column("answer"),
+        column("policy"),
+        column("cue_seen"),
         np.concatenate([widen(trace.actions, steps, NEVER) for trace in traces]),
         np.concatenate([widen(trace.views, steps, 0) for trace in traces]),
         column("final_value"),

@@ -17,7 +17,7 @@ def run(job: Context) -> None:
     blueprint = Blueprint.of(AgentSettings.parse(settings["agent"]), task)
     if settings["match"]:
         other = Blueprint.of(AgentSettings.parse(settings["match"]), task)
-        blueprint = matched(blueprint, parameter_count(other))
+        blueprint = matched(blueprint, round(settings["times"] * parameter_count(other)))
     course = Course(
         task,
         task_settings.max_steps,

@@ -5,9 +5,9 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from lesion.errors import unknown
-from lesion.study.fields import Count, KeyMistake, Name, PartName, PartSettings, Reference
+from lesion.study.fields import Count, KeyMistake, Name, PartName, PartSettings, Positive, Reference
 
-_TRAINED_ONLY = ("width", "match", "training")
+_TRAINED_ONLY = ("width", "match", "times", "training")
 
 
 class AgentSettings(PartSettings):
@@ -18,6 +18,8 @@ class AgentSettings(PartSettings):
     width: Count = 64
     match: Name | None = None
     """Choose the width that gives this other agent's parameter count."""
+    times: Positive = 1
+    """With `match`: this many times that parameter count."""
     training: dict[str, Any] = {}
     """Departures from the study's training protocol; the report discloses them."""
     adapter: Reference | None = None
@@ -45,6 +47,8 @@ class AgentSettings(PartSettings):
                 raise KeyMistake((key,), "this applies only to an agent trained here.")
         if self.options and not self.adapter:
             raise KeyMistake(("options",), "this applies only to an adapter.")
+        if self.times != 1 and not self.match:
+            raise KeyMistake(("times",), "this applies only with match.")
         if self.match and "width" in self.model_fields_set:
             raise KeyMistake(("match",), "match chooses the width, so give only one of the two.")
         return self

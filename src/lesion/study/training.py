@@ -1,11 +1,18 @@
 """The `training` section."""
 
-from typing import Any
+from typing import Any, Literal
 
 from lesion.study.fields import Count, NonNegative, Positive, Settings, Share
 
 
+def method_module(method: str) -> str:
+    """Found by name, so that an edit of one method retrains nothing that uses another."""
+    return f"lesion.training.{method}"
+
+
 class Training(Settings):
+    method: Literal["ppo", "supervised"] = "ppo"
+    """`supervised` learns the task's info["answer"] by cross-entropy, and ignores PPO's keys."""
     steps: Count = 60_000
     """Environment steps to train for; the last update may go past it."""
     learning_rate: Positive = 2e-3

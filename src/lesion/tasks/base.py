@@ -1,18 +1,19 @@
 """What the episode runner needs of a task: many episodes, stepped together."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from lesion.study.fields import Settings
+from lesion.tasks.spaces import Observation, flatten
 
+NO_ANSWER = -1
 Cue = Hashable
-Observation = Any
-"""An array, batch first; a dict or tuple of them for a Dict or Tuple space."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Frame:
     mask: np.ndarray | None = None
     cue_visible: np.ndarray | None = None
     decision: np.ndarray | None = None
+    answer: np.ndarray | None = None
+    """The correct action, or NO_ANSWER."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,11 @@ class Task(ABC):
     @abstractmethod
     def observation_space(self) -> spaces.Space[Any]: ...
 
+    @cached_property
+    def numbers(self) -> Callable[[Observation], np.ndarray]:
+        """Flattens a batch of observations. Building the space at every step would be slow."""
+        return partial(flatten, self.observation_space)
+
     @property
     @abstractmethod
     def action_count(self) -> int: ...
@@ -74,6 +82,11 @@ class Task(ABC):
     def cues(self) -> Sequence[Cue]:
         """The values a cue can take; empty if episodes have no cue."""
         return ()
+
+    @property
+    def cue_distance(self) -> int | None:
+        """How many steps back a perfect player may have to remember, if that is known."""
+        return None
 
     @property
     def channels(self) -> Sequence[str]:

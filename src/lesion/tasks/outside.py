@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium import spaces
 
 from lesion.errors import LesionError
-from lesion.tasks.base import Batch, Cue, Frame, Outcome, Task
-from lesion.tasks.spaces import flat_size, stack
+from lesion.tasks.base import NO_ANSWER, Batch, Cue, Frame, Outcome, Task
+from lesion.tasks.spaces import flat_size, minigrid_view, stack
 
 Env = gymnasium.Env[Any, Any]
 _RESETS_TO_FIND_CUES = 256
@@ -21,7 +21,7 @@ class GymnasiumTask(Task):
         self._make = make
         self._metrics = metrics
         self._envs = [make()]
-        self._actions = self._envs[0].action_space
+        self._actions, self._space = self._envs[0].action_space, _space_of(self._envs[0])
         if not isinstance(self._actions, spaces.Discrete):
             raise LesionError(f"the actions are {self._actions}; only Discrete is supported.")
         if not flat_size(self.observation_space):
@@ -29,7 +29,7 @@ class GymnasiumTask(Task):
 
     @property
     def observation_space(self) -> spaces.Space[Any]:
-        return self._envs[0].observation_space
+        return self._space
 
     @property
     def action_count(self) -> int:
@@ -86,6 +86,7 @@ class _GymnasiumBatch(Batch):
             self._mask(),
             self._label("cue_visible"),
             self._label("decision"),
+            self._answer(),
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
@@ -106,6 +107,10 @@ class _GymnasiumBatch(Batch):
             return None
         return np.array([bool(info.get(key, False)) for info in self._infos])
 
+    def _answer(self) -> np.ndarray:
+        first = self._task.first_action
+        return np.array([info.get("answer", NO_ANSWER + first) - first for info in self._infos])
+
     def _mask(self) -> np.ndarray | None:
         if not any("action_mask" in info for info in self._infos):
             return None
@@ -116,6 +121,19 @@ class _GymnasiumBatch(Batch):
                 cause = f"has shape {mask.shape}, but the task has {len(free)} actions"
                 raise LesionError(f"info['action_mask'] {cause}.")
         return np.stack(masks)
+
+
+def _space_of(env: Env) -> spaces.Space[Any]:
+    """MiniGrid declares its view as pixels, but the numbers in it are categories."""
+    space, size = env.observation_space, getattr(env.unwrapped, "agent_view_size", 0)
+
+    def exact(part: spaces.Space[Any]) -> spaces.Space[Any]:
+        is_view = part.shape == (size, size, 3) and part.dtype == np.uint8
+        return minigrid_view(size) if is_view else part
+
+    if isinstance(space, spaces.Dict) and "image" in space.spaces:
+        return spaces.Dict([(key, exact(part)) for key, part in space.items()])
+    return exact(space)
 
 
 def _cue(info: dict[str, Any]) -> Cue:

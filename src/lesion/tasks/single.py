@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from lesion.tasks.base import Batch, BatchedTask
+from lesion.tasks.base import NO_ANSWER, Batch, BatchedTask
 
 Episodes = TypeVar("Episodes", bound=Batch)
 Info = dict[str, Any]
@@ -58,6 +58,8 @@ class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
         frame = self.batch.observe()
         flags = {"cue_visible": frame.cue_visible, "decision": frame.decision}
         info: Info = {key: bool(flag[0]) for key, flag in flags.items() if flag is not None}
+        if frame.answer is not None and frame.answer[0] != NO_ANSWER:
+            info["answer"] = int(frame.answer[0])
         if frame.mask is not None:
             info["action_mask"] = frame.mask[0].astype(np.int8)
         return frame.observation[0], info

@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lesion.tasks.base import Observation
-
+Observation = Any
+"""An array, batch first; a dict or tuple of them for a Dict or Tuple space."""
 Space = spaces.Space[Any]
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+def minigrid_view(size: int) -> spaces.MultiDiscrete:
+    """Each cell is an object (of 11), a colour (of 6) and a state (of 3)."""
+    return spaces.MultiDiscrete(np.tile([11, 6, 3], (size, size, 1)), np.uint8)
 
 
 def stack(space: Space, items: Sequence[Any]) -> Observation:
@@ -27,7 +32,11 @@ def flatten(space: Space, observation: Observation) -> np.ndarray:
 
 
 def flat_size(space: Space) -> int:
-    return sum(spaces.flatdim(part) for _, part, _ in _leaves(space))
+    sizes = (
+        part.nvec.astype(np.int64).sum() if isinstance(part, spaces.MultiDiscrete) else spaces.flatdim(part)
+        for _, part, _ in _leaves(space)
+    )
+    return int(sum(sizes))
 
 
 def channel_names(space: Space) -> list[str]:
@@ -61,7 +70,7 @@ def _numbers(space: Space, value: np.ndarray) -> np.ndarray:
         counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         counts = counts.astype(np.int64)
         hot = np.zeros((len(value), counts.sum()), np.float32)
-        columns = value - np.ravel(space.start) + np.cumsum(counts) - counts
+        columns = value.astype(np.int64) - np.ravel(space.start) + np.cumsum(counts) - counts
         np.put_along_axis(hot, columns, 1, axis=1)
         return hot
     if isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255:

@@ -13,8 +13,7 @@ from lesion.rollout.log import legal_actions
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import Trace
-from lesion.tasks.base import Outcome
-from lesion.tasks.spaces import flatten
+from lesion.tasks.base import NO_ANSWER, Outcome
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Experience:
     logits: Tensor
     values: Tensor
     rewards: Tensor
+    answers: Tensor
 
     def take(self, episodes: Tensor) -> Self:
         """Some of the episodes, with no more padding than they need."""
@@ -39,10 +39,12 @@ def collect(player: Player, schedule: Schedule) -> tuple[Experience, Trace]:
     steps: list[tuple[np.ndarray | None, ...]] = []
 
     def keep(now: Now, output: Output, actions: np.ndarray, outcome: Outcome) -> None:
-        seen = flatten(player.task.observation_space, now.frame.observation)
+        seen = player.task.numbers(now.frame.observation)
         mask = legal_actions(player.task, now)
         reward = np.where(now.active, outcome.reward, 0).astype(np.float32)
-        steps.append((now.active, seen, mask, actions, output.logits, output.value, reward))
+        value = np.zeros_like(reward) if output.value is None else output.value
+        answer = np.full(len(mask), NO_ANSWER) if now.frame.answer is None else now.frame.answer
+        steps.append((now.active, seen, mask, actions, output.logits, value, reward, answer))
 
     trace = player.play(schedule, watch=keep, batch_size=len(schedule))
     columns = (torch.from_numpy(np.stack(column, axis=1)) for column in zip(*steps, strict=True))

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from lesion.agents.network import Network
-from lesion.rollout.trace import Trace
+from lesion.rollout.scores import scores
 from lesion.study.training import Training
 from lesion.training.advantages import advantages
-from lesion.training.experience import Experience
-from lesion.training.optimizer import Optimizer
+from lesion.training.experience import Experience, collect
+from lesion.training.lesson import Lesson
 
 _ILLEGAL = -1e9  # finite, so that 0 × log 0 stays 0
 # Once every episode succeeds, advantages are only the critic's noise. Scaling that up to unit
@@ -21,15 +21,9 @@ _ILLEGAL = -1e9  # finite, so that 0 × log 0 stays 0
 _SPREAD_FLOOR = 0.25
 
 
-def update(
-    network: Network,
-    optimizer: Optimizer,
-    experience: Experience,
-    trace: Trace,
-    settings: Training,
-    rng: np.random.Generator,
-) -> dict[str, float]:
-    """Learn from one batch of episodes; returns the mean of each diagnostic."""
+def learn(lesson: Lesson) -> dict[str, float | None]:
+    settings = lesson.settings
+    experience, trace = collect(lesson.player, lesson.schedule)
     gains = torch.from_numpy(
         advantages(
             experience.rewards.numpy(),
@@ -41,14 +35,13 @@ def update(
         )
     )
     reports = []
-    for _ in range(settings.epochs):
-        order = torch.from_numpy(rng.permutation(len(gains)))
-        for episodes in order.tensor_split(min(settings.minibatches, len(order))):
-            part = experience.take(episodes)
-            total, report = loss(network, part, gains[episodes, : part.real.shape[1]], settings)
-            optimizer.descend(total)
-            reports.append(report)
-    return {key: float(np.mean([report[key] for report in reports])) for key in reports[0]}
+    for episodes in lesson.minibatches():
+        part = experience.take(episodes)
+        total, report = loss(lesson.network, part, gains[episodes, : part.real.shape[1]], settings)
+        lesson.optimizer.descend(total)
+        reports.append(report)
+    means = {key: float(np.mean([report[key] for report in reports])) for key in reports[0]}
+    return {"steps": int(trace.length.sum()), **scores(trace), **means}
 
 
 def loss(

@@ -16,15 +16,15 @@ from lesion.agents.blueprint import Blueprint
 from lesion.agents.checkpoints import save_network
 from lesion.agents.network import Network, NetworkAgent, use_one_thread
 from lesion.errors import LesionError
+from lesion.parts import import_object
 from lesion.provenance.files import write_atomically, write_json
 from lesion.rollout.choice import Choice, NotFinite
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.scores import scores
-from lesion.study.training import Training
+from lesion.study.training import Training, method_module
 from lesion.tasks.base import Task
-from lesion.training import ppo
-from lesion.training.experience import collect
+from lesion.training.lesson import Lesson
 from lesion.training.optimizer import Optimizer
 from lesion.training.progress import Progress
 
@@ -85,8 +85,8 @@ class Run:
             self._update()
             if self._stage() > before:
                 self._checkpoint()
-            row = progress.curve[-1]
-            tell(f"{min(1, progress.steps / budget):.0%} of the steps, return {row['return']:.2f}")
+            score = progress.validation[-1]["return"]
+            tell(f"{min(1, progress.steps / budget):.0%} of the steps, validation return {score:.2f}")
 
     def _stage(self) -> int:
         return self.progress.steps * self.course.settings.checkpoints // self.course.settings.steps
@@ -96,12 +96,12 @@ class Run:
         key = ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
         player = replace(self._player, choice=Choice(sampled=True, key=key))
-        experience, trace = collect(player, self._draw_episodes(rng))
         left = 1 - progress.steps / settings.steps if settings.decay else 1
         self.optimizer.learning_rate = settings.learning_rate * left
-        report = ppo.update(self.network, self.optimizer, experience, trace, settings, rng)
-        progress.steps += int(trace.length.sum())
-        progress.curve.append({"steps": progress.steps, **scores(trace), **report})
+        lesson = Lesson(self.network, self.optimizer, player, self._draw_episodes(rng), settings, rng)
+        row = import_object(f"{method_module(settings.method)}:learn")(lesson)
+        progress.steps += row["steps"]
+        progress.curve.append({**row, "steps": progress.steps})
 
     def _draw_episodes(self, rng: np.random.Generator) -> Schedule:
         """Runs of consecutive train seeds, one for each cue, so that every update is balanced."""
@@ -114,7 +114,8 @@ class Run:
     def _checkpoint(self) -> None:
         choice = Choice(self.course.sampled_validation, ("validation", self.seed))
         episodes = Schedule.balanced(self.course.task, self.course.validation)
-        result = scores(replace(self._player, choice=choice).play(episodes))
+        agent = NetworkAgent(self.network, self.course.task, lazy=True)
+        result = scores(replace(self._player, agent=agent, choice=choice).play(episodes))
         if not np.isfinite(result["return"] or 0):
             raise NotFinite("the return is not finite.")
         name = f"step-{self.progress.steps:09d}.safetensors"

@@ -28,6 +28,10 @@ class MemoryLayer(nn.Module):
         """[batch, width] → the readout [batch, size], and the next state."""
         return features, state
 
+    def advance(self, features: Tensor, state: LayerState) -> LayerState:
+        """The next state alone, for a step whose readout nobody needs."""
+        return self.step(features, state, untapped)[1]
+
     def remember(self, state: LayerState, actions: Tensor) -> LayerState:
         """The state once the step's actions are known."""
         return state
@@ -35,6 +39,10 @@ class MemoryLayer(nn.Module):
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
         """Whole episodes from the initial state: [batch, time, width] → [batch, time, size]."""
         return features
+
+
+def untapped(site: str, value: Tensor) -> Tensor:
+    return value
 
 
 def chrono_bias(width: int, horizon: int) -> Tensor:

@@ -17,6 +17,10 @@ class History(Memory):
     window: Count = 4
     """Past steps kept."""
 
+    @property
+    def reach(self) -> int:
+        return self.window
+
     def build(self, width: int, actions: int) -> "MemoryLayer":
         from lesion.agents.layers.window import WindowLayer
 

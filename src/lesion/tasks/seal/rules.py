@@ -9,7 +9,7 @@ from pydantic import Field
 
 from lesion import chance
 from lesion.study.fields import ONE_OR_MORE, Count
-from lesion.tasks.base import Batch, BatchedTask, Cue, Frame, Outcome
+from lesion.tasks.base import NO_ANSWER, Batch, BatchedTask, Cue, Frame, Outcome
 from lesion.tasks.dungeon import room
 from lesion.tasks.dungeon.room import EAST, NORTH, NOTHING, SOUTH
 
@@ -44,6 +44,10 @@ class Seal(BatchedTask):
     @property
     def cues(self) -> Sequence[Cue]:
         return room.SEALS
+
+    @property
+    def cue_distance(self) -> int:
+        return max(self.delay)
 
     @property
     def channels(self) -> Sequence[str]:
@@ -81,7 +85,8 @@ class Corridors(Batch):
             seal=np.where(first, self.seals, NOTHING),
         )
         mask = np.column_stack([forward, last, last])
-        return Frame(room.encode(here), mask, cue_visible=first, decision=last)
+        answer = np.where(last, _FIRST_INVOCATION + self.seals, NO_ANSWER)
+        return Frame(room.encode(here), mask, cue_visible=first, decision=last, answer=answer)
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         ended = active & (self.position == self.delays)

@@ -1,0 +1,1 @@
+"""The binding task: recall the value that one of many keys was paired with."""

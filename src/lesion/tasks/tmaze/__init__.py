@@ -1,0 +1,1 @@
+"""The symmetric T-maze: a cue that is gone before the junction says which arm pays."""

@@ -1,0 +1,130 @@
+"""The T-maze for a batch of episodes. A test holds it equal to the MiniGrid form, step for step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium import spaces
+
+from lesion.tasks.base import NO_ANSWER, Batch, BatchedTask, Cue, Frame, Outcome
+from lesion.tasks.spaces import minigrid_view
+from lesion.tasks.tmaze import layout
+from lesion.tasks.tmaze.layout import ARM_ROWS, AXIS, CUE_COLUMN, CUES, TMazeOptions
+
+# MiniGrid's codes, and its directions as steps (x, y).
+_EMPTY, _WALL, _KEY, _BALL, _GOAL = 1, 2, 5, 6, 8
+_GREEN, _GREY = 1, 5
+_AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
+
+
+class TMaze(TMazeOptions, BatchedTask):
+    """See `lesion.tasks.tmaze.env.TMazeEnv` for the rules."""
+
+    @property
+    def observation_space(self) -> spaces.Dict:
+        parts = {"image": minigrid_view(self.view), "direction": spaces.Discrete(4)}
+        return spaces.Dict({**parts, "mission": spaces.Text(len(layout.MISSION))})
+
+    @property
+    def action_count(self) -> int:
+        return 3
+
+    @property
+    def cues(self) -> Sequence[Cue]:
+        return CUES
+
+    @property
+    def cue_distance(self) -> int:
+        return max(self.length) + 1
+
+    def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> "Mazes":
+        return Mazes(self, seeds, self.assign_cues(seeds, cues))
+
+
+class Mazes(Batch):
+    def __init__(self, task: TMaze, seeds: np.ndarray, cues: np.ndarray) -> None:
+        self.cues = [CUES[cue] for cue in cues]
+        self._task, self._cues, self._rows = task, cues, np.arange(len(seeds))
+        self._junctions = task.junctions(seeds)
+        self._margin = task.view  # beyond the grid MiniGrid shows grey wall
+        self._cells = self._build(seeds)
+        self._place = np.tile([layout.START, AXIS], (len(seeds), 1))
+        self._direction = np.full(len(seeds), layout.EAST)
+        self._furthest = self._place[:, 0]
+        self._steps = np.zeros(len(seeds), np.int64)
+        sideways, forwards = np.indices((task.view, task.view))[..., None]
+        ahead, right = (np.roll(_AHEAD, -turn, axis=0)[:, None, None] for turn in (0, 1))
+        self._view = (task.view - 1 - forwards) * ahead + (sideways - task.view // 2) * right
+
+    def observe(self) -> Frame:
+        x, y = np.moveaxis(self._place[:, None, None] + self._view[self._direction], -1, 0)
+        image = self._cells[self._rows[:, None, None], x + self._margin, y + self._margin]
+        image[:, self._task.view // 2, -1] = (_EMPTY, 0, 0)
+        image *= _in_sight(image[..., 0] != _WALL)[..., None]
+        mission = np.full(len(image), layout.MISSION, object)
+        deciding = (self._place[:, 0] == self._junctions) & (self._place[:, 1] == AXIS)
+        turn = np.array([layout.LEFT, layout.RIGHT])[self._cues]
+        return Frame(
+            {"direction": self._direction, "image": image, "mission": mission},
+            cue_visible=((image[..., 0] == _KEY) | (image[..., 0] == _BALL)).any(axis=(1, 2)),
+            decision=deciding,
+            answer=np.where(deciding & (self._direction == layout.EAST), turn, NO_ANSWER),
+        )
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        self._steps = self._steps + active
+        target = self._place + _AHEAD[self._direction]
+        ahead = self._cells[self._rows, *(target + self._margin).T, 0]
+        moving = active & (actions == layout.FORWARD) & (ahead != _WALL)
+        self._place = np.where(moving[:, None], target, self._place)
+        self._direction = (self._direction + active * np.array([-1, 1, 0])[actions]) % 4
+        column, row = self._place.T
+        self._cells[column == CUE_COLUMN, *self._at(CUE_COLUMN, AXIS)] = (_EMPTY, 0, 0)
+        success = row == np.array(ARM_ROWS)[self._cues]
+        prize = 1 - 0.9 * (self._steps / self._task.time_limit)
+        reward = prize * (success & moving) + layout.PROGRESS_REWARD * (column > self._furthest)
+        self._furthest = np.maximum(self._furthest, column)
+        ended = moving & (ahead == _GOAL)
+        return Outcome(reward, ended, self._steps >= self._task.time_limit, success)
+
+    def _at(self, column: np.ndarray | int, row: int) -> tuple[np.ndarray | int, int]:
+        return column + self._margin, row + self._margin
+
+    def _build(self, seeds: np.ndarray) -> np.ndarray:
+        """[episode, x, y, (object, colour, state)]"""
+        margin, width = self._margin, self._task.width
+        cells = np.empty((len(seeds), width + 2 * margin, layout.HEIGHT + 2 * margin, 3), np.uint8)
+        cells[:] = (_WALL, _GREY, 0)
+        grid = cells[:, margin:-margin, margin:-margin]
+        grid[..., 1] = self._task.wall_colours(seeds)[..., None]
+        columns = np.arange(width)
+        corridor = (columns >= layout.START) & (columns <= self._junctions[:, None])
+        grid[:, :, AXIS][corridor] = (_EMPTY, 0, 0)
+        for row in ARM_ROWS:
+            grid[self._rows, self._junctions, row] = (_GOAL, _GREEN, 0)
+        grid[:, CUE_COLUMN, AXIS, 0] = np.array([_KEY, _BALL])[self._cues]
+        grid[:, CUE_COLUMN, AXIS, 1] = _GREEN
+        return cells
+
+
+def _in_sight(clear: np.ndarray) -> np.ndarray:
+    """MiniGrid's occlusion, for views [episode, column, row] with the agent at the bottom centre.
+
+    Row by row away from the agent, sight spreads sideways through clear cells, and from each of
+    those to the three cells ahead of it.
+    """
+    size = clear.shape[1]
+    seen = np.zeros_like(clear)
+    seen[:, size // 2, -1] = True
+    for row in reversed(range(size)):
+        for _ in range(size - 1):
+            seen[..., row] |= _widened(seen[..., row] & clear[..., row])
+        if row:
+            seen[..., row - 1] = _widened(seen[..., row] & clear[..., row])
+    return seen
+
+
+def _widened(cells: np.ndarray) -> np.ndarray:
+    wide = cells.copy()
+    wide[:, 1:] |= cells[:, :-1]
+    wide[:, :-1] |= cells[:, 1:]
+    return wide

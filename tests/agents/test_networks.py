@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import builders
@@ -7,6 +8,7 @@ import torch
 
 from lesion.agents.checkpoints import open_checkpoint, save_network
 from lesion.agents.matching import matched, parameter_count
+from lesion.agents.network import NetworkAgent
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.parts import builtin_names
@@ -15,12 +17,15 @@ from lesion.training.experience import collect
 
 MEMORIES = [(name, {}) for name in builtin_names("lesion.agents.memories")]
 MEMORIES += [("lstm", {"layers": 2}), ("gru", {"layers": 2})]
+MEMORIES += [("transformer", {"layers": 3, "window": 6, "padding": "mask"})]
 
 
 @pytest.mark.parametrize(("memory", "options"), MEMORIES)
 def test_the_update_recomputes_the_rollouts_logits(memory, options):
     task = builders.task(delay=[2, 8, 45])
     player = builders.player(task, memory, sampled=True, **options)
+    for parameter in player.agent.network.parameters():  # those that start at zero must count too
+        parameter.data += 0.05 * torch.randn_like(parameter)
     seen, trace = collect(player, builders.schedule(task, 9))
     assert len(set(trace.length)) == 3
     logits, values = player.agent.network(seen.observations, seen.actions, seen.real)
@@ -42,11 +47,12 @@ def test_no_state_passes_from_one_episode_to_the_next(memory, options):
     np.testing.assert_array_equal(logits(1), logits(0, 1))
 
 
-def test_history_sees_exactly_its_window():
+@pytest.mark.parametrize("memory", ["history", "transformer"])
+def test_it_sees_exactly_its_window(memory):
     def sees_seal(delay):
         task = builders.task(delay=delay)
         twins = Schedule(np.array([3, 3]), ["raven", "moon"])
-        seen, _ = collect(builders.player(task, "history", window=4), twins)
+        seen, _ = collect(builders.player(task, memory, window=4), twins)
         return not torch.allclose(seen.logits[0, -1], seen.logits[1, -1], atol=1e-6)
 
     assert sees_seal(4)
@@ -59,6 +65,14 @@ def test_match_is_within_two_percent(memory):
     target = builders.network(task, "gru", width=48).parameter_count()
     blueprint = matched(builders.network(task, memory).blueprint, target)
     assert parameter_count(blueprint) == pytest.approx(target, rel=0.02)
+
+
+@pytest.mark.parametrize(("memory", "options"), MEMORIES)
+def test_skipping_the_heads_at_forced_moves_changes_nothing(memory, options):
+    task = builders.task(delay=[2, 8])
+    eager = builders.player(task, memory, **options)
+    lazy = replace(eager, agent=NetworkAgent(eager.agent.network, task, lazy=True))
+    np.testing.assert_equal(*(vars(one.play(builders.schedule(task, 8))) for one in (eager, lazy)))
 
 
 def test_a_checkpoint_gives_back_its_network_for_its_task_only(tmp_path):

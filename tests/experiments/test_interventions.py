@@ -138,6 +138,12 @@ def test_a_donor_is_aligned_by_its_own_decision():
     assert episodes["as_donor"].all()
 
 
+def test_the_wiring_check_applies_only_once_the_cue_has_been_seen():
+    episodes, _ = examine(builders.lab(KEEPER, delay=4), do="patch", donor="twin", at=[0, 1])
+    assert episodes.groupby("level")["as_twin"].sum().tolist() == [0, 100]
+    assert episodes.query("level == 'at=0'")["as_twin"].isna().all()
+
+
 def test_a_donor_that_ends_too_soon_leaves_the_pair_out():
     episodes, _ = examine(builders.lab(KEEPER, delay=[1, 8]), do="patch", donor="other", at=4)
     long = episodes.query("length == 9")

@@ -73,6 +73,15 @@ def test_a_task_that_ignores_the_cue_option(here):
     assert verdicts(hallway("deaf: true")) == {"it": ["yes", "yes", "yes"], "": ["no"]}
 
 
+def test_success_that_is_only_set_when_true(here):
+    """Under another cue's state no episode succeeds, so none has the key."""
+    folder = hallway("labels: sparse")
+    assert verdicts(folder) == {"it": ["yes", "yes", "yes"], "": ["no"]}
+    other = read(folder, "estimates").query("condition == 'verdict-other'").set_index("metric")
+    assert other.loc["success", "estimate"] == 0
+    assert other.loc["return", "high"] > 0  # a return of 0 or 1 is a rate too
+
+
 def test_a_task_without_labels_is_judged_by_return(here):
     assert verdicts(hallway("labels: false")) == {"it": ["yes", "n/a", "n/a"], "": ["n/a"]}
 

@@ -26,7 +26,7 @@ class Hallway(gymnasium.Env):
 
     def step(self, action):
         over = self.time == self.length
-        right = over and action == self.cue
+        right = bool(over and action == self.cue)
         self.time += 1
         observation, info = self._observe(is_success=right)
         return observation, float(right), over, False, info
@@ -42,6 +42,9 @@ class Hallway(gymnasium.Env):
         if self.time == 1 and self.leak == "mask":
             mask[1] = self.cue
         labels |= {"cue_visible": self.time == 0, "decision": deciding}
+        labels |= {"answer": self.cue} if deciding else {}
+        if self.labels == "sparse":
+            labels = {key: value for key, value in labels.items() if value is not False}
         return observation, {"action_mask": mask, **(labels if self.labels else {})}
 
 

@@ -42,6 +42,13 @@ MISTAKES = [
     ("  x: {memory: gru, match: gur}", 5, "Did you mean 'gru'?"),
     ("  x: {memory: gru, training: {epoch: 1}}", 5, "agents.x.training.epoch: unknown key"),
     ("  x: {adapter: nowhere:build}", 5, "no module 'nowhere'"),
+    ("  x: {adapter: handmade:statless}", 5, "Did you mean 'stateless'?"),
+    ("  x: {memory: gru, times: 4}", 5, "only with match"),
+    ("training: {task: {delay: 2}}\nvariants: {a: {task: {delay: 3}}}", 5, "trained alike"),
+    ("conditions:\n  a: {do: block, at: 1, agents: gru}", 6, "has no site 'retrieval'"),
+    ("conditions:\n  a: {do: context, at: 1, change: keep-last}", 6, "keep-last needs k"),
+    ("claims:\n  c: {agent: gru, above: 95}", 6, "for 95% write 0.95"),
+    ("claims:\n  c: {agent: gru, above: 0, cue: mon}", 6, "Did you mean 'moon'?"),
     ("  x: {load: runs/*.zip}", 5, "no file matches 'runs/*.zip'"),
     ("  x: {load: config/config.yaml}", 5, "not a checkpoint written by lesion"),
     ("  ../x: {memory: gru}", 5, "cannot be a name"),
@@ -111,6 +118,26 @@ def test_check_lists_the_work_and_looks_at_every_preset(here):
     result = CliRunner().invoke(app, ["check"])
     assert result.exit_code == 2
     assert "it.yaml:7: presets.paper.agents.gru.layer" in result.output
+
+
+@pytest.mark.parametrize(
+    ("folder", "cause"), [("results/a", "load a copy"), ("old", "several checkpoints of one run")]
+)
+def test_checkpoints_that_are_no_independent_runs_are_refused(here, folder, cause):
+    write_project(here, it=BASE + f"  x: {{load: {folder}/*}}")
+    (here / folder).mkdir(parents=True)
+    for step in (0, 9):
+        (here / folder / f"step-{step}.safetensors").touch()
+    with pytest.raises(LesionError, match=cause):
+        Plan({})
+
+
+def test_a_short_window_gets_a_warning(here):
+    write_project(here, it=BASE + "  x: {memory: transformer, window: 32}")
+    warning = "it.yaml:5: agents.x.window: a window of 32 steps is too short to hold the cue"
+    assert warning in CliRunner().invoke(app, ["check"]).output
+    write_project(here, it=BASE + "  x: {memory: transformer, window: 33}")
+    assert "warning" not in CliRunner().invoke(app, ["check"]).output
 
 
 def test_planning_imports_no_torch():

@@ -66,3 +66,29 @@ def test_a_diverged_run_is_shown_as_failed_and_the_study_goes_on(here):
     text = pdf_text()
     assert "Training diverged in wild run 0 and wild run 1" in text
     assert "The training of wild departs from the protocol" in text
+
+
+def test_a_mechanism_study_on_a_plain_task_with_an_agent_that_cannot_take_it(here):
+    folder = run_steps(
+        f"""
+        {SMALL}
+        task: {{id: hallway:Hallway, options: {{cues: 3}}}}
+        seeds: 1
+        training: {{steps: 1}}
+        agents:
+          gru: {{memory: gru, width: 8}}
+          short: {{memory: transformer, width: 8, window: 2}}
+        conditions: {{block: {{do: block, during: decision}}}}
+        analyses:
+          failures: {{do: failures, site: retrieval}}
+          attention: {{do: attention}}
+          signature: {{do: signature}}
+        """,
+        until="pdf",
+    )
+    blocked = read(folder, "estimates").query("condition == 'block' and agent == 'gru'")
+    assert blocked["note"].tolist() == ["n/a: the agent has no site 'retrieval'."]
+    assert "short is too short to hold the cue in 100.0%" in pdf_text()
+    assert "signature: solved 0 of 1" in pdf_text()
+    figures = {path.stem for path in Path("reports/quick/figures/it").glob("*.svg")}
+    assert {"choices", "analysis-failures", "analysis-attention"} <= figures

@@ -78,6 +78,7 @@ def test_smin_is_the_worst_cue():
         ((np.zeros((4, 1), int), None), r"gave int64 of shape \(4, 1\)"),
         ((np.zeros(4), None), "whole-number"),
         ((np.zeros(4, int), np.zeros((1, 4))), r"batch \(4\) first"),
+        ((np.zeros(4, int), np.zeros((4, 2))), "start from zeros rather than None"),
         ((np.full(4, 5), None), "chose action 5 at step 0"),
     ],
 )

@@ -56,7 +56,7 @@ def test_holm_makes_a_weak_claim_wait_for_more_runs():
     assert list(alone["verdict"]) == ["supported"]
     assert set(among["verdict"]) == {"inconclusive"}
     assert among["p_adjusted"][0] == pytest.approx(3 * alone["p_adjusted"][0])
-    assert "at least 4 runs" in among["note"][0]
+    assert "lean towards it; at this mean and spread, about 4 runs" in among["note"][0]
 
 
 def test_one_run_settles_nothing_about_an_architecture():

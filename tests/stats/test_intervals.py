@@ -58,3 +58,14 @@ def test_agents_are_paired_by_seed_where_they_share_seeds():
     assert estimates.difference(one, agent([0.0, 4, 8], (0, 1, 2))).interval() == (1, 1)
     low, high = estimates.difference(one, agent([0.0, 4, 8], (3, 4, 5))).interval()
     assert (low, high) == pytest.approx((1 - 14.05, 1 + 14.05), abs=0.01)
+
+
+def test_a_few_failures_near_the_ceiling_do_not_blow_the_interval_up():
+    assert estimates.rate(np.array([1, 1, 0.998]), 1000).interval()[0] > 0.98
+    assert estimates.rate(np.array([1, 1, 0.99]), 1000).interval()[0] > 0.9
+
+
+def test_a_count_of_runs_gets_the_exact_interval():
+    assert estimates.share_of_runs(np.array([1, 1, 1, 0, 0, 0.0])).interval() == pytest.approx(
+        exact(3, 6)
+    )

@@ -18,7 +18,7 @@ def padded(tensor, steps):
     return torch.cat([tensor, junk], 1)
 
 
-@pytest.mark.parametrize("memory", ["history", "gru", "lstm"])
+@pytest.mark.parametrize("memory", ["history", "gru", "lstm", "transformer"])
 def test_padding_does_not_change_the_gradient(memory):
     task = builders.task("hallway:Countdown", steps=9, short=3)
     player = builders.player(task, memory, sampled=True)

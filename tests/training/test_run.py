@@ -9,9 +9,9 @@ from lesion.training.run import Course, Run
 from lesion.training.selection import rule_for, select
 
 
-def train(folder, task, tell=lambda text: None, **settings):
+def train(folder, task, tell=lambda text: None, memory="gru", **settings):
     course = Course(task, 100, Training(**settings), range(500, 900), range(1000, 1100))
-    Run(course, builders.network(task, width=32).blueprint, 0, folder).train(tell)
+    Run(course, builders.network(task, memory, width=32).blueprint, 0, folder).train(tell)
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
@@ -20,6 +20,14 @@ def test_ppo_learns_to_remember(tmp_path):
     scores = [row["smin"] for row in read_json(tmp_path / "run/run.json")["validation"]]
     assert scores[0] < 0.6
     assert scores[-1] == 1
+
+
+def test_supervised_training_learns_to_look_a_key_up(tmp_path):
+    task = builders.task("lesion/Binding-v0", pairs=[2, 4], slots=4, keys=8, values=4)
+    train(tmp_path / "run", task, memory="transformer", method="supervised", steps=30_000)
+    scores = [row["success"] for row in read_json(tmp_path / "run/run.json")["validation"]]
+    assert scores[0] < 0.5
+    assert scores[-1] > 0.97
 
 
 def test_it_learns_from_balanced_train_seeds_only(tmp_path):

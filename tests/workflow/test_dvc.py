@@ -33,7 +33,7 @@ def test_pull_edit_and_go_back(clone, built):
     assert clone.artifacts() == built.artifacts()
 
     clone.edit(ONE, "learning_rate: 1e-3", "learning_rate: 5e-1")
-    clone.edit("hallway.py", "right = over and action == self.cue", "right = False")
+    clone.edit("hallway.py", "over and action == self.cue", "False")
     users = {"audit two", "experiment two/mine/0"} | summaries("two")
     assert clone.jobs("dvc repro") == from_training("one/gru/0") | users
     assert clone.is_idle()

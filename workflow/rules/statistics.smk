@@ -8,6 +8,7 @@ rule statistics:
         levels=STUDY + "/levels.json",
         estimates=STUDY + "/estimates.csv",
         analyses=STUDY + "/analyses.csv",
+        by_cue=STUDY + "/by_cue.csv",
         per_run=STUDY + "/per_run.csv",
         verdicts=STUDY + "/verdicts.csv",
         receipt=STUDY + "/receipts/statistics.json",

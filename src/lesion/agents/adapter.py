@@ -17,10 +17,11 @@ from lesion.tasks.spaces import Observation
 class AdapterAgent(Agent):
     """Holds an outside agent to the interface, naming what is wrong where it departs."""
 
-    def __init__(self, reference: str, task: Task, *arguments: str, **options: Any) -> None:
+    def __init__(self, reference: str, task: Task, /, *arguments: str, **options: Any) -> None:
         self._reference = reference
         self._task = task
         self._batch = 0
+        self._shapes: list[tuple[int, ...]] = []
         build = import_object(reference)
         self.begin(0)
         self._agent = build(*arguments, **options)
@@ -36,7 +37,9 @@ class AdapterAgent(Agent):
 
     def initial_state(self, batch: int) -> State:
         self._batch = batch
-        return self._checked(self._agent.initial_state(batch), "initial_state()")
+        state = self._checked(self._agent.initial_state(batch), "initial_state()")
+        self._shapes = _shapes(state)
+        return state
 
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
@@ -49,7 +52,12 @@ class AdapterAgent(Agent):
             found = f"{action.dtype} of shape {action.shape}"
             raise self._error(f"should give {self._batch} whole-number actions, but gave {found}")
         index = action.astype(np.int64) - self._task.first_action
-        return Output(self._checked(result[1], "step()"), action=index)
+        if _shapes(self._checked(result[1], "step()")) != self._shapes:
+            raise self._error(
+                f"gave a state of shapes {_shapes(result[1])} from step(), but {self._shapes} from "
+                "initial_state(). They should be the same; start from zeros rather than None"
+            )
+        return Output(result[1], action=index)
 
     def _checked(self, state: State, method: str) -> State:
         for leaf in leaves(state):
@@ -63,3 +71,7 @@ class AdapterAgent(Agent):
 
     def _error(self, cause: str) -> LesionError:
         return LesionError(f"the adapter {self._reference} {cause}.")
+
+
+def _shapes(state: State) -> list[tuple[int, ...]]:
+    return [tuple(leaf.shape) for leaf in leaves(state)]

@@ -14,6 +14,8 @@ NETWORK_SITES = ("features", "readout")
 """In every trained agent: the encoder's output, and what the heads read."""
 # The kinds of slot in a window: the last column of the site `context`.
 REAL, PADDING, DROPPED = 1, 0, -1
+SOURCES = ("real", "padding")
+"""The rows of the site `sources`."""
 
 
 class Memory(Settings):

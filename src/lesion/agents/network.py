@@ -17,7 +17,11 @@ class Network(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.blueprint = blueprint
-        self.encoder = nn.Sequential(nn.Linear(blueprint.inputs, blueprint.width), nn.ReLU())
+        encoder = nn.Linear(blueprint.inputs, blueprint.width)
+        # With torch's own start, the bias drowns a sparse observation and all steps look alike.
+        nn.init.orthogonal_(encoder.weight, nn.init.calculate_gain("relu"))
+        nn.init.zeros_(encoder.bias)
+        self.encoder = nn.Sequential(encoder, nn.ReLU())
         self.memory = blueprint.declaration().build(blueprint.width, blueprint.actions)
         self.head = nn.Sequential(nn.Linear(self.memory.size, blueprint.head_width), nn.Tanh())
         self.policy = nn.Linear(blueprint.head_width, blueprint.actions)

@@ -38,6 +38,8 @@ def _show(checked: CheckedStudy, console: Console) -> None:
         episodes = runs * levels * len(range(*checked.study.splits.test))
         table.add_row(name, *(f"{n:,}" for n in (runs, steps, levels, episodes, len(barred))))
     console.print(table)
+    for warning in dict.fromkeys(checked.warnings.values()):
+        console.print(f"warning: {warning}", soft_wrap=True)
     graph = Graph()
     StudyJobs(graph, checked)
     stale = Counter(job.rule for job in graph.jobs.values() if not graph.is_current(job))

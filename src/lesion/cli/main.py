@@ -42,6 +42,20 @@ def check(
 
 
 @app.command()
+def register(
+    studies: Annotated[
+        list[str] | None, typer.Argument(help="By default those of config/config.yaml.")
+    ] = None,
+    replace: Annotated[bool, typer.Option(help="Overwrite an earlier registration.")] = False,
+) -> None:
+    """Freeze a study's claims, test split and selection rule in a file for git."""
+    from lesion.cli.register import register_studies
+
+    with _plain_errors():
+        register_studies(studies or [], replace)
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of a study file."""
     from lesion.plan.schema import study_schema

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lesion.agents.base import STATE
-from lesion.errors import LesionError, unknown
+from lesion.errors import LesionError
 from lesion.study.fields import Settings
 
 
@@ -32,6 +32,6 @@ class Method(Settings):
         if self.site == STATE and STATE not in abilities.sites:
             raise Unavailable("the agent has no state.")
         if self.site not in abilities.sites:
-            raise Unavailable(unknown("site", self.site, abilities.sites))
+            raise Unavailable(f"the agent has no site '{self.site}'.")
         if self.needs_cues and not abilities.cues:
             raise Unavailable("the task gives no info['cue'] with two or more values.")

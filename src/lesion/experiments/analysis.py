@@ -3,7 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
 
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
@@ -18,18 +20,37 @@ class Measure:
 
     level: dict[str, Any]
     metric: str
+    kind: Literal["rate", "mean", "run"]
+    """A share of episodes, a mean over them, or a fact about the whole run (1 or 0)."""
     value: float
     count: float
     """The episodes behind it."""
-    spread: float | None = None
-    """Their standard deviation, for a mean; None marks a rate."""
+    spread: float = 0.0
+    """Their standard deviation, for a mean."""
+    cue: str = ""
+    """Set where it is of one cue's episodes only."""
+
+    @classmethod
+    def rate(cls, level: dict[str, Any], metric: str, hits: np.ndarray, cue: str = "") -> Self:
+        return cls(level, metric, "rate", float(hits.mean()), len(hits), cue=cue)
+
+    @classmethod
+    def mean(cls, level: dict[str, Any], metric: str, values: np.ndarray) -> Self:
+        return cls(level, metric, "mean", float(values.mean()), len(values), float(values.std()))
+
+    @classmethod
+    def of_run(cls, level: dict[str, Any], metric: str, holds: bool) -> Self:
+        return cls(level, metric, "run", float(holds), 0)
 
 
 class Analysis(Method):
     metrics: ClassVar[tuple[str, ...]]
 
     def levels(self) -> list[dict[str, Any]]:
-        """The points at which it measures; a claim's `where` chooses among them."""
+        """The points at which it measures; a claim's `where` chooses among them.
+
+        It may measure at further ones, which only a run can tell.
+        """
         return [{}]
 
     @abstractmethod

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lesion import chance
 from lesion.agents.base import STATE
 from lesion.agents.state import flatten_state
 from lesion.experiments.abilities import Abilities, Unavailable
@@ -31,7 +32,7 @@ class Reading:
     @property
     def flat(self) -> np.ndarray:
         """[found episodes, units]"""
-        return self.values.reshape(len(self.found), -1)[self.found]
+        return self.values.reshape(len(self.found), self.values[0].size)[self.found]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,18 @@ class Bench:
         """Each episode's true cue, as its index among the task's; −1 for a cue outside them."""
         index = {cue: i for i, cue in enumerate(self.player.task.cues)}
         return np.array([index.get(cue, -1) for cue in self.control.cues])
+
+    @cached_property
+    def twin_labels(self) -> np.ndarray:
+        """For each episode a cue other than its own, drawn by its seed."""
+        count = len(self.player.task.cues)
+        return (self.labels + 1 + chance.integers(count - 1, "twin", self.schedule.seeds)) % count
+
+    @cached_property
+    def twins(self) -> "Bench":
+        """The same seeds, asked for those cues."""
+        cues = [self.player.task.cues[label] for label in self.twin_labels]
+        return Bench(self.player, Schedule(self.schedule.seeds, cues))
 
     @cached_property
     def initial_state(self) -> np.ndarray:

@@ -8,25 +8,27 @@ import numpy as np
 from lesion import chance
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.bench import Bench, Reading
-from lesion.experiments.timing import Timing
+from lesion.experiments.timing import DECISION, Timing
 from lesion.rollout.hooks import Hook
-from lesion.rollout.schedule import Schedule
 
 DonorKind = Literal["twin", "same", "other"]
 
 
 class Donors:
-    """A donor for each episode of `bench`. It plays its own episode, and is aligned by event."""
+    """A donor for each episode of `bench`. It plays its own episode, and is aligned by event.
+
+    Where the timing repeats, a fork's k-th edit takes the donor's value at its own k-th.
+    """
 
     def __init__(self, bench: Bench, kind: DonorKind, site: str, timing: Timing) -> None:
-        self._by_step = timing.by_step
         if kind == "twin":
-            self._bench, usable = _twins(bench)
+            self._bench, usable = twins_of(bench)
             self._rows = np.arange(len(usable))
         else:
             self._bench, self._rows = bench, _partners(bench, same=kind == "same")
             usable = self._rows >= 0
         self._readings = self._read(site, timing)
+        self._given = np.zeros(len(usable), np.int64)
         self.usable = usable & (timing.first(self._bench.control)[self._rows] >= 0)
         """Which episodes have a donor with the right cue that reaches the event."""
 
@@ -34,37 +36,44 @@ class Donors:
         return self._bench.control.choices()[self._rows]
 
     def values(self, own: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-        """The donors' values; an episode that outlives its donor keeps its `own`."""
-        reading, rows = self._readings[step if self._by_step else 0], self._rows[episodes]
-        result, found = own.copy(), reading.found[rows]
-        if found.any():
-            result[found] = reading.values[rows[found]]
+        """The donors' next values, for one fork. An episode past its donor's keeps its `own`."""
+        result, rows, turns = own.copy(), self._rows[episodes], self._given[episodes]
+        for turn in self._readings.keys() & set(turns):
+            found = (turns == turn) & self._readings[turn].found[rows]
+            result[found] = self._readings[turn].values[rows[found]]
+        self._given[episodes] += 1
         return result
 
     def _read(self, site: str, timing: Timing) -> dict[int, Reading]:
         readings: dict[int, Reading] = defaultdict(lambda: Reading(len(self._rows)))
+        taken = np.zeros(len(self._rows), np.int64)
 
         def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-            readings[step if self._by_step else 0].keep(values, episodes, step)
+            turns = taken[episodes]
+            for turn in np.unique(turns):
+                readings[turn].keep(values[turns == turn], episodes[turns == turn], step)
+            taken[episodes] += 1
 
-        when = (timing if self._by_step else Timing(at=0)).firing(timing.first(self._bench.control))
-        self._bench.observe([Hook(site, when, keep)])
+        self._bench.observe([Hook(site, timing.firing(timing.first(self._bench.control)), keep)])
         return readings
 
 
-def other_labels(seeds: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """For each episode, the index of a cue other than its own; always the same one."""
-    return (labels + 1 + chance.integers(count - 1, "twin", seeds)) % count
-
-
-def _twins(bench: Bench) -> tuple[Bench, np.ndarray]:
-    cues, seeds = bench.player.task.cues, bench.schedule.seeds
-    wanted = other_labels(seeds, bench.labels, len(cues))
-    twins = Bench(bench.player, Schedule(seeds, [cues[label] for label in wanted]))
-    honoured = twins.labels == wanted
+def twins_of(bench: Bench) -> tuple[Bench, np.ndarray]:
+    """The bench of twins, and which of them really have the cue that was asked for."""
+    honoured = bench.twins.labels == bench.twin_labels
     if not honoured.any():
         raise Unavailable("the task ignores reset(options={'cue': …}), so it has no twins.")
-    return twins, honoured
+    return bench.twins, honoured
+
+
+def twin_readings(bench: Bench, site: str) -> tuple[Reading, Reading, np.ndarray]:
+    """The site at the first decision of each episode and of its twin, and where both exist."""
+    twins, honoured = twins_of(bench)
+    (own,), (twin,) = (one.read(site, [DECISION]) for one in (bench, twins))
+    paired = honoured & own.found & twin.found
+    if not paired.any():
+        raise Unavailable("no pair of twins reaches a decision.")
+    return own, twin, paired
 
 
 def _partners(bench: Bench, same: bool) -> np.ndarray:

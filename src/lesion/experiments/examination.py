@@ -17,7 +17,7 @@ from lesion.study.conditions import CONTROL, Analysis, Condition
 from lesion.study.sweeps import Level, label, levels
 
 _MEASURES = pa.schema(
-    [(name, pa.string()) for name in ("analysis", "level", "metric")]
+    [(name, pa.string()) for name in ("analysis", "level", "cue", "metric", "kind")]
     + [(name, pa.float64()) for name in ("value", "count", "spread")]
 )
 
@@ -29,13 +29,13 @@ class Examination:
         self._measures: list[dict[str, Any]] = []
         self.levels: list[dict[str, Any]] = []
         """Every level that was asked for, with the reason if it is n/a."""
-        with self._level("condition", CONTROL, {}, {}):
+        with self._level("condition", CONTROL, {}, {}, None):
             self._keep(CONTROL, "", _outcomes(lab.test.control, lab.test.control))
 
     def run_condition(self, name: str, condition: Condition) -> None:
         for level in levels(condition):
             self._tell(f"{name} {label(level.swept)}")
-            with self._level("condition", name, level.swept, level.settings):
+            with self._level("condition", name, level.swept, level.settings, condition.do):
                 self._keep(name, label(level.swept), self._play(name, condition, level))
 
     def run_analysis(self, name: str, settings: Analysis) -> None:
@@ -47,8 +47,9 @@ class Examination:
             measures = list(analysis.measure(self._lab))
         except Unavailable as error:
             reason = str(error)
-        for level in analysis.levels():
-            with self._level("analysis", name, level, level):
+        found = [*analysis.levels(), *(measure.level for measure in measures)]
+        for level in {label(level): level for level in found}.values():
+            with self._level("analysis", name, level, level, settings.do):
                 rows = [asdict(measure) for measure in measures if measure.level == level]
                 if not rows:
                     raise Unavailable(reason)
@@ -87,9 +88,9 @@ class Examination:
 
     @contextmanager
     def _level(
-        self, kind: str, name: str, swept: dict[str, Any], settings: dict[str, Any]
+        self, kind: str, name: str, swept: dict[str, Any], settings: dict[str, Any], do: str | None
     ) -> Iterator[None]:
-        entry = {"kind": kind, "name": name, "level": label(swept), "swept": swept}
+        entry = {"kind": kind, "name": name, "do": do, "level": label(swept), "swept": swept}
         try:
             yield
             reason = None
@@ -100,7 +101,7 @@ class Examination:
 
 def _outcomes(trace: Trace, control: Trace) -> dict[str, Any]:
     count = len(trace.seeds)
-    unknown = pa.nulls(count, pa.bool_())
+    unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
     return {
         "episode": trace.seeds,
         "cue": pa.array([None if cue is None else str(cue) for cue in trace.cues], pa.string()),
@@ -112,5 +113,6 @@ def _outcomes(trace: Trace, control: Trace) -> dict[str, Any]:
         "return": trace.returns,
         "control_success": unknown if control.success is None else control.success,
         "control_return": control.returns,
+        **({} if np.isnan(p_correct).all() else {"p_correct": p_correct}),
         **trace.metrics,
     }

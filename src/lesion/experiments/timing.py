@@ -17,11 +17,6 @@ class Timing:
     every: int | None = None
     during: str | None = None
 
-    @property
-    def by_step(self) -> bool:
-        """Whether it repeats by the clock, rather than being tied to one event."""
-        return self.every is not None or self.during == "all"
-
     def first(self, trace: Trace) -> np.ndarray:
         """The first step at which it fires in each episode, or NEVER."""
         if "decision" in (self.at, self.during):
@@ -45,3 +40,6 @@ class Timing:
             return started & (now.step % (self.every or 1) == 0)
 
         return when
+
+
+DECISION = Timing(at="decision")

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+from lesion.errors import SettingError
 from lesion.parts import extend_import_path
 from lesion.plan.experiments import Experiment, check_experiments
+from lesion.plan.registration import Standing, standing
 from lesion.plan.statements import check_statements
 from lesion.plan.subjects import CheckedSubject, Tasks, check_subject
+from lesion.study.document import FileError
 from lesion.study.file import StudyFile
 from lesion.study.model import Study
 
@@ -18,6 +21,9 @@ class CheckedStudy:
     subjects: dict[str, CheckedSubject]
     experiments: dict[str, Experiment]
     import_path: list[str]
+    standing: Standing
+    warnings: dict[str, str]
+    """By agent, each with its file and line."""
 
     def experiments_of(self, agent: str, kind: str) -> dict[str, Experiment]:
         return {
@@ -39,4 +45,20 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         }
         experiments = check_experiments(study, subjects, tasks)
         check_statements(study, subjects, experiments)
-    return CheckedStudy(file.name, preset, study, subjects, experiments, import_path)
+    warnings = {}
+    for name, checked in subjects.items():
+        if checked.warning:
+            keys = ("agents", checked.subject.base, "window")
+            warnings[name] = str(
+                FileError(file.path, *file.locate(SettingError(keys, checked.warning), preset))
+            )
+    return CheckedStudy(
+        file.name,
+        preset,
+        study,
+        subjects,
+        experiments,
+        import_path,
+        standing(file, preset),
+        warnings,
+    )

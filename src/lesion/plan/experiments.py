@@ -47,7 +47,7 @@ def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[st
         **battery.VERDICT_CONDITIONS,
     }
     analyses = {**_or(study.analyses, battery.STANDARD_ANALYSES), **battery.VERDICT_ANALYSES}
-    metrics = (*STANDARD_METRICS, *study.task.metrics)
+    metrics = (*STANDARD_METRICS, "p_correct", *study.task.metrics)
     unpaired = [metric for metric in metrics if not metric.endswith("_change")]
     found = {CONTROL: Experiment("control", {}, list(subjects), [{}], unpaired, [])}
     for name, entry in conditions.items():

@@ -100,6 +100,7 @@ class StudyJobs:
         settings = {
             "seed": seed,
             "task": _sorted(subject.task.model_dump()),
+            "reach": checked.reach,
             "adapter": subject.agent.adapter,
             "options": _sorted(subject.agent.options),
             "sampled": self._study.evaluation.actions == "sampled",
@@ -144,7 +145,7 @@ class StudyJobs:
             for name, path in job.outputs.items()
         }
         files = ["episodes.parquet", "measures.parquet", "levels.json", "estimates.csv"]
-        files += ["analyses.csv", "per_run.csv", "verdicts.csv"]
+        files += ["analyses.csv", "by_cue.csv", "per_run.csv", "verdicts.csv"]
         outputs = {file.partition(".")[0]: file for file in files}
         return self._add("statistics", settings, {**inputs, **self.audit.outputs}, outputs)
 
@@ -155,10 +156,11 @@ class StudyJobs:
             name: self.statistics.outputs[name] for name in ("episodes", "measures", "levels")
         }
         outputs = {"claims": "claims.csv", "published": "published.csv"}
-        return self._add("claims", {**settings, "trained": trained}, inputs, outputs)
+        settings |= {"trained": trained, "registered": self.checked.standing.registered}
+        return self._add("claims", settings, inputs, outputs)
 
     def _figures(self) -> Job:
-        tables = ("estimates", "analyses", "per_run", "levels")
+        tables = ("estimates", "analyses", "by_cue", "per_run", "levels")
         inputs = {name: self.statistics.outputs[name] for name in tables}
         inputs |= {f"run/{run}": job.outputs["run"] for run, job in self.training.items()}
         reports = f"reports/{self.checked.preset}"

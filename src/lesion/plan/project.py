@@ -1,5 +1,6 @@
 """The plan of a whole project: every configured study, and the report on them."""
 
+from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
 
@@ -48,6 +49,7 @@ class Plan:
                 )
                 for jobs in self.studies
             },
+            "registrations": {j.checked.name: asdict(j.checked.standing) for j in self.studies},
             "rules": {**rules, "pdf": list(before), "report": ["pdf"]},
             "template": file_hash(template),  # type: ignore[arg-type]
         }
@@ -67,7 +69,7 @@ class Plan:
 
 
 def _report_inputs(jobs: StudyJobs) -> dict[str, str]:
-    tables = ("estimates", "analyses", "per_run", "verdicts", "levels")
+    tables = ("estimates", "analyses", "by_cue", "per_run", "verdicts", "levels")
     ran = [*jobs.training.values(), *jobs.experiments.values(), jobs.statistics, jobs.figures]
     return {
         **{name: jobs.statistics.outputs[name] for name in tables},

@@ -3,6 +3,7 @@
 from lesion.errors import SettingError, unknown
 from lesion.plan.experiments import Experiment, Subjects
 from lesion.study.claims import Gap, Quantity
+from lesion.study.conditions import RATES
 from lesion.study.fields import as_list, blame
 from lesion.study.model import Study
 from lesion.study.sweeps import matches, spell
@@ -19,6 +20,11 @@ def _check_quantity(
     quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiment]
 ) -> None:
     kept = _check_gap(quantity, subjects, experiments)
+    if quantity.metric in (*RATES, "success_change"):
+        for key in ("above", "below", "value"):
+            if abs(value := getattr(quantity, key, None) or 0) > (2 if quantity.minus else 1):
+                cause = f"{quantity.metric} is a share: for {value:g}% write {value / 100:g}."
+                raise SettingError((key,), cause)
     if quantity.minus:
         with blame("minus"):
             others = _check_gap(quantity.minus, subjects, experiments)
@@ -47,6 +53,9 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment])
     if gap.metric not in experiment.metrics:
         cause = unknown(f"metric of '{gap.source}':", gap.metric, experiment.metrics)
         raise SettingError(("metric",), cause)
+    cues = subjects[gap.agent].cues
+    if gap.cue and gap.cue not in cues:
+        raise SettingError(("cue",), unknown("cue", gap.cue, cues))
     _check_where(gap, experiment)
     return [level for level in experiment.levels if matches(level, gap.where)]
 

@@ -12,7 +12,7 @@ from lesion.agents.memory import NETWORK_SITES, Memory, memory_of
 from lesion.errors import Keys, LesionError, SettingError, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.locked import CHECKPOINT_LOADER
-from lesion.provenance.fingerprint import locate
+from lesion.provenance.fingerprint import defined_names, locate
 from lesion.study.conditions import EPISODE_COLUMNS, STANDARD_METRICS
 from lesion.study.fields import blame
 from lesion.study.model import Study, Subject
@@ -20,6 +20,8 @@ from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
 from lesion.tasks.opening import open_task, task_modules
 from lesion.tasks.spaces import flat_size
+
+_CHECKPOINT = r"step-\d+\.safetensors"
 
 
 class Tasks:
@@ -63,6 +65,19 @@ class CheckedSubject:
     modules: list[str]
     """The code that the agent acts by."""
     task_modules: list[str]
+    reach: int | None
+    """The length of its window, if its memory is one."""
+    cue_distance: int | None
+    cues: list[str]
+
+    @property
+    def warning(self) -> str | None:
+        if not (self.reach and self.cue_distance and self.reach < self.cue_distance):
+            return None
+        return (
+            f"a window of {self.reach} steps is too short to hold the cue, which can lie "
+            f"{self.cue_distance} steps before the decision."
+        )
 
 
 def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubject:
@@ -72,6 +87,10 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
     if agent.trained:
         owner = ("agents", subject.base) if "task" in agent.training else ()
         tasks.check_change(subject.task, subject.training.task, (*owner, "training", "task"))
+        varied = study.variants[subject.variant].task if subject.variant else {}
+        for key in varied.keys() & subject.training.task.keys():
+            cause = "the variants set this option too, and would all be trained alike."
+            raise SettingError((*owner, "training", "task", key), cause)
     with blame("agents", subject.base):
         memories = [memory_of(agent)] if agent.trained else []
         if agent.load:
@@ -82,12 +101,28 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
         modules = [_adapter_module(agent.adapter)] if agent.adapter else [CHECKPOINT_LOADER]
     modules += [type(memory).__module__ for memory in memories]
     abilities = Abilities(_sites(memories[0]) if memories else (STATE,), bool(task.cues))
-    return CheckedSubject(subject, runs, abilities, modules, tasks.modules)
+    reach = memories[0].reach if memories else None
+    return CheckedSubject(
+        subject,
+        runs,
+        abilities,
+        modules,
+        tasks.modules,
+        reach,
+        task.cue_distance,
+        [str(cue) for cue in task.cues],
+    )
 
 
 def _check_metrics(settings: TaskSettings, task: Task) -> None:
     for name in settings.metrics:
-        if name in (*EPISODE_COLUMNS, *STANDARD_METRICS) or name.endswith("_change"):
+        if name in (
+            *EPISODE_COLUMNS,
+            *STANDARD_METRICS,
+            "p_correct",
+            "as_donor",
+            "as_twin",
+        ) or name.endswith("_change"):
             raise SettingError(("task", "metrics"), f"the name '{name}' is taken by lesion's own.")
         if task.metrics is not None and name not in task.metrics:
             raise SettingError(("task", "metrics"), unknown("metric", name, task.metrics))
@@ -99,7 +134,7 @@ def _sites(memory: Memory) -> tuple[str, ...]:
 
 def _adapter_module(reference: str) -> str:
     """Found, not imported: it may import torch."""
-    module = reference.partition(":")[0]
+    module, _, name = reference.partition(":")
     if locate(module) is None:
         local = sorted(
             path.stem for folder in ("", "config/studies") for path in Path(folder).glob("*.py")
@@ -108,6 +143,9 @@ def _adapter_module(reference: str) -> str:
         raise SettingError(
             ("adapter",), f"{cause} Put it in the project folder or beside the study."
         )
+    names = defined_names(module)
+    if names is not None and name.partition(".")[0] not in names:
+        raise SettingError(("adapter",), unknown(f"name in {module}:", name, names))
     return module
 
 
@@ -117,6 +155,12 @@ def _files(pattern: str) -> list[str]:
     files = [Path(path).as_posix() for path in found if Path(path).is_file()]
     if not files:
         raise LesionError(f"no file matches '{pattern}' (paths start at the project folder).")
+    for path in map(Path, files):
+        if path.resolve().is_relative_to(Path("results").resolve()):
+            raise LesionError(f"{path} may be replaced by this workflow; load a copy of it.")
+    folders = [Path(path).parent for path in files if re.fullmatch(_CHECKPOINT, Path(path).name)]
+    if len(set(folders)) < len(folders):
+        raise LesionError(f"'{pattern}' matches several checkpoints of one run; keep one a run.")
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path))
 
 

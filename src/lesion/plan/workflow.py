@@ -92,6 +92,7 @@ class Flow:
                 "another run is at work in this folder; wait for it, or stop it first."
             ) from None
         self._warn_if_not_pulled()
+        self._warn_about_agents()
         self._server = start_server()
 
     def _job(self, rule: str, wildcards: Any) -> Job:
@@ -125,6 +126,17 @@ class Flow:
             graph = self.plan.graph
             if all(graph.is_current(job) or receipt_matches(job) for job in graph.jobs.values()):
                 print(self.plan.pdf.outputs["pdf"], flush=True)
+
+    def _warn_about_agents(self) -> None:
+        """Only about those that are to be examined now."""
+        warnings = (
+            jobs.checked.warnings.get(run.partition("/")[0])
+            for jobs in self.plan.studies
+            for run, job in jobs.experiments.items()
+            if not self.plan.graph.is_current(job)
+        )
+        for warning in dict.fromkeys(filter(None, warnings)):
+            print(f"warning: {warning}", file=sys.stderr)
 
     def _warn_if_not_pulled(self) -> None:
         lock, config = Path("dvc.lock"), sorted(Path(".dvc").glob("config*"))

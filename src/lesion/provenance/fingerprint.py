@@ -13,8 +13,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, resolve_name
+from importlib.util import decode_source, find_spec, resolve_name
 from pathlib import Path
+from symtable import symtable
 from typing import Any
 
 from lesion.errors import LesionError
@@ -80,6 +81,20 @@ def locate(name: str) -> ModuleSpec | None:
     folders = package.submodule_search_locations if package else None
     # Looked up by its last part: a namespace package's full name needs its parent imported.
     return PathFinder.find_spec(last, list(folders)) if folders else None
+
+
+def defined_names(module: str) -> list[str] | None:
+    """The names that a module binds at its top, or None if only running it can tell."""
+    origin = getattr(locate(module), "origin", None) or ""
+    if not origin.endswith(".py"):
+        return None
+    read_source(module, Path(origin))  # names a syntax error
+    text = decode_source(Path(origin).read_bytes())
+    if "import *" in text or "__getattr__" in text or "globals()" in text:
+        return None
+    return [
+        one.get_name() for one in symtable(text, origin, "exec").get_symbols() if one.is_local()
+    ]
 
 
 def read_source(name: str, path: Path) -> Source:

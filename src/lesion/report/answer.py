@@ -19,7 +19,14 @@ _LEAKS = {
 
 
 def answer(results: Results) -> str:
-    parts = [_scores(results), *_verdicts(results), _leak(results), _claims(results)]
+    parts = [
+        _scores(results),
+        *_verdicts(results),
+        *_mechanism(results),
+        _wiring(results),
+        _leak(results),
+        _claims(results),
+    ]
     return " ".join(filter(None, [*parts, _published(results), _failures(results)]))
 
 
@@ -47,6 +54,26 @@ def _verdicts(results: Results) -> Iterator[str]:
             yield f"It is not settled whether {who[0].lower()}{who[1:]} {listing(unsettled, 'or')}."
 
 
+def _mechanism(results: Results) -> Iterator[str]:
+    for row in results.find(metric="signature").itertuples():
+        idle = results.find(agent=row.agent, source=row.source, metric="disagrees")["estimate"]
+        yield (
+            f"Of {counted(row.runs, 'solved run')} of {code(row.agent)}, "
+            f"{round(row.estimate * row.runs)} rest their choice on real transitions and not on "
+            f"padding; attribution and causation disagree in {round(idle.iloc[0] * row.runs)}."
+        )
+
+
+def _wiring(results: Results) -> str:
+    rows = results.find(metric="as_twin").query("estimate < 0.99")
+    if rows.empty:
+        return ""
+    return (
+        f"The wiring check failed for {names(rows['agent'].unique())}: a twin's whole state did "
+        "not reproduce the twin, so the agent or the task holds the cue somewhere else."
+    )
+
+
 def _leak(results: Results) -> str:
     found = set(results.find("verdicts", question="task-leaks")["verdict"])
     return next(
@@ -63,7 +90,9 @@ def _claims(results: Results) -> str:
         if found := list(claims[claims["verdict"] == verdict]["claim"]):
             shown = f" ({names(found)})" if verdict == "contradicted" else ""
             parts.append(f"{len(found)} {'is' if len(found) == 1 else 'are'} {verdict}{shown}")
-    return f"Of {counted(len(claims), 'claim')}, {listing(parts)}."
+    registered = int((claims["registered"] == "True").sum())
+    standing = f"{registered} registered" if registered else "exploratory"
+    return f"Of {counted(len(claims), 'claim')} ({standing}), {listing(parts)}."
 
 
 def _published(results: Results) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from lesion.experiments import battery
 from lesion.report.results import Results
-from lesion.report.wording import listing
+from lesion.report.wording import code, listing
 from lesion.study.model import Study
 
 _MARKS = "Bars are 95% intervals, and each small dot is a run."
@@ -14,6 +14,20 @@ _ANALYSES = {
         "It is fitted on validation episodes; the panels show its balanced accuracy on test "
         "episodes, and that of any baseline: the probe on shuffled labels, and on the "
         "untrained network. A readable cue need not be a used one."
+        f" {_MARKS}"
+    ),
+    "failures": (
+        "Each run's test episodes, by cue. A wrong choice is of Type I if a probe reads the cue "
+        "from the site {site} in both the episode and its twin, and else of Type II."
+    ),
+    "signature": (
+        "Attribution beside causal effect, for each solved run. Left: each source's share of the "
+        "difference Δr between twins' retrievals; the two sum to 100%. Right: the choices that "
+        "flip when that source alone comes from the twin, at the old norm."
+    ),
+    "attention": (
+        "Where the retrieval attends at the decision, over heads and episodes. Bars are the mean "
+        "over runs, and each line is one run."
     ),
 }
 
@@ -31,13 +45,18 @@ def caption(figure: dict[str, Any], results: Results, study: Study) -> str:
             )
         case "effects":
             return f"Test {listing(figure['metrics'])} under each unswept condition. {guide}"
+        case "choices":
+            return (
+                "The probability that the agent gives the correct action at its first decision, "
+                f"among the possible answers, for each cue. {guide}"
+            )
         case "sweeps":
             return f"Test {figure['metric']} along each sweep; levels are spaced evenly. {guide}"
-    return f"{_analysis(figure['analysis'], study)} {_MARKS}"
+    return _analysis(figure["analysis"], study)
 
 
 def _analysis(name: str, study: Study) -> str:
     written = (study.analyses or {}).get(name)
     settings = written.model_dump() if written else battery.STANDARD_ANALYSES[name]
-    text = _ANALYSES.get(settings["do"], "").format(site=settings.get("site", "state"))
-    return f"The analysis {name}. {text}".strip()
+    text = _ANALYSES.get(settings["do"], _MARKS).format(site=settings.get("site", "state"))
+    return f"The analysis {code(name)}. {text}"

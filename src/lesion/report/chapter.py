@@ -20,6 +20,7 @@ class Chapter:
     name: str
     study: Study
     results: Results
+    registration: dict[str, Any]
 
     @property
     def title(self) -> str:
@@ -37,9 +38,11 @@ class Chapter:
         yield from tables.conditions(results, self._conditions())
         yield from map(blocks.paragraph, self._wiring())
         yield from self._pictures(None)
+        yield from tables.analyses(results)
         yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
         yield tables.verdicts(results, study)
         yield from tables.claims(results, study)
+        yield from map(blocks.paragraph, self._registration())
         if study.published:
             yield blocks.heading("Beside the published figures", 2)
             yield from tables.published(results, study)
@@ -76,16 +79,21 @@ class Chapter:
         return {name: {k: _plain(v) for k, v in keys.items()} for name, keys in found.items()}
 
     def _wiring(self) -> Iterator[str]:
-        """A twin's whole state must give the twin's choice, whatever the agent has learned."""
-        for name, settings in self._conditions().items():
-            whole = settings.get("donor") == "twin" and settings.get("site", "state") == "state"
-            rows = self.results.find(source=name, metric="as_donor")
-            if whole and settings["do"] == "patch" and len(rows):
-                yield (
-                    f"The condition {code(name)} patches in the twin's whole state, so it is a wiring "
-                    "check and localises nothing: the fork should choose as the twin does. The "
-                    f"lowest share in which it did, over agents, is {rows['estimate'].min():.1%}."
-                )
+        for name, rows in self.results.find(metric="as_twin").groupby("source", sort=False):
+            yield (
+                f"The condition {code(name)} patches in the twin's whole state, so it is a wiring "
+                "check and localises nothing: from then on the fork must act as the twin does. The "
+                f"lowest share in which it did, over agents, is {rows['estimate'].min():.1%}."
+            )
+
+    def _registration(self) -> Iterator[str]:
+        if self.registration["after_results"] and self.registration["registered"]:
+            yield (
+                "The claims were registered when this preset had test results already, so here "
+                "their registration is no guard against hindsight."
+            )
+        if withdrawn := self.registration["withdrawn"]:
+            yield f"Registered, but since removed from the study: {names(withdrawn)}."
 
     def _pictures(self, kind: str | None) -> Iterator[Block]:
         """The figures of one kind; None stands for all those of the experiments."""

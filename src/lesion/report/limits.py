@@ -1,5 +1,6 @@
 """What a study's results do not show, as far as its tables can tell."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -42,6 +43,12 @@ def _protocol(results: Results, study: Study) -> Iterator[str]:
             f"The selection of {names(outside)} was not locked by this workflow, which cannot "
             "tell whether the test episodes had a part in it."
         )
+    for name, share in results.out_of_reach.items():
+        if share:
+            yield (
+                f"The window of {code(name)} is too short to hold the cue in {share:.1%} of a "
+                "run's test episodes."
+            )
     for name, agent in study.agents.items():
         if agent.training:
             departures = settings_text(agent.training)
@@ -57,8 +64,9 @@ def _episodes(results: Results) -> Iterator[str]:
         )
     short = results.table("estimates").query("missing > 0 and metric == 'return'")
     for name, rows in short.groupby("condition", sort=False):
+        most = counted(int(rows["missing"].max()), "episode")
         yield (
-            f"Under {code(name)}, up to {counted(int(rows['missing'].max()), 'episode')} a run lacked "
+            f"Under {code(name)}, up to {most} a run lacked "
             f"the event or a donor and did not count ({names(rows['agent'].unique())})."
         )
 
@@ -70,8 +78,9 @@ def _gaps(results: Results) -> Iterator[str]:
     reasons: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for agent, entries in results.levels.items():
         for entry in (entry for entry in entries if entry["unavailable"]):
-            reasons[entry["unavailable"]]["agents"][agent] = None
-            reasons[entry["unavailable"]]["names"][entry["name"]] = None
+            reason = re.sub(r"no site '.*'", "no such site", entry["unavailable"])
+            reasons[reason]["agents"][agent] = None
+            reasons[reason]["names"][entry["name"]] = None
     for reason, found in reasons.items():
         count = len(found["names"])
         what = names(found["names"]) if count <= 6 else f"{count} conditions and analyses"

@@ -4,6 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lesion.provenance.files import read_json
@@ -44,14 +45,36 @@ class Results:
             self.table("estimates").rename(columns={"condition": "source"}),
             self.table("analyses").rename(columns={"analysis": "source"}),
         ]
-        return pd.concat(parts, ignore_index=True)
+        return pd.concat(
+            [*(p.assign(cue="") for p in parts), self.table("by_cue")], ignore_index=True
+        )
 
-    def find(self, table: str = "", **wanted: str) -> pd.DataFrame:
-        """The rows with these values, of the estimates or of another table."""
+    def find(self, table: str = "", cue: str | None = "", **wanted: str) -> pd.DataFrame:
+        """The rows with these values, of the estimates or of another table.
+
+        Rows of one cue's episodes are left out, unless `cue` names it, or is None for all rows.
+        """
         rows = self.table(table) if table else self.estimates
+        wanted |= {"cue": cue} if cue is not None and "cue" in rows else {}
+        kept = np.ones(len(rows), bool)
         for column, value in wanted.items():
-            rows = rows[rows[column] == value]
-        return rows
+            kept &= (rows[column] == value).to_numpy()
+        return rows[kept]
+
+    def runs(self, row: Any) -> np.ndarray:
+        """The values behind a row of the estimates, one per run."""
+        key = {name: getattr(row, name) for name in ("agent", "source", "level", "metric", "cue")}
+        return self.find("per_run", **key)["value"].to_numpy()
+
+    def method(self, source: str) -> str:
+        """The `do` of a condition or analysis."""
+        entries = (entry for entries in self.levels.values() for entry in entries)
+        return next(entry["do"] for entry in entries if entry["name"] == source)
+
+    @cached_property
+    def out_of_reach(self) -> dict[str, float]:
+        """For each agent, the share of test episodes whose cue had left its window."""
+        return read_json(self.files["levels"])["out_of_reach"]
 
     @cached_property
     def levels(self) -> dict[str, list[dict[str, Any]]]:

@@ -1,5 +1,6 @@
 """The tables of a study's chapter."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from lesion.report.results import Results
 from lesion.report.wording import claim_text, number, p_value, settings_text, unit, with_interval
 from lesion.study.model import Study
 
+_AGENTS_PER_TABLE = 4
 _IN_POINTS = {"drop in success", "probe accuracy above chance"}
 
 
@@ -84,6 +86,24 @@ def conditions(results: Results, written: dict[str, Any]) -> Iterator[Block]:
         )
 
 
+def analyses(results: Results) -> Iterator[Block]:
+    """The analyses' totals: what has a single level, or is not spread over a figure's axis."""
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, levels in results.sources("analysis").items():
+        for row in results.find(source=name).dropna(subset="estimate").itertuples():
+            if len(levels) == 1 or row.level == "age=all" or row.level.startswith("source="):
+                detail = _detail(row.level) if len(levels) > 1 else ""
+                cells[f"{name}: {row.metric}{detail and ', '}{detail}"][row.agent] = _value(row)
+    agents = [agent for agent in results.agents if any(agent in row for row in cells.values())]
+    for start in range(0, len(agents), _AGENTS_PER_TABLE):
+        part = agents[start : start + _AGENTS_PER_TABLE]
+        rows = [
+            [measure, *(row.get(agent, "") for agent in part)] for measure, row in cells.items()
+        ]
+        name = f"analyses-{start // _AGENTS_PER_TABLE + 1}" if start else "analyses"
+        yield blocks.table(name, "Summary measures of the analyses.", ["measure", *part], rows)
+
+
 def claims(results: Results, study: Study) -> Iterator[Block]:
     table = results.table("claims")
     rows = [
@@ -92,7 +112,7 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
             with_interval(row, study.claims[row.claim].metric) + (row.level and f"\n{row.level}"),
             _holding(row),
             p_value(row.p_adjusted),
-            row.verdict,
+            row.verdict + ("" if row.registered == "True" else "\n(exploratory)"),
         ]
         for row in table.itertuples()
     ]
@@ -100,7 +120,8 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
         caption = (
             "Claims. One over several levels must hold at each, and shows the level that decides "
             "it. The third column counts the runs in which it holds, with the exact interval of "
-            "that share. p is one-sided and Holm-adjusted; 0.025 decides."
+            "that share. p is one-sided, for the side that the data lean to, and Holm-adjusted; "
+            "0.025 decides. A claim is exploratory unless it stands as it was registered."
         )
         header = ["claim", "estimate", "holds in", "p", "verdict"]
         yield blocks.table("claims", caption, header, rows, (0,))
@@ -126,19 +147,31 @@ def published(results: Results, study: Study) -> Iterator[Block]:
     if rows:
         source = f" by “{study.source}”" if study.source else ""
         caption = (
-            f"Figures published{source}, beside ours. They agree where our interval meets the "
-            "published value or interval." + "".join(f"{marks[note]} {note}" for note in notes)
+            f"Figures published{source}, beside ours. They agree where one figure lies in the "
+            "other's interval, and overlap where only the intervals meet."
+            + "".join(f"{marks[note]} {note}" for note in notes)
         )
         yield blocks.table(
             "published", caption, ["figure", "published", "ours", "comparison"], rows
         )
 
 
+def _detail(level: str) -> str:
+    value = level.partition("=")[2]
+    return "" if value in ("all", "both") else value
+
+
+def _value(row: Any) -> str:
+    if row.scope != "runs":
+        return with_interval(row, row.metric)
+    return f"{round(row.estimate * row.runs)} of {row.runs} [{row.low:.2f},\u00a0{row.high:.2f}]"
+
+
 def _training(lock: dict[str, Any], metric: str) -> list[str]:
     if not lock["rule"]:
         return ["", ""]
     selected = lock["selected"]
-    return [f"{selected['steps']:,} of {lock['steps']:,}", _score(selected[metric], metric)]
+    return [f"{selected['steps']:,} of {lock['steps']:,}", _score(selected[metric] or 0, metric)]
 
 
 def _score(value: float, metric: str) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from lesion.study.claims import Claim, Gap
-from lesion.study.conditions import CONTROL
+from lesion.study.conditions import CONTROL, RATES
 from lesion.study.fields import as_list
 from lesion.study.sweeps import spell
 
-_RATES = {"success", "smin", "success_change", "accuracy", "shuffled", "untrained", "as_donor"}
+_RATES = {*RATES, "success_change", "share", "on_cue", "on_others", "on_padding"}
 
 
 def number(value: float, metric: str = "") -> str:
@@ -81,6 +81,7 @@ def _gap_text(gap: Gap) -> str:
     text += f" less that of {gap.versus}" if gap.versus else ""
     text += f" under {gap.source}" if gap.source != CONTROL else ""
     where = [f"{key} {', '.join(map(spell, as_list(value)))}" for key, value in gap.where.items()]
+    where += [f"cue {gap.cue}"] if gap.cue else []
     return f"{text} ({'; '.join(where)})" if where else text
 
 

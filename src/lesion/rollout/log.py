@@ -44,16 +44,22 @@ class Log:
             final_value=np.zeros(count),
         )
 
-    def add(self, now: Now, output: Output, actions: np.ndarray, outcome: Outcome, ended: np.ndarray) -> None:
+    def add(
+        self, now: Now, output: Output, actions: np.ndarray, outcome: Outcome, ended: np.ndarray
+    ) -> None:
         trace = self.trace
         trace.length += now.active
         trace.returns += np.where(now.active, outcome.reward, 0)
         self._actions.append(np.where(now.active, actions, NEVER).astype(np.int32))
         self._views.append(_checksum(visible(self._task, now)) * now.active)
         if now.frame.decision is not None:
-            self._add_decisions(now, output, now.active & now.frame.decision & (trace.decision == NEVER))
+            self._add_decisions(
+                now, output, now.active & now.frame.decision & (trace.decision == NEVER)
+            )
         if now.frame.cue_visible is not None:
-            trace.cue_seen[now.active & now.frame.cue_visible & (trace.decision == NEVER)] = now.step
+            trace.cue_seen[now.active & now.frame.cue_visible & (trace.decision == NEVER)] = (
+                now.step
+            )
         if outcome.success is not None:
             earlier = False if trace.success is None else trace.success
             trace.success = earlier | (ended & outcome.success)

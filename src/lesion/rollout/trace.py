@@ -39,6 +39,9 @@ class Trace:
         chosen = self.actions[np.arange(len(self.seeds)), self.decision]
         return np.where(self.decision == NEVER, NEVER, chosen)
 
+    def cue_further_back_than(self, steps: float) -> np.ndarray:
+        return (self.cue_seen != NEVER) & (self.decision - self.cue_seen > steps)
+
     def p_correct(self) -> np.ndarray:
         """The correct action's probability at the first decision, among the possible answers."""
         asked = self.answer != NO_ANSWER

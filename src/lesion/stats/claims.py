@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 from statsmodels.stats.multitest import multipletests
 
 from lesion.stats.estimate import Estimate
@@ -42,7 +41,10 @@ class _Part:
 
 
 def judge_claims(
-    data: Measurements, claims: dict[str, Claim], trained: Collection[str]
+    data: Measurements,
+    claims: dict[str, Claim],
+    trained: Collection[str],
+    registered: Collection[str] = (),
 ) -> pd.DataFrame:
     """`trained` names the agents that stand for an architecture, not for one given policy."""
     tests = {name: _test(data, claim, trained) for name, claim in claims.items()}
@@ -53,7 +55,7 @@ def judge_claims(
         if p > ALPHA:
             row["verdict"] = "inconclusive"
             row["note"] = row["note"] or (part and _what_would_settle(part, len(tests)))
-        rows.append({"claim": name, **row, "p_adjusted": p, "registered": False})
+        rows.append({"claim": name, **row, "p_adjusted": p, "registered": name in registered})
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -78,7 +80,7 @@ def _test(
     if p_against < p:
         part, p, verdict = worst, p_against, "contradicted"
     row = {"verdict": verdict, "level": part.level, **describe(part.estimate), **_holding(parts)}
-    if row["runs"] == 1 and set(_agents(claim)) & set(trained):
+    if row["scope"] == "episodes only" and set(_agents(claim)) & set(trained):
         return {**row, "note": "one run cannot settle a claim about an architecture."}, 1.0, part
     return {**row, "note": None}, p, part
 
@@ -93,15 +95,17 @@ def _holding(parts: list[_Part]) -> Row:
 
 def _what_would_settle(part: _Part, claims: int) -> str:
     """Assumes that the mean and the spread stay as they are, and Holm's strictest level."""
-    alpha, leads = 2 * ALPHA / claims, part.leads()
-    towards_threshold = 0 if (leads.mean() > 0) == part.above else 1
-    room = leads.mean() ** 2 - part.estimate.sampling(alpha)[towards_threshold] ** 2
-    if room <= 0:
+    alpha, lead = 2 * ALPHA / claims, part.leads().mean()
+    side = 0 if (lead > 0) == part.above else 1
+    lean = f"the data lean {'towards' if lead > 0 else 'against'} it"
+    if part.estimate.counts_runs:
+        return f"{lean}, but a count of runs needs more of them."
+    if abs(lead) <= part.estimate.sampling(alpha)[side]:
         return "too near the threshold for this many test episodes; it needs more of them."
-    for runs in range(len(leads) + 1, _MOST_RUNS + 1):
-        if len(leads) > 1 and stdtrit(runs - 1, alpha / 2) ** 2 * leads.var(ddof=1) / runs < room:
-            return f"at this mean and spread it needs at least {runs} runs."
-    return f"at this mean and spread, {_MOST_RUNS} runs would not settle it."
+    for runs in range(len(part.leads()) + 1, _MOST_RUNS + 1):
+        if len(part.leads()) > 1 and part.estimate.reach(alpha, runs)[side] < abs(lead):
+            return f"{lean}; at this mean and spread, about {runs} runs would settle it."
+    return f"{lean}, but at this mean and spread {_MOST_RUNS} runs would not settle it."
 
 
 def _agents(quantity: Quantity) -> list[str]:

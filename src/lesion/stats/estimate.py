@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, logit, stdtr, stdtrit
 
-from lesion.stats.intervals import Interval, student, tango, wilson
+from lesion.stats.intervals import Interval, exact, student, tango, wilson
 
 Reach = Callable[[float], Interval]
 """alpha → how far an interval reaches below and above the estimate."""
@@ -30,6 +30,8 @@ class Estimate:
     skew: Reach = _no_reach
     """The least reach: near a ceiling runs fall further than they rise, which Student's misses."""
     limits: Interval = (-np.inf, np.inf)
+    counts_runs: bool = False
+    """It is k of n runs, and `sampling` is its whole interval."""
     seeds: tuple[int, ...] = ()
     """The runs' names, for pairing agents."""
 
@@ -37,10 +39,16 @@ class Estimate:
     def value(self) -> float:
         return float(self.per_run.mean())
 
-    def reach(self, alpha: float) -> Interval:
-        """√(t² + w²) on each side: t from Student's interval over runs, w from the episodes."""
-        runs = student(self.per_run, alpha)[1] - self.value
-        down, up = np.maximum(np.hypot(runs, self.sampling(alpha)), self.skew(alpha))
+    def reach(self, alpha: float, runs: int | None = None) -> Interval:
+        """√(t² + w²) on each side: t from Student's interval over runs, w from the episodes.
+
+        With `runs`, the reach to expect from that many runs of the same mean and spread.
+        """
+        level, have = alpha, len(self.per_run)
+        if runs:  # the level at which the runs at hand give that many runs' half-width
+            level = 2 * stdtr(have - 1, stdtrit(runs - 1, alpha / 2) * np.sqrt(have / runs))
+        between = 0 if self.counts_runs else student(self.per_run, level)[1] - self.value
+        down, up = np.maximum(np.hypot(between, self.sampling(alpha)), self.skew(level))
         return float(down), float(up)
 
     def interval(self, alpha: float = 0.05) -> Interval:
@@ -89,6 +97,15 @@ def rate(per_run: np.ndarray, episodes: float) -> Estimate:
     )
 
 
+def share_of_runs(holds: np.ndarray) -> Estimate:
+    hits, value = int(holds.sum()), float(holds.mean())
+
+    def sampling(alpha: float) -> Interval:
+        return _around(value, exact(hits, len(holds), alpha))
+
+    return Estimate(holds, 0, sampling, limits=(0, 1), counts_runs=True)
+
+
 def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
     """The change of a rate, from outcomes of 0 and 1."""
     change = treatment - control
@@ -135,14 +152,16 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
     negated = other.transformed(-1)
     limits = (one.limits[0] + negated.limits[0], one.limits[1] + negated.limits[1])
     episodes = min(one.episodes, other.episodes)
-    if one.seeds == other.seeds:
+    if one.seeds == other.seeds and not one.counts_runs:
         sampling = _combined(one.sampling, negated.sampling)
         return Estimate(
-            one.per_run - other.per_run, episodes, sampling, _no_reach, limits, one.seeds
+            one.per_run - other.per_run, episodes, sampling, _no_reach, limits, seeds=one.seeds
         )
     many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
     sampling = _combined(many.sampling, few.reach)
-    return Estimate(many.per_run + few.value, episodes, sampling, many.skew, limits, many.seeds)
+    return replace(
+        many, per_run=many.per_run + few.value, episodes=episodes, sampling=sampling, limits=limits
+    )
 
 
 def episode_count(outcomes: np.ndarray) -> float:
@@ -168,7 +187,8 @@ def _logit_reach(rates: np.ndarray, episodes: float, alpha: float) -> Interval:
     """
     if np.ptp(rates) == 0:
         return 0.0, 0.0
-    finite = (rates * episodes + 0.5) / (episodes + 1)  # half an episode each way
+    # Two episodes each way keep the logits finite, and keep 0 against 1 failure from looking vast.
+    finite = (rates * episodes + 2) / (episodes + 4)
     low, high = student(logit(finite), alpha)
     shift = logit(finite.mean()) - (low + high) / 2
     return _around(float(rates.mean()), (expit(low + min(0, shift)), expit(high + max(0, shift))))

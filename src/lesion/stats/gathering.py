@@ -21,6 +21,16 @@ def join_tables(tables: dict[Run, pa.Table]) -> pa.Table:
     return pa.concat_tables(parts, promote_options="default").combine_chunks()
 
 
+def with_failures(episodes: pa.Table, seen_elsewhere: bool) -> pa.Table:
+    """Many tasks set `is_success` only when true. If any episode has it, the others failed."""
+    if not seen_elsewhere and episodes["success"].null_count == len(episodes):
+        return episodes
+    for name in ("success", "control_success"):
+        place = episodes.column_names.index(name)
+        episodes = episodes.set_column(place, name, episodes[name].fill_null(False))
+    return episodes
+
+
 def join_levels(levels: dict[Run, list[dict[str, Any]]]) -> Levels:
     """A level is n/a for an agent only if it is so in every run."""
     merged: dict[str, dict[tuple[str, str], dict[str, Any]]] = {}

@@ -38,16 +38,15 @@ class Outcomes:
         self.runs = rows["run"].unique()
         self._paired = rows["paired"].to_numpy().reshape(len(self.runs), -1)
 
-    def matrix(self, column: str) -> np.ndarray:
+    @property
+    def cues(self) -> list[str]:
+        return sorted(self._rows["cue"].dropna().unique())
+
+    def matrix(self, column: str, cue: str = "") -> np.ndarray:
         """[run, episode], with NaN where a pair lacks its event or the task gives no value."""
         values = self._rows[column].to_numpy(float).reshape(self._paired.shape)
-        return np.where(self._paired, values, np.nan)
-
-    def by_cue(self, column: str) -> dict[str, np.ndarray]:
-        """The matrix of each cue's episodes."""
-        cues = self._rows["cue"].to_numpy().reshape(self._paired.shape)
-        names = self._rows["cue"].dropna().unique()
-        return {cue: np.where(cues == cue, self.matrix(column), np.nan) for cue in sorted(names)}
+        kept = (self._rows["cue"] == cue).to_numpy().reshape(values.shape) if cue else True
+        return np.where(self._paired & kept, values, np.nan)
 
 
 class Measurements:
@@ -56,10 +55,13 @@ class Measurements:
         swept = {key for entries in levels.values() for entry in entries for key in entry["swept"]}
         taken = {*EPISODE_COLUMNS, *map(swept_column, swept)}
         self._own_metrics = [name for name in episodes.column_names if name not in taken]
-        self._rates = {field.name for field in episodes.schema if field.type == pa.bool_()}
-        for name in self._rates - {"paired"}:
-            place = episodes.column_names.index(name)
-            episodes = episodes.set_column(place, name, episodes[name].cast(pa.float32()))
+        self._rates = set()
+        for name in ("success", "control_success", "return", *self._own_metrics):
+            if name in episodes.column_names:
+                values = episodes[name].cast(pa.float64())
+                episodes = episodes.set_column(episodes.column_names.index(name), name, values)
+                if np.isin(np.nan_to_num(values.to_numpy()), (0, 1)).all():
+                    self._rates.add(name)  # whatever its type, so that no interval is of zero width
         frame = episodes.to_pandas(strings_to_categorical=True)
         groups = frame.groupby(["agent", "condition", "level"], observed=True)
         self._outcomes = {key: Outcomes(rows) for key, rows in groups}
@@ -72,29 +74,37 @@ class Measurements:
         standard = [name for name in STANDARD_METRICS if changes or not name.endswith("_change")]
         return [*standard, *self._own_metrics]
 
-    def estimate(self, agent: str, source: str, level: str, metric: str) -> Estimate | None:
+    def cues(self, agent: str, source: str, level: str) -> list[str]:
+        """The cues for which it can be estimated apart."""
+        if (agent, source, level) in self._measures:
+            return sorted(set(self._measures[agent, source, level]["cue"]) - {""})
+        return self._outcomes[agent, source, level].cues
+
+    def estimate(
+        self, agent: str, source: str, level: str, metric: str, cue: str = ""
+    ) -> Estimate | None:
         """None where nothing was measured."""
         if (agent, source, level) in self._measures:
             rows = self._measures[agent, source, level]
-            return _from_measures(rows[rows["metric"] == metric])
+            return _from_measures(rows[(rows["metric"] == metric) & (rows["cue"] == cue)])
         outcomes = self._outcomes.get((agent, source, level))
         if outcomes is None or metric not in (*STANDARD_METRICS, *self._own_metrics):
             return None
         if metric == "smin":
             return _smin(outcomes)
         column = metric.removesuffix("_change")
-        before = outcomes.matrix(f"control_{column}") if column != metric else None
-        return self._summary(column, outcomes.runs, outcomes.matrix(column), before)
+        before = outcomes.matrix(f"control_{column}", cue) if column != metric else None
+        return self._summary(column, outcomes.runs, outcomes.matrix(column, cue), before)
 
-    def contrast(self, one: Key, other: Key, metric: str) -> Estimate | None:
+    def contrast(self, one: Key, other: Key, metric: str, cue: str = "") -> Estimate | None:
         """`one` − `other`, paired by episode where that can be."""
-        first, second = (self.estimate(*key, metric) for key in (one, other))
+        first, second = (self.estimate(*key, metric, cue) for key in (one, other))
         if first is None or second is None:
             return None
         a, b = self._outcomes.get(one), self._outcomes.get(other)
         per_episode = metric in ("success", "return", *self._own_metrics)
         if a and b and per_episode and np.array_equal(a.runs, b.runs):
-            return self._summary(metric, a.runs, a.matrix(metric), b.matrix(metric))
+            return self._summary(metric, a.runs, a.matrix(metric, cue), b.matrix(metric, cue))
         return estimates.difference(first, second)
 
     def quantity(self, quantity: Quantity) -> dict[str, Estimate | None]:
@@ -113,16 +123,18 @@ class Measurements:
         return next(filter(None, reasons), None)
 
     def _gap(self, gap: Gap) -> dict[str, Estimate | None]:
-        source, metric = gap.source, gap.metric
+        source, metric, cue = gap.source, gap.metric, gap.cue
         kept = [
             entry["level"]
             for entry in self.levels[gap.agent]
             if entry["name"] == source and matches(entry["settings"], gap.where)
         ]
         if gap.versus is None:
-            return {level: self.estimate(gap.agent, source, level, metric) for level in kept}
+            return {level: self.estimate(gap.agent, source, level, metric, cue) for level in kept}
         return {
-            level: self.contrast((gap.agent, source, level), (gap.versus, source, level), metric)
+            level: self.contrast(
+                (gap.agent, source, level), (gap.versus, source, level), metric, cue
+            )
             for level in kept
         }
 
@@ -136,6 +148,9 @@ class Measurements:
             return None
         if column not in self._rates:
             found = estimates.mean(outcomes[kept])
+            found = (
+                replace(found, limits=(0, 1)) if column == "p_correct" and before is None else found
+            )
         elif before is None:
             count = estimates.episode_count(values[kept])
             found = estimates.rate(np.nanmean(values[kept], axis=1), count)
@@ -146,7 +161,11 @@ class Measurements:
 
 def swept_column(key: str) -> str:
     """The column of a swept setting; one named like a standard column gets a prefix."""
-    return f"swept_{key}" if key in {*EPISODE_COLUMNS, *ESTIMATE_COLUMNS, "analysis"} else key
+    return (
+        f"swept_{key}"
+        if key in {*EPISODE_COLUMNS, *ESTIMATE_COLUMNS, "analysis", "source"}
+        else key
+    )
 
 
 def _named(estimate: Estimate, runs: Any) -> Estimate:
@@ -155,7 +174,7 @@ def _named(estimate: Estimate, runs: Any) -> Estimate:
 
 def _smin(outcomes: Outcomes) -> Estimate | None:
     """Each run's worst cue first, and only then the mean over runs."""
-    by_cue = np.array(list(outcomes.by_cue("success").values()))
+    by_cue = np.array([outcomes.matrix("success", cue) for cue in outcomes.cues])
     if np.isnan(by_cue).all():
         return None
     counts = (~np.isnan(by_cue)).sum(axis=2)
@@ -170,7 +189,9 @@ def _from_measures(rows: pd.DataFrame) -> Estimate | None:
     if rows.empty:
         return None
     values, count = rows["value"].to_numpy(), float(rows["count"].mean())
-    if rows["spread"].isna().all():
+    if rows["kind"].iloc[0] == "run":
+        return _named(estimates.share_of_runs(values), rows["run"])
+    if rows["kind"].iloc[0] == "rate":
         return _named(estimates.rate(values, count), rows["run"])
     spread = float(np.sqrt((rows["spread"] ** 2).mean()))
     return _named(estimates.mean_of_summaries(values, spread, count), rows["run"])

@@ -25,10 +25,12 @@ def compare(data: Measurements, figures: dict[str, Published]) -> pd.DataFrame:
 
 
 def _comparison(figure: Published, ours: dict[str, float]) -> str:
-    """Ours agrees if its interval meets the published value, or the published interval."""
     if not ours["runs"]:
         return "not measured"
     low, high = figure.interval or (figure.value, figure.value)
     if ours["low"] > high + 1e-9:
         return "ours is higher"
-    return "ours is lower" if ours["high"] < low - 1e-9 else "agrees"
+    if ours["high"] < low - 1e-9:
+        return "ours is lower"
+    inside = ours["low"] - 1e-9 <= figure.value <= ours["high"] + 1e-9
+    return "agrees" if inside or low <= ours["estimate"] <= high else "overlaps"

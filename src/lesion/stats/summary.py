@@ -1,5 +1,6 @@
 """The tables of estimates: one row per agent, level and metric, and the same run by run."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from lesion.stats.measurements import Measurements, swept_column
 from lesion.study.sweeps import spell
 
 Row = dict[str, Any]
+_BY_CUE, _MOST_CUES = ("success", "p_correct"), 8
+_CUE_KEYS = ("agent", "source", "level", "cue", "metric")
 _FIRST = ["metric", "estimate", "low", "high", "runs", "episodes"]
 
 
@@ -26,13 +29,14 @@ def describe(estimate: Estimate | None) -> Row:
         }
     low, high = estimate.interval()
     runs = len(estimate.per_run)
+    scope = "runs and episodes" if runs > 1 else "episodes only"
     return {
         "estimate": estimate.value,
         "low": low,
         "high": high,
         "runs": runs,
         "episodes": round(estimate.episodes),
-        "scope": "runs and episodes" if runs > 1 else "episodes only",
+        "scope": "runs" if estimate.counts_runs else scope,
     }
 
 
@@ -62,11 +66,29 @@ def summarise(data: Measurements, kind: str, test_size: int) -> tuple[pd.DataFra
     return pd.DataFrame(rows, columns=columns), per_run
 
 
+def summarise_by_cue(data: Measurements) -> tuple[pd.DataFrame, list[Row]]:
+    """Choices and analyses for each cue apart, unless the cue has too many values."""
+    rows: list[Row] = []
+    per_run: list[Row] = []
+    for agent, entries in data.levels.items():
+        for entry in (entry for entry in entries if not entry["unavailable"]):
+            key = (agent, entry["name"], entry["level"])
+            cues = data.cues(*key)
+            metrics = _BY_CUE if entry["kind"] == "condition" else data.metrics(*key)
+            for cue, metric in product(cues if len(cues) <= _MOST_CUES else [], metrics):
+                if estimate := data.estimate(*key, metric, cue):
+                    names = dict(zip(_CUE_KEYS, (*key, cue, metric), strict=True))
+                    rows.append({**names, **describe(estimate)})
+                    per_run += _runs(names, entry["name"], estimate)
+    return pd.DataFrame(rows, columns=[*_CUE_KEYS, *_FIRST[1:], "scope"]), per_run
+
+
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     table.to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
 
 
 def _runs(row: Row, source: str, estimate: Estimate) -> list[Row]:
-    key = {"agent": row["agent"], "source": source, "level": row["level"], "metric": row["metric"]}
+    key = {"agent": row["agent"], "source": source, "level": row["level"]}
+    key |= {"cue": row.get("cue", ""), "metric": row["metric"]}
     values = zip(estimate.seeds, estimate.per_run, strict=True)
     return [{**key, "run": run, "value": value} for run, value in values]

@@ -18,5 +18,8 @@ def run(job: Context) -> None:
     )
     claims = {name: Claim.parse(claim) for name, claim in job.settings["claims"].items()}
     figures = {name: Published.parse(figure) for name, figure in job.settings["published"].items()}
-    write_csv(job.outputs["claims"], judge_claims(data, claims, job.settings["trained"]))
+    write_csv(
+        job.outputs["claims"],
+        judge_claims(data, claims, job.settings["trained"], job.settings["registered"]),
+    )
     write_csv(job.outputs["published"], compare(data, figures))

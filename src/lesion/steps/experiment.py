@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from lesion.experiments.examination import Examination
 from lesion.experiments.lab import Lab
 from lesion.experiments.locked import open_locked
@@ -30,5 +32,6 @@ def run(job: Context) -> None:
         examination.run_analysis(name, Analysis.parse(analysis))
     write_table(job.outputs["episodes"], examination.episodes())
     write_table(job.outputs["measures"], examination.measures())
-    state = {"state_size": lab.test.initial_state.size}
+    unseen = lab.test.control.cue_further_back_than(settings["reach"] or np.inf)
+    state = {"state_size": lab.test.initial_state.size, "out_of_reach": float(unseen.mean())}
     write_json(job.outputs["levels"], {**state, "levels": examination.levels})

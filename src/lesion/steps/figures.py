@@ -1,7 +1,7 @@
 """Draws a study's figures as SVG and PDF."""
 
 from lesion.provenance.files import write_json
-from lesion.report.figures import effects, learning, style, sweeps, task
+from lesion.report.figures import analyses, effects, learning, style, sweeps, task
 from lesion.report.results import Results
 from lesion.steps.context import Context
 
@@ -12,7 +12,7 @@ def run(job: Context) -> None:
     style.use_style()
     results = Results(job.inputs)
     index = []
-    for module in (task, learning, effects, sweeps):
+    for module in (task, learning, effects, sweeps, analyses):
         for drawn in module.draw(results):
             job.tell(drawn.name)
             style.save(drawn.figure, folder / drawn.name)

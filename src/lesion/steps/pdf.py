@@ -11,7 +11,9 @@ from lesion.study.model import Study
 
 def run(job: Context) -> None:
     chapters = [
-        Chapter(name, Study.parse(study), Results(job.group(name)))
+        Chapter(
+            name, Study.parse(study), Results(job.group(name)), job.settings["registrations"][name]
+        )
         for name, study in job.settings["studies"].items()
     ]
     report = Report(chapters, job.settings["preset"], job.settings["rules"])

@@ -4,9 +4,9 @@ import pandas as pd
 
 from lesion.provenance.files import read_json, write_json
 from lesion.provenance.tables import read_table, write_table
-from lesion.stats.gathering import join_levels, join_tables, with_swept_columns
+from lesion.stats.gathering import join_levels, join_tables, with_failures, with_swept_columns
 from lesion.stats.measurements import Measurements
-from lesion.stats.summary import summarise, write_csv
+from lesion.stats.summary import summarise, summarise_by_cue, write_csv
 from lesion.stats.verdicts import judge
 from lesion.steps.context import Context
 
@@ -19,13 +19,18 @@ def run(job: Context) -> None:
         join_tables({run: read_table(files[name]) for run, files in runs.items()})
         for name in ("episodes", "measures")
     )
-    episodes = with_swept_columns(episodes, levels)
+    by_variant = read_json(job.inputs["audit"] / "audit.json")["variants"]
+    by_chance = any(audit["random"]["success"] is not None for audit in by_variant.values())
+    episodes = with_swept_columns(with_failures(episodes, by_chance), levels)
     write_table(job.outputs["episodes"], episodes)
     write_table(job.outputs["measures"], measures)
-    write_json(job.outputs["levels"], {"agents": levels})
+    unseen = {
+        agent: max(n["out_of_reach"] for (a, _), n in notes.items() if a == agent)
+        for agent in levels
+    }
+    write_json(job.outputs["levels"], {"agents": levels, "out_of_reach": unseen})
 
     data = Measurements(episodes, measures, levels)
-    by_variant = read_json(job.inputs["audit"] / "audit.json")["variants"]
     audits = {agent: by_variant[variant] for agent, variant in job.settings["variants"].items()}
     test_size = next(iter(audits.values()))["test_episodes"]
     estimates, condition_runs = summarise(data, "condition", test_size)
@@ -33,5 +38,7 @@ def run(job: Context) -> None:
     stateful = {agent: note["state_size"] > 0 for (agent, _), note in notes.items()}
     write_csv(job.outputs["estimates"], estimates)
     write_csv(job.outputs["analyses"], analyses)
-    write_csv(job.outputs["per_run"], pd.DataFrame([*condition_runs, *analysis_runs]))
+    by_cue, cue_runs = summarise_by_cue(data)
+    write_csv(job.outputs["by_cue"], by_cue)
+    write_csv(job.outputs["per_run"], pd.DataFrame([*condition_runs, *analysis_runs, *cue_runs]))
     write_csv(job.outputs["verdicts"], judge(data, audits, stateful, job.settings["margin"]))

@@ -20,6 +20,8 @@ class Gap(Settings):
     where: dict[str, Any] = {}
     """Swept values to keep; a statement must hold at each one that is left."""
     metric: str = "success"
+    cue: str = ""
+    """Keep only the episodes with this cue."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

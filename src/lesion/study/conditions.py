@@ -10,6 +10,12 @@ from lesion.study.fields import ONE_OR_MORE, Count, KeyMistake, PartName, PartSe
 
 CONTROL = "control"
 STANDARD_METRICS = ("success", "smin", "return", "success_change", "return_change")
+# The built-in metrics that are shares of episodes or of runs, and so lie between 0 and 1.
+RATES = (
+    *("success", "smin", "p_correct", "as_donor", "as_twin", "accuracy", "shuffled", "untrained"),
+    *("right", "type_1", "type_2", "unreached", "part_early", "flips"),
+    *("solved", "signature", "disagrees"),
+)
 # The columns of episodes.parquet, before those of swept settings and further metrics.
 EPISODE_COLUMNS = (
     *("agent", "run", "condition", "level", "episode", "cue", "paired", "edit_step"),

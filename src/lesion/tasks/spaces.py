@@ -14,7 +14,7 @@ _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinar
 
 def minigrid_view(size: int) -> spaces.MultiDiscrete:
     """Each cell is an object (of 11), a colour (of 6) and a state (of 3)."""
-    return spaces.MultiDiscrete(np.tile([11, 6, 3], (size, size, 1)), np.uint8)
+    return spaces.MultiDiscrete(np.tile([11, 6, 3], (size, size, 1)), np.uint8)  # type: ignore[arg-type]
 
 
 def stack(space: Space, items: Sequence[Any]) -> Observation:
@@ -33,7 +33,9 @@ def flatten(space: Space, observation: Observation) -> np.ndarray:
 
 def flat_size(space: Space) -> int:
     sizes = (
-        part.nvec.astype(np.int64).sum() if isinstance(part, spaces.MultiDiscrete) else spaces.flatdim(part)
+        part.nvec.astype(np.int64).sum()
+        if isinstance(part, spaces.MultiDiscrete)
+        else spaces.flatdim(part)
         for _, part, _ in _leaves(space)
     )
     return int(sum(sizes))

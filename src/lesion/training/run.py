@@ -86,7 +86,9 @@ class Run:
             if self._stage() > before:
                 self._checkpoint()
             score = progress.validation[-1]["return"]
-            tell(f"{min(1, progress.steps / budget):.0%} of the steps, validation return {score:.2f}")
+            tell(
+                f"{min(1, progress.steps / budget):.0%} of the steps, validation return {score:.2f}"
+            )
 
     def _stage(self) -> int:
         return self.progress.steps * self.course.settings.checkpoints // self.course.settings.steps
@@ -98,7 +100,9 @@ class Run:
         player = replace(self._player, choice=Choice(sampled=True, key=key))
         left = 1 - progress.steps / settings.steps if settings.decay else 1
         self.optimizer.learning_rate = settings.learning_rate * left
-        lesson = Lesson(self.network, self.optimizer, player, self._draw_episodes(rng), settings, rng)
+        lesson = Lesson(
+            self.network, self.optimizer, player, self._draw_episodes(rng), settings, rng
+        )
         row = import_object(f"{method_module(settings.method)}:learn")(lesson)
         progress.steps += row["steps"]
         progress.curve.append({**row, "steps": progress.steps})

@@ -9,7 +9,7 @@ Scores = dict[str, Any]
 
 def rule_for(selection: Selection, validation: list[Scores]) -> list[str]:
     """The scores to compare, in order. Without cues, success stands in for `smin`."""
-    known = {key for key, value in validation[0].items() if value is not None}
+    known = {key for row in validation for key, value in row.items() if value is not None}
     wanted = ["success" if key == "smin" and key not in known else key for key in selection.by]
     return [*dict.fromkeys(key for key in wanted if key in known), "steps"]
 

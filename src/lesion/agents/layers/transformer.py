@@ -12,7 +12,7 @@ gated      [batch, width]
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from lesion.agents.layers.base import LayerState, MemoryLayer, Tap, untapped
 from lesion.agents.memory import PADDING, REAL
@@ -21,20 +21,29 @@ _HIDDEN = -1e9  # a logit that softmax ignores, yet finite where every slot is h
 
 
 class Block(nn.Module):
-    """Causal self-attention, then a feed-forward layer. It never attends to padding."""
+    """Causal self-attention, then a feed-forward layer.
+
+    A token attends to the real tokens before it, and to a null slot. It does not attend to
+    itself: it would be its own best match, and the residual carries it anyway.
+    """
 
     def __init__(self, width: int, heads: int, inner: int) -> None:
         super().__init__()
         self.heads = heads
-        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * inner))
+        self.norm = nn.LayerNorm(width)
+        self.query, self.key, self.value = _projections(width, inner)
         self.output = nn.Linear(inner, width)
         self.feed = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
         )
 
     def forward(self, tokens: Tensor, allowed: Tensor | None) -> Tensor:
-        parts = (_split(part, self.heads) for part in self.project(tokens).chunk(3, -1))
-        mixed = scaled_dot_product_attention(*parts, attn_mask=allowed, is_causal=allowed is None)
+        normal = self.norm(tokens)
+        q, k, v = (
+            _split(layer(normal), self.heads) for layer in (self.query, self.key, self.value)
+        )
+        k, v = (pad(past, (0, 0, 1, -1)) for past in (k, v))  # a step later, after the null slot
+        mixed = scaled_dot_product_attention(q, k, v, attn_mask=allowed, is_causal=allowed is None)
         tokens = tokens + self.output(_merge(mixed))
         return tokens + self.feed(tokens)
 
@@ -50,7 +59,7 @@ class TransformerLayer(MemoryLayer):
         self.blocks = nn.ModuleList(Block(width, heads, inner) for _ in range(layers - 1))
         self.padding = nn.Parameter(torch.randn(width))
         self.norm = nn.LayerNorm(width)
-        self.query, self.key, self.value = (nn.Linear(width, inner) for _ in range(3))
+        self.query, self.key, self.value = _projections(width, inner)
         self.slot_bias = nn.Parameter(torch.zeros(heads, window))
         self.output = nn.Linear(inner, width, bias=False)  # so that r is the sum of its sources
         self.gate = nn.Linear(2 * width, width)
@@ -61,7 +70,9 @@ class TransformerLayer(MemoryLayer):
 
     def advance(self, features: Tensor, state: LayerState) -> LayerState:
         newest = (features[:, None], state[1].new_full((len(features), 1), REAL))
-        return tuple(torch.cat([old[:, 1:], new], 1) for old, new in zip(state, newest, strict=True))
+        return tuple(
+            torch.cat([old[:, 1:], new], 1) for old, new in zip(state, newest, strict=True)
+        )
 
     def remember(self, state: LayerState, actions: Tensor) -> LayerState:
         state[0][:, -1] += self.action[actions]
@@ -90,7 +101,7 @@ class TransformerLayer(MemoryLayer):
         keys, values = self._keys_and_values(self._encode(tokens[:, first:], real[:, first:]))
         pad_key, pad_value = self._keys_and_values(self.padding[None, None])
         query = self._queries(features[:, None])
-        scores = nn.functional.pad((query @ keys.mT)[:, :, 0], (first, 0))
+        scores = pad((query @ keys.mT)[:, :, 0], (first, 0))
         scores = torch.where(real[:, None], scores, (query @ pad_key.mT)[:, :, 0]) + self.slot_bias
         weights = tap("attention", _softmax(scores, (real | padded)[:, None]))
         from_real = (weights * real[:, None])[:, :, None, first:] @ values
@@ -106,17 +117,16 @@ class TransformerLayer(MemoryLayer):
         pad_bias = self.slot_bias[:, None].masked_fill(~empty, _HIDDEN).logsumexp(-1, keepdim=True)
         bias = torch.cat([self.slot_bias[:, self.window - ages.clamp(min=1)], pad_bias], -1)
         allowed = torch.cat([ages > 0, empty.any(-1, keepdim=True)], -1)
-        pad = self.padding.expand(len(tokens), 1, -1)
-        keys, values = self._keys_and_values(torch.cat([self._encode(tokens, None), pad], 1))
+        blank = self.padding.expand(len(tokens), 1, -1)
+        keys, values = self._keys_and_values(torch.cat([self._encode(tokens, None), blank], 1))
         weights = _softmax(self._queries(features) @ keys.mT + bias, allowed)
         return self.output(_merge(weights @ values))
 
     def _encode(self, tokens: Tensor, real: Tensor | None) -> Tensor:
         allowed = None
         if real is not None and not real.all():
-            slots = torch.arange(real.shape[1])
-            earlier = real[:, None, None] & (slots < slots[:, None])
-            allowed = earlier | (slots == slots[:, None])
+            causal = torch.ones(real.shape[1], real.shape[1], dtype=torch.bool).tril()
+            allowed = pad(real, (1, -1), value=True)[:, None, None] & causal
         for block in self.blocks:
             tokens = block(tokens, allowed)
         return tokens
@@ -131,6 +141,16 @@ class TransformerLayer(MemoryLayer):
 
     def _gated(self, features: Tensor, retrieval: Tensor) -> Tensor:
         return features + self.gate(torch.cat([features, retrieval], -1)).sigmoid() * retrieval
+
+
+def _projections(width: int, inner: int) -> tuple[nn.Linear, nn.Linear, nn.Linear]:
+    """Query, key and value. The first two start equal, so that like attends to like at once.
+
+    From unrelated ones, learning to look a key up stalls on a long plateau.
+    """
+    query, key, value = (nn.Linear(width, inner) for _ in range(3))
+    key.weight.data.copy_(nn.init.orthogonal_(query.weight))
+    return query, key, value
 
 
 def _softmax(scores: Tensor, allowed: Tensor) -> Tensor:

@@ -57,4 +57,4 @@ class CueProbe(Analysis):
                     )
                 with suppress(Unavailable):  # too few episodes get this far
                     score = Probe(fit.flat, known).score(held_out.flat, truth)
-                    yield Measure(level, metric, score.accuracy, score.count)
+                    yield Measure(level, metric, "rate", score.accuracy, score.count)

@@ -8,7 +8,6 @@ import numpy as np
 
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.bench import Bench, Reading
-from lesion.experiments.donors import other_labels
 from lesion.experiments.probes import Probe
 from lesion.rollout.hooks import Now
 from lesion.rollout.log import visible
@@ -39,8 +38,7 @@ def find_leak(validation: Bench, test: Bench) -> Finding:
 def _by_twins(bench: Bench) -> Finding | None:
     """Give each episode's actions to its twin. None if no twin can share them."""
     task, control = bench.player.task, bench.control
-    wanted = other_labels(control.seeds, bench.labels, len(task.cues))
-    twins = Schedule(control.seeds, [task.cues[label] for label in wanted])
+    twins = bench.twins.schedule
     hidden: np.ndarray = np.zeros(control.actions.shape, bool)
     shared: np.ndarray = np.ones(len(twins), bool)
 

@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from lesion import chance
-from lesion.experiments.donors import other_labels
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.probes import Probe
 from lesion.rollout.hooks import Visit
@@ -35,8 +34,7 @@ class Direction(Intervention):
         validation, test = trial.lab.validation, trial.lab.test
         (reading,) = validation.read(self.site, [trial.timing])
         probe = Probe(reading.flat, validation.labels[reading.found])
-        own = test.labels
-        other = other_labels(test.schedule.seeds, own, len(trial.lab.task.cues))
+        own, other = test.labels, test.twin_labels
         trial.keep_only(np.isin(own, probe.classes) & np.isin(other, probe.classes))
 
         def visit(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:

@@ -34,9 +34,11 @@ def _draw_run(
 ) -> None:
     if metric in curve:
         panel.plot(curve["steps"], curve[metric], color=look.colour, lw=0.5, alpha=0.3)
-    validation = pd.DataFrame(lock["validation"])
+    validation = pd.DataFrame(lock["validation"]).fillna({metric: 0})
     panel.plot(validation["steps"], validation[metric], color=look.colour)
     selected = lock["selected"]
-    panel.plot(selected["steps"], selected[metric], "*", ms=8, mfc="white", mec="black", mew=0.7)
+    panel.plot(
+        selected["steps"], selected[metric] or 0, "*", ms=8, mfc="white", mec="black", mew=0.7
+    )
     if lock["failure"]:
         panel.plot(lock["steps"], validation[metric].iloc[-1], "x", color="black", ms=7)

@@ -82,15 +82,15 @@ def panels(count: int, per_row: int, height: float, **sharing: Any) -> tuple[Fig
     return figure, axes[:count]
 
 
-def add_legend(figure: Figure, results: Results, agents: list[str], *extra: Line2D) -> None:
+def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
     style = looks(results.agents)
     handles = [
         Line2D([], [], color=look.colour, marker=look.marker, ls=look.line, ms=4, label=agent)
         for agent, look in style.items()
         if agent in agents
     ]
-    columns = min(len(handles) + len(extra), 5 if max(map(len, agents)) < 12 else 3)
-    figure.legend(handles=[*handles, *extra], loc="outside upper center", ncols=columns)
+    columns = min(len(handles), 5 if max(map(len, agents)) < 12 else 3)
+    figure.legend(handles=handles, loc="outside upper center", ncols=columns)
 
 
 def mark(axes: Axes, place: float, row: Any, runs: np.ndarray, look: Look, across: bool) -> None:

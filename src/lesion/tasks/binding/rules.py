@@ -38,7 +38,9 @@ class Binding(BatchedTask):
     def _pairs_fit(self) -> Self:
         for name in ("slots", "keys"):
             if max(self.pairs) > getattr(self, name):
-                cause = f"{max(self.pairs)} pairs need as many {name}; there are {getattr(self, name)}."
+                cause = (
+                    f"{max(self.pairs)} pairs need as many {name}; there are {getattr(self, name)}."
+                )
                 raise KeyMistake(("pairs",), cause)
         return self
 

@@ -79,11 +79,16 @@ class TMazeEnv(MiniGridEnv):
         for column, colour in enumerate(self.options.wall_colours(np.array([seed]))[0]):
             for row in range(height):
                 corridor = row == AXIS and layout.START <= column <= self.junction
-                self.grid.set(column, row, None if corridor else Wall(IDX_TO_COLOR[colour]))
+                wall = Wall(IDX_TO_COLOR[colour]) if row in ARM_ROWS else Wall()
+                self.grid.set(column, row, None if corridor else wall)
         for row in ARM_ROWS:
             self.grid.set(self.junction, row, Goal())
         self.grid.set(CUE_COLUMN, AXIS, (_WalkableKey, _WalkableBall)[self.cue]("green"))
-        self.agent_pos, self.agent_dir, self.furthest = (layout.START, AXIS), layout.EAST, layout.START
+        self.agent_pos, self.agent_dir, self.furthest = (
+            (layout.START, AXIS),
+            layout.EAST,
+            layout.START,
+        )
 
     def _labels(self, observation: Any) -> Info:
         shown = np.isin(observation["image"][..., 0], [OBJECT_TO_IDX[cue] for cue in CUES])

@@ -20,7 +20,9 @@ PROGRESS_REWARD = 0.02
 
 
 class TMazeOptions(Settings):
-    length: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[4, 5, 6, 7, 8])
+    length: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(
+        default=[4, 5, 6, 7, 8]
+    )
     """Cells from the cue to the junction; of a list, each seed draws one."""
     view: Annotated[Count, Field(ge=3, le=7)] = 3
     """The side of the square that the agent sees."""
@@ -41,8 +43,10 @@ class TMazeOptions(Settings):
         return CUE_COLUMN + max(self.length) + 2
 
     def junctions(self, seeds: np.ndarray) -> np.ndarray:
-        return CUE_COLUMN + np.array(self.length)[chance.integers(len(self.length), "length", seeds)]
+        return (
+            CUE_COLUMN + np.array(self.length)[chance.integers(len(self.length), "length", seeds)]
+        )
 
     def wall_colours(self, seeds: np.ndarray) -> np.ndarray:
-        """[episode, column]: one colour a column keeps the maze mirror-symmetric."""
+        """[episode, column]: one colour for both sides keeps the maze mirror-symmetric."""
         return chance.integers(COLOURS, "walls", seeds[:, None], np.arange(self.width))

@@ -95,7 +95,7 @@ class Mazes(Batch):
         cells = np.empty((len(seeds), width + 2 * margin, layout.HEIGHT + 2 * margin, 3), np.uint8)
         cells[:] = (_WALL, _GREY, 0)
         grid = cells[:, margin:-margin, margin:-margin]
-        grid[..., 1] = self._task.wall_colours(seeds)[..., None]
+        grid[:, :, ARM_ROWS, 1] = self._task.wall_colours(seeds)[..., None]
         columns = np.arange(width)
         corridor = (columns >= layout.START) & (columns <= self._junctions[:, None])
         grid[:, :, AXIS][corridor] = (_EMPTY, 0, 0)

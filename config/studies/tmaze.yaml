@@ -1,0 +1,80 @@
+# yaml-language-server: $schema=../../docs/study.schema.json
+title: Is the T-maze cue only present in a Transformer's retrieval, or is it used?
+description: >-
+  A MiniGrid corridor, mirror-symmetric about its axis, holds a key or a ball, which leaves the grid
+  once the agent has passed it. At the junction a key means the left arm and a ball the right, so a
+  policy with one route succeeds half the time and has an smin of 0. The Transformer's heads get the
+  past only through its retrieval r, the sum of what it draws from real transitions and from the
+  padding of its window. The agent masked is the same Transformer, barred from attending to padding.
+source: Causal Cue Retrieval and Greedy Route Execution
+limits:
+  - The source is a summary with no code, so the maze, the network and every measure here are our reading of it.
+  - Below the paper preset, the networks have about 40,000 parameters against the source's 2.90 million.
+  - Retrieval is blocked or patched at the junction only. A blocked agent may dither there, so its choice says more than its success.
+
+task: {id: lesion/TMaze-v0}
+splits:
+  train: [0, 100000]
+  validation: [100000, 100400]
+  test: [200000, 201000]
+seeds: 3
+training: {steps: 70000, episodes: 64, entropy: 0.05, decay: true}
+
+agents:
+  none: {memory: none, width: 48}
+  transformer: &transformer {memory: transformer, width: 48, window: 32, padding: attend}
+  masked: {<<: *transformer, padding: mask}
+  lstm: {memory: lstm, match: transformer}
+
+conditions:
+  block: {do: block, during: decision}
+  opposite: {do: patch, site: retrieval, donor: twin, during: decision}
+  same: {do: patch, site: retrieval, donor: same, during: decision}
+  real: {do: exchange, source: real, during: decision}
+  padding: {do: exchange, source: padding, during: decision}
+  context:
+    do: context
+    change: [drop-cue, keep-cue, drop-others, drop-padding, shuffle, drop-all]
+    during: decision
+  keep-last: {do: context, change: keep-last, k: [2, 4, 6, 8, 10], during: decision}
+
+analyses:
+  signature: {do: signature}
+  attention: {do: attention}
+  retrieval-probe: {do: probe, site: retrieval, at: decision}
+  gated-probe: {do: probe, site: gated, at: decision}
+  failures: {do: failures, site: retrieval}
+  state-failures: {do: failures, agents: lstm}
+  twins: {do: twins}
+
+claims:
+  transformer-solves: {agent: transformer, metric: smin, above: 0.9}
+  lstm-solves: {agent: lstm, metric: smin, above: 0.8}
+  none-at-chance: {agent: none, below: 0.6}
+  block-removes-cue: {agent: transformer, condition: block, metric: p_correct, above: 0.4, below: 0.6}
+  opposite-reverses: {agent: transformer, condition: opposite, metric: p_correct, below: 0.1}
+  same-is-harmless: {agent: transformer, condition: same, metric: p_correct, above: 0.9}
+  real-reverses: {agent: transformer, condition: real, metric: p_correct, below: 0.5}
+  padding-does-not: {agent: transformer, condition: padding, metric: p_correct, above: 0.5}
+  padding-has-a-share: {agent: transformer, analysis: signature, where: {source: padding}, metric: share, above: 0.33}
+
+published:
+  P(correct | key), blocked: {agent: transformer, condition: block, metric: p_correct, cue: key, value: 0.43, note: &order 'The source gives two figures without saying which cue has which; we take them as key, then ball.'}
+  P(correct | ball), blocked: {agent: transformer, condition: block, metric: p_correct, cue: ball, value: 0.57, note: *order}
+  P(correct | key), opposite: {agent: transformer, condition: opposite, metric: p_correct, cue: key, value: 0.03, note: *order}
+  P(correct | ball), opposite: {agent: transformer, condition: opposite, metric: p_correct, cue: ball, value: 0.09, note: *order}
+  Share of padding: {agent: transformer, analysis: signature, where: {source: padding}, metric: share, value: 0.455, interval: [0.33, 0.58], note: 'The source gives a range; the value is its middle.'}
+  Runs with the signature: {agent: transformer, analysis: signature, where: {source: both}, metric: signature, value: 0.5, note: 3 of 6 checkpoints.}
+  smin of the matched LSTM: {agent: lstm, metric: smin, value: 0.898}
+
+presets:
+  full:
+    seeds: 6
+    training: {steps: 160000}
+  paper:
+    seeds: 6
+    training: {steps: 1e6, learning_rate: 3e-4}
+    agents:
+      none: {width: 304}
+      transformer: &large {width: 376, layers: 3, heads: 4}
+      masked: *large

@@ -1,0 +1,33 @@
+"""`do: twins`"""
+
+from collections.abc import Iterator
+
+from lesion.experiments.abilities import Abilities
+from lesion.experiments.analysis import Analysis, Measure
+from lesion.experiments.donors import twins_of
+from lesion.experiments.lab import Lab
+from lesion.rollout.trace import NEVER, first_difference
+
+__all__ = ["Twins"]
+
+
+class Twins(Analysis):
+    """The share of twins whose actions `part_early`: before the decision.
+
+    Such an agent may be carrying the cue in its own moves rather than in its memory.
+    """
+
+    metrics = ("part_early",)
+
+    @property
+    def needs_cues(self) -> bool:
+        return True
+
+    def check(self, abilities: Abilities) -> None:
+        super().check(Abilities((self.site,), abilities.cues))  # it reads no site
+
+    def measure(self, lab: Lab) -> Iterator[Measure]:
+        control, (twins, honoured) = lab.test.control, twins_of(lab.test)
+        parted = first_difference(control.actions, twins.control.actions, NEVER)
+        early = (parted != NEVER) & ((parted < control.decision) | (control.decision == NEVER))
+        yield Measure.rate({}, "part_early", early[honoured])

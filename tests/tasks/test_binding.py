@@ -1,0 +1,34 @@
+import builders
+import gymnasium
+import numpy as np
+import pytest
+
+from lesion.errors import LesionError
+
+BINDING = "lesion/Binding-v0"
+
+
+@pytest.mark.parametrize(("query", "query_step"), [("before", 0), ("after", 17)])
+@pytest.mark.parametrize("pairs", [1, 5, 16])
+def test_looking_the_key_up_wins_and_nothing_else(query, query_step, pairs):
+    env = gymnasium.make(BINDING, pairs=pairs, query=query)
+    for seed in range(6):
+        tokens = [env.reset(seed=seed)[0], *(env.step(0)[0] for _ in range(17))]
+        table = {t[:64].argmax(): t[64:72].argmax() for t in tokens if t[64:72].any()}
+        assert len(table) == pairs
+        assert [step for step, token in enumerate(tokens) if token[73]] == [query_step]
+        value = table[tokens[query_step][:64].argmax()]
+        _, reward, ended, _, _ = env.step((value + seed % 2) % 8)
+        assert (reward, ended) == (1 - seed % 2, True)
+
+
+def test_neither_the_answer_nor_its_place_is_guessable():
+    batch = builders.task(BINDING, pairs=4).start(np.arange(4000), [None] * 4000)
+    assert np.bincount(batch.answers) / 4000 == pytest.approx([1 / 8] * 8, abs=0.02)
+    pairs = batch.keys[:, 1:-1][batch.values[:, 1:-1] >= 0].reshape(-1, 4)
+    assert (pairs == batch.keys[:, -1:]).mean(axis=0) == pytest.approx([1 / 4] * 4, abs=0.03)
+
+
+def test_too_many_pairs():
+    with pytest.raises(LesionError, match="32 pairs need as many slots; there are 16"):
+        builders.task(BINDING, pairs=32)

@@ -1,3 +1,5 @@
 preset: quick # smoke, quick, full or paper
 studies: # files in config/studies
   - seal
+  - tmaze
+  - binding

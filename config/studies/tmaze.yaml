@@ -18,7 +18,7 @@ splits:
   validation: [100000, 100400]
   test: [200000, 201000]
 seeds: 3
-training: {steps: 70000, episodes: 64, entropy: 0.05, decay: true}
+training: {steps: 60000, episodes: 64, entropy: 0.05, decay: true}
 
 agents:
   none: {memory: none, width: 48}
@@ -36,7 +36,8 @@ conditions:
     do: context
     change: [drop-cue, keep-cue, drop-others, drop-padding, shuffle, drop-all]
     during: decision
-  keep-last: {do: context, change: keep-last, k: [2, 4, 6, 8, 10], during: decision}
+    agents: transformer
+  keep-last: {do: context, change: keep-last, k: [2, 4, 6, 8, 10], during: decision, agents: transformer}
 
 analyses:
   signature: {do: signature}

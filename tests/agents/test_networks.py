@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import builders
@@ -8,7 +7,6 @@ import torch
 
 from lesion.agents.checkpoints import open_checkpoint, save_network
 from lesion.agents.matching import matched, parameter_count
-from lesion.agents.network import NetworkAgent
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.parts import builtin_names
@@ -70,9 +68,10 @@ def test_match_is_within_two_percent(memory):
 @pytest.mark.parametrize(("memory", "options"), MEMORIES)
 def test_skipping_the_heads_at_forced_moves_changes_nothing(memory, options):
     task = builders.task(delay=[2, 8])
-    eager = builders.player(task, memory, **options)
-    lazy = replace(eager, agent=NetworkAgent(eager.agent.network, task, lazy=True))
-    np.testing.assert_equal(*(vars(one.play(builders.schedule(task, 8))) for one in (eager, lazy)))
+    player, schedule = builders.player(task, memory, **options), builders.schedule(task, 9)
+    skimmed, watched = player.play(schedule), player.play(schedule, watch=lambda *_: None)
+    np.testing.assert_array_equal(skimmed.actions, watched.actions)
+    np.testing.assert_allclose(skimmed.policy, watched.policy, atol=1e-6)
 
 
 def test_a_checkpoint_gives_back_its_network_for_its_task_only(tmp_path):

@@ -16,7 +16,7 @@ def test_looking_the_key_up_wins_and_nothing_else(query, query_step, pairs):
         tokens = [env.reset(seed=seed)[0], *(env.step(0)[0] for _ in range(17))]
         table = {t[:64].argmax(): t[64:72].argmax() for t in tokens if t[64:72].any()}
         assert len(table) == pairs
-        assert [step for step, token in enumerate(tokens) if token[73]] == [query_step]
+        assert [step for step, token in enumerate(tokens) if token[72]] == [query_step]
         value = table[tokens[query_step][:64].argmax()]
         _, reward, ended, _, _ = env.step((value + seed % 2) % 8)
         assert (reward, ended) == (1 - seed % 2, True)

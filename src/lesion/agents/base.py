@@ -39,6 +39,12 @@ class Agent(ABC):
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
     ) -> Output: ...
 
+    def skim(
+        self, observation: Observation, state: State, mask: np.ndarray | None, needed: np.ndarray
+    ) -> Output:
+        """An untapped step, of which only the state and the `needed` rows' outputs are read."""
+        return self.step(observation, state, mask, {})
+
     def remember(self, state: State, actions: np.ndarray) -> State:
         """The state once the actions are known."""
         return state

@@ -26,4 +26,4 @@ def open_checkpoint(path: Path, content: bytes, task: Task) -> NetworkAgent:
         network.load_state_dict(safetensors.torch.load(content))
     except (safetensors.SafetensorError, RuntimeError) as error:
         raise LesionError(f"{path} is damaged: {error}") from None
-    return NetworkAgent(network, task, lazy=True)
+    return NetworkAgent(network, task)

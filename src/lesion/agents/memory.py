@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from lesion.parts import find_part
 from lesion.study.agents import AgentSettings
-from lesion.study.fields import Count, Settings, blame
+from lesion.study.fields import Count, Positive, Settings, blame
 
 if TYPE_CHECKING:
     from lesion.agents.layers.base import MemoryLayer
@@ -38,6 +38,8 @@ class RecurrentMemory(Memory):
     layers: Count = 1
     horizon: Count = 64
     """Gates start with time scales of up to this many steps (chrono initialisation)."""
+    gain: Positive = 1
+    """Scales the initial input weights. Large ones let gates tell inputs apart from the start."""
 
 
 def memory_class(name: str) -> type[Memory]:

@@ -50,9 +50,7 @@ class Network(nn.Module):
 class NetworkAgent(Agent):
     """A network as the episode runner sees it."""
 
-    def __init__(self, network: Network, task: Task, lazy: bool = False) -> None:
-        """A `lazy` agent skips its heads at a step where every move is forced."""
-        self._lazy = lazy
+    def __init__(self, network: Network, task: Task) -> None:
         self.network = network
         self.sites = (*NETWORK_SITES, *network.blueprint.declaration().sites)
         self._numbers = task.numbers
@@ -64,10 +62,27 @@ class NetworkAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
     ) -> Output:
+        return self._think(self._features(observation), state, taps)
+
+    @torch.no_grad()
+    def skim(
+        self, observation: Observation, state: State, mask: np.ndarray | None, needed: np.ndarray
+    ) -> Output:
+        features = self._features(observation)
+        if needed.mean() > 0.5:
+            return self._think(features, state, {})
+        logits = np.zeros((len(needed), self.network.blueprint.actions), np.float32)
+        value, rows = np.zeros(len(needed), np.float32), torch.from_numpy(needed)
+        if needed.any():
+            part = self._think(features[rows], tuple(leaf[rows] for leaf in state), {})
+            logits[needed], value[needed] = part.logits, part.value
+        return Output(self.network.memory.advance(features, state), logits=logits, value=value)
+
+    def _features(self, observation: Observation) -> Tensor:
+        return self.network.encoder(torch.from_numpy(self._numbers(observation)))
+
+    def _think(self, features: Tensor, state: State, taps: Taps) -> Output:
         tap = partial(_tap, taps)
-        features = self.network.encoder(torch.from_numpy(self._numbers(observation)))
-        if self._lazy and not taps and mask is not None and mask.sum() == len(mask):
-            return Output(self.network.memory.advance(features, state), action=mask.argmax(axis=1))
         readout, state = self.network.memory.step(tap("features", features), state, tap)
         logits, value = self.network.heads(tap("readout", readout))
         return Output(state, logits=logits.numpy(), value=value.numpy())

@@ -52,10 +52,7 @@ class Log:
         trace.returns += np.where(now.active, outcome.reward, 0)
         self._actions.append(np.where(now.active, actions, NEVER).astype(np.int32))
         self._views.append(_checksum(visible(self._task, now)) * now.active)
-        if now.frame.decision is not None:
-            self._add_decisions(
-                now, output, now.active & now.frame.decision & (trace.decision == NEVER)
-            )
+        self._add_decisions(now, output, self.first_decisions(now))
         if now.frame.cue_visible is not None:
             trace.cue_seen[now.active & now.frame.cue_visible & (trace.decision == NEVER)] = (
                 now.step
@@ -65,6 +62,10 @@ class Log:
             trace.success = earlier | (ended & outcome.success)
         for name, values in outcome.metrics.items():
             trace.metrics.setdefault(name, np.full(len(ended), np.nan))[ended] = values[ended]
+
+    def first_decisions(self, now: Now) -> np.ndarray:
+        deciding = False if now.frame.decision is None else now.frame.decision
+        return now.active & deciding & (self.trace.decision == NEVER)
 
     def _add_decisions(self, now: Now, output: Output, rows: np.ndarray) -> None:
         self.trace.decision[rows] = now.step

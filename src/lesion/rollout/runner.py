@@ -61,12 +61,16 @@ class Player:
         active, cut = np.ones(len(rows), bool), np.zeros(len(rows), bool)
         for step in range(self.max_steps + 1):
             now = Now(step, rows, active, batch.observe())
-            output = self._think(now, state, hooks)
+            forced = np.full(len(rows), NEVER)
+            if script is not None and step < script.shape[1]:
+                forced = script[rows, step]
+            needed = cut | (active if watch else self._choosing(now, forced, log))
+            output = self._think(now, state, hooks, needed)
             if output.value is not None:
                 log.trace.final_value[cut] = output.value[cut]
             if not active.any():
                 break
-            actions = self._act(now, output, part.seeds, script)
+            actions = np.where(forced == NEVER, self._act(now, output, part.seeds), forced)
             state = self.agent.remember(output.state, actions)
             outcome = batch.step(actions, active)
             if watch:
@@ -78,7 +82,12 @@ class Player:
                 break
         return log.finish()
 
-    def _think(self, now: Now, state: State, hooks: Sequence[Hook]) -> Output:
+    def _choosing(self, now: Now, forced: np.ndarray, log: Log) -> np.ndarray:
+        """The rows whose logits matter: those with a free choice, or at their first decision."""
+        free = (legal_actions(self.task, now).sum(axis=1) > 1) & (forced == NEVER)
+        return now.active & free | log.first_decisions(now)
+
+    def _think(self, now: Now, state: State, hooks: Sequence[Hook], needed: np.ndarray) -> Output:
         taps = taps_for(hooks, now)
         if STATE in taps:
             state = unflatten_state(taps[STATE](flatten_state(state, len(now.active))), state)
@@ -86,11 +95,11 @@ class Player:
         # A finished episode's mask may be empty, which would trouble an outside agent.
         if mask is not None and not now.active.all():
             mask = np.where(now.active[:, None], mask, np.arange(mask.shape[1]) == 0)
+        if not taps:
+            return self.agent.skim(now.frame.observation, state, mask, needed)
         return self.agent.step(now.frame.observation, state, mask, taps)
 
-    def _act(
-        self, now: Now, output: Output, seeds: np.ndarray, script: np.ndarray | None
-    ) -> np.ndarray:
+    def _act(self, now: Now, output: Output, seeds: np.ndarray) -> np.ndarray:
         live = now.active
         mask = legal_actions(self.task, now)[live]
         for seed in seeds[live][~mask.any(axis=1)][:1]:
@@ -100,7 +109,4 @@ class Player:
         )
         actions = np.zeros(len(live), np.int64)
         actions[live] = self.choice.actions(own, mask, seeds[live], now.step)
-        if script is not None and now.step < script.shape[1]:
-            forced = script[now.episodes, now.step]
-            actions = np.where(forced == NEVER, actions, forced)
         return actions

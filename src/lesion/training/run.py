@@ -118,8 +118,7 @@ class Run:
     def _checkpoint(self) -> None:
         choice = Choice(self.course.sampled_validation, ("validation", self.seed))
         episodes = Schedule.balanced(self.course.task, self.course.validation)
-        agent = NetworkAgent(self.network, self.course.task, lazy=True)
-        result = scores(replace(self._player, agent=agent, choice=choice).play(episodes))
+        result = scores(replace(self._player, choice=choice).play(episodes))
         if not np.isfinite(result["return"] or 0):
             raise NotFinite("the return is not finite.")
         name = f"step-{self.progress.steps:09d}.safetensors"

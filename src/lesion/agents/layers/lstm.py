@@ -7,9 +7,10 @@ from lesion.agents.layers.base import LayerState, MemoryLayer, Tap, chrono_bias
 
 
 class LstmLayer(MemoryLayer):
-    def __init__(self, width: int, layers: int, horizon: int) -> None:
+    def __init__(self, width: int, layers: int, horizon: int, gain: float) -> None:
         super().__init__(2 * width)
         self.core = nn.LSTM(width, width, layers, batch_first=True)
+        self.core.all_weights[0][0].data *= gain
         for layer in range(layers):
             getattr(self.core, f"bias_hh_l{layer}").data.zero_()
             gates = getattr(self.core, f"bias_ih_l{layer}").data.zero_().view(4, width)

@@ -127,6 +127,8 @@ class TransformerLayer(MemoryLayer):
         if real is not None and not real.all():
             causal = torch.ones(real.shape[1], real.shape[1], dtype=torch.bool).tril()
             allowed = pad(real, (1, -1), value=True)[:, None, None] & causal
+        if self.blocks:  # or the blocks' outputs would drown what each token itself says
+            tokens = tokens * self.size**0.5
         for block in self.blocks:
             tokens = block(tokens, allowed)
         return tokens

@@ -16,4 +16,4 @@ class Gru(RecurrentMemory):
     def build(self, width: int, actions: int) -> "MemoryLayer":
         from lesion.agents.layers.gru import GruLayer
 
-        return GruLayer(width, self.layers, self.horizon)
+        return GruLayer(width, self.layers, self.horizon, self.gain)

@@ -16,4 +16,4 @@ class Lstm(RecurrentMemory):
     def build(self, width: int, actions: int) -> "MemoryLayer":
         from lesion.agents.layers.lstm import LstmLayer
 
-        return LstmLayer(width, self.layers, self.horizon)
+        return LstmLayer(width, self.layers, self.horizon, self.gain)

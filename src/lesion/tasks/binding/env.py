@@ -13,19 +13,19 @@ class BindingEnv(SingleEnv[Sequences]):
     rules = Binding
 
     def text(self) -> str:
-        return f"step {self.batch.time}: {self._token(self.batch.time)}"
+        return f"step {self.batch.time[0]}: {self._token(self.batch.time[0])}"
 
     def picture(self) -> np.ndarray:
         """The tokens so far, with the current one lit."""
-        count = self.batch.keys.shape[1]
+        count = self.batch.last[0] + 1
         size = (_COLUMNS * _CELL_WIDTH, -(-count // _COLUMNS) * _CELL_HEIGHT)
         image = Image.new("RGB", size, "white")
         draw = ImageDraw.Draw(image)
         for step in range(count):
             x, y = step % _COLUMNS * _CELL_WIDTH, step // _COLUMNS * _CELL_HEIGHT
-            colour = "#f7e7a8" if step == self.batch.time else "#e6e8eb"
+            colour = "#f7e7a8" if step == self.batch.time[0] else "#e6e8eb"
             draw.rectangle((x + 2, y + 2, x + _CELL_WIDTH - 3, y + _CELL_HEIGHT - 3), colour)
-            if step <= self.batch.time:
+            if step <= self.batch.time[0]:
                 centre = (x + _CELL_WIDTH / 2, y + _CELL_HEIGHT / 2)
                 draw.text(centre, self._token(step), "#22252a", anchor="mm", font_size=28)
         return np.array(image)

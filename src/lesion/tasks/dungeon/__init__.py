@@ -1,1 +1,1 @@
-"""What the dungeon tasks share: the room observation and its rendering."""
+"""What the dungeon tasks share: rooms, layouts, walking, certificates and maps."""

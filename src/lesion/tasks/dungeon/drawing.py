@@ -1,45 +1,55 @@
-"""Draws rooms on a grid, for people. Nothing here reaches an agent."""
+"""Maps of a dungeon, for people. Nothing here reaches an agent."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-Place = Sequence[int]
-BACKGROUND, FLOOR, LIT, INK = "#ffffff", "#d5d8dc", "#f7e7a8", "#22252a"
-AGENT, ALTAR = "#0072b2", "#d55e00"
+from lesion.tasks.dungeon.room import OFFSETS
+
+Place = tuple[int, int]
+_FLOOR, _INK, _AGENT, _LOCK = "#d5d8dc", "#22252a", "#0072b2", "#d55e00"
+_MARKS = {"seal": "#f7e7a8", "altar": "#cc79a7", "exit": "#009e73"}
+_WIDTH, _HEIGHT, _CAPTION = 600, 400, 44
 
 
-class Canvas:
-    """A picture of fixed size, scaled so that all `places` fit."""
+@dataclass
+class Map:
+    agent: Place = (0, 0)
+    rooms: dict[Place, set[int]] = field(default_factory=dict)
+    """Each room, with the directions of its passages."""
+    locks: set[tuple[Place, int]] = field(default_factory=set)
+    """The shut ones, each as a room and a direction."""
+    keys: set[Place] = field(default_factory=set)
+    marks: dict[Place, str] = field(default_factory=dict)
+    """`seal`, `altar` or `exit`."""
 
-    def __init__(self, places: np.ndarray, width: int = 640, height: int = 400) -> None:
-        low, high = places.min(axis=0), places.max(axis=0)
-        self.cell = float(min(width / (high - low + 2)[0], height / (high - low + 2)[1]))
-        self._origin = np.array([width, height]) / 2 - self.cell * (low + high) / 2
-        self._image = Image.new("RGB", (width, height), BACKGROUND)
-        self._draw = ImageDraw.Draw(self._image)
 
-    def passage(self, start: Place, end: Place, colour: str = FLOOR) -> None:
-        width = max(1, round(self.cell * 0.3))
-        self._draw.line([self._point(start), self._point(end)], colour, width)
+def beside(place: Place, way: int) -> Place:
+    return place[0] + int(OFFSETS[way][0]), place[1] + int(OFFSETS[way][1])
 
-    def square(self, place: Place, colour: str = FLOOR, size: float = 0.76) -> None:
-        self._draw.rectangle(self._box(place, size), colour)
 
-    def disc(self, place: Place, colour: str, size: float = 0.5) -> None:
-        self._draw.ellipse(self._box(place, size), colour)
+def draw_map(chart: Map, caption: str = "") -> np.ndarray:
+    """A picture of fixed size. A lock is an orange bar, and a key an orange diamond."""
+    low, high = np.min(list(chart.rooms), axis=0), np.max(list(chart.rooms), axis=0)
+    cell = min(72.0, *(np.array([_WIDTH, _HEIGHT - _CAPTION]) / (high - low + 1.4)))
+    origin = np.array([_WIDTH, _HEIGHT + _CAPTION]) / 2 - cell * (low + high) / 2
+    image = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
+    draw = ImageDraw.Draw(image)
 
-    def caption(self, text: str) -> None:
-        self._draw.text((12, 8), text, INK, font_size=30)
+    def box(centre: np.ndarray | Place, size: np.ndarray | float) -> list[float]:
+        middle, half = origin + cell * np.asarray(centre), cell * size / 2
+        return [*(middle - half), *(middle + half)]
 
-    def pixels(self) -> np.ndarray:
-        return np.array(self._image)
-
-    def _point(self, place: Place) -> tuple[float, float]:
-        x, y = self._origin + self.cell * np.asarray(place)
-        return float(x), float(y)
-
-    def _box(self, place: Place, size: float) -> tuple[float, float, float, float]:
-        (x, y), half = self._point(place), self.cell * size / 2
-        return x - half, y - half, x + half, y + half
+    for place, ways in chart.rooms.items():
+        for way in ways:
+            draw.rectangle(box(place + OFFSETS[way] * 0.42, 0.3), _FLOOR)
+    for place in chart.rooms:
+        draw.rectangle(box(place, 0.7), _MARKS.get(chart.marks.get(place, ""), _FLOOR))
+    for place, way in chart.locks:
+        draw.rectangle(box(place + OFFSETS[way] * 0.5, 0.6 - 0.44 * abs(OFFSETS[way])), _LOCK)
+    for place in chart.keys:
+        draw.regular_polygon((*(origin + cell * np.array(place)), cell * 0.22), 4, 45, _LOCK)
+    draw.ellipse(box(chart.agent, 0.44), _AGENT)
+    draw.text((12, 6), caption, _INK, font_size=30)
+    return np.array(image)

@@ -7,7 +7,6 @@ answer or seed, so the encoder cannot pass them on.
 from dataclasses import dataclass
 
 import numpy as np
-from gymnasium import spaces
 
 from lesion import chance
 
@@ -54,8 +53,10 @@ class Room:
     seal: np.ndarray | int = NOTHING
 
 
-def room_space() -> spaces.Box:
-    return spaces.Box(0, 1, (len(CHANNELS),), np.float32)
+def possible_actions(room: Room) -> np.ndarray:
+    """[batch, action]: the passages that are open or can be unlocked."""
+    free = room.passages & (np.logical_not(room.locked) | room.unlockable)
+    return np.hstack([free, np.zeros((len(free), len(SEALS)), bool)])
 
 
 def opposite(direction: np.ndarray) -> np.ndarray:

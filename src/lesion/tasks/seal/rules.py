@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
-from gymnasium import spaces
 from pydantic import Field
 
 from lesion import chance
 from lesion.study.fields import ONE_OR_MORE, Count
-from lesion.tasks.base import NO_ANSWER, Batch, BatchedTask, Cue, Frame, Outcome
+from lesion.tasks.base import NO_ANSWER, Batch, Cue, Frame, Outcome
 from lesion.tasks.dungeon import room
 from lesion.tasks.dungeon.room import EAST, NORTH, NOTHING, SOUTH
+from lesion.tasks.dungeon.task import DungeonTask
 
 # Never west and never straight back, so that the corridor cannot cross itself.
 _HEADINGS = np.array([NORTH, EAST, SOUTH])
 _FIRST_INVOCATION = len(room.DIRECTIONS)
 
 
-class Seal(BatchedTask):
+class Seal(DungeonTask):
     """A seal shows at decision 0 only. `delay` decisions later the agent must invoke it.
 
     Observation: the dungeon's 58 room flags. Corridor and décor follow from the seed, and
@@ -34,24 +34,12 @@ class Seal(BatchedTask):
     """Decisions from the seal to the altar; of a list, each seed draws one."""
 
     @property
-    def observation_space(self) -> spaces.Box:
-        return room.room_space()
-
-    @property
-    def action_count(self) -> int:
-        return len(room.ACTIONS)
-
-    @property
     def cues(self) -> Sequence[Cue]:
         return room.SEALS
 
     @property
     def cue_distance(self) -> int:
         return max(self.delay)
-
-    @property
-    def channels(self) -> Sequence[str]:
-        return room.CHANNELS
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> "Corridors":
         delays = np.array(self.delay)[chance.integers(len(self.delay), "delay", seeds)]

@@ -10,7 +10,7 @@ report: $(INSTALLED)
 setup: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -rs
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -27,6 +27,8 @@ stages:
           cache: false
       - reports/${preset}/figures:
           persist: true
+      - reports/${preset}/replays:
+          persist: true
       - reports/${preset}/tables:
           persist: true
       - reports/${preset}/receipts:

@@ -3,3 +3,5 @@ studies: # files in config/studies
   - seal
   - tmaze
   - binding
+  - locks
+  - door

@@ -114,7 +114,7 @@ class Project:
 
 
 def summaries(study):
-    return {f"{rule} {study}" for rule in ("statistics", "claims", "figures")} | {"pdf"}
+    return {f"{rule} {study}" for rule in ("statistics", "claims", "figures", "replay")} | {"pdf"}
 
 
 def from_hashing(run):

@@ -6,6 +6,8 @@ order cannot matter. The mixer is SplitMix64's.
 """
 
 import hashlib
+from functools import lru_cache
+from itertools import takewhile
 
 import numpy as np
 
@@ -14,10 +16,8 @@ Key = int | str | np.ndarray
 
 def bits(*keys: Key) -> np.ndarray:
     """64 well-mixed bits for each element of the keys, which broadcast together."""
-    value = np.zeros(1, np.uint64)
-    for key in keys:
-        value = _mix(value ^ _as_bits(key))
-    return value
+    names = tuple(takewhile(lambda key: isinstance(key, int | str), keys[:-1]))
+    return _chain(_start(names), keys[len(names) :])
 
 
 def uniform(*keys: Key) -> np.ndarray:
@@ -39,6 +39,18 @@ def normal(*keys: Key) -> np.ndarray:
 def generator(*keys: int | str) -> np.random.Generator:
     """A NumPy generator, for draws that belong to no single episode."""
     return np.random.default_rng(int(bits(*keys)[0]))
+
+
+@lru_cache(maxsize=256)
+def _start(names: tuple[Key, ...]) -> np.ndarray:
+    """Leading scalar keys recur at every step of a batch."""
+    return _chain(np.zeros(1, np.uint64), names)
+
+
+def _chain(value: np.ndarray, keys: tuple[Key, ...]) -> np.ndarray:
+    for key in keys:
+        value = _mix(value ^ _as_bits(key))
+    return value
 
 
 def _as_bits(key: Key) -> np.ndarray:

@@ -67,8 +67,8 @@ def test_match_is_within_two_percent(memory):
 
 @pytest.mark.parametrize(("memory", "options"), MEMORIES)
 def test_skipping_the_heads_at_forced_moves_changes_nothing(memory, options):
-    task = builders.task(delay=[2, 8])
-    player, schedule = builders.player(task, memory, **options), builders.schedule(task, 9)
+    task = builders.task(delay=[2, 5, 8])
+    player, schedule = builders.player(task, memory, **options), builders.schedule(task, 120)
     skimmed, watched = player.play(schedule), player.play(schedule, watch=lambda *_: None)
     np.testing.assert_array_equal(skimmed.actions, watched.actions)
     np.testing.assert_allclose(skimmed.policy, watched.policy, atol=1e-6)

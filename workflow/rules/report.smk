@@ -18,6 +18,26 @@ rule figures:
         STEP
 
 
+rule replay:
+    """Fills reports/<preset>/replays/<study>/ with a page to scrub through, and its still."""
+    input:
+        flow.inputs("replay"),
+    output:
+        receipt="reports/{preset}/receipts/replay/{study}.json",
+    log:
+        "logs/{preset}/{study}/replay.log",
+    benchmark:
+        "logs/{preset}/{study}/replay.tsv"
+    resources:
+        mem_mb=1500,
+    params:
+        job=flow.ticket("replay"),
+    message:
+        "Recording the replay of {wildcards.study}"
+    shell:
+        STEP
+
+
 rule pdf:
     """The report, its tables and the metrics file."""
     input:

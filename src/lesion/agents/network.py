@@ -12,6 +12,8 @@ from lesion.agents.memory import NETWORK_SITES
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation
 
+_ROWS_WORTH_SKIPPING = 48  # for fewer, picking out the rest costs more than it saves
+
 
 class Network(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
@@ -69,7 +71,7 @@ class NetworkAgent(Agent):
         self, observation: Observation, state: State, mask: np.ndarray | None, needed: np.ndarray
     ) -> Output:
         features = self._features(observation)
-        if needed.mean() > 0.5:
+        if needed.any() and (~needed).sum() < max(_ROWS_WORTH_SKIPPING, needed.sum()):
             return self._think(features, state, {})
         logits = np.zeros((len(needed), self.network.blueprint.actions), np.float32)
         value, rows = np.zeros(len(needed), np.float32), torch.from_numpy(needed)

@@ -56,6 +56,27 @@ def register(
 
 
 @app.command()
+def replay(
+    study: str,
+    agent: Annotated[str | None, typer.Option(help="By default the one most harmed.")] = None,
+    condition: Annotated[str | None, typer.Option(help="By default the most harmful.")] = None,
+    episode: Annotated[
+        int | None, typer.Option(help="A test seed; by default the first that is spoiled.")
+    ] = None,
+    level: Annotated[str | None, typer.Option(help="Of a sweep, such as sigma=1.")] = None,
+    run: Annotated[int | None, typer.Option(help="A training seed; by default the first.")] = None,
+    preset: Annotated[str | None, typer.Option(help="By default the configured one.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The HTML file to write.")] = None,
+) -> None:
+    """Write a page on which to scrub through an episode, with and without a condition."""
+    from lesion.cli.replay import write_replay
+    from lesion.experiments.replay.choosing import Request
+
+    with _plain_errors():
+        typer.echo(write_replay(study, preset, Request(agent, condition, level, run, episode), out))
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of a study file."""
     from lesion.plan.schema import study_schema

@@ -5,16 +5,14 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import analysis_of
-from lesion.experiments.intervention import Trial, intervention_of
 from lesion.experiments.lab import Lab
-from lesion.rollout.trace import NEVER, Trace, first_difference
+from lesion.experiments.playing import Played, play_level
 from lesion.study.conditions import CONTROL, Analysis, Condition
-from lesion.study.sweeps import Level, label, levels
+from lesion.study.sweeps import label, levels
 
 _MEASURES = pa.schema(
     [(name, pa.string()) for name in ("analysis", "level", "cue", "metric", "kind")]
@@ -30,13 +28,17 @@ class Examination:
         self.levels: list[dict[str, Any]] = []
         """Every level that was asked for, with the reason if it is n/a."""
         with self._level("condition", CONTROL, {}, {}, None):
-            self._keep(CONTROL, "", _outcomes(lab.test.control, lab.test.control))
+            self._keep(CONTROL, "", Played(lab, lab, lab.test.control).columns())
 
     def run_condition(self, name: str, condition: Condition) -> None:
         for level in levels(condition):
             self._tell(f"{name} {label(level.swept)}")
             with self._level("condition", name, level.swept, level.settings, condition.do):
-                self._keep(name, label(level.swept), self._play(name, condition, level))
+                self._keep(
+                    name,
+                    label(level.swept),
+                    play_level(self._lab, name, condition, level).columns(),
+                )
 
     def run_analysis(self, name: str, settings: Analysis) -> None:
         self._tell(name)
@@ -61,26 +63,6 @@ class Examination:
     def measures(self) -> pa.Table:
         return pa.Table.from_pylist(self._measures, _MEASURES)
 
-    def _play(self, name: str, condition: Condition, level: Level) -> dict[str, Any]:
-        lab = self._lab.variant(level.task, condition.checkpoint)
-        if condition.do is None:
-            return _outcomes(lab.test.control, self._lab.test.control)
-        intervention, timing = intervention_of(condition, level)
-        intervention.check(lab.test.abilities)
-        trial = Trial(lab, name, timing)
-        if (trial.first == NEVER).all():
-            decides = "decision" in (timing.at, timing.during)
-            raise Unavailable(f"no episode {'has a decision step' if decides else 'is that long'}.")
-        fork = lab.test.fork(intervention.hooks(trial), trial.first)
-        if (trial.first == NEVER).all():
-            raise Unavailable("no episode has a donor that reaches this point.")
-        return {
-            **_outcomes(fork, lab.test.control),
-            "paired": trial.first != NEVER,
-            "edit_step": trial.first,
-            **{metric: measure(fork) for metric, measure in trial.metrics.items()},
-        }
-
     def _keep(self, condition: str, level: str, columns: dict[str, Any]) -> None:
         count = len(columns["episode"])
         names = {"condition": [condition] * count, "level": [level] * count}
@@ -97,22 +79,3 @@ class Examination:
         except Unavailable as error:
             reason = str(error)
         self.levels.append({**entry, "settings": settings, "unavailable": reason})
-
-
-def _outcomes(trace: Trace, control: Trace) -> dict[str, Any]:
-    count = len(trace.seeds)
-    unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
-    return {
-        "episode": trace.seeds,
-        "cue": pa.array([None if cue is None else str(cue) for cue in trace.cues], pa.string()),
-        "paired": np.ones(count, bool),
-        "edit_step": np.full(count, NEVER),
-        "first_difference": first_difference(trace.actions, control.actions, NEVER),
-        "length": trace.length,
-        "success": unknown if trace.success is None else trace.success,
-        "return": trace.returns,
-        "control_success": unknown if control.success is None else control.success,
-        "control_return": control.returns,
-        **({} if np.isnan(p_correct).all() else {"p_correct": p_correct}),
-        **trace.metrics,
-    }

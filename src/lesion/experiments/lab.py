@@ -30,7 +30,7 @@ class Lab:
         checkpoint: str = "selected",
     ) -> None:
         self.run = run
-        self._load, self._settings, self._splits = load, task, splits
+        self._load, self.settings, self._splits = load, task, splits
         self._sampled, self._checkpoint = sampled, checkpoint
         self._variants: dict[str, Lab] = {}
         self.task = open_task(task)
@@ -45,7 +45,7 @@ class Lab:
             return self
         key = json.dumps([options or {}, checkpoint])
         if key not in self._variants:
-            task = self._settings.changed(options or {})
+            task = self.settings.changed(options or {})
             lab = Lab(self._load, task, self._splits, self.run, self._sampled, checkpoint)
             self._variants = {key: lab}  # the latest only: a sweep must not pile up traces
         return self._variants[key]

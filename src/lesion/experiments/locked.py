@@ -30,6 +30,8 @@ def open_locked(
 
 
 def verified(path: Path, expected: str) -> bytes:
+    if not path.is_file():
+        raise LesionError(f"the selected checkpoint {path} is missing. Run the workflow again.")
     content = path.read_bytes()
     found = hashlib.sha256(content).hexdigest()
     if found != expected:

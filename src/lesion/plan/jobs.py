@@ -1,11 +1,14 @@
 """Lists a study's jobs. Each gets only the settings that can change its outputs."""
 
+from pathlib import Path
 from typing import Any
 
 from lesion.agents.memory import memory_of
+from lesion.experiments.battery import VERDICT_CONDITIONS
 from lesion.plan.checked import CheckedStudy
 from lesion.plan.graph import Graph
 from lesion.plan.subjects import CheckedSubject
+from lesion.provenance.files import file_hash
 from lesion.provenance.job import Job
 from lesion.study.agents import AgentSettings
 from lesion.study.training import method_module
@@ -31,6 +34,14 @@ class StudyJobs:
         self.statistics = self._statistics()
         self.claims = self._claims()
         self.figures = self._figures()
+        self.replay = self._replay()
+
+    def replay_sources(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """The settings and the files from which any of the study's episodes can be played again."""
+        inputs = {name: self._splits[name] for name in ("validation", "test")}
+        inputs |= {f"lock/{run}": path for run, path in self._locks.items()}
+        runs = {run: job.settings for run, job in self.experiments.items()}
+        return {"runs": runs}, {**inputs, "episodes": self.statistics.outputs["episodes"]}
 
     def _add(
         self,
@@ -172,6 +183,38 @@ class StudyJobs:
             outputs={"figures": f"{reports}/figures/{self.checked.name}"},
             receipt=f"{reports}/receipts/figures/{self.checked.name}.json",
         )
+
+    def _replay(self) -> Job:
+        """A study with no intervention of its own gets a note that there is nothing to show."""
+        edits = [
+            name
+            for name, experiment in self.checked.experiments.items()
+            if experiment.kind == "condition"
+            and experiment.methods
+            and name not in VERDICT_CONDITIONS
+        ]
+        settings, inputs = self.replay_sources()
+        modules = [module for job in self.experiments.values() for module in job.code]
+        reports = f"reports/{self.checked.preset}"
+        return self._graph.add(
+            "replay",
+            self.name,
+            settings={
+                **settings,
+                "edits": edits,
+                "name": self.checked.name,
+                "template": template_hash("replay.html"),
+            },
+            inputs=inputs,
+            outputs={"replay": f"{reports}/replays/{self.checked.name}"},
+            receipt=f"{reports}/receipts/replay/{self.checked.name}.json",
+            modules=[*modules, *task_modules(self._study.task, rendered=True)],
+            import_path=self.checked.import_path,
+        )
+
+
+def template_hash(name: str) -> str:
+    return file_hash(Path(__file__).parents[1] / "report" / "templates" / name)
 
 
 def _architecture(agent: AgentSettings) -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """The plan of a whole project: every configured study, and the report on them."""
 
 from dataclasses import asdict
-from importlib.resources import files
 from typing import Any
 
 from lesion.errors import SettingError, unknown
 from lesion.plan.checked import check_study
 from lesion.plan.graph import Graph
-from lesion.plan.jobs import StudyJobs
-from lesion.provenance.files import file_hash
+from lesion.plan.jobs import StudyJobs, template_hash
 from lesion.provenance.job import Job
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
@@ -40,7 +38,6 @@ class Plan:
         }
         rules = self.graph.rule_edges()
         before = {job.rule: None for job in map(self.graph.producer, inputs.values()) if job}
-        template = files("lesion.report") / "templates" / "report.typ"
         settings = {
             "preset": self.preset,
             "studies": {
@@ -51,7 +48,7 @@ class Plan:
             },
             "registrations": {j.checked.name: asdict(j.checked.standing) for j in self.studies},
             "rules": {**rules, "pdf": list(before), "report": ["pdf"]},
-            "template": file_hash(template),  # type: ignore[arg-type]
+            "template": template_hash("report.typ"),
         }
         outputs = {
             "pdf": f"{folder}/report{self.suffix}.pdf",
@@ -77,6 +74,7 @@ def _report_inputs(jobs: StudyJobs) -> dict[str, str]:
         **jobs.selection.outputs,
         **jobs.audit.outputs,
         **jobs.figures.outputs,
+        **jobs.replay.outputs,
         # Receipts say which library versions made the results.
         **{f"receipt/{i}": job.receipt for i, job in enumerate(ran)},
     }

@@ -31,10 +31,12 @@ def answer(results: Results) -> str:
 
 
 def _scores(results: Results) -> str:
-    metric = results.headline
-    rows = results.find(source="control", metric=metric).itertuples()
-    scores = [f"{with_interval(row, metric)} for {code(row.agent)}" for row in rows]
-    return f"On test episodes, {metric} is {listing(scores)}."
+    parts = []
+    for metric in (results.headline, *results.task_metrics[:2]):
+        rows = results.find(source="control", metric=metric).itertuples()
+        scores = [f"{with_interval(row, metric)} for {code(row.agent)}" for row in rows]
+        parts.append(f"{metric} is {listing(scores)}")
+    return f"On test episodes, {'; '.join(parts)}."
 
 
 def _verdicts(results: Results) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The pieces of a report. They go to the template as JSON, so text in them stays text."""
 
+from graphlib import TopologicalSorter
 from typing import Any
 
 Block = dict[str, Any]
@@ -35,10 +36,10 @@ def table(
 
 
 def graph(edges: dict[str, list[str]], caption: str) -> Block:
-    """`edges` lists each node after those that it comes from, which sets its column."""
+    """`edges` gives each node those that it comes from; its column is one past theirs."""
     depth: dict[str, int] = {}
-    for node, earlier in edges.items():
-        depth[node] = 1 + max((depth[one] for one in earlier), default=-1)
+    for node in TopologicalSorter(edges).static_order():
+        depth[node] = 1 + max((depth[one] for one in edges[node]), default=-1)
     rows = {node: list(depth.values())[:i].count(depth[node]) for i, node in enumerate(depth)}
     nodes = {node: [depth[node], rows[node]] for node in edges}
     links = [[one, node] for node, earlier in edges.items() for one in earlier]

@@ -55,6 +55,22 @@ def caption(figure: dict[str, Any], results: Results, study: Study) -> str:
     return _analysis(figure["analysis"], study)
 
 
+def replay_caption(study: str, shown: dict[str, Any]) -> str:
+    level = f" ({shown['level']})" if shown["level"] else ""
+    parts = (
+        ""
+        if shown["first_difference"] is None
+        else ", and the dashed one the first differing action"
+    )
+    return (
+        f"Step {shown['step']} of the replay {code(f'replays/{study}/replay.html')}: episode "
+        f"{shown['episode']} of {code(shown['agent'])}, run {shown['run']}, without and with "
+        f"{code(shown['condition'])}{level}. The solid line is the first edit{parts}. The case is "
+        "picked, not typical: the most harmful intervention, in the first episode that it spoils, "
+        "if it spoils any."
+    )
+
+
 def _analysis(name: str, study: Study) -> str:
     written = (study.analyses or {}).get(name)
     settings = written.model_dump() if written else battery.STANDARD_ANALYSES[name]

@@ -8,7 +8,7 @@ from lesion.experiments import battery
 from lesion.provenance.files import read_json
 from lesion.report import blocks, tables
 from lesion.report.blocks import Block
-from lesion.report.captions import caption
+from lesion.report.captions import caption, replay_caption
 from lesion.report.limits import limits
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, names, settings_text
@@ -39,6 +39,10 @@ class Chapter:
         yield from map(blocks.paragraph, self._wiring())
         yield from self._pictures(None)
         yield from tables.analyses(results)
+        if shown := read_json(results.files["replay"] / "replay.json")["shown"]:
+            yield blocks.picture(
+                f"/replays/{self.name}/still.pdf", replay_caption(self.name, shown)
+            )
         yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
         yield tables.verdicts(results, study)
         yield from tables.claims(results, study)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lesion.provenance.files import read_json
+from lesion.study.conditions import STANDARD_METRICS
 from lesion.study.model import RESERVED_PREFIX
 
 _NUMBERS = {
@@ -113,6 +114,11 @@ class Results:
     def headline(self) -> str:
         """The metric to show: success, or return for a task that tells no success."""
         return "success" if len(self.find(source="control", metric="success")) else "return"
+
+    @property
+    def task_metrics(self) -> list[str]:
+        found = self.find(source="control")["metric"].unique()
+        return [metric for metric in found if metric not in (*STANDARD_METRICS, "p_correct")]
 
     @property
     def cue_blind(self) -> bool:

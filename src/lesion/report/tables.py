@@ -13,7 +13,7 @@ from lesion.report.wording import claim_text, number, p_value, settings_text, un
 from lesion.study.model import Study
 
 _AGENTS_PER_TABLE = 4
-_IN_POINTS = {"drop in success", "probe accuracy above chance"}
+_IN_POINTS = ("drop in success", "probe accuracy", "a probe reads")
 
 
 def overview(results: Results) -> Block:
@@ -58,7 +58,7 @@ def verdicts(results: Results, study: Study) -> Block:
             row.verdict,
             ""
             if row.runs == 0
-            else with_interval(row, "success" if row.note in _IN_POINTS else ""),
+            else with_interval(row, "success" if row.note.startswith(_IN_POINTS) else ""),
             row.note.rstrip("."),
         ]
         for row in results.table("verdicts").itertuples()

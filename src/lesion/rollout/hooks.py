@@ -9,6 +9,9 @@ import numpy as np
 from lesion.agents.base import Taps
 from lesion.tasks.base import Frame
 
+POLICY = "logits"
+"""A site of every agent that gives logits."""
+
 
 @dataclass(frozen=True)
 class Now:

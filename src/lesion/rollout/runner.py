@@ -6,7 +6,7 @@ hooks, held to its control's actions until the first edit.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from lesion.agents.base import STATE, Agent, Output, State
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.rollout.choice import Choice
-from lesion.rollout.hooks import Hook, Now, taps_for
+from lesion.rollout.hooks import POLICY, Hook, Now, taps_for
 from lesion.rollout.log import Log, legal_actions
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import NEVER, Trace, join
@@ -97,7 +97,10 @@ class Player:
             mask = np.where(now.active[:, None], mask, np.arange(mask.shape[1]) == 0)
         if not taps:
             return self.agent.skim(now.frame.observation, state, mask, needed)
-        return self.agent.step(now.frame.observation, state, mask, taps)
+        output = self.agent.step(now.frame.observation, state, mask, taps)
+        if POLICY in taps and output.logits is not None:
+            return replace(output, logits=taps[POLICY](output.logits))
+        return output
 
     def _act(self, now: Now, output: Output, seeds: np.ndarray) -> np.ndarray:
         live = now.active

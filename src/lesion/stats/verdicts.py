@@ -87,7 +87,8 @@ def _task_leaks(audit: Audit, margin: float) -> Row:
         lead = accuracy.transformed(shift=-1 / len(audit["cues"]))
         answer = verdict(lead, margin)
         where = f"from {leak['channel']} at step {leak['step']}"
-        found = f"a probe reads the cue {where}." if answer == "yes" else "by probe: no twins."
+        found = "probe accuracy above chance, at its best step (no twin can share the actions)"
+        found = f"a probe reads the cue {where}." if answer == "yes" else found
         return _answer(answer, lead, found)
     if leak["leaking_episodes"]:
         where = f"{leak['channel']} at step {leak['step']} of episode {leak['episode']}"

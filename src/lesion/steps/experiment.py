@@ -1,6 +1,8 @@
 """Examines one run's locked checkpoint on the test episodes."""
 
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,15 +18,7 @@ from lesion.study.task import TaskSettings
 
 def run(job: Context) -> None:
     settings = job.settings
-    lab = Lab(
-        partial(
-            open_locked, read_json(job.inputs["lock"]), settings["adapter"], settings["options"]
-        ),
-        TaskSettings.parse(settings["task"]),
-        {name: job.split(name) for name in ("validation", "test")},
-        settings["seed"],
-        settings["sampled"],
-    )
+    lab = open_lab(job, settings, job.inputs["lock"])
     examination = Examination(lab, job.tell)
     for name, condition in settings["conditions"].items():
         examination.run_condition(name, Condition.parse(condition))
@@ -35,3 +29,13 @@ def run(job: Context) -> None:
     unseen = lab.test.control.cue_further_back_than(settings["reach"] or np.inf)
     state = {"state_size": lab.test.initial_state.size, "out_of_reach": float(unseen.mean())}
     write_json(job.outputs["levels"], {**state, "levels": examination.levels})
+
+
+def open_lab(job: Context, settings: dict[str, Any], lock: Path) -> Lab:
+    return Lab(
+        partial(open_locked, read_json(lock), settings["adapter"], settings["options"]),
+        TaskSettings.parse(settings["task"]),
+        {name: job.split(name) for name in ("validation", "test")},
+        settings["seed"],
+        settings["sampled"],
+    )

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from lesion.errors import LesionError
 from lesion.experiments.bench import Bench
+from lesion.experiments.replay.views import open_for_viewing, render
 from lesion.rollout.trace import NEVER
 from lesion.study.task import TaskSettings
-from lesion.tasks.opening import make_env
 
 
 def save_pictures(settings: TaskSettings, bench: Bench, folder: Path) -> list[dict[str, Any]]:
@@ -19,16 +18,15 @@ def save_pictures(settings: TaskSettings, bench: Bench, folder: Path) -> list[di
     decided = control.decision != NEVER
     row = int(np.where(decided, control.decision, np.inf).argmin())
     last = int(control.decision[row] if decided[row] else control.length[row] - 1)
-    try:
-        env = make_env(settings, render_mode="rgb_array")
-    except LesionError:
+    env = open_for_viewing(settings)
+    if env is None:
         return []
     cue = bench.schedule.cues[row]
     env.reset(seed=int(control.seeds[row]), options=None if cue is None else {"cue": cue})
     pictures = []
     for step in range(last + 1):
         if step in (0, last // 2, last):
-            frame = _render(env)
+            frame = render(env)
             if frame is None:
                 return []
             Image.fromarray(frame).save(folder / f"step-{step}.png")
@@ -36,11 +34,3 @@ def save_pictures(settings: TaskSettings, bench: Bench, folder: Path) -> list[di
             pictures.append({"file": f"step-{step}.png", "step": step, "decision": decision})
         env.step(int(control.actions[row, step]) + bench.player.task.first_action)
     return pictures
-
-
-def _render(env: Any) -> np.ndarray | None:
-    try:
-        frame = env.render()
-    except Exception:  # a picture is optional, and a renderer may lack a screen or a library
-        return None
-    return frame.astype(np.uint8) if isinstance(frame, np.ndarray) and frame.ndim == 3 else None

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from lesion.report.figures import style
 from lesion.report.results import Results
+from lesion.study.conditions import RATES
 
 Conditions = list[tuple[str, str]]
 _ROWS_PER_FIGURE = 12
@@ -19,6 +20,7 @@ def draw(results: Results) -> Iterator[style.Drawn]:
         part = single[start : start + _ROWS_PER_FIGURE]
         suffix = f"-{start // _ROWS_PER_FIGURE + 1}" if start else ""
         metrics = [results.headline, *["smin"] * (len(results.find(metric="smin")) > 0)]
+        metrics += results.task_metrics[:2]
         figure = _figure(results, part, [(metric, "") for metric in metrics])
         yield style.Drawn(f"effects{suffix}", "effects", figure, {"metrics": metrics})
         cues = results.find(metric="p_correct", cue=None)["cue"].unique()
@@ -34,9 +36,9 @@ def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, st
         titles = {"smin": "success on the worst cue (smin)", "p_correct": f"P(correct | {cue})"}
         panel.set_xlabel(titles.get(metric, metric))
         panel.grid(axis="y", visible=False)
-        if metric != "return":
+        if metric in RATES:
             style.scale_rate(panel, across=True)
-        if metric != "smin":
+        if metric in (results.headline, "p_correct"):
             panel.axvline(results.floor(), color=style.GUIDE, ls="--", lw=0.8)
     axes[0].set_yticks(range(len(conditions)), [name for name, _ in conditions])
     axes[0].set_ylim(len(conditions) - 0.5, -0.5)

@@ -99,14 +99,14 @@ def _layout(
     seeds: np.ndarray, arms: np.ndarray, detours: np.ndarray, lengths: np.ndarray
 ) -> Layout:
     layout, rows = Layout.unconnected(seeds, _DETOUR + detours.shape[1]), np.arange(len(seeds))
-    for arm in np.arange(len(DIRECTIONS)):
-        layout.dig(rows, np.array(_HUB), arm, _NEAR + arm)
+    for arm in range(len(DIRECTIONS)):
+        layout.dig(rows, _HUB, arm, _NEAR + arm)
         layout.dig(rows, _NEAR + arm, arm, _FAR + arm)
     layout.start, layout.exit = _FAR + arms, np.full(len(seeds), _EXIT)
     layout.dig(rows, layout.start, arms, layout.exit)
     layout.lock(rows, layout.start, arms, 0)
     for step in range(detours.shape[1]):
         long, before = rows[lengths > step], _DETOUR + step - 1 if step else _NEAR + NORTH
-        layout.dig(long, np.array(before), detours[long, step], np.array(_DETOUR + step))
+        layout.dig(long, before, detours[long, step], _DETOUR + step)
     layout.keys[rows, _DETOUR + lengths - 1] = 0
     return layout

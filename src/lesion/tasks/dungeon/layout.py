@@ -9,6 +9,8 @@ from lesion import chance
 from lesion.tasks.dungeon import room
 from lesion.tasks.dungeon.room import NOTHING
 
+Numbers = np.ndarray | int
+
 
 @dataclass
 class Layout:
@@ -41,10 +43,10 @@ class Layout:
             exit=np.zeros(count, np.int64),
         )
 
-    def dig(self, rows: np.ndarray, old: np.ndarray, way: np.ndarray, new: np.ndarray) -> None:
+    def dig(self, rows: np.ndarray, old: Numbers, way: Numbers, new: Numbers) -> None:
         """In each of `rows`, put room `new` beside room `old`, in the direction `way`."""
         self.neighbours[rows, old, way] = new
-        self.neighbours[rows, new, room.opposite(way)] = old
+        self.neighbours[rows, new, room.opposite(np.asarray(way))] = old
         self.places[rows, new] = self.places[rows, old] + room.OFFSETS[way]
 
     def lock(self, rows: np.ndarray, place: np.ndarray, way: np.ndarray, number: int) -> None:

@@ -35,12 +35,13 @@ class Walk:
 
     def move(self, actions: np.ndarray, active: np.ndarray) -> None:
         """An action that is no possible move wastes the step."""
-        moving = active & room.possible_actions(self.room())[self._rows, actions]
-        way = np.where(moving, actions, 0)
-        self.opened = self.opened | _bits(self.layout.locks[self._rows, self.place, way]) * moving
-        self.place = np.where(
-            moving, self.layout.neighbours[self._rows, self.place, way], self.place
-        )
+        way = actions % len(room.DIRECTIONS)
+        beyond = self.layout.neighbours[self._rows, self.place, way]
+        lock = _bits(self.layout.locks[self._rows, self.place, way])
+        barred = (beyond == NOTHING) | (lock & ~(self.held | self.opened) != 0)
+        moving = active & (way == actions) & ~barred
+        self.opened = self.opened | lock * moving
+        self.place = np.where(moving, beyond, self.place)
         self.last_move = np.where(active, np.where(moving, way, NOTHING), self.last_move)
         new = _bits(self.layout.keys[self._rows, self.place]) & ~(self.held | self.opened)
         self.found_key = np.where(active, new != 0, self.found_key)

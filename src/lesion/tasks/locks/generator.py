@@ -58,7 +58,7 @@ def _grow_tree(layout: Layout, seeds: np.ndarray, size: int) -> tuple[np.ndarray
             parents[:, number], ways[:, number] = np.divmod(
                 frontier.reshape(count, -1).argmin(1), 4
             )
-            layout.dig(rows, parents[:, number], ways[:, number], np.full(count, number))
+            layout.dig(rows, parents[:, number], ways[:, number], number)
         x, y = layout.places[:, number].T + 1
         numbers[rows, x, y], free[rows, x, y] = number, False
         for way, (dx, dy) in enumerate(OFFSETS):

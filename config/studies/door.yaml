@@ -1,0 +1,50 @@
+# yaml-language-server: $schema=../../docs/study.schema.json
+title: Does an agent remember where a locked door is?
+description: >-
+  The agent starts at a locked door (an orange bar) at the end of one of a hub's four arms. It is led
+  to the hub, along a detour to the key (a diamond), and back. There it must pick the door's arm,
+  which it cannot see. The detour is the same whichever arm has the door, so chance is 25%. The
+  dungeon write-up left this question, memory of a place, open. Training mixes short and long detours.
+source: Dungeon With Amnesia
+limits:
+  - Every move but the choice is forced. The agent remembers one of four arms; it does not build a map.
+
+task:
+  id: lesion/Door-v0
+  options: {detour: 4}
+splits:
+  train: [0, 100000]
+  validation: [100000, 100400]
+  test: [200000, 201000]
+seeds: 3
+training:
+  steps: 40000
+  decay: true
+  task: {detour: [1, 2, 4]}
+
+agents:
+  none: {memory: none}
+  history: {memory: history, window: 4}
+  gru: {memory: gru}
+
+conditions:
+  twin: {do: patch, donor: twin, at: 50%}
+  same: {do: patch, donor: same, at: 50%}
+  reset: {do: reset, at: 50%}
+  detour: {task: {detour: [1, 2, 4, 8, 16]}}
+
+analyses:
+  probes: {do: probe, at: [0, 3, 6, 9, 12]}
+
+claims:
+  gru-finds-the-door: {agent: gru, above: 0.9}
+  none-at-chance: {agent: none, above: 0.15, below: 0.35}
+  history-at-chance: {agent: history, above: 0.15, below: 0.35}
+  twin-redirects: {agent: gru, condition: twin, metric: as_donor, above: 0.9}
+  reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.5}
+
+presets:
+  full: &final
+    seeds: 6
+    training: {steps: 100000}
+  paper: *final

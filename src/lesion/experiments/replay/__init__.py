@@ -1,0 +1,1 @@
+"""Records one episode, with and without a condition, for the replay page."""

@@ -1,0 +1,46 @@
+"""Writes the replay of a study's most harmful intervention, and a still of it for the PDF."""
+
+from lesion.experiments.replay.choosing import Request, choose
+from lesion.experiments.replay.recording import Recording, record
+from lesion.provenance.files import write_json
+from lesion.provenance.tables import read_table
+from lesion.report.figures import style
+from lesion.report.replay.page import facts, page
+from lesion.report.replay.still import still
+from lesion.steps.context import Context
+from lesion.steps.experiment import open_lab
+from lesion.study.conditions import Condition
+
+
+def run(job: Context) -> None:
+    folder = job.outputs["replay"]
+    folder.mkdir(exist_ok=True)
+    shown = None
+    if recording := replay(job, Request(), among=job.settings["edits"]):
+        (folder / "replay.html").write_text(page(recording, job.settings["name"]), encoding="utf-8")
+        style.use_style()
+        figure, step = still(recording)
+        style.save(figure, folder / "still")
+        shown = {**facts(recording), "step": step}
+    write_json(folder / "replay.json", {"shown": shown})
+
+
+def replay(job: Context, request: Request, among: list[str] | None = None) -> Recording | None:
+    """None if no agent took any of the conditions `among`."""
+    if among == []:
+        return None
+    episodes = read_table(job.inputs["episodes"]).to_pandas(strings_to_categorical=True)
+    known = episodes["agent"].astype(str) + "/" + episodes["run"].astype(str)
+    episodes = episodes[
+        known.isin(job.settings["runs"])
+        & episodes["condition"].isin(among or episodes["condition"])
+    ]
+    if episodes.empty:
+        return None
+    row = choose(episodes, request)
+    name = f"{row['agent']}/{row['run']}"
+    settings = job.settings["runs"][name]
+    if row["condition"] not in settings["conditions"]:
+        return None
+    lab = open_lab(job, settings, job.inputs[f"lock/{name}"])
+    return record(lab, Condition.parse(settings["conditions"][row["condition"]]), row)

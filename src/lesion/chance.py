@@ -17,7 +17,7 @@ Key = int | str | np.ndarray
 def bits(*keys: Key) -> np.ndarray:
     """64 well-mixed bits for each element of the keys, which broadcast together."""
     names = tuple(takewhile(lambda key: isinstance(key, int | str), keys[:-1]))
-    return _chain(_start(names), keys[len(names) :])
+    return _chain(_start(names), keys[len(names) :])  # type: ignore[arg-type]
 
 
 def uniform(*keys: Key) -> np.ndarray:

@@ -1,0 +1,138 @@
+"""Compare lesion's maze renderer with real Procgen; exit with 1 if any pixel differs.
+
+Run it with a Python that has Procgen (3.10 or older). See docs/procgen.md.
+"""
+
+import argparse
+import importlib.util
+import itertools
+import struct
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+SOURCE = Path(__file__).resolve().parents[1] / "src/lesion/tasks/cheese/procgen.py"
+WORLD = 25
+CHEESE, WALL, FLOOR = 2, 51, 100
+# Landmarks in a saved state: the grid follows its dimensions, and the list of entities (the mouse
+# alone, starting with its position) follows the grid's size and the list's length.
+GRID_MARK = struct.pack("<3i", WORLD, WORLD, WORLD * WORLD)
+MOUSE_MARK = struct.pack("<2i", WORLD * WORLD, 1)
+MIRROR_OFFSET = 60
+ACTIONS = 15
+
+# The saved state, the frame that Procgen draws for it, and whether the mouse should face left.
+Frame = tuple[bytes, np.ndarray, bool]
+
+
+def load_renderer() -> ModuleType:
+    """Load the module by path, because lesion itself needs a newer Python than Procgen allows."""
+    errors = ModuleType("lesion.errors")
+    vars(errors)["LesionError"] = type("LesionError", (Exception,), {})
+    sys.modules.update({"lesion": ModuleType("lesion"), "lesion.errors": errors})
+    spec = importlib.util.spec_from_file_location("renderer", SOURCE)
+    assert spec and spec.loader
+    module = sys.modules["renderer"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def open_level(level: int) -> Any:
+    return importlib.import_module("procgen").ProcgenGym3Env(
+        num=1,
+        env_name="maze",
+        distribution_mode="hard",
+        use_backgrounds=False,
+        start_level=level,
+        num_levels=1,
+        num_threads=0,
+        rand_seed=0,
+    )
+
+
+def after(state: bytes, mark: bytes) -> int:
+    return state.index(mark) + len(mark)
+
+
+def read_state(state: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Walls, mouse and cheese, as `render` takes them."""
+    grid = np.frombuffer(state, "<i4", WORLD**2, after(state, GRID_MARK)).reshape(WORLD, WORLD).T
+    mouse = np.frombuffer(state, "<f4", 2, after(state, MOUSE_MARK)).astype(int)
+    cheese = np.argwhere(grid == CHEESE)
+    return grid == WALL, mouse, cheese[0] if len(cheese) else np.array([-1, -1])
+
+
+def write_state(state: bytes, grid: np.ndarray, mouse: tuple[int, int], left: bool) -> bytes:
+    edited = bytearray(state)
+    start = after(state, MOUSE_MARK)
+    struct.pack_into("<2f", edited, start, mouse[0] + 0.5, mouse[1] + 0.5)
+    struct.pack_into("<i", edited, start + MIRROR_OFFSET, not left)
+    struct.pack_into(f"<{WORLD**2}i", edited, after(state, GRID_MARK), *grid.T.ravel())
+    return bytes(edited)
+
+
+def played(levels: int, steps: int, rng: np.random.Generator) -> Iterator[Frame]:
+    """Random play. The facing comes from the actions, so that the documented rule is checked."""
+    for level in range(levels):
+        env, left = open_level(level), True
+        for _ in range(steps + 1):
+            _, observation, first = env.observe()
+            left = left or bool(first[0])
+            yield env.get_state()[0], observation["rgb"][0].copy(), left
+            action = int(rng.integers(ACTIONS))
+            left = action <= 2 or (left and action not in (6, 7, 8))
+            env.act(np.array([action]))
+        env.close()
+
+
+def placed(rng: np.random.Generator) -> Iterator[Frame]:
+    """What play seldom or never shows: both sprites in every cell, open worlds, no cheese."""
+    env = open_level(0)
+    state = env.get_state()[0]
+    cells = [(x, y) for x in range(WORLD) for y in range(WORLD)]
+    for density, left in itertools.product((0, 0.5, 1), (True, False)):
+        for mouse, other in zip(cells, rng.permutation(cells), strict=True):
+            for cheese in (None, mouse, tuple(other)):
+                grid = np.where(rng.random((WORLD, WORLD)) < density, WALL, FLOOR)
+                grid[mouse] = FLOOR
+                if cheese is not None:
+                    grid[cheese] = CHEESE
+                edited = write_state(state, grid, mouse, left)
+                env.set_state([edited])
+                yield edited, env.observe()[1]["rgb"][0].copy(), left
+    env.close()
+
+
+def compare(name: str, frames: Iterator[Frame], renderer: ModuleType) -> int:
+    sprites = renderer.load_sprites(None)
+    count = differing = 0
+    while batch := list(itertools.islice(frames, 256)):
+        states, real, left = zip(*batch, strict=True)
+        walls, mouse, cheese = map(np.array, zip(*map(read_state, states), strict=True))
+        drawn = renderer.render(walls, mouse, cheese, sprites, np.array(left))
+        count += len(batch)
+        differing += int((drawn != np.array(real)).any(axis=-1).sum())
+    print(f"{name}: {count} frames, {differing} differing pixels")
+    return differing
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--levels", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=20, help="random actions in each level")
+    options = parser.parse_args()
+    if options.levels < 1 or options.steps < 0:
+        parser.error("--levels must be 1 or more, and --steps 0 or more")
+    renderer, rng = load_renderer(), np.random.default_rng(0)
+    frames = played(options.levels, options.steps, rng)
+    differing = compare(f"{options.levels} levels played", frames, renderer)
+    differing += compare("placed states", placed(rng), renderer)
+    return int(differing > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -5,3 +5,4 @@ studies: # files in config/studies
   - binding
   - locks
   - door
+  - cheese

@@ -47,6 +47,10 @@ MISTAKES = [
     ("training: {task: {delay: 2}}\nvariants: {a: {task: {delay: 3}}}", 5, "trained alike"),
     ("conditions:\n  a: {do: block, at: 1, agents: gru}", 6, "has no site 'retrieval'"),
     ("conditions:\n  a: {do: context, at: 1, change: keep-last}", 6, "keep-last needs k"),
+    ("claims:\n  c: {agent: gru, above: 0, metric: smin, cue: moon}", 6, "over all cues"),
+    ("  x: {memory: none, encoder: impala}", 5, "(height, width, channels)"),
+    ("  x: {memory: none, encoder: impla}", 5, "Did you mean 'impala'?"),
+    ("analyses:\n  a: {do: top-k, sites: [featurs]}", 6, "Did you mean 'features'?"),
     ("claims:\n  c: {agent: gru, above: 95}", 6, "for 95% write 0.95"),
     ("claims:\n  c: {agent: gru, above: 0, cue: mon}", 6, "Did you mean 'moon'?"),
     ("  x: {load: runs/*.zip}", 5, "no file matches 'runs/*.zip'"),
@@ -105,7 +109,7 @@ def test_unknown_preset_and_study(here):
     write_project(here, preset="quik", seal=BASE)
     with pytest.raises(LesionError, match=r"config/config.yaml:1: .*Did you mean 'quick'"):
         Plan({})
-    with pytest.raises(LesionError, match=r"--config studies: .*Did you mean 'seal'"):
+    with pytest.raises(LesionError, match=r"studies, on the command line: .*Did you mean 'seal'"):
         Plan({"preset": "quick", "studies": "sael"})
 
 

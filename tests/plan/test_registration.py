@@ -38,6 +38,8 @@ def registered(here):
         ("above: 0.7", "above: 0.70, metric: success", ["good", "hurt"]),
         ("above: 0.7", "above: 0.6", ["hurt"]),
         ("at: 1", "at: 2", ["good"]),
+        ("Hallway}", "Hallway, options: {length: 1}}", []),
+        ("claims:", "seeds: [0, 2]\nclaims:", []),
         ("[200, 240]", "[200, 241]", []),
         ("claims:", "selection: {by: return}\nclaims:", []),
     ],

@@ -165,6 +165,12 @@ def test_bad_input_lists_what_is_possible(study, options, message):
     assert message in replay(*options.split(), fails=True)
 
 
+def test_a_study_edited_since_its_results_is_refused(study):
+    path = Path("config/studies/it.yaml")
+    path.write_text(path.read_text().replace("donor: twin", "donor: other"))
+    assert "out of date" in replay("--agent", "keeper", "--condition", "opposite", fails=True)
+
+
 def test_nothing_is_written_for_a_changed_checkpoint_or_episode(study):
     lock = read_json(Path("results/quick/it/locks/gru/0/selection.json"))
     Path(lock["selected"]["file"]).write_bytes(b"other")

@@ -1,14 +1,19 @@
 """All that is needed to build a network again; a checkpoint carries it in its header."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from lesion.agents.memory import Memory, memory_class, memory_of
+from gymnasium.spaces import Box
+
+from lesion.agents.encoder import Encoder, encoder_of
+from lesion.agents.memory import NETWORK_SITES, Memory, memory_class, memory_of
 from lesion.errors import LesionError
 from lesion.provenance.files import FORMAT, check_format
-from lesion.study.agents import AgentSettings
+from lesion.study.agents import AgentSettings, EncoderSettings
+from lesion.study.fields import blame
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import flat_size
 
@@ -21,16 +26,35 @@ class Blueprint:
     options: dict[str, Any]
     width: int
     head_width: int
+    encoder: dict[str, Any] = field(default_factory=lambda: {"name": "mlp"})
+    image: list[int] | None = None
+    """The observation's shape, if it is a picture."""
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
         options = memory_of(agent).model_dump()
         inputs = flat_size(task.observation_space)
-        return cls(inputs, task.action_count, str(agent.memory), options, agent.width, agent.width)
+        space, width = task.observation_space, agent.width
+        image = list(space.shape) if isinstance(space, Box) and len(space.shape) == 3 else None
+        encoder = encoder_of(agent.encoder)
+        with blame("encoder"):
+            encoder.check_shape(image or [inputs])
+        named = {"name": agent.encoder.name, **encoder.model_dump()}
+        return cls(
+            inputs, task.action_count, str(agent.memory), options, width, width, named, image
+        )
+
+    @classmethod
+    def published(cls, channels: Sequence[int] = (64, 128, 128), width: int = 256) -> Self:
+        """Turner et al.'s maze policy, on Procgen's pictures and actions."""
+        encoder = {"name": "impala", "channels": list(channels)}
+        return cls(64 * 64 * 3, 15, "none", {}, width, width, encoder, [64, 64, 3])
 
     @classmethod
     def from_checkpoint(cls, path: Path, content: bytes) -> Self:
         """Read the safetensors header by hand: planning needs it, and has no torch."""
+        if is_published(path):
+            return cls.published()  # its sites and spaces; loading it reads the true widths
         try:
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
             fields = json.loads(header["__metadata__"]["lesion"])
@@ -49,10 +73,23 @@ class Blueprint:
     def declaration(self) -> Memory:
         return memory_class(self.memory).parse(self.options)
 
+    def encoding(self) -> Encoder:
+        return encoder_of(EncoderSettings.parse(self.encoder))
+
+    def sites(self) -> tuple[str, ...]:
+        """Those inside a step, in the order in which it passes them."""
+        return (*self.encoding().sites, *NETWORK_SITES, *self.declaration().sites)
+
     def check_fits(self, path: Path, task: Task) -> None:
         inputs = flat_size(task.observation_space)
         if (self.inputs, self.actions) != (inputs, task.action_count):
             raise LesionError(
                 f"{path} takes {self.inputs} inputs and has {self.actions} actions, "
                 f"but the task has {inputs} and {task.action_count}."
+                + " The published maze policy needs the option pixels: procgen."
+                * is_published(path)
             )
+
+
+def is_published(path: Path) -> bool:
+    return path.suffix == ".pth"

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import safetensors.torch
 
-from lesion.agents.blueprint import Blueprint
+from lesion.agents.blueprint import Blueprint, is_published
 from lesion.agents.network import Network, NetworkAgent, use_one_thread
+from lesion.agents.published import published_network
 from lesion.errors import LesionError
 from lesion.provenance.files import write_atomically
 from lesion.tasks.base import Task
@@ -21,6 +22,8 @@ def open_checkpoint(path: Path, content: bytes, task: Task) -> NetworkAgent:
     use_one_thread()
     blueprint = Blueprint.from_checkpoint(path, content)
     blueprint.check_fits(path, task)
+    if is_published(path):
+        return NetworkAgent(published_network(path, content), task)
     network = Network(blueprint)
     try:
         network.load_state_dict(safetensors.torch.load(content))

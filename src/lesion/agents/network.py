@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from lesion.agents.base import Agent, Output, State, Taps
 from lesion.agents.blueprint import Blueprint
-from lesion.agents.memory import NETWORK_SITES
+from lesion.agents.encoder import POLICY_SITE
+from lesion.agents.layers.base import untapped
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation
 
@@ -19,15 +20,14 @@ class Network(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.blueprint = blueprint
-        encoder = nn.Linear(blueprint.inputs, blueprint.width)
-        # With torch's own start, the bias drowns a sparse observation and all steps look alike.
-        nn.init.orthogonal_(encoder.weight, nn.init.calculate_gain("relu"))
-        nn.init.zeros_(encoder.bias)
-        self.encoder = nn.Sequential(encoder, nn.ReLU())
+        encoding = blueprint.encoding()
+        self.encoder = encoding.build(blueprint.image or [blueprint.inputs], blueprint.width)
         self.memory = blueprint.declaration().build(blueprint.width, blueprint.actions)
-        self.head = nn.Sequential(nn.Linear(self.memory.size, blueprint.head_width), nn.Tanh())
-        self.policy = nn.Linear(blueprint.head_width, blueprint.actions)
-        self.value = nn.Linear(blueprint.head_width, 1)
+        self.head, size = nn.Sequential(), self.memory.size
+        if not encoding.linear_heads:
+            size = blueprint.head_width
+            self.head.extend([nn.Linear(self.memory.size, size), nn.Tanh()])
+        self.policy, self.value = nn.Linear(size, blueprint.actions), nn.Linear(size, 1)
 
     def heads(self, readout: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.head(readout)
@@ -54,7 +54,7 @@ class NetworkAgent(Agent):
 
     def __init__(self, network: Network, task: Task) -> None:
         self.network = network
-        self.sites = (*NETWORK_SITES, *network.blueprint.declaration().sites)
+        self.sites = network.blueprint.sites()
         self._numbers = task.numbers
 
     def initial_state(self, batch: int) -> State:
@@ -64,30 +64,28 @@ class NetworkAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
     ) -> Output:
-        return self._think(self._features(observation), state, taps)
+        tap = partial(_tap, taps)
+        features = self.network.encoder(torch.from_numpy(self._numbers(observation)), tap)
+        readout, state = self.network.memory.step(tap("features", features), state, tap)
+        logits, value = self.network.heads(tap("readout", readout))
+        return Output(state, logits=tap(POLICY_SITE, logits).numpy(), value=value.numpy())
 
     @torch.no_grad()
     def skim(
         self, observation: Observation, state: State, mask: np.ndarray | None, needed: np.ndarray
     ) -> Output:
-        features = self._features(observation)
-        if needed.any() and (~needed).sum() < max(_ROWS_WORTH_SKIPPING, needed.sum()):
-            return self._think(features, state, {})
-        logits = np.zeros((len(needed), self.network.blueprint.actions), np.float32)
-        value, rows = np.zeros(len(needed), np.float32), torch.from_numpy(needed)
+        if needed.any() and state and (~needed).sum() < max(_ROWS_WORTH_SKIPPING, needed.sum()):
+            return self.step(observation, state, mask, {})
+        network, rows = self.network, torch.from_numpy(needed)
+        numbers = torch.from_numpy(self._numbers(observation))
+        logits, value = torch.zeros(len(rows), network.blueprint.actions), torch.zeros(len(rows))
+        features = network.encoder(numbers if state else numbers[rows])
         if needed.any():
-            part = self._think(features[rows], tuple(leaf[rows] for leaf in state), {})
-            logits[needed], value[needed] = part.logits, part.value
-        return Output(self.network.memory.advance(features, state), logits=logits, value=value)
-
-    def _features(self, observation: Observation) -> Tensor:
-        return self.network.encoder(torch.from_numpy(self._numbers(observation)))
-
-    def _think(self, features: Tensor, state: State, taps: Taps) -> Output:
-        tap = partial(_tap, taps)
-        readout, state = self.network.memory.step(tap("features", features), state, tap)
-        logits, value = self.network.heads(tap("readout", readout))
-        return Output(state, logits=logits.numpy(), value=value.numpy())
+            own = (features[rows] if state else features, tuple(leaf[rows] for leaf in state))
+            logits[rows], value[rows] = network.heads(network.memory.step(*own, untapped)[0])
+        return Output(
+            network.memory.advance(features, state), logits=logits.numpy(), value=value.numpy()
+        )
 
     @torch.no_grad()
     def remember(self, state: State, actions: np.ndarray) -> State:
@@ -100,4 +98,4 @@ def use_one_thread() -> None:
 
 
 def _tap(taps: Taps, site: str, value: Tensor) -> Tensor:
-    return torch.from_numpy(taps[site](value.numpy().copy())) if site in taps else value
+    return torch.from_numpy(taps[site](value.numpy().copy(order="K"))) if site in taps else value

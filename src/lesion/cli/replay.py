@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lesion.errors import LesionError
 from lesion.experiments.replay.choosing import Request
+from lesion.experiments.replay.recording import Recording
 from lesion.plan.project import Plan
 from lesion.provenance.files import write_atomically
 from lesion.report.replay.page import facts, page
@@ -14,14 +15,7 @@ from lesion.steps.replay import replay
 def write_replay(study: str, preset: str | None, request: Request, out: Path | None) -> Path:
     plan = Plan({"studies": [study], **({"preset": preset} if preset else {})})
     (jobs,) = plan.studies
-    settings, paths = jobs.replay_sources()
-    inputs = {name: Path(path) for name, path in paths.items()}
-    recording = None
-    if all(path.exists() for path in inputs.values()):
-        recording = replay(Context(settings, inputs, {}, lambda text: None), request)
-    if recording is None:
-        command = f"snakemake --cores 8 report --config preset={plan.preset} studies={study}"
-        raise LesionError(f"the results of {study} are missing or out of date. Run: {command}")
+    recording = _record(plan, request)
     shown = facts(recording)
     name = "-".join([study, *(shown[key] for key in ("agent", "run", "condition", "episode"))])
     out = out or Path("reports", plan.preset, f"replay-{name}.html")
@@ -32,3 +26,28 @@ def write_replay(study: str, preset: str | None, request: Request, out: Path | N
     except OSError as error:
         raise LesionError(f"{out} cannot be written ({error.strerror}).") from None
     return out
+
+
+def _record(plan: Plan, request: Request) -> Recording:
+    (jobs,) = plan.studies
+    job, name = jobs.replay, jobs.checked.name
+    command = f"snakemake --cores 8 report --config preset={plan.preset} studies={name}"
+    stale = (
+        ""
+        if plan.graph.is_current(jobs.statistics)
+        else f"the results of {name} are missing or out of date. Run: {command}"
+    )
+    inputs = {key: Path(path) for key, path in job.inputs.items()}
+    if not all(path.exists() for path in inputs.values()):
+        raise LesionError(stale)
+    context = Context(job.settings, inputs, {}, lambda text: None)
+    try:
+        own = None if request.condition else replay(context, request, job.settings["edits"])
+        recording = own or replay(context, request)
+    except LesionError as error:
+        raise LesionError(f"{error} Also, {stale}" if stale else str(error)) from None
+    if stale or recording is None:
+        raise LesionError(
+            stale or f"no agent of {name} took any condition, so there is nothing to replay."
+        )
+    return recording

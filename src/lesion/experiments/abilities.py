@@ -27,11 +27,16 @@ class Method(Settings):
     def needs_cues(self) -> bool:
         return False
 
+    @property
+    def used_sites(self) -> dict[str, str]:
+        """Each with the key that names it."""
+        return {self.site: "site"}
+
     def check(self, abilities: Abilities) -> None:
         """Raise Unavailable if the agent or the task lacks something."""
-        if self.site == STATE and STATE not in abilities.sites:
-            raise Unavailable("the agent has no state.")
-        if self.site not in abilities.sites:
-            raise Unavailable(f"the agent has no site '{self.site}'.")
+        for site in self.used_sites:
+            if site not in abilities.sites:
+                lack = "state" if site == STATE else f"site '{site}'"
+                raise Unavailable(f"the agent has no {lack}.")
         if self.needs_cues and not abilities.cues:
             raise Unavailable("the task gives no info['cue'] with two or more values.")

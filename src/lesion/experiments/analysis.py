@@ -3,15 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
 from lesion.parts import find_part
 from lesion.study.conditions import Analysis as AnalysisSettings
-from lesion.study.fields import blame
+from lesion.study.fields import ONE_OR_MORE, blame
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,13 @@ class Measure:
         return cls(level, metric, "run", float(holds), 0)
 
 
+@dataclass(frozen=True)
+class Exhibit:
+    """One run's data for the analysis's figure; it gets no interval."""
+
+    data: dict[str, Any]
+
+
 class Analysis(Method):
     metrics: ClassVar[tuple[str, ...]]
 
@@ -54,7 +62,17 @@ class Analysis(Method):
         return [{}]
 
     @abstractmethod
-    def measure(self, lab: Lab) -> Iterator[Measure]: ...
+    def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]: ...
+
+
+class LayerAnalysis(Analysis):
+    """An analysis of several sites side by side."""
+
+    sites: Annotated[list[str], Field(min_length=1), ONE_OR_MORE]
+
+    @property
+    def used_sites(self) -> dict[str, str]:
+        return dict.fromkeys(self.sites, "sites")
 
 
 def analysis_class(name: str) -> type[Analysis]:

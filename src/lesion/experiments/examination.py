@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from lesion.experiments.abilities import Unavailable
-from lesion.experiments.analysis import analysis_of
+from lesion.experiments.analysis import Exhibit, Measure, analysis_of
 from lesion.experiments.lab import Lab
 from lesion.experiments.playing import Played, play_level
 from lesion.study.conditions import CONTROL, Analysis, Condition
@@ -25,6 +25,7 @@ class Examination:
         self._lab, self._tell = lab, tell
         self._episodes: list[pa.Table] = []
         self._measures: list[dict[str, Any]] = []
+        self.exhibits: dict[str, Any] = {}
         self.levels: list[dict[str, Any]] = []
         """Every level that was asked for, with the reason if it is n/a."""
         with self._level("condition", CONTROL, {}, {}, None):
@@ -46,7 +47,10 @@ class Examination:
         reason, measures = "too few episodes reach this point.", []
         try:
             analysis.check(self._lab.test.abilities)
-            measures = list(analysis.measure(self._lab))
+            everything = list(analysis.measure(self._lab))
+            measures = [one for one in everything if isinstance(one, Measure)]
+            for exhibit in (one for one in everything if isinstance(one, Exhibit)):
+                self.exhibits[name] = exhibit.data
         except Unavailable as error:
             reason = str(error)
         found = [*analysis.levels(), *(measure.level for measure in measures)]

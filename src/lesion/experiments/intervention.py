@@ -47,6 +47,15 @@ class Trial:
         rows = chance.bits(self.lab.run, self.condition, seeds, step)
         return chance.bits(rows[:, None], np.arange(values[0].size)).reshape(values.shape)
 
+    def random_like(self, move: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+        """For each row, a vector of the same norm in a random direction."""
+        noise = np.zeros(move.shape, np.float32)
+        for row, seed in zip(noise, self.lab.test.schedule.seeds[episodes].tolist(), strict=True):
+            draws = chance.generator(self.lab.run, self.condition, seed, step)
+            draws.standard_normal(out=row, dtype=np.float32)
+        wanted, found = (np.linalg.norm(one.reshape(len(one), -1), axis=1) for one in (move, noise))
+        return (noise.T * (wanted / found)).T
+
 
 class Intervention(Method):
     """An edit of one site, in a fork of each test episode."""

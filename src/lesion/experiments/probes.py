@@ -18,21 +18,54 @@ class Score:
     """The number of episodes that would give a plain rate this precision."""
 
 
-class Probe:
-    """A ridge classifier on standardised units, with a row per episode."""
+class _Standardised:
+    """Units in standard deviations of the fitting data; constant ones are left out."""
 
-    def __init__(self, values: np.ndarray, labels: np.ndarray) -> None:
-        from sklearn.linear_model import RidgeClassifier  # slow to import, and planning needs none
+    def __init__(self, values: np.ndarray) -> None:
+        self._mean, spread = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
+        self._varies = spread > _CONSTANT * np.abs(self._mean)
+        self._spread = np.where(self._varies, spread, 1)
 
-        values, labels = values[labels >= 0].astype(float), labels[labels >= 0]
+    def _standard(self, values: np.ndarray) -> np.ndarray:
+        return (values - self._mean) / self._spread * self._varies
+
+
+class Gauge(_Standardised):
+    """A ridge regression."""
+
+    def __init__(self, values: np.ndarray, amounts: np.ndarray) -> None:
+        from sklearn.linear_model import Ridge  # slow to import, and planning needs none
+
+        super().__init__(values)
+        self._model = Ridge(_PENALTY_PER_ROW * len(values)).fit(self._standard(values), amounts)
+
+    def predict(self, values: np.ndarray) -> np.ndarray:
+        return self._model.predict(self._standard(values))
+
+    def unit_step(self) -> np.ndarray:
+        """The shortest move, in standard deviations, that raises the prediction by 1."""
+        weights = self._model.coef_
+        return weights / max(weights @ weights, 1e-12) * self._spread
+
+
+class Probe(_Standardised):
+    """A ridge or logistic classifier, with a row per episode."""
+
+    def __init__(self, values: np.ndarray, labels: np.ndarray, logistic: bool = False) -> None:
+        from sklearn.linear_model import LogisticRegression, RidgeClassifier
+
+        values, labels = values[labels >= 0], labels[labels >= 0]
         self.classes = np.unique(labels)
         if len(self.classes) < 2:
             raise Unavailable("fewer than two cues reach this point in validation episodes.")
-        self._mean, spread = values.mean(axis=0), values.std(axis=0)
-        self._varies = spread > _CONSTANT * np.abs(self._mean)
-        self._spread = np.where(self._varies, spread, 1)
-        standard = self._standard(values)
-        self._model = RidgeClassifier(alpha=_PENALTY_PER_ROW * len(values), class_weight="balanced")
+        super().__init__(values)
+        standard, penalty = self._standard(values), _PENALTY_PER_ROW * len(values)
+        if logistic:
+            self._model = LogisticRegression(
+                C=1 / penalty, class_weight="balanced", tol=1e-3, max_iter=500
+            )
+        else:
+            self._model = RidgeClassifier(penalty, class_weight="balanced")
         self._model.fit(standard, labels)
         self.centres = np.stack([standard[labels == c].mean(axis=0) for c in self.classes])
 
@@ -62,6 +95,3 @@ class Probe:
         direction /= np.maximum(np.linalg.norm(direction, axis=1, keepdims=True), 1e-12)
         distance = ((self.centres[other] - self._standard(values)) * direction).sum(axis=1)
         return distance[:, None] * direction * self._spread
-
-    def _standard(self, values: np.ndarray) -> np.ndarray:
-        return (values - self._mean) / self._spread * self._varies

@@ -116,10 +116,11 @@ def _named_agents(names: list[str] | None, subjects: Subjects) -> list[str]:
 def _check_agents(
     experiment: Experiment, subjects: Subjects, named: list[str] | None, written: bool
 ) -> None:
+    sites = {site: None for checked in subjects.values() for site in checked.abilities.sites}
+    for method in experiment.methods if written else []:
+        for site, key in method.used_sites.items():
+            if key in method.model_fields_set and site not in sites:
+                raise SettingError((key,), unknown("site", site, sites))
     for name in experiment.agents if named else []:
         if obstacle := experiment.obstacle(subjects[name]):
             raise SettingError(("agents",), f"'{name}' cannot take this: {obstacle}")
-    sites = {site: None for checked in subjects.values() for site in checked.abilities.sites}
-    for method in experiment.methods if written else []:
-        if "site" in method.model_fields_set and method.site not in sites:
-            raise SettingError(("site",), unknown("site", method.site, sites))

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from lesion.agents.encoder import encoder_of
 from lesion.agents.memory import memory_of
 from lesion.experiments.battery import VERDICT_CONDITIONS
 from lesion.plan.checked import CheckedStudy
@@ -35,13 +36,6 @@ class StudyJobs:
         self.claims = self._claims()
         self.figures = self._figures()
         self.replay = self._replay()
-
-    def replay_sources(self) -> tuple[dict[str, Any], dict[str, str]]:
-        """The settings and the files from which any of the study's episodes can be played again."""
-        inputs = {name: self._splits[name] for name in ("validation", "test")}
-        inputs |= {f"lock/{run}": path for run, path in self._locks.items()}
-        runs = {run: job.settings for run, job in self.experiments.items()}
-        return {"runs": runs}, {**inputs, "episodes": self.statistics.outputs["episodes"]}
 
     def _add(
         self,
@@ -101,7 +95,11 @@ class StudyJobs:
         }
         inputs = {name: self._splits[name] for name in ("train", "validation")}
         modules = [*checked.modules, *checked.task_modules, method_module(subject.training.method)]
-        modules += [type(memory_of(other)).__module__] if other else []
+        modules += (
+            [type(part).__module__ for part in (memory_of(other), encoder_of(other.encoder))]
+            if other
+            else []
+        )
         return self._add("train", _sorted(settings), inputs, {"run": f"runs/{run}"}, run, modules)
 
     def _experiment(self, checked: CheckedSubject, seed: int, run: str) -> Job:
@@ -193,14 +191,17 @@ class StudyJobs:
             and experiment.methods
             and name not in VERDICT_CONDITIONS
         ]
-        settings, inputs = self.replay_sources()
+        inputs = {name: self._splits[name] for name in ("validation", "test")}
+        inputs |= {f"lock/{run}": path for run, path in self._locks.items()}
+        inputs["episodes"] = self.statistics.outputs["episodes"]
+        runs = {run: job.settings for run, job in self.experiments.items()}
         modules = [module for job in self.experiments.values() for module in job.code]
         reports = f"reports/{self.checked.preset}"
         return self._graph.add(
             "replay",
             self.name,
             settings={
-                **settings,
+                "runs": runs,
                 "edits": edits,
                 "name": self.checked.name,
                 "template": template_hash("replay.html"),
@@ -218,7 +219,9 @@ def template_hash(name: str) -> str:
 
 
 def _architecture(agent: AgentSettings) -> dict[str, Any]:
-    return {"memory": agent.memory, "width": agent.width, **memory_of(agent).model_dump()}
+    encoder = {"name": agent.encoder.name, **encoder_of(agent.encoder).model_dump()}
+    own = {"memory": agent.memory, "encoder": encoder, "width": agent.width}
+    return {**own, **memory_of(agent).model_dump()}
 
 
 def _sorted(settings: Any) -> Any:

@@ -66,7 +66,16 @@ def standing(file: StudyFile, preset: str) -> Standing:
 
 
 def _terms(study: Study) -> dict[str, Any]:
-    return {"test": list(study.splits.test), "selection": study.selection.model_dump()}
+    """What every claim's meaning rests on."""
+    return {
+        "test": list(study.splits.test),
+        "validation": list(study.splits.validation),
+        "selection": study.selection.model_dump(),
+        "seeds": study.seeds,
+        "task": _plain(study.task),
+        "variants": {name: _plain(variant) for name, variant in study.variants.items()},
+        "evaluation": _plain(study.evaluation),
+    }
 
 
 def _frozen(study: Study, claim: Claim) -> dict[str, Any]:

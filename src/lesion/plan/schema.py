@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from lesion.agents.encoder import encoder_class
 from lesion.agents.memory import memory_class
 from lesion.experiments.analysis import analysis_class
 from lesion.experiments.intervention import intervention_class
@@ -13,6 +14,7 @@ from lesion.study.model import Study
 Schema = dict[str, Any]
 _PARTS: list[tuple[str, str, str, Callable[[str], type[Settings]]]] = [
     ("AgentSettings", "memory", "lesion.agents.memories", memory_class),
+    ("EncoderSettings", "name", "lesion.agents.encoders", encoder_class),
     ("Condition", "do", "lesion.experiments.interventions", intervention_class),
     ("Analysis", "do", "lesion.experiments.analyses", analysis_class),
 ]

@@ -54,6 +54,8 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment])
         cause = unknown(f"metric of '{gap.source}':", gap.metric, experiment.metrics)
         raise SettingError(("metric",), cause)
     cues = subjects[gap.agent].cues
+    if gap.cue and gap.metric == "smin":
+        raise SettingError(("cue",), "smin is over all cues; for one of them, use success.")
     if gap.cue and gap.cue not in cues:
         raise SettingError(("cue",), unknown("cue", gap.cue, cues))
     _check_where(gap, experiment)

@@ -8,7 +8,6 @@ from typing import Any
 
 from lesion.agents.base import STATE
 from lesion.agents.blueprint import Blueprint
-from lesion.agents.memory import NETWORK_SITES, Memory, memory_of
 from lesion.errors import Keys, LesionError, SettingError, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.locked import CHECKPOINT_LOADER
@@ -92,16 +91,20 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
             cause = "the variants set this option too, and would all be trained alike."
             raise SettingError((*owner, "training", "task", key), cause)
     with blame("agents", subject.base):
-        memories = [memory_of(agent)] if agent.trained else []
+        blueprints = [Blueprint.of(agent, task)] if agent.trained else []
         if agent.load:
             with blame("load"):
                 files = _files(agent.load)
                 runs = dict(enumerate(files))
-                memories = [] if agent.adapter else [_stored_memory(Path(f), task) for f in files]
+                blueprints = (
+                    [] if agent.adapter else [_stored_blueprint(Path(f), task) for f in files]
+                )
         modules = [_adapter_module(agent.adapter)] if agent.adapter else [CHECKPOINT_LOADER]
-    modules += [type(memory).__module__ for memory in memories]
-    abilities = Abilities(_sites(memories[0]) if memories else (STATE,), bool(task.cues))
-    reach = memories[0].reach if memories else None
+    modules += [
+        type(part).__module__ for b in blueprints for part in (b.declaration(), b.encoding())
+    ]
+    abilities = Abilities(_sites(blueprints[0]) if blueprints else (STATE,), bool(task.cues))
+    reach = blueprints[0].declaration().reach if blueprints else None
     return CheckedSubject(
         subject,
         runs,
@@ -128,8 +131,8 @@ def _check_metrics(settings: TaskSettings, task: Task) -> None:
             raise SettingError(("task", "metrics"), unknown("metric", name, task.metrics))
 
 
-def _sites(memory: Memory) -> tuple[str, ...]:
-    return (*[STATE] * memory.stateful, *NETWORK_SITES, *memory.sites)
+def _sites(blueprint: Blueprint) -> tuple[str, ...]:
+    return (*[STATE] * blueprint.declaration().stateful, *blueprint.sites())
 
 
 def _adapter_module(reference: str) -> str:
@@ -164,7 +167,7 @@ def _files(pattern: str) -> list[str]:
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path))
 
 
-def _stored_memory(path: Path, task: Task) -> Memory:
+def _stored_blueprint(path: Path, task: Task) -> Blueprint:
     blueprint = Blueprint.from_checkpoint(path, path.read_bytes())
     blueprint.check_fits(path, task)
-    return blueprint.declaration()
+    return blueprint

@@ -18,14 +18,15 @@ _LEAKS = {
 }
 
 
-def answer(results: Results) -> str:
+def answer(results: Results, hindsight: bool) -> str:
+    """`hindsight`: the claims were registered when these results existed already."""
     parts = [
         _scores(results),
         *_verdicts(results),
         *_mechanism(results),
         _wiring(results),
         _leak(results),
-        _claims(results),
+        _claims(results, hindsight),
     ]
     return " ".join(filter(None, [*parts, _published(results), _failures(results)]))
 
@@ -58,11 +59,17 @@ def _verdicts(results: Results) -> Iterator[str]:
 
 def _mechanism(results: Results) -> Iterator[str]:
     for row in results.find(metric="signature").itertuples():
-        idle = results.find(agent=row.agent, source=row.source, metric="disagrees")["estimate"]
+        own = {"agent": row.agent, "source": row.source}
+        if not results.find("per_run", **own, metric="share", level="source=padding")[
+            "value"
+        ].any():
+            continue  # it does not attend to padding, so half of the signature cannot fail
+        idle = results.find(**own, metric="disagrees")["estimate"].iloc[0]
         yield (
-            f"Of {counted(row.runs, 'solved run')} of {code(row.agent)}, "
-            f"{round(row.estimate * row.runs)} rest their choice on real transitions and not on "
-            f"padding; attribution and causation disagree in {round(idle.iloc[0] * row.runs)}."
+            f"By {code(row.source)}, in {round(row.estimate * row.runs)} of "
+            f"{counted(row.runs, 'solved run')} of {code(row.agent)} exchanging the "
+            "retrieval's real source reverses the choice and its padding does not; attribution and "
+            f"causation disagree in {round(idle * row.runs)}."
         )
 
 
@@ -83,7 +90,7 @@ def _leak(results: Results) -> str:
     )
 
 
-def _claims(results: Results) -> str:
+def _claims(results: Results, hindsight: bool) -> str:
     claims = results.table("claims")
     if claims.empty:
         return ""
@@ -93,7 +100,8 @@ def _claims(results: Results) -> str:
             shown = f" ({names(found)})" if verdict == "contradicted" else ""
             parts.append(f"{len(found)} {'is' if len(found) == 1 else 'are'} {verdict}{shown}")
     registered = int((claims["registered"] == "True").sum())
-    standing = f"{registered} registered" if registered else "exploratory"
+    standing = f"{registered} registered{' after these results' * hindsight}"
+    standing = standing if registered else "exploratory"
     return f"Of {counted(len(claims), 'claim')} ({standing}), {listing(parts)}."
 
 
@@ -102,7 +110,8 @@ def _published(results: Results) -> str:
     unmeasured = counts.pop("not measured", 0)
     if not counts:
         return ""
-    text = f"Ours agree with {counts['agrees']} of {counted(counts.total(), 'published figure')}"
+    figures = counted(counts.total(), "published figure")
+    text = f"Ours are compatible with {counts['compatible']} of {figures}"
     return text + (f"; {unmeasured} more could not be measured." if unmeasured else ".")
 
 

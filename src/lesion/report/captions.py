@@ -25,6 +25,27 @@ _ANALYSES = {
         "difference Δr between twins' retrievals; the two sum to 100%. Right: the choices that "
         "flip when that source alone comes from the twin, at the old norm."
     ),
+    "field": (
+        "The policy's mean step in each cell, for the first run, without and with the cheese "
+        "(orange), and below their difference, at half scale. Bottom left: the length of that "
+        f"difference by distance, over many cheese places. {_MARKS}"
+    ),
+    "top-k": (
+        "Probes for the target {target} in {mazes} mazes, on each layer's k most correlated units, "
+        "scored at positions that they were not fitted on; then the same on shuffled labels and on "
+        "the untrained network. Lines are means over runs, with 95% intervals, cut at the panel's "
+        "edge. A hollow mark is a layer with fewer than k units, all of which are used. Right: "
+        "where the probe errs, as a share of scenes or, for a distance, in cells."
+    ),
+    "difference": (
+        "How much the cheese changes each layer, ‖with − without‖ / √size, as the mouse moves away "
+        "from it through an empty maze; the mean over runs."
+    ),
+    "forks": (
+        "At junctions where the ways to the cheese and to the top-right corner part: the cheese's "
+        "share of the two moves' probability, by distance from it (the last holds all beyond); the "
+        f"same with the cheese's position controlled; and with the cheese removed. {_MARKS}"
+    ),
     "attention": (
         "Where the retrieval attends at the decision, over heads and episodes. Bars are the mean "
         "over runs, and each line is one run."
@@ -51,7 +72,8 @@ def caption(figure: dict[str, Any], results: Results, study: Study) -> str:
                 f"among the possible answers, for each cue. {guide}"
             )
         case "sweeps":
-            return f"Test {figure['metric']} along each sweep; levels are spaced evenly. {guide}"
+            shown = listing(figure["metrics"])
+            return f"Test {shown} along each sweep; levels are spaced evenly. {guide}"
     return _analysis(figure["analysis"], study)
 
 
@@ -74,5 +96,7 @@ def replay_caption(study: str, shown: dict[str, Any]) -> str:
 def _analysis(name: str, study: Study) -> str:
     written = (study.analyses or {}).get(name)
     settings = written.model_dump() if written else battery.STANDARD_ANALYSES[name]
-    text = _ANALYSES.get(settings["do"], _MARKS).format(site=settings.get("site", "state"))
+    text = _ANALYSES.get(settings["do"], _MARKS).format(
+        **{"site": "state", "target": "cheese", "mazes": "empty", **settings}
+    )
     return f"The analysis {code(name)}. {text}"

@@ -11,7 +11,7 @@ from lesion.report.blocks import Block
 from lesion.report.captions import caption, replay_caption
 from lesion.report.limits import limits
 from lesion.report.results import Results
-from lesion.report.wording import code, counted, names, settings_text
+from lesion.report.wording import code, counted, listing, names, settings_text
 from lesion.study.model import Study
 
 
@@ -56,7 +56,9 @@ class Chapter:
     def _protocol(self) -> str:
         study = self.study
         options = f" ({settings_text(study.task.options)})" if study.task.options else ""
-        text = f"The task is {study.task.id}{options}."
+        variants = [f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()]
+        text = f"The task is {study.task.id}{options}"
+        text += f", which each agent meets as {listing(variants)}." if variants else "."
         if trained := [name for name, agent in study.agents.items() if agent.trained]:
             lock = next(
                 lock

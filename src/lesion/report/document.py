@@ -57,6 +57,6 @@ class Report:
 
 def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
     lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer."
-    yield blocks.paragraph(answer(chapter.results), lead)
+    yield blocks.paragraph(answer(chapter.results, chapter.registration["after_results"]), lead)
     if studies == 1:
         yield tables.overview(chapter.results)

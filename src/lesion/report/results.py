@@ -67,6 +67,15 @@ class Results:
         key = {name: getattr(row, name) for name in ("agent", "source", "level", "metric", "cue")}
         return self.find("per_run", **key)["value"].to_numpy()
 
+    def exhibits(self, source: str) -> dict[str, dict[str, Any]]:
+        """An analysis's data for its figure, by agent and run."""
+        found: dict[str, dict[str, Any]] = {}
+        for name, own in read_json(self.files["levels"])["exhibits"].items():
+            if source in own:
+                agent, run = name.split("/")
+                found.setdefault(agent, {})[run] = own[source]
+        return found
+
     def method(self, source: str) -> str:
         """The `do` of a condition or analysis."""
         entries = (entry for entries in self.levels.values() for entry in entries)

@@ -91,7 +91,7 @@ def analyses(results: Results) -> Iterator[Block]:
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for name, levels in results.sources("analysis").items():
         for row in results.find(source=name).dropna(subset="estimate").itertuples():
-            if len(levels) == 1 or row.level == "age=all" or row.level.startswith("source="):
+            if len(levels) == 1 or row.level.endswith("=all") or row.level.startswith("source="):
                 detail = _detail(row.level) if len(levels) > 1 else ""
                 cells[f"{name}: {row.metric}{detail and ', '}{detail}"][row.agent] = _value(row)
     agents = [agent for agent in results.agents if any(agent in row for row in cells.values())]
@@ -147,9 +147,9 @@ def published(results: Results, study: Study) -> Iterator[Block]:
     if rows:
         source = f" by “{study.source}”" if study.source else ""
         caption = (
-            f"Figures published{source}, beside ours. They agree where one figure lies in the "
-            "other's interval, and overlap where only the intervals meet."
-            + "".join(f"{marks[note]} {note}" for note in notes)
+            f"Figures published{source}, beside ours. They are compatible where one lies in the "
+            "other's interval, which a wide one makes easy, and overlap where only the "
+            "intervals meet." + "".join(f"{marks[note]} {note}" for note in notes)
         )
         yield blocks.table(
             "published", caption, ["figure", "published", "ours", "comparison"], rows

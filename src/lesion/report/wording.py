@@ -10,7 +10,7 @@ from lesion.study.conditions import CONTROL, RATES
 from lesion.study.fields import as_list
 from lesion.study.sweeps import spell
 
-_RATES = {*RATES, "success_change", "share", "on_cue", "on_others", "on_padding"}
+_RATES = {*RATES, "success_change", "share"}
 
 
 def number(value: float, metric: str = "") -> str:

@@ -115,4 +115,6 @@ def _agents(quantity: Quantity) -> list[str]:
 
 def _why_missing(data: Measurements, claim: Claim) -> str:
     reasons = (data.reason(agent, claim.source) for agent in _agents(claim))
-    return next(filter(None, reasons), f"the task does not give what {claim.metric} needs.")
+    return next(
+        filter(None, reasons), f"no run has a value of {claim.metric} for this level and cue."
+    )

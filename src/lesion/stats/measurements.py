@@ -10,7 +10,7 @@ import pyarrow as pa
 from lesion.stats import estimate as estimates
 from lesion.stats.estimate import Estimate
 from lesion.study.claims import Gap, Quantity
-from lesion.study.conditions import CONTROL, EPISODE_COLUMNS, STANDARD_METRICS
+from lesion.study.conditions import CONTROL, EPISODE_COLUMNS, RATES, STANDARD_METRICS
 from lesion.study.sweeps import matches
 
 Key = tuple[str, str, str]
@@ -129,6 +129,12 @@ class Measurements:
             for entry in self.levels[gap.agent]
             if entry["name"] == source and matches(entry["settings"], gap.where)
         ]
+        if gap.analysis:  # its metrics may each have levels of their own
+            measured = [level for level in kept if (gap.agent, source, level) in self._measures]
+            foreign = [
+                level for level in measured if metric not in self.metrics(gap.agent, source, level)
+            ]
+            kept = [level for level in kept if level not in foreign]
         if gap.versus is None:
             return {level: self.estimate(gap.agent, source, level, metric, cue) for level in kept}
         return {
@@ -194,4 +200,7 @@ def _from_measures(rows: pd.DataFrame) -> Estimate | None:
     if rows["kind"].iloc[0] == "rate":
         return _named(estimates.rate(values, count), rows["run"])
     spread = float(np.sqrt((rows["spread"] ** 2).mean()))
-    return _named(estimates.mean_of_summaries(values, spread, count), rows["run"])
+    found = estimates.mean_of_summaries(values, spread, count)
+    return _named(
+        replace(found, limits=(0, 1)) if rows["metric"].iloc[0] in RATES else found, rows["run"]
+    )

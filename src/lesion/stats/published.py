@@ -33,4 +33,4 @@ def _comparison(figure: Published, ours: dict[str, float]) -> str:
     if ours["high"] < low - 1e-9:
         return "ours is lower"
     inside = ours["low"] - 1e-9 <= figure.value <= ours["high"] + 1e-9
-    return "agrees" if inside or low <= ours["estimate"] <= high else "overlaps"
+    return "compatible" if inside or low <= ours["estimate"] <= high else "overlaps"

@@ -28,7 +28,10 @@ def run(job: Context) -> None:
     write_table(job.outputs["measures"], examination.measures())
     unseen = lab.test.control.cue_further_back_than(settings["reach"] or np.inf)
     state = {"state_size": lab.test.initial_state.size, "out_of_reach": float(unseen.mean())}
-    write_json(job.outputs["levels"], {**state, "levels": examination.levels})
+    write_json(
+        job.outputs["levels"],
+        {**state, "levels": examination.levels, "exhibits": examination.exhibits},
+    )
 
 
 def open_lab(job: Context, settings: dict[str, Any], lock: Path) -> Lab:

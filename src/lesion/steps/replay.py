@@ -9,7 +9,7 @@ from lesion.report.replay.page import facts, page
 from lesion.report.replay.still import still
 from lesion.steps.context import Context
 from lesion.steps.experiment import open_lab
-from lesion.study.conditions import Condition
+from lesion.study.conditions import CONTROL, Condition
 
 
 def run(job: Context) -> None:
@@ -30,11 +30,14 @@ def replay(job: Context, request: Request, among: list[str] | None = None) -> Re
     if among == []:
         return None
     episodes = read_table(job.inputs["episodes"]).to_pandas(strings_to_categorical=True)
-    known = episodes["agent"].astype(str) + "/" + episodes["run"].astype(str)
-    episodes = episodes[
-        known.isin(job.settings["runs"])
-        & episodes["condition"].isin(among or episodes["condition"])
-    ]
+    known = (episodes["agent"].astype(str) + "/" + episodes["run"].astype(str)).isin(
+        job.settings["runs"]
+    )
+    episodes = episodes[known & (episodes["condition"] != CONTROL)]
+    if among:
+        episodes = episodes[episodes["condition"].isin(among)]
+        if request.agent and request.agent not in episodes["agent"].to_numpy():
+            return None
     if episodes.empty:
         return None
     row = choose(episodes, request)

@@ -28,7 +28,10 @@ def run(job: Context) -> None:
         agent: max(n["out_of_reach"] for (a, _), n in notes.items() if a == agent)
         for agent in levels
     }
-    write_json(job.outputs["levels"], {"agents": levels, "out_of_reach": unseen})
+    exhibits = {f"{agent}/{run}": note["exhibits"] for (agent, run), note in notes.items()}
+    write_json(
+        job.outputs["levels"], {"agents": levels, "out_of_reach": unseen, "exhibits": exhibits}
+    )
 
     data = Measurements(episodes, measures, levels)
     audits = {agent: by_variant[variant] for agent, variant in job.settings["variants"].items()}

@@ -1,13 +1,22 @@
 """An entry of the `agents` section."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
 from lesion.errors import unknown
 from lesion.study.fields import Count, KeyMistake, Name, PartName, PartSettings, Positive, Reference
 
-_TRAINED_ONLY = ("width", "match", "times", "training")
+_TRAINED_ONLY = ("encoder", "width", "match", "times", "training")
+
+
+class EncoderSettings(PartSettings):
+    name: PartName = "mlp"
+    """A built-in encoder or `module:Class`. Further keys are its options."""
+
+
+def _named(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
 
 
 class AgentSettings(PartSettings):
@@ -15,6 +24,9 @@ class AgentSettings(PartSettings):
 
     memory: PartName | None = None
     """A built-in memory or `module:Class`. Further keys are that memory's options."""
+    encoder: Annotated[
+        EncoderSettings, BeforeValidator(_named, json_schema_input_type=str | EncoderSettings)
+    ] = EncoderSettings()
     width: Count = 64
     match: Name | None = None
     """Choose the width that gives this other agent's parameter count."""

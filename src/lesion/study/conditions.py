@@ -13,7 +13,20 @@ STANDARD_METRICS = ("success", "smin", "return", "success_change", "return_chang
 # The built-in metrics that are shares of episodes or of runs, and so lie between 0 and 1.
 RATES = (
     *("success", "smin", "p_correct", "as_donor", "as_twin", "accuracy", "shuffled", "untrained"),
-    *("right", "type_1", "type_2", "unreached", "part_early", "flips"),
+    *(
+        "right",
+        "type_1",
+        "type_2",
+        "unreached",
+        "part_early",
+        "flips",
+        "at_target",
+        "fades",
+        "to_cheese",
+        "controlled",
+        "without",
+    ),
+    *("on_cue", "on_others", "on_padding"),
     *("solved", "signature", "disagrees"),
 )
 # The columns of episodes.parquet, before those of swept settings and further metrics.

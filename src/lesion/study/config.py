@@ -42,7 +42,7 @@ class Project:
     def mistake(self, error: SettingError) -> LesionError:
         """`error`, blamed on the command line or on its line of the file."""
         if error.keys and error.keys[0] in self._overrides:
-            return LesionError(f"--config {error.keys[0]}: {error.cause}")
+            return LesionError(f"{error.keys[0]}, on the command line: {error.cause}")
         return FileError(CONFIG, self._document.line(error.keys), str(error))
 
     def _find(self, name: str) -> Path:

@@ -1,1 +1,1 @@
-"""The torch modules behind the memories."""
+"""The torch modules behind the encoders and memories."""

@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 
-from lesion import chance
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.probes import Probe
 from lesion.rollout.hooks import Visit
@@ -42,12 +41,7 @@ class Direction(Intervention):
             axes = probe.weights if self.fit == "probe" else probe.centres
             move = self.scale * probe.step_towards(flat, axes, own[episodes], other[episodes])
             if self.along == "random":
-                noise = chance.normal(trial.keys(flat, episodes, step))
-                move = noise * _norm(move) / _norm(noise)
+                move = trial.random_like(move, episodes, step)
             return values + move.reshape(values.shape)
 
         return visit
-
-
-def _norm(rows: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(rows, axis=1, keepdims=True)

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from lesion.errors import LesionError, unknown
-from lesion.study.conditions import CONTROL
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Request:
 def choose(episodes: pd.DataFrame, request: Request) -> dict[str, Any]:
     """A row of episodes.parquet: of the level with the largest harm, in its first run, the
     first episode that the condition spoils."""
-    rows = episodes[episodes["condition"] != CONTROL]
+    rows = episodes
     for key in ("agent", "condition", "level", "run"):
         rows = _narrowed(rows, key, getattr(request, key))
     score = "return" if rows["success"].isna().all() else "success"

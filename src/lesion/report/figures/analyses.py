@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from lesion.report.figures import style
+from lesion.report.figures import maze, style
 from lesion.report.figures.sweeps import Levels, draw_sweep
 from lesion.report.results import Results
 
@@ -30,6 +30,9 @@ def draw(results: Results) -> Iterator[style.Drawn]:
         "failures": _failures,
         "signature": _signature,
         "attention": _attention,
+        "field": maze.field,
+        "top-k": maze.top_k,
+        "difference": maze.difference,
     }
     for name, levels in results.sources("analysis").items():
         do = results.method(name)

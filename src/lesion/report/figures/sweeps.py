@@ -18,26 +18,37 @@ _CHARACTERS_PER_PANEL = 34
 
 
 def draw(results: Results) -> Iterator[style.Drawn]:
-    swept = {
-        name: levels for name, levels in results.sources("condition").items() if len(levels) > 1
-    }
-    everything = list(product(swept, results.audit["variants"]))
+    swept = {n: levels for n, levels in results.sources("condition").items() if len(levels) > 1}
+    everything = [
+        (name, variant, metric)
+        for name, variant in product(swept, results.audit["variants"])
+        for metric in _metrics(results, name)
+    ]
     for start in range(0, len(everything), _PANELS_PER_FIGURE):
         part = everything[start : start + _PANELS_PER_FIGURE]
-        figure, axes = style.panels(len(part), 2, 1.6 if len(part) > 2 else 2.2, sharey=True)
+        figure, axes = style.panels(len(part), 2, 1.6 if len(part) > 4 else 2.0)
         shown = []
-        for panel, (name, variant) in zip(axes, part, strict=True):
-            rows = results.find(source=name, metric=results.headline)
+        for panel, (name, variant, metric) in zip(axes, part, strict=True):
+            rows = results.find(source=name, metric=metric)
             rows = rows[[agent.partition(".")[2] == variant for agent in rows["agent"]]]
             shown += list(rows["agent"])
             draw_sweep(panel, results, rows, swept[name])
-            panel.axhline(results.floor(), color=style.GUIDE, ls="--", lw=0.8)
-            panel.set_title(f"{name}, {variant}" if variant else name)
-        for panel in axes[::2]:
-            panel.set_ylabel(results.headline)
+            panel.set(title=f"{name}, {variant}" if variant else name, ylabel=metric)
+            if metric != "at_target":
+                panel.axhline(results.floor(), color=style.GUIDE, ls="--", lw=0.8)
         style.add_legend(figure, results, shown)
         suffix = f"-{start // _PANELS_PER_FIGURE + 1}" if start else ""
-        yield style.Drawn(f"sweeps{suffix}", "sweeps", figure, {"metric": results.headline})
+        metrics = list(dict.fromkeys(metric for *_, metric in part))
+        yield style.Drawn(f"sweeps{suffix}", "sweeps", figure, {"metrics": metrics})
+
+
+def _metrics(results: Results, condition: str) -> list[str]:
+    """The headline; and where success would mislead, what the agent chose or where it went."""
+    rows = results.find(source=condition).pivot_table("estimate", ["agent", "level"], "metric")
+    more = ["at_target"] if "at_target" in rows else []
+    if {"success", "p_correct"} <= set(rows) and (rows["p_correct"] - rows["success"]).max() > 0.25:
+        more.append("p_correct")
+    return [results.headline, *more]
 
 
 def draw_sweep(panel: Axes, results: Results, rows: pd.DataFrame, levels: Levels) -> None:

@@ -2,7 +2,7 @@
 #let doc = json(bytes(sys.inputs.document))
 #let faint = luma(110)
 #let verdict-colours = (
-  supported: rgb("#0072b2"), yes: rgb("#0072b2"), agrees: rgb("#0072b2"),
+  supported: rgb("#0072b2"), yes: rgb("#0072b2"), compatible: rgb("#0072b2"),
   contradicted: rgb("#c04f00"), inconclusive: faint,
 )
 

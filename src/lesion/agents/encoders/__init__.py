@@ -1,0 +1,1 @@
+"""One module per `encoder:` name. They declare options and import no torch."""

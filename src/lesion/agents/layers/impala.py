@@ -1,0 +1,51 @@
+"""The IMPALA encoder, with the parameter and site names of Turner et al.'s maze policy."""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
+
+from lesion.agents.layers.base import Tap, untapped
+from lesion.agents.layers.image import as_image, halved, initialise
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv1, self.conv2 = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.conv2(self.conv1(x.relu()).relu())
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, channels: int, pools: bool) -> None:
+        super().__init__()
+        self.pools = pools
+        self.conv = nn.Conv2d(inputs, channels, 3, padding=1)
+        self.res1, self.res2 = Residual(channels), Residual(channels)
+
+    def forward(self, x: Tensor, tap: Tap, name: str) -> Tensor:
+        x = tap(f"{name}.conv", self.conv(x))
+        x = max_pool2d(x, 3, stride=2, padding=1) if self.pools else x
+        x = tap(f"{name}.res1.resadd_out", self.res1(x))
+        return tap(f"{name}.res2.resadd_out", self.res2(x))
+
+
+class ImpalaLayer(nn.Module):
+    def __init__(self, shape: list[int], width: int, channels: list[int], first_pool: bool) -> None:
+        super().__init__()
+        self.shape = shape
+        self.names = [f"block{i + 1}" for i in range(len(channels))]
+        for i, (name, sizes) in enumerate(
+            zip(self.names, pairwise([shape[2], *channels]), strict=True)
+        ):
+            self.add_module(name, Block(*sizes, pools=first_pool or i > 0))
+        self.fc = nn.Linear(channels[-1] * halved(shape, len(channels) - (not first_pool)), width)
+        initialise(self, gain=1)
+
+    def forward(self, observations: Tensor, tap: Tap = untapped) -> Tensor:
+        x = tap("input", as_image(observations, self.shape))
+        for name in self.names:
+            x = self.get_submodule(name)(x, tap, f"embedder.{name}")
+        return tap("embedder.fc", self.fc(x.relu().flatten(1))).relu()

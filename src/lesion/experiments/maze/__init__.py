@@ -1,0 +1,1 @@
+"""What the cheese maze's analyses and edits share."""

@@ -21,7 +21,7 @@ splits:
 seeds: 3
 evaluation: {actions: sampled}
 training:
-  steps: 300000
+  steps: 270000
   episodes: 128
   epochs: 1
   minibatches: 8
@@ -39,6 +39,7 @@ conditions:
   anywhere: {task: {region: anywhere}}
   subtract: {do: subtract, site: embedder.block1.res2.resadd_out, along: [cheese, random], during: all}
   retarget: {do: retarget, site: embedder.block1.res2.resadd_out, channels: [1, 16], along: [cheese, random], during: all}
+  retarget-input: {do: retarget, site: input, along: [cheese, random], during: all}  # really moves it
   farther: {do: farther, site: embedder.fc, cells: 4, along: [cheese, random], during: all}
 
 analyses:

@@ -64,7 +64,7 @@ class NetworkAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
     ) -> Output:
-        tap = partial(_tap, taps)
+        tap = partial(_tap, taps) if taps else untapped
         features = self.network.encoder(torch.from_numpy(self._numbers(observation)), tap)
         readout, state = self.network.memory.step(tap("features", features), state, tap)
         logits, value = self.network.heads(tap("readout", readout))

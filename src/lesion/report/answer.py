@@ -24,6 +24,7 @@ def answer(results: Results, hindsight: bool) -> str:
         _scores(results),
         *_verdicts(results),
         *_mechanism(results),
+        *_radius(results),
         _wiring(results),
         _leak(results),
         _claims(results, hindsight),
@@ -70,6 +71,14 @@ def _mechanism(results: Results) -> Iterator[str]:
             f"{counted(row.runs, 'solved run')} of {code(row.agent)} exchanging the "
             "retrieval's real source reverses the choice and its padding does not; attribution and "
             f"causation disagree in {round(idle * row.runs)}."
+        )
+
+
+def _radius(results: Results) -> Iterator[str]:
+    for row in results.find(metric="radius").itertuples():
+        yield (
+            f"By {code(row.source)}, the cheese's pull on {code(row.agent)} halves within "
+            f"{with_interval(row)} cells."
         )
 
 

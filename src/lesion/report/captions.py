@@ -84,10 +84,11 @@ def replay_caption(study: str, shown: dict[str, Any]) -> str:
         if shown["first_difference"] is None
         else ", and the dashed one the first differing action"
     )
+    lines = f" The solid line is the first edit{parts}." if shown["heat"] else ""
     return (
         f"Step {shown['step']} of the replay {code(f'replays/{study}/replay.html')}: episode "
         f"{shown['episode']} of {code(shown['agent'])}, run {shown['run']}, without and with "
-        f"{code(shown['condition'])}{level}. The solid line is the first edit{parts}. The case is "
+        f"{code(shown['condition'])}{level}.{lines} The case is "
         "picked, not typical: the most harmful intervention, in the first episode that it spoils, "
         "if it spoils any."
     )

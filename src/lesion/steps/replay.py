@@ -21,7 +21,7 @@ def run(job: Context) -> None:
         style.use_style()
         figure, step = still(recording)
         style.save(figure, folder / "still")
-        shown = {**facts(recording), "step": step}
+        shown = {**facts(recording), "step": step, "heat": recording.control.heat is not None}
     write_json(folder / "replay.json", {"shown": shown})
 
 

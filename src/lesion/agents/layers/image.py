@@ -1,10 +1,29 @@
 """What the image encoders share. Their sites are [batch, channel, row, column]."""
 
+from abc import ABC, abstractmethod
+
 from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from lesion.agents.layers.base import Tap, untapped
+
+_BATCH_STEP = 16
 
 
-def as_image(observations: Tensor, shape: list[int]) -> Tensor:
-    return observations.view(-1, *shape).permute(0, 3, 1, 2)
+class ImageLayer(nn.Module, ABC):
+    def __init__(self, shape: list[int]) -> None:
+        super().__init__()
+        self.shape = shape
+
+    @abstractmethod
+    def encode(self, images: Tensor, tap: Tap) -> Tensor: ...
+
+    def forward(self, observations: Tensor, tap: Tap = untapped) -> Tensor:
+        count = len(observations)
+        if tap is untapped:  # convolutions are compiled anew for each batch size, so use few
+            observations = pad(observations, (0, 0, 0, -count % _BATCH_STEP))
+        images = observations.view(-1, *self.shape).permute(0, 3, 1, 2)
+        return self.encode(tap("input", images), tap)[:count]
 
 
 def halved(shape: list[int], times: int) -> int:

@@ -5,8 +5,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from lesion.agents.layers.base import Tap, untapped
-from lesion.agents.layers.image import as_image, halved, initialise
+from lesion.agents.layers.base import Tap
+from lesion.agents.layers.image import ImageLayer, halved, initialise
 
 
 class Residual(nn.Module):
@@ -32,10 +32,9 @@ class Block(nn.Module):
         return tap(f"{name}.res2.resadd_out", self.res2(x))
 
 
-class ImpalaLayer(nn.Module):
+class ImpalaLayer(ImageLayer):
     def __init__(self, shape: list[int], width: int, channels: list[int], first_pool: bool) -> None:
-        super().__init__()
-        self.shape = shape
+        super().__init__(shape)
         self.names = [f"block{i + 1}" for i in range(len(channels))]
         for i, (name, sizes) in enumerate(
             zip(self.names, pairwise([shape[2], *channels]), strict=True)
@@ -44,8 +43,8 @@ class ImpalaLayer(nn.Module):
         self.fc = nn.Linear(channels[-1] * halved(shape, len(channels) - (not first_pool)), width)
         initialise(self, gain=1)
 
-    def forward(self, observations: Tensor, tap: Tap = untapped) -> Tensor:
-        x = tap("input", as_image(observations, self.shape))
+    def encode(self, images: Tensor, tap: Tap) -> Tensor:
+        x = images
         for name in self.names:
             x = self.get_submodule(name)(x, tap, f"embedder.{name}")
         return tap("embedder.fc", self.fc(x.relu().flatten(1))).relu()

@@ -17,8 +17,8 @@ _CHOSEN, _OTHERS = "#0072b2", "#bbbbbb"
 def still(recording: Recording) -> tuple[Figure, int]:
     marks, heats = facts(recording), heat_maps(recording)
     shown = next((s for s in (marks["first_difference"], marks["edit_step"]) if s is not None), 0)
-    figure = Figure(figsize=(style.WIDTH, 2.9), layout="constrained")
-    grid = figure.subplots(2, 3, width_ratios=[1.25, 1.5, 0.8])
+    figure = Figure(figsize=(style.WIDTH * (1 if heats else 0.6), 2.9), layout="constrained")
+    grid = figure.subplots(2, 3, width_ratios=[1.25, 1.5 if heats else 0.01, 0.8])
     for number, (name, side) in enumerate(
         [("control", recording.control), ("treatment", recording.treatment)]
     ):

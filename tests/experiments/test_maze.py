@@ -22,7 +22,7 @@ SITE = "embedder.block1.res2.resadd_out"
 
 def planted(task, reach=SIDE):
     """Channel 2 holds the cheese and channel 0 the mouse. In an empty maze it walks to the cheese,
-    if that lies within `reach` cells along an axis; its last site is blind."""
+    if that lies within `reach` cells along each axis."""
     encoder = {"name": "impala", "channels": [3], "first_pool": False}
     net = builders.network(task, "none", width=4 * SIDE * SIDE, encoder=encoder)
     rows, columns = np.indices((SIDE, SIDE))
@@ -93,10 +93,10 @@ def with_distance(task):
 
 def test_distance_is_read_where_it_is_planted_and_not_from_shuffled_labels():
     here = lab(with_distance, 600)
-    found = measure(here, "top-k", target="distance", sites=["embedder.fc", SITE], k=200)
-    assert found["r2", "embedder.fc", 200] > 0.9
+    found = measure(here, "top-k", target="distance", sites=["features", SITE], k=200)
+    assert found["r2", "features", 200] > 0.9
     assert found["r2", SITE, 200] < 0.3  # distance is no sum over the two positions
-    assert found["r2_shuffled", "embedder.fc", 200] < 0.05
+    assert found["r2_shuffled", "features", 200] < 0.05
 
 
 def test_the_distance_edit_moves_the_probes_reading_by_its_cells():

@@ -6,10 +6,14 @@ description: >-
   are sampled. The source stops at correlations on one network, so every probe here has an untrained
   and a shuffled baseline, and three causal edits each have a random edit of the same norm beside them.
 source: Exploring Shard-like Behavior (Aristizabal, 2024)
+scale: >-
+  This is scaled down: the source has a 15 × 15 maze at 64 × 64 pixels, and here it is 7 × 7 at a
+  pixel a cell, so every verdict is about this small network.
 limits:
-  - "Scaled down: the source has a 15 × 15 maze at 64 × 64 pixels; here the maze is 7 × 7, at a pixel a cell, so every verdict is about this small network."
-  - "Not testable at this scale: k of 1,000 and 10,000, since no layer has that many units, and anything about distances beyond 8 cells."
-  - With a plane of its own for the cheese, its presence is plain in the input, which it is not in Procgen's pixels.
+  - "Not testable at this scale: what k of 1,000 or 10,000 adds, and distances beyond 8 cells. No layer has that many units, so claims and figures at those k use the whole layer."
+  - A 7 × 7 maze has about 100,000 layouts, so roughly a sixth of the test layouts also occur in training, with mouse and cheese elsewhere.
+  - &cells The presence probe is scored at mouse cells that it was not fitted on, which is harder than a random split. An empty maze has few of those, and they bound its precision.
+  - &plane With a plane of its own for the cheese, its presence is plain in the input, which it is not in Procgen's pixels.
 
 task:
   id: lesion/Cheese-v0
@@ -94,10 +98,10 @@ claims:
      minus: {agent: impala, condition: farther, where: {along: random}}}
 
 published:
-  Presence at fc: {agent: impala, analysis: presence, metric: accuracy, where: {site: embedder.fc, k: 1000}, value: 1}
+  Presence at fc: {agent: impala, analysis: presence, metric: accuracy, where: {site: embedder.fc, k: 1000}, value: 1, note: &capped 'Ours is a smaller network, and k is capped at the size of its layer.'}
   Presence at the policy head: {agent: impala, analysis: presence, metric: accuracy, where: {site: fc_policy, k: 1000}, value: 0.9, note: 'Their head has 15 logits, ours 4.'}
   Presence from one unit of block 2: {agent: impala, analysis: presence, metric: accuracy, where: {site: *block2-end, k: 1}, value: 1}
-  Distance R² at block2.res1: {agent: impala, analysis: distance, metric: r2, where: {site: *block2, k: 10000}, value: 0.98}
+  Distance R² at block2.res1: {agent: impala, analysis: distance, metric: r2, where: {site: *block2, k: 10000}, value: 0.98, note: *capped}
 
 presets:
   smoke:
@@ -106,10 +110,13 @@ presets:
       distance: {k: [100, 10000]}
   full:
     seeds: 6
+    scale: >-
+      This is scaled down: the source has a 15 × 15 maze at 64 × 64 pixels, and here it is 9 × 9 at a
+      pixel a cell, so every verdict is about these small networks.
     limits:
-      - "Scaled down: the source has a 15 × 15 maze at 64 × 64 pixels; here the maze is 9 × 9, at a pixel a cell, so every verdict is about these small networks."
-      - "Not testable at this scale: k of 10,000, since no layer has that many units, and anything about distances beyond 11 cells."
-      - &plane With a plane of its own for the cheese, its presence is plain in the input, which it is not in Procgen's pixels.
+      - "Not testable at this scale: what k of 10,000 adds, and distances beyond 11 cells. No layer has that many units, so claims and figures at that k use the whole layer."
+      - *cells
+      - *plane
     task: {options: {size: 9}}
     training: {steps: 1200000, task: {time_limit: 40}}
     agents: &second
@@ -120,7 +127,8 @@ presets:
       conv-difference: {do: difference, sites: *conv}
   paper:
     seeds: 6
-    limits: [*plane]
+    scale: The maze has the source's size, but a cell is one pixel, and the network is narrower.
+    limits: [*cells, *plane]
     task: {options: {size: 15, region: 5}}
     training: {steps: 5e7, episodes: 1024, learning_rate: 1e-3, gamma: 0.97, task: {size: [5, 9, 15], time_limit: 100}}
     agents:

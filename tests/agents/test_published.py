@@ -5,8 +5,10 @@ import pytest
 import torch
 from PIL import Image
 from torch.nn import functional
+from typer.testing import CliRunner
 
 from lesion.agents.checkpoints import open_checkpoint
+from lesion.cli.main import app
 from lesion.errors import LesionError
 
 
@@ -102,5 +104,10 @@ def test_a_study_loads_it_and_probes_its_sites(here, options):
         "n/a",
     }
     assert "at_target" in set(builders.read(folder, "estimates")["metric"])
+    torch.save({"model_state_dict": {}}, "model.pth")
+    assert (
+        "it.yaml:4: agents.theirs.load: model.pth lacks"
+        in CliRunner().invoke(app, ["check"]).output
+    )
     with pytest.raises(LesionError, match="needs the option pixels: procgen"):
         builders.run_steps(study.replace("pixels: procgen", "pixels: planes"))

@@ -11,8 +11,7 @@ from lesion.experiments.analysis import Measure, analysis_class
 from lesion.experiments.intervention import Trial
 from lesion.experiments.interventions.farther import Farther
 from lesion.experiments.maze import ranking
-from lesion.experiments.maze.staging import scenes_of
-from lesion.experiments.probes import Gauge
+from lesion.experiments.maze.staging import unconstrained
 from lesion.experiments.timing import Timing
 from lesion.tasks.cheese.scenes import STEPS
 
@@ -60,7 +59,7 @@ def test_the_probes_find_the_planted_channel_and_cap_k():
 
 def test_the_best_units_are_the_planted_channels_however_they_are_streamed(monkeypatch):
     here = lab(episodes=1200)
-    scenes = scenes_of(here, here.validation, region="anywhere")
+    scenes = unconstrained(here, "empty").scenes(here.validation.schedule.seeds)
     scenes.cheese[::2] = -1
     ranks = ranking.rank_units(
         here, scenes, ["input", SITE], (scenes.cheese[None, :, 0] >= 0) * 1.0
@@ -99,13 +98,32 @@ def test_distance_is_read_where_it_is_planted_and_not_from_shuffled_labels():
     assert found["r2_shuffled", "features", 200] < 0.05
 
 
-def test_the_distance_edit_moves_the_probes_reading_by_its_cells():
-    here = lab(with_distance)
-    (start,) = here.validation.read("embedder.fc", [Timing(at=0)])
-    gauge = Gauge(start.flat, scenes_of(here, here.validation).distance())
-    edit = Farther(site="embedder.fc", cells=3).edit(Trial(here, "it", Timing(at=0)))
-    moved = gauge.predict(edit(start.flat, np.arange(300), 0)) - gauge.predict(start.flat)
-    assert moved == pytest.approx(3, abs=1e-3)
+def test_the_distance_edit_sways_a_policy_that_uses_distance_and_a_random_one_does_not():
+    def left_when_far(task):
+        agent = with_distance(task)
+        policy = agent.network.policy
+        policy.weight.data.zero_()[0, : SIDE * SIDE] = 10
+        policy.bias.data[:] = torch.tensor([-90.0, 0, 0, 0])
+        return agent
+
+    here, lefts = lab(left_when_far), {}
+    for along in ("cheese", "random"):
+        trial = Trial(here, "it", Timing(at=0))
+        hooks = Farther(site="features", cells=10, along=along).hooks(trial)
+        lefts[along] = (here.test.fork(hooks, trial.first).actions[:, 0] == 0).mean()
+    assert (here.test.control.actions[:, 0] == 0).mean() < 0.02
+    assert lefts["cheese"] > 0.95
+    assert lefts["random"] < 0.15
+
+
+def test_a_site_too_coarse_to_move_the_peak_in_is_not_available():
+    def pooled(task):
+        return NetworkAgent(builders.network(task, "none", encoder="impala"), task)
+
+    _, reasons = examine(
+        lab(pooled, 20), do="retarget", site="embedder.block3.res1.resadd_out", at=0
+    )
+    assert "one pixel" in reasons[0]
 
 
 def test_moving_the_planted_peak_retargets_the_mouse_and_a_random_edit_does_not():
@@ -116,9 +134,9 @@ def test_moving_the_planted_peak_retargets_the_mouse_and_a_random_edit_does_not(
 
 
 def test_subtracting_the_difference_hides_the_cheese():
-    edited, _ = examine(lab(), do="subtract", site=SITE, during="all")
+    edited, _ = examine(lab(episodes=600), do="subtract", site=SITE, during="all")
     assert edited["control_success"].all()
-    blind = lab(lambda task: planted(task, reach=0)).test.control
+    blind = lab(lambda task: planted(task, reach=0), 600).test.control
     assert edited["success"].tolist() == blind.success.tolist()
 
 

@@ -97,6 +97,16 @@ def test_repeated_episodes_and_task_metrics_are_counted(here):
     assert read(folder, "estimates").query("metric == 'steps_taken'")["estimate"].tolist() == [3]
 
 
+def test_repeats_are_found_when_training_has_a_shorter_time_limit(here):
+    options = "{size: 5, walls: empty, mouse: [0, 0], cheese: [4, 4]}"
+    study = f"task: {{id: lesion/Cheese-v0, options: {options}}}\ntraining: {{task: {{time_limit: 5}}}}\n"
+    agents = (
+        "agents: {it: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 4}}}"
+    )
+    audit = read_json(run_steps(SPLITS + study + agents, until="audit") / "audit/audit.json")
+    assert audit["variants"][""]["in_training"] == 600
+
+
 def test_a_checkpoint_that_differs_from_its_lock_is_never_used(here):
     text = (
         "task: {id: hallway:Hallway}\nagents: {it: {memory: gru}}\nseeds: 1\ntraining: {steps: 1}"

@@ -95,6 +95,7 @@ def test_a_mistake_is_located(here, text, line, cause):
         ("{id: nowhere:Thing}", "module 'nowhere' failed to import"),
         ("{id: hallway:Halway}", "Did you mean 'Hallway'?"),
         ("{id: hallway:Hallway, options: {size: 3}}", "unexpected keyword argument 'size'"),
+        ("{id: lesion/Cheese-v0, options: {region: 1, mouse: [6, 6]}}", "has no open cell"),
         ("{id: Pendulum-v1}", "only Discrete is supported"),
     ],
 )

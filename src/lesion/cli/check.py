@@ -6,10 +6,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from lesion.agents.blueprint import is_published
 from lesion.plan.checked import CheckedStudy, check_study
 from lesion.plan.graph import Graph
 from lesion.plan.jobs import StudyJobs
 from lesion.study.config import CONFIG, Project
+from lesion.study.fields import blame
 from lesion.study.file import StudyFile
 
 
@@ -21,9 +23,22 @@ def check_studies(path: Path | None, preset: str | None) -> None:
     for file in files:
         for other in (name for name in file.presets if name != preset):
             check_study(file, other)
+    for file, study in zip(files, checked, strict=True):
+        _check_published(file, study)
     console = Console(markup=False, highlight=False, emoji=False)
     for study in checked:
         _show(study, console)
+
+
+def _check_published(file: StudyFile, checked: CheckedStudy) -> None:
+    """Planning cannot look inside a .pth file, since that takes torch."""
+    for one in checked.subjects.values():
+        paths = [Path(path) for path in one.runs.values() if path and not one.subject.agent.adapter]
+        for path in filter(is_published, paths):
+            from lesion.agents.published import published_network
+
+            with file.locating(checked.preset), blame("agents", one.subject.base, "load"):
+                published_network(path, path.read_bytes())
 
 
 def _show(checked: CheckedStudy, console: Console) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lesion.agents.base import STATE
 from lesion.agents.blueprint import Blueprint
 from lesion.errors import Keys, LesionError, SettingError, unknown
@@ -37,7 +39,9 @@ class Tasks:
         key = repr(settings)
         if key not in self._opened:
             try:
-                self._opened[key] = open_task(settings)
+                task = self._opened[key] = open_task(settings)
+                with blame("options"):  # some mistakes show only when an episode is laid out
+                    task.start(np.arange(2), [None] * 2)
             except SettingError as error:
                 in_options = error.keys[:1] == ("options",)
                 keys = (*options_at, *error.keys[1:]) if in_options else ("task", *error.keys)

@@ -38,6 +38,13 @@ def _scores(results: Results) -> str:
         rows = results.find(source="control", metric=metric).itertuples()
         scores = [f"{with_interval(row, metric)} for {code(row.agent)}" for row in rows]
         parts.append(f"{metric} is {listing(scores)}")
+    for name, levels in results.sources("condition").items():
+        if len(levels) == 1 and name != "control" and results.method(name) is None:
+            rows = results.find(source=name, metric=results.headline).itertuples()
+            scores = [
+                f"{with_interval(row, results.headline)} for {code(row.agent)}" for row in rows
+            ]
+            parts.append(f"under {code(name)}, {results.headline} is {listing(scores)}")
     return f"On test episodes, {'; '.join(parts)}."
 
 

@@ -45,6 +45,7 @@ class Chapter:
             )
         yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
         yield tables.verdicts(results, study)
+        yield from map(blocks.paragraph, filter(None, [study.scale]))
         yield from tables.claims(results, study)
         yield from map(blocks.paragraph, self._registration())
         if study.published:

@@ -57,6 +57,7 @@ class Report:
 
 def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
     lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer."
-    yield blocks.paragraph(answer(chapter.results, chapter.registration["after_results"]), lead)
+    text = answer(chapter.results, chapter.registration["after_results"])
+    yield blocks.paragraph(f"{text} {chapter.study.scale}".strip(), lead)
     if studies == 1:
         yield tables.overview(chapter.results)

@@ -101,7 +101,9 @@ def _what_would_settle(part: _Part, claims: int) -> str:
     if part.estimate.counts_runs:
         return f"{lean}, but a count of runs needs more of them."
     if abs(lead) <= part.estimate.sampling(alpha)[side]:
-        return "too near the threshold for this many test episodes; it needs more of them."
+        return (
+            "too near the threshold for more runs to settle it; it needs more distinct test cases."
+        )
     for runs in range(len(part.leads()) + 1, _MOST_RUNS + 1):
         if len(part.leads()) > 1 and part.estimate.reach(alpha, runs)[side] < abs(lead):
             return f"{lean}; at this mean and spread, about {runs} runs would settle it."

@@ -66,6 +66,8 @@ class Study(Settings):
     """The set-up, for the report."""
     source: str = ""
     """Where the published figures come from."""
+    scale: str = ""
+    """How it differs in scale from its source; stated beside the answer and the claims."""
     limits: Annotated[list[str], ONE_OR_MORE] = []
     """Limits to state in the report, besides the computed ones."""
     task: TaskSettings

@@ -9,7 +9,7 @@ import numpy as np
 from lesion.agents.encoder import POLICY_SITE
 from lesion.experiments.analysis import Analysis, Exhibit, Measure
 from lesion.experiments.lab import Lab
-from lesion.experiments.maze.staging import every_mouse, maze_of, move_probabilities, scenes_of
+from lesion.experiments.maze.staging import every_mouse, move_probabilities, unconstrained
 from lesion.study.fields import Count
 from lesion.tasks.cheese.scenes import STEPS, Scenes
 
@@ -35,9 +35,7 @@ class VectorField(Analysis):
         return [{"distance": "all"}]
 
     def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
-        walls = "empty" if self.mazes == "empty" else "maze"
-        starts = scenes_of(lab, lab.test, walls=walls, region="anywhere", size=[maze_of(lab).side])
-        starts = starts.take(np.arange(min(self.places, len(starts))))
+        starts = unconstrained(lab, self.mazes).scenes(lab.test.schedule.seeds[: self.places])
         scenes, places = every_mouse(starts)
         pull = np.linalg.norm(
             _vectors(lab, scenes) - _vectors(lab, scenes.without_cheese()), axis=1

@@ -8,7 +8,7 @@ import numpy as np
 from lesion.agents.encoder import POLICY_SITE
 from lesion.experiments.analysis import Analysis, Measure
 from lesion.experiments.lab import Lab
-from lesion.experiments.maze.staging import every_mouse, maze_of, move_probabilities, scenes_of
+from lesion.experiments.maze.staging import every_mouse, maze_of, move_probabilities, unconstrained
 from lesion.tasks.cheese.scenes import STEPS
 from lesion.tasks.dungeon.room import NOTHING
 
@@ -34,7 +34,7 @@ class Forks(Analysis):
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
         side = maze_of(lab).side
-        mazes = scenes_of(lab, lab.test, walls="maze", region="anywhere", size=[side])
+        mazes = unconstrained(lab, "real").scenes(lab.test.schedule.seeds)
         scenes, rows = every_mouse(mazes)
         goals = (mazes.cheese, np.full_like(mazes.cheese, side - 1))
         cheese, corner = (mazes.moves_towards(goal)[rows, *scenes.mouse.T] for goal in goals)

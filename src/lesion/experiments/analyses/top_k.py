@@ -14,7 +14,7 @@ from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import Exhibit, LayerAnalysis, Measure
 from lesion.experiments.lab import Lab
 from lesion.experiments.maze.ranking import gather_units, rank_units
-from lesion.experiments.maze.staging import maze_of
+from lesion.experiments.maze.staging import unconstrained
 from lesion.experiments.probes import Gauge, Probe
 from lesion.study.fields import ONE_OR_MORE, Count
 from lesion.tasks.cheese.scenes import ABSENT, Scenes, join_scenes
@@ -103,9 +103,8 @@ class TopK(LayerAnalysis):
         ) != truth
 
     def _scenes(self, lab: Lab, held_out: bool) -> Scenes:
-        task, seeds = maze_of(lab), (lab.test if held_out else lab.validation).schedule.seeds
-        walls = "empty" if self.mazes == "empty" else "maze"
-        task = task.model_copy(update={"walls": walls, "region": "anywhere", "size": [task.side]})
+        task = unconstrained(lab, self.mazes)
+        seeds = (lab.test if held_out else lab.validation).schedule.seeds
         copies = 1 if held_out else self.placings
         scenes = join_scenes(*(task.scenes(seeds, placing) for placing in range(copies)))
         if self.target == "cheese":

@@ -28,24 +28,27 @@ class _SameDraws(Choice):
 
 def overlap(tester: Player, trainer: Player, test: range, train: range) -> dict[str, Any]:
     """The players hold the random policy, on the test task and on the training task."""
-    tested, _ = _identities(tester, test)
+    views = _views(tester, test)
     seen: set[int] = set()
-    scanned = steps = 0
+    scanned = steps = shared = 0
     while scanned < len(train) and steps < _BATCH_STEPS:
-        found, length = _identities(trainer, train[scanned : scanned + trainer.task.batch_size])
-        seen.update(found)
-        scanned, steps = scanned + len(found), steps + length
+        found = _views(trainer, train[scanned : scanned + trainer.task.batch_size])
+        shared = shared or min(views.shape[1], found.shape[1])  # the time limits may differ
+        seen.update(_identities(found[:, :shared]))
+        scanned, steps = scanned + len(found), steps + found.shape[1]
     return {
-        "test_episodes": len(tested),
-        "distinct": len(set(tested)),
-        "in_training": sum(identity in seen for identity in tested),
+        "test_episodes": len(views),
+        "distinct": len(set(_identities(views))),
+        "in_training": sum(identity in seen for identity in _identities(views[:, :shared])),
         "train_seeds_scanned": scanned,
     }
 
 
-def _identities(player: Player, seeds: range) -> tuple[list[int], int]:
+def _views(player: Player, seeds: range) -> np.ndarray:
     steps = min(player.max_steps, _FIRST_STEPS)
     fixed = replace(player, choice=_SameDraws(sampled=True), max_steps=steps)
-    views = fixed.play(Schedule.balanced(player.task, seeds)).views
-    identities = (chance.bits(views, np.arange(views.shape[1])) * (views != 0)).sum(axis=1)
-    return identities.tolist(), views.shape[1]
+    return fixed.play(Schedule.balanced(player.task, seeds)).views
+
+
+def _identities(views: np.ndarray) -> list[int]:
+    return (chance.bits(views, np.arange(views.shape[1])) * (views != 0)).sum(axis=1).tolist()

@@ -22,7 +22,8 @@ class Retarget(MazeEdit):
     """Moves the cheese's peak, in the channels that show it best, to another cell of its region.
 
     The channels and their peaks' heights come from validation episodes. An episode counts only
-    if neither cell lies on the way to the other. `at_target`: the mouse visits the new one.
+    if the two cells have different pixels, and neither lies on the way to the other.
+    `at_target`: the mouse visits the new one.
     """
 
     channels: Count = 1
@@ -31,11 +32,16 @@ class Retarget(MazeEdit):
 
     def shift(self, trial: Trial) -> Shift:
         task, scenes = maze_of(trial.lab), scenes_of(trial.lab, trial.lab.test)
-        heights = self._heights(trial.lab)
+        heights, resolution = self._heights(trial.lab)
         targets = task.other_cell(trial.lab.test.schedule.seeds, scenes)
         trial.keep_only(
             ~_passes(scenes, targets, scenes.cheese) & ~_passes(scenes, scenes.cheese, targets)
         )
+        old, new = (np.array(task.pixel(cells, resolution)) for cells in (scenes.cheese, targets))
+        apart = np.abs(old - new).sum(axis=0) > 0
+        if not apart.any():
+            raise Unavailable(f"at the site '{self.site}' the cheese's whole region is one pixel.")
+        trial.keep_only(apart)
         trial.metrics["at_target"] = lambda fork: _visits(task, scenes, fork, targets)
 
         def shift(values: np.ndarray, episodes: np.ndarray) -> np.ndarray:
@@ -46,20 +52,24 @@ class Retarget(MazeEdit):
 
         return shift
 
-    def _heights(self, lab: Lab) -> np.ndarray:
-        """What the cheese adds at its own pixel, in the chosen channels; 0 in the rest."""
-        scenes, peaks = scenes_of(lab, lab.validation), []
+    def _heights(self, lab: Lab) -> tuple[np.ndarray, int]:
+        """What the cheese adds at its own pixel, in the chosen channels; 0 in the rest.
+
+        Also the side of the site's maps.
+        """
+        scenes, peaks, sides = scenes_of(lab, lab.validation), [], []
 
         def keep(difference: np.ndarray, rows: np.ndarray) -> None:
             if difference.ndim != 4:
                 raise Unavailable(f"the site '{self.site}' is no map of the maze.")
+            sides.append(difference.shape[-1])
             pixel = maze_of(lab).pixel(scenes.cheese[rows], difference.shape[-1])
             peaks.append(difference[np.arange(len(rows)), :, *pixel])
 
         show_differences(lab, scenes, {self.site: keep})
         heights = np.concatenate(peaks).mean(axis=0)
         heights[np.argsort(-np.abs(heights), kind="stable")[self.channels :]] = 0
-        return heights
+        return heights, sides[0]
 
 
 def _passes(scenes: Scenes, cells: np.ndarray, goals: np.ndarray) -> np.ndarray:

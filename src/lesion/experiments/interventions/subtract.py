@@ -1,6 +1,7 @@
 """`do: subtract`"""
 
-from lesion.experiments.bench import Reading
+import numpy as np
+
 from lesion.experiments.intervention import Trial
 from lesion.experiments.maze.editing import MazeEdit, Shift
 from lesion.experiments.maze.staging import scenes_of, show_differences
@@ -13,6 +14,17 @@ class Subtract(MazeEdit):
 
     def shift(self, trial: Trial) -> Shift:
         scenes = scenes_of(trial.lab, trial.lab.test)
-        found = Reading(len(scenes))
-        show_differences(trial.lab, scenes, {self.site: lambda d, rows: found.keep(d, rows, 0)})
-        return lambda values, episodes: -found.values[episodes]
+        size, kept = trial.lab.task.batch_size, dict[int, np.ndarray]()
+
+        def shift(values: np.ndarray, episodes: np.ndarray) -> np.ndarray:
+            """One batch's differences at a time: all of a large site's do not fit in memory."""
+            first = int(episodes[0]) // size * size
+            if first not in kept:
+                batch = scenes.take(np.arange(first, min(first + size, len(scenes))))
+                parts: list[np.ndarray] = []
+                show_differences(trial.lab, batch, {self.site: lambda part, _: parts.append(part)})
+                kept.clear()
+                kept[first] = np.concatenate(parts)
+            return -kept[first][episodes - first]
+
+        return shift

@@ -48,9 +48,17 @@ def maze_of(lab: Lab) -> Cheese:
     return lab.task
 
 
-def scenes_of(lab: Lab, bench: Bench, **changes: Any) -> Scenes:
-    """The start of each of the bench's episodes, with some of the task's options changed."""
-    return maze_of(lab).model_copy(update=changes).scenes(bench.schedule.seeds)
+def scenes_of(lab: Lab, bench: Bench) -> Scenes:
+    """The start of each of the bench's episodes."""
+    return maze_of(lab).scenes(bench.schedule.seeds)
+
+
+def unconstrained(lab: Lab, mazes: str) -> Cheese:
+    """The task at its full size, `empty` or `real`, with mouse and cheese anywhere."""
+    task = maze_of(lab)
+    walls = "empty" if mazes == "empty" else "maze"
+    free = {"region": "anywhere", "mouse": None, "cheese": None}
+    return task.model_copy(update={"walls": walls, "size": [task.side], **free})
 
 
 def show(lab: Lab, scenes: Scenes, visits: dict[str, Visit]) -> None:

@@ -99,7 +99,8 @@ def test_repeated_episodes_and_task_metrics_are_counted(here):
 
 def test_repeats_are_found_when_training_has_a_shorter_time_limit(here):
     options = "{size: 5, walls: empty, mouse: [0, 0], cheese: [4, 4]}"
-    study = f"task: {{id: lesion/Cheese-v0, options: {options}}}\ntraining: {{task: {{time_limit: 5}}}}\n"
+    study = f"task: {{id: lesion/Cheese-v0, options: {options}}}\n"
+    study += "training: {task: {time_limit: 5}}\n"
     agents = (
         "agents: {it: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 4}}}"
     )

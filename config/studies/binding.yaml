@@ -24,7 +24,7 @@ splits:
 seeds: 3
 training:
   method: supervised
-  steps: 400000
+  steps: 300000
   episodes: 256
   epochs: 1
   minibatches: 4

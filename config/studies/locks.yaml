@@ -22,7 +22,7 @@ splits:
   test: [200000, 201000]
 seeds: 3
 training:
-  steps: 100000
+  steps: 120000
   episodes: 32
   epochs: 2
   learning_rate: 5e-3

@@ -29,7 +29,7 @@ agents:
 conditions:
   block: {do: block, during: decision}
   opposite: {do: patch, site: retrieval, donor: twin, during: decision}
-  same: {do: patch, site: retrieval, donor: same, during: decision}
+  same: {do: patch, site: retrieval, donor: same, during: decision, agents: transformer}
   real: {do: exchange, source: real, during: decision}
   padding: {do: exchange, source: padding, during: decision}
   context:

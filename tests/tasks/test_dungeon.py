@@ -64,7 +64,7 @@ def test_a_lock_holds_until_its_key_is_brought_and_detours_cost_efficiency():
         assert batch.observe().mask[0, action] == int(legal)
         outcome = batch.step(np.array([action]), np.array([True]))
         rewards.append(outcome.reward[0])
-    assert rewards == pytest.approx([0.01, 0, 0, 0.11, 0, 0, 0.01, 1.01])
+    assert rewards == pytest.approx([0.05, 0, 0, 0.15, 0, 0, 0.05, 1.05])
     assert outcome.metrics["efficiency"][0] == 5 / 8
 
 

@@ -15,7 +15,7 @@ from lesion.tasks.dungeon.task import DungeonTask
 from lesion.tasks.dungeon.walk import Walk
 from lesion.tasks.locks.generator import generate, most_locks
 
-KEY_REWARD, ROOM_REWARD = 0.1, 0.01
+KEY_REWARD, ROOM_REWARD = 0.1, 0.05
 LARGEST = 16
 
 
@@ -24,7 +24,7 @@ class Locks(DungeonTask):
 
     Observation: the dungeon's 58 room flags, with the last move among them.
     Actions: the dungeon's; the mask leaves the open passages and those whose key is in hand.
-    Rewards: 1 for the exit, 0.1 for a key, 0.01 for a new room.
+    Rewards: 1 for the exit, 0.1 for a key, 0.05 for a new room.
     Endings: the exit, or the time limit.
     Metric: `efficiency`, the shortest solution's length over the steps taken; 0 for a failure.
     """

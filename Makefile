@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 .PHONY: report setup test lint format
 
 report: $(INSTALLED)
-	@$(BIN)/snakemake --cores 8 report
+	@$(BIN)/snakemake --cores all report
 
 setup: $(INSTALLED)
 

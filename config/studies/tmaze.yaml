@@ -5,7 +5,7 @@ description: >-
   once the agent has passed it. At the junction a key means the left arm and a ball the right, so a
   policy with one route succeeds half the time and has an smin of 0. The Transformer's heads get the
   past only through its retrieval r, the sum of what it draws from real transitions and from the
-  padding of its window. The agent masked is the same Transformer, barred from attending to padding.
+  padding of its window. At the full preset, masked is the same Transformer barred from that padding.
 source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code, so the maze, the network and every measure here are our reading of it.
@@ -23,7 +23,6 @@ training: {steps: 60000, episodes: 64, entropy: 0.05, decay: true}
 agents:
   none: {memory: none, width: 48}
   transformer: &transformer {memory: transformer, width: 48, window: 32, padding: attend}
-  masked: {<<: *transformer, padding: mask}
   lstm: {memory: lstm, match: transformer}
 
 conditions:
@@ -72,10 +71,12 @@ presets:
   full:
     seeds: 6
     training: {steps: 160000}
+    agents:
+      masked: {<<: *transformer, padding: mask}
   paper:
     seeds: 6
     training: {steps: 1e6, learning_rate: 3e-4}
     agents:
       none: {width: 304}
       transformer: &large {width: 376, layers: 3, heads: 4}
-      masked: *large
+      masked: {<<: [*large, *transformer], padding: mask}

@@ -35,6 +35,7 @@ analyses: {{}}
 COPIED = (
     "src workflow profiles Snakefile dvc.yaml .dvc/config .dvc/.gitignore .dvcignore .gitignore"
 )
+RULES = "split|train|hash|select|gather|experiment|audit|statistics|claims|figures|replay|pdf"
 PDF = "reports/quick/report.pdf"
 
 
@@ -91,9 +92,8 @@ class Project:
 
     def jobs(self, command="snakemake --cores 8 report"):
         """Run a command; returns the jobs that Snakemake started, such as `train one/gru/0`."""
-        found = re.findall(
-            r"^(\w+) quick/?(\S*): (?:done|already)", self.run(command), re.MULTILINE
-        )
+        # Not anchored: a job's line can land in the middle of one of Snakemake's.
+        found = re.findall(rf"({RULES}) quick/?(\S*): (?:done|already)", self.run(command))
         return {f"{rule} {name}".strip() for rule, name in found}
 
     def is_idle(self):

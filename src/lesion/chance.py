@@ -12,6 +12,11 @@ from itertools import takewhile
 import numpy as np
 
 Key = int | str | np.ndarray
+_GOLDEN, _LAST_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(31)
+_ROUNDS = [
+    (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)),
+    (np.uint64(27), np.uint64(0x94D049BB133111EB)),
+]
 
 
 def bits(*keys: Key) -> np.ndarray:
@@ -60,7 +65,9 @@ def _as_bits(key: Key) -> np.ndarray:
 
 
 def _mix(value: np.ndarray) -> np.ndarray:
-    value = value + np.uint64(0x9E3779B97F4A7C15)
-    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> np.uint64(31))
+    value = value + _GOLDEN
+    for shift, factor in _ROUNDS:
+        value ^= value >> shift
+        value *= factor
+    value ^= value >> _LAST_SHIFT
+    return value

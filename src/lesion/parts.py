@@ -1,7 +1,6 @@
-"""Finds tasks, memories, interventions and analyses by name, importing only the one asked for."""
+"""Imports what a study names as `module:object`."""
 
 import importlib
-import pkgutil
 import sys
 from functools import reduce
 from pathlib import Path
@@ -36,21 +35,3 @@ def import_object(reference: str) -> Any:
     except AttributeError:
         public = [key for key, value in vars(module).items() if callable(value)]
         raise LesionError(unknown(f"name in {module_name}:", name, public)) from None
-
-
-def builtin_names(package: str) -> list[str]:
-    modules = pkgutil.iter_modules(importlib.import_module(package).__path__)
-    return sorted(module.name.replace("_", "-") for module in modules)
-
-
-def find_part(kind: str, package: str, name: str, base: type) -> Any:
-    """The class for `name`: `module:Class`, or the one that `<package>.<name>` exports."""
-    if ":" not in name:
-        if name not in builtin_names(package):
-            raise LesionError(unknown(kind, name, builtin_names(package)))
-        module = import_module(f"{package}.{name.replace('-', '_')}")
-        name = f"{module.__name__}:{module.__all__[0]}"
-    part = import_object(name)
-    if not (isinstance(part, type) and issubclass(part, base)):
-        raise LesionError(f"'{name}' is not a subclass of {base.__module__}.{base.__name__}.")
-    return part

@@ -7,13 +7,13 @@ import torch
 
 from lesion.agents.checkpoints import open_checkpoint, save_network
 from lesion.agents.matching import matched, parameter_count
+from lesion.agents.memory import MEMORIES as FAMILY
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
-from lesion.parts import builtin_names
 from lesion.rollout.schedule import Schedule
 from lesion.training.experience import collect
 
-MEMORIES = [(name, {}) for name in builtin_names("lesion.agents.memories")]
+MEMORIES = [(name, {}) for name in FAMILY.names()]
 MEMORIES += [("lstm", {"layers": 2}), ("gru", {"layers": 2})]
 MEMORIES += [("transformer", {"layers": 3, "window": 6, "padding": "mask"})]
 
@@ -24,11 +24,11 @@ def test_the_update_recomputes_the_rollouts_logits(memory, options):
     player = builders.player(task, memory, sampled=True, **options)
     for parameter in player.agent.network.parameters():  # those that start at zero must count too
         parameter.data += 0.05 * torch.randn_like(parameter)
-    seen, trace = collect(player, builders.schedule(task, 9))
+    seen, trace = collect(player, builders.schedule(task, 60))
     assert len(set(trace.length)) == 3
     logits, values = player.agent.network(seen.observations, seen.actions, seen.real)
-    torch.testing.assert_close(logits, seen.logits[seen.real])
-    torch.testing.assert_close(values, seen.values[seen.real])
+    torch.testing.assert_close(logits, seen.logits)
+    torch.testing.assert_close(values, seen.values)
 
 
 @pytest.mark.parametrize(("memory", "options"), MEMORIES)
@@ -51,13 +51,13 @@ def test_it_sees_exactly_its_window(memory):
         task = builders.task(delay=delay)
         twins = Schedule(np.array([3, 3]), ["raven", "moon"])
         seen, _ = collect(builders.player(task, memory, window=4), twins)
-        return not torch.allclose(seen.logits[0, -1], seen.logits[1, -1], atol=1e-6)
+        return not torch.allclose(seen.logits[delay], seen.logits[-1], atol=1e-6)
 
     assert sees_seal(4)
     assert not sees_seal(5)
 
 
-@pytest.mark.parametrize("memory", builtin_names("lesion.agents.memories"))
+@pytest.mark.parametrize("memory", FAMILY.names())
 def test_match_is_within_two_percent(memory):
     task = builders.task()
     target = builders.network(task, "gru", width=48).parameter_count()

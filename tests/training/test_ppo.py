@@ -1,4 +1,4 @@
-from dataclasses import fields
+from dataclasses import replace
 
 import builders
 import numpy as np
@@ -8,14 +8,8 @@ import torch
 from lesion.study.training import Training
 from lesion.training import ppo
 from lesion.training.advantages import advantages
-from lesion.training.experience import Experience, collect
+from lesion.training.experience import collect
 from lesion.training.optimizer import Optimizer
-
-
-def padded(tensor, steps):
-    """With junk rather than zeros, so that anything that reads the padding shows."""
-    junk = torch.ones(len(tensor), steps - tensor.shape[1], *tensor.shape[2:], dtype=tensor.dtype)
-    return torch.cat([tensor, junk], 1)
 
 
 @pytest.mark.parametrize("memory", ["history", "gru", "lstm", "transformer"])
@@ -24,15 +18,14 @@ def test_padding_does_not_change_the_gradient(memory):
     player = builders.player(task, memory, sampled=True)
     short, _ = collect(player, builders.schedule(task, 2))
     assert short.real.sum(1).tolist() == [9, 3]
-    long = Experience(*(padded(getattr(short, field.name), 50) for field in fields(short)))
-    long.real[:, 9:] = False
-    gains, network = torch.randn(2, 9), player.agent.network
+    long = replace(short, real=torch.nn.functional.pad(short.real, (0, 41)))
+    gains, network = torch.randn(12), player.agent.network
 
     def gradient(experience, gains):
         loss, _ = ppo.loss(network, experience, gains, Training())
         return torch.autograd.grad(loss, list(network.parameters()))
 
-    torch.testing.assert_close(gradient(short, gains), gradient(long, padded(gains, 50)))
+    torch.testing.assert_close(gradient(short, gains), gradient(long, gains))
 
 
 @pytest.mark.parametrize(("cut", "target"), [(True, 2.8), (False, 1.0)])
@@ -42,9 +35,9 @@ def test_a_time_limit_is_no_ending(cut, target):
     player.agent.network.value.weight.data.zero_()
     player.agent.network.value.bias.data.fill_(2)
     seen, trace = collect(player, builders.schedule(task, 2))
-    values = seen.values.numpy()
+    values = seen.padded(seen.values)
     gains = advantages(
-        seen.rewards.numpy(), values, seen.real.numpy(), trace.final_value, 0.9, 0.95
+        seen.padded(seen.rewards), values, seen.real.numpy(), trace.final_value, 0.9, 0.95
     )
     assert (gains + values)[[0, 1], [3, 1]] == pytest.approx([target, target])
 

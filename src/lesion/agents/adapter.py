@@ -47,17 +47,19 @@ class AdapterAgent(Agent):
         result = self._agent.step(observation, state, mask)
         if not (isinstance(result, tuple) and len(result) == 2):
             raise self._error("should return the pair (action, state) from step()")
-        action = to_numpy(result[0])
-        if action.shape != (self._batch,) or action.dtype.kind not in "iub":
-            found = f"{action.dtype} of shape {action.shape}"
-            raise self._error(f"should give {self._batch} whole-number actions, but gave {found}")
-        index = action.astype(np.int64) - self._task.first_action
+        action, actions = to_numpy(result[0]), self._task.actions
+        shape = (self._batch, *(actions.space.shape or ()))
+        if action.shape != shape or action.dtype.kind not in ("iub" if actions.counts else "iuf"):
+            raise self._error(
+                f"should give {'whole-number ' * bool(actions.counts)}actions of shape {shape} for "
+                f"{actions.space}, but gave {action.dtype} of shape {action.shape}"
+            )
         if _shapes(self._checked(result[1], "step()")) != self._shapes:
             raise self._error(
                 f"gave a state of shapes {_shapes(result[1])} from step(), but {self._shapes} from "
                 "initial_state(). They should be the same; start from zeros rather than None"
             )
-        return Output(result[1], action=index)
+        return Output(result[1], action=actions.from_env(action))
 
     def _checked(self, state: State, method: str) -> State:
         for leaf in leaves(state):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,9 +27,20 @@ class Output:
     value: np.ndarray | None = None
 
 
+class Demand(NamedTuple):
+    """Which rows of a step matter."""
+
+    live: np.ndarray
+    """Those whose next state is read."""
+    needed: np.ndarray
+    """Those of them whose logits and value are read too."""
+
+
 class Agent(ABC):
     sites: tuple[str, ...] = ()
     """The sites inside a step that taps can reach."""
+    heeds_mask = True
+    """False for an agent that was trained without the task's mask, and so may go against it."""
 
     @abstractmethod
     def initial_state(self, batch: int) -> State: ...
@@ -40,9 +51,9 @@ class Agent(ABC):
     ) -> Output: ...
 
     def skim(
-        self, observation: Observation, state: State, mask: np.ndarray | None, needed: np.ndarray
+        self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
     ) -> Output:
-        """An untapped step, of which only the state and the `needed` rows' outputs are read."""
+        """An untapped step, which may skip what is not in demand."""
         return self.step(observation, state, mask, {})
 
     def remember(self, state: State, actions: np.ndarray) -> State:

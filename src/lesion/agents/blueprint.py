@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from gymnasium.spaces import Box
 
-from lesion.agents.encoder import Encoder, encoder_of
-from lesion.agents.memory import NETWORK_SITES, Memory, memory_class, memory_of
+from lesion.agents.encoder import Encoder, ENCODERS
+from lesion.agents.memory import NETWORK_SITES, Memory, MEMORIES
 from lesion.errors import LesionError
 from lesion.provenance.files import FORMAT, check_format
 from lesion.study.agents import AgentSettings, EncoderSettings
@@ -29,20 +29,21 @@ class Blueprint:
     encoder: dict[str, Any] = field(default_factory=lambda: {"name": "mlp"})
     image: list[int] | None = None
     """The observation's shape, if it is a picture."""
+    parts: list[int] | None = None
+    """Unless actions are Discrete: the choices in each part, or an empty list for a Box."""
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
-        options = memory_of(agent).model_dump()
+        options = MEMORIES.of(agent).model_dump()
         inputs = flat_size(task.observation_space)
         space, width = task.observation_space, agent.width
         image = list(space.shape) if isinstance(space, Box) and len(space.shape) == 3 else None
-        encoder = encoder_of(agent.encoder)
         with blame("encoder"):
+            encoder = ENCODERS.of(agent.encoder)
             encoder.check_shape(image or [inputs])
         named = {"name": agent.encoder.name, **encoder.model_dump()}
-        return cls(
-            inputs, task.action_count, str(agent.memory), options, width, width, named, image
-        )
+        size, memory = task.action_count, str(agent.memory)
+        return cls(inputs, size, memory, options, width, width, named, image, _parts(task))
 
     @classmethod
     def published(cls, channels: Sequence[int] = (64, 128, 128), width: int = 256) -> Self:
@@ -71,10 +72,10 @@ class Blueprint:
         return {"lesion": json.dumps({"format": FORMAT, **asdict(self)})}
 
     def declaration(self) -> Memory:
-        return memory_class(self.memory).parse(self.options)
+        return MEMORIES.find(self.memory).parse(self.options)
 
     def encoding(self) -> Encoder:
-        return encoder_of(EncoderSettings.parse(self.encoder))
+        return ENCODERS.of(EncoderSettings.parse(self.encoder))
 
     def sites(self) -> tuple[str, ...]:
         """Those inside a step, in the order in which it passes them."""
@@ -82,13 +83,17 @@ class Blueprint:
 
     def check_fits(self, path: Path, task: Task) -> None:
         inputs = flat_size(task.observation_space)
-        if (self.inputs, self.actions) != (inputs, task.action_count):
+        if (self.inputs, self.actions, self.parts) != (inputs, task.action_count, _parts(task)):
             raise LesionError(
                 f"{path} takes {self.inputs} inputs and has {self.actions} actions, "
-                f"but the task has {inputs} and {task.action_count}."
+                f"but the task has {inputs} and {task.actions.space}."
                 + " The published maze policy needs the option pixels: procgen."
                 * is_published(path)
             )
+
+
+def _parts(task: Task) -> list[int] | None:
+    return None if task.actions.single else task.actions.counts
 
 
 def is_published(path: Path) -> bool:

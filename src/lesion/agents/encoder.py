@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 from pydantic import Field
 
 from lesion.errors import LesionError
-from lesion.parts import find_part
-from lesion.study.agents import EncoderSettings
-from lesion.study.fields import Count, Settings, blame
+from lesion.study.family import Family
+from lesion.study.fields import Count, Settings
 
 if TYPE_CHECKING:
     from torch import nn
@@ -21,6 +20,8 @@ class Encoder(Settings):
 
     linear_heads: ClassVar[bool] = False
     """Whether the heads read the memory's output directly, with no hidden layer."""
+    costly: ClassVar[bool] = False
+    """Whether it pays to encode an observation that recurs only once."""
 
     @property
     def sites(self) -> tuple[str, ...]:
@@ -37,17 +38,11 @@ class ImageEncoder(Encoder):
     channels: Annotated[list[Count], Field(min_length=1)] = Field(default=[16, 16, 32])
 
     linear_heads = True
+    costly = True
 
     def check_shape(self, shape: list[int]) -> None:
         if len(shape) != 3:
             raise LesionError("this needs a Box of shape (height, width, channels) to observe.")
 
 
-def encoder_class(name: str) -> type[Encoder]:
-    return find_part("encoder", "lesion.agents.encoders", name, Encoder)
-
-
-def encoder_of(settings: EncoderSettings) -> Encoder:
-    with blame("encoder"):
-        kind = encoder_class(settings.name)
-        return kind.parse(settings.part_options(kind))
+ENCODERS = Family[Encoder]("encoder", "name", "lesion.agents.encoders", Encoder)

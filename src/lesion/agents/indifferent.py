@@ -8,7 +8,7 @@ from lesion.tasks.spaces import Observation
 
 
 class Indifferent(Agent):
-    """Gives every action the same logit; sampling from it picks among the legal ones."""
+    """All its outputs are 0: sampling picks among the legal actions, or around a Box's centre."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
@@ -20,4 +20,4 @@ class Indifferent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
     ) -> Output:
-        return Output(None, logits=np.zeros((self._batch, self._task.action_count), np.float32))
+        return Output(None, logits=np.zeros((self._batch, self._task.actions.outputs), np.float32))

@@ -3,9 +3,8 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
-from lesion.parts import find_part
-from lesion.study.agents import AgentSettings
-from lesion.study.fields import Count, Positive, Settings, blame
+from lesion.study.family import Family
+from lesion.study.fields import Count, Positive, Settings
 
 if TYPE_CHECKING:
     from lesion.agents.layers.base import MemoryLayer
@@ -42,11 +41,4 @@ class RecurrentMemory(Memory):
     """Scales the initial input weights. Large ones let gates tell inputs apart from the start."""
 
 
-def memory_class(name: str) -> type[Memory]:
-    return find_part("memory", "lesion.agents.memories", name, Memory)
-
-
-def memory_of(agent: AgentSettings) -> Memory:
-    with blame("memory"):
-        kind = memory_class(str(agent.memory))
-    return kind.parse(agent.part_options(kind))
+MEMORIES = Family[Memory]("memory", "memory", "lesion.agents.memories", Memory)

@@ -10,9 +10,8 @@ from pydantic import Field
 
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
-from lesion.parts import find_part
-from lesion.study.conditions import Analysis as AnalysisSettings
-from lesion.study.fields import ONE_OR_MORE, blame
+from lesion.study.family import Family
+from lesion.study.fields import ONE_OR_MORE
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,4 @@ class LayerAnalysis(Analysis):
         return dict.fromkeys(self.sites, "sites")
 
 
-def analysis_class(name: str) -> type[Analysis]:
-    return find_part("analysis", "lesion.experiments.analyses", name, Analysis)
-
-
-def analysis_of(settings: AnalysisSettings) -> Analysis:
-    with blame("do"):
-        kind = analysis_class(settings.do)
-    return kind.parse(settings.part_options(kind))
+ANALYSES = Family[Analysis]("analysis", "do", "lesion.experiments.analyses", Analysis)

@@ -91,10 +91,7 @@ class Bench:
         """Play again: as the control up to step `first`, then freely. NEVER is never free."""
         control = self.control
         free = np.where(first == NEVER, control.length, first)
-        script = np.where(
-            np.arange(control.actions.shape[1]) < free[:, None], control.actions, NEVER
-        )
-        trace = self.player.play(self.schedule, hooks, script)
+        trace = self.player.play(self.schedule, hooks, control.script(free))
         parted = first_difference(control.views, trace.views, 0)
         for row in np.flatnonzero((parted != NEVER) & (parted <= free))[:1]:
             raise Unavailable(

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from lesion.experiments.abilities import Unavailable
-from lesion.experiments.analysis import Exhibit, Measure, analysis_of
+from lesion.experiments.analysis import Exhibit, Measure, ANALYSES
 from lesion.experiments.lab import Lab
 from lesion.experiments.playing import Played, play_level
 from lesion.study.conditions import CONTROL, Analysis, Condition
@@ -43,7 +43,7 @@ class Examination:
 
     def run_analysis(self, name: str, settings: Analysis) -> None:
         self._tell(name)
-        analysis = analysis_of(settings)
+        analysis = ANALYSES.of(settings)
         reason, measures = "too few episodes reach this point.", []
         try:
             analysis.check(self._lab.test.abilities)

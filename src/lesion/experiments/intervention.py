@@ -12,11 +12,10 @@ from lesion.errors import SettingError
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
 from lesion.experiments.timing import Timing
-from lesion.parts import find_part
 from lesion.rollout.hooks import Hook, Visit
 from lesion.rollout.trace import NEVER, Trace
 from lesion.study.conditions import Condition
-from lesion.study.fields import blame
+from lesion.study.family import Family
 from lesion.study.sweeps import Level
 
 
@@ -74,15 +73,13 @@ class Intervention(Method):
         """Raise a SettingError for a timing that makes no sense here."""
 
 
-def intervention_class(name: str) -> type[Intervention]:
-    return find_part("intervention", "lesion.experiments.interventions", name, Intervention)
+INTERVENTIONS = Family[Intervention](
+    "intervention", "do", "lesion.experiments.interventions", Intervention
+)
 
 
 def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, Timing]:
-    with blame("do"):
-        kind = intervention_class(str(condition.do))
-    condition.part_options(kind)
-    intervention = kind.parse(level.options)
+    intervention = INTERVENTIONS.of(condition, level.options)
     timing = Timing(level.own.get("at"), level.own.get("every"), condition.during)
     if timing == Timing():
         raise SettingError((), "say when to edit: at, every or during is missing.")

@@ -7,7 +7,7 @@ from typing import Any
 from lesion.errors import SettingError, unknown
 from lesion.experiments import battery
 from lesion.experiments.abilities import Method, Unavailable
-from lesion.experiments.analysis import analysis_of
+from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of
 from lesion.plan.subjects import CheckedSubject, Tasks
 from lesion.study.conditions import CONTROL, STANDARD_METRICS, Analysis, Condition
@@ -89,7 +89,7 @@ def _condition(condition: Condition, subjects: Subjects, metrics: Sequence[str])
 
 
 def _analysis(settings: Analysis, subjects: Subjects) -> Experiment:
-    analysis = analysis_of(settings)
+    analysis = ANALYSES.of(settings)
     return Experiment(
         "analysis",
         settings.model_dump(exclude={"agents"}),

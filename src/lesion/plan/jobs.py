@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from lesion.agents.encoder import encoder_of
-from lesion.agents.memory import memory_of
+from lesion.agents.encoder import ENCODERS
+from lesion.agents.memory import MEMORIES
 from lesion.experiments.battery import VERDICT_CONDITIONS
 from lesion.plan.checked import CheckedStudy
 from lesion.plan.graph import Graph
@@ -96,7 +96,7 @@ class StudyJobs:
         inputs = {name: self._splits[name] for name in ("train", "validation")}
         modules = [*checked.modules, *checked.task_modules, method_module(subject.training.method)]
         modules += (
-            [type(part).__module__ for part in (memory_of(other), encoder_of(other.encoder))]
+            [type(part).__module__ for part in (MEMORIES.of(other), ENCODERS.of(other.encoder))]
             if other
             else []
         )
@@ -219,9 +219,9 @@ def template_hash(name: str) -> str:
 
 
 def _architecture(agent: AgentSettings) -> dict[str, Any]:
-    encoder = {"name": agent.encoder.name, **encoder_of(agent.encoder).model_dump()}
+    encoder = {"name": agent.encoder.name, **ENCODERS.of(agent.encoder).model_dump()}
     own = {"memory": agent.memory, "encoder": encoder, "width": agent.width}
-    return {**own, **memory_of(agent).model_dump()}
+    return {**own, **MEMORIES.of(agent).model_dump()}
 
 
 def _sorted(settings: Any) -> Any:

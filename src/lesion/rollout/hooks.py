@@ -22,6 +22,8 @@ class Now:
     """Each row's place in the whole schedule."""
     active: np.ndarray
     frame: Frame
+    legal: np.ndarray
+    """The frame's mask, or else all true."""
 
 
 Visit = Callable[[np.ndarray, np.ndarray, int], np.ndarray | None]

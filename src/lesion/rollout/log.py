@@ -12,22 +12,16 @@ from lesion.rollout.trace import NEVER, Trace
 from lesion.tasks.base import NO_ANSWER, Cue, Outcome, Task
 
 
-def legal_actions(task: Task, now: Now) -> np.ndarray:
-    mask = now.frame.mask
-    return np.ones((len(now.active), task.action_count), bool) if mask is None else mask
-
-
 def visible(task: Task, now: Now) -> np.ndarray:
     """All that reaches the agent, as numbers: the flattened observation, then the mask."""
-    numbers = task.numbers(now.frame.observation)
-    return np.hstack([numbers, legal_actions(task, now)], dtype=np.float32)
+    return np.concatenate([task.numbers(now.frame.observation), now.legal], 1, dtype=np.float32)
 
 
 class Log:
-    def __init__(self, task: Task, seeds: np.ndarray, cues: list[Cue]) -> None:
+    def __init__(self, task: Task, seeds: np.ndarray, cues: list[Cue], detailed: bool) -> None:
         count, empty = len(seeds), np.zeros((len(seeds), 0))
-        self._task = task
-        self._actions: list[np.ndarray] = []
+        self._task, self._detailed = task, detailed
+        self._moves: list[np.ndarray] = []
         self._views: list[np.ndarray] = []
         self.trace = Trace(
             seeds,
@@ -40,6 +34,7 @@ class Log:
             policy=np.full((count, task.action_count), np.nan),
             cue_seen=np.full(count, NEVER),
             actions=empty,
+            moves=empty,
             views=empty,
             final_value=np.zeros(count),
         )
@@ -50,35 +45,44 @@ class Log:
         trace = self.trace
         trace.length += now.active
         trace.returns += np.where(now.active, outcome.reward, 0)
-        self._actions.append(np.where(now.active, actions, NEVER).astype(np.int32))
-        self._views.append(_checksum(visible(self._task, now)) * now.active)
-        self._add_decisions(now, output, self.first_decisions(now))
-        if now.frame.cue_visible is not None:
-            trace.cue_seen[now.active & now.frame.cue_visible & (trace.decision == NEVER)] = (
-                now.step
-            )
+        self._moves.append(actions)
+        if self._detailed:
+            self._add_details(now, output)
         if outcome.success is not None:
             earlier = False if trace.success is None else trace.success
             trace.success = earlier | (ended & outcome.success)
         for name, values in outcome.metrics.items():
-            trace.metrics.setdefault(name, np.full(len(ended), np.nan))[ended] = values[ended]
+            if name not in trace.metrics:
+                trace.metrics[name] = np.full(len(ended), np.nan)
+            trace.metrics[name][ended] = values[ended]
 
     def first_decisions(self, now: Now) -> np.ndarray:
         deciding = False if now.frame.decision is None else now.frame.decision
         return now.active & deciding & (self.trace.decision == NEVER)
 
-    def _add_decisions(self, now: Now, output: Output, rows: np.ndarray) -> None:
-        self.trace.decision[rows] = now.step
-        if now.frame.answer is not None:
-            self.trace.answer[rows] = now.frame.answer[rows]
-        if output.logits is not None and rows.any():
-            legal = legal_actions(self._task, now)
-            self.trace.policy[rows] = probabilities(output.logits[rows], legal[rows])
+    def _add_details(self, now: Now, output: Output) -> None:
+        trace, frame, rows = self.trace, now.frame, self.first_decisions(now)
+        self._views.append(_checksum(visible(self._task, now)) * now.active)
+        if rows.any():
+            trace.decision[rows] = now.step
+            if frame.answer is not None:
+                trace.answer[rows] = frame.answer[rows]
+            if output.logits is not None and self._task.actions.single:
+                trace.policy[rows] = probabilities(output.logits[rows], now.legal[rows])
+        if frame.cue_visible is not None:
+            trace.cue_seen[now.active & frame.cue_visible & (trace.decision == NEVER)] = now.step
 
     def finish(self) -> Trace:
-        self.trace.actions = np.stack(self._actions, axis=1)
-        self.trace.views = np.stack(self._views, axis=1)
-        return self.trace
+        trace = self.trace
+        trace.moves = np.stack(self._moves, axis=1)
+        real = np.arange(len(self._moves)) < trace.length[:, None]
+        trace.actions = np.full(real.shape, NEVER)
+        trace.actions[real] = self._task.actions.codes(trace.moves[real])
+        if self._task.actions.single:  # one table serves for both
+            trace.moves = trace.actions = trace.actions.astype(np.int32)
+        blank = np.zeros(real.shape, np.uint64)
+        trace.views = np.stack(self._views, axis=1) if self._detailed else blank
+        return trace
 
 
 def _checksum(numbers: np.ndarray) -> np.ndarray:

@@ -11,15 +11,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import STATE, Agent, Output, State
+from lesion.agents.base import STATE, Agent, Demand, Output, State
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.rollout.choice import Choice
 from lesion.rollout.hooks import POLICY, Hook, Now, taps_for
-from lesion.rollout.log import Log, legal_actions
+from lesion.rollout.log import Log
 from lesion.rollout.schedule import Schedule
-from lesion.rollout.trace import NEVER, Trace, join
+from lesion.rollout.trace import Script, Trace, join
 from lesion.tasks.base import Outcome, Task
+from lesion.tasks.spaces import OBSERVATION, edited
 
 Watch = Callable[[Now, Output, np.ndarray, Outcome], None]
 """Called after every step with the agent's output, the actions and their outcome."""
@@ -31,85 +32,103 @@ class Player:
     agent: Agent
     max_steps: int
     choice: Choice = field(default_factory=Choice)
+    detailed: bool = True
+    """Whether to note views and decisions, which training has no use for."""
 
     def play(
         self,
         schedule: Schedule,
         hooks: Sequence[Hook] = (),
-        script: np.ndarray | None = None,
+        script: Script | None = None,
         watch: Watch | None = None,
         batch_size: int | None = None,
     ) -> Trace:
-        """`script` is [episode, step]: actions that override the agent's, or NEVER."""
         size = batch_size or self.task.batch_size
         batches = np.split(np.arange(len(schedule)), range(size, len(schedule), size))
-        return join([self._play(schedule, rows, hooks, script, watch) for rows in batches])
+        return join(
+            [self._play(schedule, r, hooks, script and script.take(r), watch) for r in batches]
+        )
 
     def _play(
         self,
         schedule: Schedule,
         rows: np.ndarray,
         hooks: Sequence[Hook],
-        script: np.ndarray | None,
+        script: Script | None,
         watch: Watch | None,
     ) -> Trace:
         part = schedule.take(rows)
         batch = self.task.start(part.seeds, part.cues)
         self.agent.begin(int(chance.integers(2**32, *self.choice.key, int(part.seeds[0]))[0]))
         state = self.agent.initial_state(len(rows))
-        log = Log(self.task, part.seeds, batch.cues)
+        log = Log(self.task, part.seeds, batch.cues, self.detailed)
         active, cut = np.ones(len(rows), bool), np.zeros(len(rows), bool)
+        anything = np.ones((len(rows), self.task.action_count), bool)
         for step in range(self.max_steps + 1):
-            now = Now(step, rows, active, batch.observe())
-            forced = np.full(len(rows), NEVER)
-            if script is not None and step < script.shape[1]:
-                forced = script[rows, step]
-            needed = cut | (active if watch else self._choosing(now, forced, log))
-            output = self._think(now, state, hooks, needed)
+            frame = batch.observe()
+            now = Now(step, rows, active, frame, anything if frame.mask is None else frame.mask)
+            free = active & (script.until <= step) if script else active
+            needed = cut | (active if watch else self._choosing(now, free, log))
+            output = self._think(now, state, hooks, Demand(active | cut, needed))
             if output.value is not None:
                 log.trace.final_value[cut] = output.value[cut]
             if not active.any():
                 break
-            actions = np.where(forced == NEVER, self._act(now, output, part.seeds), forced)
+            actions = self._act(now, output, part.seeds, free)
+            if script and (forced := active & ~free).any():
+                actions[forced] = script.moves[forced, step]
             state = self.agent.remember(output.state, actions)
             outcome = batch.step(actions, active)
             if watch:
                 watch(now, output, actions, outcome)
-            cut = active & ~outcome.terminated & (outcome.truncated | (step + 1 == self.max_steps))
-            active = active & ~outcome.terminated & ~cut
+            going = active & ~outcome.terminated
+            cut = going & (outcome.truncated | (step + 1 == self.max_steps))
+            active = going & ~cut
             log.add(now, output, actions, outcome, ended=now.active & ~active)
-            if not (active | cut).any():
+            if not going.any():
                 break
         return log.finish()
 
-    def _choosing(self, now: Now, forced: np.ndarray, log: Log) -> np.ndarray:
+    def _choosing(self, now: Now, free: np.ndarray, log: Log) -> np.ndarray:
         """The rows whose logits matter: those with a free choice, or at their first decision."""
-        free = (legal_actions(self.task, now).sum(axis=1) > 1) & (forced == NEVER)
-        return now.active & free | log.first_decisions(now)
+        if now.frame.mask is not None:
+            free = free & (now.legal.sum(axis=1) > len(self.task.actions.counts))
+        return free | log.first_decisions(now) if self.detailed else free
 
-    def _think(self, now: Now, state: State, hooks: Sequence[Hook], needed: np.ndarray) -> Output:
-        taps = taps_for(hooks, now)
-        if STATE in taps:
-            state = unflatten_state(taps[STATE](flatten_state(state, len(now.active))), state)
-        mask = now.frame.mask
+    def _think(self, now: Now, state: State, hooks: Sequence[Hook], demand: Demand) -> Output:
+        observation, mask, taps = now.frame.observation, now.frame.mask, dict(taps_for(hooks, now))
+        if edit := taps.pop(STATE, None):
+            state = unflatten_state(edit(flatten_state(state, len(now.active))), state)
+        if sights := [site for site in taps if site.partition(".")[0] == OBSERVATION]:
+            observation = edited(observation, {site: taps.pop(site) for site in sights})
         # A finished episode's mask may be empty, which would trouble an outside agent.
         if mask is not None and not now.active.all():
-            mask = np.where(now.active[:, None], mask, np.arange(mask.shape[1]) == 0)
+            idle = np.arange(mask.shape[1]) == 0 if self.task.actions.single else True
+            mask = np.where(now.active[:, None], mask, idle)
         if not taps:
-            return self.agent.skim(now.frame.observation, state, mask, needed)
-        output = self.agent.step(now.frame.observation, state, mask, taps)
+            return self.agent.skim(observation, state, mask, demand)
+        output = self.agent.step(observation, state, mask, taps)
         if POLICY in taps and output.logits is not None:
             return replace(output, logits=taps[POLICY](output.logits))
         return output
 
-    def _act(self, now: Now, output: Output, seeds: np.ndarray) -> np.ndarray:
-        live = now.active
-        mask = legal_actions(self.task, now)[live]
-        for seed in seeds[live][~mask.any(axis=1)][:1]:
-            raise LesionError(f"no action is legal at step {now.step} of episode {seed}.")
-        own = Output(
-            None, *(None if part is None else part[live] for part in (output.logits, output.action))
-        )
-        actions = np.zeros(len(live), np.int64)
-        actions[live] = self.choice.actions(own, mask, seeds[live], now.step)
+    def _act(self, now: Now, output: Output, seeds: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """The agent's own actions, in the `free` rows."""
+        space, mask, seeds = self.task.actions, now.legal[free], seeds[free]
+        actions = space.blank(len(free))
+        if not len(seeds):
+            return actions
+        for part in space.parts(mask) if now.frame.mask is not None else []:
+            for seed in seeds[~part.any(axis=1)][:1]:
+                raise LesionError(f"no action is legal at step {now.step} of episode {seed}.")
+        if output.logits is not None:
+            actions[free] = self.choice.actions(space, output.logits[free], mask, seeds, now.step)
+            return actions
+        actions[free] = own = np.asarray(output.action)[free]
+        for row in np.flatnonzero(~space.allows(own, mask | (not self.agent.heeds_mask)))[:1]:
+            legal = np.flatnonzero(mask[row]).tolist() if space.single else space.space
+            raise LesionError(
+                f"the agent chose action {own[row]} at step {now.step} of episode {seeds[row]}, "
+                f"where the legal actions are {legal}."
+            )
         return actions

@@ -27,12 +27,18 @@ class Trace:
     cue_seen: np.ndarray
     """The last step before it that showed the cue, or NEVER."""
     actions: np.ndarray
-    """[episode, step]; NEVER after the end."""
+    """[episode, step]: the actions' codes (see `Actions.codes`); NEVER after the end."""
+    moves: np.ndarray
+    """[episode, step, …]: the actions themselves."""
     views: np.ndarray
-    """[episode, step]: a checksum of what the agent was shown; 0 after the end."""
+    """[episode, step]: a checksum of what the task showed; 0 after the end, and in training."""
     final_value: np.ndarray
     """The value of the last observation where a time limit cut the episode, else 0."""
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def script(self, until: np.ndarray | None = None) -> "Script":
+        """Its actions, to be taken again: all of them, or those before each step in `until`."""
+        return Script(self.moves, self.length if until is None else np.minimum(until, self.length))
 
     def choices(self) -> np.ndarray:
         """The action at the first decision, or NEVER."""
@@ -50,7 +56,20 @@ class Trace:
         return np.divide(own, total, out=np.full(len(asked), np.nan), where=asked & (total > 0))
 
 
+@dataclass(frozen=True)
+class Script:
+    """Actions that override the agent's, in each episode before its step in `until`."""
+
+    moves: np.ndarray
+    until: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Script":
+        return Script(self.moves[rows], self.until[rows])
+
+
 def join(traces: list[Trace]) -> Trace:
+    if len(traces) == 1:
+        return traces[0]
     steps = max(trace.actions.shape[1] for trace in traces)
 
     def column(name: str) -> np.ndarray:
@@ -70,6 +89,7 @@ def join(traces: list[Trace]) -> Trace:
         column("policy"),
         column("cue_seen"),
         np.concatenate([widen(trace.actions, steps, NEVER) for trace in traces]),
+        np.concatenate([widen(trace.moves, steps, 0) for trace in traces]),
         np.concatenate([widen(trace.views, steps, 0) for trace in traces]),
         column("final_value"),
         {key: np.concatenate([t.metrics[key] for t in traces]) for key in traces[0].metrics},
@@ -77,7 +97,8 @@ def join(traces: list[Trace]) -> Trace:
 
 
 def widen(table: np.ndarray, steps: int, filler: int) -> np.ndarray:
-    return np.pad(table, [(0, 0), (0, steps - table.shape[1])], constant_values=filler)
+    widths = [(0, steps - size if axis == 1 else 0) for axis, size in enumerate(table.shape)]
+    return np.pad(table, widths, constant_values=filler)
 
 
 def first_difference(one: np.ndarray, other: np.ndarray, filler: int) -> np.ndarray:

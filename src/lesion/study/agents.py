@@ -40,6 +40,8 @@ class AgentSettings(PartSettings):
     """Keyword arguments of the adapter's function."""
     load: str | None = None
     """A file or a glob pattern, from the project folder: one run per file."""
+    normalize: str | None = None
+    """For Stable-Baselines3: saved VecNormalize statistics, one file for all runs or for each."""
 
     @property
     def trained(self) -> bool:
@@ -59,6 +61,8 @@ class AgentSettings(PartSettings):
                 raise KeyMistake((key,), "this applies only to an agent trained here.")
         if self.options and not self.adapter:
             raise KeyMistake(("options",), "this applies only to an adapter.")
+        if self.normalize and (self.adapter or not self.load):
+            raise KeyMistake(("normalize",), "this applies only to a loaded Stable-Baselines3 zip.")
         if self.times != 1 and not self.match:
             raise KeyMistake(("times",), "this applies only with match.")
         if self.match and "width" in self.model_fields_set:

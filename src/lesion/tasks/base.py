@@ -3,17 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from lesion.study.fields import Settings
-from lesion.tasks.spaces import Observation, flatten
+from lesion.tasks.actions import Actions
+from lesion.tasks.spaces import Flattener, Observation
 
 NO_ANSWER = -1
 Cue = Hashable
+Env = gymnasium.Env[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -66,17 +69,22 @@ class Task(ABC):
 
     @cached_property
     def numbers(self) -> Callable[[Observation], np.ndarray]:
-        """Flattens a batch of observations. Building the space at every step would be slow."""
-        return partial(flatten, self.observation_space)
+        """Flattens a batch of observations."""
+        return Flattener(self.observation_space)
 
     @property
     @abstractmethod
-    def action_count(self) -> int: ...
+    def action_count(self) -> int:
+        """How many actions there are; for other spaces than Discrete, the size of `actions`."""
+
+    @cached_property
+    def actions(self) -> Actions:
+        return Actions(spaces.Discrete(self.action_count))
 
     @property
-    def first_action(self) -> int:
-        """The environment's own number for action 0."""
-        return 0
+    def declared_space(self) -> spaces.Space[Any]:
+        """The observation space as an outside library sees it."""
+        return self.observation_space
 
     @property
     def cues(self) -> Sequence[Cue]:

@@ -11,8 +11,10 @@ from lesion.errors import LesionError, SettingError, unknown
 from lesion.parts import import_module, import_object
 from lesion.study.fields import blame
 from lesion.study.task import TaskSettings
-from lesion.tasks.base import BatchedTask, Task
-from lesion.tasks.outside import Env, GymnasiumTask
+from lesion.tasks.base import BatchedTask, Env, Task
+
+# Named, not imported: an edit of the Gymnasium adapter then retrains no batched task.
+_OUTSIDE = "lesion.tasks.outside"
 
 
 def open_task(settings: TaskSettings) -> Task:
@@ -20,7 +22,8 @@ def open_task(settings: TaskSettings) -> Task:
     rules = _batched_form(settings)
     if rules is None:
         with blame():
-            return GymnasiumTask(partial(make_env, settings), settings.metrics)
+            adapter = import_object(f"{_OUTSIDE}:GymnasiumTask")
+            return adapter(partial(make_env, settings), settings.metrics)
     with blame("options"):
         return rules.parse(settings.options)
 
@@ -52,7 +55,7 @@ def task_modules(settings: TaskSettings, rendered: bool = False) -> list[str]:
     spec = gymnasium.registry.get(settings.id.rpartition(":")[2])
     if spec and isinstance(spec.entry_point, str):
         named.append(spec.entry_point.partition(":")[0])
-    return [*named, type(make_env(settings).unwrapped).__module__]
+    return [*named, _OUTSIDE, type(make_env(settings).unwrapped).__module__]
 
 
 def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
@@ -66,13 +69,19 @@ def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
 def _factory(task_id: str) -> Callable[..., Any]:
     module_name, _, name = task_id.rpartition(":")
     with blame("id"):
-        module = import_module(module_name) if module_name else None
+        import_module(module_name or _usual_module(name))
         if name in gymnasium.registry:
             return partial(gymnasium.make, name, disable_env_checker=True)
-        if module and name.replace(".", "_").isidentifier():
+        if module_name and name.replace(".", "_").isidentifier():
             return import_object(task_id)
         cause = unknown("task", name, gymnasium.registry).partition(" Valid:")[0]
         raise LesionError(f"{cause} If a module registers it, write module:{name}.")
+
+
+def _usual_module(task_id: str) -> str:
+    """These libraries register their environments only once they are imported."""
+    usual = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "popgym-": "popgym"}
+    return next((name for start, name in usual.items() if task_id.startswith(start)), "gymnasium")
 
 
 def _wrap(env: Env, reference: str) -> Env:

@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
 
 from lesion.errors import LesionError
-from lesion.tasks.base import NO_ANSWER, Batch, Cue, Frame, Outcome, Task
+from lesion.tasks.actions import Actions
+from lesion.tasks.base import NO_ANSWER, Batch, Cue, Env, Frame, Outcome, Task
 from lesion.tasks.spaces import flat_size, minigrid_view, stack
 
-Env = gymnasium.Env[Any, Any]
 _RESETS_TO_FIND_CUES = 256
 
 
@@ -21,9 +20,7 @@ class GymnasiumTask(Task):
         self._make = make
         self._metrics = metrics
         self._envs = [make()]
-        self._actions, self._space = self._envs[0].action_space, _space_of(self._envs[0])
-        if not isinstance(self._actions, spaces.Discrete):
-            raise LesionError(f"the actions are {self._actions}; only Discrete is supported.")
+        self.actions, self._space = Actions(self._envs[0].action_space), _space_of(self._envs[0])
         if not flat_size(self.observation_space):
             raise LesionError(f"the observations ({self.observation_space}) hold no numbers.")
 
@@ -33,11 +30,11 @@ class GymnasiumTask(Task):
 
     @property
     def action_count(self) -> int:
-        return spaces.flatdim(self._actions)
+        return self.actions.size
 
     @property
-    def first_action(self) -> int:
-        return int(getattr(self._actions, "start", 0))
+    def declared_space(self) -> spaces.Space[Any]:
+        return self._envs[0].observation_space
 
     @property
     def metrics(self) -> None:
@@ -93,7 +90,7 @@ class _GymnasiumBatch(Batch):
         reward = np.zeros(len(active))
         terminated, truncated = np.zeros((2, len(active)), bool)
         for i in np.flatnonzero(active):
-            result = self._envs[i].step(int(actions[i]) + self._task.first_action)
+            result = self._envs[i].step(self._task.actions.for_env(actions[i]))
             self._observations[i], reward[i], terminated[i], truncated[i], self._infos[i] = result
         metrics = {
             key: np.array([info.get(key, np.nan) for info in self._infos], float)
@@ -107,20 +104,27 @@ class _GymnasiumBatch(Batch):
             return None
         return np.array([bool(info.get(key, False)) for info in self._infos])
 
-    def _answer(self) -> np.ndarray:
-        first = self._task.first_action
+    def _answer(self) -> np.ndarray | None:
+        if not (self._task.actions.single and any("answer" in info for info in self._infos)):
+            return None
+        first = self._task.actions.for_env(np.zeros(()))
         return np.array([info.get("answer", NO_ANSWER + first) - first for info in self._infos])
 
     def _mask(self) -> np.ndarray | None:
-        if not any("action_mask" in info for info in self._infos):
+        if not (self._task.actions.counts and any("action_mask" in info for info in self._infos)):
             return None
         free = np.ones(self._task.action_count, bool)
-        masks = [np.asarray(info.get("action_mask", free), bool) for info in self._infos]
+        masks = [_flat_mask(info.get("action_mask", free)) for info in self._infos]
         for mask in masks:
             if mask.shape != free.shape:
                 cause = f"has shape {mask.shape}, but the task has {len(free)} actions"
                 raise LesionError(f"info['action_mask'] {cause}.")
         return np.stack(masks)
+
+
+def _flat_mask(mask: Any) -> np.ndarray:
+    """Gymnasium gives a MultiDiscrete space a mask for each part."""
+    return np.asarray(np.hstack(mask) if isinstance(mask, tuple) else mask, bool)
 
 
 def _space_of(env: Env) -> spaces.Space[Any]:

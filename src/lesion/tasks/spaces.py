@@ -1,15 +1,26 @@
-"""Batched observations of any Gymnasium space: stacking, and flattening to numbers."""
+"""Batched observations of any Gymnasium space: their parts, stacking, and flattening to numbers."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from lesion import chance
+
 Observation = Any
 """An array, batch first; a dict or tuple of them for a Dict or Tuple space."""
+
+OBSERVATION = "observation"
+"""The name of a whole observation; its parts are `observation.<key>`."""
+
 Space = spaces.Space[Any]
+Encode = Callable[[np.ndarray], np.ndarray]
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_TEXT_SIZE = 32
 
 
 def minigrid_view(size: int) -> spaces.MultiDiscrete:
@@ -17,64 +28,123 @@ def minigrid_view(size: int) -> spaces.MultiDiscrete:
     return spaces.MultiDiscrete(np.tile([11, 6, 3], (size, size, 1)), np.uint8)  # type: ignore[arg-type]
 
 
+def is_text(space: Space) -> bool:
+    """Gymnasium's Text, or a space of strings such as MiniGrid's missions."""
+    return space.dtype is not None and space.dtype.kind == "U"
+
+
 def stack(space: Space, items: Sequence[Any]) -> Observation:
     if isinstance(space, spaces.Dict):
         return {key: stack(part, [item[key] for item in items]) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(stack(part, [item[i] for item in items]) for i, part in enumerate(space))
-    return np.array(items, dtype=space.dtype if isinstance(space, _NUMERIC) else object)
+    if isinstance(space, _NUMERIC):
+        return np.array(items, dtype=space.dtype)
+    return np.fromiter(items, object, len(items))
 
 
-def flatten(space: Space, observation: Observation) -> np.ndarray:
-    """[batch, features], float32. Categories become one-hot and pixels 0 … 1; text is left out."""
-    parts = [_numbers(part, value) for _, part, value in _leaves(space, observation)]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+def parts_of(space: Space, name: str = OBSERVATION) -> dict[str, Space]:
+    """The spaces inside any nesting of Dict and Tuple, by name."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return {name: space}
+    return {
+        inner: found
+        for key, part in _items(space)
+        for inner, found in parts_of(part, f"{name}.{key}").items()
+    }
+
+
+def edited(observation: Observation, edits: dict[str, Encode], name: str = OBSERVATION) -> Any:
+    """The observation with a copy of each named part passed through its edit."""
+    if isinstance(observation, dict):
+        return {key: edited(part, edits, f"{name}.{key}") for key, part in observation.items()}
+    if isinstance(observation, tuple):
+        return tuple(edited(part, edits, f"{name}.{i}") for i, part in enumerate(observation))
+    return edits[name](observation.copy()) if name in edits else observation
+
+
+class Flattener:
+    """Observations → [batch, features], float32.
+
+    Categories become one-hot, pixels 0 … 1, and text the sum of fixed vectors for its words.
+    """
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._encoders = [_encoder(part) for part in parts_of(space).values()]
+        self._last: tuple[Observation, np.ndarray] = (None, np.zeros(0))
+
+    def __call__(self, observation: Observation) -> np.ndarray:
+        if observation is not self._last[0]:  # the agent, the log and PPO each ask for a step's
+            pairs = zip(self._encoders, _values(self._space, observation), strict=True)
+            parts = [encode(value) for encode, value in pairs]
+            self._last = (observation, parts[0] if len(parts) == 1 else np.hstack(parts))
+        return self._last[1]
 
 
 def flat_size(space: Space) -> int:
-    sizes = (
-        part.nvec.astype(np.int64).sum()
-        if isinstance(part, spaces.MultiDiscrete)
-        else spaces.flatdim(part)
-        for _, part, _ in _leaves(space)
-    )
-    return int(sum(sizes))
+    return sum(map(_size, parts_of(space).values()))
 
 
 def channel_names(space: Space) -> list[str]:
-    """A name for each column of `flatten`, such as `observation.image[3, 2, 0]`."""
+    """A name for each column of the flattened observation, such as `observation.image[3, 2, 0]`."""
     names = []
-    for name, part, _ in _leaves(space):
-        if isinstance(part, spaces.Discrete):
-            names += [name] * int(part.n)
-        elif isinstance(part, spaces.MultiDiscrete):
+    for name, part in parts_of(space).items():
+        if isinstance(part, spaces.MultiDiscrete):
             for index in np.ndindex(part.shape):
                 names += [f"{name}{list(index)}"] * int(part.nvec[index])
+        elif isinstance(part, spaces.Box | spaces.MultiBinary):
+            names += [f"{name}{list(index)}" for index in np.ndindex(part.shape)]
         else:
-            names += [f"{name}{list(index)}" for index in np.ndindex(part.shape or ())]
+            names += [name] * _size(part)
     return names
 
 
-def _leaves(
-    space: Space, value: Any = None, name: str = "observation"
-) -> Iterator[tuple[str, Space, Any]]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        for key, part in parts:
-            yield from _leaves(part, None if value is None else value[key], f"{name}.{key}")
-    elif isinstance(space, _NUMERIC):
-        yield name, space, value
+def _items(space: spaces.Dict | spaces.Tuple) -> Iterator[tuple[Any, Space]]:
+    return iter(space.items()) if isinstance(space, spaces.Dict) else enumerate(space)
 
 
-def _numbers(space: Space, value: np.ndarray) -> np.ndarray:
-    value = value.reshape(len(value), -1)
+def _values(space: Space, observation: Observation) -> list[np.ndarray]:
+    if not isinstance(observation, dict | tuple):
+        return [observation]
+    return [v for key, part in _items(space) for v in _values(part, observation[key])]  # type: ignore[arg-type]
+
+
+def _size(space: Space) -> int:
+    if isinstance(space, spaces.MultiDiscrete):
+        return int(space.nvec.astype(np.int64).sum())
+    return spaces.flatdim(space) if isinstance(space, _NUMERIC) else _TEXT_SIZE * is_text(space)
+
+
+def _encoder(space: Space) -> Encode:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        counts = counts.astype(np.int64)
-        hot = np.zeros((len(value), counts.sum()), np.float32)
-        columns = value.astype(np.int64) - np.ravel(space.start) + np.cumsum(counts) - counts
-        np.put_along_axis(hot, columns, 1, axis=1)
-        return hot
+        firsts = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(space.start)
+        return partial(_one_hot, firsts.astype(np.int64), _size(space))
     if isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255:
-        return value.astype(np.float32) / 255
-    return value.astype(np.float32, copy=False)
+        return lambda value: value.reshape(len(value), -1).astype(np.float32) / 255
+    if isinstance(space, _NUMERIC):
+        return lambda value: value.reshape(len(value), -1).astype(np.float32, copy=False)
+    return _texts if is_text(space) else lambda value: np.zeros((len(value), 0), np.float32)
+
+
+def _one_hot(firsts: np.ndarray, size: int, value: np.ndarray) -> np.ndarray:
+    hot = np.zeros((len(value), size), np.float32)
+    hot[np.arange(len(value))[:, None], value.reshape(len(value), -1) + firsts] = 1
+    return hot
+
+
+def _texts(value: np.ndarray) -> np.ndarray:
+    distinct = {text: i for i, text in enumerate(dict.fromkeys(value))}
+    if len(distinct) == 1:
+        return _text(value[0])[None].repeat(len(value), axis=0)
+    return np.array([_text(text) for text in distinct])[[distinct[text] for text in value]]
+
+
+@lru_cache(maxsize=4096)
+def _text(text: str) -> np.ndarray:
+    """Pairs of neighbours count too, and so does the whole, so that any change of text shows."""
+    words = re.findall(r"\w+", text.lower())
+    pieces = [*words, *map(" ".join, pairwise(words)), repr(text)]
+    vectors = [chance.normal("text", piece, np.arange(_TEXT_SIZE)) for piece in pieces]
+    return (np.sum(vectors, axis=0) / np.sqrt(len(pieces) * _TEXT_SIZE)).astype(np.float32)

@@ -1,7 +1,7 @@
 """Whole episodes as tensors, for learning from."""
 
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from torch import Tensor
 
 from lesion.agents.base import Output
 from lesion.rollout.hooks import Now
-from lesion.rollout.log import legal_actions
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import Trace
@@ -18,7 +17,7 @@ from lesion.tasks.base import NO_ANSWER, Outcome
 
 @dataclass(frozen=True)
 class Experience:
-    """Every field is [episode, time, …], padded on the right; `real` marks the true steps."""
+    """`real` [episode, time] marks the true steps. The rest has a row for each, in that order."""
 
     real: Tensor
     observations: Tensor
@@ -29,23 +28,35 @@ class Experience:
     rewards: Tensor
     answers: Tensor
 
+    def rows(self, episodes: Tensor) -> Tensor:
+        """Where the steps of these episodes lie."""
+        places = self.real.flatten().cumsum(0).view_as(self.real) - 1
+        return places[episodes][self.real[episodes]]
+
     def take(self, episodes: Tensor) -> Self:
-        """Some of the episodes, with no more padding than they need."""
-        steps = int(self.real[episodes].sum(1).max())
-        return type(self)(*(getattr(self, f.name)[episodes, :steps] for f in fields(self)))
+        rows = self.rows(episodes)
+        steps = (getattr(self, field.name).index_select(0, rows) for field in fields(self)[1:])
+        return type(self)(self.real[episodes], *steps)
+
+    def padded(self, values: Tensor) -> np.ndarray:
+        """A value per step as [episode, time], with 0 for padding."""
+        return values.new_zeros(self.real.shape).masked_scatter(self.real, values).numpy(force=True)
 
 
 def collect(player: Player, schedule: Schedule) -> tuple[Experience, Trace]:
-    steps: list[tuple[np.ndarray | None, ...]] = []
+    task, steps = player.task, []
+    unvalued, unanswered = np.zeros(len(schedule), np.float32), np.full(len(schedule), NO_ANSWER)
 
     def keep(now: Now, output: Output, actions: np.ndarray, outcome: Outcome) -> None:
-        seen = player.task.numbers(now.frame.observation)
-        mask = legal_actions(player.task, now)
-        reward = np.where(now.active, outcome.reward, 0).astype(np.float32)
-        value = np.zeros_like(reward) if output.value is None else output.value
-        answer = np.full(len(mask), NO_ANSWER) if now.frame.answer is None else now.frame.answer
-        steps.append((now.active, seen, mask, actions, output.logits, value, reward, answer))
+        frame, rows = now.frame, np.flatnonzero(now.active)
+        value = unvalued if output.value is None else output.value
+        answer = unanswered if frame.answer is None else frame.answer
+        seen, taken = task.numbers(frame.observation), task.actions.for_network(actions)
+        parts: list[Any] = [seen, now.legal, taken, output.logits, value, outcome.reward, answer]
+        steps.append([rows, *(part.take(rows, axis=0) for part in parts)])
 
     trace = player.play(schedule, watch=keep, batch_size=len(schedule))
-    columns = (torch.from_numpy(np.stack(column, axis=1)) for column in zip(*steps, strict=True))
-    return Experience(*columns), trace
+    episodes, *columns = map(np.concatenate, zip(*steps, strict=True))
+    columns[-2], order = columns[-2].astype(np.float32), episodes.argsort(kind="stable")
+    real = np.arange(len(steps)) < trace.length[:, None]
+    return Experience(*map(torch.as_tensor, [real, *(part[order] for part in columns)])), trace

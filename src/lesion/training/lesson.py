@@ -27,5 +27,5 @@ class Lesson:
     def minibatches(self) -> Iterator[torch.Tensor]:
         """The episodes of each minibatch, over all epochs."""
         for _ in range(self.settings.epochs):
-            order = torch.from_numpy(self.rng.permutation(len(self.schedule)))
+            order = torch.as_tensor(self.rng.permutation(len(self.schedule)))
             yield from order.tensor_split(min(self.settings.minibatches, len(order)))

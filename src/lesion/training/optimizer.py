@@ -27,7 +27,7 @@ class Optimizer:
 
     def descend(self, loss: Tensor) -> None:
         gradients = list(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
-        norm = float(nn.utils.get_total_norm(gradients))
+        norm = float(torch.cat([gradient.flatten() for gradient in gradients]).norm())
         if not (loss.isfinite() and norm < float("inf")):
             raise NotFinite("the loss or its gradient is not finite.")
         scale = min(1.0, self._max_norm / (norm + 1e-6))

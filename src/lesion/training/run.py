@@ -48,9 +48,8 @@ class Run:
         self.course, self.seed, self.folder = course, seed, folder
         self.network = Network(blueprint)
         self.optimizer = Optimizer(self.network, course.settings.max_gradient_norm)
-        self._player = Player(
-            course.task, NetworkAgent(self.network, course.task), course.max_steps
-        )
+        agent = NetworkAgent(self.network, course.task)
+        self._player = Player(course.task, agent, course.max_steps, detailed=False)
         self._resume_file = folder.with_name(folder.name + ".resume")
         self.progress = Progress.resume(self._resume_file, self.optimizer)
 
@@ -82,7 +81,7 @@ class Run:
             self._checkpoint()
         while progress.steps < budget:
             before = self._stage()
-            self._update()
+            self.update()
             if self._stage() > before:
                 self._checkpoint()
             score = progress.validation[-1]["return"]
@@ -93,7 +92,8 @@ class Run:
     def _stage(self) -> int:
         return self.progress.steps * self.course.settings.checkpoints // self.course.settings.steps
 
-    def _update(self) -> None:
+    def update(self) -> None:
+        """Play one batch of episodes, and learn from it."""
         settings, progress = self.course.settings, self.progress
         key = ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)

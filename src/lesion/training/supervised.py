@@ -16,12 +16,12 @@ def learn(lesson: Lesson) -> dict[str, float | None]:
     """The episodes are a random policy's, which suits tasks whose other moves are forced."""
     player = replace(lesson.player, agent=Indifferent(lesson.player.task))
     experience, trace = collect(player, lesson.schedule)
-    if (experience.answers[experience.real] == NO_ANSWER).all():
+    if (experience.answers == NO_ANSWER).all():
         raise LesionError("supervised training needs info['answer'], but the task gave none.")
     losses, hits = [], []
     for episodes in lesson.minibatches():
         part = experience.take(episodes)
-        asked = part.real & (part.answers != NO_ANSWER)
+        asked = part.answers != NO_ANSWER
         if asked.any():
             logits, _ = lesson.network(part.observations, part.actions, part.real, asked)
             loss = cross_entropy(logits, part.answers[asked])

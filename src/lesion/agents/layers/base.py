@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import one_hot
 
 Tap = Callable[[str, Tensor], Tensor]
 """Passes a site's value through whatever experiment is reading or editing it."""
@@ -43,6 +44,11 @@ class MemoryLayer(nn.Module):
 
 def untapped(site: str, value: Tensor) -> Tensor:
     return value
+
+
+def as_vectors(actions: Tensor, size: int) -> Tensor:
+    """Discrete actions come as indices, and all others as vectors already."""
+    return actions if actions.is_floating_point() else one_hot(actions, size).float()
 
 
 def chrono_bias(width: int, horizon: int) -> Tensor:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from lesion.agents.layers.base import LayerState, MemoryLayer, Tap, untapped
+from lesion.agents.layers.base import LayerState, MemoryLayer, Tap, as_vectors, untapped
 from lesion.agents.memory import PADDING, REAL
 
 _HIDDEN = -1e9  # a logit that softmax ignores, yet finite where every slot is hidden
@@ -75,7 +75,7 @@ class TransformerLayer(MemoryLayer):
         )
 
     def remember(self, state: LayerState, actions: Tensor) -> LayerState:
-        state[0][:, -1] += self.action[actions]
+        state[0][:, -1] += as_vectors(actions, len(self.action)) @ self.action
         return state
 
     def step(self, features: Tensor, state: LayerState, tap: Tap) -> tuple[Tensor, LayerState]:
@@ -84,7 +84,7 @@ class TransformerLayer(MemoryLayer):
         return tap("gated", self._gated(features, retrieval)), self.advance(features, state)
 
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
-        tokens = features + self.action[actions]
+        tokens = features + as_vectors(actions, len(self.action)) @ self.action
         early = self.window + 1  # the steps whose window still reaches the episode's start
         retrieval = self._from_start(features[:, :early], tokens[:, :early])
         if features.shape[1] > early:

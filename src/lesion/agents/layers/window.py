@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot, pad
+from torch.nn.functional import pad
 
-from lesion.agents.layers.base import LayerState, MemoryLayer, Tap
+from lesion.agents.layers.base import LayerState, MemoryLayer, Tap, as_vectors
 
 
 class WindowLayer(MemoryLayer):
@@ -21,11 +21,11 @@ class WindowLayer(MemoryLayer):
         return torch.cat([past.flatten(1), features], -1), (torch.cat([past[:, 1:], newest], 1),)
 
     def remember(self, state: LayerState, actions: Tensor) -> LayerState:
-        state[0][:, -1, self.width :] = one_hot(actions, self.actions)
+        state[0][:, -1, self.width :] = as_vectors(actions, self.actions)
         return state
 
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
-        steps = torch.cat([features, one_hot(actions, self.actions)], -1)
+        steps = torch.cat([features, as_vectors(actions, self.actions)], -1)
         padded = pad(steps, (0, 0, self.window, 0))
         past = [padded[:, start : start + steps.shape[1]] for start in range(self.window)]
         return torch.cat([*past, features], -1)

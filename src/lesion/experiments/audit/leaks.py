@@ -28,9 +28,7 @@ def find_leak(validation: Bench, test: Bench) -> Finding:
         return {"method": None, "reason": "the task gives no info['cue']."}
     if _first_frame(test).cue_visible is None:
         return {"method": None, "reason": "the task gives no info['cue_visible']."}
-    try:
-        test.observe([])
-    except Unavailable:
+    if test.unrepeatable:
         return _by_probe(validation, test)  # twins of a task that does not repeat always differ
     return _by_twins(test) or _by_probe(validation, test)
 
@@ -47,11 +45,9 @@ def _by_twins(bench: Bench) -> Finding | None:
             rows = now.episodes
             hidden[rows, now.step] = now.active & shared[rows] & ~_cue_visible(now)
             if now.frame.mask is not None:  # an illegal action ends what the two have in common
-                shared[rows] &= now.frame.mask[
-                    np.arange(len(rows)), control.actions[rows, now.step]
-                ]
+                shared[rows] &= task.actions.allows(control.moves[rows, now.step], now.legal)
 
-    trace = bench.player.play(twins, script=control.actions, watch=watch)
+    trace = bench.player.play(twins, script=control.script(), watch=watch)
     steps = min(trace.views.shape[1], hidden.shape[1])
     honoured = np.array([a == b for a, b in zip(trace.cues, twins.cues, strict=True)])
     compared = (hidden & _hidden(bench) & honoured[:, None])[:, :steps]
@@ -125,13 +121,13 @@ def _hidden(bench: Bench) -> np.ndarray:
     def watch(now: Now, *_: Any) -> None:
         hidden[now.episodes, now.step] = now.active & ~_cue_visible(now)
 
-    bench.player.play(bench.schedule, script=bench.control.actions, watch=watch)
+    bench.player.play(bench.schedule, script=bench.control.script(), watch=watch)
     return hidden
 
 
 def _view(bench: Bench, schedule: Schedule, row: int, step: int) -> np.ndarray:
     seen: list[np.ndarray] = []
-    script = bench.control.actions[[row]]
+    script = bench.control.script().take(np.array([row]))
     bench.player.play(
         schedule.take(np.array([row])),
         script=script,

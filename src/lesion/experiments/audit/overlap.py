@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import Output
 from lesion.rollout.choice import Choice
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
+from lesion.tasks.actions import Actions
 
 _BATCH_STEPS = 1000  # bounds the scan of the train range, to about a second
 _FIRST_STEPS = 200
@@ -22,8 +22,10 @@ _FIRST_STEPS = 200
 
 @dataclass(frozen=True)
 class _SameDraws(Choice):
-    def actions(self, output: Output, mask: np.ndarray, seeds: np.ndarray, step: int) -> np.ndarray:
-        return super().actions(output, mask, np.zeros_like(seeds), step)
+    def actions(
+        self, space: Actions, logits: np.ndarray, mask: np.ndarray, seeds: np.ndarray, step: int
+    ) -> np.ndarray:
+        return super().actions(space, logits, mask, np.zeros_like(seeds), step)
 
 
 def overlap(tester: Player, trainer: Player, test: range, train: range) -> dict[str, Any]:

@@ -32,5 +32,5 @@ def save_pictures(settings: TaskSettings, bench: Bench, folder: Path) -> list[di
             Image.fromarray(frame).save(folder / f"step-{step}.png")
             decision = bool(decided[row]) and step == last
             pictures.append({"file": f"step-{step}.png", "step": step, "decision": decision})
-        env.step(int(control.actions[row, step]) + bench.player.task.first_action)
+        env.step(bench.player.task.actions.for_env(control.moves[row, step]))
     return pictures

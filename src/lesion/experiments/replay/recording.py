@@ -13,7 +13,6 @@ from lesion.experiments.playing import Played, play_level
 from lesion.experiments.replay.views import View, action_names, open_for_viewing, raw_text, views
 from lesion.rollout.choice import probabilities
 from lesion.rollout.hooks import POLICY, Hook, Now
-from lesion.rollout.log import legal_actions
 from lesion.rollout.trace import NEVER, Trace
 from lesion.study.conditions import Condition
 from lesion.study.sweeps import label, levels
@@ -61,7 +60,7 @@ class _Tape:
     def _note(self, now: Now) -> np.ndarray:
         rows = self._its_row(now) & now.active
         if rows.any():
-            self._mask = legal_actions(self._task, now)[rows]
+            self._mask = now.legal[rows]
             self.observations.append(raw_text(self._task.numbers(now.frame.observation)[rows][0]))
         return rows
 

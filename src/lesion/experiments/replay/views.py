@@ -12,9 +12,8 @@ import numpy as np
 
 from lesion.errors import LesionError
 from lesion.study.task import TaskSettings
-from lesion.tasks.base import Cue
+from lesion.tasks.base import Cue, Env
 from lesion.tasks.opening import make_env
-from lesion.tasks.outside import Env
 
 
 @dataclass(frozen=True)

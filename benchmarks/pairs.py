@@ -1,0 +1,90 @@
+"""The pairs of `make bench`. Each function does both sides once, and returns their CPU seconds
+for the same work: lesion's, then the other's."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from time import process_time
+
+import peer
+
+from lesion.agents.blueprint import Blueprint
+from lesion.agents.network import Network, NetworkAgent
+from lesion.experiments.examination import Examination
+from lesion.experiments.lab import Lab
+from lesion.rollout.runner import Player
+from lesion.rollout.schedule import Schedule
+from lesion.rollout.scores import scores
+from lesion.study.agents import AgentSettings
+from lesion.study.conditions import Condition
+from lesion.study.task import TaskSettings
+from lesion.study.training import Training
+from lesion.tasks.opening import open_task
+from lesion.training.run import Course, Run
+
+WIDTH, SOLVED, CUT_OFF = 64, 0.95, 30
+LSTM = AgentSettings(memory="lstm", width=WIDTH)
+SEAL = TaskSettings(id="lesion/Seal-v0", options={"delay": 33})
+VALIDATION = range(100_000, 100_100)
+Pair = tuple[float, float]
+
+
+def timed(work: Callable[[], object]) -> float:
+    start = process_time()
+    work()
+    return process_time() - start
+
+
+def new_run(settings: TaskSettings, training: Training, seed: int) -> Run:
+    task = open_task(settings)
+    course = Course(task, settings.max_steps, training, range(100_000), VALIDATION)
+    return Run(course, Blueprint.of(LSTM, task), seed, Path(tempfile.gettempdir(), "unused"))
+
+
+def seconds_a_step(task: TaskSettings, updates: int, seed: int) -> Pair:
+    """After one update each, which makes the environments and warms the libraries."""
+    training = Training(entropy=0.05)
+    run = new_run(task, training, seed)
+    run.update()
+    before = run.progress.steps
+    ours = timed(lambda: [run.update() for _ in range(updates)])
+    steps = run.progress.steps - before
+    model = peer.recurrent_ppo(task, training, WIDTH, steps // updates, seed).learn(1)
+    theirs = timed(lambda: model.learn(steps // 4))
+    return ours / steps, theirs / model.num_timesteps
+
+
+def tmaze(seed: int) -> Pair:
+    return seconds_a_step(TaskSettings(id="lesion/TMaze-v0"), 24, seed)
+
+
+def popgym(seed: int) -> Pair:
+    return seconds_a_step(TaskSettings(id="popgym-RepeatPreviousEasy-v0"), 8, seed)
+
+
+def seal(seed: int) -> Pair:
+    """Validation, after every update, is off the clock on both sides."""
+    training = Training()
+    run, ours, theirs = new_run(SEAL, training, seed), 0.0, 0.0
+    task = run.course.task
+    player, episodes = Player(task, NetworkAgent(run.network, task), 100), VALIDATION
+    while (scores(player.play(Schedule.balanced(task, episodes)))["success"] or 0) < SOLVED:
+        ours += timed(run.update)
+    model = peer.recurrent_ppo(SEAL, training, WIDTH, 34 * training.episodes, seed)
+    while theirs < CUT_OFF * ours and peer.success(model, SEAL, episodes) < SOLVED:
+        theirs += timed(lambda: model.learn(1, reset_num_timesteps=False))
+    return ours, min(theirs, CUT_OFF * ours)
+
+
+def conditions(seed: int) -> Pair:
+    """The loop is timed on 20 episodes and scaled to 1,000. It is the same code, one at a time."""
+    sweep = Condition.parse({"do": "noise", "at": [4, 8, 16, 24], "sigma": [0.25, 0.5, 1, 2, 4]})
+    network = Network(Blueprint.of(LSTM, open_task(SEAL)))
+
+    def examine(first: int, count: int) -> None:
+        splits = {"validation": VALIDATION, "test": range(first, first + count)}
+        lab = Lab(lambda _, task: NetworkAgent(network, task), SEAL, splits, seed)
+        Examination(lab, lambda text: None).run_condition("noise", sweep)
+
+    ours = timed(lambda: examine(0, 1000))
+    return ours, 50 * timed(lambda: [examine(episode, 1) for episode in range(20)])

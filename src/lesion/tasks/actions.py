@@ -1,0 +1,105 @@
+"""A task's action space, and the form that its actions take inside lesion.
+
+A batch of actions is [batch] indices from 0 for a Discrete space, [batch, part] indices for a
+MultiDiscrete one, and [batch, dimension] values for a Box.
+"""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lesion import chance
+from lesion.errors import LesionError
+
+
+class Actions:
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        self.space = space
+        self.single = isinstance(space, spaces.Discrete)
+        """Whether an action is one choice. Only then has it a probability and a right answer."""
+        self.counts = _counts(space)
+        """The number of choices in each part; empty for a Box."""
+        self.size = sum(self.counts) or spaces.flatdim(space)
+        """The width of a mask, and of an action as a vector."""
+        self._start = np.ravel(getattr(space, "start", 0))
+        if isinstance(space, spaces.Box):
+            bounded = (space.bounded_below & space.bounded_above & (space.low < space.high)).ravel()
+            low, high = np.where(bounded, [space.low.ravel(), space.high.ravel()], [[-1], [1]])
+            self._centre, self._reach = (high + low) / 2, (high - low) / 2
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers a policy gives: logits, or means and then log standard deviations."""
+        return self.size if self.counts else 2 * self.size
+
+    def blank(self, batch: int) -> np.ndarray:
+        if self.single:
+            return np.zeros(batch, np.int64)
+        if self.counts:
+            return np.zeros((batch, len(self.counts)), np.int64)
+        return np.zeros((batch, self.size), self.space.dtype)
+
+    def parts(self, table: np.ndarray) -> list[np.ndarray]:
+        """The columns of logits or of a mask, part by part."""
+        return [table] if self.single else np.split(table, np.cumsum(self.counts)[:-1], axis=1)
+
+    def for_env(self, action: np.ndarray) -> Any:
+        """One action as the environment takes it. A value beyond a Box is clipped."""
+        space = self.space
+        if self.single:
+            return int(action) + int(self._start[0])
+        if isinstance(space, spaces.Box):
+            return np.clip(action.reshape(space.shape), space.low, space.high)
+        return (action + self._start).astype(space.dtype).reshape(space.shape or ())
+
+    def from_env(self, batch: np.ndarray) -> np.ndarray:
+        if self.single:
+            return batch.astype(np.int64) - self._start
+        flat = batch.reshape(len(batch), -1)
+        return flat.astype(np.int64) - self._start if self.counts else flat.astype(self.space.dtype)
+
+    def from_standard(self, values: np.ndarray) -> np.ndarray:
+        """A policy works in units in which a Box runs from −1 to 1."""
+        return (self._centre + self._reach * values).astype(self.space.dtype)
+
+    def for_network(self, actions: np.ndarray) -> np.ndarray:
+        """Indices for a single choice; else vectors, one-hot by part or in standard units."""
+        if self.single:
+            return actions
+        if not self.counts:
+            return ((actions - self._centre) / self._reach).astype(np.float32)
+        hot = [actions[:, [i]] == np.arange(count) for i, count in enumerate(self.counts)]
+        return np.concatenate(hot, axis=1, dtype=np.float32)
+
+    def codes(self, actions: np.ndarray) -> np.ndarray:
+        """A number from 0 for each action, equal for equal ones: its index, or else a hash."""
+        if self.single:
+            return actions
+        words = (actions + 0.0).astype(np.float64).view(np.uint64)
+        return (chance.bits(np.arange(words.shape[1]), words).sum(axis=1) >> 1).astype(np.int64)
+
+    def allows(self, actions: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        if not self.counts:
+            return np.isfinite(actions).all(axis=1)
+        chosen = actions.reshape(len(actions), len(self.counts)).T
+        legal = [
+            (part & (index[:, None] == np.arange(part.shape[1]))).any(axis=1)
+            for part, index in zip(self.parts(mask), chosen, strict=True)
+        ]
+        return np.all(legal, axis=0)
+
+
+def _counts(space: spaces.Space[Any]) -> list[int]:
+    if isinstance(space, spaces.Discrete):
+        return [int(space.n)]
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.nvec.ravel().tolist()
+    if isinstance(space, spaces.MultiBinary):
+        return [2] * spaces.flatdim(space)
+    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+        return []
+    raise LesionError(
+        f"the actions are {space}. Use a wrapper to make them Discrete, MultiDiscrete or a Box "
+        "of floats."
+    )

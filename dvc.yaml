@@ -25,6 +25,10 @@ stages:
       - reports/${preset}/report.pdf:
           persist: true
           cache: false
+      - reports/${preset}/methods.tex:
+          persist: true
+      - reports/${preset}/macros.tex:
+          persist: true
       - reports/${preset}/figures:
           persist: true
       - reports/${preset}/replays:

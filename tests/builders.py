@@ -5,6 +5,7 @@ from pathlib import Path
 from textwrap import dedent
 
 import pandas as pd
+import pyarrow as pa
 import torch
 from pypdf import PdfReader
 
@@ -55,7 +56,8 @@ def examine(in_lab, **condition):
     """The episodes of one condition, and the reasons for its levels that are n/a."""
     examination = Examination(in_lab, lambda text: None)
     examination.run_condition("it", Condition.parse(condition))
-    episodes = examination.episodes().to_pandas().query("condition == 'it'")
+    episodes = pa.concat_tables(examination.played.values(), promote_options="default")
+    episodes = episodes.to_pandas().query("condition == 'it'")
     return episodes, [level["unavailable"] for level in examination.levels[1:]]
 
 

@@ -118,7 +118,7 @@ presets:
       - *cells
       - *plane
     task: {options: {size: 9}}
-    training: {steps: 1200000, task: {time_limit: 40}}
+    training: {steps: 1000000, task: {time_limit: 40}}
     agents: &second
       conv: {memory: none, width: 128, encoder: {name: conv, channels: [16, 16, 32, 32]}}
     analyses: &second-analyses

@@ -21,9 +21,12 @@ def extend_import_path(folders: list[str]) -> None:
 def import_module(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script may parse its arguments on import
         cause = f"{type(error).__name__}: {error}"
-        raise LesionError(f"module '{name}' failed to import ({cause}).") from error
+        remedy = f"To see where, run: python -c 'import {name}'"
+        if isinstance(error, ModuleNotFoundError):
+            remedy = f"Install {error.name}, or put it in the project folder."
+        raise LesionError(f"module '{name}' failed to import ({cause}). {remedy}") from error
 
 
 def import_object(reference: str) -> Any:

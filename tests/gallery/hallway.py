@@ -71,3 +71,48 @@ class Countdown(gymnasium.Env):
     def _observe(self):
         info = {} if self.mask is None else {"action_mask": np.array(self.mask)}
         return np.array([self.time], np.float32), info
+
+
+class Echo(gymnasium.Env):
+    """Shows a number from 0 to 2, in a space of the given kind. A step later, repeat it.
+
+    The answer is an action of the given kind. A Box runs from 10 to 14, and wants 11 + the number.
+    """
+
+    OBSERVATIONS = {
+        "box": (spaces.Box(0, 1, (4,)), lambda n: np.eye(4, dtype=np.float32)[n]),
+        "image": (
+            spaces.Box(0, 255, (36, 36, 3), np.uint8),
+            lambda n: np.full((36, 36, 3), 255 * np.eye(4)[n, :3], np.uint8),
+        ),
+        "discrete": (spaces.Discrete(4, start=5), lambda n: n + 5),
+        "multi": (spaces.MultiDiscrete([2, 4]), lambda n: np.array([0, n])),
+        "tuple": (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(4)]), lambda n: (0, n)),
+        "dict": (
+            spaces.Dict(idle=spaces.Box(0, 1, (2,)), number=spaces.Discrete(4)),
+            lambda n: {"idle": np.zeros(2, np.float32), "number": n},
+        ),
+        "text": (spaces.Text(20), lambda n: f"say {['one', 'two', 'three', 'it'][n]}"),
+    }
+    ACTIONS = {
+        "discrete": (spaces.Discrete(3, start=-1), lambda a, n: a == n - 1),
+        "multi": (spaces.MultiDiscrete([2, 3]), lambda a, n: list(a) == [n % 2, n]),
+        "box": (spaces.Box(10, 14, (1,)), lambda a, n: abs(a[0] - 11 - n) < 0.5),
+    }
+
+    def __init__(self, sees="box", acts="discrete", delay=1):
+        self.observation_space, self.show = self.OBSERVATIONS[sees]
+        self.action_space, self.is_right = self.ACTIONS[acts]
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.number = 0, int(self.np_random.integers(3))
+        return self.show(self.number), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        self.time += 1
+        over = self.time > self.delay
+        right = bool(over and self.is_right(action, self.number))
+        return self.show(3), float(right), over, False, {"is_success": right}

@@ -1,7 +1,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from lesion.tasks.spaces import channel_names, Flattener, stack
+from lesion.tasks.spaces import Flattener, channel_names, stack
 
 
 def test_flattening_a_batch_equals_gymnasiums_own_one_by_one():

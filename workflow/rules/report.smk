@@ -39,12 +39,14 @@ rule replay:
 
 
 rule pdf:
-    """The report, its tables and the metrics file."""
+    """The report; its tables, methods paragraph and numbers for LaTeX; the metrics file."""
     input:
         flow.inputs("pdf"),
     output:
         pdf="reports/{preset}/report" + flow.suffix + ".pdf",
         metrics="reports/{preset}/metrics" + flow.suffix + ".json",
+        methods="reports/{preset}/methods" + flow.suffix + ".tex",
+        macros="reports/{preset}/macros" + flow.suffix + ".tex",
         receipt="reports/{preset}/receipts/pdf" + flow.suffix + ".json",
     log:
         "logs/{preset}/pdf.log",

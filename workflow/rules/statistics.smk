@@ -11,6 +11,7 @@ rule statistics:
         by_cue=STUDY + "/by_cue.csv",
         per_run=STUDY + "/per_run.csv",
         verdicts=STUDY + "/verdicts.csv",
+        reliance=STUDY + "/reliance.csv",
         receipt=STUDY + "/receipts/statistics.json",
     log:
         "logs/{preset}/{study}/statistics.log",

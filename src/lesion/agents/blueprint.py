@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from gymnasium.spaces import Box
 
-from lesion.agents.encoder import Encoder, ENCODERS
-from lesion.agents.memory import NETWORK_SITES, Memory, MEMORIES
+from lesion.agents.encoder import ENCODERS, Encoder
+from lesion.agents.memory import MEMORIES, NETWORK_SITES, Memory
 from lesion.errors import LesionError
 from lesion.provenance.files import FORMAT, check_format
 from lesion.study.agents import AgentSettings, EncoderSettings

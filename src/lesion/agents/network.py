@@ -147,7 +147,7 @@ def use_one_thread() -> None:
 
 
 def _worth_picking(rows: np.ndarray, share: float = 0.25) -> bool:
-    return len(rows) - np.count_nonzero(rows) >= max(_ROWS_WORTH_SKIPPING, share * len(rows))
+    return len(rows) - int(np.count_nonzero(rows)) >= max(_ROWS_WORTH_SKIPPING, share * len(rows))
 
 
 def _rows(values: Tensor, rows: np.ndarray) -> Tensor:

@@ -33,7 +33,8 @@ def check_studies(path: Path | None, preset: str | None) -> None:
 def _check_published(file: StudyFile, checked: CheckedStudy) -> None:
     """Planning cannot look inside a .pth file, since that takes torch."""
     for one in checked.subjects.values():
-        paths = [Path(path) for path in one.runs.values() if path and not one.subject.agent.adapter]
+        loaded = [] if one.subject.agent.adapter else one.runs.values()
+        paths = [Path(files["file"]) for files in loaded if files]
         for path in filter(is_published, paths):
             from lesion.agents.published import published_network
 

@@ -10,6 +10,8 @@ import typer
 
 from lesion.errors import LesionError
 
+Texts = list[str] | None
+
 app = typer.Typer(
     help="Does an RL agent use what it remembers or sees?",
     no_args_is_help=True,
@@ -25,6 +27,65 @@ def _plain_errors() -> Iterator[None]:
     except LesionError as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(2) from None
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    study: Annotated[str, typer.Option(help="The built-in study or example to copy.")] = "first",
+) -> None:
+    """Make a study folder, in which `snakemake --cores 8 report` and `dvc repro` work."""
+    from lesion.cli.examine import init_folder
+
+    with _plain_errors():
+        init_folder(folder, study)
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def examine(
+    context: typer.Context,
+    env: Annotated[str, typer.Option(help="A Gymnasium id, module:Id or module:factory.")],
+    agent: Annotated[
+        list[str],
+        typer.Option(help="PPO or RecurrentPPO zips, one a run; or an adapter, as module:build."),
+    ],
+    out: Annotated[Path, typer.Option(help="A new or empty folder, for the study and its report.")],
+    option: Annotated[Texts, typer.Option(help="key=value, for the environment.")] = None,
+    wrapper: Annotated[Texts, typer.Option(help="module:Class, innermost first.")] = None,
+    normalize: Annotated[Texts, typer.Option(help="Saved VecNormalize statistics.")] = None,
+    include: Annotated[Texts, typer.Option(help="A data file that your code opens.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=2, help="Test episodes; by default what a few minutes allow.")
+    ] = None,
+    max_steps: Annotated[int, typer.Option(min=1, help="Longer episodes are cut.")] = 1000,
+    sampled: Annotated[bool, typer.Option(help="Sample actions, rather than the best.")] = False,
+    baseline: Annotated[
+        int | None, typer.Option(min=1, help="Also train a memoryless agent, for so many steps.")
+    ] = None,
+) -> None:
+    """Find out what a trained agent uses of its memory and its observations, as a PDF.
+
+    Zips and VecNormalize files are pickles: load only those that you trust.
+    """
+    from lesion.cli.examine import examine_agent, parse_options
+    from lesion.scaffold.examine import Order
+
+    # The shell turns `--agent runs/*.zip` into one option and further arguments.
+    statistics = [name for name in context.args if normalize and name.endswith(".pkl")]
+    with _plain_errors():
+        order = Order(
+            env,
+            [*agent, *(name for name in context.args if name not in statistics)],
+            parse_options(option or []),
+            wrapper or [],
+            [*(normalize or []), *statistics],
+            [Path(path) for path in include or []],
+            episodes,
+            max_steps,
+            sampled,
+            baseline,
+        )
+        examine_agent(order, out)
 
 
 @app.command()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lesion.agents.base import STATE
 from lesion.errors import LesionError
 from lesion.study.fields import Settings
+from lesion.tasks.base import Task
 
 
 class Unavailable(LesionError):
@@ -31,6 +32,9 @@ class Method(Settings):
     def used_sites(self) -> dict[str, str]:
         """Each with the key that names it."""
         return {self.site: "site"}
+
+    def check_task(self, task: Task) -> None:
+        """Raise a SettingError for an option that does not fit the task."""
 
     def check(self, abilities: Abilities) -> None:
         """Raise Unavailable if the agent or the task lacks something."""

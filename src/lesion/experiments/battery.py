@@ -1,6 +1,9 @@
 """The experiments that run without being asked for."""
 
+from itertools import pairwise
 from typing import Any
+
+from lesion.tasks.spaces import OBSERVATION, Space, parts_of
 
 RESET, SAME, OTHER, PROBE = "verdict-reset", "verdict-same", "verdict-other", "verdict-probe"
 Entries = dict[str, dict[str, Any]]
@@ -13,10 +16,32 @@ VERDICT_CONDITIONS: Entries = {
 }
 VERDICT_ANALYSES: Entries = {PROBE: {"do": "probe", "at": "decision", "baselines": False}}
 
-# These stand in for a `conditions` or `analyses` section that a study leaves out.
-STANDARD_CONDITIONS: Entries = {
-    "reset": {"do": "reset", "at": ["25%", "50%", "75%"]},
-    "noise": {"do": "noise", "at": "50%", "sigma": [0, 0.5, 1, 2], "scaled": True},
-    "opposite": {"do": "patch", "donor": "twin", "at": "decision"},
-}
+# This stands in for an `analyses` section that a study leaves out.
 STANDARD_ANALYSES: Entries = {"probes": {"do": "probe"}}
+_MOST_KEYS, _MOST_CHANNELS, _SLICES = 8, 6, 4
+
+
+def standard_conditions(space: Space) -> Entries:
+    """These stand in for a `conditions` section. Only `opposite` needs any label."""
+    return {
+        "reset": {"do": "reset", "at": ["25%", "50%", "75%"]},
+        "wiped": {"do": "reset", "every": [2**power for power in range(9)]},
+        "donor": {"do": "patch", "donor": "any", "during": "all"},
+        "noise": {"do": "noise", "at": "50%", "sigma": [0, 0.5, 1, 2], "scaled": True},
+        "opposite": {"do": "patch", "donor": "twin", "at": "decision"},
+        "occlude": {"do": "occlude", "during": "all", **_pieces(space)},
+        "swap": {"do": "swap", "during": "all", **_pieces(space)},
+    }
+
+
+def _pieces(space: Space) -> dict[str, Any]:
+    """A sweep over the observation: its keys, its few channels, or else quarters of it."""
+    parts = parts_of(space)
+    if OBSERVATION not in parts:
+        return {"key": [name.partition(".")[2] for name in parts][:_MOST_KEYS]}
+    shape = space.shape or (1,)
+    if 1 < shape[-1] <= _MOST_CHANNELS:
+        return {"channel": list(range(shape[-1]))}
+    count = min(_SLICES, shape[0])
+    ends = [shape[0] * i // count for i in range(count + 1)]
+    return {"slice": [f"{a}:{b}" for a, b in pairwise(ends)]} if count > 1 else {}

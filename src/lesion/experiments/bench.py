@@ -16,6 +16,8 @@ from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import NEVER, Trace, first_difference
 
+_TASK_DIFFERS, _ALIKE = "the task does not repeat: episode", "under the same seed and actions."
+
 
 class Reading:
     """A site's value in each episode at one event; `found` marks the episodes that had it."""
@@ -43,6 +45,27 @@ class Bench:
     @cached_property
     def control(self) -> Trace:
         return self.player.play(self.schedule)
+
+    @cached_property
+    def unrepeatable(self) -> str | None:
+        """Why no fork can be paired with the control, if playing it again turns out otherwise."""
+        control, again = self.control, self.player.play(self.schedule)
+        acted = first_difference(control.actions, again.actions, NEVER)
+        if cause := _task_differs(control, again, np.where(acted == NEVER, control.length, acted)):
+            return cause
+        for row in np.flatnonzero(acted != NEVER)[:1]:
+            return (
+                f"the agent does not repeat: it acted otherwise at step {acted[row]} of episode "
+                f"{control.seeds[row]}. Keep all memory in its state, and draw from the global "
+                "random generators."
+            )
+        for row in np.flatnonzero(~np.isclose(control.returns, again.returns))[:1]:
+            return f"{_TASK_DIFFERS} {control.seeds[row]} gave another return {_ALIKE}"
+        return None
+
+    def check_repeats(self) -> None:
+        if self.unrepeatable:
+            raise Unavailable(self.unrepeatable)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -89,13 +112,17 @@ class Bench:
 
     def fork(self, hooks: Sequence[Hook], first: np.ndarray) -> Trace:
         """Play again: as the control up to step `first`, then freely. NEVER is never free."""
+        self.check_repeats()
         control = self.control
         free = np.where(first == NEVER, control.length, first)
         trace = self.player.play(self.schedule, hooks, control.script(free))
-        parted = first_difference(control.views, trace.views, 0)
-        for row in np.flatnonzero((parted != NEVER) & (parted <= free))[:1]:
-            raise Unavailable(
-                f"the task does not repeat: episode {control.seeds[row]} differed at step "
-                f"{parted[row]} under the same seed and actions."
-            )
+        if cause := _task_differs(control, trace, free):
+            raise Unavailable(cause)
         return trace
+
+
+def _task_differs(control: Trace, other: Trace, alike_until: np.ndarray) -> str | None:
+    parted = first_difference(control.views, other.views, 0)
+    for row in np.flatnonzero((parted != NEVER) & (parted <= alike_until))[:1]:
+        return f"{_TASK_DIFFERS} {control.seeds[row]} differed at step {parted[row]} {_ALIKE}"
+    return None

@@ -1,7 +1,7 @@
 """Donors: other episodes whose values are patched into a fork."""
 
 from collections import defaultdict
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,48 +11,66 @@ from lesion.experiments.bench import Bench, Reading
 from lesion.experiments.timing import DECISION, Timing
 from lesion.rollout.hooks import Hook
 
-DonorKind = Literal["twin", "same", "other"]
+DonorKind = Literal["twin", "same", "other", "any"]
+_MOST_BYTES = 1_000_000_000
 
 
 class Donors:
     """A donor for each episode of `bench`. It plays its own episode, and is aligned by event.
 
     Where the timing repeats, a fork's k-th edit takes the donor's value at its own k-th.
+    `part` is the index of what to keep of the site, batch first.
     """
 
-    def __init__(self, bench: Bench, kind: DonorKind, site: str, timing: Timing) -> None:
+    def __init__(
+        self, bench: Bench, kind: DonorKind, site: str, timing: Timing, part: Any = ...
+    ) -> None:
         if kind == "twin":
             self._bench, usable = twins_of(bench)
             self._rows = np.arange(len(usable))
         else:
-            self._bench, self._rows = bench, _partners(bench, same=kind == "same")
+            labels = np.zeros_like(bench.labels) if kind == "any" else bench.labels
+            self._bench, self._rows = (
+                bench,
+                _partners(labels, bench.schedule.seeds, kind != "other"),
+            )
             usable = self._rows >= 0
-        self._readings = self._read(site, timing)
-        self._given = np.zeros(len(usable), np.int64)
+        self._taken, self._given = np.zeros((2, len(usable)), np.int64)
+        self._readings = self._read(site, timing, part)
         self.usable = usable & (timing.first(self._bench.control)[self._rows] >= 0)
         """Which episodes have a donor with the right cue that reaches the event."""
 
     def choices(self) -> np.ndarray:
         return self._bench.control.choices()[self._rows]
 
-    def values(self, own: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-        """The donors' next values, for one fork. An episode past its donor's keeps its `own`."""
+    def values(
+        self, own: np.ndarray, episodes: np.ndarray, step: int, loop: bool = False
+    ) -> np.ndarray:
+        """The donors' next values, for one fork.
+
+        An episode that outlasts its donor keeps its `own`, or with `loop` starts the donor over.
+        """
         result, rows, turns = own.copy(), self._rows[episodes], self._given[episodes]
+        if loop:
+            turns = turns % np.maximum(self._taken[rows], 1)
         for turn in self._readings.keys() & set(turns):
             found = (turns == turn) & self._readings[turn].found[rows]
             result[found] = self._readings[turn].values[rows[found]]
         self._given[episodes] += 1
         return result
 
-    def _read(self, site: str, timing: Timing) -> dict[int, Reading]:
+    def _read(self, site: str, timing: Timing, part: Any) -> dict[int, Reading]:
         readings: dict[int, Reading] = defaultdict(lambda: Reading(len(self._rows)))
-        taken = np.zeros(len(self._rows), np.int64)
 
         def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-            turns = taken[episodes]
+            values, turns = values[part], self._taken[episodes]
             for turn in np.unique(turns):
                 readings[turn].keep(values[turns == turn], episodes[turns == turn], step)
-            taken[episodes] += 1
+            self._taken[episodes] += 1
+            if self._taken.sum() * values[:1].nbytes > _MOST_BYTES:
+                raise Unavailable(
+                    "the donors' values would fill over 1 GB; test on fewer episodes."
+                )
 
         self._bench.observe([Hook(site, timing.firing(timing.first(self._bench.control)), keep)])
         return readings
@@ -76,9 +94,8 @@ def twin_readings(bench: Bench, site: str) -> tuple[Reading, Reading, np.ndarray
     return own, twin, paired
 
 
-def _partners(bench: Bench, same: bool) -> np.ndarray:
-    """For each episode, the row of another with the same or another cue, or −1."""
-    labels, seeds = bench.labels, bench.schedule.seeds
+def _partners(labels: np.ndarray, seeds: np.ndarray, same: bool) -> np.ndarray:
+    """For each episode, the row of another with the same or another label, or −1."""
     partners = np.full(len(labels), -1)
     for label in np.unique(labels):
         own = np.flatnonzero(labels == label)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from lesion.experiments.abilities import Unavailable
-from lesion.experiments.analysis import Exhibit, Measure, ANALYSES
+from lesion.experiments.analysis import ANALYSES, Exhibit, Measure
 from lesion.experiments.lab import Lab
 from lesion.experiments.playing import Played, play_level
 from lesion.study.conditions import CONTROL, Analysis, Condition
@@ -23,7 +23,8 @@ _MEASURES = pa.schema(
 class Examination:
     def __init__(self, lab: Lab, tell: Callable[[str], None]) -> None:
         self._lab, self._tell = lab, tell
-        self._episodes: list[pa.Table] = []
+        self.played: dict[tuple[str, ...], pa.Table] = {}
+        """The episodes of each condition and level."""
         self._measures: list[dict[str, Any]] = []
         self.exhibits: dict[str, Any] = {}
         self.levels: list[dict[str, Any]] = []
@@ -61,16 +62,16 @@ class Examination:
                     raise Unavailable(reason)
                 self._measures += [{**row, "analysis": name, "level": label(level)} for row in rows]
 
-    def episodes(self) -> pa.Table:
-        return pa.concat_tables(self._episodes, promote_options="default")
+    def schema(self) -> pa.Schema:
+        return pa.unify_schemas([rows.schema for rows in self.played.values()])
 
     def measures(self) -> pa.Table:
         return pa.Table.from_pylist(self._measures, _MEASURES)
 
     def _keep(self, condition: str, level: str, columns: dict[str, Any]) -> None:
         count = len(columns["episode"])
-        names = {"condition": [condition] * count, "level": [level] * count}
-        self._episodes.append(pa.table({**names, **columns}))
+        names = {"condition": pa.repeat(condition, count), "level": pa.repeat(level, count)}
+        self.played[condition, level] = pa.table({**names, **columns})
 
     @contextmanager
     def _level(

@@ -30,6 +30,7 @@ class Played:
         trace, control, trial = self.trace, self.baseline.test.control, self.trial
         count = len(trace.seeds)
         unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
+        paired = trace is control or not self.baseline.test.unrepeatable
         return {
             "episode": trace.seeds,
             "cue": pa.array([None if cue is None else str(cue) for cue in trace.cues], pa.string()),
@@ -39,8 +40,10 @@ class Played:
             "length": trace.length,
             "success": unknown if trace.success is None else trace.success,
             "return": trace.returns,
-            "control_success": unknown if control.success is None else control.success,
-            "control_return": control.returns,
+            "control_success": control.success
+            if paired and control.success is not None
+            else unknown,
+            "control_return": control.returns if paired else pa.nulls(count, pa.float64()),
             **({} if np.isnan(p_correct).all() else {"p_correct": p_correct}),
             **trace.metrics,
             **{name: measure(trace) for name, measure in (trial.metrics if trial else {}).items()},
@@ -58,6 +61,7 @@ def play_level(
         return Played(lab, base, lab.test.control)
     intervention, timing = intervention_of(condition, level)
     intervention.check(lab.test.abilities)
+    lab.test.check_repeats()
     trial = Trial(lab, name, timing)
     if (trial.first == NEVER).all():
         decides = "decision" in (timing.at, timing.during)

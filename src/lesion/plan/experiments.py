@@ -43,7 +43,7 @@ class Experiment:
 
 def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[str, Experiment]:
     conditions = {
-        **_or(study.conditions, battery.STANDARD_CONDITIONS),
+        **_or(study.conditions, battery.standard_conditions(tasks.base.observation_space)),
         **battery.VERDICT_CONDITIONS,
     }
     analyses = {**_or(study.analyses, battery.STANDARD_ANALYSES), **battery.VERDICT_ANALYSES}
@@ -55,6 +55,8 @@ def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[st
         with blame("conditions", name):
             found[name] = _condition(condition, subjects, metrics)
             _check_agents(found[name], subjects, condition.agents, name in (study.conditions or {}))
+            for method in found[name].methods:
+                method.check_task(tasks.base)
         for level in levels(condition):
             for task in {repr(s.subject.task): s.subject.task for s in subjects.values()}.values():
                 tasks.check_change(task, level.task, ("conditions", name, "task"))

@@ -64,8 +64,7 @@ class StudyJobs:
         ]
 
     def _add_run(self, checked: CheckedSubject, seed: int, run: str) -> None:
-        file = checked.runs[seed]
-        weights = {"file": file} if file else {}
+        weights = checked.runs[seed]
         if checked.subject.agent.trained:
             self.training[run] = self._train(checked, seed, run)
             weights = {"run": self.training[run].outputs["run"]}
@@ -147,6 +146,11 @@ class StudyJobs:
             "runs": list(self.experiments),
             "variants": {name: s.subject.variant for name, s in self.checked.subjects.items()},
             "margin": self._study.verdicts.margin,
+            "aimless": [
+                name
+                for name, one in self.checked.subjects.items()
+                if one.subject.agent.adapter == "lesion.agents.random_policy:RandomPolicy"
+            ],
         }
         inputs = {
             f"{run}/{name}": path
@@ -154,7 +158,7 @@ class StudyJobs:
             for name, path in job.outputs.items()
         }
         files = ["episodes.parquet", "measures.parquet", "levels.json", "estimates.csv"]
-        files += ["analyses.csv", "by_cue.csv", "per_run.csv", "verdicts.csv"]
+        files += ["analyses.csv", "by_cue.csv", "per_run.csv", "verdicts.csv", "reliance.csv"]
         outputs = {file.partition(".")[0]: file for file in files}
         return self._add("statistics", settings, {**inputs, **self.audit.outputs}, outputs)
 

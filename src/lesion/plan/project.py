@@ -10,6 +10,7 @@ from lesion.plan.jobs import StudyJobs, template_hash
 from lesion.provenance.job import Job
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
+from lesion.study.model import RESERVED_PREFIX
 
 
 class Plan:
@@ -46,6 +47,14 @@ class Plan:
                 )
                 for jobs in self.studies
             },
+            "conditions": {
+                jobs.checked.name: {
+                    name: experiment.settings
+                    for name, experiment in jobs.checked.experiments.items()
+                    if experiment.kind == "condition" and not name.startswith(RESERVED_PREFIX)
+                }
+                for jobs in self.studies
+            },
             "registrations": {j.checked.name: asdict(j.checked.standing) for j in self.studies},
             "rules": {**rules, "pdf": list(before), "report": ["pdf"]},
             "template": template_hash("report.typ"),
@@ -53,6 +62,8 @@ class Plan:
         outputs = {
             "pdf": f"{folder}/report{self.suffix}.pdf",
             "metrics": f"{folder}/metrics{self.suffix}.json",
+            "methods": f"{folder}/methods{self.suffix}.tex",
+            "macros": f"{folder}/macros{self.suffix}.tex",
             **{f"tables-{name}": f"{folder}/tables/{name}" for name in settings["studies"]},
         }
         return self.graph.add(
@@ -66,7 +77,7 @@ class Plan:
 
 
 def _report_inputs(jobs: StudyJobs) -> dict[str, str]:
-    tables = ("estimates", "analyses", "by_cue", "per_run", "verdicts", "levels")
+    tables = ("estimates", "analyses", "by_cue", "per_run", "verdicts", "reliance", "levels")
     ran = [*jobs.training.values(), *jobs.experiments.values(), jobs.statistics, jobs.figures]
     return {
         **{name: jobs.statistics.outputs[name] for name in tables},

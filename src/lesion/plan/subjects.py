@@ -1,9 +1,6 @@
 """Checks a study's task and agents, and finds each agent's runs and code."""
 
-import glob
-import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +10,7 @@ from lesion.agents.blueprint import Blueprint
 from lesion.errors import Keys, LesionError, SettingError, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.locked import CHECKPOINT_LOADER
-from lesion.provenance.fingerprint import defined_names, locate
+from lesion.plan.outside import Files, Origin, check_outside
 from lesion.study.conditions import EPISODE_COLUMNS, STANDARD_METRICS
 from lesion.study.fields import blame
 from lesion.study.model import Study, Subject
@@ -22,16 +19,14 @@ from lesion.tasks.base import Task
 from lesion.tasks.opening import open_task, task_modules
 from lesion.tasks.spaces import flat_size
 
-_CHECKPOINT = r"step-\d+\.safetensors"
-
 
 class Tasks:
     """Opens each form of a study's task once."""
 
     def __init__(self, study: Study) -> None:
         self._opened: dict[str, Task] = {}
-        self._base = self.open(study.task, ("task", "options"))
-        _check_metrics(study.task, self._base)
+        self.base = self.open(study.task, ("task", "options"))
+        _check_metrics(study.task, self.base)
         self.modules = task_modules(study.task)
 
     def open(self, settings: TaskSettings, options_at: Keys) -> Task:
@@ -40,8 +35,8 @@ class Tasks:
         if key not in self._opened:
             try:
                 task = self._opened[key] = open_task(settings)
-                with blame("options"):  # some mistakes show only when an episode is laid out
-                    task.start(np.arange(2), [None] * 2)
+                with blame("options" if settings.options else "id"):
+                    _try_out(task)
             except SettingError as error:
                 in_options = error.keys[:1] == ("options",)
                 keys = (*options_at, *error.keys[1:]) if in_options else ("task", *error.keys)
@@ -52,7 +47,7 @@ class Tasks:
         """An agent meets the changed task without retraining, so its spaces must stay."""
         before, after = self.open(settings, keys), self.open(settings.changed(options), keys)
         shapes = [
-            (flat_size(task.observation_space), task.action_count) for task in (before, after)
+            (flat_size(task.observation_space), task.actions.space) for task in (before, after)
         ]
         if shapes[0] != shapes[1]:
             cause = "this changes the task's observations or actions, so it needs a variant."
@@ -62,8 +57,8 @@ class Tasks:
 @dataclass(frozen=True)
 class CheckedSubject:
     subject: Subject
-    runs: dict[int, str | None]
-    """Each run's seed, with its file if it is loaded."""
+    runs: dict[int, Files]
+    """Each run's seed, with its files if it is loaded."""
     abilities: Abilities
     modules: list[str]
     """The code that the agent acts by."""
@@ -86,7 +81,6 @@ class CheckedSubject:
 def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubject:
     agent = subject.agent
     task = tasks.open(subject.task, ("variants", subject.variant, "task"))
-    runs: dict[int, str | None] = dict.fromkeys(study.seeds if agent.trained else [0])
     if agent.trained:
         owner = ("agents", subject.base) if "task" in agent.training else ()
         tasks.check_change(subject.task, subject.training.task, (*owner, "training", "task"))
@@ -95,23 +89,21 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
             cause = "the variants set this option too, and would all be trained alike."
             raise SettingError((*owner, "training", "task", key), cause)
     with blame("agents", subject.base):
-        blueprints = [Blueprint.of(agent, task)] if agent.trained else []
-        if agent.load:
-            with blame("load"):
-                files = _files(agent.load)
-                runs = dict(enumerate(files))
-                blueprints = (
-                    [] if agent.adapter else [_stored_blueprint(Path(f), task) for f in files]
-                )
-        modules = [_adapter_module(agent.adapter)] if agent.adapter else [CHECKPOINT_LOADER]
-    modules += [
+        if agent.trained:
+            runs: dict[int, Files] = {seed: {} for seed in study.seeds}
+            origin = Origin(runs, [CHECKPOINT_LOADER], [Blueprint.of(agent, task)])
+        else:
+            origin = check_outside(agent, task)
+    blueprints = origin.blueprints
+    modules = origin.modules + [
         type(part).__module__ for b in blueprints for part in (b.declaration(), b.encoding())
     ]
-    abilities = Abilities(_sites(blueprints[0]) if blueprints else (STATE,), bool(task.cues))
+    sites = _sites(blueprints[0]) if blueprints else (STATE,) * origin.stateful
+    abilities = Abilities(sites, bool(task.cues))
     reach = blueprints[0].declaration().reach if blueprints else None
     return CheckedSubject(
         subject,
-        runs,
+        origin.runs,
         abilities,
         modules,
         tasks.modules,
@@ -119,6 +111,19 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
         task.cue_distance,
         [str(cue) for cue in task.cues],
     )
+
+
+def _try_out(task: Task) -> None:
+    """Some mistakes show only when an episode is laid out."""
+    try:
+        task.numbers(task.start(np.arange(2), [None] * 2).observe().observation)
+    except LesionError:
+        raise
+    except Exception as error:
+        raise LesionError(
+            f"an episode could not be started ({type(error).__name__}: {error}). "
+            "reset(seed=…, options=…) should return an observation from its space, and a dict."
+        ) from error
 
 
 def _check_metrics(settings: TaskSettings, task: Task) -> None:
@@ -137,41 +142,3 @@ def _check_metrics(settings: TaskSettings, task: Task) -> None:
 
 def _sites(blueprint: Blueprint) -> tuple[str, ...]:
     return (*[STATE] * blueprint.declaration().stateful, *blueprint.sites())
-
-
-def _adapter_module(reference: str) -> str:
-    """Found, not imported: it may import torch."""
-    module, _, name = reference.partition(":")
-    if locate(module) is None:
-        local = sorted(
-            path.stem for folder in ("", "config/studies") for path in Path(folder).glob("*.py")
-        )
-        cause = unknown("module", module, local) if local else f"there is no module '{module}'."
-        raise SettingError(
-            ("adapter",), f"{cause} Put it in the project folder or beside the study."
-        )
-    names = defined_names(module)
-    if names is not None and name.partition(".")[0] not in names:
-        raise SettingError(("adapter",), unknown(f"name in {module}:", name, names))
-    return module
-
-
-def _files(pattern: str) -> list[str]:
-    """In natural order, so that seed10 comes after seed9."""
-    found = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-    files = [Path(path).as_posix() for path in found if Path(path).is_file()]
-    if not files:
-        raise LesionError(f"no file matches '{pattern}' (paths start at the project folder).")
-    for path in map(Path, files):
-        if path.resolve().is_relative_to(Path("results").resolve()):
-            raise LesionError(f"{path} may be replaced by this workflow; load a copy of it.")
-    folders = [Path(path).parent for path in files if re.fullmatch(_CHECKPOINT, Path(path).name)]
-    if len(set(folders)) < len(folders):
-        raise LesionError(f"'{pattern}' matches several checkpoints of one run; keep one a run.")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path))
-
-
-def _stored_blueprint(path: Path, task: Task) -> Blueprint:
-    blueprint = Blueprint.from_checkpoint(path, path.read_bytes())
-    blueprint.check_fits(path, task)
-    return blueprint

@@ -22,6 +22,8 @@ class Job:
     """What that code imports from installed libraries."""
     import_path: list[str]
     """Folders whose modules the study may name."""
+    device: str = "cpu"
+    """Where its networks run. Recorded, but no cause: results move between devices."""
 
     @property
     def label(self) -> str:

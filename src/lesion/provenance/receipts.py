@@ -26,8 +26,8 @@ def causes(job: Job, hasher: Hasher = file_hash) -> dict[str, Any]:
 
 def write_receipt(job: Job, started_from: dict[str, Any]) -> None:
     outputs = _hashes(job.outputs.values(), file_hash)
-    content = {"job": job.label, **started_from, "outputs": outputs, "versions": _versions(job)}
-    write_json(Path(job.receipt), content)
+    notes = {"study": job.settings, "device": job.device, "versions": versions(job.libraries)}
+    write_json(Path(job.receipt), {"job": job.label, **started_from, "outputs": outputs, **notes})
 
 
 def receipt_matches(job: Job, hasher: Hasher = file_hash) -> bool:
@@ -58,10 +58,10 @@ def _files(path: Path) -> list[Path]:
     return [file for file in path.rglob("[!.]*") if file.is_file()]
 
 
-def _versions(job: Job) -> dict[str, str]:
+def versions(libraries: list[str]) -> dict[str, str]:
     """Recorded for the reader; a new version makes nothing stale."""
     versions = {"python": platform.python_version()}
-    for top in sorted({"lesion", *(name.partition(".")[0] for name in job.libraries)}):
+    for top in sorted({"lesion", *(name.partition(".")[0] for name in libraries)}):
         name = _DISTRIBUTIONS.get(top, top)
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)

@@ -5,16 +5,26 @@ from collections.abc import Iterator
 
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, with_interval
+from lesion.stats.horizon import HORIZON
+from lesion.stats.verdicts import MEMORYLESS
 
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
     "stores-cue": ("stores the cue", "does not store the cue"),
     "uses-cue": ("uses the stored cue", "does not use a stored cue"),
 }
-_LEAKS = {
-    "no": "The audit found no leak of the cue.",
-    "yes": "The task leaks the cue, so success there is no proof of memory.",
-    "inconclusive": "The audit could not rule out a leak of the cue.",
+# Of several variants' verdicts, the first one listed here is stated.
+_OF_THE_TASK = {
+    "task-leaks": {
+        "yes": "The task leaks the cue, so success there is no proof of memory.",
+        "inconclusive": "The audit could not rule out a leak of the cue.",
+        "no": "The audit found no leak of the cue.",
+    },
+    MEMORYLESS: {
+        "yes": "A memoryless policy does as well.",
+        "inconclusive": "It is not settled whether a memoryless policy could do as well.",
+        "no": "No memoryless policy here does as well.",
+    },
 }
 
 
@@ -22,11 +32,16 @@ def answer(results: Results, hindsight: bool) -> str:
     """`hindsight`: the claims were registered when these results existed already."""
     parts = [
         _scores(results),
+        *_unrepeatable(results),
         *_verdicts(results),
+        *_horizons(results),
+        *_clocks(results),
+        *_sight(results),
         *_mechanism(results),
         *_radius(results),
         _wiring(results),
-        _leak(results),
+        _of_the_task(results, "task-leaks"),
+        _of_the_task(results, MEMORYLESS),
         _claims(results, hindsight),
     ]
     return " ".join(filter(None, [*parts, _published(results), _failures(results)]))
@@ -65,6 +80,41 @@ def _verdicts(results: Results) -> Iterator[str]:
             yield f"It is not settled whether {who[0].lower()}{who[1:]} {listing(unsettled, 'or')}."
 
 
+def _unrepeatable(results: Results) -> Iterator[str]:
+    if causes := results.facts["unrepeatable"]:
+        yield f"There is no paired result for {names(causes)}, as {next(iter(causes.values()))}"
+
+
+def _horizons(results: Results) -> Iterator[str]:
+    for row in results.find(metric=HORIZON).dropna(subset="estimate").itertuples():
+        yield (
+            f"The memory horizon of {code(row.agent)} is {with_interval(row, HORIZON)} steps: "
+            "wipes that far apart cost half as much as a wipe at every step."
+        )
+
+
+def _clocks(results: Results) -> Iterator[str]:
+    needy = set(results.find("verdicts", question="needs-memory", verdict="yes")["agent"])
+    for agent, rows in results.find("reliance", do="patch").groupby("agent", sort=False):
+        if agent in needy and (rows["verdict"] == "no").all():
+            yield (
+                f"But {code(agent)} does as well with another episode's state, so what it keeps "
+                "there is common to episodes, as a clock is."
+            )
+
+
+def _sight(results: Results) -> Iterator[str]:
+    swaps = results.find("reliance", do="swap")
+    for agent, rows in swaps.groupby("agent", sort=False):
+        parts = []
+        for verdict, phrase in (("yes", "relies on"), ("no", "does not rely on")):
+            found = rows[rows["verdict"] == verdict].itertuples()
+            if shown := [row.level.replace("=", " ") or row.condition for row in found]:
+                parts.append(f"{phrase} {names(shown)}")
+        if parts:
+            yield f"Judged by swapping what it sees, {code(agent)} {'; it '.join(parts)}."
+
+
 def _mechanism(results: Results) -> Iterator[str]:
     for row in results.find(metric="signature").itertuples():
         own = {"agent": row.agent, "source": row.source}
@@ -99,11 +149,9 @@ def _wiring(results: Results) -> str:
     )
 
 
-def _leak(results: Results) -> str:
-    found = set(results.find("verdicts", question="task-leaks")["verdict"])
-    return next(
-        (_LEAKS[verdict] for verdict in ("yes", "inconclusive", "no") if verdict in found), ""
-    )
+def _of_the_task(results: Results, question: str) -> str:
+    found = set(results.find("verdicts", question=question)["verdict"])
+    return next((text for verdict, text in _OF_THE_TASK[question].items() if verdict in found), "")
 
 
 def _claims(results: Results, hindsight: bool) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from importlib import metadata
 
-from lesion.provenance.files import read_json
 from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.chapter import Chapter
@@ -66,11 +65,8 @@ def study_appendix(chapter: Chapter) -> Iterator[Block]:
 
 
 def _versions(chapters: list[Chapter]) -> str:
-    """From the receipts: those that made the results, which may not be those installed now."""
     found = {"typst": {metadata.version("typst")}}
     for chapter in chapters:
-        for name, path in chapter.results.files.items():
-            versions = read_json(path)["versions"] if name.startswith("receipt/") else {}
-            for library, version in versions.items():
-                found.setdefault(library, set()).add(version)
+        for library, versions in chapter.results.versions.items():
+            found.setdefault(library, set()).update(versions)
     return ", ".join(f"{name} {' and '.join(sorted(found[name]))}" for name in sorted(found)) + "."

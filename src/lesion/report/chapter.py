@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from lesion.experiments import battery
 from lesion.provenance.files import read_json
 from lesion.report import blocks, tables
 from lesion.report.blocks import Block
 from lesion.report.captions import caption, replay_caption
 from lesion.report.limits import limits
+from lesion.report.methods import protocol
 from lesion.report.results import Results
-from lesion.report.wording import code, counted, listing, names, settings_text
+from lesion.report.wording import code, names
 from lesion.study.model import Study
 
 
@@ -21,6 +21,8 @@ class Chapter:
     study: Study
     results: Results
     registration: dict[str, Any]
+    conditions: dict[str, dict[str, Any]]
+    """Those that ran: the study's own, or the standard battery."""
 
     @property
     def title(self) -> str:
@@ -29,7 +31,7 @@ class Chapter:
     def content(self) -> Iterator[Block]:
         study, results = self.study, self.results
         yield blocks.heading(f"{self.name}: {self.title}", new_page=True)
-        yield blocks.paragraph(" ".join(filter(None, [study.description, self._protocol()])))
+        yield blocks.paragraph(f"{study.description} {protocol(study, results)}".strip())
         yield from self._pictures("task")
         yield blocks.heading("Runs", 2)
         yield from self._pictures("learning")
@@ -45,6 +47,7 @@ class Chapter:
             )
         yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
         yield tables.verdicts(results, study)
+        yield from tables.reliance(results, study)
         yield from map(blocks.paragraph, filter(None, [study.scale]))
         yield from tables.claims(results, study)
         yield from map(blocks.paragraph, self._registration())
@@ -54,36 +57,10 @@ class Chapter:
         yield blocks.heading("Limits", 2)
         yield blocks.bullets(limits(results, study))
 
-    def _protocol(self) -> str:
-        study = self.study
-        options = f" ({settings_text(study.task.options)})" if study.task.options else ""
-        variants = [f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()]
-        text = f"The task is {study.task.id}{options}"
-        text += f", which each agent meets as {listing(variants)}." if variants else "."
-        if trained := [name for name, agent in study.agents.items() if agent.trained]:
-            lock = next(
-                lock
-                for runs in self.results.locks.values()
-                for lock in runs.values()
-                if lock["rule"]
-            )
-            text += (
-                f" We trained {names(trained)} for {study.training.steps:,} steps, in "
-                f"{counted(len(study.seeds), 'run')} each. A run's checkpoint was chosen on "
-                f"{len(range(*study.splits.validation)):,} validation episodes (by "
-                f"{', then '.join([*lock['rule'][:-1], 'the latest'])}) and locked by its hash."
-            )
-        episodes = len(range(*study.splits.test))
-        return f"{text} Each run played {episodes:,} test episodes per condition."
-
     def _conditions(self) -> dict[str, dict[str, Any]]:
-        if self.study.conditions is None:
-            return battery.STANDARD_CONDITIONS
-        found = {
-            name: condition.model_dump(exclude_defaults=True, exclude={"agents"})
-            for name, condition in self.study.conditions.items()
+        return {
+            name: {k: _plain(v) for k, v in keys.items()} for name, keys in self.conditions.items()
         }
-        return {name: {k: _plain(v) for k, v in keys.items()} for name, keys in found.items()}
 
     def _wiring(self) -> Iterator[str]:
         for name, rows in self.results.find(metric="as_twin").groupby("source", sort=False):

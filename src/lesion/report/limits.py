@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lesion.report.answer import failed_runs
 from lesion.report.results import Results
-from lesion.report.wording import code, counted, listing, names, settings_text
+from lesion.report.wording import code, counted, listing, names
 from lesion.stats.intervals import exact
 from lesion.study.model import Study
 
@@ -43,16 +43,18 @@ def _protocol(results: Results, study: Study) -> Iterator[str]:
             f"The selection of {names(outside)} was not locked by this workflow, which cannot "
             "tell whether the test episodes had a part in it."
         )
-    for name, share in results.out_of_reach.items():
+    for name, share in results.facts["out_of_reach"].items():
         if share:
             yield (
                 f"The window of {code(name)} is too short to hold the cue in {share:.1%} of a "
                 "run's test episodes."
             )
-    for name, agent in study.agents.items():
-        if agent.training:
-            departures = settings_text(agent.training)
-            yield f"The training of {code(name)} departs from the protocol: {departures}."
+    for name, share in results.facts["cut"].items():
+        if share:
+            yield (
+                f"Up to {share:.1%} of a run's test episodes of {code(name)} had not ended after "
+                f"{study.task.max_steps:,} steps, and were cut there (task.max_steps)."
+            )
 
 
 def _episodes(results: Results) -> Iterator[str]:
@@ -79,6 +81,8 @@ def _gaps(results: Results) -> Iterator[str]:
     for agent, entries in results.levels.items():
         for entry in (entry for entry in entries if entry["unavailable"]):
             reason = re.sub(r"no site '.*'", "no such site", entry["unavailable"])
+            if reason.endswith("that long.") and "every" in entry["swept"]:
+                continue  # a period beyond the longest episode leaves nothing unmeasured
             reasons[reason]["agents"][agent] = None
             reasons[reason]["names"][entry["name"]] = None
     for reason, found in reasons.items():

@@ -8,20 +8,9 @@ import numpy as np
 import pandas as pd
 
 from lesion.provenance.files import read_json
+from lesion.stats.sheets import read_csv
 from lesion.study.conditions import STANDARD_METRICS
 from lesion.study.model import RESERVED_PREFIX
-
-_NUMBERS = {
-    *("estimate", "low", "high", "value", "runs", "run", "episodes", "missing", "p_adjusted"),
-    *(
-        "runs_holding",
-        "holding_low",
-        "holding_high",
-        "published",
-        "published_low",
-        "published_high",
-    ),
-}
 
 
 class Results:
@@ -32,11 +21,8 @@ class Results:
         self._tables: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
-        """Names stay text, even `NA` or `1`."""
         if name not in self._tables:
-            table = pd.read_csv(self.files[name], dtype=str, keep_default_na=False)
-            numbers = {key: pd.to_numeric(table[key]) for key in _NUMBERS & set(table.columns)}
-            self._tables[name] = table.assign(**numbers)
+            self._tables[name] = read_csv(self.files[name])
         return self._tables[name]
 
     @cached_property
@@ -70,7 +56,7 @@ class Results:
     def exhibits(self, source: str) -> dict[str, dict[str, Any]]:
         """An analysis's data for its figure, by agent and run."""
         found: dict[str, dict[str, Any]] = {}
-        for name, own in read_json(self.files["levels"])["exhibits"].items():
+        for name, own in self.facts["exhibits"].items():
             if source in own:
                 agent, run = name.split("/")
                 found.setdefault(agent, {})[run] = own[source]
@@ -82,13 +68,26 @@ class Results:
         return next(entry["do"] for entry in entries if entry["name"] == source)
 
     @cached_property
-    def out_of_reach(self) -> dict[str, float]:
-        """For each agent, the share of test episodes whose cue had left its window."""
-        return read_json(self.files["levels"])["out_of_reach"]
+    def facts(self) -> dict[str, Any]:
+        """By agent: the shares of episodes `out_of_reach` or `cut`; why it is `unrepeatable`."""
+        return read_json(self.files["levels"])
+
+    @property
+    def levels(self) -> dict[str, list[dict[str, Any]]]:
+        return self.facts["agents"]
 
     @cached_property
-    def levels(self) -> dict[str, list[dict[str, Any]]]:
-        return read_json(self.files["levels"])["agents"]
+    def versions(self) -> dict[str, set[str]]:
+        """From the receipts: those that made the results, which may not be those installed now."""
+        found: dict[str, set[str]] = {}
+        for path in (path for name, path in self.files.items() if name.startswith("receipt/")):
+            for library, version in read_json(path)["versions"].items():
+                found.setdefault(library, set()).add(version)
+        return found
+
+    @property
+    def version(self) -> str:
+        return " and ".join(sorted(self.versions.get("lesion", ["(not installed)"])))
 
     @property
     def agents(self) -> list[str]:

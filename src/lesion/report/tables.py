@@ -56,9 +56,7 @@ def verdicts(results: Results, study: Study) -> Block:
             row.agent or "(task)",
             row.question,
             row.verdict,
-            ""
-            if row.runs == 0
-            else with_interval(row, "success" if row.note.startswith(_IN_POINTS) else ""),
+            _effect(row),
             row.note.rstrip("."),
         ]
         for row in results.table("verdicts").itertuples()
@@ -67,11 +65,33 @@ def verdicts(results: Results, study: Study) -> Block:
         f"Verdicts. An effect wholly above {study.verdicts.margin:g} gives yes, one wholly within "
         "that margin no. needs-memory resets the state at every step. stores-cue probes the state "
         "at the decision. uses-cue gives the agent a donor's state there, and compares a donor "
-        "with the same cue to one with another."
+        "with the same cue to one with another. memoryless-suffices is yes where the best policy "
+        "without a state falls short of the best agent by less than the margin."
     )
     return blocks.table(
         "verdicts", caption, ["agent", "question", "verdict", "effect", "basis"], rows, (4,)
     )
+
+
+def reliance(results: Results, study: Study) -> Iterator[Block]:
+    rows = [
+        [
+            row.agent,
+            f"{row.condition} {row.level}".strip(),
+            row.verdict,
+            _effect(row),
+            row.note.rstrip("."),
+        ]
+        for row in results.table("reliance").itertuples()
+    ]
+    if rows:
+        caption = (
+            "Whether the agent relies on a part of what it sees, or on its state being that of "
+            f"its own episode: yes if the edit costs more than {study.verdicts.margin:g}. An "
+            "occluded input may be one that the agent never met, so a swap is the better evidence."
+        )
+        header = ["agent", "condition", "hurts", "effect", "basis"]
+        yield blocks.table("reliance", caption, header, rows, (4,))
 
 
 def conditions(results: Results, written: dict[str, Any]) -> Iterator[Block]:
@@ -154,6 +174,11 @@ def published(results: Results, study: Study) -> Iterator[Block]:
         yield blocks.table(
             "published", caption, ["figure", "published", "ours", "comparison"], rows
         )
+
+
+def _effect(row: Any) -> str:
+    in_points = any(basis in row.note for basis in _IN_POINTS)
+    return with_interval(row, "success" if in_points else "") if row.runs else ""
 
 
 def _detail(level: str) -> str:

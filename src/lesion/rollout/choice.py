@@ -39,7 +39,9 @@ class Choice:
             values = values + np.exp(log_std) * noise
         return space.from_standard(values)
 
-    def _pick(self, logits: np.ndarray, mask: np.ndarray, key: tuple[chance.Key, ...]) -> np.ndarray:
+    def _pick(
+        self, logits: np.ndarray, mask: np.ndarray, key: tuple[chance.Key, ...]
+    ) -> np.ndarray:
         if not self.sampled:
             return np.where(mask, logits, -np.inf).argmax(axis=1)
         totals = _weights(logits, mask).cumsum(axis=1)

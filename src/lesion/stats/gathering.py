@@ -1,9 +1,13 @@
-"""Joins the runs' own tables into a study's."""
+"""Joins the runs' own tables into a study's, one level of one agent at a time."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from lesion.provenance.tables import Groups, Key, write_groups
 from lesion.stats.measurements import Levels, swept_column
 from lesion.study.sweeps import spell
 
@@ -21,16 +25,6 @@ def join_tables(tables: dict[Run, pa.Table]) -> pa.Table:
     return pa.concat_tables(parts, promote_options="default").combine_chunks()
 
 
-def with_failures(episodes: pa.Table, seen_elsewhere: bool) -> pa.Table:
-    """Many tasks set `is_success` only when true. If any episode has it, the others failed."""
-    if not seen_elsewhere and episodes["success"].null_count == len(episodes):
-        return episodes
-    for name in ("success", "control_success"):
-        place = episodes.column_names.index(name)
-        episodes = episodes.set_column(place, name, episodes[name].fill_null(False))
-    return episodes
-
-
 def join_levels(levels: dict[Run, list[dict[str, Any]]]) -> Levels:
     """A level is n/a for an agent only if it is so in every run."""
     merged: dict[str, dict[tuple[str, str], dict[str, Any]]] = {}
@@ -42,18 +36,45 @@ def join_levels(levels: dict[Run, list[dict[str, Any]]]) -> Levels:
     return {agent: list(entries.values()) for agent, entries in merged.items()}
 
 
-def with_swept_columns(episodes: pa.Table, levels: Levels) -> pa.Table:
-    """A column per swept setting: of numbers if all its values are, else of text."""
-    swept = {
-        entry["level"]: entry["swept"]
-        for entries in levels.values()
+def join_episodes(path: Path, runs: dict[Run, Groups], levels: Levels, tells_success: bool) -> None:
+    """`tells_success`: some episode, a random policy's too, gave info['is_success']."""
+    played = [
+        (agent, entry)
+        for agent, entries in levels.items()
         for entry in entries
-        if entry["kind"] == "condition"
-    }
-    codes = episodes["level"].combine_chunks().dictionary_encode()
-    for key in dict.fromkeys(key for values in swept.values() for key in values):
-        values = [swept[level].get(key) for level in codes.dictionary.to_pylist()]
+        if entry["kind"] == "condition" and not entry["unavailable"]
+    ]
+    swept = _swept_columns([entry["swept"] for _, entry in played])
+
+    def groups() -> Iterator[tuple[Key, pa.Table]]:
+        for i, (agent, entry) in enumerate(played):
+            key = (entry["name"], entry["level"])
+            own = {run: one for run, one in runs.items() if run[0] == agent and key in one.keys}
+            rows = join_tables({run: one.read(key) for run, one in own.items()})
+            for name, values in swept.items():
+                rows = rows.append_column(name, pa.repeat(values[i], len(rows)))
+            yield (agent, *key), _with_failures(rows) if tells_success else rows
+
+    schema = join_tables({run: one.schema.empty_table() for run, one in runs.items()}).schema
+    fields = [*schema, *((name, values.type) for name, values in swept.items())]
+    write_groups(path, pa.schema(fields), groups())
+
+
+def _with_failures(rows: pa.Table) -> pa.Table:
+    """Many tasks set `is_success` only when true. If any episode has it, the others failed."""
+    for name in ("success", "control_success"):
+        played = rows[name.replace("success", "return")].is_valid()
+        filled = pc.if_else(played, rows[name].fill_null(False), None)
+        rows = rows.set_column(rows.column_names.index(name), name, filled)
+    return rows
+
+
+def _swept_columns(levels: list[dict[str, Any]]) -> dict[str, pa.Array]:
+    """For each swept setting its value at each level: numbers if all are, else text."""
+    columns = {}
+    for key in dict.fromkeys(key for swept in levels for key in swept):
+        values = [swept.get(key) for swept in levels]
         if not all(value is None or type(value) in (int, float) for value in values):
             values = [None if value is None else spell(value) for value in values]
-        episodes = episodes.append_column(swept_column(key), pa.array(values).take(codes.indices))
-    return episodes
+        columns[swept_column(key)] = pa.array(values)
+    return columns

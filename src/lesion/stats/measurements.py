@@ -1,12 +1,14 @@
 """A study's raw tables, and the estimate of any quantity that can be named in them."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from lesion.provenance.tables import Groups
 from lesion.stats import estimate as estimates
 from lesion.stats.estimate import Estimate
 from lesion.study.claims import Gap, Quantity
@@ -17,6 +19,8 @@ Key = tuple[str, str, str]
 """An agent, a condition or analysis, and a level."""
 Levels = dict[str, list[dict[str, Any]]]
 """For each agent, every level of every condition and analysis."""
+_OUTCOMES = ("success", "return", "control_success", "control_return")
+_LEVELS_IN_MEMORY = 4
 ESTIMATE_COLUMNS = (
     "metric",
     "estimate",
@@ -33,61 +37,61 @@ ESTIMATE_COLUMNS = (
 class Outcomes:
     """One agent's episodes at one level of a condition. Every run has the same episodes."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
+    def __init__(self, rows: pa.Table) -> None:
         self._rows = rows
-        self.runs = rows["run"].unique()
+        self.runs = rows["run"].unique().to_numpy()
         self._paired = rows["paired"].to_numpy().reshape(len(self.runs), -1)
+        self.cues: list[str] = sorted(rows["cue"].unique().drop_null().to_pylist())
 
-    @property
-    def cues(self) -> list[str]:
-        return sorted(self._rows["cue"].dropna().unique())
+    def values(self, column: str) -> np.ndarray:
+        """[run, episode], with NaN where the task gives no value."""
+        return self._rows[column].cast(pa.float64()).to_numpy().reshape(self._paired.shape)
 
     def matrix(self, column: str, cue: str = "") -> np.ndarray:
-        """[run, episode], with NaN where a pair lacks its event or the task gives no value."""
-        values = self._rows[column].to_numpy(float).reshape(self._paired.shape)
-        kept = (self._rows["cue"] == cue).to_numpy().reshape(values.shape) if cue else True
-        return np.where(self._paired & kept, values, np.nan)
+        """The same, with NaN also where a pair lacks its event or has another cue."""
+        kept = self._paired
+        if cue:
+            same = pc.equal(self._rows["cue"], cue).fill_null(False)
+            kept = kept & same.to_numpy().reshape(kept.shape)
+        return np.where(kept, self.values(column), np.nan)
 
 
 class Measurements:
-    def __init__(self, episodes: pa.Table, measures: pa.Table, levels: Levels) -> None:
-        self.levels = levels
+    def __init__(self, episodes: Groups, measures: pa.Table, levels: Levels) -> None:
+        self.levels, self._episodes = levels, episodes
         swept = {key for entries in levels.values() for entry in entries for key in entry["swept"]}
         taken = {*EPISODE_COLUMNS, *map(swept_column, swept)}
-        self._own_metrics = [name for name in episodes.column_names if name not in taken]
-        self._rates = set()
-        for name in ("success", "control_success", "return", *self._own_metrics):
-            if name in episodes.column_names:
-                values = episodes[name].cast(pa.float64())
-                episodes = episodes.set_column(episodes.column_names.index(name), name, values)
-                if np.isin(np.nan_to_num(values.to_numpy()), (0, 1)).all():
-                    self._rates.add(name)  # whatever its type, so that no interval is of zero width
-        frame = episodes.to_pandas(strings_to_categorical=True)
-        groups = frame.groupby(["agent", "condition", "level"], observed=True)
-        self._outcomes = {key: Outcomes(rows) for key, rows in groups}
-        self._measures = dict(iter(measures.to_pandas().groupby(["agent", "analysis", "level"])))
+        self._own_metrics = [name for name in episodes.schema.names if name not in taken]
+        self._measures: dict[Key, list[dict[str, Any]]] = {}
+        for row in measures.to_pylist():
+            self._measures.setdefault((row["agent"], row["analysis"], row["level"]), []).append(row)
+        self.outcomes = lru_cache(_LEVELS_IN_MEMORY)(self._read)
+
+    def _read(self, key: Key) -> Outcomes | None:
+        columns = ["run", "cue", "paired", "length", *_OUTCOMES, *self._own_metrics]
+        return Outcomes(self._episodes.read(key, columns)) if key in self._episodes.keys else None
 
     def metrics(self, agent: str, source: str, level: str) -> list[str]:
-        if (agent, source, level) in self._measures:
-            return list(self._measures[agent, source, level]["metric"].unique())
+        if rows := self._measures.get((agent, source, level)):
+            return list(dict.fromkeys(row["metric"] for row in rows))
         changes = source != CONTROL
         standard = [name for name in STANDARD_METRICS if changes or not name.endswith("_change")]
         return [*standard, *self._own_metrics]
 
     def cues(self, agent: str, source: str, level: str) -> list[str]:
         """The cues for which it can be estimated apart."""
-        if (agent, source, level) in self._measures:
-            return sorted(set(self._measures[agent, source, level]["cue"]) - {""})
-        return self._outcomes[agent, source, level].cues
+        if rows := self._measures.get((agent, source, level)):
+            return sorted({row["cue"] for row in rows} - {""})
+        outcomes = self.outcomes((agent, source, level))
+        return outcomes.cues if outcomes else []
 
     def estimate(
         self, agent: str, source: str, level: str, metric: str, cue: str = ""
     ) -> Estimate | None:
         """None where nothing was measured."""
-        if (agent, source, level) in self._measures:
-            rows = self._measures[agent, source, level]
-            return _from_measures(rows[(rows["metric"] == metric) & (rows["cue"] == cue)])
-        outcomes = self._outcomes.get((agent, source, level))
+        if rows := self._measures.get((agent, source, level)):
+            return _from_measures([r for r in rows if (r["metric"], r["cue"]) == (metric, cue)])
+        outcomes = self.outcomes((agent, source, level))
         if outcomes is None or metric not in (*STANDARD_METRICS, *self._own_metrics):
             return None
         if metric == "smin":
@@ -101,7 +105,7 @@ class Measurements:
         first, second = (self.estimate(*key, metric, cue) for key in (one, other))
         if first is None or second is None:
             return None
-        a, b = self._outcomes.get(one), self._outcomes.get(other)
+        a, b = self.outcomes(one), self.outcomes(other)
         per_episode = metric in ("success", "return", *self._own_metrics)
         if a and b and per_episode and np.array_equal(a.runs, b.runs):
             return self._summary(metric, a.runs, a.matrix(metric, cue), b.matrix(metric, cue))
@@ -152,7 +156,8 @@ class Measurements:
         kept = ~np.isnan(outcomes).all(axis=1)
         if not kept.any():
             return None
-        if column not in self._rates:
+        # Whatever its type, a column of 0 and 1 is a rate, so that no interval has zero width.
+        if column not in self._episodes.binary:
             found = estimates.mean(outcomes[kept])
             found = (
                 replace(found, limits=(0, 1)) if column == "p_correct" and before is None else found
@@ -191,16 +196,16 @@ def _smin(outcomes: Outcomes) -> Estimate | None:
     return _named(found, outcomes.runs[runs])
 
 
-def _from_measures(rows: pd.DataFrame) -> Estimate | None:
-    if rows.empty:
+def _from_measures(rows: list[dict[str, Any]]) -> Estimate | None:
+    if not rows:
         return None
-    values, count = rows["value"].to_numpy(), float(rows["count"].mean())
-    if rows["kind"].iloc[0] == "run":
-        return _named(estimates.share_of_runs(values), rows["run"])
-    if rows["kind"].iloc[0] == "rate":
-        return _named(estimates.rate(values, count), rows["run"])
-    spread = float(np.sqrt((rows["spread"] ** 2).mean()))
-    found = estimates.mean_of_summaries(values, spread, count)
-    return _named(
-        replace(found, limits=(0, 1)) if rows["metric"].iloc[0] in RATES else found, rows["run"]
+    runs, values, counts, spreads = (
+        np.array([row[key] for row in rows]) for key in ("run", "value", "count", "spread")
     )
+    if rows[0]["kind"] == "run":
+        return _named(estimates.share_of_runs(values), runs)
+    if rows[0]["kind"] == "rate":
+        return _named(estimates.rate(values, float(counts.mean())), runs)
+    spread = float(np.sqrt(np.square(spreads).mean()))
+    found = estimates.mean_of_summaries(values, spread, float(counts.mean()))
+    return _named(replace(found, limits=(0, 1)) if rows[0]["metric"] in RATES else found, runs)

@@ -1,7 +1,7 @@
 """The tables of estimates: one row per agent, level and metric, and the same run by run."""
 
+from collections.abc import Iterable
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -40,7 +40,9 @@ def describe(estimate: Estimate | None) -> Row:
     }
 
 
-def summarise(data: Measurements, kind: str, test_size: int) -> tuple[pd.DataFrame, list[Row]]:
+def summarise(
+    data: Measurements, kind: str, test_size: int, further: Iterable[Row] = ()
+) -> tuple[pd.DataFrame, list[Row]]:
     """The table of all conditions, or of all analyses, and its values run by run."""
     rows: list[Row] = []
     per_run: list[Row] = []
@@ -63,7 +65,7 @@ def summarise(data: Measurements, kind: str, test_size: int) -> tuple[pd.DataFra
                     )
                     per_run += _runs(row, entry["name"], estimate)
     columns = ["agent", kind, *_FIRST, *swept, "level", "missing", "scope", "note"]
-    return pd.DataFrame(rows, columns=columns), per_run
+    return pd.DataFrame([*rows, *further], columns=columns), per_run
 
 
 def summarise_by_cue(data: Measurements) -> tuple[pd.DataFrame, list[Row]]:
@@ -81,10 +83,6 @@ def summarise_by_cue(data: Measurements) -> tuple[pd.DataFrame, list[Row]]:
                     rows.append({**names, **describe(estimate)})
                     per_run += _runs(names, entry["name"], estimate)
     return pd.DataFrame(rows, columns=[*_CUE_KEYS, *_FIRST[1:], "scope"]), per_run
-
-
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    table.to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
 
 
 def _runs(row: Row, source: str, estimate: Estimate) -> list[Row]:

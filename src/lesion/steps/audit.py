@@ -20,10 +20,12 @@ def run(job: Context) -> None:
         task = TaskSettings.parse(settings)
         lab = Lab(lambda _, opened: Indifferent(opened), task, splits, run=0, sampled=True)
         trainer = lab.variant(job.settings["training"]).test.player
+        returns = lab.test.control.returns
         audits[variant] = {
             "variant": variant,
             "cues": [str(cue) for cue in lab.task.cues],
             "random": scores(lab.test.control),
+            "random_reach": float(1.96 * returns.std() / len(returns) ** 0.5),
             "leak": find_leak(lab.validation, lab.test),
             **overlap(lab.test.player, trainer, splits["test"], splits["train"]),
         }

@@ -1,18 +1,18 @@
 """Tests the study's claims, and sets the published figures beside ours."""
 
 from lesion.provenance.files import read_json
-from lesion.provenance.tables import read_table
+from lesion.provenance.tables import Groups, read_table
 from lesion.stats.claims import judge_claims
 from lesion.stats.measurements import Measurements
 from lesion.stats.published import compare
-from lesion.stats.summary import write_csv
+from lesion.stats.sheets import write_csv
 from lesion.steps.context import Context
 from lesion.study.claims import Claim, Published
 
 
 def run(job: Context) -> None:
     data = Measurements(
-        read_table(job.inputs["episodes"]),
+        Groups(job.inputs["episodes"]),
         read_table(job.inputs["measures"]),
         read_json(job.inputs["levels"])["agents"],
     )

@@ -10,7 +10,7 @@ from lesion.experiments.examination import Examination
 from lesion.experiments.lab import Lab
 from lesion.experiments.locked import open_locked
 from lesion.provenance.files import read_json, write_json
-from lesion.provenance.tables import write_table
+from lesion.provenance.tables import write_groups, write_table
 from lesion.steps.context import Context
 from lesion.study.conditions import Analysis, Condition
 from lesion.study.task import TaskSettings
@@ -24,19 +24,27 @@ def run(job: Context) -> None:
         examination.run_condition(name, Condition.parse(condition))
     for name, analysis in settings["analyses"].items():
         examination.run_analysis(name, Analysis.parse(analysis))
-    write_table(job.outputs["episodes"], examination.episodes())
+    write_groups(job.outputs["episodes"], examination.schema(), examination.played.items())
     write_table(job.outputs["measures"], examination.measures())
-    unseen = lab.test.control.cue_further_back_than(settings["reach"] or np.inf)
-    state = {"state_size": lab.test.initial_state.size, "out_of_reach": float(unseen.mean())}
+    control = lab.test.control
+    notes = {
+        "state_size": lab.test.initial_state.size,
+        "out_of_reach": float(control.cue_further_back_than(settings["reach"] or np.inf).mean()),
+        "cut": float((control.length == lab.settings.max_steps).mean()),
+        "unrepeatable": lab.test.unrepeatable,
+        "tells_success": any(
+            rows["success"].null_count < len(rows) for rows in examination.played.values()
+        ),
+    }
     write_json(
         job.outputs["levels"],
-        {**state, "levels": examination.levels, "exhibits": examination.exhibits},
+        {**notes, "levels": examination.levels, "exhibits": examination.exhibits},
     )
 
 
 def open_lab(job: Context, settings: dict[str, Any], lock: Path) -> Lab:
     return Lab(
-        partial(open_locked, read_json(lock), settings["adapter"], settings["options"]),
+        partial(open_locked, read_json(lock), settings),
         TaskSettings.parse(settings["task"]),
         {name: job.split(name) for name in ("validation", "test")},
         settings["seed"],

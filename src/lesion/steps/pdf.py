@@ -1,25 +1,38 @@
-"""Writes the PDF, its tables and the metrics file."""
+"""Writes the PDF, the files for use in a paper, and the metrics file."""
 
 from lesion.provenance.files import write_json
+from lesion.report import latex
 from lesion.report.chapter import Chapter
 from lesion.report.document import Report
 from lesion.report.exports import export_table, metrics
+from lesion.report.methods import methods
 from lesion.report.results import Results
 from lesion.steps.context import Context
 from lesion.study.model import Study
 
 
 def run(job: Context) -> None:
+    settings = job.settings
     chapters = [
         Chapter(
-            name, Study.parse(study), Results(job.group(name)), job.settings["registrations"][name]
+            name,
+            Study.parse(study),
+            Results(job.group(name)),
+            settings["registrations"][name],
+            settings["conditions"][name],
         )
-        for name, study in job.settings["studies"].items()
+        for name, study in settings["studies"].items()
     ]
-    report = Report(chapters, job.settings["preset"], job.settings["rules"])
+    report = Report(chapters, settings["preset"], settings["rules"])
     root = chapters[0].results.files["figures"].parents[1]
     job.outputs["pdf"].write_bytes(report.typeset(root))
     write_json(job.outputs["metrics"], {"studies": {c.name: metrics(c.results) for c in chapters}})
+    texts = {
+        "methods": latex.paragraphs({c.name: methods(c.study, c.results) for c in chapters}),
+        "macros": latex.macros({c.name: c.results for c in chapters}),
+    }
+    for name, text in texts.items():
+        job.outputs[name].write_text(text, encoding="utf-8")
     for chapter in chapters:
         folder = job.outputs[f"tables-{chapter.name}"]
         folder.mkdir(exist_ok=True)

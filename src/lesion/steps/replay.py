@@ -3,7 +3,7 @@
 from lesion.experiments.replay.choosing import Request, choose
 from lesion.experiments.replay.recording import Recording, record
 from lesion.provenance.files import write_json
-from lesion.provenance.tables import read_table
+from lesion.provenance.tables import Groups
 from lesion.report.figures import style
 from lesion.report.replay.page import facts, page
 from lesion.report.replay.still import still
@@ -29,19 +29,21 @@ def replay(job: Context, request: Request, among: list[str] | None = None) -> Re
     """None if no agent took any of the conditions `among`."""
     if among == []:
         return None
-    episodes = read_table(job.inputs["episodes"]).to_pandas(strings_to_categorical=True)
-    known = (episodes["agent"].astype(str) + "/" + episodes["run"].astype(str)).isin(
-        job.settings["runs"]
+    episodes, agents = (
+        Groups(job.inputs["episodes"]),
+        {r.split("/")[0] for r in job.settings["runs"]},
     )
-    episodes = episodes[known & (episodes["condition"] != CONTROL)]
-    if among:
-        episodes = episodes[episodes["condition"].isin(among)]
-        if request.agent and request.agent not in episodes["agent"].to_numpy():
-            return None
-    if episodes.empty:
+    levels = [
+        key
+        for key in episodes.keys
+        if key[0] in agents and key[1] != CONTROL and (among is None or key[1] in among)
+    ]
+    if not levels or (among and request.agent and request.agent not in {key[0] for key in levels}):
         return None
-    row = choose(episodes, request)
+    row = choose(episodes, levels, request)
     name = f"{row['agent']}/{row['run']}"
+    if name not in job.settings["runs"]:
+        return None
     settings = job.settings["runs"][name]
     if row["condition"] not in settings["conditions"]:
         return None

@@ -14,8 +14,9 @@ def run(job: Context) -> None:
     if "run" in job.inputs:
         lock = _trained(job.inputs["run"], hashes, Selection.parse(job.settings))
     else:
-        given = next(({"file": file, "sha256": sha} for file, sha in hashes.items()), None)
-        lock = {"rule": None, "selected": given}
+        files = ({"file": file, "sha256": sha} for file, sha in hashes.items())
+        given = zip(("selected", "normalize"), files, strict=False)
+        lock = {"rule": None, "selected": None, **dict(given)}
     write_json(job.outputs["lock"], lock)
 
 

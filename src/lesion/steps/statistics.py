@@ -1,47 +1,66 @@
 """Joins the runs' episodes, and computes estimates and verdicts."""
 
+from typing import Any
+
 import pandas as pd
 
 from lesion.provenance.files import read_json, write_json
-from lesion.provenance.tables import read_table, write_table
-from lesion.stats.gathering import join_levels, join_tables, with_failures, with_swept_columns
+from lesion.provenance.tables import Groups, read_table, write_table
+from lesion.stats.gathering import Run, join_episodes, join_levels, join_tables
+from lesion.stats.horizon import horizons
 from lesion.stats.measurements import Measurements
-from lesion.stats.summary import summarise, summarise_by_cue, write_csv
-from lesion.stats.verdicts import judge
+from lesion.stats.sheets import write_csv
+from lesion.stats.summary import summarise, summarise_by_cue
+from lesion.stats.verdicts import judge, reliance
 from lesion.steps.context import Context
 
 
 def run(job: Context) -> None:
     runs = {(n.split("/")[0], int(n.split("/")[1])): job.group(n) for n in job.settings["runs"]}
     notes = {run: read_json(files["levels"]) for run, files in runs.items()}
-    levels = join_levels({run: note["levels"] for run, note in notes.items()})
-    episodes, measures = (
-        join_tables({run: read_table(files[name]) for run, files in runs.items()})
-        for name in ("episodes", "measures")
-    )
     by_variant = read_json(job.inputs["audit"] / "audit.json")["variants"]
-    by_chance = any(audit["random"]["success"] is not None for audit in by_variant.values())
-    episodes = with_swept_columns(with_failures(episodes, by_chance), levels)
-    write_table(job.outputs["episodes"], episodes)
-    write_table(job.outputs["measures"], measures)
-    unseen = {
-        agent: max(n["out_of_reach"] for (a, _), n in notes.items() if a == agent)
-        for agent in levels
-    }
-    exhibits = {f"{agent}/{run}": note["exhibits"] for (agent, run), note in notes.items()}
-    write_json(
-        job.outputs["levels"], {"agents": levels, "out_of_reach": unseen, "exhibits": exhibits}
-    )
-
-    data = Measurements(episodes, measures, levels)
     audits = {agent: by_variant[variant] for agent, variant in job.settings["variants"].items()}
-    test_size = next(iter(audits.values()))["test_episodes"]
-    estimates, condition_runs = summarise(data, "condition", test_size)
-    analyses, analysis_runs = summarise(data, "analysis", test_size)
+    levels = join_levels({run: note["levels"] for run, note in notes.items()})
+    write_json(job.outputs["levels"], {"agents": levels, **_facts(notes)})
+
+    tells_success = any(note["tells_success"] for note in notes.values()) or any(
+        audit["random"]["success"] is not None for audit in audits.values()
+    )
+    episodes = {run: Groups(files["episodes"]) for run, files in runs.items()}
+    join_episodes(job.outputs["episodes"], episodes, levels, tells_success)
+    measures = join_tables({run: read_table(files["measures"]) for run, files in runs.items()})
+    write_table(job.outputs["measures"], measures)
+
+    data, margin = (
+        Measurements(Groups(job.outputs["episodes"]), measures, levels),
+        job.settings["margin"],
+    )
     stateful = {agent: note["state_size"] > 0 for (agent, _), note in notes.items()}
-    write_csv(job.outputs["estimates"], estimates)
-    write_csv(job.outputs["analyses"], analyses)
+    tables = {
+        **_estimates(data, next(iter(audits.values()))["test_episodes"]),
+        "verdicts": judge(data, audits, stateful, margin, job.settings["aimless"]),
+        "reliance": reliance(data, audits, margin),
+    }
+    for name, table in tables.items():
+        write_csv(job.outputs[name], table)
+
+
+def _estimates(data: Measurements, test_size: int) -> dict[str, pd.DataFrame]:
+    estimates, condition_runs = summarise(data, "condition", test_size, horizons(data))
+    analyses, analysis_runs = summarise(data, "analysis", test_size)
     by_cue, cue_runs = summarise_by_cue(data)
-    write_csv(job.outputs["by_cue"], by_cue)
-    write_csv(job.outputs["per_run"], pd.DataFrame([*condition_runs, *analysis_runs, *cue_runs]))
-    write_csv(job.outputs["verdicts"], judge(data, audits, stateful, job.settings["margin"]))
+    per_run = pd.DataFrame([*condition_runs, *analysis_runs, *cue_runs])
+    return {"estimates": estimates, "analyses": analyses, "by_cue": by_cue, "per_run": per_run}
+
+
+def _facts(notes: dict[Run, dict[str, Any]]) -> dict[str, Any]:
+    """What the report needs besides the tables; of a share, each agent's largest."""
+    facts: dict[str, Any] = {"out_of_reach": {}, "cut": {}}
+    for (agent, _), note in notes.items():
+        for name, shares in facts.items():
+            shares[agent] = max(shares.get(agent, 0), note[name])
+    return {
+        **facts,
+        "unrepeatable": {a: n["unrepeatable"] for (a, _), n in notes.items() if n["unrepeatable"]},
+        "exhibits": {f"{agent}/{run}": note["exhibits"] for (agent, run), note in notes.items()},
+    }

@@ -1,6 +1,8 @@
 """Reads a YAML file into plain data, and remembers the line of every key."""
 
 import codecs
+import re
+import unicodedata
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +25,7 @@ class FileError(LesionError):
 
     def __init__(self, path: Path, line: int, cause: str) -> None:
         super().__init__(f"{path}:{line}: {cause}")
+        self.cause = cause
 
 
 @dataclass
@@ -67,8 +70,8 @@ def _text(path: Path) -> str:
     if len(raw) > MAX_BYTES:
         raise FileError(path, 1, f"the file is larger than the limit of {MAX_BYTES:,} bytes.")
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return raw.decode("utf-16" if wide else "utf-8-sig")
+    try:  # some systems save an accent apart from its letter
+        return unicodedata.normalize("NFC", raw.decode("utf-16" if wide else "utf-8-sig"))
     except UnicodeDecodeError as error:
         line = raw[: error.start].count(b"\n") + 1
         raise FileError(path, line, "this is not UTF-8 text; save the file as UTF-8.") from None
@@ -116,6 +119,7 @@ class _Reader:
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
                 raise self._error(key, "a key should be plain text.")
+            self._count(key, depth)
             if key.tag == _TAG + "merge":
                 for source in value.value if isinstance(value, SequenceNode) else [value]:
                     merged = {**self._pairs(source, depth + 1), **merged}
@@ -138,6 +142,8 @@ class _Reader:
             raise self._error(node, f"'{node.value:.60}' is not a valid {kind}.") from None
 
     def _count(self, node: Node, depth: int) -> None:
+        if isinstance(node, ScalarNode) and re.search("[\0\ud800-\udfff]", node.value):
+            raise self._error(node, "this holds an escape that is no character; type it as it is.")
         self.values += 1
         if self.values > MAX_VALUES or depth > MAX_DEPTH:
             limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"

@@ -15,13 +15,13 @@ class Patch(Intervention):
     """Replaces the site with a donor's."""
 
     donor: DonorKind
-    """The twin, or another seed's episode with the same or an other cue."""
+    """The twin, or another seed's episode: with the same cue, an other, or any."""
 
     metrics = ("as_donor", "as_twin")
 
     @property
     def needs_cues(self) -> bool:
-        return True
+        return self.donor != "any"
 
     def edit(self, trial: Trial) -> Visit:
         donors = Donors(trial.lab.test, self.donor, self.site, trial.timing)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lesion.errors import LesionError, unknown
+from lesion.provenance.tables import Groups, Key
 
 
 @dataclass(frozen=True)
@@ -17,17 +19,24 @@ class Request:
     episode: int | None = None
 
 
-def choose(episodes: pd.DataFrame, request: Request) -> dict[str, Any]:
+def choose(episodes: Groups, levels: list[Key], request: Request) -> dict[str, Any]:
     """A row of episodes.parquet: of the level with the largest harm, in its first run, the
     first episode that the condition spoils."""
-    rows = episodes
-    for key in ("agent", "condition", "level", "run"):
-        rows = _narrowed(rows, key, getattr(request, key))
-    score = "return" if rows["success"].isna().all() else "success"
-    rows = rows.assign(harm=rows[f"control_{score}"].astype(float) - rows[score].astype(float))
-    keys = ["agent", "condition", "level"]
-    worst = rows.groupby(keys, sort=False, observed=True)["harm"].mean().idxmax()
-    rows = rows[(rows[keys] == list(worst)).all(axis=1)]
+    keys = pd.DataFrame(levels, columns=["agent", "condition", "level"])
+    for key in keys.columns:
+        keys = _narrowed(keys, key, getattr(request, key))
+
+    def harmed(key: Key, columns: list[str] | None = None) -> pd.DataFrame:
+        rows = episodes.read(key, columns).to_pandas()
+        score = "return" if rows["success"].isna().all() else "success"
+        return rows.assign(harm=rows[f"control_{score}"].astype(float) - rows[score].astype(float))
+
+    def harm(key: Key) -> float:
+        rows = harmed(key, ["run", "success", "return", "control_success", "control_return"])
+        own = rows if request.run is None else rows[rows["run"] == request.run]
+        return float(np.nan_to_num(own["harm"].mean(), nan=-np.inf))
+
+    rows = _narrowed(harmed(max(map(tuple, keys.to_numpy()), key=harm)), "run", request.run)
     rows = rows[rows["run"] == rows["run"].iloc[0]]
     if request.episode is None:
         return rows.loc[(2 * (rows["harm"] > 0) + rows["paired"]).idxmax()].to_dict()

@@ -13,7 +13,7 @@ from lesion.experiments.playing import Played, play_level
 from lesion.experiments.replay.views import View, action_names, open_for_viewing, raw_text, views
 from lesion.rollout.choice import probabilities
 from lesion.rollout.hooks import POLICY, Hook, Now
-from lesion.rollout.trace import NEVER, Trace
+from lesion.rollout.trace import Trace
 from lesion.study.conditions import Condition
 from lesion.study.sweeps import label, levels
 
@@ -25,7 +25,8 @@ class Side:
     """The control or the treatment."""
 
     views: list[View]
-    actions: list[int]
+    actions: list[Any]
+    """Indices into the recording's `action_names`; text where actions are not Discrete."""
     policy: list[list[float]] | None
     """[step][action]; None for an agent that gives only its choice."""
     heat: np.ndarray | None
@@ -68,7 +69,8 @@ class _Tape:
         self.heat.append(values[0].mean(axis=0) if values.ndim == 3 else values[0])
 
     def _policy(self, logits: np.ndarray, episodes: np.ndarray, step: int) -> None:
-        self.policy.append(probabilities(logits, self._mask)[0].round(4).tolist())
+        if self._task.actions.single:
+            self.policy.append(probabilities(logits, self._mask)[0].round(4).tolist())
 
 
 def record(lab: Lab, condition: Condition, row: dict[str, Any]) -> Recording:
@@ -83,7 +85,8 @@ def record(lab: Lab, condition: Condition, row: dict[str, Any]) -> Recording:
     _check(played, episode, row)
     played.baseline.test.observe(untouched.hooks)
     control = _side(played.baseline, played.baseline.test.control, episode, untouched)
-    names = action_names(open_for_viewing(lab.settings), lab.task.action_count)
+    count = lab.task.action_count if lab.task.actions.single else 0
+    names = action_names(open_for_viewing(lab.settings), count)
     return Recording(row, names, site, control, _side(played.lab, played.trace, episode, treated))
 
 
@@ -109,14 +112,14 @@ def _mismatch(row: dict[str, Any], cause: str) -> LesionError:
 
 
 def _side(lab: Lab, trace: Trace, episode: int, tape: _Tape) -> Side:
-    actions = [action for action in trace.actions[episode].tolist() if action != NEVER]
+    moves = trace.moves[episode, : trace.length[episode]]
+    taken = [lab.task.actions.for_env(move) for move in moves]
+    actions = moves.tolist() if lab.task.actions.single else [raw_text(one) for one in taken]
     env = open_for_viewing(lab.settings)
     if env is None:
         shown = [View(None, text, None) for text in [*tape.observations, ""]]
     else:
-        shown = list(
-            views(env, int(trace.seeds[episode]), lab.test.schedule.cues[episode], actions)
-        )
+        shown = list(views(env, int(trace.seeds[episode]), lab.test.schedule.cues[episode], taken))
     heat = np.array(tape.heat) if tape.heat and tape.heat[0].size else None
     success = None if trace.success is None else bool(trace.success[episode])
     return Side(shown, actions, tape.policy or None, heat, success, float(trace.returns[episode]))

@@ -33,12 +33,11 @@ def open_for_viewing(settings: TaskSettings) -> Env | None:
     return None
 
 
-def views(env: Env, seed: int, cue: Cue, actions: list[int]) -> Iterator[View]:
+def views(env: Env, seed: int, cue: Cue, actions: list[Any]) -> Iterator[View]:
     """One before each action, and one of the end."""
     observation, _ = env.reset(seed=seed, options=None if cue is None else {"cue": cue})
     unwrapped: Any = env.unwrapped
     observer = unwrapped.observer() if hasattr(unwrapped, "observer") else None
-    first = int(getattr(env.action_space, "start", 0))
     for action in [*actions, None]:
         # A wrapper may change the observation, which the environment's own views would not show.
         plain = env.observation_space == unwrapped.observation_space
@@ -47,7 +46,7 @@ def views(env: Env, seed: int, cue: Cue, actions: list[int]) -> Iterator[View]:
         sees = _agent_view(unwrapped, observation) if plain else raw_text(observation)
         yield View(render(env), sees, observer.picture() if observer and plain else None)
         if action is not None:
-            observation = env.step(action + first)[0]
+            observation = env.step(action)[0]
 
 
 def action_names(env: Env | None, count: int) -> list[str]:

@@ -1,5 +1,6 @@
 """One moment of a replay as a figure: the first step at which the two sides act differently."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,10 @@ def _heat(panel: Axes, picture: np.ndarray | None, marks: dict[str, Any], site: 
 
 
 def _policy(panel: Axes, side: Side, step: int, names: list[str]) -> None:
+    if not names:
+        panel.text(0, 1, f"action\n{fill(side.actions[step], 18, max_lines=6)}", va="top", size=7)
+        panel.set_axis_off()
+        return
     chosen = np.arange(len(names)) == side.actions[step]
     shares = np.array(side.policy[step]) if side.policy else chosen.astype(float)
     top = np.sort(np.argsort(-shares - chosen, kind="stable")[:8])

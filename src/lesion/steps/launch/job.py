@@ -5,6 +5,7 @@ import resource
 import sys
 import time
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -14,6 +15,7 @@ from lesion.provenance.job import Job
 from lesion.provenance.receipts import causes, receipt_matches
 from lesion.provenance.workspace import Workspace, exclusively
 from lesion.steps.context import Context
+from lesion.steps.launch.machine import keep_freed_memory, use_device
 
 _SECONDS_BETWEEN_UPDATES = 3
 
@@ -47,6 +49,8 @@ def run_job(job: Job, voice: Voice) -> None:
             voice.say("already current")
             return
         extend_import_path(job.import_path)
+        keep_freed_memory()
+        job = replace(job, device=use_device(job.device))
         workspace = Workspace(job, causes(job))
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}

@@ -1,0 +1,1 @@
+"""Checks of finished results, for someone who distrusts them."""

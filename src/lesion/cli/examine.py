@@ -1,0 +1,52 @@
+"""`lesion init` and `lesion examine`"""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import typer
+from ruamel.yaml import YAML, YAMLError
+
+from lesion.errors import LesionError
+from lesion.scaffold.examine import NAME, Order, scaffold_examination
+from lesion.scaffold.folder import bundled_study, fill, new_folder
+from lesion.study.config import STUDIES
+
+
+def init_folder(folder: Path, study: str) -> None:
+    text = bundled_study(study)
+    with new_folder(folder) as draft:
+        fill(draft, study, text)
+    typer.echo(f"Wrote {folder / STUDIES / study}.yaml. To run it:\n  {_command(folder)}")
+
+
+def examine_agent(order: Order, folder: Path) -> None:
+    trial = scaffold_examination(order, folder)
+    for warning in trial.warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    study = folder / STUDIES / f"{NAME}.yaml"
+    typer.echo(f"Wrote {study}. Testing on {trial.episodes:,} episodes a condition.", err=True)
+    snakemake = [sys.executable, "-P", "-m", "snakemake", "report", "--quiet", "all"]
+    if subprocess.run(snakemake, cwd=folder, stdout=subprocess.DEVNULL).returncode:
+        raise LesionError(f"the run stopped. Mend the cause, then go on with: {_command(folder)}")
+    typer.echo(folder / "reports/quick/report.pdf")
+
+
+def parse_options(options: list[str]) -> dict[str, Any]:
+    """Each `key=value`, with the value read as in a study file."""
+    found = {}
+    for option in options:
+        key, equals, value = option.partition("=")
+        if not (key and equals):
+            raise LesionError(f"--option should be like size=7, but is '{option}'.")
+        try:
+            found[key] = YAML(typ="safe", pure=True).load(value)
+        except YAMLError:
+            found[key] = value
+    return found
+
+
+def _command(folder: Path) -> str:
+    return f"cd {shlex.quote(str(folder))} && snakemake --cores 8 report"

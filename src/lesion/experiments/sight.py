@@ -1,0 +1,99 @@
+"""The base of the edits of what an agent sees. They need nothing from inside the agent."""
+
+import builtins
+import re
+from abc import abstractmethod
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import StringConstraints, model_validator
+
+from lesion.errors import SettingError, unknown
+from lesion.experiments.intervention import Intervention, Trial
+from lesion.rollout.hooks import Hook, Visit
+from lesion.study.fields import Index, KeyMistake
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import OBSERVATION, Space, parts_of
+
+_AXIS = re.compile(r"\.\.\.|-?\d{1,9}|(-?\d{1,9})?:(-?\d{1,9})?")
+
+
+class SightEdit(Intervention):
+    """With no `key`, `channel` or `slice`, it edits the whole observation."""
+
+    key: str | None = None
+    """A part of a Dict or Tuple observation; a nested one is `outer.inner`."""
+    channel: Index | None = None
+    """An index on the last axis."""
+    slice: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None
+    """As in NumPy, such as `2:5` or `0:3, :, 1`."""
+    site: Literal["observation"] = "observation"
+
+    @model_validator(mode="after")
+    def _one_index(self) -> Self:
+        if self.slice is not None and self.channel is not None:
+            raise KeyMistake(("slice",), "give a channel or a slice, not both.")
+        if not all(map(_AXIS.fullmatch, self._axes())):
+            cause = f"should be like '2:5' or '0:3, :, 1', in quotes, but is '{self.slice}'."
+            raise KeyMistake(("slice",), cause)
+        return self
+
+    @property
+    def used_sites(self) -> dict[str, str]:
+        return {}
+
+    @property
+    def index(self) -> tuple[Any, ...]:
+        """Of a batch of the part."""
+        if self.channel is not None:
+            return builtins.slice(None), ..., self.channel
+        return builtins.slice(None), *map(_axis, self._axes())
+
+    @abstractmethod
+    def edit(self, trial: Trial, site: str = OBSERVATION) -> Visit:
+        """For one part of the observation: the function that replaces what `index` picks."""
+
+    def check_task(self, task: Task) -> None:
+        parts, key = self._parts(task), "slice" if self.channel is None else "channel"
+        if len(parts) > 1 and len(self.index) > 1:
+            raise SettingError((key,), f"say of which part, with key: {', '.join(_keys(task))}.")
+        for name, space in parts.items():
+            try:
+                picked = np.zeros((1, *(space.shape or ())), bool)[self.index].size
+            except IndexError:
+                picked = 0
+            if not picked:
+                raise SettingError((key,), f"lies outside {name}, of shape {space.shape or ()}.")
+
+    def hooks(self, trial: Trial) -> list[Hook]:
+        when, parts = trial.timing.firing(trial.first), self._parts(trial.lab.task)
+        return [Hook(site, when, self._within(self.edit(trial, site))) for site in parts]
+
+    def _within(self, visit: Visit) -> Visit:
+        def whole(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            values[self.index] = visit(values[self.index], episodes, step)
+            return values
+
+        return whole
+
+    def _axes(self) -> list[str]:
+        return [] if self.slice is None else self.slice.replace(" ", "").split(",")
+
+    def _parts(self, task: Task) -> dict[str, Space]:
+        parts = parts_of(task.observation_space)
+        if self.key is None:
+            return parts
+        if (name := f"{OBSERVATION}.{self.key}") not in parts:
+            raise SettingError(("key",), unknown("key of the observation", self.key, _keys(task)))
+        return {name: parts[name]}
+
+
+def _keys(task: Task) -> list[str]:
+    return [name.partition(".")[2] for name in parts_of(task.observation_space) if "." in name]
+
+
+def _axis(text: str) -> Any:
+    if text == "...":
+        return ...
+    ends = [int(end) if end else None for end in text.split(":")]
+    return builtins.slice(*ends) if len(ends) == 2 else ends[0]

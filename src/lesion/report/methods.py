@@ -1,0 +1,79 @@
+"""A methods paragraph for a paper, written from what the study really did."""
+
+from collections.abc import Iterator
+
+from lesion.report.results import Results
+from lesion.report.wording import code, counted, listing, names, settings_text
+from lesion.study.model import Study
+
+_EDITS = {
+    "reset": "resetting the state",
+    "noise": "adding Gaussian noise to it",
+    "zero": "zeroing units",
+    "patch": "patching in a value from a donor episode",
+    "occlude": "hiding part of the observation",
+    "swap": "showing part of another episode's observation",
+}
+
+
+def protocol(study: Study, results: Results) -> str:
+    """The task, where the agents came from, and the test."""
+    options = f" ({settings_text(study.task.options)})" if study.task.options else ""
+    variants = [f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()]
+    task = f"The task is {study.task.id}{options}"
+    task += f", wrapped in {names(study.task.wrappers)}" if study.task.wrappers else ""
+    task += f", which each agent meets as {listing(variants)}." if variants else "."
+    episodes = len(range(*study.splits.test))
+    test = f"Each run played {episodes:,} test episodes per condition."
+    return " ".join([task, *_training(study, results), *_outsiders(study, results), test])
+
+
+def methods(study: Study, results: Results) -> str:
+    first, stop = study.splits.test
+    parts = [
+        protocol(study, results),
+        f"Their seeds were {first:,} to {stop - 1:,}, and actions were {study.evaluation.actions}.",
+        *_interventions(results),
+        "Intervals are at 95%. They join Student's interval over the runs with a score interval "
+        "over episodes (Student's, for a mean); with a single run they cover episodes only.",
+        f"An effect counts if its whole interval lies beyond {study.verdicts.margin:g}.",
+    ]
+    if study.claims:
+        claims = counted(len(study.claims), "claim")
+        parts.append(f"We tested {claims}, one-sided at 0.025 with Holm's correction.")
+    return " ".join([*parts, f"The analysis was run with lesion {results.version}."])
+
+
+def _training(study: Study, results: Results) -> Iterator[str]:
+    if trained := [name for name, agent in study.agents.items() if agent.trained]:
+        rule = next(
+            one["rule"] for runs in results.locks.values() for one in runs.values() if one["rule"]
+        )
+        method = {"ppo": "PPO", "supervised": "cross-entropy"}[study.training.method]
+        yield (
+            f"We trained {names(trained)} by {method} for {study.training.steps:,} steps, in "
+            f"{counted(len(study.seeds), 'run')} each. A run's checkpoint was chosen on "
+            f"{len(range(*study.splits.validation)):,} validation episodes (by "
+            f"{', then '.join([*rule[:-1], 'the latest'])}) and locked by its hash."
+        )
+    for name in (name for name in trained if study.agents[name].training):
+        departures = settings_text(study.agents[name].training)
+        yield f"The training of {code(name)} departs from that protocol: {departures}."
+
+
+def _outsiders(study: Study, results: Results) -> Iterator[str]:
+    for name, runs in results.locks.items():
+        if not study.agents[name.partition(".")[0]].trained:
+            yield (
+                f"The agent {code(name)} came from outside, as {counted(len(runs), 'run')}; "
+                "its selection was not locked by this workflow."
+            )
+
+
+def _interventions(results: Results) -> Iterator[str]:
+    done = {results.method(name): None for name in results.sources("condition")}
+    if edits := [_EDITS.get(do, f"the edit {code(do)}") for do in done if do]:
+        yield (
+            f"We intervened by {listing(edits)}. Each edit was made in a fork of a test episode, "
+            "and compared with its untouched control: the same weights, seed and earlier actions."
+        )

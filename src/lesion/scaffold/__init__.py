@@ -1,0 +1,1 @@
+"""Study folders outside the checkout."""

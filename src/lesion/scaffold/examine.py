@@ -1,0 +1,138 @@
+"""Writes the study `examine`, of an environment and an agent that exist already."""
+
+import io
+import sys
+from contextlib import chdir
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from lesion.agents.sb3_zip import NOT_NORMALIZED, Sb3Zip, is_sb3
+from lesion.errors import LesionError
+from lesion.plan.checked import check_study
+from lesion.scaffold.folder import fill, new_folder
+from lesion.scaffold.gathering import copy, copy_files, copy_modules, named_files
+from lesion.scaffold.trial import Trial, try_out
+from lesion.study.config import STUDIES
+from lesion.study.document import FileError
+from lesion.study.file import StudyFile
+from lesion.study.task import Splits
+
+NAME, AGENT = "examine", "agent"
+MAX_STEPS = 1000
+_HEADER = """\
+# With no `conditions` key the standard battery runs. After an edit, run in the study folder:
+#   snakemake --cores 8 report
+"""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the command line asks for."""
+
+    env: str
+    agents: list[str]
+    """Files and patterns; and at most one adapter, as `module:build` or a Python file."""
+    options: dict[str, Any] = field(default_factory=dict)
+    wrappers: list[str] = field(default_factory=list)
+    normalize: list[str] = field(default_factory=list)
+    include: list[Path] = field(default_factory=list)
+    episodes: int | None = None
+    max_steps: int = MAX_STEPS
+    sampled: bool = False
+    baseline: int | None = None
+
+
+def scaffold_examination(order: Order, folder: Path) -> Trial:
+    """Nothing is left behind unless the agent has played some episodes."""
+    with new_folder(folder) as draft:
+        study = _study(order, _gather(order, draft))
+        fill(draft, NAME, yaml_text(study))
+        sys.dont_write_bytecode = True
+        try:
+            with chdir(draft):
+                checked = check_study(StudyFile(STUDIES / f"{NAME}.yaml"), "quick")
+                trial = try_out(checked, AGENT)
+        except LesionError as error:
+            cause = error.cause if isinstance(error, FileError) else str(error)
+            hint = " Bring data files along with --include." * ("FileNotFoundError" in cause)
+            raise LesionError(cause + hint) from None
+        trial = Trial(order.episodes or trial.episodes, trial.warnings)
+        text = _HEADER + yaml_text({**study, "splits": splits_for(trial.episodes)})
+        (draft / STUDIES / f"{NAME}.yaml").write_text(text, encoding="utf-8")
+    return trial
+
+
+def splits_for(episodes: int) -> dict[str, list[int]]:
+    (validation, end), (test, _) = Splits().validation, Splits().test
+    return {
+        "validation": [validation, min(end, validation + episodes)],
+        "test": [test, test + episodes],
+    }
+
+
+def yaml_text(study: dict[str, Any]) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.representer.sort_base_mapping_type_on_output = None, False
+    yaml.dump(study, text)
+    return text.getvalue()
+
+
+def _study(order: Order, agent: dict[str, Any]) -> dict[str, Any]:
+    wrappers = [_reference(wrapper) for wrapper in order.wrappers]
+    task = {"id": _reference(order.env), "options": order.options, "wrappers": wrappers}
+    study: dict[str, Any] = {
+        "format": 1,
+        "title": f"What does this agent use in {order.env.rpartition(':')[2]}?",
+        "task": {key: value for key, value in task.items() if value}
+        | {"max_steps": order.max_steps},
+        "evaluation": {"actions": "sampled" if order.sampled else "greedy"},
+        "agents": {AGENT: agent},
+    }
+    if order.baseline:
+        study["agents"]["none"] = {"memory": "none"}
+        study["training"] = {"steps": order.baseline, "episodes": 32}
+    return study
+
+
+def _gather(order: Order, draft: Path) -> dict[str, Any]:
+    """Copy what the study needs, and return the agent's entry."""
+    adapters = [one for one in order.agents if _is_adapter(one)]
+    files = named_files(one for one in order.agents if one not in adapters)
+    if len(adapters) > 1:
+        raise LesionError(f"give one adapter at most, not {' and '.join(adapters)}.")
+    agent = {"adapter": _reference(adapters[0], "build")} if adapters else {}
+    if files:
+        agent["load"] = copy_files(files, draft, "agents")
+    if order.normalize == [NOT_NORMALIZED]:
+        agent["normalize"] = NOT_NORMALIZED
+    elif order.normalize:
+        agent["normalize"] = copy_files(named_files(order.normalize), draft, "normalize")
+    code = [order.env, *order.wrappers, *adapters]
+    scripts = named_files(one.partition(":")[0] for one in code if _is_script(one))
+    modules = [_reference(one, "build").partition(":")[0] for one in code]
+    for path in filter(is_sb3, [] if adapters else files):
+        modules += Sb3Zip(path).modules
+    copy_modules(modules, [Path(), *(script.parent for script in scripts)], draft)
+    for path in order.include:
+        inside = not path.is_absolute() and ".." not in path.parts
+        copy(path, draft / (path if inside else path.name))
+    return agent
+
+
+def _is_script(name: str) -> bool:
+    return name.partition(":")[0].endswith(".py")
+
+
+def _is_adapter(name: str) -> bool:
+    return _is_script(name) or (":" in name and not Path(name).exists())
+
+
+def _reference(name: str, default: str = "") -> str:
+    """`path/to/module.py:object` as `module:object`."""
+    if not _is_script(name):
+        return name
+    path, _, inside = name.partition(":")
+    return f"{Path(path).stem}:{inside or default}"

@@ -1,0 +1,36 @@
+"""CSV files that are safe to open in a spreadsheet, which would run a label such as `=1+1`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+_NUMBERS = {
+    *("estimate", "low", "high", "value", "runs", "run", "episodes", "missing", "p_adjusted"),
+    *("runs_holding", "holding_low", "holding_high"),
+    *("published", "published_low", "published_high"),
+}
+_FORMULA = re.compile(r"\s*[=+@'-]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
+
+
+def as_text(cell: Any) -> Any:
+    """An apostrophe goes before text that starts like a formula, or with an apostrophe."""
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if risky else cell
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    safe = table.assign(**{name: texts[name].map(as_text) for name in texts})
+    safe = safe.replace("\r", " ", regex=True).rename(columns=as_text)
+    safe.to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """Names stay text, even `NA` or `1`."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    for name, cells in table.items():
+        table[name] = pd.to_numeric(cells) if name in _NUMBERS else cells.str.removeprefix("'")
+    return table

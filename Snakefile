@@ -8,7 +8,7 @@ rule report:
     """Every configured study, then the PDF, whose path is printed."""
     default_target: True
     input:
-        flow.report,
+        published,
 
 
 # Rules of your own go here. Their inputs may be any file under results/ or reports/.

@@ -5,14 +5,15 @@ vars:
   - config/config.yaml
   - snakemake: env PATH="$DVC_ROOT/.venv/bin:$PATH" snakemake
 
+params:
+  - config/studies
+
 stages:
   study:
     foreach: ${studies}
     do:
       cmd: ${snakemake} results --config preset=${preset} studies=${item}
       always_changed: true
-      params:
-        - config/studies/${item}.yaml:
       outs:
         - results/${preset}/${item}:
             persist: true

@@ -1,6 +1,6 @@
 """Small real objects for tests: tasks, networks, labs and whole studies run in this process."""
 
-import importlib
+import tempfile
 from pathlib import Path
 from textwrap import dedent
 
@@ -15,16 +15,18 @@ from lesion.experiments.examination import Examination
 from lesion.experiments.lab import Lab
 from lesion.plan.project import Plan
 from lesion.provenance.receipts import causes, write_receipt
+from lesion.provenance.tables import Groups, write_groups
 from lesion.rollout.choice import Choice
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
-from lesion.steps.context import Context
+from lesion.steps.launch.inline import run_inline
 from lesion.study.agents import AgentSettings
 from lesion.study.conditions import Condition
 from lesion.study.task import TaskSettings
 from lesion.tasks.opening import open_task
 
 ROOT = Path(__file__).parents[1]
+_SCRATCH = tempfile.TemporaryDirectory()
 SEAL = "lesion/Seal-v0"
 
 
@@ -74,12 +76,10 @@ def run_steps(text, until="claims"):
     """Plan a study in the working folder and call its real steps in order, without Snakemake."""
     write_project(Path(), it=text)
     for job in Plan({}).graph.jobs.values():
-        inputs, outputs = ({k: Path(v) for k, v in d.items()} for d in (job.inputs, job.outputs))
-        for path in [*outputs.values(), Path(job.receipt)]:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        step = importlib.import_module(f"lesion.steps.{job.rule}")
-        step.run(Context(job.settings, inputs, outputs, lambda text: None))
-        write_receipt(job, causes(job))
+        run_inline(job, Path(), Path())
+        write_receipt(
+            job, causes(job), {p: Path(p) for p in job.outputs.values()}, Path(job.receipt)
+        )
         if job.rule == until:
             return Path("results/quick/it")
     raise AssertionError(f"no job of the rule {until}")
@@ -96,3 +96,31 @@ def verdicts(folder):
 
 def pdf_text(path="reports/quick/report.pdf"):
     return " ".join(" ".join(page.extract_text() for page in PdfReader(path).pages).split())
+
+
+def grouped(episodes):
+    """A frame of episodes as the statistics read them. Columns that it lacks hold 0."""
+    blank = ("length", "return", "control_return", "control_success")
+    table = episodes.assign(**{name: 0.0 for name in blank if name not in episodes})
+    path = Path(tempfile.mkdtemp(dir=_SCRATCH.name), "episodes.parquet")
+    groups = {
+        key: pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
+        for key, rows in table.groupby(["agent", "condition", "level"], sort=False)
+    }
+    texts = ("agent", "condition", "level", "cue")
+    schema = next(iter(groups.values())).schema
+    schema = pa.schema([(f.name, pa.string() if f.name in texts else f.type) for f in schema])
+    write_groups(path, schema, ((key, rows.cast(schema)) for key, rows in groups.items()))
+    return Groups(path)
+
+
+def overwrite(path, column, value, rows=slice(None), only=None):
+    """Forge a column of an episodes file, in all of its levels or `only` in one."""
+    old = Groups(path)
+    groups = {key: old.read(key) for key in old.keys}
+    for key, table in groups.items():
+        values = table[column].to_numpy().copy()
+        values[rows] = value if only in (None, key) else values[rows]
+        forged = pa.array(values, table[column].type)
+        groups[key] = table.set_column(table.column_names.index(column), column, forged)
+    write_groups(path, old.schema, groups.items())

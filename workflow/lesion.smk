@@ -3,6 +3,7 @@ from lesion.plan.workflow import Flow
 # Reads config/config.yaml and the studies; --config overrides preset and studies.
 flow = Flow(workflow, config)
 STUDY = "results/{preset}/{study}"
+FIGURE_CAPTION = workflow.current_basedir.join("captions/figure.rst")
 STEP = "{flow.step:q} {params.job:q} {log:q}"
 
 
@@ -14,8 +15,29 @@ wildcard_constraints:
     run="[0-9]+",
 
 
+report: "captions/workflow.rst"
+
+
+# Not worth a place in a cluster's queue.
+localrules:
+    split,
+    hash,
+    select,
+    gather,
+
+
 onstart:
     flow.start()
+
+
+def with_caption(figure):
+    study, labels = Path(figure).parent.name, {"result": f"figure: {Path(figure).stem}"}
+    return report(figure, caption=FIGURE_CAPTION, category=study, labels=labels)
+
+
+def published(wildcards):
+    """The PDF; and for `snakemake --report` the figures, each under its study."""
+    return [flow.report(wildcards), *map(with_caption, flow.figures(wildcards))]
 
 
 rule results:

@@ -8,7 +8,7 @@ from builders import examine
 from lesion.agents.adapter import AdapterAgent
 from lesion.agents.network import NetworkAgent
 from lesion.experiments.bench import Reading
-from lesion.experiments.intervention import Trial, intervention_class
+from lesion.experiments.intervention import INTERVENTIONS, Trial
 from lesion.experiments.timing import Timing
 from lesion.rollout.hooks import Hook
 from lesion.rollout.trace import NEVER
@@ -25,7 +25,7 @@ def edit(lab, name, batch_size=None, condition="it", **options):
     trial = Trial(lab, condition, Timing(at=3))
     before, after = Reading(len(trial.first)), Reading(len(trial.first))
     first, last = (Hook("state", trial.timing.firing(trial.first), r.keep) for r in (before, after))
-    hooks = [first, *intervention_class(name)(**options).hooks(trial), last]
+    hooks = [first, *INTERVENTIONS.find(name)(**options).hooks(trial), last]
     lab.test.player.play(lab.test.schedule, hooks, batch_size=batch_size)
     return before.values, after.values
 

@@ -7,7 +7,7 @@ import torch
 from builders import examine
 
 from lesion.agents.network import NetworkAgent
-from lesion.experiments.analysis import Measure, analysis_class
+from lesion.experiments.analysis import ANALYSES, Measure
 from lesion.experiments.intervention import Trial
 from lesion.experiments.interventions.farther import Farther
 from lesion.experiments.maze import ranking
@@ -45,7 +45,7 @@ def lab(agent=planted, episodes=300, **options):
 
 
 def measure(in_lab, name, **options):
-    found = analysis_class(name)(**options).measure(in_lab)
+    found = ANALYSES.find(name)(**options).measure(in_lab)
     return {(m.metric, *m.level.values()): m.value for m in found if isinstance(m, Measure)}
 
 
@@ -72,7 +72,7 @@ def test_the_best_units_are_the_planted_channels_however_they_are_streamed(monke
 
 @pytest.mark.parametrize("target", ["cheese", "distance", "wall"])
 def test_probes_are_scored_at_positions_that_they_were_not_fitted_on(target):
-    analysis, here = analysis_class("top-k")(sites=SITE, target=target), lab()
+    analysis, here = ANALYSES.find("top-k")(sites=SITE, target=target), lab()
     fit, test = (analysis._scenes(here, held_out) for held_out in (False, True))
     places = [{(*m, *c) for m, c in zip(s.mouse, s.cheese, strict=True)} for s in (fit, test)]
     assert len(places[1]) == len(test) > 30

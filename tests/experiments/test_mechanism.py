@@ -11,9 +11,9 @@ from handset import transformer
 from lesion.agents.adapter import AdapterAgent
 from lesion.agents.memory import DROPPED, REAL
 from lesion.agents.network import NetworkAgent
-from lesion.experiments.analysis import analysis_class
+from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.bench import Reading
-from lesion.experiments.intervention import Trial, intervention_class
+from lesion.experiments.intervention import INTERVENTIONS, Trial
 from lesion.experiments.timing import DECISION
 from lesion.rollout.hooks import Hook
 from lesion.study.sweeps import label
@@ -35,14 +35,14 @@ def untrained(padding="attend"):
 
 
 def measure(lab, name, **options):
-    found = analysis_class(name)(**options).measure(lab)
+    found = ANALYSES.find(name)(**options).measure(lab)
     return {" ".join(filter(None, [m.metric, label(m.level), m.cue])): m.value for m in found}
 
 
 def around(lab, name, site, **options):
     """A site at the decision, without and with an intervention."""
     trial, after = Trial(lab, "it", DECISION), Reading(len(lab.test.schedule))
-    hooks = intervention_class(name)(**options).hooks(trial)
+    hooks = INTERVENTIONS.find(name)(**options).hooks(trial)
     lab.test.fork([*hooks, Hook(site, DECISION.firing(trial.first), after.keep)], trial.first)
     return lab.test.read(site, [DECISION])[0].values, after.values
 

@@ -31,12 +31,12 @@ def test_hand_built_agents_on_the_seal(here):
           close: {{agent: ignores, above: 0.49}}
           blank: {{agent: stateless, condition: reset, above: 0}}
     """)
-    # needs-memory, stores-cue, uses-cue; then task-leaks
+    # needs-memory, stores-cue, uses-cue; then task-leaks, memoryless-suffices
     assert verdicts(folder) == {
         "uses": ["yes", "yes", "yes"],
         "ignores": ["no", "yes", "no"],
         "stateless": ["no", "no", "no"],
-        "": ["no"],
+        "": ["no", "no"],
     }
     claims = read(folder, "claims")
     assert list(claims["verdict"]) == ["supported", "contradicted", "inconclusive", "inconclusive"]
@@ -52,7 +52,10 @@ def test_hand_built_agents_on_the_seal(here):
 
 
 def test_a_cue_with_four_values(here):
-    assert verdicts(hallway("", cues=4)) == {"it": ["yes", "yes", "yes"], "": ["no"]}
+    assert verdicts(hallway("", cues=4)) == {
+        "it": ["yes", "yes", "yes"],
+        "": ["no", "inconclusive"],
+    }
 
 
 @pytest.mark.parametrize(
@@ -64,26 +67,32 @@ def test_a_cue_with_four_values(here):
     ],
 )
 def test_the_audit_names_the_channel_and_step_of_a_leak(here, options, place):
-    row = read(hallway(options), "verdicts").iloc[-1]
+    row = read(hallway(options), "verdicts").iloc[-2]
     assert row["verdict"] == "yes"
     assert place in row["note"]
 
 
 def test_a_task_that_ignores_the_cue_option(here):
-    assert verdicts(hallway("deaf: true")) == {"it": ["yes", "yes", "yes"], "": ["no"]}
+    assert verdicts(hallway("deaf: true")) == {
+        "it": ["yes", "yes", "yes"],
+        "": ["no", "inconclusive"],
+    }
 
 
 def test_success_that_is_only_set_when_true(here):
     """Under another cue's state no episode succeeds, so none has the key."""
     folder = hallway("labels: sparse")
-    assert verdicts(folder) == {"it": ["yes", "yes", "yes"], "": ["no"]}
+    assert verdicts(folder) == {"it": ["yes", "yes", "yes"], "": ["no", "inconclusive"]}
     other = read(folder, "estimates").query("condition == 'verdict-other'").set_index("metric")
     assert other.loc["success", "estimate"] == 0
     assert other.loc["return", "high"] > 0  # a return of 0 or 1 is a rate too
 
 
 def test_a_task_without_labels_is_judged_by_return(here):
-    assert verdicts(hallway("labels: false")) == {"it": ["yes", "n/a", "n/a"], "": ["n/a"]}
+    assert verdicts(hallway("labels: false")) == {
+        "it": ["yes", "n/a", "n/a"],
+        "": ["n/a", "inconclusive"],
+    }
 
 
 def test_repeated_episodes_and_task_metrics_are_counted(here):
@@ -94,7 +103,7 @@ def test_repeated_episodes_and_task_metrics_are_counted(here):
     """)
     audit = read_json(folder / "audit/audit.json")["variants"][""]
     assert (audit["distinct"], audit["in_training"]) == (2, 600)
-    assert read(folder, "estimates").query("metric == 'steps_taken'")["estimate"].tolist() == [3]
+    assert set(read(folder, "estimates").query("metric == 'steps_taken'")["estimate"]) == {3}
 
 
 def test_repeats_are_found_when_training_has_a_shorter_time_limit(here):
@@ -117,4 +126,4 @@ def test_a_checkpoint_that_differs_from_its_lock_is_never_used(here):
         file.seek(-4, 2)
         file.write(b"\1\2\3\4")
     with pytest.raises(LesionError, match="but the selection locked"):
-        open_locked(lock, None, {}, "selected", task=None)
+        open_locked(lock, {"adapter": None, "options": {}}, "selected", task=None)

@@ -116,3 +116,48 @@ class Echo(gymnasium.Env):
         over = self.time > self.delay
         right = bool(over and self.is_right(action, self.number))
         return self.show(3), float(right), over, False, {"is_success": right}
+
+
+class Metronome(Hallway):
+    """Pays for action 1 at step `length` alone, which nothing seen tells. The cue is idle."""
+
+    def step(self, action):
+        over = self.time == self.length or action == 1
+        right = bool(self.time == self.length and action == 1)
+        self.time += 1
+        observation, info = self._observe(is_success=right)
+        return observation, float(right), over, False, info
+
+    def _observe(self, **labels):
+        observation, info = super()._observe(**labels)
+        return observation, {k: v for k, v in info.items() if k not in ("action_mask", "answer")}
+
+
+class Fickle(Hallway):
+    """Starts as its seed says, but then `what` follows a generator that nobody seeds."""
+
+    def __init__(self, what="observation"):
+        super().__init__()
+        self.what = what
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        noise = np.random.default_rng().random()
+        observation[-2] = noise if self.what == "observation" else 0
+        return observation, reward + noise * (self.what == "reward"), *rest
+
+
+class Endless(Countdown):
+    def __init__(self):
+        super().__init__(steps=-1, short=-1, mask=[1, 1])
+
+
+class Whispering(gymnasium.ObservationWrapper):
+    """Adds a mission whose last sign tells the hallway's cue."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.observation_space = spaces.Dict(view=env.observation_space, mission=spaces.Text(9))
+
+    def observation(self, observation):
+        return {"view": observation, "mission": "go on" + ".!"[self.env.cue]}

@@ -50,3 +50,61 @@ def uses_hint(cues=2):
 
 def from_file(path):
     return Keeper(slice(0, 2), uses=Path(path).read_text().strip() == "uses")
+
+
+class Clock:
+    """Counts steps, and acts at the one that it is told. It keeps nothing of the episode."""
+
+    def __init__(self, at):
+        self.at = at
+
+    def initial_state(self, batch):
+        return np.zeros(batch, np.int64)
+
+    def step(self, observation, state, mask):
+        return (state == self.at).astype(int), state + 1
+
+
+class LeakReader(Keeper):
+    """Stores the hallway's cue, but acts on the tint that leaks it."""
+
+    def __init__(self):
+        super().__init__(slice(0, 2), uses=False)
+
+    def step(self, observation, state, mask):
+        return (observation[:, -1] > 0).astype(int), super().step(observation, state, mask)[1]
+
+
+class Lagging:
+    """Acts on the number that it saw `lag` steps ago, in the echo task."""
+
+    def __init__(self, lag):
+        self.lag = lag
+
+    def initial_state(self, batch):
+        return np.zeros((batch, self.lag))
+
+    def step(self, observation, state, mask):
+        return state[:, 0].astype(int) - 1, np.column_stack([state[:, 1:], observation % 5 % 3])
+
+
+class Looker:
+    """Has no state, and reads one key of the observation."""
+
+    def initial_state(self, batch):
+        self.batch = batch
+
+    def step(self, observation, state, mask):
+        return observation["number"] % 3 - 1, None
+
+
+class Moody(Stateless):
+    """Draws from a generator that nobody seeds."""
+
+    def step(self, observation, state, mask):
+        return (np.random.default_rng().random(mask.shape) + mask).argmax(axis=1), None
+
+
+class Misshapen(Stateless):
+    def step(self, observation, state, mask):
+        return np.zeros((len(observation), 1), int), None

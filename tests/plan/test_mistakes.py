@@ -96,7 +96,8 @@ def test_a_mistake_is_located(here, text, line, cause):
         ("{id: hallway:Halway}", "Did you mean 'Hallway'?"),
         ("{id: hallway:Hallway, options: {size: 3}}", "unexpected keyword argument 'size'"),
         ("{id: lesion/Cheese-v0, options: {region: 1, mouse: [6, 6]}}", "has no open cell"),
-        ("{id: Pendulum-v1}", "only Discrete is supported"),
+        ("{id: hallway:Hallway, options: {leak: mask, cues: 0}}", "could not be made"),
+        ("{id: lesion/Seal-v0, options: {delay: 2e9}}", "the limit is 100,000"),
     ],
 )
 def test_a_wrong_task_is_refused(here, task, cause):

@@ -6,15 +6,13 @@ import re
 import shutil
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
-from builders import pdf_text, run_steps
+from builders import overwrite, pdf_text, run_steps
 from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from lesion.cli.main import app
 from lesion.provenance.files import read_json
-from lesion.provenance.tables import read_table, write_table
 
 TITLE = '</script><img src=x onerror=alert(1)> &amp; "REPLAY DATA" <!-- ü'
 SPLITS = "splits: {train: [0, 200], validation: [1000, 1040], test: [2000, 2040]}"
@@ -175,10 +173,7 @@ def test_nothing_is_written_for_a_changed_checkpoint_or_episode(study):
     lock = read_json(Path("results/quick/it/locks/gru/0/selection.json"))
     Path(lock["selected"]["file"]).write_bytes(b"other")
     assert "but the selection locked" in replay("--agent", "gru", fails=True)
-    path = Path("results/quick/it/episodes.parquet")
-    table = read_table(path)
-    place = table.column_names.index("success")
-    write_table(path, table.set_column(place, "success", pa.array([True] * len(table))))
+    overwrite(Path("results/quick/it/episodes.parquet"), "success", True)
     message = replay("--agent", "keeper", "--condition", "opposite", fails=True)
     assert "does not play as episodes.parquet says: its success is False" in message
     assert not list(Path("reports/quick").glob("*.html"))

@@ -65,7 +65,7 @@ def test_a_diverged_run_is_shown_as_failed_and_the_study_goes_on(here):
     ]
     text = pdf_text()
     assert "Training diverged in wild run 0 and wild run 1" in text
-    assert "The training of wild departs from the protocol" in text
+    assert "The training of wild departs from that protocol" in text
 
 
 def test_a_mechanism_study_on_a_plain_task_with_an_agent_that_cannot_take_it(here):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from builders import grouped
 
 from lesion.stats.claims import judge_claims
 from lesion.stats.measurements import Measurements
@@ -21,9 +22,7 @@ def measurements(**agents):
                 cues = np.repeat(["a", "b"], 500)
                 parts.append(pd.DataFrame({**key, "cue": cues, "paired": True, "success": success}))
     measures = pa.table({key: pa.array([], pa.string()) for key in ("agent", "analysis", "level")})
-    return Measurements(
-        pa.Table.from_pandas(pd.concat(parts), preserve_index=False), measures, levels
-    )
+    return Measurements(grouped(pd.concat(parts)), measures, levels)
 
 
 def judge(data, *claims, trained=("a", "b", "c", "d")):

@@ -13,6 +13,7 @@ rule experiment:
         "logs/{preset}/{study}/experiment/{agent}/{run}.tsv"
     resources:
         mem_mb=1500,
+        gpu=flow.gpus("experiment"),
     params:
         job=flow.ticket("experiment"),
     message:

@@ -30,6 +30,7 @@ rule replay:
         "logs/{preset}/{study}/replay.tsv"
     resources:
         mem_mb=1500,
+        gpu=flow.gpus("replay"),
     params:
         job=flow.ticket("replay"),
     message:
@@ -43,7 +44,12 @@ rule pdf:
     input:
         flow.inputs("pdf"),
     output:
-        pdf="reports/{preset}/report" + flow.suffix + ".pdf",
+        pdf=report(
+            "reports/{preset}/report" + flow.suffix + ".pdf",
+            caption="../captions/pdf.rst",
+            category="Report",
+            labels={"result": "the PDF"},
+        ),
         metrics="reports/{preset}/metrics" + flow.suffix + ".json",
         methods="reports/{preset}/methods" + flow.suffix + ".tex",
         macros="reports/{preset}/macros" + flow.suffix + ".tex",

@@ -45,7 +45,12 @@ rule gather:
     input:
         flow.inputs("gather"),
     output:
-        selection=STUDY + "/selection.json",
+        selection=report(
+            STUDY + "/selection.json",
+            caption="../captions/selection.rst",
+            category="{study}",
+            labels={"result": "selection"},
+        ),
         receipt=STUDY + "/receipts/gather.json",
     log:
         "logs/{preset}/{study}/gather.log",

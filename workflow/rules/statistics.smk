@@ -6,11 +6,21 @@ rule statistics:
         episodes=STUDY + "/episodes.parquet",
         measures=STUDY + "/measures.parquet",
         levels=STUDY + "/levels.json",
-        estimates=STUDY + "/estimates.csv",
+        estimates=report(
+            STUDY + "/estimates.csv",
+            caption="../captions/estimates.rst",
+            category="{study}",
+            labels={"result": "estimates"},
+        ),
         analyses=STUDY + "/analyses.csv",
         by_cue=STUDY + "/by_cue.csv",
         per_run=STUDY + "/per_run.csv",
-        verdicts=STUDY + "/verdicts.csv",
+        verdicts=report(
+            STUDY + "/verdicts.csv",
+            caption="../captions/verdicts.rst",
+            category="{study}",
+            labels={"result": "verdicts"},
+        ),
         reliance=STUDY + "/reliance.csv",
         receipt=STUDY + "/receipts/statistics.json",
     log:
@@ -32,7 +42,12 @@ rule claims:
     input:
         flow.inputs("claims"),
     output:
-        claims=STUDY + "/claims.csv",
+        claims=report(
+            STUDY + "/claims.csv",
+            caption="../captions/claims.rst",
+            category="{study}",
+            labels={"result": "claims"},
+        ),
         published=STUDY + "/published.csv",
         receipt=STUDY + "/receipts/claims.json",
     log:

@@ -12,6 +12,7 @@ rule train:
         "logs/{preset}/{study}/train/{agent}/{run}.tsv"
     resources:
         mem_mb=1500,
+        gpu=flow.gpus("train"),
     params:
         job=flow.ticket("train"),
     message:

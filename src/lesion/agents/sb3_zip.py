@@ -31,7 +31,7 @@ class Sb3Zip:
             with zipfile.ZipFile(path) as archive:
                 if broken := archive.testzip():
                     raise zipfile.BadZipFile(f"its member {broken} is corrupt")
-                archive.getinfo("policy.pth")
+                self.recurrent = b"lstm_actor.weight" in archive.read("policy.pth")
                 self._data: dict[str, Any] = json.loads(archive.read("data"))
             policy = self._data["policy_class"].get("__module__", "")
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError) as error:
@@ -44,7 +44,6 @@ class Sb3Zip:
                 f"{path} holds a policy of {policy}, but only PPO and RecurrentPPO load as they "
                 "are. Give the agent an adapter that loads it."
             )
-        self.recurrent = "_last_lstm_states" in self._data
 
     @property
     def modules(self) -> list[str]:

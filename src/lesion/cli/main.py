@@ -11,6 +11,8 @@ import typer
 from lesion.errors import LesionError
 
 Texts = list[str] | None
+Studies = Annotated[Texts, typer.Argument(help="By default those of config/config.yaml.")]
+Preset = Annotated[str | None, typer.Option(help="By default the configured one.")]
 
 app = typer.Typer(
     help="Does an RL agent use what it remembers or sees?",
@@ -27,6 +29,10 @@ def _plain_errors() -> Iterator[None]:
     except LesionError as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(2) from None
+
+
+def _overrides(preset: str | None, studies: Texts = None) -> dict[str, object]:
+    return {key: value for key, value in (("preset", preset), ("studies", studies)) if value}
 
 
 @app.command()
@@ -104,9 +110,7 @@ def check(
 
 @app.command()
 def register(
-    studies: Annotated[
-        list[str] | None, typer.Argument(help="By default those of config/config.yaml.")
-    ] = None,
+    studies: Studies = None,
     replace: Annotated[bool, typer.Option(help="Overwrite an earlier registration.")] = False,
 ) -> None:
     """Freeze a study's claims, test split and selection rule in a file for git."""
@@ -126,7 +130,7 @@ def replay(
     ] = None,
     level: Annotated[str | None, typer.Option(help="Of a sweep, such as sigma=1.")] = None,
     run: Annotated[int | None, typer.Option(help="A training seed; by default the first.")] = None,
-    preset: Annotated[str | None, typer.Option(help="By default the configured one.")] = None,
+    preset: Preset = None,
     out: Annotated[Path | None, typer.Option(help="The HTML file to write.")] = None,
 ) -> None:
     """Write a page on which to scrub through an episode, with and without a condition."""
@@ -135,6 +139,62 @@ def replay(
 
     with _plain_errors():
         typer.echo(write_replay(study, preset, Request(agent, condition, level, run, episode), out))
+
+
+@app.command()
+def why(
+    subject: Annotated[
+        str, typer.Argument(metavar="FILE|STUDY", help="A result or figure; or a claim's study.")
+    ],
+    claim: Annotated[str | None, typer.Argument()] = None,
+    preset: Preset = None,
+    as_json: Annotated[bool, typer.Option("--json", help="With every hash and setting.")] = False,
+) -> None:
+    """Trace a file or a claim back to its checkpoints, code, settings and seed ranges."""
+    from lesion.cli.why import show_chain
+
+    with _plain_errors():
+        show_chain(subject, claim, preset, as_json)
+
+
+@app.command()
+def verify(
+    studies: Studies = None,
+    preset: Preset = None,
+    replay: Annotated[int, typer.Option(min=0, help="Also play so many episodes again.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="Picks those; by default at random.")
+    ] = None,
+) -> None:
+    """Check every link from the seed ranges to the report, changing nothing."""
+    from lesion.cli.verify import verify_results
+
+    with _plain_errors():
+        holds = verify_results(_overrides(preset, studies), replay, seed)
+    raise typer.Exit(0 if holds else 1)
+
+
+@app.command()
+def clean(
+    preset: Preset = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them, rather than list them.")] = False,
+) -> None:
+    """List or delete the results of dropped seeds, agents and studies, and subsets' reports."""
+    from lesion.cli.clean import clean_results
+
+    with _plain_errors():
+        clean_results(_overrides(preset), yes)
+
+
+@app.command()
+def graph() -> None:
+    """Print the rule graph of the configured studies, as Mermaid."""
+    from lesion.plan.project import Plan
+
+    with _plain_errors():
+        rules = Plan({}).pdf.settings["rules"]
+    links = (f"  {one} --> {rule}" for rule, earlier in rules.items() for one in earlier)
+    typer.echo("\n".join(["```mermaid", "flowchart LR", *links, "```"]))
 
 
 @app.command()

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from lesion.errors import SettingError
 from lesion.parts import extend_import_path
 from lesion.plan.experiments import Experiment, check_experiments
+from lesion.plan.limits import check_size
 from lesion.plan.registration import Standing, standing
+from lesion.plan.spelling import respelled
 from lesion.plan.statements import check_statements
 from lesion.plan.subjects import CheckedSubject, Tasks, check_subject
 from lesion.study.document import FileError
@@ -39,6 +41,8 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
     import_path = list(dict.fromkeys([str(file.path.parent), "."]))
     extend_import_path(import_path)
     with file.locating(preset):
+        study = respelled(study)
+        check_size(study)
         tasks = Tasks(study)
         subjects = {
             name: check_subject(study, subject, tasks) for name, subject in study.subjects().items()

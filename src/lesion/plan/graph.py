@@ -31,6 +31,7 @@ class Graph:
         receipt: str,
         modules: Iterable[str] = (),
         import_path: Iterable[str] = (),
+        device: str = "cpu",
     ) -> Job:
         """`modules` are those that the step imports by name, which no import statement shows."""
         roots = [f"lesion.steps.{rule}", *modules]
@@ -40,7 +41,16 @@ class Graph:
             for module, source in sources.items()
         }
         job = Job(
-            rule, name, settings, inputs, outputs, receipt, code, libraries, list(import_path)
+            rule,
+            name,
+            settings,
+            inputs,
+            outputs,
+            receipt,
+            code,
+            libraries,
+            list(import_path),
+            device,
         )
         self.jobs[job.label] = job
         self._producers |= dict.fromkeys([receipt, *outputs.values()], job)

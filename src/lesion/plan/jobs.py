@@ -1,5 +1,6 @@
 """Lists a study's jobs. Each gets only the settings that can change its outputs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,19 @@ from lesion.tasks.opening import task_modules
 class StudyJobs:
     """Adds the jobs of one study to a graph, from its splits to its figures."""
 
-    def __init__(self, graph: Graph, checked: CheckedStudy) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        checked: CheckedStudy,
+        device: str | None = None,
+        fonts: Sequence[str] = (),
+    ) -> None:
+        self._device = device or checked.study.device
+        self.fonts = {f"font/{i}": path for i, path in enumerate(fonts)}
         self.checked, self._graph, self._study = checked, graph, checked.study
         self.name = f"{checked.preset}/{checked.name}"
         self._root = f"results/{self.name}"
-        self._splits = {name: self._split(name, bounds) for name, bounds in self._study.splits}
+        self.splits = {name: self._split(name, bounds) for name, bounds in self._study.splits}
         self.training: dict[str, Job] = {}
         self._locks: dict[str, str] = {}
         self.experiments: dict[str, Job] = {}
@@ -45,6 +54,7 @@ class StudyJobs:
         outputs: dict[str, str],
         part: str = "",
         modules: list[str] | None = None,
+        device: str = "cpu",
     ) -> Job:
         return self._graph.add(
             rule,
@@ -55,6 +65,7 @@ class StudyJobs:
             receipt=f"{self._root}/receipts/{rule}/{part}".rstrip("/") + ".json",
             modules=modules or [],
             import_path=self.checked.import_path,
+            device=device,
         )
 
     def _split(self, name: str, bounds: tuple[int, int]) -> str:
@@ -92,14 +103,16 @@ class StudyJobs:
             "training": subject.training.model_dump(exclude={"task"}),
             "sampled": self._study.evaluation.actions == "sampled",
         }
-        inputs = {name: self._splits[name] for name in ("train", "validation")}
+        inputs = {name: self.splits[name] for name in ("train", "validation")}
         modules = [*checked.modules, *checked.task_modules, method_module(subject.training.method)]
         modules += (
             [type(part).__module__ for part in (MEMORIES.of(other), ENCODERS.of(other.encoder))]
             if other
             else []
         )
-        return self._add("train", _sorted(settings), inputs, {"run": f"runs/{run}"}, run, modules)
+        return self._add(
+            "train", _sorted(settings), inputs, {"run": f"runs/{run}"}, run, modules, self._device
+        )
 
     def _experiment(self, checked: CheckedSubject, seed: int, run: str) -> Job:
         subject = checked.subject
@@ -115,7 +128,7 @@ class StudyJobs:
             "conditions": {name: experiment.settings for name, experiment in conditions.items()},
             "analyses": {name: experiment.settings for name, experiment in analyses.items()},
         }
-        inputs = {name: self._splits[name] for name in ("validation", "test")}
+        inputs = {name: self.splits[name] for name in ("validation", "test")}
         files = {
             "episodes": "episodes.parquet",
             "measures": "measures.parquet",
@@ -129,6 +142,7 @@ class StudyJobs:
             {name: f"experiments/{run}/{file}" for name, file in files.items()},
             run,
             [*checked.modules, *checked.task_modules, *(type(m).__module__ for m in methods)],
+            "cpu" if subject.agent.adapter else self._device,  # an adapter picks its own
         )
 
     def _audit(self) -> Job:
@@ -139,7 +153,7 @@ class StudyJobs:
             "training": _sorted(self._study.training.task),
         }
         modules = [*task_modules(self._study.task), *task_modules(self._study.task, rendered=True)]
-        return self._add("audit", settings, self._splits, {"audit": "audit"}, modules=modules)
+        return self._add("audit", settings, self.splits, {"audit": "audit"}, modules=modules)
 
     def _statistics(self) -> Job:
         settings = {
@@ -181,7 +195,7 @@ class StudyJobs:
             "figures",
             self.name,
             settings={},
-            inputs={**inputs, **self.selection.outputs, **self.audit.outputs},
+            inputs={**inputs, **self.selection.outputs, **self.audit.outputs, **self.fonts},
             outputs={"figures": f"{reports}/figures/{self.checked.name}"},
             receipt=f"{reports}/receipts/figures/{self.checked.name}.json",
         )
@@ -195,7 +209,7 @@ class StudyJobs:
             and experiment.methods
             and name not in VERDICT_CONDITIONS
         ]
-        inputs = {name: self._splits[name] for name in ("validation", "test")}
+        inputs = {name: self.splits[name] for name in ("validation", "test")}
         inputs |= {f"lock/{run}": path for run, path in self._locks.items()}
         inputs["episodes"] = self.statistics.outputs["episodes"]
         runs = {run: job.settings for run, job in self.experiments.items()}
@@ -210,11 +224,12 @@ class StudyJobs:
                 "name": self.checked.name,
                 "template": template_hash("replay.html"),
             },
-            inputs=inputs,
+            inputs={**inputs, **self.fonts},
             outputs={"replay": f"{reports}/replays/{self.checked.name}"},
             receipt=f"{reports}/receipts/replay/{self.checked.name}.json",
             modules=[*modules, *task_modules(self._study.task, rendered=True)],
             import_path=self.checked.import_path,
+            device=self._device if all(run["adapter"] is None for run in runs.values()) else "cpu",
         )
 
 

@@ -24,8 +24,10 @@ class Plan:
                 raise project.mistake(SettingError(("preset",), cause))
         self.graph = Graph()
         self.studies = [
-            StudyJobs(self.graph, check_study(file, self.preset)) for file in study_files
+            StudyJobs(self.graph, check_study(file, self.preset), project.device, project.fonts)
+            for file in study_files
         ]
+        self.whole = project.whole
         self.suffix = "" if project.whole else "-" + "+".join(file.name for file in study_files)
         """Sets a subset's report apart from the whole one."""
         self.pdf = self._pdf()
@@ -43,7 +45,7 @@ class Plan:
             "preset": self.preset,
             "studies": {
                 jobs.checked.name: jobs.checked.study.model_dump(
-                    mode="json", exclude={"presets"}, exclude_unset=True
+                    mode="json", exclude={"presets", "device"}, exclude_unset=True
                 )
                 for jobs in self.studies
             },
@@ -70,7 +72,7 @@ class Plan:
             "pdf",
             self.preset,
             settings=settings,
-            inputs=inputs,
+            inputs={**inputs, **self.studies[0].fonts},
             outputs=outputs,
             receipt=f"{folder}/receipts/pdf{self.suffix}.json",
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lesion.errors import LesionError
+from lesion.plan.spelling import respelled
 from lesion.provenance.files import read_json
 from lesion.study.claims import Claim
 from lesion.study.fields import Settings
@@ -33,7 +34,8 @@ def freeze(file: StudyFile) -> dict[str, Any]:
     """Each claim stands once, unless a preset changes it."""
     claims: list[dict[str, Any]] = []
     presets = {}
-    for preset, study in file.presets.items():
+    for preset, written in file.presets.items():
+        study = respelled(written)
         presets[preset] = {**_terms(study), "had_results": _has_results(file, preset)}
         for name, claim in study.claims.items():
             entry = {"name": name, **_frozen(study, claim)}
@@ -47,7 +49,7 @@ def freeze(file: StudyFile) -> dict[str, Any]:
 
 
 def standing(file: StudyFile, preset: str) -> Standing:
-    path, study = registration_path(file), file.study(preset)
+    path, study = registration_path(file), respelled(file.study(preset))
     if not path.exists():
         return Standing(False, [], [], False)
     try:

@@ -7,9 +7,11 @@ import numpy as np
 
 from lesion.agents.base import STATE
 from lesion.agents.blueprint import Blueprint
+from lesion.builtin import TASKS
 from lesion.errors import Keys, LesionError, SettingError, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.locked import CHECKPOINT_LOADER
+from lesion.plan.limits import check_options
 from lesion.plan.outside import Files, Origin, check_outside
 from lesion.study.conditions import EPISODE_COLUMNS, STANDARD_METRICS
 from lesion.study.fields import blame
@@ -34,6 +36,7 @@ class Tasks:
         key = repr(settings)
         if key not in self._opened:
             try:
+                check_options(settings.options if settings.id in TASKS else {}, ("options",))
                 task = self._opened[key] = open_task(settings)
                 with blame("options" if settings.options else "id"):
                     _try_out(task)

@@ -13,11 +13,11 @@ from pathlib import Path
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def start_server() -> subprocess.Popen[bytes] | None:
+def start_server(local: bool) -> subprocess.Popen[bytes] | None:
     """The server lives as long as the result. Without one, each job starts its own process."""
     os.environ.pop("LESION_SERVER", None)
     # Elsewhere, system libraries do not survive a fork.
-    if sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
+    if not local or sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
         return None
     folder = tempfile.mkdtemp(prefix="lesion-")  # only this user can reach a socket in it
     atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -6,7 +6,6 @@ So receipts decide, and the times are made to agree: a current job's inputs are
 """
 
 import atexit
-import fcntl
 import os
 import sys
 import time
@@ -19,13 +18,14 @@ from typing import Any, NoReturn
 from snakemake.io import ancient
 
 from lesion.errors import LesionError
+from lesion.plan.devices import gpu_count
 from lesion.plan.project import Plan
 from lesion.plan.warm import start_server
 from lesion.provenance.files import data_hash, write_atomically
 from lesion.provenance.job import Job
+from lesion.provenance.lock import SCRATCH, lock_project
 from lesion.provenance.receipts import receipt_matches
 
-SCRATCH = Path(".snakemake/lesion")
 _CLIENT = Path(__file__).parents[1] / "steps" / "launch" / "client.py"
 _WILDCARDS = ("preset", "study", "split", "agent", "run")
 _CLOCK_SLACK = 2  # seconds; some file systems keep times no finer
@@ -42,6 +42,9 @@ class Flow:
             _stop(str(error))
         self.preset, self.suffix = self.plan.preset, self.plan.suffix
         self.step = [sys.executable, "-I", "-S", str(_CLIENT)]
+        on_gpu = any(job.device != "cpu" for job in self.plan.graph.jobs.values())
+        if on_gpu and workflow.local_exec and "gpu" not in workflow.global_resources:
+            workflow.register_resource("gpu", max(1, gpu_count()))
 
     def inputs(self, rule: str) -> Callable[[Any], list[Any]]:
         def function(wildcards: Any) -> list[Any]:
@@ -69,6 +72,15 @@ class Flow:
 
         return function
 
+    def gpus(self, rule: str) -> Callable[[Any], int]:
+        """A job's share of the resource `gpu`."""
+
+        def function(wildcards: Any) -> int:
+            device = self._job(rule, wildcards).device
+            return int(device == "cuda" or (device == "auto" and gpu_count() > 0))
+
+        return function
+
     def results(self, wildcards: Any) -> list[str]:
         """The last files of each study under `results/`."""
         ends = [job for jobs in self.plan.studies for job in (jobs.claims, jobs.selection)]
@@ -80,20 +92,35 @@ class Flow:
         atexit.register(self._announce)
         return self.plan.pdf.outputs["pdf"]
 
+    def figures(self, wildcards: Any) -> list[str]:
+        """For `snakemake --report`. Which figures there are is known only once they are drawn."""
+        if not self.plan.graph.is_current(self.plan.pdf):
+            return []
+        folders = (Path(jobs.figures.outputs["figures"]) for jobs in self.plan.studies)
+        return [str(path) for folder in folders for path in sorted(folder.glob("*.svg"))]
+
     def start(self) -> None:
-        """Take the project's lock. Unlike Snakemake's own, it ends with its process."""
-        SCRATCH.mkdir(parents=True, exist_ok=True)
-        self._lock = (SCRATCH / "lock").open("w")
+        """Called once before the first job."""
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._lock = lock_project()
+            self._check_devices()
+        except LesionError as error:
             atexit.unregister(self._announce)
-            raise LesionError(
-                "another run is at work in this folder; wait for it, or stop it first."
-            ) from None
+            _stop(str(error))
         self._warn_if_not_pulled()
         self._warn_about_agents()
-        self._server = start_server()
+        # A cluster's job inherits the environment, and must not find a server in it.
+        self._server = start_server(self._workflow.local_exec)
+
+    def _check_devices(self) -> None:
+        """A cluster's GPUs are not the submitting machine's, so there each job checks."""
+        graph = self.plan.graph
+        wanted = {job.device for job in graph.jobs.values() if not graph.is_current(job)}
+        if "cuda" in wanted and self._workflow.local_exec and not gpu_count():
+            raise LesionError(
+                "device is cuda, but torch finds no GPU here. Set it to auto or cpu, as with "
+                "--config device=cpu; or install a build of torch with CUDA."
+            )
 
     def _job(self, rule: str, wildcards: Any) -> Job:
         name = "/".join(wildcards[key] for key in _WILDCARDS if key in wildcards.keys())  # noqa: SIM118

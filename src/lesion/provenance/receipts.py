@@ -24,19 +24,33 @@ def causes(job: Job, hasher: Hasher = file_hash) -> dict[str, Any]:
     }
 
 
-def write_receipt(job: Job, started_from: dict[str, Any]) -> None:
-    outputs = _hashes(job.outputs.values(), file_hash)
+def write_receipt(
+    job: Job, started_from: dict[str, Any], staged: dict[str, Path], to: Path
+) -> None:
+    """`staged` gives, for each output's path, where it lies for now."""
+    outputs = {
+        Path(path, file.relative_to(place)).as_posix(): file_hash(file)
+        for path, place in staged.items()
+        for file in _files(place)
+    }
     notes = {"study": job.settings, "device": job.device, "versions": versions(job.libraries)}
-    write_json(Path(job.receipt), {"job": job.label, **started_from, "outputs": outputs, **notes})
+    ordered = dict(sorted(outputs.items(), key=lambda item: Path(item[0])))
+    write_json(to, {"job": job.label, **started_from, "outputs": ordered, **notes})
 
 
 def receipt_matches(job: Job, hasher: Hasher = file_hash) -> bool:
     try:
         receipt = read_json(Path(job.receipt))
-        now = {**causes(job, hasher), "outputs": _hashes(job.outputs.values(), hasher)}
-        return all(receipt[key] == value for key, value in now.items())
+        now = as_it_stands(job, hasher)
+        intact = data_hash(receipt["study"]) == receipt["settings"]
+        return intact and all(receipt[key] == value for key, value in now.items())
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return False  # a file is missing, or the receipt is damaged
+
+
+def as_it_stands(job: Job, hasher: Hasher) -> dict[str, Any]:
+    """What a matching receipt holds."""
+    return {**causes(job, hasher), "outputs": _hashes(job.outputs.values(), hasher)}
 
 
 def _tree_hash(module: str, planned: dict[str, str], hasher: Hasher) -> str:

@@ -6,11 +6,12 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from lesion.provenance.files import data_hash
 from lesion.provenance.job import Job
-from lesion.provenance.receipts import write_receipt
+from lesion.provenance.receipts import receipt_matches, write_receipt
 
 # Beside the results, so that a rename reaches them, but outside what DVC tracks.
 WORK = Path("results/.work")
@@ -24,22 +25,51 @@ class Workspace:
         # What a killed job left is of use only to a job with the same causes.
         self.folder = self._home / data_hash(causes)[:16]
         self.folder.mkdir(parents=True, exist_ok=True)
+        self._receipt = self.folder / "finished"
 
     def output(self, name: str) -> Path:
         """Where to write the job's output `name`."""
         return self.folder / f"{name}{Path(self._job.outputs[name]).suffix}"
 
     def publish(self) -> None:
-        """Move the outputs into place, then write the receipt."""
+        """Write the receipt beside the outputs, then move them all into place.
+
+        Once that receipt exists the work is finished, and `recover` can do the rest.
+        """
+        for partial in self.folder.rglob(".*.partial"):  # of an attempt that was killed
+            partial.unlink()
+        staged = {path: self.output(name) for name, path in self._job.outputs.items()}
         with _uninterrupted():
-            for name, path in self._job.outputs.items():
+            write_receipt(self._job, self._causes, staged, self._receipt)
+            self._move_in()
+        self._clear()
+
+    def recover(self) -> bool:
+        """Finish a killed job's publishing. If that cannot be done, start afresh."""
+        if not self._receipt.exists():
+            return False
+        with _uninterrupted():
+            self._move_in()
+        self._clear()
+        if receipt_matches(self._job):
+            return True
+        self.folder.mkdir(parents=True)
+        return False
+
+    def _move_in(self) -> None:
+        for name, path in self._job.outputs.items():
+            if self.output(name).exists():
                 target = Path(path)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 if target.is_dir():
-                    shutil.rmtree(self.folder / "replaced", ignore_errors=True)
-                    shutil.move(target, self.folder / "replaced")
+                    shutil.move(target, mkdtemp(dir=self.folder))
                 shutil.move(self.output(name), target)
-            write_receipt(self._job, self._causes)
+        Path(self._job.receipt).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(shutil.copyfile(self._receipt, self.folder / "copy"), self._job.receipt)
+
+    def _clear(self) -> None:
+        """In one step: half of a training's scratch files would pass for a point to resume from."""
+        self.folder.rename(mkdtemp(dir=self._home))
         shutil.rmtree(self._home)
 
 

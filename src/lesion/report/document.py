@@ -1,8 +1,11 @@
 """Assembles the report and typesets it."""
 
 import json
+import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import typst
 
@@ -33,7 +36,7 @@ class Report:
         own = [*self._summaries[study], *self._bodies[study], *self._settings[study]]
         return [block for block in own if block["kind"] == "table"]
 
-    def typeset(self, root: Path) -> bytes:
+    def typeset(self, root: Path, fonts: list[Path]) -> bytes:
         """`root` holds `figures/`. Bundled fonts and no timestamp give the same bytes anywhere."""
         content = [blocks.notice(_SMOKE)] if self._preset == "smoke" else []
         for part in (self._summaries, self._bodies, {"": self._appendix}, self._settings):
@@ -46,13 +49,36 @@ class Report:
             "subtitle": f"A lesion report · preset {self._preset}",
             "blocks": content,
         }
-        return typst.compile(  # type: ignore[type-var]
-            TEMPLATE.read_bytes(),
-            root=str(root),
-            sys_inputs={"document": json.dumps(document)},
-            ignore_system_fonts=True,
-            timestamp=0,
-        )
+        if lacking := _undisplayable(json.dumps(document, ensure_ascii=False), fonts):
+            print(
+                f"warning: no font has {' '.join(lacking[:12])}, so the report shows boxes there. "
+                "Put one that does in a folder, and add `fonts: FOLDER` to config/config.yaml.",
+                file=sys.stderr,
+            )
+        return _compile(TEMPLATE.read_bytes(), document, fonts, root=str(root))
+
+
+def _compile(source: bytes, document: Any, fonts: list[Path], **options: Any) -> Any:
+    return typst.compile(  # type: ignore[misc]
+        source,
+        sys_inputs={"document": json.dumps(document)},
+        font_paths=sorted({str(font.parent) for font in fonts}),
+        ignore_system_fonts=True,
+        timestamp=0,
+        **options,
+    )
+
+
+def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
+    """Typst draws a box in silence, but says which characters it lacks if asked for PDF/A."""
+    characters = sorted(c for c in set(text) if c.isprintable() and not c.isascii())
+    try:
+        source = b"#json(bytes(sys.inputs.document))"
+        _compile(source, " ".join(characters), fonts, pdf_standards="a-2b")
+    except typst.TypstError as error:
+        named = "".join(re.findall('the text `"(.*?)"`', error.diagnostic))
+        return [character for character in characters if character in named]
+    return []
 
 
 def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from lesion.steps.context import Context
 def run(job: Context) -> None:
     folder = job.outputs["figures"]
     folder.mkdir(exist_ok=True)
-    style.use_style()
+    style.use_style(job.group("font").values())
     results = Results(job.inputs)
     index = []
     for module in (task, learning, effects, sweeps, analyses):

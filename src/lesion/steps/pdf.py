@@ -25,7 +25,7 @@ def run(job: Context) -> None:
     ]
     report = Report(chapters, settings["preset"], settings["rules"])
     root = chapters[0].results.files["figures"].parents[1]
-    job.outputs["pdf"].write_bytes(report.typeset(root))
+    job.outputs["pdf"].write_bytes(report.typeset(root, list(job.group("font").values())))
     write_json(job.outputs["metrics"], {"studies": {c.name: metrics(c.results) for c in chapters}})
     texts = {
         "methods": latex.paragraphs({c.name: methods(c.study, c.results) for c in chapters}),

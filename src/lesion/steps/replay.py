@@ -18,7 +18,7 @@ def run(job: Context) -> None:
     shown = None
     if recording := replay(job, Request(), among=job.settings["edits"]):
         (folder / "replay.html").write_text(page(recording, job.settings["name"]), encoding="utf-8")
-        style.use_style()
+        style.use_style(job.group("font").values())
         figure, step = still(recording)
         style.save(figure, folder / "still")
         shown = {**facts(recording), "step": step, "heat": recording.control.heat is not None}

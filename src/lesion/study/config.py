@@ -8,9 +8,11 @@ from pydantic import BeforeValidator, Field
 from lesion.errors import LesionError, SettingError, unknown
 from lesion.study.document import FileError, read_document
 from lesion.study.fields import Name, Settings, as_list
+from lesion.study.model import Device
 
 CONFIG = Path("config/config.yaml")
 STUDIES = Path("config/studies")
+_FONT_FILES = (".ttf", ".otf", ".ttc")
 
 
 def _names(value: Any) -> list[Any]:
@@ -21,6 +23,10 @@ def _names(value: Any) -> list[Any]:
 class Config(Settings):
     preset: Name = "quick"
     studies: Annotated[list[Name], Field(min_length=1), BeforeValidator(_names)]
+    device: Device | None = None
+    """Overrides each study's own."""
+    fonts: str | None = None
+    """A folder of fonts, for scripts that the bundled ones lack."""
 
 
 class Project:
@@ -33,7 +39,8 @@ class Project:
             config = Config.parse({**self._document.data, **overrides})
         except SettingError as error:
             raise self.mistake(error) from None
-        self.preset = config.preset
+        self.preset, self.device = config.preset, config.device
+        self.fonts = self._fonts(Path(config.fonts)) if config.fonts else []
         listed = _names(self._document.data.get("studies"))
         self.whole = set(config.studies) == set(listed)
         names = listed if self.whole else config.studies
@@ -44,6 +51,13 @@ class Project:
         if error.keys and error.keys[0] in self._overrides:
             return LesionError(f"{error.keys[0]}, on the command line: {error.cause}")
         return FileError(CONFIG, self._document.line(error.keys), str(error))
+
+    def _fonts(self, folder: Path) -> list[str]:
+        files = sorted(path for path in folder.glob("*") if path.suffix.lower() in _FONT_FILES)
+        if not files:
+            cause = f"'{folder}' is no folder with {', '.join(_FONT_FILES)} files."
+            raise self.mistake(SettingError(("fonts",), cause))
+        return [path.as_posix() for path in files]
 
     def _find(self, name: str) -> Path:
         files = sorted(path for path in STUDIES.glob("*") if path.suffix in (".yaml", ".yml"))

@@ -16,6 +16,7 @@ from lesion.study.training import Training
 
 MAX_RUNS = 1000
 RESERVED_PREFIX = "verdict-"
+Device = Literal["auto", "cpu", "cuda"]
 
 
 def seed_list(value: Any, first: int = 0) -> Any:
@@ -78,6 +79,8 @@ class Study(Settings):
         BeforeValidator(seed_list, json_schema_input_type=int | list[int]),
     ] = [0, 1, 2]
     """Training runs per agent: a count or a list."""
+    device: Device = "cpu"
+    """Where networks are trained and tested; `auto` takes a GPU if there is one."""
     training: Training = Training()
     selection: Selection = Selection()
     evaluation: Evaluation = Evaluation()

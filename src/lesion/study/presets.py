@@ -51,7 +51,9 @@ def _standard(base: Study, preset: str) -> dict[str, Any]:
         first = (start // _EPISODE_STRIDE + 1) * _EPISODE_STRIDE
         start = first + size
     seeds = _final_seeds(max(_FINAL_RUNS, len(base.seeds)), preset)
-    return {"seeds": seeds, "splits": {"test": [first, first + size]}}
+    final = {"seeds": seeds, "splits": {"test": [first, first + size]}}
+    chosen = preset != "paper" or "device" in base.model_fields_set
+    return final if chosen else {**final, "device": "auto"}
 
 
 def _smoke(base: Study) -> dict[str, Any]:

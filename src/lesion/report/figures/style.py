@@ -1,5 +1,7 @@
 """What all figures share: size, colours, marks, and files that are the same bytes each time."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
@@ -7,6 +9,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -124,7 +127,12 @@ def save(figure: Figure, stem: Path) -> None:
     figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
 
 
-def use_style() -> None:
+def use_style(fonts: Iterable[Path] = ()) -> None:
     """From the defaults, so that a user's matplotlibrc cannot change the bytes."""
     mpl.rcdefaults()
     mpl.rcParams.update(SETTINGS)
+    for font in fonts:
+        font_manager.fontManager.addfont(font)
+        family = font_manager.FontProperties(fname=font).get_name()
+        mpl.rcParams["font.family"] = [*mpl.rcParams["font.family"], family]
+    warnings.filterwarnings("ignore", "Glyph .* missing")  # the PDF's step says it once

@@ -1,13 +1,16 @@
 """Runs one job: takes its lock, calls its step, and publishes the outputs."""
 
+import errno
 import importlib
+import io
 import resource
 import sys
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from lesion.errors import LesionError
 from lesion.parts import extend_import_path
@@ -18,12 +21,13 @@ from lesion.steps.context import Context
 from lesion.steps.launch.machine import keep_freed_memory, use_device
 
 _SECONDS_BETWEEN_UPDATES = 3
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Voice:
     """Writes everything to the job's log, and shows progress on the terminal now and then."""
 
-    def __init__(self, job: Job, log: TextIO) -> None:
+    def __init__(self, job: Job, log: BinaryIO) -> None:
         self._job, self._log = job, log
         self._started = self._shown = time.monotonic()
 
@@ -32,15 +36,16 @@ class Voice:
         self._shown = time.monotonic()
         try:
             sys.stderr.write(f"{self._job.label}: {text}\n")  # one write, so lines do not mingle
-        except OSError:
-            sys.stderr = self._log  # the terminal is gone, but the work is worth finishing
+        except OSError:  # the terminal is gone, but the work is worth finishing
+            sys.stderr = io.StringIO()
 
     def tell(self, text: str) -> None:
         due = time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES
         (self.say if due else self.record)(text)
 
     def record(self, text: str) -> None:
-        print(f"{time.monotonic() - self._started:7.1f} s  {text}", file=self._log, flush=True)
+        with suppress(OSError):  # a full disk is the job's to report
+            self._log.write(f"{time.monotonic() - self._started:7.1f} s  {text}\n".encode())
 
 
 def run_job(job: Job, voice: Voice) -> None:
@@ -52,6 +57,9 @@ def run_job(job: Job, voice: Voice) -> None:
         keep_freed_memory()
         job = replace(job, device=use_device(job.device))
         workspace = Workspace(job, causes(job))
+        if workspace.recover():
+            voice.say("done (by an earlier copy of this job)")
+            return
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}
         step = importlib.import_module(f"lesion.steps.{job.rule}")
@@ -64,7 +72,7 @@ def run_job(job: Job, voice: Voice) -> None:
 
 def main(job: Job, log_path: str) -> int:
     """Returns the exit status."""
-    with Path(log_path).open("w", encoding="utf-8") as log:
+    with Path(log_path).open("wb", buffering=0) as log:
         voice = Voice(job, log)
         try:
             run_job(job, voice)
@@ -74,6 +82,10 @@ def main(job: Job, log_path: str) -> int:
             voice.say(f"error: {error}")
             return 1
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                remedy = "Nothing finished is lost: make room, then run the same command."
+                voice.say(f"error: a file could not be written ({error.strerror}). {remedy}")
+                return 1
             voice.record(traceback.format_exc())
             place = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{Path(place.filename).name}:{place.lineno}"

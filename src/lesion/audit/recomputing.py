@@ -1,0 +1,144 @@
+"""The checks of `lesion verify` that do work again. They catch a forger who mends the receipts."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lesion import chance
+from lesion.audit.links import Broken
+from lesion.errors import LesionError
+from lesion.experiments.playing import Played, play_level
+from lesion.plan.jobs import StudyJobs
+from lesion.provenance.files import file_hash, read_json
+from lesion.provenance.job import Job
+from lesion.provenance.tables import Groups, read_table
+from lesion.stats.sheets import read_csv
+from lesion.steps.context import Context
+from lesion.steps.experiment import open_lab
+from lesion.steps.launch.inline import run_inline
+from lesion.study.conditions import CONTROL, Condition
+from lesion.study.sweeps import label, levels
+
+# The rules that are quick to run again, and what their outputs must follow from.
+FOLLOWS_FROM = {
+    "split": "the study's ranges",
+    "hash": "the checkpoints",
+    "select": "the run's validation scores and hashes",
+    "gather": "the runs' locks",
+    "statistics": "the runs' episodes",
+    "claims": "the episodes",
+}
+_NAMING = "agent run condition analysis source question claim figure level episode metric".split()
+
+
+def recompute(job: Job) -> Iterator[Broken]:
+    with tempfile.TemporaryDirectory(prefix="lesion-") as folder:
+        try:
+            fresh = run_inline(job, Path(), Path(folder))
+        except Exception as error:  # whatever damage does to a step, it is a finding
+            yield Broken(job.receipt, f"{job.label} cannot be done again ({error}).")
+            return
+        for name, path in job.outputs.items():
+            if Path(path).is_file() and (where := _difference(Path(path), fresh[name])):
+                yield Broken(path, f"does not follow from {FOLLOWS_FROM[job.rule]}: {where}.")
+
+
+def check_seeds(job: Job) -> Iterator[Broken]:
+    """Every level of an experiment holds the test split's seeds, each once."""
+    path = job.outputs["episodes"]
+    try:
+        seeds, episodes = _context(job).split("test"), Groups(Path(path))
+        for key in episodes.keys:
+            if not np.array_equal(episodes.read(key, ["episode"])["episode"], np.array(seeds)):
+                yield Broken(path, f"the episodes of {key[0]} are not those of the test split.")
+                return
+    except Exception as error:
+        yield Broken(path, f"cannot be checked against the test split ({error}).")
+
+
+def replay(studies: list[StudyJobs], count: int, seed: int) -> Iterator[Broken]:
+    """Plays `count` recorded episodes again, drawn evenly from the studies.
+
+    A donor may be any other test episode, so all of the drawn one's level are played and compared.
+    """
+    rng, played = chance.generator("verify", seed), set()
+    for draw in range(count):
+        jobs = list(studies[draw % len(studies)].experiments.values())
+        job = jobs[rng.integers(len(jobs))]
+        path = job.outputs["episodes"]
+        try:
+            episodes = Groups(Path(path))
+            left = [key for key in episodes.keys if (path, key) not in played]
+            if left and not read_json(Path(job.outputs["levels"]))["unrepeatable"]:
+                played.add((path, key := left[rng.integers(len(left))]))
+                if where := _row_difference(episodes.read(key).to_pandas(), _play(job, *key)):
+                    yield Broken(path, f"does not play again as recorded: {where}.")
+        except Exception as error:
+            yield Broken(path, f"cannot be played again ({error}).")
+
+
+def _play(job: Job, name: str, level: str) -> pd.DataFrame:
+    lab = open_lab(_context(job), job.settings, Path(job.inputs["lock"]))
+    if name == CONTROL:
+        played = Played(lab, lab, lab.test.control)
+    else:
+        condition = Condition.parse(job.settings["conditions"][name])
+        (own,) = (one for one in levels(condition) if label(one.swept) == level)
+        played = play_level(lab, name, condition, own)
+    return pa.table(played.columns()).to_pandas()
+
+
+def _context(job: Job) -> Context:
+    inputs = {name: Path(path) for name, path in job.inputs.items()}
+    return Context(job.settings, inputs, {}, lambda text: None)
+
+
+def _difference(stored: Path, fresh: Path) -> str | None:
+    """Other versions of the libraries may write other bytes for the same numbers."""
+    if file_hash(stored) == file_hash(fresh):
+        return None
+    try:
+        if stored.suffix == ".json":
+            return _json_difference(read_json(stored), read_json(fresh), "")
+        pairs = zip(_frames(stored), _frames(fresh), strict=True)
+        return next(filter(None, (_row_difference(*pair) for pair in pairs)), None)
+    except (LesionError, ValueError, KeyError, TypeError, AttributeError, OSError) as error:
+        return f"it cannot be read as written ({error})"
+
+
+def _frames(path: Path) -> Iterator[pd.DataFrame]:
+    if path.suffix == ".csv":
+        yield read_csv(path)
+    elif path.stem == "episodes":
+        groups = Groups(path)
+        yield from (groups.read(key).to_pandas() for key in groups.keys)
+    else:
+        yield read_table(path).to_pandas()
+
+
+def _json_difference(stored: object, fresh: object, keys: str) -> str | None:
+    if not (isinstance(stored, dict) and isinstance(fresh, dict)):
+        same = stored == fresh
+        return None if same else f"{keys[1:]} is {stored!s:.70}, but should be {fresh!s:.70}"
+    found = (_json_difference(stored.get(k), fresh.get(k), f"{keys}.{k}") for k in stored | fresh)
+    return next(filter(None, found), None)
+
+
+def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame) -> str | None:
+    if len(stored) != len(fresh):
+        return f"it has {len(stored):,} rows, but should have {len(fresh):,}"
+    for column in fresh:
+        one, other = stored[column], fresh[column]
+        if one.dtype.kind == other.dtype.kind == "f":
+            same = np.isclose(one, other, rtol=2e-5, atol=1e-7, equal_nan=True)
+        else:
+            same = (one == other) | (one.isna() & other.isna())
+        for row in np.flatnonzero(~same)[:1]:
+            names = {key: stored[key].iloc[row] for key in _NAMING if key in stored}
+            which = ", ".join(f"{key} {value}" for key, value in names.items() if value != "")
+            return f"{column} is {one.iloc[row]} in the row of {which}, not {other.iloc[row]}"
+    return None

@@ -1,0 +1,55 @@
+"""The receipts on disk, as a graph of what really ran, whatever the studies say now."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lesion.provenance.files import file_hash, read_json
+
+Receipt = dict[str, Any]
+MISSING = "missing"
+_PARTS = {"job": str, "settings": str, "code": dict, "inputs": dict, "outputs": dict, "study": dict}
+
+
+def read_receipt(path: Path) -> Receipt | None:
+    """None if it is missing or damaged."""
+    try:
+        receipt = read_json(path)
+        whole = all(isinstance(receipt[key], kind) for key, kind in _PARTS.items())
+        return {**receipt, "path": path.as_posix()} if whole else None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def rule_of(receipt: Receipt) -> str:
+    return str(receipt["job"].partition(" ")[0])
+
+
+def receipt_paths(preset: str) -> list[Path]:
+    own = Path("results", preset).glob("*/receipts/**/*.json")
+    return sorted([*own, *Path("reports", preset).glob("receipts/**/*.json")])
+
+
+class Records:
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.receipts = list(filter(None, map(read_receipt, paths)))
+        self.hash = cache(lambda path: file_hash(path) if path.is_file() else MISSING)
+        self._makers: dict[str, list[Receipt]] = {}
+        for receipt in self.receipts:
+            for path in (*receipt["outputs"], receipt["path"]):
+                self._makers.setdefault(path, []).append(receipt)
+
+    def maker(self, path: str) -> Receipt | None:
+        """A subset's report writes the same tables as the whole one; the one that fits is taken."""
+        makers = self._makers.get(path, [])
+        fitting = (one for one in makers if one["outputs"].get(path) == self.hash(Path(path)))
+        return next(fitting, makers[0]) if len(makers) > 1 else next(iter(makers), None)
+
+    def sources(self, receipt: Receipt) -> list[tuple[Receipt | None, list[str]]]:
+        """Its inputs, grouped by the job that made them; None for files from outside."""
+        groups: dict[str, tuple[Receipt | None, list[str]]] = {}
+        for path in receipt["inputs"]:
+            maker = self.maker(path)
+            groups.setdefault(maker["path"] if maker else "", (maker, []))[1].append(path)
+        return list(groups.values())

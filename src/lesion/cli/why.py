@@ -1,0 +1,72 @@
+"""`lesion why`"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from lesion.audit.why import Node, why_claim, why_file
+from lesion.provenance.files import FORMAT
+from lesion.report.wording import settings_text
+from lesion.study.config import Project
+
+_FILES_SHOWN, _SETTINGS_SHOWN = 3, 200
+
+
+def show_chain(subject: str, claim: str | None, preset: str | None, as_json: bool) -> None:
+    if claim is None:
+        node = why_file(Path(subject))
+    else:
+        node = why_claim(preset or Project({}).preset, subject, claim)
+    text = json.dumps({"format": FORMAT, **node}, indent=2) if as_json else "\n".join(_tree(node))
+    typer.echo(text)
+
+
+def _tree(node: Node) -> Iterator[str]:
+    title, *details = _lines(node)
+    children = node.get("from", [])
+    yield title
+    yield from (f"{'│' if children else ' '} {line}" for line in details)
+    for child in children:
+        first, *rest = _tree(child)
+        last = child is children[-1]
+        yield f"{'└' if last else '├'}─ {first}"
+        yield from (f"{' ' if last else '│'}  {line}" for line in rest)
+
+
+def _lines(node: Node) -> Iterator[str]:
+    if "claim" in node:
+        yield f"claim {node['claim']}"
+        yield f"states: {_brief(node['statement'])}"
+        yield f"result: {_brief(node['result'])}"
+        return
+    yield node.get("job", "from outside the workflow") + " (see above)" * ("told_above" in node)
+    yield from (f"{path} HAS CHANGED since" for path in node["changed"])
+    if "told_above" in node:
+        return
+    files = list(node["files"].items())
+    yield from (f"{path}  sha256 {digest[:12]}" for path, digest in files[:_FILES_SHOWN])
+    if len(files) > _FILES_SHOWN:
+        yield f"and {len(files) - _FILES_SHOWN} more files"
+    if "job" in node:
+        yield from _job_lines(node)
+
+
+def _job_lines(node: Node) -> Iterator[str]:
+    settings = node["settings"]
+    if node["job"].startswith("split "):
+        yield f"seeds [{settings['start']:,}, {settings['stop']:,})"
+        return
+    if (selection := node.get("selection")) and selection["selected"]:
+        rule = ", then ".join(selection["rule"] or ["its owner, outside the workflow"])
+        yield f"selected by {rule}: {settings_text(selection['selected'])}"
+    if brief := _brief(settings):
+        yield f"settings: {brief}"
+    yield f"code: {node['code']['fingerprint'][:12]}, of {len(node['code']['modules'])} modules"
+
+
+def _brief(settings: dict[str, Any]) -> str:
+    text = settings_text({k: v for k, v in settings.items() if v not in (None, "", {}, [])})
+    return text if len(text) <= _SETTINGS_SHOWN else f"{text[:_SETTINGS_SHOWN]}… (--json has all)"

@@ -1,0 +1,55 @@
+"""With no true effect, a verdict says yes in at most 5% of repeats."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from builders import grouped
+from scipy.special import expit
+
+from lesion.experiments.battery import OTHER, PROBE, RESET, SAME
+from lesion.stats.measurements import Measurements
+from lesion.stats.verdicts import judge
+
+REPEATS = 100
+
+
+def simulated(rng, runs, episodes, labelled, harm):
+    """Each agent is a repeat. Runs differ; an edit helps some, hurts others, and re-rolls all."""
+    parts, probes, levels = [], [], {}
+    for agent in map(str, range(REPEATS)):
+        skill = rng.normal(1, 1, (runs, 1))
+        for name in ("control", RESET, SAME, OTHER):
+            shift = rng.normal(0, 0.3 * (runs > 1), (runs, 1)) - harm * (name in (RESET, OTHER))
+            won = (rng.random((runs, episodes)) < expit(skill + shift)).ravel()
+            outcome = {"success": np.where(labelled, won, np.nan), "return": 3.0 * won + 2}
+            key = {"agent": agent, "condition": name, "level": "", "cue": "a", "paired": True}
+            parts.append(pd.DataFrame({**key, "run": np.arange(runs).repeat(episodes), **outcome}))
+        key = {"agent": agent, "analysis": PROBE, "level": "at=decision", "cue": "", "spread": 0}
+        for run, hits in enumerate(rng.binomial(episodes, expit(harm), runs)):
+            score = {"metric": "accuracy", "kind": "rate", "value": hits / episodes}
+            probes.append({**key, **score, "run": run, "count": episodes})
+        levels[agent] = []
+    return Measurements(grouped(pd.concat(parts)), pa.Table.from_pylist(probes), levels)
+
+
+def share_of_yes(runs, episodes, labelled, margin, harm=0):
+    data = simulated(np.random.default_rng(0), runs, episodes, labelled, harm)
+    audit = {"variant": "", "cues": "ab", "random": {"return": 2, "success": 0}, "random_reach": 0}
+    audit["leak"] = {"method": None, "reason": ""}
+    agents = list(data.levels)
+    table = judge(data, dict.fromkeys(agents, audit), dict.fromkeys(agents, True), margin, agents)
+    return (
+        table.query("agent != ''").groupby("question")["verdict"].agg(lambda v: v.eq("yes").mean())
+    )
+
+
+@pytest.mark.parametrize(
+    ("runs", "episodes", "labelled"), [(1, 50, True), (1, 50, False), (3, 200, True)]
+)
+def test_no_true_effect(runs, episodes, labelled):
+    assert share_of_yes(runs, episodes, labelled, margin=0.1).max() <= 0.05
+
+
+def test_a_large_one_is_found():
+    assert share_of_yes(1, 200, True, margin=0.1, harm=5).min() > 0.9

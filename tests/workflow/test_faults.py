@@ -89,5 +89,5 @@ def test_asking_for_an_absent_gpu_stops_before_any_job(project, built):
     project.edit(ONE, "width: 8", "width: 9")
     output = project.run(f"{REPORT} --config device=cuda", fails=True, CUDA_VISIBLE_DEVICES="")
     assert "error: device is cuda, but torch finds no GPU here." in output
-    assert "gpu=1" in project.run(f"{REPORT} -n --config device=cuda")
+    assert "gpu=1" in project.run(f"{REPORT} -n --quiet host --config device=cuda")
     assert project.artifacts() == built.artifacts()

@@ -45,7 +45,7 @@ def test_the_tutorial(tmp_path):
     for name, code in re.findall(r"Save this as `(\S+)`:\n\n```python\n(.*?)```", PAGE, re.DOTALL):
         (work / name).write_text(code)
     first, *rest = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
-    offline = " --no-deps --no-build-isolation --ignore-installed"
+    offline = " --no-deps --no-build-isolation"
     commands = [
         first.strip().replace("/path/to/lesion", str(source)) + offline,
         f"rm -rf {source}",

@@ -13,10 +13,11 @@ from lesion.provenance.receipts import receipt_matches
 class Graph:
     """Jobs are added in order, each after those that it reads from."""
 
-    def __init__(self) -> None:
+    def __init__(self, fingerprints: Fingerprints | None = None) -> None:
         self.jobs: dict[str, Job] = {}
         self._producers: dict[str, Job] = {}
-        self._fingerprints = Fingerprints()
+        self._fingerprints = fingerprints or Fingerprints()
+        self._code = cache(self._code_of)
         self._hash = cache(file_hash)
         self._current: dict[str, bool] = {}
 
@@ -34,12 +35,7 @@ class Graph:
         device: str = "cpu",
     ) -> Job:
         """`modules` are those that the step imports by name, which no import statement shows."""
-        roots = [f"lesion.steps.{rule}", *modules]
-        sources, libraries = self._fingerprints.of(roots), self._fingerprints.libraries(roots)
-        code = {
-            module: {"path": str(source.path), "file": source.file_hash, "tree": source.tree_hash}
-            for module, source in sources.items()
-        }
+        code, libraries = self._code(frozenset([f"lesion.steps.{rule}", *modules]))
         job = Job(
             rule,
             name,
@@ -55,6 +51,13 @@ class Graph:
         self.jobs[job.label] = job
         self._producers |= dict.fromkeys([receipt, *outputs.values()], job)
         return job
+
+    def _code_of(self, roots: frozenset[str]) -> tuple[dict[str, dict[str, str]], list[str]]:
+        code = {
+            module: {"path": str(source.path), "file": source.file_hash, "tree": source.tree_hash}
+            for module, source in self._fingerprints.of(roots).items()
+        }
+        return code, self._fingerprints.libraries(list(roots))
 
     def producer(self, path: str) -> Job | None:
         return self._producers.get(path)

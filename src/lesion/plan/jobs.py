@@ -6,6 +6,7 @@ from typing import Any
 
 from lesion.agents.encoder import ENCODERS
 from lesion.agents.memory import MEMORIES
+from lesion.builtin import TASKS
 from lesion.experiments.battery import VERDICT_CONDITIONS
 from lesion.plan.checked import CheckedStudy
 from lesion.plan.graph import Graph
@@ -152,8 +153,15 @@ class StudyJobs:
             },
             "training": _sorted(self._study.training.task),
         }
-        modules = [*task_modules(self._study.task), *task_modules(self._study.task, rendered=True)]
+        modules = [*task_modules(self._study.task), *self._drawing()]
         return self._add("audit", settings, self.splits, {"audit": "audit"}, modules=modules)
+
+    def _drawing(self) -> list[str]:
+        """The modules that draw the task. Finding them by making it would import MiniGrid."""
+        task = self._study.task
+        if task.id in TASKS and not task.wrappers:
+            return [TASKS[task.id]["gymnasium"].partition(":")[0]]
+        return task_modules(task, rendered=True)
 
     def _statistics(self) -> Job:
         settings = {
@@ -227,7 +235,7 @@ class StudyJobs:
             inputs={**inputs, **self.fonts},
             outputs={"replay": f"{reports}/replays/{self.checked.name}"},
             receipt=f"{reports}/receipts/replay/{self.checked.name}.json",
-            modules=[*modules, *task_modules(self._study.task, rendered=True)],
+            modules=[*modules, *self._drawing()],
             import_path=self.checked.import_path,
             device=self._device if all(run["adapter"] is None for run in runs.values()) else "cpu",
         )

@@ -7,6 +7,7 @@ from lesion.errors import SettingError, unknown
 from lesion.plan.checked import check_study
 from lesion.plan.graph import Graph
 from lesion.plan.jobs import StudyJobs, template_hash
+from lesion.provenance.fingerprint import Fingerprints
 from lesion.provenance.job import Job
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
@@ -14,7 +15,7 @@ from lesion.study.model import RESERVED_PREFIX
 
 
 class Plan:
-    def __init__(self, overrides: dict[str, Any]) -> None:
+    def __init__(self, overrides: dict[str, Any], fingerprints: Fingerprints | None = None) -> None:
         project = Project(overrides)
         self.preset = project.preset
         study_files = [StudyFile(path) for path in project.paths]
@@ -22,7 +23,7 @@ class Plan:
             if self.preset not in file.presets:
                 cause = unknown(f"preset for {file.path}:", self.preset, file.presets)
                 raise project.mistake(SettingError(("preset",), cause))
-        self.graph = Graph()
+        self.graph = Graph(fingerprints)
         self.studies = [
             StudyJobs(self.graph, check_study(file, self.preset), project.device, project.fonts)
             for file in study_files

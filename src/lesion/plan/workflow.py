@@ -21,7 +21,9 @@ from lesion.errors import LesionError
 from lesion.plan.devices import gpu_count
 from lesion.plan.project import Plan
 from lesion.plan.warm import start_server
-from lesion.provenance.files import data_hash, write_atomically
+from lesion.provenance import fingerprint
+from lesion.provenance.files import data_hash, file_hash, write_atomically
+from lesion.provenance.fingerprint import Fingerprints
 from lesion.provenance.job import Job
 from lesion.provenance.lock import SCRATCH, lock_project
 from lesion.provenance.receipts import receipt_matches
@@ -36,10 +38,12 @@ class Flow:
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self._workflow = workflow
+        fingerprints = Fingerprints(SCRATCH / f"parsed-{file_hash(Path(fingerprint.__file__))[:8]}")
         try:
-            self.plan = Plan(dict(config))
+            self.plan = Plan(dict(config), fingerprints)
         except LesionError as error:
             _stop(str(error))
+        fingerprints.save()
         self.preset, self.suffix = self.plan.preset, self.plan.suffix
         self.step = [sys.executable, "-I", "-S", str(_CLIENT)]
         on_gpu = any(job.device != "cpu" for job in self.plan.graph.jobs.values())
@@ -63,10 +67,11 @@ class Flow:
         """The file that tells a job's process what to do, as it was planned."""
 
         def function(wildcards: Any) -> str:
-            job = self._job(rule, wildcards)
-            content = job.to_json()
+            if self._workflow.dryrun:
+                return "ticket"
+            content = self._job(rule, wildcards).to_json()
             path = SCRATCH / "jobs" / f"{data_hash(content.decode())[:24]}.json"
-            if not (path.exists() or self._workflow.dryrun):
+            if not path.exists():
                 write_atomically(path, content)
             return str(path)
 

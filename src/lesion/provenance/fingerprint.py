@@ -6,10 +6,12 @@ versions are recorded instead. Modules are read, never imported.
 
 import ast
 import hashlib
+import json
 import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
@@ -19,6 +21,7 @@ from symtable import symtable
 from typing import Any
 
 from lesion.errors import LesionError
+from lesion.provenance.files import file_hash, write_atomically
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,30 @@ class Source:
 
 
 class Fingerprints:
-    """Reads each module once, so one instance sees one state of the code."""
+    """Reads each module once, so one instance sees one state of the code.
 
-    def __init__(self) -> None:
+    Parsing takes most of a plan's time, so the workflow keeps what it found in the file `memo`.
+    """
+
+    def __init__(self, memo: Path | None = None) -> None:
         self._sources: dict[str, Source | None] = {}
         self._is_library = cache(_is_library)
+        self._closure = cache(self._walk)
+        self._memo, self._parsed = memo, {}
+        with suppress(OSError, ValueError):
+            self._parsed = json.loads(memo.read_bytes()) if memo else {}
+        self._known = len(self._parsed)
 
     def of(self, modules: Iterable[str]) -> dict[str, Source]:
         """The sources of `modules` and of everything they import, by module name."""
+        return self._closure(frozenset(modules))
+
+    def save(self) -> None:
+        if self._memo and len(self._parsed) > self._known:
+            with suppress(OSError):  # a folder that cannot be written can still be planned
+                write_atomically(self._memo, json.dumps(self._parsed).encode())
+
+    def _walk(self, modules: frozenset[str]) -> dict[str, Source]:
         found: dict[str, Source | None] = {}
         pending = list(modules)
         while pending:
@@ -49,6 +68,15 @@ class Fingerprints:
                 if source or not self._is_library(name.partition(".")[0]):
                     pending.append(name.rpartition(".")[0])
         return {name: source for name, source in sorted(found.items()) if source}
+
+    def _read(self, name: str, path: Path) -> Source:
+        key = f"{name} {file_hash(path)}"
+        if key not in self._parsed:
+            source = read_source(name, path)
+            key = f"{name} {source.file_hash}"
+            self._parsed[key] = [source.tree_hash, source.imports]
+        tree, imports = self._parsed[key]
+        return Source(path, key.rpartition(" ")[2], tree, tuple(imports))
 
     def libraries(self, modules: list[str]) -> list[str]:
         """What `modules` and their sources import from installed libraries."""
@@ -65,7 +93,7 @@ class Fingerprints:
             spec = None if self._is_library(name.partition(".")[0]) else locate(name)
             origin = spec.origin if spec else None
             is_python = origin and origin.endswith(".py")
-            self._sources[name] = read_source(name, Path(str(origin))) if is_python else None
+            self._sources[name] = self._read(name, Path(str(origin))) if is_python else None
         return self._sources[name]
 
 
@@ -104,10 +132,14 @@ def read_source(name: str, path: Path) -> Source:
     except SyntaxError as error:
         raise LesionError(f"{path}:{error.lineno}: {error.msg}.") from None
     package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+    try:
+        meaning = _canonical(tree).encode()
+    except RecursionError:  # such as a very long sum; then every byte counts
+        meaning = content
     return Source(
         path,
         hashlib.sha256(content).hexdigest(),
-        hashlib.sha256(_canonical(tree).encode()).hexdigest(),
+        hashlib.sha256(meaning).hexdigest(),
         tuple(_imports(tree, package)),
     )
 
@@ -125,7 +157,8 @@ def _is_library(top: str) -> bool:
     if spec is None:
         return True
     place = Path(spec.origin or next(iter(spec.submodule_search_locations or []), ""))
-    return any(place.is_relative_to(folder) for folder in _library_folders())
+    installed = {"site-packages", "dist-packages"} & set(place.parts)  # another environment's, too
+    return bool(installed) or any(place.is_relative_to(folder) for folder in _library_folders())
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[str]:

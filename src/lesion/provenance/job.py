@@ -1,7 +1,7 @@
 """A job: everything that one run of a workflow rule depends on and makes."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 
@@ -30,7 +30,7 @@ class Job:
         return f"{self.rule} {self.name}"
 
     def to_json(self) -> bytes:
-        return json.dumps(asdict(self)).encode()
+        return json.dumps(vars(self)).encode()
 
     @classmethod
     def from_json(cls, content: bytes) -> Self:

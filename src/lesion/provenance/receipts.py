@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from lesion.provenance.fingerprint import read_source
 from lesion.provenance.job import Job
 
 Hasher = Callable[[Path], str]
+_path = cache(Path)  # hundreds of jobs name the same modules
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow", "ruamel": "ruamel.yaml"}
 
 
@@ -55,7 +57,7 @@ def as_it_stands(job: Job, hasher: Hasher) -> dict[str, Any]:
 
 def _tree_hash(module: str, planned: dict[str, str], hasher: Hasher) -> str:
     """The file may have been edited since planning; the receipt names the code that ran."""
-    path = Path(planned["path"])
+    path = _path(planned["path"])
     unchanged = hasher(path) == planned["file"]
     return planned["tree"] if unchanged else read_source(module, path).tree_hash
 

@@ -20,6 +20,7 @@ class Keeper:
 
     def step(self, observation, state, mask):
         cue = np.maximum(state["cue"], observation[:, self.where])
+        mask = np.ones_like(cue) if mask is None else mask
         free = mask.sum(axis=1) > 1
         return mask.argmax(axis=1) + free * self.uses * cue.argmax(axis=1), {"cue": cue}
 

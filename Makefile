@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: report setup test lint format
+.PHONY: report setup test lint format bench
 
 report: $(INSTALLED)
 	@$(BIN)/snakemake --cores all report
@@ -11,6 +11,9 @@ setup: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile -rs
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/speed.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

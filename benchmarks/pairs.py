@@ -41,25 +41,26 @@ def new_run(settings: TaskSettings, training: Training, seed: int) -> Run:
     return Run(course, Blueprint.of(LSTM, task), seed, Path(tempfile.gettempdir(), "unused"))
 
 
-def seconds_a_step(task: TaskSettings, updates: int, seed: int) -> Pair:
-    """After one update each, which makes the environments and warms the libraries."""
+def training_seconds(task: TaskSettings, updates: int, envs: int, seed: int) -> Pair:
+    """Seconds for 100,000 steps, after one update each, which makes the environments and warms the
+    libraries."""
     training = Training(entropy=0.05)
     run = new_run(task, training, seed)
     run.update()
     before = run.progress.steps
     ours = timed(lambda: [run.update() for _ in range(updates)])
     steps = run.progress.steps - before
-    model = peer.recurrent_ppo(task, training, WIDTH, steps // updates, seed).learn(1)
-    theirs = timed(lambda: model.learn(steps // 4))
-    return ours / steps, theirs / model.num_timesteps
+    model = peer.recurrent_ppo(task, training, WIDTH, steps // updates, envs, seed).learn(1)
+    theirs = timed(lambda: model.learn(steps // 8))
+    return 1e5 * ours / steps, 1e5 * theirs / model.num_timesteps
 
 
-def tmaze(seed: int) -> Pair:
-    return seconds_a_step(TaskSettings(id="lesion/TMaze-v0"), 24, seed)
+def tmaze(envs: int, seed: int) -> Pair:
+    return training_seconds(TaskSettings(id="lesion/TMaze-v0"), 24, envs, seed)
 
 
-def popgym(seed: int) -> Pair:
-    return seconds_a_step(TaskSettings(id="popgym-RepeatPreviousEasy-v0"), 8, seed)
+def popgym(envs: int, seed: int) -> Pair:
+    return training_seconds(TaskSettings(id="popgym-RepeatPreviousEasy-v0"), 8, envs, seed)
 
 
 def seal(seed: int) -> Pair:
@@ -70,7 +71,9 @@ def seal(seed: int) -> Pair:
     player, episodes = Player(task, NetworkAgent(run.network, task), 100), VALIDATION
     while (scores(player.play(Schedule.balanced(task, episodes)))["success"] or 0) < SOLVED:
         ours += timed(run.update)
-    model = peer.recurrent_ppo(SEAL, training, WIDTH, 34 * training.episodes, seed)
+    model = peer.recurrent_ppo(
+        SEAL, training, WIDTH, 34 * training.episodes, training.episodes, seed
+    )
     while theirs < CUT_OFF * ours and peer.success(model, SEAL, episodes) < SOLVED:
         theirs += timed(lambda: model.learn(1, reset_num_timesteps=False))
     return ours, min(theirs, CUT_OFF * ours)

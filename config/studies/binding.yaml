@@ -78,6 +78,7 @@ presets:
     <<: *final
     training:
       steps: 2e7
+      episodes: 1024
       learning_rate: 1e-3
       task: {pairs: [1, 2, 4, 8, 16, 32, 64], slots: [4, 8, 16, 64]}
     agents:

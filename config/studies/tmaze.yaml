@@ -75,7 +75,7 @@ presets:
       masked: {<<: *transformer, padding: mask}
   paper:
     seeds: 6
-    training: {steps: 1e6, learning_rate: 3e-4}
+    training: {steps: 2e6, episodes: 512, minibatches: 4, learning_rate: 3e-4}
     agents:
       none: {width: 304}
       transformer: &large {width: 376, layers: 3, heads: 4}

@@ -36,4 +36,11 @@ def start_server(local: bool) -> subprocess.Popen[bytes] | None:
             env={**os.environ, **_ONE_THREAD},
         )
     os.environ["LESION_SERVER"] = address
+    atexit.register(_end, server)
     return server
+
+
+def _end(server: subprocess.Popen[bytes]) -> None:
+    """Waited for, so that its CPU time counts as the workflow's."""
+    server.kill()
+    server.wait()

@@ -63,11 +63,12 @@ def run_job(job: Job, voice: Voice) -> None:
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}
         step = importlib.import_module(f"lesion.steps.{job.rule}")
+        voice.record(f"started ({time.process_time():.2f} s of CPU)")
         step.run(Context(job.settings, inputs, outputs, voice.tell))
         workspace.publish()
-        usage = resource.getrusage(resource.RUSAGE_SELF)
-        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        voice.say(f"done ({usage.ru_utime + usage.ru_stime:.1f} s of CPU, {megabytes:,.0f} MB)")
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+        voice.say(f"done ({time.process_time():.1f} s of CPU, {megabytes:,.0f} MB)")
 
 
 def main(job: Job, log_path: str) -> int:

@@ -10,6 +10,7 @@ splits:
   validation: [100000, 100100]
   test: [200000, 200200]
 seeds: 3
+evaluation: {actions: sampled}
 training: {steps: 30000, episodes: 32, decay: true, checkpoints: 4}
 agents:
   none: {memory: none}

@@ -9,7 +9,7 @@ splits:
   test: [200000, 200300]
 seeds: 3
 training:
-  steps: 100000
+  steps: 60000
   episodes: 16
   learning_rate: 5e-3
   decay: true

@@ -78,5 +78,5 @@ presets:
     training: {steps: 2e6, episodes: 512, minibatches: 4, learning_rate: 3e-4}
     agents:
       none: {width: 304}
-      transformer: &large {width: 376, layers: 3, heads: 4}
+      transformer: &large {width: 384, layers: 3, heads: 4}
       masked: {<<: [*large, *transformer], padding: mask}

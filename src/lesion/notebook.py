@@ -92,6 +92,8 @@ def _task(env: Any) -> dict[str, Any]:
 def _agent(agent: Any, root: Path) -> dict[str, Any]:
     if isinstance(agent, str | PathLike):
         return {"load": fspath(agent)}
+    if isinstance(agent, type):
+        raise LesionError(f"agent should be an object, but is the class {agent.__name__}.")
     if not hasattr(agent, "get_vec_normalize_env"):
         return _hold(lambda: agent, "adapter")
     agent.save(root / "agent.zip")

@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers import RescaleAction
 from hallway import Echo
 from minigrid.wrappers import ImgObsWrapper
 from sb3_contrib import RecurrentPPO
@@ -110,6 +111,7 @@ def zips(here):
     VecNormalize(DummyVecEnv([made("Pendulum-v1", 9)])).save("others.pkl")
     for name in ("seed2", "seed10"):
         lively(PPO, "MlpPolicy", "CartPole-v1").save(name)
+    lively(PPO, "MlpPolicy", RescaleAction(gymnasium.make("Pendulum-v1"), -1, 1)).save("gentle")
     DQN("MlpPolicy", "CartPole-v1", buffer_size=1).save("dqn")
     (here / "cut.zip").write_bytes((here / "seed2.zip").read_bytes()[:5000])
 
@@ -132,6 +134,7 @@ def test_mistakes_are_named(zips, monkeypatch):
     assert "space Box(4,), but the task's is Box(3,)" in refusal("seed2.zip", "Pendulum-v1")
     assert "was trained under VecNormalize" in refusal("scaled.zip")
     assert "for shape (3,), not (4,)" in refusal("scaled.zip", normalize="others.pkl")
+    assert "Add the wrapper that rescaled them" in refusal("gentle.zip", "Pendulum-v1")
     assert "2 files for 1 runs" in refusal("scaled.zip", normalize="*.pkl")
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     assert "pip install stable-baselines3 sb3-contrib" in refusal("seed2.zip")

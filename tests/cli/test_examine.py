@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from lesion.cli.main import app
 from lesion.plan.checked import check_study
 from lesion.scaffold.examine import Order, scaffold_examination
+from lesion.scaffold.gathering import named_files
 from lesion.study.file import StudyFile
 
 
@@ -79,3 +80,10 @@ def test_the_folder_gets_the_users_modules_and_warns_of_what_does_not_repeat(min
 def test_init_copies_a_study_that_is_valid(here, study):
     assert CliRunner().invoke(app, ["init", "new", "--study", study]).exit_code == 0
     assert check_study(StudyFile(here / f"new/config/studies/{study}.yaml"), "quick").subjects
+
+
+def test_files_keep_the_order_in_which_they_are_named(mine):
+    for name in ("final.zip", "run10.zip", "run9.zip"):
+        Path(name).touch()
+    found = named_files(["final", "run*.zip", "damaged.zip"])
+    assert [path.stem for path in found] == ["final", "run9", "run10", "damaged"]

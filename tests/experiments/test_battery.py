@@ -4,7 +4,10 @@ import builders
 import numpy as np
 import pytest
 from builders import pdf_text, read, run_steps, verdicts
+from hallway import Hallway
+from handmade import uses_hint
 
+import lesion
 from lesion.agents.adapter import AdapterAgent
 from lesion.errors import LesionError
 from lesion.provenance.files import read_json
@@ -65,7 +68,6 @@ def test_an_agent_without_state_learns_what_it_looks_at(here):
     assert reliance(folder) == {
         "occlude key=idle": "no",
         "occlude key=number": "yes",
-        "swap key=idle": "no",
         "swap key=number": "yes",
     }
     text = pdf_text()
@@ -91,6 +93,25 @@ def test_what_does_not_repeat_gets_no_paired_result(here, task, agent, cause):
     assert set(estimates["condition"]) == {"control", "b"}
     assert not estimates["metric"].str.endswith("_change").any()
     assert cause in read_json(folder / "levels.json")["unrepeatable"]["it"]
+
+
+def test_memory_outside_the_state_is_caught(here):
+    folder = study("{id: hallway:Hallway}", "{adapter: handmade:Secretive}", "conditions: {}")
+    assert verdicts(folder)["it"] == ["n/a"] * 3
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("int", "only whole numbers"), ("float", "broke the")])
+def test_a_state_that_noise_does_not_suit_gets_no_result_for_it(here, kind, cause):
+    agent = f"{{adapter: handmade:Tabular, options: {{kind: {kind}}}}}"
+    folder = study("{id: hallway:Hallway}", agent, "conditions: {a: {do: noise, sigma: 2, at: 2}}")
+    assert cause in read(folder, "estimates").query("condition == 'a'")["note"].iloc[0]
+    assert verdicts(folder)["it"] == ["yes"] * 3
+
+
+def test_one_environment_cannot_serve_all_episodes():
+    env = Hallway()
+    with pytest.raises(LesionError, match="the same environment each time"):
+        lesion.examine(lambda: env, uses_hint())
 
 
 def test_a_task_that_never_ends_is_cut_and_the_report_says_where(here):

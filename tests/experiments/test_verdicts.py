@@ -99,7 +99,9 @@ def test_repeated_episodes_and_task_metrics_are_counted(here):
     folder = run_steps(f"""
         {SPLITS}
         task: {{id: hallway:Countdown, options: {{steps: 4, mask: [1, 1]}}, metrics: steps_taken}}
-        agents: {{it: {{adapter: handmade:stateless}}}}
+        agents: {{it: {{memory: none}}}}
+        training: {{steps: 1, episodes: 2}}
+        seeds: 1
     """)
     audit = read_json(folder / "audit/audit.json")["variants"][""]
     assert (audit["distinct"], audit["in_training"]) == (2, 600)
@@ -109,10 +111,8 @@ def test_repeated_episodes_and_task_metrics_are_counted(here):
 def test_repeats_are_found_when_training_has_a_shorter_time_limit(here):
     options = "{size: 5, walls: empty, mouse: [0, 0], cheese: [4, 4]}"
     study = f"task: {{id: lesion/Cheese-v0, options: {options}}}\n"
-    study += "training: {task: {time_limit: 5}}\n"
-    agents = (
-        "agents: {it: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 4}}}"
-    )
+    study += "training: {steps: 1, episodes: 2, task: {time_limit: 5}}\nseeds: 1\n"
+    agents = "agents: {it: {memory: none}}\nconditions: {}"
     audit = read_json(run_steps(SPLITS + study + agents, until="audit") / "audit/audit.json")
     assert audit["variants"][""]["in_training"] == 600
 

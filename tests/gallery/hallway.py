@@ -90,7 +90,7 @@ class Echo(gymnasium.Env):
         "tuple": (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(4)]), lambda n: (0, n)),
         "dict": (
             spaces.Dict(idle=spaces.Box(0, 1, (2,)), number=spaces.Discrete(4)),
-            lambda n: {"idle": np.zeros(2, np.float32), "number": n},
+            lambda n: {"idle": np.ones(2, np.float32), "number": n},
         ),
         "text": (spaces.Text(20), lambda n: f"say {['one', 'two', 'three', 'it'][n]}"),
     }

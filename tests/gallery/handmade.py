@@ -109,3 +109,31 @@ class Moody(Stateless):
 class Misshapen(Stateless):
     def step(self, observation, state, mask):
         return np.zeros((len(observation), 1), int), None
+
+
+class Secretive(Keeper):
+    """Keeps the cue on itself, and returns no state."""
+
+    def __init__(self):
+        super().__init__(slice(0, 2), uses=True)
+
+    def initial_state(self, batch):
+        self.kept = super().initial_state(batch)
+
+    def step(self, observation, state, mask):
+        action, self.kept = super().step(observation, self.kept, mask)
+        return action, None
+
+
+class Tabular:
+    """Its state is the action to take, which no other number can stand for."""
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def initial_state(self, batch):
+        return np.zeros(batch, self.kind)
+
+    def step(self, observation, state, mask):
+        state = np.maximum(state, observation[:, 1]).astype(self.kind)
+        return mask[:, 1] * np.rint(state).astype(int), state

@@ -65,6 +65,12 @@ class Sb3Zip:
                     f"task's is {_brief(own)}. Name the environment that it was trained on, with "
                     "the same options and wrappers."
                 )
+        theirs, own = self._space("action"), task.actions.space
+        if isinstance(own, spaces.Box) and theirs != own:
+            raise LesionError(
+                f"{self.path} was trained with the actions {theirs}, but the task's are {own}. "
+                "Add the wrapper that rescaled them."
+            )
         if self._data.get("_last_original_obs") is not None and not normalize:
             raise LesionError(
                 f"{self.path} was trained under VecNormalize, and would act at random without its "
@@ -83,7 +89,7 @@ class Sb3Zip:
 
 
 def _form(space: Space, transposed: bool = False) -> Any:
-    """What must agree. Bounds need not, and the library moves a picture's channels first."""
+    """What must agree. The library moves a picture's channels first."""
     if isinstance(space, spaces.Dict):
         return {key: _form(part, transposed) for key, part in space.items()}
     shape = space.shape or ()

@@ -18,7 +18,7 @@ VERDICT_ANALYSES: Entries = {PROBE: {"do": "probe", "at": "decision", "baselines
 
 # This stands in for an `analyses` section that a study leaves out.
 STANDARD_ANALYSES: Entries = {"probes": {"do": "probe"}}
-_MOST_KEYS, _MOST_CHANNELS, _SLICES = 8, 6, 4
+_MOST_CHANNELS, _SLICES = 6, 4
 
 
 def standard_conditions(space: Space) -> Entries:
@@ -38,7 +38,7 @@ def _pieces(space: Space) -> dict[str, Any]:
     """A sweep over the observation: its keys, its few channels, or else quarters of it."""
     parts = parts_of(space)
     if OBSERVATION not in parts:
-        return {"key": [name.partition(".")[2] for name in parts][:_MOST_KEYS]}
+        return {"key": [name.partition(".")[2] for name in parts]}
     shape = space.shape or (1,)
     if 1 < shape[-1] <= _MOST_CHANNELS:
         return {"channel": list(range(shape[-1]))}

@@ -30,6 +30,8 @@ class Trial:
     """The step of each test episode's first edit; NEVER leaves the pair out."""
     metrics: dict[str, Callable[[Trace], np.ndarray]] = field(default_factory=dict)
     """The intervention's own metrics, each a value per episode of the fork."""
+    objections: list[Callable[[], str | None]] = field(default_factory=list)
+    """Each may say, once the fork is played, why it shows nothing."""
 
     def __post_init__(self) -> None:
         self.first = self.timing.first(self.lab.test.control).copy()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lesion.agents.adapter import AdapterAgent
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.intervention import Trial, intervention_of
 from lesion.experiments.lab import Lab
@@ -66,7 +67,19 @@ def play_level(
     if (trial.first == NEVER).all():
         decides = "decision" in (timing.at, timing.during)
         raise Unavailable(f"no episode {'has a decision step' if decides else 'is that long'}.")
-    fork = lab.test.fork([*intervention.hooks(trial), *readers], trial.first)
+    fork = _fork(lab, [*intervention.hooks(trial), *readers], trial)
+    for reason in filter(None, (objection() for objection in trial.objections)):
+        raise Unavailable(reason)
     if (trial.first == NEVER).all():
         raise Unavailable("no episode has a donor that reaches this point.")
     return Played(lab, lab, fork, trial)
+
+
+def _fork(lab: Lab, hooks: list[Hook], trial: Trial) -> Trace:
+    try:
+        return lab.test.fork(hooks, trial.first)
+    except Exception as error:
+        # The control played well, so the edit gave a user's agent something that it cannot take.
+        if isinstance(error, Unavailable) or not isinstance(lab.test.player.agent, AdapterAgent):
+            raise
+        raise Unavailable(f"the edit broke the agent ({type(error).__name__}: {error})") from error

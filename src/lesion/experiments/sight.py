@@ -3,6 +3,7 @@
 import builtins
 import re
 from abc import abstractmethod
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from lesion.study.fields import Index, KeyMistake
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import OBSERVATION, Space, parts_of
 
+_IDLE = "the edit changed nothing, as that part is the same in every episode at each step."
 _AXIS = re.compile(r"\.\.\.|-?\d{1,9}|(-?\d{1,9})?:(-?\d{1,9})?")
 
 
@@ -66,15 +68,20 @@ class SightEdit(Intervention):
                 raise SettingError((key,), f"lies outside {name}, of shape {space.shape or ()}.")
 
     def hooks(self, trial: Trial) -> list[Hook]:
-        when, parts = trial.timing.firing(trial.first), self._parts(trial.lab.task)
-        return [Hook(site, when, self._within(self.edit(trial, site))) for site in parts]
+        when, changed = trial.timing.firing(trial.first), np.zeros(len(trial.first), bool)
+        trial.objections.append(lambda: None if changed.any() else _IDLE)
+        return [
+            Hook(site, when, partial(self._within, self.edit(trial, site), changed))
+            for site in self._parts(trial.lab.task)
+        ]
 
-    def _within(self, visit: Visit) -> Visit:
-        def whole(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            values[self.index] = visit(values[self.index], episodes, step)
-            return values
-
-        return whole
+    def _within(
+        self, visit: Visit, changed: np.ndarray, values: np.ndarray, episodes: np.ndarray, step: int
+    ) -> np.ndarray:
+        before = values[self.index].copy()
+        values[self.index] = visit(before, episodes, step)
+        changed[episodes] |= (values[self.index] != before).reshape(len(before), -1).any(axis=1)
+        return values
 
     def _axes(self) -> list[str]:
         return [] if self.slice is None else self.slice.replace(" ", "").split(",")

@@ -152,6 +152,7 @@ class StudyJobs:
                 name: _sorted(task.model_dump()) for name, task in self._study.tasks().items()
             },
             "training": _sorted(self._study.training.task),
+            "trains": bool(self.training),
         }
         modules = [*task_modules(self._study.task), *self._drawing()]
         return self._add("audit", settings, self.splits, {"audit": "audit"}, modules=modules)

@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, with_interval
 from lesion.stats.horizon import HORIZON
-from lesion.stats.verdicts import MEMORYLESS
+from lesion.stats.verdicts import HIDDEN, MEMORYLESS
 
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
     "stores-cue": ("stores the cue", "does not store the cue"),
     "uses-cue": ("uses the stored cue", "does not use a stored cue"),
+}
+_SIGHT = {
+    "yes": "relies on {}",
+    "mixed": "is hurt by just one of hiding and swapping {}",
+    "no": "does not rely on {}",
 }
 # Of several variants' verdicts, the first one listed here is stated.
 _OF_THE_TASK = {
@@ -33,6 +38,7 @@ def answer(results: Results, hindsight: bool) -> str:
     parts = [
         _scores(results),
         *_unrepeatable(results),
+        *_hiding(results),
         *_verdicts(results),
         *_horizons(results),
         *_clocks(results),
@@ -44,7 +50,8 @@ def answer(results: Results, hindsight: bool) -> str:
         _of_the_task(results, MEMORYLESS),
         _claims(results, hindsight),
     ]
-    return " ".join(filter(None, [*parts, _published(results), _failures(results)]))
+    text = " ".join(filter(None, [*parts, _published(results), _failures(results)]))
+    return text + " († One run, so the interval covers test episodes only.)" * ("†" in text)
 
 
 def _scores(results: Results) -> str:
@@ -66,11 +73,10 @@ def _scores(results: Results) -> str:
 def _verdicts(results: Results) -> Iterator[str]:
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for agent in results.agents:
-        rows = results.find("verdicts", agent=agent)
-        stateless = (rows["runs"] == 0).all() and (rows["verdict"] == "no").all()
-        groups[() if stateless else tuple(rows["verdict"])].append(agent)
+        verdicts = tuple(results.find("verdicts", agent=agent)["verdict"])
+        groups[() if _is_stateless(results, agent) else verdicts].append(agent)
     for verdicts, agents in groups.items():
-        who = f"Each of {names(agents)}" if len(agents) > 1 else f"The agent {names(agents)}"
+        who = f"Each of {names(agents)}" if len(agents) > 1 else _named(agents[0])
         pairs = list(zip(_PHRASES.values(), verdicts, strict=False))
         known = [phrases[verdict == "no"] for phrases, verdict in pairs if verdict in ("yes", "no")]
         unsettled = [phrases[0] for phrases, verdict in pairs if verdict == "inconclusive"]
@@ -80,16 +86,28 @@ def _verdicts(results: Results) -> Iterator[str]:
             yield f"It is not settled whether {who[0].lower()}{who[1:]} {listing(unsettled, 'or')}."
 
 
+def _named(agent: str) -> str:
+    return "The agent" if agent == "agent" else f"The agent {code(agent)}"
+
+
 def _unrepeatable(results: Results) -> Iterator[str]:
     if causes := results.facts["unrepeatable"]:
         yield f"There is no paired result for {names(causes)}, as {next(iter(causes.values()))}"
 
 
+def _hiding(results: Results) -> Iterator[str]:
+    for row in results.find("verdicts", question="needs-memory", note=HIDDEN).itertuples():
+        yield f"The memory of {code(row.agent)} could not be tested: {HIDDEN}"
+
+
 def _horizons(results: Results) -> Iterator[str]:
     for row in results.find(metric=HORIZON).dropna(subset="estimate").itertuples():
+        cut = " Episodes were cut at the step limit, so it may be longer."
         yield (
             f"The memory horizon of {code(row.agent)} is {with_interval(row, HORIZON)} steps: "
             "wipes that far apart cost half as much as a wipe at every step."
+            + cut
+            * bool(results.facts["cut"][row.agent])
         )
 
 
@@ -104,15 +122,25 @@ def _clocks(results: Results) -> Iterator[str]:
 
 
 def _sight(results: Results) -> Iterator[str]:
-    swaps = results.find("reliance", do="swap")
-    for agent, rows in swaps.groupby("agent", sort=False):
-        parts = []
-        for verdict, phrase in (("yes", "relies on"), ("no", "does not rely on")):
-            found = rows[rows["verdict"] == verdict].itertuples()
-            if shown := [row.level.replace("=", " ") or row.condition for row in found]:
-                parts.append(f"{phrase} {names(shown)}")
-        if parts:
-            yield f"Judged by swapping what it sees, {code(agent)} {'; it '.join(parts)}."
+    """A part is idle only if neither edit hurts: a swap cannot show one that all episodes share."""
+    edits = results.table("reliance").query("do != 'patch'")
+    for agent, rows in edits.groupby("agent", sort=False):
+        parts = defaultdict(list)
+        for level, own in rows.groupby("level", sort=False):
+            found, name = set(own["verdict"]), code(level.replace("=", " "))
+            key = "mixed" if {"yes", "no"} <= found else "yes" if "yes" in found else min(found)
+            parts[key].append(name if level else "its observation")
+        said = [text.format(listing(parts[key])) for key, text in _SIGHT.items() if parts[key]]
+        if said:
+            yield f"Of what it sees, {code(agent)} {'; it '.join(said)}."
+        from_outside = not next(iter(results.locks[agent].values()))["rule"]
+        if from_outside and _is_stateless(results, agent):
+            yield "Any history inside its observation, as from frame stacking, is not a state."
+
+
+def _is_stateless(results: Results, agent: str) -> bool:
+    rows = results.find("verdicts", agent=agent)
+    return bool((rows["runs"] == 0).all() and (rows["verdict"] == "no").all())
 
 
 def _mechanism(results: Results) -> Iterator[str]:

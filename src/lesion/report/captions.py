@@ -73,7 +73,10 @@ def caption(figure: dict[str, Any], results: Results, study: Study) -> str:
             )
         case "sweeps":
             shown = listing(figure["metrics"])
-            return f"Test {shown} along each sweep; levels are spaced evenly. {guide}"
+            return (
+                f"Test {shown} along each sweep. Levels are spaced evenly, and count only the "
+                f"episodes that reach the edit. {guide}"
+            )
     return _analysis(figure["analysis"], study)
 
 
@@ -90,7 +93,7 @@ def replay_caption(study: str, shown: dict[str, Any]) -> str:
         f"{shown['episode']} of {code(shown['agent'])}, run {shown['run']}, without and with "
         f"{code(shown['condition'])}{level}.{lines} The case is "
         "picked, not typical: the most harmful intervention, in the first episode that it spoils, "
-        "if it spoils any."
+        "if it spoils any. The task is shown as it is, before any edit of the observation."
     )
 
 

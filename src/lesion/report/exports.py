@@ -14,7 +14,7 @@ from lesion.stats.sheets import as_text
 def export_table(table: Block, folder: Path) -> None:
     with (folder / f"{table['name']}.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(
-            [as_text(re.sub(r"\s", " ", cell)) for cell in line]
+            [as_text(re.sub(r"\s", " ", re.sub("[\ue000\ue001]", "", cell))) for cell in line]
             for line in [table["header"], *table["rows"]]
         )
     (folder / f"{table['name']}.tex").write_text(tabular(table), encoding="utf-8")

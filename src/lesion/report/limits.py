@@ -59,11 +59,15 @@ def _protocol(results: Results, study: Study) -> Iterator[str]:
 
 def _episodes(results: Results) -> Iterator[str]:
     for variant, audit in results.audit["variants"].items():
-        yield (
+        text = (
             f"{variant and f'Under {variant}: '}{audit['distinct']:,} of the "
-            f"{audit['test_episodes']:,} test episodes are distinct, and {audit['in_training']:,} "
-            f"also occur among the first {audit['train_seeds_scanned']:,} train seeds."
+            f"{audit['test_episodes']:,} test episodes are distinct"
         )
+        if scanned := audit["train_seeds_scanned"]:
+            text += (
+                f", and {audit['in_training']:,} also occur among the first {scanned:,} train seeds"
+            )
+        yield f"{text}."
     short = results.table("estimates").query("missing > 0 and metric == 'return'")
     for name, rows in short.groupby("condition", sort=False):
         most = counted(int(rows["missing"].max()), "episode")

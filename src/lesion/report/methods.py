@@ -8,7 +8,7 @@ from lesion.study.model import Study
 
 _EDITS = {
     "reset": "resetting the state",
-    "noise": "adding Gaussian noise to it",
+    "noise": "adding Gaussian noise to the state",
     "zero": "zeroing units",
     "patch": "patching in a value from a donor episode",
     "occlude": "hiding part of the observation",
@@ -24,7 +24,9 @@ def protocol(study: Study, results: Results) -> str:
     task += f", wrapped in {names(study.task.wrappers)}" if study.task.wrappers else ""
     task += f", which each agent meets as {listing(variants)}." if variants else "."
     episodes = len(range(*study.splits.test))
-    test = f"Each run played {episodes:,} test episodes per condition."
+    test = f"Each run played {episodes:,} test episodes per condition"
+    cut = any(results.facts["cut"].values())
+    test += f", each cut after {study.task.max_steps:,} steps if it had not ended." if cut else "."
     return " ".join([task, *_training(study, results), *_outsiders(study, results), test])
 
 
@@ -36,7 +38,12 @@ def methods(study: Study, results: Results) -> str:
         *_interventions(results),
         "Intervals are at 95%. They join Student's interval over the runs with a score interval "
         "over episodes (Student's, for a mean); with a single run they cover episodes only.",
-        f"An effect counts if its whole interval lies beyond {study.verdicts.margin:g}.",
+        f"An effect counts if its whole interval lies beyond {100 * study.verdicts.margin:g}"
+        + (
+            " points of success."
+            if results.headline == "success"
+            else "% of the agent's lead in return over a random policy."
+        ),
     ]
     if study.claims:
         claims = counted(len(study.claims), "claim")

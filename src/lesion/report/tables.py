@@ -9,7 +9,15 @@ import pandas as pd
 from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.results import Results
-from lesion.report.wording import claim_text, number, p_value, settings_text, unit, with_interval
+from lesion.report.wording import (
+    claim_text,
+    code,
+    number,
+    p_value,
+    settings_text,
+    unit,
+    with_interval,
+)
 from lesion.study.model import Study
 
 _AGENTS_PER_TABLE = 4
@@ -88,7 +96,8 @@ def reliance(results: Results, study: Study) -> Iterator[Block]:
         caption = (
             "Whether the agent relies on a part of what it sees, or on its state being that of "
             f"its own episode: yes if the edit costs more than {study.verdicts.margin:g}. An "
-            "occluded input may be one that the agent never met, so a swap is the better evidence."
+            "occluded input may be one that the agent never met; a swap cannot show a part that "
+            "is alike in all episodes."
         )
         header = ["agent", "condition", "hurts", "effect", "basis"]
         yield blocks.table("reliance", caption, header, rows, (4,))
@@ -211,7 +220,7 @@ def _status(lock: dict[str, Any]) -> str:
 
 def _unavailable(results: Results, name: str) -> str:
     measured = set(results.find(source=name).dropna(subset="estimate")["agent"])
-    return ", ".join(agent for agent in results.agents if agent not in measured)
+    return ", ".join(code(agent) for agent in results.agents if agent not in measured)
 
 
 def _holding(row: Any) -> str:

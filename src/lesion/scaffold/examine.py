@@ -1,6 +1,7 @@
 """Writes the study `examine`, of an environment and an agent that exist already."""
 
 import io
+import re
 import sys
 from contextlib import chdir
 from dataclasses import dataclass, field
@@ -57,6 +58,7 @@ def scaffold_examination(order: Order, folder: Path) -> Trial:
                 trial = try_out(checked, AGENT)
         except LesionError as error:
             cause = error.cause if isinstance(error, FileError) else str(error)
+            cause = re.sub(r"\b(agents|normalize)/\d+-", "", cause)  # the user's name for the file
             hint = " Bring data files along with --include." * ("FileNotFoundError" in cause)
             raise LesionError(cause + hint) from None
         trial = Trial(order.episodes or trial.episodes, trial.warnings)
@@ -135,4 +137,6 @@ def _reference(name: str, default: str = "") -> str:
     if not _is_script(name):
         return name
     path, _, inside = name.partition(":")
+    if not (inside or default):
+        raise LesionError(f"say which class or function of {path} to take, as in {path}:Name.")
     return f"{Path(path).stem}:{inside or default}"

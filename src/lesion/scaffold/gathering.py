@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lesion.errors import LesionError
-from lesion.plan.outside import find_files, natural_order
+from lesion.plan.outside import find_files
 from lesion.provenance.fingerprint import Fingerprints
 
 
 def named_files(patterns: Iterable[str]) -> list[Path]:
-    """Stable-Baselines3 adds `.zip` to the name that it is given, so that may be left out."""
+    """In the order given. Stable-Baselines3 adds `.zip` to a name, so that may be left out."""
     found: dict[Path, str] = {}
     for pattern in patterns:
         if Path(pattern).is_dir() and not Path(f"{pattern}.zip").is_file():
@@ -22,7 +22,7 @@ def named_files(patterns: Iterable[str]) -> list[Path]:
         except LesionError:
             raise LesionError(f"there is no file '{pattern}'.") from None
         found |= {Path(file).resolve(): file for file in files}
-    return [Path(file) for file in sorted(found.values(), key=natural_order)]
+    return [Path(file) for file in found.values()]
 
 
 def copy_files(files: list[Path], draft: Path, folder: str) -> str:

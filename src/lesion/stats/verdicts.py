@@ -1,6 +1,6 @@
 """Answers to the standard questions, from the battery that every study runs."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from lesion.study.conditions import CONTROL
 Audit = dict[str, Any]
 QUESTIONS = ("needs-memory", "stores-cue", "uses-cue")
 MEMORYLESS = "memoryless-suffices"
+HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
 _RELIANCE = ["agent", "condition", "level", "do", "verdict", *describe(None), "note"]
 _NO_LEAD = "the agent has no clear lead over a random policy."
 
@@ -30,11 +31,14 @@ def verdict(effect: Estimate, margin: float) -> str:
 def judge(
     data: Measurements,
     audits: dict[str, Audit],
-    stateful: dict[str, bool],
+    stateful: Mapping[str, bool | None],
     margin: float,
     aimless: Collection[str] = (),
 ) -> pd.DataFrame:
-    """`audits` holds, for each agent, the audit of its task. The `aimless` act at random."""
+    """`audits` holds, for each agent, the audit of its task. The `aimless` act at random.
+
+    `stateful` is None for an agent with memory that interventions cannot reach.
+    """
     rows = [
         {"agent": agent, "question": question, **answer}
         for agent in data.levels
@@ -43,7 +47,8 @@ def judge(
         )
     ]
     for variant, audit in {audit["variant"]: audit for audit in audits.values()}.items():
-        own = {a: stateful[a] for a in data.levels if audits[a] is audit and a not in aimless}
+        rivals = (a for a in data.levels if audits[a] is audit and a not in aimless)
+        own = {a: bool(stateful[a]) for a in rivals if stateful[a] is not None}
         for question, answer in (
             ("task-leaks", _task_leaks(audit, margin)),
             (MEMORYLESS, _memoryless(data, own, audit, margin)),
@@ -71,8 +76,11 @@ def _loss(data: Measurements, key: Key, metric: str) -> Estimate | None:
 
 
 def _answers(
-    data: Measurements, agent: str, audit: Audit, stateful: bool, margin: float
+    data: Measurements, agent: str, audit: Audit, stateful: bool | None, margin: float
 ) -> Iterator[Row]:
+    if stateful is None:
+        yield from (_answer("n/a", None, HIDDEN) for _ in QUESTIONS)
+        return
     if not stateful:
         yield from (_answer("no", None, "the agent has no state.") for _ in QUESTIONS)
         return

@@ -15,6 +15,7 @@ def run(job: Context) -> None:
     folder = job.outputs["audit"]
     folder.mkdir(exist_ok=True)
     splits = {name: job.split(name) for name in job.inputs}
+    train = splits["train"] if job.settings["trains"] else range(0)
     audits, pictures = {}, None
     for variant, settings in job.settings["tasks"].items():
         task = TaskSettings.parse(settings)
@@ -27,7 +28,7 @@ def run(job: Context) -> None:
             "random": scores(lab.test.control),
             "random_reach": float(1.96 * returns.std() / len(returns) ** 0.5),
             "leak": find_leak(lab.validation, lab.test),
-            **overlap(lab.test.player, trainer, splits["test"], splits["train"]),
+            **overlap(lab.test.player, trainer, splits["test"], train),
         }
         pictures = save_pictures(task, lab.test, folder) if pictures is None else pictures
     write_json(folder / "audit.json", {"variants": audits, "pictures": pictures})

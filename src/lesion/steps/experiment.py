@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lesion.experiments.examination import Examination
+from lesion.experiments.hiding import hides_memory
 from lesion.experiments.lab import Lab
 from lesion.experiments.locked import open_locked
 from lesion.provenance.files import read_json, write_json
@@ -32,6 +33,7 @@ def run(job: Context) -> None:
         "out_of_reach": float(control.cue_further_back_than(settings["reach"] or np.inf).mean()),
         "cut": float((control.length == lab.settings.max_steps).mean()),
         "unrepeatable": lab.test.unrepeatable,
+        "hides_memory": not lab.test.unrepeatable and hides_memory(lab.validation),
         "tells_success": any(
             rows["success"].null_count < len(rows) for rows in examination.played.values()
         ),

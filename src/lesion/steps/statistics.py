@@ -35,7 +35,8 @@ def run(job: Context) -> None:
         Measurements(Groups(job.outputs["episodes"]), measures, levels),
         job.settings["margin"],
     )
-    stateful = {agent: note["state_size"] > 0 for (agent, _), note in notes.items()}
+    stateful: dict[str, bool | None] = {a: n["state_size"] > 0 for (a, _), n in notes.items()}
+    stateful |= {agent: None for (agent, _), note in notes.items() if note["hides_memory"]}
     tables = {
         **_estimates(data, next(iter(audits.values()))["test_episodes"]),
         "verdicts": judge(data, audits, stateful, margin, job.settings["aimless"]),

@@ -19,7 +19,12 @@ class GymnasiumTask(Task):
     def __init__(self, make: Callable[[], Env], metrics: Sequence[str] = ()) -> None:
         self._make = make
         self._metrics = metrics
-        self._envs = [make()]
+        self._envs = [make(), make()]
+        if self._envs[0].unwrapped is self._envs[1].unwrapped:
+            raise LesionError(
+                "the function gives the same environment each time, but every episode needs its "
+                "own. Make a new one inside it."
+            )
         self.actions, self._space = Actions(self._envs[0].action_space), _space_of(self._envs[0])
         if not flat_size(self.observation_space):
             raise LesionError(f"the observations ({self.observation_space}) hold no numbers.")

@@ -15,8 +15,10 @@ from lesion.rollout.choice import Choice
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
 from lesion.tasks.actions import Actions
+from lesion.tasks.base import BatchedTask
 
-_BATCH_STEPS = 1000  # bounds the scan of the train range, to about a second
+# These bound the scan of the train range to a few seconds; a Gymnasium task steps one by one.
+_BATCH_STEPS, _GYMNASIUM_STEPS = 1000, 200
 _FIRST_STEPS = 200
 
 
@@ -33,7 +35,8 @@ def overlap(tester: Player, trainer: Player, test: range, train: range) -> dict[
     views = _views(tester, test)
     seen: set[int] = set()
     scanned = steps = shared = 0
-    while scanned < len(train) and steps < _BATCH_STEPS:
+    most = _BATCH_STEPS if isinstance(trainer.task, BatchedTask) else _GYMNASIUM_STEPS
+    while scanned < len(train) and steps < most:
         found = _views(trainer, train[scanned : scanned + trainer.task.batch_size])
         shared = shared or min(views.shape[1], found.shape[1])  # the time limits may differ
         seen.update(_identities(found[:, :shared]))

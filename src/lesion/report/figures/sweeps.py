@@ -75,4 +75,5 @@ def draw_sweep(panel: Axes, results: Results, rows: pd.DataFrame, levels: Levels
 
 def _is_amount(swept: dict[str, Any]) -> bool:
     """Only amounts are joined by a line: between two names there is nothing."""
-    return len(swept) == 1 and spell(*swept.values()).lstrip("-")[:1].isdigit()
+    named = len(swept) != 1 or swept.keys() & {"key", "channel", "slice"}
+    return not named and spell(*swept.values()).lstrip("-")[:1].isdigit()

@@ -3,6 +3,7 @@
 import errno
 import importlib
 import io
+import os
 import resource
 import sys
 import time
@@ -55,6 +56,8 @@ def run_job(job: Job, voice: Voice) -> None:
             return
         extend_import_path(job.import_path)
         keep_freed_memory()
+        for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame draws, but needs no screen
+            os.environ.setdefault(driver, "dummy")
         job = replace(job, device=use_device(job.device))
         workspace = Workspace(job, causes(job))
         if workspace.recover():

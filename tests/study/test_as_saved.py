@@ -78,6 +78,8 @@ MANY = "".join(f"  a{i}: {{memory: none}}\n" for i in range(9))
         (CLEAN.encode("latin-1"), "it.yaml:1: this is not UTF-8 text"),
         (typed("0.001", "'0,001'"), "it.yaml:4: training.learning_rate: should be a valid number"),
         (typed("  other", "\tother"), "Indent with spaces"),
+        (typed("task: {id", "task:\u00a0{id"), "no-break spaces"),
+        (f"```yaml\n{CLEAN}```".encode(), "Remove the ``` lines"),
         (typed("other", "../../up"), "cannot be a name"),
         (typed("far", "/tmp/x"), "cannot be a name"),
         (typed("seeds: 2", "presets: {..: {}}"), "cannot be a name"),

@@ -25,7 +25,7 @@ def receipts(project):
 def test_sigkill_at_a_seeded_moment_in_every_kind_of_rule(built, tmp_path):
     project, moments = Project.create(tmp_path / "killed"), random.Random(7)
     paths = f"{ROOT / 'tests/gallery/assassin'}:{project.folder / 'src'}"
-    for rule in "split train hash select gather experiment audit statistics claims figures replay pdf".split():
+    for rule in RULES.split("|"):
         finished = receipts(project)
         # One job at a time, and only as far as this rule: each kill then finds its own victim.
         command = f"exec snakemake --cores 1 report --until {rule}"

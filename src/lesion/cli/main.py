@@ -1,6 +1,8 @@
 """The `lesion` command."""
 
+import io
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +22,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _any_terminal() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # one that lacks a character shows a ? for it
+        sys.stdout.reconfigure(errors="replace")
 
 
 @contextmanager

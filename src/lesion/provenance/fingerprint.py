@@ -42,7 +42,8 @@ class Fingerprints:
         self._sources: dict[str, Source | None] = {}
         self._is_library = cache(_is_library)
         self._closure = cache(self._walk)
-        self._memo, self._parsed = memo, {}
+        self._memo = memo
+        self._parsed: dict[str, list[Any]] = {}
         with suppress(OSError, ValueError):
             self._parsed = json.loads(memo.read_bytes()) if memo else {}
         self._known = len(self._parsed)

@@ -50,9 +50,9 @@ def read_document(path: Path) -> Document:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            root = yaml.compose(_text(path))
+            root = yaml.compose(text := _text(path))
     except MarkedYAMLError as error:
-        raise _syntax_error(path, error) from None
+        raise _syntax_error(path, error, text) from None
     except (YAMLError, RecursionError, AssertionError) as error:
         raise FileError(path, 1, f"this is not valid YAML: {str(error).splitlines()[0]}") from None
     if not isinstance(root, MappingNode):
@@ -77,14 +77,18 @@ def _text(path: Path) -> str:
         raise FileError(path, line, "this is not UTF-8 text; save the file as UTF-8.") from None
 
 
-def _syntax_error(path: Path, error: MarkedYAMLError) -> FileError:
+def _syntax_error(path: Path, error: MarkedYAMLError, text: str) -> FileError:
     mark = error.problem_mark or error.context_mark
     cause = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
     if "'\\t'" in str(error.problem):
         cause += ". Indent with spaces, not tabs"
-    if "mapping values are not allowed" in str(error.problem):
+    if "\u00a0" in text:
+        cause += ". The file holds no-break spaces, as copied from a web page; retype them"
+    elif "```" in text:
+        cause += ". Remove the ``` lines of Markdown"
+    elif "mapping values are not allowed" in str(error.problem):
         cause += ". Check the indentation, and put text that holds ': ' in quotes"
     return FileError(path, mark.line + 1 if mark else 1, cause + ".")
 

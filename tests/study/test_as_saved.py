@@ -88,7 +88,7 @@ MANY = "".join(f"  a{i}: {{memory: none}}\n" for i in range(9))
         (typed("seeds: 2", "seeds: 1000", "agents:\n", f"agents:\n{MANY}"), "44,000 jobs"),
         (typed("seeds: 2", "splits: {test: [1e6, 1e12]}"), "the limit is 100,000"),
         (typed("2\n", "100\nsplits: {test: [2e5, 3e5]}\n"), "10,000,000 episodes over all runs"),
-        (typed("width: 16", "width: 1e9"), "width: is 1e+09; the limit is 100,000"),
+        (typed("width: 16", "width: 1e9"), "width: is 1e+09; the limit is 8,192"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

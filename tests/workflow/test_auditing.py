@@ -1,6 +1,7 @@
 """`lesion verify`, `why` and `clean`, on results of the real workflow."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -79,19 +80,26 @@ def split():
     return ONE / "splits/test.json", "shares seeds with results/quick/one/splits/validation.json"
 
 
+def report():
+    path = Path("reports/quick/tables/one/claims.csv")
+    replace(path, "inconclusive", "supported")
+    return path, "claims.csv: does not follow from the tables and figures"
+
+
 def test_sound_results_pass_and_nothing_changes(lesion):
     before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
-    assert lesion("verify --replay 6").endswith("Every link holds.\n")
+    output = lesion("verify --replay 6")
+    assert output.startswith("Replayed 6 of 6") and output.endswith("Every link holds.\n")
     assert {path: path.stat().st_mtime_ns for path in Path().rglob("*")} == before
     assert "no results at the preset full" in lesion("verify --preset full", 2)
 
 
-@pytest.mark.parametrize("tamper", [checkpoint, selection, episode, estimate, split])
+@pytest.mark.parametrize("tamper", [checkpoint, selection, episode, estimate, split, report])
 def test_tampering_is_named_even_if_the_receipts_are_mended(lesion, tamper):
     path, finding = tamper()
-    assert f"broken: {path}: is not what " in lesion("verify one", 1)
+    assert f"broken: {path}: is not what " in lesion("verify", 1)
     mend_receipts()
-    output = lesion("verify one", 1)
+    output = lesion("verify", 1)
     assert "is not what" not in output
     assert finding in output
 
@@ -106,6 +114,12 @@ def test_only_a_replay_catches_episodes_forged_at_their_source(lesion):
     lesion("verify one")
     output = lesion("verify one --replay 1", 1)
     assert f"{RUN}: does not play again as recorded: return is 7.0" in output
+
+
+def test_one_run_counted_twice(lesion, project):
+    shutil.copy("weights/a.txt", "weights/b.txt")
+    project.run("snakemake results --config studies=two --until select")
+    assert "selects the very weights that the run mine/0 does" in lesion("verify two", 1)
 
 
 def test_a_test_result_upstream_of_a_selection(lesion):
@@ -151,6 +165,7 @@ def test_clean_removes_only_what_a_dropped_run_left(lesion):
     replace(Path("config/studies/one.yaml"), "seeds: [0]", "seeds: [5]")
     replace(Path("config/config.yaml"), "one, two", "one")
     (ONE / "runs/gru/0/notes.txt").write_text("mine")
+    shutil.copytree(ONE, ONE.with_name("backup"))
     before = set(Path().glob("re*/**/*.*"))
     assert f"{RUN}\n" in lesion("clean")
     assert set(Path().glob("re*/**/*.*")) == before
@@ -159,6 +174,7 @@ def test_clean_removes_only_what_a_dropped_run_left(lesion):
     assert all(
         "/gru/0" in path or (path.startswith("reports/") and "/two" in path) for path in gone
     )
+    assert not any("backup" in path for path in gone)
     assert [path.name for path in ONE.glob("**/gru/0*/*")] == ["notes.txt"]
 
 

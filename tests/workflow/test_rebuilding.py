@@ -15,6 +15,7 @@ def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project
     project.edit("src/lesion/training/ppo.py", '"""PPO on', '# why\n"""Our PPO on')
     project.edit("hallway.py", '"""The cue shows', '"""A cue shows')
     project.run("find config src weights results/quick/one/splits -type f -exec touch {} +")
+    project.run("cd results/quick/one/runs/gru/0; mkdir .saved; touch notes.txt .saved/curve.csv")
     assert project.is_idle()
 
 

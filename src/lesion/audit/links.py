@@ -29,7 +29,7 @@ def check_receipt(job: Job, records: Records) -> Iterator[Broken]:
         state = "is damaged" if Path(job.receipt).exists() else "is missing"
         yield Broken(job.receipt, f"{state}, so nothing shows that {job.label} finished.")
         return
-    now = as_it_stands(job, records.hash)
+    now = as_it_stands(job, records.hash, receipt)
     if data_hash(receipt["study"]) != receipt["settings"]:
         yield Broken(job.receipt, "its settings are not those of which it holds the hash.")
     if now["settings"] != receipt["settings"]:
@@ -60,6 +60,17 @@ def check_splits(jobs: StudyJobs) -> Iterator[Broken]:
             yield Broken(other, f"shares seeds with {one}, from {max(a.start, b.start)}.")
 
 
+def check_runs_differ(jobs: StudyJobs) -> Iterator[Broken]:
+    """One run counted twice would pass for a replication."""
+    first: dict[tuple[str, str], str] = {}
+    for run, job in jobs.experiments.items():
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # named elsewhere
+            lock = job.inputs["lock"]
+            key = (run.partition("/")[0], read_json(Path(lock))["selected"]["sha256"])
+            if first.setdefault(key, run) != run:
+                yield Broken(lock, f"selects the very weights that the run {first[key]} does.")
+
+
 def check_order(records: Records) -> Iterator[Broken]:
     """No path may lead from a test split to a training or a selection."""
     clean: set[str] = set()
@@ -80,7 +91,7 @@ def check_order(records: Records) -> Iterator[Broken]:
 
 
 def other_versions(records: Records) -> Iterator[str]:
-    recorded = {pair for one in records.receipts for pair in one.get("versions", {}).items()}
+    recorded = {pair for one in records.receipts for pair in one["versions"].items()}
     installed = versions([name for name, _ in recorded])
     for name, version in sorted(recorded):
         if (own := installed.get(name, "none")) != version:

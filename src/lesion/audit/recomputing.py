@@ -31,11 +31,13 @@ FOLLOWS_FROM = {
     "gather": "the runs' locks",
     "statistics": "the runs' episodes",
     "claims": "the episodes",
+    "pdf": "the tables and figures",
 }
 _NAMING = "agent run condition analysis source question claim figure level episode metric".split()
 
 
-def recompute(job: Job) -> Iterator[Broken]:
+def recompute(job: Job, same_typst: bool) -> Iterator[Broken]:
+    """Another version of Typst writes another PDF, so then only the files beside it count."""
     with tempfile.TemporaryDirectory(prefix="lesion-") as folder:
         try:
             fresh = run_inline(job, Path(), Path(folder))
@@ -43,8 +45,12 @@ def recompute(job: Job) -> Iterator[Broken]:
             yield Broken(job.receipt, f"{job.label} cannot be done again ({error}).")
             return
         for name, path in job.outputs.items():
-            if Path(path).is_file() and (where := _difference(Path(path), fresh[name])):
-                yield Broken(path, f"does not follow from {FOLLOWS_FROM[job.rule]}: {where}.")
+            for file in sorted(fresh[name].iterdir()) if fresh[name].is_dir() else [fresh[name]]:
+                stored = Path(path, file.relative_to(fresh[name]))
+                comparable = stored.is_file() and (same_typst or stored.suffix != ".pdf")
+                if comparable and (where := _difference(stored, file)):
+                    cause = f"does not follow from {FOLLOWS_FROM[job.rule]}: {where}."
+                    yield Broken(stored.as_posix(), cause)
 
 
 def check_seeds(job: Job) -> Iterator[Broken]:
@@ -60,10 +66,11 @@ def check_seeds(job: Job) -> Iterator[Broken]:
         yield Broken(path, f"cannot be checked against the test split ({error}).")
 
 
-def replay(studies: list[StudyJobs], count: int, seed: int) -> Iterator[Broken]:
-    """Plays `count` recorded episodes again, drawn evenly from the studies.
+def replay(studies: list[StudyJobs], count: int, seed: int) -> Iterator[Broken | None]:
+    """Plays recorded episodes again, drawn evenly from the studies. None is one that agreed.
 
     A donor may be any other test episode, so all of the drawn one's level are played and compared.
+    A run that does not repeat cannot be checked, and gives nothing.
     """
     rng, played = chance.generator("verify", seed), set()
     for draw in range(count):
@@ -72,24 +79,30 @@ def replay(studies: list[StudyJobs], count: int, seed: int) -> Iterator[Broken]:
         path = job.outputs["episodes"]
         try:
             episodes = Groups(Path(path))
-            left = [key for key in episodes.keys if (path, key) not in played]
-            if left and not read_json(Path(job.outputs["levels"]))["unrepeatable"]:
+            if left := [key for key in episodes.keys if (path, key) not in played]:
                 played.add((path, key := left[rng.integers(len(left))]))
-                if where := _row_difference(episodes.read(key).to_pandas(), _play(job, *key)):
-                    yield Broken(path, f"does not play again as recorded: {where}.")
+                if (again := _play(job, *key)) is not None:
+                    where = _row_difference(episodes.read(key).to_pandas()[again.columns], again)
+                    yield (
+                        Broken(path, f"does not play again as recorded: {where}.")
+                        if where
+                        else None
+                    )
         except Exception as error:
             yield Broken(path, f"cannot be played again ({error}).")
 
 
-def _play(job: Job, name: str, level: str) -> pd.DataFrame:
+def _play(job: Job, name: str, level: str) -> pd.DataFrame | None:
     lab = open_lab(_context(job), job.settings, Path(job.inputs["lock"]))
+    if lab.test.unrepeatable:
+        return None
     if name == CONTROL:
         played = Played(lab, lab, lab.test.control)
     else:
         condition = Condition.parse(job.settings["conditions"][name])
         (own,) = (one for one in levels(condition) if label(one.swept) == level)
         played = play_level(lab, name, condition, own)
-    return pa.table(played.columns()).to_pandas()
+    return pa.table({"condition": [name] * len(lab.test.schedule), **played.columns()}).to_pandas()
 
 
 def _context(job: Job) -> Context:
@@ -104,6 +117,8 @@ def _difference(stored: Path, fresh: Path) -> str | None:
     try:
         if stored.suffix == ".json":
             return _json_difference(read_json(stored), read_json(fresh), "")
+        if stored.parts[0] == "reports":
+            return "they give other text"
         pairs = zip(_frames(stored), _frames(fresh), strict=True)
         return next(filter(None, (_row_difference(*pair) for pair in pairs)), None)
     except (LesionError, ValueError, KeyError, TypeError, AttributeError, OSError) as error:
@@ -131,6 +146,8 @@ def _json_difference(stored: object, fresh: object, keys: str) -> str | None:
 def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame) -> str | None:
     if len(stored) != len(fresh):
         return f"it has {len(stored):,} rows, but should have {len(fresh):,}"
+    if added := [name for name in stored if name not in fresh]:
+        return f"it has a column '{added[0]}' too many"
     for column in fresh:
         one, other = stored[column], fresh[column]
         if one.dtype.kind == other.dtype.kind == "f":

@@ -9,7 +9,9 @@ from lesion.provenance.files import file_hash, read_json
 
 Receipt = dict[str, Any]
 MISSING = "missing"
-_PARTS = {"job": str, "settings": str, "code": dict, "inputs": dict, "outputs": dict, "study": dict}
+_PARTS = {"job": str, "settings": str} | dict.fromkeys(
+    ("code", "inputs", "outputs", "study", "versions"), dict
+)
 
 
 def read_receipt(path: Path) -> Receipt | None:
@@ -31,9 +33,15 @@ def receipt_paths(preset: str) -> list[Path]:
     return sorted([*own, *Path("reports", preset).glob("receipts/**/*.json")])
 
 
+def _is_at_home(receipt: Receipt) -> bool:
+    """False for one in a copy of a study's folder, such as a backup."""
+    name = "/".join(receipt["job"].partition(" ")[2].split("/")[:2])
+    return bool(receipt["path"].startswith(("reports/", f"results/{name}/")))
+
+
 class Records:
     def __init__(self, paths: Iterable[Path]) -> None:
-        self.receipts = list(filter(None, map(read_receipt, paths)))
+        self.receipts = [one for one in map(read_receipt, paths) if one and _is_at_home(one)]
         self.hash = cache(lambda path: file_hash(path) if path.is_file() else MISSING)
         self._makers: dict[str, list[Receipt]] = {}
         for receipt in self.receipts:

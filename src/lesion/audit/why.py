@@ -20,6 +20,7 @@ def why_file(file: Path) -> Node:
     receipt = records.maker(path)
     if receipt is None:
         cause = "no receipt names it" if file.exists() else "there is no such file"
+        cause = "this is a folder" if file.is_dir() else cause
         raise LesionError(
             f"{path}: {cause}. In the project folder, name a file under results/ or reports/."
         )
@@ -41,8 +42,9 @@ def why_claim(preset: str, study: str, name: str) -> Node:
     def concerns(one: Receipt) -> bool:
         return rule_of(one) != "experiment" or one["job"].split("/")[-2] in agents
 
-    rows = read_csv(Path(path)).query("claim == @name").dropna(axis=1).to_dict("records")
-    chain = _Chain(records, concerns).node(receipt, [path])
+    chain, rows = _Chain(records, concerns).node(receipt, [path]), []
+    if not chain["changed"]:
+        rows = read_csv(Path(path)).query("claim == @name").dropna(axis=1).to_dict("records")
     return {"claim": name, "statement": claim, "result": next(iter(rows), {}), "from": [chain]}
 
 

@@ -7,12 +7,20 @@ from pathlib import Path
 
 import typer
 
-from lesion.audit.links import Broken, check_order, check_receipt, check_splits, other_versions
+from lesion.audit.links import (
+    Broken,
+    check_order,
+    check_receipt,
+    check_runs_differ,
+    check_splits,
+    other_versions,
+)
 from lesion.audit.recomputing import FOLLOWS_FROM, check_seeds, recompute, replay
 from lesion.audit.records import Records
 from lesion.errors import LesionError
 from lesion.plan.project import Plan
 from lesion.provenance.job import Job
+from lesion.steps.launch.machine import use_device
 
 
 def verify_results(overrides: dict[str, object], replays: int, seed: int | None) -> bool:
@@ -27,18 +35,27 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
             f"make them with: snakemake --cores 8 report --config preset={plan.preset}"
         )
     records, seed = Records(Path(job.receipt) for job in jobs), _or_random(seed)
-    broken = dict.fromkeys(_broken_links(plan, jobs, records))
-    broken |= dict.fromkeys(replay(plan.studies, replays, seed))
+    notes = list(other_versions(records))
+    same_typst = not any(" typst " in note for note in notes)
+    if any(receipt.get("device") == "cuda" for receipt in records.receipts) and replays:
+        notes.append(f"results were made on a GPU, and are replayed on {use_device('auto')}.")
+    replayed = list(replay(plan.studies, replays, seed))
+    broken = dict.fromkeys(
+        [*_broken_links(plan, jobs, records, same_typst), *filter(None, replayed)]
+    )
     for link in broken:
         typer.echo(f"broken: {link.place}: {link.cause}")
-    for note in other_versions(records):
+    for note in [
+        *notes,
+        *["with another typst, the PDF is checked by its hash alone."] * (not same_typst),
+    ]:
         typer.echo(f"note: {note}")
+    if replays:
+        short = "; the rest were drawn before, or do not repeat" * (len(replayed) < replays)
+        typer.echo(f"Replayed {len(replayed):,} of {replays:,} (--seed {seed}){short}.")
     files = {path for receipt in records.receipts for path in receipt["outputs"]}
-    played = f", and up to {replays:,} replays (--seed {seed})" * bool(replays)
     outcome = f"Broken links: {len(broken):,}." if broken else "Every link holds."
-    typer.echo(
-        f"Checked {len(jobs):,} jobs and {len(files):,} files of {plan.preset}{played}. {outcome}"
-    )
+    typer.echo(f"Checked {len(jobs):,} jobs and {len(files):,} files of {plan.preset}. {outcome}")
     return not broken
 
 
@@ -47,14 +64,17 @@ def _or_random(seed: int | None) -> int:
     return secrets.randbelow(10**6) if seed is None else seed
 
 
-def _broken_links(plan: Plan, jobs: list[Job], records: Records) -> Iterator[Broken]:
+def _broken_links(
+    plan: Plan, jobs: list[Job], records: Records, same_typst: bool
+) -> Iterator[Broken]:
     for job in jobs:
         yield from check_receipt(job, records)
     for study in plan.studies:
         yield from check_splits(study)
+        yield from check_runs_differ(study)
     yield from check_order(records)
     for job in (job for job in jobs if Path(job.receipt).exists()):
         if job.rule == "experiment":
             yield from check_seeds(job)
         elif job.rule in FOLLOWS_FROM:
-            yield from recompute(job)
+            yield from recompute(job, same_typst)

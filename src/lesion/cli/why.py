@@ -42,7 +42,9 @@ def _lines(node: Node) -> Iterator[str]:
         yield f"states: {_brief(node['statement'])}"
         yield f"result: {_brief(node['result'])}"
         return
-    yield node.get("job", "from outside the workflow") + " (see above)" * ("told_above" in node)
+    lost = any(path.startswith(("results/", "reports/")) for path in node["files"])
+    origin = "NO RECEIPT says what made this" if lost else "from outside the workflow"
+    yield node.get("job", origin) + " (see above)" * ("told_above" in node)
     yield from (f"{path} HAS CHANGED since" for path in node["changed"])
     if "told_above" in node:
         return

@@ -12,6 +12,7 @@ MAX_EPISODES = 100_000
 MAX_ROWS = 5_000_000
 """Of episodes.parquet in one job's memory: one run's, or one level's over all runs."""
 MAX_OPTION = 100_000
+_NETWORK = {"width": 8192, "layers": 100}
 _JOBS_A_RUN = 4
 
 
@@ -32,6 +33,10 @@ def check_size(study: Study) -> None:
         refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
     for subject in study.subjects().values():
         refuse_above(MAX_EPISODES, subject.training.episodes, ("training", "episodes"), "episodes")
+        for key, limit in _NETWORK.items():
+            if isinstance(size := getattr(subject.agent, key, 0), int) and size > limit:
+                cause = f"is {min(size, 1e300):.6g}; the limit is {limit:,}."
+                raise SettingError(("agents", subject.base, key), cause)
         own = subject.agent.model_dump(exclude={"training", "options"})
         check_options(own, ("agents", subject.base))
 
@@ -53,5 +58,5 @@ def _numbers(value: Any) -> Iterator[float]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _numbers(item)
-    elif isinstance(value, int | float):
+    elif isinstance(value, int | float) and value == value:  # NaN has a message of its own
         yield max(-1e300, min(value, 1e300))

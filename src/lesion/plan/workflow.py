@@ -11,6 +11,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -69,7 +70,8 @@ class Flow:
         def function(wildcards: Any) -> str:
             if self._workflow.dryrun:
                 return "ticket"
-            content = self._job(rule, wildcards).to_json()
+            job = self._job(rule, wildcards)
+            content = replace(job, device=_device(job)).to_json()
             path = SCRATCH / "jobs" / f"{data_hash(content.decode())[:24]}.json"
             if not path.exists():
                 write_atomically(path, content)
@@ -81,8 +83,7 @@ class Flow:
         """A job's share of the resource `gpu`."""
 
         def function(wildcards: Any) -> int:
-            device = self._job(rule, wildcards).device
-            return int(device == "cuda" or (device == "auto" and gpu_count() > 0))
+            return int(_device(self._job(rule, wildcards)) == "cuda")
 
         return function
 
@@ -181,6 +182,11 @@ class Flow:
                     "computed again. To reuse it, stop now and run `dvc pull`.",
                     file=sys.stderr,
                 )
+
+
+def _device(job: Job) -> str:
+    """Settled here, so that a job never takes a GPU that it has not asked for."""
+    return job.device if job.device != "auto" else "cuda" if gpu_count() else "cpu"
 
 
 def _stop(message: str) -> NoReturn:

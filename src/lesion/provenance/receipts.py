@@ -1,7 +1,7 @@
 """Receipts: the hashes of a finished job's settings, code, inputs and outputs."""
 
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -19,11 +19,7 @@ _DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow", "ruamel": "ruamel.
 
 def causes(job: Job, hasher: Hasher = file_hash) -> dict[str, Any]:
     """What the job's outputs follow from, as it stands now."""
-    return {
-        "settings": data_hash(job.settings),
-        "code": {name: _tree_hash(name, planned, hasher) for name, planned in job.code.items()},
-        "inputs": _hashes(job.inputs.values(), hasher),
-    }
+    return {**_settings_and_code(job, hasher), "inputs": _hashes(job.inputs.values(), hasher)}
 
 
 def write_receipt(
@@ -43,16 +39,30 @@ def write_receipt(
 def receipt_matches(job: Job, hasher: Hasher = file_hash) -> bool:
     try:
         receipt = read_json(Path(job.receipt))
-        now = as_it_stands(job, hasher)
+        now = as_it_stands(job, hasher, receipt)
         intact = data_hash(receipt["study"]) == receipt["settings"]
         return intact and all(receipt[key] == value for key, value in now.items())
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return False  # a file is missing, or the receipt is damaged
 
 
-def as_it_stands(job: Job, hasher: Hasher) -> dict[str, Any]:
-    """What a matching receipt holds."""
-    return {**causes(job, hasher), "outputs": _hashes(job.outputs.values(), hasher)}
+def as_it_stands(job: Job, hasher: Hasher, receipt: dict[str, Any]) -> dict[str, Any]:
+    """What the receipt would hold now. A file that someone has put into a folder does not count."""
+    now = _settings_and_code(job, hasher)
+    for side, paths in (("inputs", job.inputs), ("outputs", job.outputs)):
+        files = (file for path in paths.values() for file in _named(path, receipt[side]))
+        now[side] = {file: hasher(_path(file)) for file in files}
+    return now
+
+
+def _named(path: str, recorded: Collection[str]) -> list[str]:
+    inside = [] if path in recorded else [file for file in recorded if file.startswith(f"{path}/")]
+    return inside or [path]
+
+
+def _settings_and_code(job: Job, hasher: Hasher) -> dict[str, Any]:
+    code = {name: _tree_hash(name, planned, hasher) for name, planned in job.code.items()}
+    return {"settings": data_hash(job.settings), "code": code}
 
 
 def _tree_hash(module: str, planned: dict[str, str], hasher: Hasher) -> str:
@@ -71,7 +81,7 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     # Hidden files are a file manager's or an editor's, not results.
-    return [file for file in path.rglob("[!.]*") if file.is_file()]
+    return [file for file in path.glob("[!.]*") if file.is_file()]
 
 
 def versions(libraries: list[str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from lesion.steps.context import Context
 
 
 def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
-    """The job's `results/` lie in these folders instead. Returns its outputs."""
+    """The job's `results/` and `reports/` lie in these folders instead. Returns its outputs."""
     inputs = {name: _moved(path, read_from) for name, path in job.inputs.items()}
     outputs = {name: _moved(path, write_to) for name, path in job.outputs.items()}
     for path in outputs.values():
@@ -19,4 +19,4 @@ def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
 
 
 def _moved(path: str, root: Path) -> Path:
-    return root / path if path.startswith("results/") else Path(path)
+    return root / path if path.startswith(("results/", "reports/")) else Path(path)

@@ -1,9 +1,14 @@
 """Readies the process for a job: its memory allocator, and the device of its networks."""
 
 import ctypes
+import fcntl
+import itertools
+import os
+import socket
 from contextlib import suppress
 
 from lesion.errors import LesionError
+from lesion.provenance.lock import SCRATCH
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
 
@@ -26,6 +31,17 @@ def use_device(wanted: str) -> str:
         if wanted == "auto":
             return "cpu"
         raise LesionError(f"device is cuda, but torch {torch.__version__} finds no GPU here.")
-    freest = max(range(torch.cuda.device_count()), key=lambda i: torch.cuda.mem_get_info(i)[0])
-    torch.set_default_device(f"cuda:{freest}")
+    torch.set_default_device(f"cuda:{claim_gpu(torch.cuda.device_count())}")
     return "cuda"
+
+
+def claim_gpu(count: int) -> int:
+    """The first of the least shared. The claim is a lock, held until this process ends."""
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    for slot in itertools.count():
+        lock = os.open(SCRATCH / f"gpu-{socket.gethostname()}-{slot}", os.O_CREAT | os.O_WRONLY)
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        os.close(lock)
+    return slot % count

@@ -80,6 +80,7 @@ class _GymnasiumBatch(Batch):
         ]
         self._observations = [observation for observation, _ in starts]
         self._infos = [info for _, info in starts]
+        self._keys: set[str] = set().union(*self._infos)
         self.cues = [_cue(info) if task.cues else None for info in self._infos]
 
     def observe(self) -> Frame:
@@ -92,11 +93,15 @@ class _GymnasiumBatch(Batch):
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        space, rows = self._task.actions, np.flatnonzero(active).tolist()
+        first = space.single and space.for_env(np.zeros(()))
+        moves = (actions + first).tolist() if space.single else list(map(space.for_env, actions))
         reward = np.zeros(len(active))
         terminated, truncated = np.zeros((2, len(active)), bool)
-        for i in np.flatnonzero(active):
-            result = self._envs[i].step(self._task.actions.for_env(actions[i]))
+        for i in rows:
+            result = self._envs[i].step(moves[i])
             self._observations[i], reward[i], terminated[i], truncated[i], self._infos[i] = result
+        self._keys = set().union(*self._infos)
         metrics = {
             key: np.array([info.get(key, np.nan) for info in self._infos], float)
             for key in self._metrics
@@ -105,18 +110,18 @@ class _GymnasiumBatch(Batch):
 
     def _label(self, key: str) -> np.ndarray | None:
         """Many environments set a flag only where it is true."""
-        if not any(key in info for info in self._infos):
+        if key not in self._keys:
             return None
         return np.array([bool(info.get(key, False)) for info in self._infos])
 
     def _answer(self) -> np.ndarray | None:
-        if not (self._task.actions.single and any("answer" in info for info in self._infos)):
+        if not (self._task.actions.single and "answer" in self._keys):
             return None
         first = self._task.actions.for_env(np.zeros(()))
         return np.array([info.get("answer", NO_ANSWER + first) - first for info in self._infos])
 
     def _mask(self) -> np.ndarray | None:
-        if not (self._task.actions.counts and any("action_mask" in info for info in self._infos)):
+        if not (self._task.actions.counts and "action_mask" in self._keys):
             return None
         free = np.ones(self._task.action_count, bool)
         masks = [_flat_mask(info.get("action_mask", free)) for info in self._infos]

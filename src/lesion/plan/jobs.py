@@ -14,6 +14,7 @@ from lesion.plan.subjects import CheckedSubject
 from lesion.provenance.files import file_hash
 from lesion.provenance.job import Job
 from lesion.study.agents import AgentSettings
+from lesion.study.model import RANDOM_POLICY
 from lesion.study.training import method_module
 from lesion.tasks.opening import task_modules
 
@@ -172,7 +173,7 @@ class StudyJobs:
             "aimless": [
                 name
                 for name, one in self.checked.subjects.items()
-                if one.subject.agent.adapter == "lesion.agents.random_policy:RandomPolicy"
+                if one.subject.agent.adapter == RANDOM_POLICY
             ],
         }
         inputs = {

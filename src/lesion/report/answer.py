@@ -55,19 +55,24 @@ def answer(results: Results, hindsight: bool) -> str:
 
 
 def _scores(results: Results) -> str:
-    parts = []
-    for metric in (results.headline, *results.task_metrics[:2]):
-        rows = results.find(source="control", metric=metric).itertuples()
-        scores = [f"{with_interval(row, metric)} for {code(row.agent)}" for row in rows]
-        parts.append(f"{metric} is {listing(scores)}")
-    for name, levels in results.sources("condition").items():
-        if len(levels) == 1 and name != "control" and results.method(name) is None:
-            rows = results.find(source=name, metric=results.headline).itertuples()
-            scores = [
-                f"{with_interval(row, results.headline)} for {code(row.agent)}" for row in rows
-            ]
-            parts.append(f"under {code(name)}, {results.headline} is {listing(scores)}")
+    """The control, and the changed task if there is just one."""
+    metrics = (results.headline, *results.task_metrics[:2])
+    parts = [f"{metric} is {_by_agent(results, 'control', metric)}" for metric in metrics]
+    changed = [
+        name
+        for name, levels in results.sources("condition").items()
+        if len(levels) == 1 and name != "control" and results.method(name) is None
+    ]
+    for name in changed if len(changed) == 1 else []:
+        parts.append(f"under {code(name)}, {metrics[0]} is {_by_agent(results, name, metrics[0])}")
     return f"On test episodes, {'; '.join(parts)}."
+
+
+def _by_agent(results: Results, source: str, metric: str) -> str:
+    groups = defaultdict(list)
+    for row in results.find(source=source, metric=metric).itertuples():
+        groups[with_interval(row, metric)].append(row.agent)
+    return ", ".join(f"{score} for {names(agents)}" for score, agents in groups.items())
 
 
 def _verdicts(results: Results) -> Iterator[str]:
@@ -77,6 +82,7 @@ def _verdicts(results: Results) -> Iterator[str]:
         groups[() if _is_stateless(results, agent) else verdicts].append(agent)
     for verdicts, agents in groups.items():
         who = f"Each of {names(agents)}" if len(agents) > 1 else _named(agents[0])
+        who = "Every agent" if len(agents) == len(results.agents) > 2 and verdicts else who
         pairs = list(zip(_PHRASES.values(), verdicts, strict=False))
         known = [phrases[verdict == "no"] for phrases, verdict in pairs if verdict in ("yes", "no")]
         unsettled = [phrases[0] for phrases, verdict in pairs if verdict == "inconclusive"]
@@ -160,11 +166,9 @@ def _mechanism(results: Results) -> Iterator[str]:
 
 
 def _radius(results: Results) -> Iterator[str]:
-    for row in results.find(metric="radius").itertuples():
-        yield (
-            f"By {code(row.source)}, the cheese's pull on {code(row.agent)} halves within "
-            f"{with_interval(row)} cells."
-        )
+    for source in results.find(metric="radius")["source"].unique():
+        radii = _by_agent(results, source, "radius")
+        yield f"By {code(source)}, the distance in cells at which the cheese's pull halves is {radii}."
 
 
 def _wiring(results: Results) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from importlib import metadata
 
-from lesion.report import blocks
+from lesion.report import blocks, tables
 from lesion.report.blocks import Block
 from lesion.report.chapter import Chapter
 from lesion.report.wording import settings_text
@@ -50,6 +50,7 @@ def study_appendix(chapter: Chapter) -> Iterator[Block]:
         rows.append([f"agent {name}", settings_text(agent.model_dump(exclude_unset=True))])
     caption = f"Splits and settings of {chapter.name}."
     yield blocks.table("settings", caption, ["setting", "value"], rows, (1,))
+    yield tables.runs(chapter.results)
     rows = [
         [
             agent,

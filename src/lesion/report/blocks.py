@@ -15,6 +15,10 @@ def paragraph(text: str, lead: str = "") -> Block:
     return {"kind": "paragraph", "text": text, "lead": lead}
 
 
+def answer(question: str, text: str) -> Block:
+    return {"kind": "answer", "question": question, "text": text}
+
+
 def notice(text: str) -> Block:
     return {"kind": "notice", "text": text}
 

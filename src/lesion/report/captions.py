@@ -39,7 +39,7 @@ _ANALYSES = {
     ),
     "difference": (
         "How much the cheese changes each layer, ‖with − without‖ / √size, as the mouse moves away "
-        "from it through an empty maze; the mean over runs."
+        "from it through an empty maze; the mean over runs, on a square-root scale."
     ),
     "forks": (
         "At junctions where the ways to the cheese and to the top-right corner part: the cheese's "
@@ -58,7 +58,7 @@ def caption(figure: dict[str, Any], results: Results, study: Study) -> str:
     guide = f"The dashed line is {floor}. {_MARKS}"
     match figure["kind"]:
         case "task":
-            return "One test episode, as the task draws it for people."
+            return "A random policy in one test episode, as the task draws it for people."
         case "learning":
             return (
                 f"Learning curves, a line per run: {figure['metric']} on validation episodes "

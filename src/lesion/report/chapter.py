@@ -28,14 +28,14 @@ class Chapter:
     def title(self) -> str:
         return self.study.title or f"What do the agents of {self.name} use?"
 
-    def content(self) -> Iterator[Block]:
+    def content(self, new_page: bool) -> Iterator[Block]:
         study, results = self.study, self.results
-        yield blocks.heading(f"{self.name}: {self.title}", new_page=True)
+        yield blocks.heading(f"{self.name}: {self.title}", new_page=new_page)
         yield blocks.paragraph(f"{study.description} {protocol(study, results)}".strip())
         yield from self._pictures("task")
         yield blocks.heading("Runs", 2)
         yield from self._pictures("learning")
-        yield tables.runs(results)
+        yield tables.scores(results)
         yield blocks.heading("Experiments", 2)
         yield from tables.conditions(results, self._conditions())
         yield from map(blocks.paragraph, self._wiring())

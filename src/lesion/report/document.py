@@ -28,7 +28,9 @@ class Report:
         self._summaries = {
             chapter.name: list(_summary(chapter, len(chapters))) for chapter in chapters
         }
-        self._bodies = {chapter.name: list(chapter.content()) for chapter in chapters}
+        self._bodies = {
+            chapter.name: list(chapter.content(chapter is chapters[0])) for chapter in chapters
+        }
         self._settings = {chapter.name: list(study_appendix(chapter)) for chapter in chapters}
         self._appendix = list(appendix(chapters, rules))
 
@@ -82,8 +84,8 @@ def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
 
 
 def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
-    lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer."
+    lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer"
     text = answer(chapter.results, chapter.registration["after_results"])
-    yield blocks.paragraph(f"{text} {chapter.study.scale}".strip(), lead)
+    yield blocks.answer(lead, f"{text} {chapter.study.scale}".strip())
     if studies == 1:
         yield tables.overview(chapter.results)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lesion.report.answer import failed_runs
+from lesion.report.methods import outsiders
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names
 from lesion.stats.intervals import exact
@@ -38,7 +39,7 @@ def _runs(results: Results) -> Iterator[str]:
 
 
 def _protocol(results: Results, study: Study) -> Iterator[str]:
-    if outside := [name for name, agent in study.agents.items() if not agent.trained]:
+    if outside := outsiders(study):
         yield (
             f"The selection of {names(outside)} was not locked by this workflow, which cannot "
             "tell whether the test episodes had a part in it."
@@ -92,6 +93,9 @@ def _gaps(results: Results) -> Iterator[str]:
     for reason, found in reasons.items():
         count = len(found["names"])
         what = names(found["names"]) if count <= 6 else f"{count} conditions and analyses"
-        yield f"Not measured for {names(found['agents'])} ({what}): {reason}"
+        if "no such site" in reason:
+            yield f"An agent takes no part in an experiment whose site it lacks ({what})."
+        else:
+            yield f"Not measured for {names(found['agents'])} ({what}): {reason}"
     for row in results.find("verdicts", question="task-leaks", verdict="n/a").itertuples():
         yield f"The task was not audited for leaks: {row.note}"

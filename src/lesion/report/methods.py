@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, settings_text
-from lesion.study.model import Study
+from lesion.study.model import RANDOM_POLICY, Study
 
 _EDITS = {
     "reset": "resetting the state",
@@ -28,6 +28,13 @@ def protocol(study: Study, results: Results) -> str:
     cut = any(results.facts["cut"].values())
     test += f", each cut after {study.task.max_steps:,} steps if it had not ended." if cut else "."
     return " ".join([task, *_training(study, results), *_outsiders(study, results), test])
+
+
+def outsiders(study: Study) -> list[str]:
+    """The agents that were trained and selected elsewhere."""
+    return [
+        n for n, one in study.agents.items() if not one.trained and one.adapter != RANDOM_POLICY
+    ]
 
 
 def methods(study: Study, results: Results) -> str:
@@ -70,7 +77,7 @@ def _training(study: Study, results: Results) -> Iterator[str]:
 
 def _outsiders(study: Study, results: Results) -> Iterator[str]:
     for name, runs in results.locks.items():
-        if not study.agents[name.partition(".")[0]].trained:
+        if name.partition(".")[0] in outsiders(study):
             yield (
                 f"The agent {code(name)} came from outside, as {counted(len(runs), 'run')}; "
                 "its selection was not locked by this workflow."

@@ -37,6 +37,20 @@ def overview(results: Results) -> Block:
     )
 
 
+def scores(results: Results) -> Block:
+    metric = results.headline
+    rows = [
+        [
+            row.agent,
+            with_interval(row, metric),
+            ", ".join(_score(x, metric) for x in results.runs(row)),
+        ]
+        for row in results.find(source="control", metric=metric).itertuples()
+    ]
+    caption = f"Test {metric}. The appendix has each run's selected step and validation score."
+    return blocks.table("scores", caption, ["agent", metric, "run by run"], rows, (2,))
+
+
 def runs(results: Results) -> Block:
     metric, rows = results.headline, []
     for agent, locks in results.locks.items():
@@ -68,13 +82,15 @@ def verdicts(results: Results, study: Study) -> Block:
             row.note.rstrip("."),
         ]
         for row in results.table("verdicts").itertuples()
+        if row.verdict != "n/a" or "info['cue']" not in row.note
     ]
     caption = (
         f"Verdicts. An effect wholly above {study.verdicts.margin:g} gives yes, one wholly within "
         "that margin no. needs-memory resets the state at every step. stores-cue probes the state "
         "at the decision. uses-cue gives the agent a donor's state there, and compares a donor "
         "with the same cue to one with another. memoryless-suffices is yes where the best policy "
-        "without a state falls short of the best agent by less than the margin."
+        "without a state falls short of the best agent by less than the margin. Questions about "
+        "the cue are left out if the task gives none."
     )
     return blocks.table(
         "verdicts", caption, ["agent", "question", "verdict", "effect", "basis"], rows, (4,)
@@ -138,7 +154,7 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
     rows = [
         [
             f"{row.claim}: {claim_text(study.claims[row.claim])}",
-            with_interval(row, study.claims[row.claim].metric) + (row.level and f"\n{row.level}"),
+            with_interval(row, study.claims[row.claim].metric) + _deciding(row, study),
             _holding(row),
             p_value(row.p_adjusted),
             row.verdict + ("" if row.registered == "True" else "\n(exploratory)"),
@@ -183,6 +199,13 @@ def published(results: Results, study: Study) -> Iterator[Block]:
         yield blocks.table(
             "published", caption, ["figure", "published", "ours", "comparison"], rows
         )
+
+
+def _deciding(row: Any, study: Study) -> str:
+    """The level that decides a claim, less what the claim's own text fixes."""
+    fixed = [f"{k}=" for k, v in study.claims[row.claim].where.items() if not isinstance(v, list)]
+    free = [part for part in row.level.split(", ") if part and not part.startswith(tuple(fixed))]
+    return "".join(f"\n{part}" for part in free)
 
 
 def _effect(row: Any) -> str:

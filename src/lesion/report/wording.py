@@ -18,7 +18,7 @@ def number(value: float, metric: str = "") -> str:
     if pd.isna(value):
         return "n/a"
     size = abs(value)
-    places = 0 if size >= 100 else 1 if size >= 10 or metric == "horizon" else 3
+    places = 0 if size >= 100 else 1 if size >= 10 or metric in ("horizon", "radius") else 3
     text = f"{100 * value:.1f}" if metric in _RATES else f"{value:,.{places}f}"
     return text.replace("-", "−") if float(text.replace(",", "")) else text.lstrip("-")
 

@@ -208,4 +208,5 @@ def _from_measures(rows: list[dict[str, Any]]) -> Estimate | None:
         return _named(estimates.rate(values, float(counts.mean())), runs)
     spread = float(np.sqrt(np.square(spreads).mean()))
     found = estimates.mean_of_summaries(values, spread, float(counts.mean()))
-    return _named(replace(found, limits=(0, 1)) if rows[0]["metric"] in RATES else found, runs)
+    limits = {**dict.fromkeys(RATES, (0, 1)), "radius": (0, np.inf)}
+    return _named(replace(found, limits=limits.get(rows[0]["metric"], found.limits)), runs)

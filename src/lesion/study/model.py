@@ -15,6 +15,7 @@ from lesion.study.task import Evaluation, Splits, TaskSettings
 from lesion.study.training import Training
 
 MAX_RUNS = 1000
+RANDOM_POLICY = "lesion.agents.random_policy:RandomPolicy"
 RESERVED_PREFIX = "verdict-"
 Device = Literal["auto", "cpu", "cuda"]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from lesion.report.figures import style
@@ -26,6 +27,8 @@ def field(results: Results, name: str, levels: Levels) -> Figure:
     rows = results.find(source=name, metric="pull")
     draw_sweep(axes[4], results, rows, {k: v for k, v in levels.items() if v["distance"] != "all"})
     axes[4].set(ylabel="pull", title="all runs", ylim=(0, None))
+    for label in axes[4].get_xticklabels()[1::2]:
+        label.set_visible(False)
     style.add_legend(figure, results, list(rows["agent"]))
     return figure
 
@@ -59,7 +62,7 @@ def difference(results: Results, name: str, levels: Levels) -> Figure:
     figure, axes = style.panels(rows["agent"].nunique(), 2, 2.0)
     for panel, (agent, own) in zip(axes, rows.groupby("agent", sort=False), strict=True):
         table = own.pivot_table("estimate", "site", "cells", sort=False).sort_index(axis=1)
-        _heat(panel, table.to_numpy(), list(table.columns), list(table.index))
+        _heat(panel, table.to_numpy(), list(table.columns), list(table.index), power=0.5)
         panel.set(title=str(agent), xlabel="cells along the diagonal from the cheese")
     return figure
 
@@ -91,8 +94,12 @@ def _by_layer(panel: Axes, rows: pd.DataFrame, metric: str) -> None:
         panel.set(xlim=(0.3, 1.04), xticks=[0.5, 0.75, 1])
 
 
-def _heat(panel: Axes, values: np.ndarray, columns: list[int], sites: list[str]) -> None:
-    image = panel.imshow(values, cmap="Purples", vmin=0, aspect="auto", interpolation="none")
+def _heat(
+    panel: Axes, values: np.ndarray, columns: list[int], sites: list[str], power: float = 1
+) -> None:
+    image = panel.imshow(
+        values, "Purples", PowerNorm(power, vmin=0), aspect="auto", interpolation="none"
+    )
     every = -(-len(columns) // 8)
     panel.set_xticks(range(0, len(columns), every), map(str, columns[::every]))
     panel.set_yticks(range(len(sites)), map(_short, sites), size=7)

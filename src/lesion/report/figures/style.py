@@ -30,6 +30,7 @@ _USUAL = {
 }
 _SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
 _DOTS = {False: (2.6, 0), True: (0, -2.6)}  # points from an interval to the dots of its runs
+_LEGEND_CHARACTERS = 40  # what a figure of one panel has room for
 _LINES = ["-", "--", ":", "-."]
 SETTINGS: dict[Any, Any] = {
     "font.size": 8,
@@ -93,6 +94,8 @@ def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
         if agent in agents
     ]
     columns = min(len(handles), 5 if max(map(len, agents)) < 12 else 3)
+    if columns * max(map(len, agents)) > _LEGEND_CHARACTERS:
+        figure.set_figwidth(WIDTH)
     figure.legend(handles=handles, loc="outside upper center", ncols=columns)
 
 

@@ -65,7 +65,11 @@ def draw_sweep(panel: Axes, results: Results, rows: pd.DataFrame, levels: Levels
             style.mark(panel, places[row.level] + shift, row, results.runs(row), look, False)
     ticks = [", ".join(map(spell, swept.values())) for swept in levels.values()]
     crowded = len(ticks) * max(map(len, ticks)) > _CHARACTERS_PER_PANEL
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {
+        "rotation": 30 if len(ticks) < 10 else 55,
+        "ha": "right",
+        "rotation_mode": "anchor",
+    }
     panel.set_xticks(range(len(ticks)), ticks, **(slant if crowded else {}))
     panel.set(xlabel=", ".join(next(iter(levels.values()))), xlim=(-0.5, len(ticks) - 0.5))
     panel.grid(axis="x", visible=False)

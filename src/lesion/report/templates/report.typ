@@ -55,7 +55,7 @@
   let rows = calc.max(..b.nodes.values().map(at => at.at(1)))
   let dx = (465pt - w) / columns
   let corner(name) = (b.nodes.at(name).at(0) * dx, b.nodes.at(name).at(1) * dy + 34pt)
-  let drawing = box(width: 465pt, height: rows * dy + h + 44pt, {
+  let drawing = box(width: 465pt, height: rows * dy + h + 62pt, {
     for (from, to) in b.links {
       let ((x0, y0), (x1, y1)) = (corner(from), corner(to))
       let span = b.nodes.at(to).at(0) - b.nodes.at(from).at(0)
@@ -95,9 +95,13 @@
     heading(level: b.level, b.text)
   } else if b.kind == "paragraph" {
     par(if b.lead == "" { b.text } else [#strong(b.lead) #b.text])
+  } else if b.kind == "answer" {
+    set par(justify: false)
+    block(breakable: false, below: 1.1em)[#strong(b.question) \ #text(9.5pt, b.text)]
   } else if b.kind == "notice" {
     block(width: 100%, inset: 8pt, radius: 3pt, fill: rgb("#fdf0d5"), strong(b.text))
   } else if b.kind == "bullets" {
+    set par(justify: false)
     list(..b.items)
   } else if b.kind == "picture" {
     figure(image(b.path), caption: b.caption)

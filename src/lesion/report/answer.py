@@ -168,7 +168,7 @@ def _mechanism(results: Results) -> Iterator[str]:
 def _radius(results: Results) -> Iterator[str]:
     for source in results.find(metric="radius")["source"].unique():
         radii = _by_agent(results, source, "radius")
-        yield f"By {code(source)}, the distance in cells at which the cheese's pull halves is {radii}."
+        yield f"By {code(source)}, the cheese's pull halves within this many cells: {radii}."
 
 
 def _wiring(results: Results) -> str:

@@ -20,6 +20,7 @@ from lesion.study.conditions import Condition
 from lesion.study.task import TaskSettings
 from lesion.study.training import Training
 from lesion.tasks.opening import open_task
+from lesion.tasks.seal.rules import Seal
 from lesion.training.run import Course, Run
 
 WIDTH, SOLVED, CUT_OFF = 64, 0.95, 30
@@ -51,12 +52,17 @@ def training_seconds(task: TaskSettings, updates: int, envs: int, seed: int) -> 
     ours = timed(lambda: [run.update() for _ in range(updates)])
     steps = run.progress.steps - before
     model = peer.recurrent_ppo(task, training, WIDTH, steps // updates, envs, seed).learn(1)
-    theirs = timed(lambda: model.learn(steps // 8))
+    theirs = timed(lambda: model.learn(steps // 3))
     return 1e5 * ours / steps, 1e5 * theirs / model.num_timesteps
 
 
 def tmaze(envs: int, seed: int) -> Pair:
     return training_seconds(TaskSettings(id="lesion/TMaze-v0"), 24, envs, seed)
+
+
+def tmaze_in_minigrid(seed: int) -> Pair:
+    """Without our batched maze: both sides step the same MiniGrid class."""
+    return training_seconds(TaskSettings(id="lesion.tasks.tmaze.env:TMazeEnv"), 12, 128, seed)
 
 
 def popgym(envs: int, seed: int) -> Pair:
@@ -79,15 +85,22 @@ def seal(seed: int) -> Pair:
     return ours, min(theirs, CUT_OFF * ours)
 
 
+class SingleFile(Seal):
+    """The seal, played one episode at a time."""
+
+    @property
+    def batch_size(self) -> int:
+        return 1
+
+
 def conditions(seed: int) -> Pair:
-    """The loop is timed on 20 episodes and scaled to 1,000. It is the same code, one at a time."""
+    """The loop is timed on 20 episodes and scaled to 1,000."""
     sweep = Condition.parse({"do": "noise", "at": [4, 8, 16, 24], "sigma": [0.25, 0.5, 1, 2, 4]})
     network = Network(Blueprint.of(LSTM, open_task(SEAL)))
 
-    def examine(first: int, count: int) -> None:
-        splits = {"validation": VALIDATION, "test": range(first, first + count)}
-        lab = Lab(lambda _, task: NetworkAgent(network, task), SEAL, splits, seed)
-        Examination(lab, lambda text: None).run_condition("noise", sweep)
+    def examine(task: TaskSettings, count: int) -> float:
+        splits = {"validation": VALIDATION, "test": range(count)}
+        lab = Lab(lambda _, on: NetworkAgent(network, on), task, splits, seed)
+        return timed(lambda: Examination(lab, lambda text: None).run_condition("noise", sweep))
 
-    ours = timed(lambda: examine(0, 1000))
-    return ours, 50 * timed(lambda: [examine(episode, 1) for episode in range(20)])
+    return examine(SEAL, 1000), 50 * examine(TaskSettings(id="pairs:SingleFile"), 20)

@@ -16,28 +16,48 @@ from lesion.tasks.opening import make_env, open_task
 from lesion.tasks.spaces import flat_size, stack
 
 
-class AsLesionSees(gymnasium.Wrapper):
-    """The same numbers that lesion's agents get. The peer takes no mask, so a masked action
-    is replaced by the legal one that its number picks."""
+class Plain(gymnasium.Wrapper):
+    """Takes no mask, so a masked action is replaced by the legal one that its number picks."""
 
-    def __init__(self, settings: TaskSettings) -> None:
-        super().__init__(make_env(settings))
-        self._task = open_task(settings)
-        self.observation_space = spaces.Box(-9, 9, (flat_size(self._task.observation_space),))
-
-    def reset(self, **options: Any) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         observation, self._info = self.env.reset(**options)
-        return self._flat(observation), self._info
+        return observation, self._info
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         if "action_mask" in self._info:
             legal = np.flatnonzero(self._info["action_mask"])
             action = action if action in legal else legal[action % len(legal)]
-        observation, reward, terminated, truncated, self._info = self.env.step(action)
-        return self._flat(observation), float(reward), terminated, truncated, self._info
+        *result, self._info = self.env.step(action)
+        return *result, self._info
 
-    def _flat(self, observation: Any) -> np.ndarray:
-        return self._task.numbers(stack(self._task.observation_space, [observation]))[0]
+
+class AsLesionSees(DummyVecEnv):
+    """Gives the numbers that lesion's agents get, made once for the whole batch as theirs are."""
+
+    def __init__(self, settings: TaskSettings, count: int) -> None:
+        self._task, self._seen = open_task(settings), [None] * count
+        space = spaces.Box(-9, 9, (flat_size(self._task.observation_space),))
+        envs = [Plain(make_env(settings)) for _ in range(count)]
+        for env in envs:
+            env.observation_space = space
+        super().__init__([lambda env=env: env for env in envs])
+
+    def step_wait(self) -> Any:
+        *result, infos = super().step_wait()
+        if ended := [info for info in infos if "terminal_observation" in info]:
+            lasts = self._flat([info["terminal_observation"] for info in ended])
+            for info, last in zip(ended, lasts, strict=True):
+                info["terminal_observation"] = last
+        return *result, infos
+
+    def _save_obs(self, env_idx: int, obs: Any) -> None:
+        self._seen[env_idx] = obs
+
+    def _obs_from_buf(self) -> np.ndarray:
+        return self._flat(self._seen)
+
+    def _flat(self, observations: list[Any]) -> np.ndarray:
+        return self._task.numbers(stack(self._task.observation_space, observations))
 
 
 class OneLayer(BaseFeaturesExtractor):
@@ -56,7 +76,7 @@ def recurrent_ppo(
     steps = round(samples / envs)
     return RecurrentPPO(
         "MlpLstmPolicy",
-        DummyVecEnv([lambda: AsLesionSees(task)] * envs),
+        AsLesionSees(task, envs),
         learning_rate=training.learning_rate,
         n_steps=steps,
         batch_size=steps * envs // training.minibatches,
@@ -79,11 +99,11 @@ def recurrent_ppo(
 
 def success(model: RecurrentPPO, task: TaskSettings, seeds: range) -> float:
     """Greedy, on a task whose episodes all have one length."""
-    envs = [AsLesionSees(task) for _ in seeds]
-    seen = [env.reset(seed=seed)[0] for env, seed in zip(envs, seeds, strict=True)]
-    state = None
+    envs = AsLesionSees(task, len(seeds))
+    envs.seed(seeds.start)
+    seen, state = envs.reset(), None
     while True:
-        actions, state = model.predict(np.array(seen), state, deterministic=True)
-        seen, _, ended, _, infos = zip(*map(AsLesionSees.step, envs, actions), strict=True)
-        if all(ended):
+        actions, state = model.predict(seen, state, deterministic=True)
+        seen, _, ended, infos = envs.step(actions)
+        if ended.all():
             return float(np.mean([info["is_success"] for info in infos]))

@@ -33,6 +33,7 @@ def dry_run(seed: int) -> pairs.Pair:
 PAIRS = {
     "tmaze": partial(pairs.tmaze, 128),
     "tmaze-8": partial(pairs.tmaze, 8),
+    "tmaze-minigrid": pairs.tmaze_in_minigrid,
     "popgym": partial(pairs.popgym, 128),
     "popgym-8": partial(pairs.popgym, 8),
     "seal": pairs.seal,

@@ -89,5 +89,12 @@ def test_asking_for_an_absent_gpu_stops_before_any_job(project, built):
     project.edit(ONE, "width: 8", "width: 9")
     output = project.run(f"{REPORT} --config device=cuda", fails=True, CUDA_VISIBLE_DEVICES="")
     assert "error: device is cuda, but torch finds no GPU here." in output
-    assert "gpu=1" in project.run(f"{REPORT} -n --quiet host --config device=cuda")
+    # A cluster's GPUs are elsewhere, so there the job is submitted, and asks for one.
+    refusing = "--executor cluster-generic --jobs 1 --cluster-generic-submit-cmd 'sh refuse'"
+    (project.folder / "refuse").write_text('cp "$1" submitted; exit 1')
+    project.run(
+        f"snakemake report {refusing} --seconds-between-status-checks 1 --config device=cuda",
+        fails=True,
+    )
+    assert re.search('"rule": "train".*"gpu": 1', (project.folder / "submitted").read_text())
     assert project.artifacts() == built.artifacts()

@@ -11,6 +11,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -113,10 +114,17 @@ class Flow:
         except LesionError as error:
             atexit.unregister(self._announce)
             _stop(str(error))
+        self._guard_training()
         self._warn_if_not_pulled()
         self._warn_about_agents()
         # A cluster's job inherits the environment, and must not find a server in it.
         self._server = start_server(self._workflow.local_exec)
+
+    def _guard_training(self) -> None:
+        """When a cluster's job fails, Snakemake deletes the receipt of the training before it."""
+        for job in (job for jobs in self.plan.studies for job in jobs.training.values()):
+            if (path := Path(job.receipt).absolute()).exists():
+                atexit.register(_put_back, path, path.read_bytes())
 
     def _check_devices(self) -> None:
         """A cluster's GPUs are not the submitting machine's, so there each job checks."""
@@ -187,6 +195,12 @@ class Flow:
 def _device(job: Job) -> str:
     """Settled here, so that a job never takes a GPU that it has not asked for."""
     return job.device if job.device != "auto" else "cuda" if gpu_count() else "cpu"
+
+
+def _put_back(path: Path, content: bytes) -> None:
+    if not path.exists():
+        with suppress(OSError):
+            write_atomically(path, content)
 
 
 def _stop(message: str) -> NoReturn:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, with_interval
 from lesion.stats.horizon import HORIZON
-from lesion.stats.verdicts import HIDDEN, MEMORYLESS
+from lesion.stats.verdicts import HIDDEN, MEMORYLESS, NO_LEAD
 
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
@@ -39,6 +39,7 @@ def answer(results: Results, hindsight: bool) -> str:
         _scores(results),
         *_unrepeatable(results),
         *_hiding(results),
+        *_no_lead(results),
         *_verdicts(results),
         *_horizons(results),
         *_clocks(results),
@@ -104,6 +105,12 @@ def _unrepeatable(results: Results) -> Iterator[str]:
 def _hiding(results: Results) -> Iterator[str]:
     for row in results.find("verdicts", question="needs-memory", note=HIDDEN).itertuples():
         yield f"The memory of {code(row.agent)} could not be tested: {HIDDEN}"
+
+
+def _no_lead(results: Results) -> Iterator[str]:
+    notes = (results.find(table, note=NO_LEAD)["agent"] for table in ("verdicts", "reliance"))
+    if agents := list(dict.fromkeys(agent for column in notes for agent in column)):
+        yield f"No edit could show much in {names(agents)}, with no clear lead over random play."
 
 
 def _horizons(results: Results) -> Iterator[str]:

@@ -18,7 +18,7 @@ QUESTIONS = ("needs-memory", "stores-cue", "uses-cue")
 MEMORYLESS = "memoryless-suffices"
 HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
 _RELIANCE = ["agent", "condition", "level", "do", "verdict", *describe(None), "note"]
-_NO_LEAD = "the agent has no clear lead over a random policy."
+NO_LEAD = "the agent has no clear lead over a random policy."
 
 
 def verdict(effect: Estimate, margin: float) -> str:
@@ -113,7 +113,7 @@ def _judged(
     if not (drop := drop_in("return")):
         return _answer("n/a", None, None)
     if not (lead := _lead(data, agent, audit, "return")):
-        return _answer("inconclusive", None, _NO_LEAD)
+        return _answer("inconclusive", None, NO_LEAD)
     share = drop.transformed(scale=1 / lead)
     return _answer(verdict(share, margin), share, "share of the lead over a random policy lost")
 

@@ -6,7 +6,6 @@ pip builds a wheel from that URL, so this is the test of the wheel too.
 import re
 import shlex
 import shutil
-import subprocess
 import sysconfig
 import venv
 
@@ -19,13 +18,10 @@ PAGE = (ROOT / "docs/tutorial.md").read_text()
 def install(folder):
     """A new environment that borrows the libraries of this one, but not its lesion."""
     source, home = folder / "source", folder / "an environment"
-    listed = subprocess.run(
-        ["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, capture_output=True, text=True
+    made = ("results", "reports", "logs", "cache", "tmp", "__pycache__", ".*_cache", ".hypothesis")
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(*made, ".git", ".venv", ".snakemake")
     )
-    for name in listed.stdout.splitlines():
-        if (ROOT / name).is_file():
-            (source / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, source / name)
     Project(source).run("git init -q && git add -A && git commit -qm all")
     venv.create(home, symlinks=True)
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(

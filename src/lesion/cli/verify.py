@@ -39,16 +39,15 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
     same_typst = not any(" typst " in note for note in notes)
     if any(receipt.get("device") == "cuda" for receipt in records.receipts) and replays:
         notes.append(f"results were made on a GPU, and are replayed on {use_device('auto')}.")
+    if not same_typst:
+        notes.append("with another typst, the PDF is checked by its hash alone.")
     replayed = list(replay(plan.studies, replays, seed))
     broken = dict.fromkeys(
         [*_broken_links(plan, jobs, records, same_typst), *filter(None, replayed)]
     )
     for link in broken:
         typer.echo(f"broken: {link.place}: {link.cause}")
-    for note in [
-        *notes,
-        *["with another typst, the PDF is checked by its hash alone."] * (not same_typst),
-    ]:
+    for note in notes:
         typer.echo(f"note: {note}")
     if replays:
         short = "; the rest were drawn before, or do not repeat" * (len(replayed) < replays)

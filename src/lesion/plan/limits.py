@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lesion.errors import Keys, SettingError
+from lesion.study.fields import blame
 from lesion.study.model import Study
 from lesion.study.sweeps import levels
 
@@ -26,10 +27,8 @@ def check_size(study: Study) -> None:
     refuse_above(MAX_ROWS, runs * test, ("splits", "test"), "episodes over all runs")
     count = 0
     for name, condition in (study.conditions or {}).items():
-        try:
+        with blame("conditions", name):
             count += len(levels(condition))
-        except SettingError as error:
-            raise SettingError(("conditions", name, *error.keys), error.cause) from None
         refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
     for subject in study.subjects().values():
         refuse_above(MAX_EPISODES, subject.training.episodes, ("training", "episodes"), "episodes")

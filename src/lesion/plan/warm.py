@@ -13,12 +13,12 @@ from pathlib import Path
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def start_server(local: bool) -> subprocess.Popen[bytes] | None:
-    """The server lives as long as the result. Without one, each job starts its own process."""
+def start_server(local: bool) -> None:
+    """The server lives as long as this process. Without one, each job starts its own process."""
     os.environ.pop("LESION_SERVER", None)
     # Elsewhere, system libraries do not survive a fork.
     if not local or sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
-        return None
+        return
     folder = tempfile.mkdtemp(prefix="lesion-")  # only this user can reach a socket in it
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     address = str(Path(folder, "server"))
@@ -26,7 +26,7 @@ def start_server(local: bool) -> subprocess.Popen[bytes] | None:
         try:
             listener.bind(address)
         except OSError:  # such as a path too long for a socket
-            return None
+            return
         listener.listen(socket.SOMAXCONN)
         command = [sys.executable, "-P", "-m", "lesion.steps.launch.server", str(listener.fileno())]
         server = subprocess.Popen(
@@ -37,7 +37,6 @@ def start_server(local: bool) -> subprocess.Popen[bytes] | None:
         )
     os.environ["LESION_SERVER"] = address
     atexit.register(_end, server)
-    return server
 
 
 def _end(server: subprocess.Popen[bytes]) -> None:

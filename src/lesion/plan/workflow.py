@@ -118,7 +118,7 @@ class Flow:
         self._warn_if_not_pulled()
         self._warn_about_agents()
         # A cluster's job inherits the environment, and must not find a server in it.
-        self._server = start_server(self._workflow.local_exec)
+        start_server(self._workflow.local_exec)
 
     def _guard_training(self) -> None:
         """When a cluster's job fails, Snakemake deletes the receipt of the training before it."""

@@ -6,6 +6,7 @@ order cannot matter. The mixer is SplitMix64's.
 """
 
 import hashlib
+import random
 from functools import lru_cache
 from itertools import takewhile
 
@@ -44,6 +45,12 @@ def normal(*keys: Key) -> np.ndarray:
 def generator(*keys: int | str) -> np.random.Generator:
     """A NumPy generator, for draws that belong to no single episode."""
     return np.random.default_rng(int(bits(*keys)[0]))
+
+
+def seed_globals(seed: int) -> None:
+    """Users' code may draw from the global generators of Python and NumPy."""
+    random.seed(seed)
+    np.random.seed(seed)
 
 
 @lru_cache(maxsize=256)

@@ -1,13 +1,21 @@
 """Errors meant for users: shown as one message, with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+import sysconfig
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from traceback import FrameSummary, extract_tb
 
 Keys = tuple[str | int, ...]
 
 
 class LesionError(Exception):
     """Something the user can put right."""
+
+
+class LesionWarning(UserWarning):
+    """A caveat on the results that `lesion.examine` returns."""
 
 
 class SettingError(LesionError):
@@ -31,3 +39,33 @@ def unknown(kind: str, name: object, valid: Iterable[object]) -> str:
     nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
     hint = f" Did you mean '{choices[nearest[0]]}'?" if nearest else ""
     return f"unknown {kind} '{name}'.{hint} Valid: {', '.join(choices.values())}."
+
+
+def described(error: BaseException) -> str:
+    """The error, with the file and line at which it passed through a user's code last."""
+    place = users_frame(error) or extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} (at {Path(place.filename).name}:{place.lineno})"
+
+
+@contextmanager
+def blaming_users_code() -> Iterator[None]:
+    """An error that passed through a user's code becomes a message with that file and line."""
+    try:
+        yield
+    except LesionError:
+        raise
+    except Exception as error:
+        if users_frame(error):
+            raise LesionError(f"{described(error)}.") from error
+        raise
+
+
+def users_frame(error: BaseException) -> FrameSummary | None:
+    """The innermost frame that is neither lesion's nor a library's, below the catching one."""
+    theirs = (Path(__file__).parent, Path(sysconfig.get_path("stdlib")))
+    for frame in reversed(extract_tb(error.__traceback__)):
+        path = Path(frame.filename)
+        installed = {"site-packages", "dist-packages"} & set(path.parts) or path.suffix == ".pyx"
+        if not (installed or "<frozen" in frame.filename or any(map(path.is_relative_to, theirs))):
+            return frame
+    return None

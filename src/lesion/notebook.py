@@ -1,22 +1,23 @@
 """`lesion.examine`: the workflow's own steps, run in this process on live objects."""
 
-import copy
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import gymnasium
 import pandas as pd
 
-from lesion.errors import LesionError
-from lesion.plan.checked import check_study
+from lesion.agents.sb3_zip import LIVE
+from lesion.errors import LesionError, LesionWarning, blaming_users_code
+from lesion.plan.checked import CheckedStudy, check_study
 from lesion.plan.graph import Graph
 from lesion.plan.jobs import StudyJobs
-from lesion.scaffold.examine import AGENT, MAX_STEPS, NAME, splits_for, yaml_text
+from lesion.scaffold.examine import AGENT, NAME, caveat_texts, splits_for, step_limit, yaml_text
 from lesion.stats.sheets import read_csv
 from lesion.steps.launch.inline import run_inline
 from lesion.study.document import FileError
@@ -24,38 +25,59 @@ from lesion.study.file import StudyFile
 from lesion.study.presets import merge
 
 _TABLES = ("verdicts", "reliance", "estimates", "analyses", "by_cue", "per_run", "claims")
+_ZIP = "agent.zip"
 _held: dict[int, Callable[[], Any]] = {}
+given = SimpleNamespace()
+"""Holds the labels that `examine` was handed, so that its study can name them."""
 
 
 def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> dict[str, pd.DataFrame]:
     """Run the standard battery, and return the tables that `lesion examine` would write.
 
-    `env` is a Gymnasium id, a function that makes an environment, or an environment to copy.
+    `env` is a Gymnasium id, a function that makes an environment, or an environment.
     `agent` is a PPO or RecurrentPPO model, a path or glob pattern of saved ones, or an object with
-    `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`.
+    `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`;
+    `task={"labels": …}` may hold the function itself.
 
     The tables are `verdicts`, `reliance`, `estimates`, `analyses`, `by_cue`, `per_run`, `claims`
-    and `episodes`. Mistakes raise `lesion.errors.LesionError`.
+    and `episodes`. Mistakes raise `lesion.errors.LesionError`, and each caveat of the report is a
+    `lesion.errors.LesionWarning`.
     """
-    with tempfile.TemporaryDirectory(prefix="lesion-") as folder, _holding():
+    with tempfile.TemporaryDirectory(prefix="lesion-") as folder, _holding(), blaming_users_code():
         root = Path(folder)
         own = {
-            "task": {**_task(env), "max_steps": MAX_STEPS},
+            "task": _task(env),
             "agents": {AGENT: _agent(agent, root)},
             "splits": splits_for(episodes),
         }
-        (root / f"{NAME}.yaml").write_text(yaml_text(merge(own, study)), encoding="utf-8")
-        try:
-            checked = check_study(StudyFile(root / f"{NAME}.yaml"), "quick")
-        except FileError as error:
-            raise LesionError(error.cause) from None
         graph, files = Graph(), dict[str, Path]()
-        StudyJobs(graph, checked)
+        StudyJobs(graph, _checked(merge(own, _with_named_labels(study)), root / f"{NAME}.yaml"))
         for job in graph.jobs.values():
             if job.receipt.startswith("results/"):
                 files |= run_inline(job, root, root)
         tables = {name: read_csv(files[name]) for name in _TABLES}
+        for text in caveat_texts(tables["verdicts"], files["levels"]):
+            warnings.warn(text, LesionWarning, stacklevel=2)
         return {**tables, "episodes": pd.read_parquet(files["episodes"])}
+
+
+def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
+    path.write_text(yaml_text(study), encoding="utf-8")
+    try:
+        checked = check_study(StudyFile(path), "quick")
+    except FileError as error:
+        raise LesionError(error.cause.replace(str(path.with_name(_ZIP)), "the model")) from None
+    if "max_steps" in study["task"]:
+        return checked
+    return _checked(merge(study, {"task": {"max_steps": step_limit(checked)}}), path)
+
+
+def _with_named_labels(study: dict[str, Any]) -> dict[str, Any]:
+    task = study.get("task")
+    if not (isinstance(task, dict) and callable(task.get("labels"))):
+        return study
+    given.labels = task["labels"]
+    return {**study, "task": {**task, "labels": f"{__name__}:given.labels"}}
 
 
 def held(key: int) -> Any:
@@ -68,7 +90,8 @@ def _holding() -> Iterator[None]:
     try:
         yield
     finally:
-        _held.clear()
+        for store in (_held, vars(given), LIVE):
+            store.clear()
 
 
 def _hold(make: Callable[[], Any], under: str) -> dict[str, Any]:
@@ -79,8 +102,8 @@ def _hold(make: Callable[[], Any], under: str) -> dict[str, Any]:
 def _task(env: Any) -> dict[str, Any]:
     if isinstance(env, str):
         return {"id": env}
-    if isinstance(env, gymnasium.Env):  # each copy is reset with a seed before it is used
-        return _hold(partial(copy.deepcopy, env), "id")
+    if isinstance(env, gymnasium.Env):
+        return _hold(lambda: env, "id")
     if callable(env):
         return _hold(env, "id")
     raise LesionError(
@@ -96,8 +119,9 @@ def _agent(agent: Any, root: Path) -> dict[str, Any]:
         raise LesionError(f"agent should be an object, but is the class {agent.__name__}.")
     if not hasattr(agent, "get_vec_normalize_env"):
         return _hold(lambda: agent, "adapter")
-    agent.save(root / "agent.zip")
-    entry = {"load": str(root / "agent.zip")}
+    agent.save(root / _ZIP)
+    LIVE[root / _ZIP] = agent
+    entry = {"load": str(root / _ZIP)}
     if normalizer := agent.get_vec_normalize_env():
         normalizer.save(entry.setdefault("normalize", str(root / "normalize.pkl")))
     return entry

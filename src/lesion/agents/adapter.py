@@ -1,21 +1,28 @@
 """Outside agents: `build()` returns an object with `initial_state` and `step`."""
 
-import random
 import sys
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
-from lesion.agents.base import Agent, Output, State, Taps
+from lesion import chance
+from lesion.agents.base import Agent, AgentFailed, Output, State, Taps
+from lesion.agents.generators import generators_of, reseed
 from lesion.agents.state import leaves, to_numpy
-from lesion.errors import LesionError
+from lesion.errors import LesionError, described
 from lesion.parts import import_object
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation
 
+# What a sound program raises for values that it never meets. A NameError and its like are bugs.
+_BAD_VALUES = (ArithmeticError, AssertionError, LookupError, ValueError, RuntimeError)
+
 
 class AdapterAgent(Agent):
     """Holds an outside agent to the interface, naming what is wrong where it departs."""
+
+    opaque = True
 
     def __init__(self, reference: str, task: Task, /, *arguments: str, **options: Any) -> None:
         self._reference = reference
@@ -23,20 +30,24 @@ class AdapterAgent(Agent):
         self._batch = 0
         self._shapes: list[tuple[int, ...]] = []
         build = import_object(reference)
+        self._generators: list[Any] | None = []
+        chance.seed_globals(0)
         self.begin(0)
         self._agent = build(*arguments, **options)
+        self._generators = None
         for method in ("initial_state", "step"):
             if not callable(getattr(self._agent, method, None)):
                 raise self._error(f"returned an object with no method {method}()")
 
     def begin(self, seed: int) -> None:
-        random.seed(seed)
-        np.random.seed(seed)
         if "torch" in sys.modules:
             sys.modules["torch"].manual_seed(seed)
+        if self._generators is None:
+            self._generators = generators_of(self._agent)
+        reseed(self._generators, seed)
 
     def initial_state(self, batch: int) -> State:
-        self._batch = batch
+        self._batch, self._generators = batch, None  # it may make new ones as it plays
         state = self._checked(self._agent.initial_state(batch), "initial_state()")
         self._shapes = _shapes(state)
         return state
@@ -44,7 +55,10 @@ class AdapterAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
     ) -> Output:
-        result = self._agent.step(observation, state, mask)
+        try:  # it gets copies, as it may edit them in place
+            result = self._agent.step(deepcopy(observation), state, deepcopy(mask))
+        except _BAD_VALUES as error:
+            raise AgentFailed(f"the agent failed: {described(error)}.") from error
         if not (isinstance(result, tuple) and len(result) == 2):
             raise self._error("should return the pair (action, state) from step()")
         action, actions = to_numpy(result[0]), self._task.actions

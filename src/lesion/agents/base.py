@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lesion.errors import LesionError
 from lesion.tasks.spaces import Observation
 
 State = Any
@@ -15,6 +16,10 @@ Taps = Mapping[str, Callable[[np.ndarray], np.ndarray]]
 """For some of the agent's sites, a function that reads the site's value and may replace it."""
 STATE = "state"
 """The site that every agent with a memory has: the whole state, as it enters a step."""
+
+
+class AgentFailed(LesionError):
+    """An outside agent could not take the values that it was given."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,10 @@ class Agent(ABC):
     """The sites inside a step that taps can reach."""
     heeds_mask = True
     """False for an agent that was trained without the task's mask, and so may go against it."""
+    opaque = False
+    """Whether it runs a user's code, which may keep memory outside the state."""
+    caveats: tuple[str, ...] = ()
+    """Doubts that it is being played as it was trained."""
 
     @abstractmethod
     def initial_state(self, batch: int) -> State: ...
@@ -56,9 +65,34 @@ class Agent(ABC):
         """An untapped step, which may skip what is not in demand."""
         return self.step(observation, state, mask, {})
 
+    def recall(self, observation: Observation, state: State) -> tuple[Observation, State]:
+        """What to act on, for an agent part of whose state reaches it as observation."""
+        return observation, state
+
     def remember(self, state: State, actions: np.ndarray) -> State:
         """The state once the actions are known."""
         return state
 
     def begin(self, seed: int) -> None:  # noqa: B027
         """Called before a batch; an agent with randomness of its own seeds it here."""
+
+
+class AgentWrapper(Agent):
+    """Passes everything on to another agent; a subclass changes some of it."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.sites, self.heeds_mask = agent, agent.sites, agent.heeds_mask
+
+    def initial_state(self, batch: int) -> State:
+        return self.agent.initial_state(batch)
+
+    def step(
+        self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
+    ) -> Output:
+        return self.agent.step(observation, state, mask, taps)
+
+    def remember(self, state: State, actions: np.ndarray) -> State:
+        return self.agent.remember(state, actions)
+
+    def begin(self, seed: int) -> None:
+        self.agent.begin(seed)

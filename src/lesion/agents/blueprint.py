@@ -6,16 +6,18 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, MultiDiscrete
 
-from lesion.agents.encoder import ENCODERS, Encoder
+from lesion.agents.encoder import ENCODERS, Encoder, ImageEncoder
 from lesion.agents.memory import MEMORIES, NETWORK_SITES, Memory
 from lesion.errors import LesionError
 from lesion.provenance.files import FORMAT, check_format
 from lesion.study.agents import AgentSettings, EncoderSettings
 from lesion.study.fields import blame
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import flat_size
+from lesion.tasks.spaces import Space, flat_size
+
+_MOST_CHANNELS = 16
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,21 @@ class Blueprint:
     """The observation's shape, if it is a picture."""
     parts: list[int] | None = None
     """Unless actions are Discrete: the choices in each part, or an empty list for a Box."""
+    channels_first: bool = False
+    """Whether the observation has its channels first; `image` has them last all the same."""
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
         options = MEMORIES.of(agent).model_dump()
         inputs = flat_size(task.observation_space)
-        space, width = task.observation_space, agent.width
-        image = list(space.shape) if isinstance(space, Box) and len(space.shape) == 3 else None
+        width = agent.width
         with blame("encoder"):
             encoder = ENCODERS.of(agent.encoder)
+            image, first = _image(task.observation_space, encoder)
             encoder.check_shape(image or [inputs])
         named = {"name": agent.encoder.name, **encoder.model_dump()}
         size, memory = task.action_count, str(agent.memory)
-        return cls(inputs, size, memory, options, width, width, named, image, _parts(task))
+        return cls(inputs, size, memory, options, width, width, named, image, _parts(task), first)
 
     @classmethod
     def published(cls, channels: Sequence[int] = (64, 128, 128), width: int = 256) -> Self:
@@ -69,7 +73,8 @@ class Blueprint:
 
     def metadata(self) -> dict[str, str]:
         # One key only: safetensors writes several in an order that changes from run to run.
-        return {"lesion": json.dumps({"format": FORMAT, **asdict(self)})}
+        fields = {k: v for k, v in asdict(self).items() if k != "channels_first" or v}
+        return {"lesion": json.dumps({"format": FORMAT, **fields})}
 
     def declaration(self) -> Memory:
         return MEMORIES.find(self.memory).parse(self.options)
@@ -81,8 +86,13 @@ class Blueprint:
         """Those inside a step, in the order in which it passes them."""
         return (*self.encoding().sites, *NETWORK_SITES, *self.declaration().sites)
 
+    def seen_space(self, task: Task) -> Space:
+        """A checkpoint may have been trained to read MiniGrid's categories as pixels."""
+        exact, declared = task.observation_space, task.declared_space
+        return declared if flat_size(exact) != self.inputs == flat_size(declared) else exact
+
     def check_fits(self, path: Path, task: Task) -> None:
-        inputs = flat_size(task.observation_space)
+        inputs = flat_size(self.seen_space(task))
         if (self.inputs, self.actions, self.parts) != (inputs, task.action_count, _parts(task)):
             raise LesionError(
                 f"{path} takes {self.inputs} inputs and has {self.actions} actions, "
@@ -90,6 +100,19 @@ class Blueprint:
                 + " The published maze policy needs the option pixels: procgen."
                 * is_published(path)
             )
+
+
+def _image(space: Space, encoder: Encoder) -> tuple[list[int] | None, bool]:
+    """A picture's (height, width, channels), and whether it comes with its channels first."""
+    shape = list(space.shape or ())
+    if len(shape) != 3 or not isinstance(encoder, ImageEncoder):
+        return shape if len(shape) == 3 and isinstance(space, Box) else None, False
+    if isinstance(space, MultiDiscrete):  # a plane for each category
+        return [*shape[:2], int(space.nvec[0, 0].sum())], False
+    first, height, last = shape
+    if first < min(height, last) and last > 4 and (height == last or last > _MOST_CHANNELS):
+        return [height, last, first], True
+    return shape, False
 
 
 def _parts(task: Task) -> list[int] | None:

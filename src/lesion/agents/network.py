@@ -13,9 +13,10 @@ from lesion.agents.base import Agent, Demand, Output, State, Taps
 from lesion.agents.blueprint import Blueprint
 from lesion.agents.encoder import POLICY_SITE
 from lesion.agents.layers.base import untapped
+from lesion.agents.layers.image import ImageLayer
 from lesion.agents.shortcuts import Encode, Encodings, by_length, encode_distinct
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import Observation
+from lesion.tasks.spaces import Flattener, Observation
 
 _ROWS_WORTH_SKIPPING = 48  # for fewer, picking out the rest costs more than it saves
 _FIRST_LOG_STD = -0.5
@@ -33,6 +34,8 @@ class Network(nn.Module):
         encoding = blueprint.encoding()
         self.costly = encoding.costly
         self.encoder = encoding.build(blueprint.image or [blueprint.inputs], blueprint.width)
+        if isinstance(self.encoder, ImageLayer):
+            self.encoder.channels_first = blueprint.channels_first
         self.memory = blueprint.declaration().build(blueprint.width, blueprint.actions)
         self.head, size = nn.Sequential(), self.memory.size
         if not encoding.linear_heads:
@@ -86,7 +89,8 @@ class NetworkAgent(Agent):
     def __init__(self, network: Network, task: Task) -> None:
         self.network = network
         self.sites = network.blueprint.sites()
-        self._numbers, self._actions = task.numbers, task.actions
+        space, self._actions = network.blueprint.seen_space(task), task.actions
+        self._numbers = task.numbers if space == task.observation_space else Flattener(space)
         self._encode: Encode = network.encoder
 
     def begin(self, seed: int) -> None:

@@ -2,17 +2,20 @@
 
 import io
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import ActionWrapper, ObservationWrapper
 
 from lesion.agents.base import Agent, Output, State, Taps
-from lesion.agents.sb3_zip import Sb3Zip
+from lesion.agents.sb3_zip import LIVE, Sb3Zip
 from lesion.errors import LesionError
 from lesion.parts import import_object
 from lesion.tasks.base import Task
+from lesion.tasks.instances import layers
 from lesion.tasks.spaces import Observation
 
 # Only training uses these. They are pickled as code, which another Python version cannot load.
@@ -27,26 +30,18 @@ class Sb3Agent(Agent):
     def __init__(
         self, path: Path, content: bytes, statistics: bytes | None, task: Task, sampled: bool
     ) -> None:
-        self._recurrent, self._actions, self._sampled = (
-            Sb3Zip(path).recurrent,
-            task.actions,
-            sampled,
-        )
-        kind = "sb3_contrib:RecurrentPPO" if self._recurrent else "stable_baselines3:PPO"
-        algorithm, device = import_object(kind), torch.get_default_device()
-        try:
-            self._model = algorithm.load(io.BytesIO(content), device=device, custom_objects=_UNUSED)
-        except Exception as error:
-            raise LesionError(
-                f"{path} cannot be loaded ({type(error).__name__}: {error}). Any module of yours "
-                "that it uses must lie in the project folder, or be installed."
-            ) from None
+        stored, self._actions, self._sampled = Sb3Zip(path), task.actions, sampled
+        self._recurrent = stored.recurrent
+        self._model = LIVE.get(path) or _loaded(stored, content)
         self._normalizer = statistics and _normalizer(statistics, task)
+        self.caveats = () if self._normalizer else stored.doubts(task)
+        self.caveats += _missing_wrappers(self._model, task)
 
     def begin(self, seed: int) -> None:
         torch.manual_seed(seed)
 
     def initial_state(self, batch: int) -> State:
+        self._batch, self._steps = batch, 0
         if not self._recurrent:
             return None
         layers, _, units = self._model.policy.lstm_hidden_state_shape
@@ -57,10 +52,61 @@ class Sb3Agent(Agent):
     ) -> Output:
         if self._normalizer:
             observation = _normalized(self._normalizer, observation)
+        if self._sampled and self._model.use_sde:  # as in training, each episode has its own noise
+            period = self._model.sde_sample_freq
+            if self._steps == 0 or (period > 0 and self._steps % period == 0):
+                self._model.policy.reset_noise(self._batch)
+            self._steps += 1
         action, state = self._model.predict(
             observation, _swapped(state), deterministic=not self._sampled
         )
         return Output(_swapped(state), action=self._actions.from_env(action))
+
+
+def _missing_wrappers(model: Any, task: Task) -> tuple[str, ...]:
+    """A live model still has its training environment, whose wrappers may keep the spaces."""
+    trained = [layer for env in getattr(model.get_env(), "envs", [])[:1] for layer in layers(env)]
+    editing = (one for one in trained if isinstance(one, ObservationWrapper | ActionWrapper))
+    missing = sorted({type(wrapper).__name__ for wrapper in editing} - task.wrappers)
+    if "NormalizeObservation" in missing:
+        raise LesionError(
+            "the model was trained under NormalizeObservation, which the task lacks. Give the "
+            "wrapped environment, with update_running_mean set to False."
+        )
+    return tuple(f"it was trained under {name}, which the task lacks." for name in missing)
+
+
+def _loaded(stored: Sb3Zip, content: bytes) -> Any:
+    kind = "sb3_contrib:RecurrentPPO" if stored.recurrent else "stable_baselines3:PPO"
+    algorithm, device = import_object(kind), torch.get_default_device()
+    try:
+        weights, archive = _uncompiled(content)
+        model = algorithm.load(archive, device=device, custom_objects=_UNUSED)
+    except Exception as error:
+        raise LesionError(
+            f"{stored.path} cannot be loaded ({type(error).__name__}: {error}). Any module of "
+            "yours that it uses must lie in the project folder, or be installed."
+        ) from None
+    # The library lets some mismatches pass, and then plays with untrained weights.
+    for name in model.policy.state_dict().keys() - weights:
+        if not name.startswith(("pi_features_extractor.", "vf_features_extractor.")):
+            raise LesionError(f"{stored.path} has no weights for {name}, which its policy needs.")
+    return model
+
+
+def _uncompiled(content: bytes) -> tuple[set[str], io.BytesIO]:
+    """The weights' names and the zip, without the prefix that torch.compile gives them."""
+    with zipfile.ZipFile(io.BytesIO(content)) as old:
+        stored = torch.load(io.BytesIO(old.read("policy.pth")), "cpu", weights_only=True)
+        weights = {name.replace("_orig_mod.", ""): value for name, value in stored.items()}
+        if weights.keys() == stored.keys():
+            return set(weights), io.BytesIO(content)
+        archive, renamed = io.BytesIO(), io.BytesIO()
+        torch.save(weights, renamed)
+        with zipfile.ZipFile(archive, "w") as new:
+            for name in old.namelist():
+                new.writestr(name, renamed.getvalue() if name == "policy.pth" else old.read(name))
+    return set(weights), archive
 
 
 def _swapped(state: State) -> State:

@@ -10,14 +10,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from lesion.errors import LesionError
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import Space
+from lesion.tasks.spaces import Space, parts_of
 
 NOT_NORMALIZED = "none"
 """The value of `normalize` for an agent whose VecNormalize left observations alone."""
+LIVE: dict[Path, Any] = {}
+"""Models handed to `lesion.examine`, by the zip that describes them. A zip would lose a hook."""
+_HUGE = 1e30  # some libraries write infinity as the largest float
 
 
 def is_sb3(path: Path) -> bool:
@@ -77,6 +81,31 @@ class Sb3Zip:
                 "statistics. Give their file as normalize (for lesion examine, --normalize); if "
                 f"only rewards were scaled, give '{NOT_NORMALIZED}'."
             )
+        for theirs, own in self._other_bounds(task) if normalize in (None, NOT_NORMALIZED) else []:
+            if _is_rescaled(theirs):
+                raise LesionError(
+                    f"{self.path} was trained on observations {_range(theirs)}, but the task's are "
+                    f"{_range(own)}. Add the wrapper that rescaled or normalised them, with the "
+                    "statistics that it had."
+                )
+
+    def doubts(self, task: Task) -> tuple[str, ...]:
+        return tuple(
+            f"it was trained on observations {_range(theirs)}, but the task's are {_range(own)}. "
+            "If a wrapper changed them, add it."
+            for theirs, own in self._other_bounds(task)[:1]
+        )
+
+    def _other_bounds(self, task: Task) -> list[tuple[spaces.Box, spaces.Box]]:
+        """The parts of the observation that had other bounds in training: then, and now."""
+        trained, parts = parts_of(self._space("observation")), parts_of(task.declared_space)
+        pairs = [(trained[name], own) for name, own in parts.items() if name in trained]
+        return [
+            (theirs, own)
+            for theirs, own in pairs
+            if isinstance(theirs, spaces.Box) and isinstance(own, spaces.Box)
+            if not np.allclose(_bounds(theirs), _bounds(own), rtol=1e-4)
+        ]
 
     def _space(self, kind: str) -> Space:
         try:
@@ -96,6 +125,22 @@ def _form(space: Space, transposed: bool = False) -> Any:
     if transposed and len(shape) == 3 and space.dtype == "uint8":
         shape = (shape[2], *shape[:2])
     return type(space).__name__, shape, str(getattr(space, "nvec", getattr(space, "n", "")))
+
+
+def _bounds(space: spaces.Box) -> np.ndarray:
+    """Sorted, since the library may have moved a picture's axes."""
+    return np.sort(np.clip(np.array([space.low, space.high], float).reshape(2, -1), -_HUGE, _HUGE))
+
+
+def _is_rescaled(space: spaces.Box) -> bool:
+    """Whether it has the bounds that normalising or rescaling wrappers declare."""
+    low, high = _bounds(space)
+    usual = [(-_HUGE, _HUGE), (-10, 10), (-1, 1), (0, 1)]
+    return any((low == a).all() and (high == b).all() for a, b in usual)
+
+
+def _range(space: spaces.Box) -> str:
+    return f"from {space.low.min():g} to {space.high.max():g}"
 
 
 def _brief(space: Space) -> str:

@@ -10,8 +10,9 @@ import typer
 from ruamel.yaml import YAML, YAMLError
 
 from lesion.errors import LesionError
-from lesion.scaffold.examine import NAME, Order, scaffold_examination
+from lesion.scaffold.examine import NAME, Order, caveat_texts, scaffold_examination
 from lesion.scaffold.folder import bundled_study, fill, new_folder
+from lesion.stats.sheets import read_csv
 from lesion.study.config import STUDIES
 
 
@@ -31,6 +32,9 @@ def examine_agent(order: Order, folder: Path) -> None:
     snakemake = [sys.executable, "-P", "-m", "snakemake", "report", "--quiet", "all"]
     if subprocess.run(snakemake, cwd=folder, stdout=subprocess.DEVNULL).returncode:
         raise LesionError(f"the run stopped. Mend the cause, then go on with: {_command(folder)}")
+    results = folder / "results/quick" / NAME
+    for text in caveat_texts(read_csv(results / "verdicts.csv"), results / "levels.json"):
+        typer.echo(f"warning: {text}", err=True)
     typer.echo(folder / "reports/quick/report.pdf")
 
 

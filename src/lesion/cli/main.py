@@ -71,7 +71,14 @@ def examine(
     episodes: Annotated[
         int | None, typer.Option(min=2, help="Test episodes; by default what a few minutes allow.")
     ] = None,
-    max_steps: Annotated[int, typer.Option(min=1, help="Longer episodes are cut.")] = 1000,
+    labels: Annotated[
+        str | None,
+        typer.Option(help="module:function that adds labels to info; or minigrid-memory."),
+    ] = None,
+    max_steps: Annotated[
+        int | None,
+        typer.Option(min=1, help="Longer episodes are cut; by default 1,000, or the task's limit."),
+    ] = None,
     sampled: Annotated[bool, typer.Option(help="Sample actions, rather than the best.")] = False,
     baseline: Annotated[
         int | None, typer.Option(min=1, help="Also train a memoryless agent, for so many steps.")
@@ -98,6 +105,7 @@ def examine(
             max_steps,
             sampled,
             baseline,
+            labels,
         )
         examine_agent(order, out)
 

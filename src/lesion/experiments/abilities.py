@@ -7,6 +7,9 @@ from lesion.errors import LesionError
 from lesion.study.fields import Settings
 from lesion.tasks.base import Task
 
+HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
+BROKE = "the edit broke the agent"
+
 
 class Unavailable(LesionError):
     """The experiment does not apply to this agent or task, so its result is n/a."""
@@ -16,6 +19,7 @@ class Unavailable(LesionError):
 class Abilities:
     sites: tuple[str, ...]
     cues: bool
+    hides_memory: bool = False
 
 
 class Method(Settings):
@@ -39,6 +43,8 @@ class Method(Settings):
     def check(self, abilities: Abilities) -> None:
         """Raise Unavailable if the agent or the task lacks something."""
         for site in self.used_sites:
+            if site == STATE and abilities.hides_memory:
+                raise Unavailable(HIDDEN)
             if site not in abilities.sites:
                 lack = "state" if site == STATE else f"site '{site}'"
                 raise Unavailable(f"the agent has no {lack}.")

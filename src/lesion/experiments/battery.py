@@ -6,6 +6,8 @@ from typing import Any
 from lesion.tasks.spaces import OBSERVATION, Space, parts_of
 
 RESET, SAME, OTHER, PROBE = "verdict-reset", "verdict-same", "verdict-other", "verdict-probe"
+TWIN, YOKED, STORAGE = "verdict-twin", "verdict-yoked", "verdict-storage"
+ALWAYS_SAME, ALWAYS_OTHER = "verdict-always-same", "verdict-always-other"
 Entries = dict[str, dict[str, Any]]
 
 # Every study runs these: the verdicts are computed from them.
@@ -13,8 +15,19 @@ VERDICT_CONDITIONS: Entries = {
     RESET: {"do": "reset", "during": "all"},
     SAME: {"do": "patch", "donor": "same", "at": "decision"},
     OTHER: {"do": "patch", "donor": "other", "at": "decision"},
+    TWIN: {"do": "lesion.experiments.cue_use:TwinState", "during": "all"},
+    YOKED: {"do": "lesion.experiments.cue_use:YokedState", "during": "all"},
+    ALWAYS_SAME: {"do": "lesion.experiments.cue_use:MatchedState", "cue": "same", "during": "all"},
+    ALWAYS_OTHER: {
+        "do": "lesion.experiments.cue_use:MatchedState",
+        "cue": "other",
+        "during": "all",
+    },
 }
-VERDICT_ANALYSES: Entries = {PROBE: {"do": "probe", "at": "decision", "baselines": False}}
+VERDICT_ANALYSES: Entries = {
+    PROBE: {"do": "probe", "at": "decision", "baselines": False},
+    STORAGE: {"do": "lesion.experiments.cue_storage:CueStorage"},
+}
 
 # This stands in for an `analyses` section that a study leaves out.
 STANDARD_ANALYSES: Entries = {"probes": {"do": "probe"}}

@@ -1,7 +1,7 @@
 """An agent on a fixed set of episodes: its untouched play, readings of its sites, and forks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +11,14 @@ from lesion.agents.base import STATE
 from lesion.agents.state import flatten_state
 from lesion.experiments.abilities import Abilities, Unavailable
 from lesion.experiments.timing import Timing
+from lesion.experiments.yoke import Yoke
 from lesion.rollout.hooks import Hook
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
-from lesion.rollout.trace import NEVER, Trace, first_difference
+from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
 
 _TASK_DIFFERS, _ALIKE = "the task does not repeat: episode", "under the same seed and actions."
+_ONCE = Timing(at=0)
 
 
 class Reading:
@@ -41,10 +43,14 @@ class Reading:
 class Bench:
     player: Player
     schedule: Schedule
+    played: Trace | None = None
+    """The control, if it has been played already."""
+    hides_memory: bool = False
+    _last_read: dict[tuple[str, bytes], Reading] = field(default_factory=dict, init=False)
 
     @cached_property
     def control(self) -> Trace:
-        return self.player.play(self.schedule)
+        return self.played or self.player.play(self.schedule)
 
     @cached_property
     def unrepeatable(self) -> str | None:
@@ -57,7 +63,7 @@ class Bench:
             return (
                 f"the agent does not repeat: it acted otherwise at step {acted[row]} of episode "
                 f"{control.seeds[row]}. Keep all memory in its state, and draw from the global "
-                "random generators."
+                "random generators or from one that it holds."
             )
         for row in np.flatnonzero(~np.isclose(control.returns, again.returns))[:1]:
             return f"{_TASK_DIFFERS} {control.seeds[row]} gave another return {_ALIKE}"
@@ -73,6 +79,13 @@ class Bench:
         index = {cue: i for i, cue in enumerate(self.player.task.cues)}
         return np.array([index.get(cue, -1) for cue in self.control.cues])
 
+    def labels_at(self, steps: np.ndarray) -> np.ndarray:
+        """The same for the cue in force at a step of each episode; at NEVER, its last."""
+        if self.control.cue_in_force is None:
+            return self.labels
+        steps = np.where(steps == NEVER, self.control.length - 1, steps)
+        return self.control.cue_in_force[np.arange(len(steps)), steps]
+
     @cached_property
     def twin_labels(self) -> np.ndarray:
         """For each episode a cue other than its own, drawn by its seed."""
@@ -86,25 +99,38 @@ class Bench:
         return Bench(self.player, Schedule(self.schedule.seeds, cues))
 
     @cached_property
+    def yoke(self) -> Yoke:
+        return Yoke.of(self.player, self.twins.schedule, self.control)
+
+    @cached_property
+    def cue_hidden(self) -> np.ndarray | None:
+        """The episodes with a decision from memory, if a label or the twins can tell."""
+        if self.control.shown is not None:
+            return first_true(self.control.from_memory) != NEVER
+        if not self.player.task.cues or self.unrepeatable or not self.yoke.exact:
+            return None
+        return self.yoke.cue_hidden
+
+    @cached_property
     def initial_state(self) -> np.ndarray:
         return flatten_state(self.player.agent.initial_state(1), 1)[0]
 
     @property
     def abilities(self) -> Abilities:
         state = (STATE,) if self.initial_state.size else ()
-        return Abilities((*state, *self.player.agent.sites), bool(self.player.task.cues))
+        sites = (*state, *self.player.agent.sites)
+        return Abilities(sites, bool(self.player.task.cues), self.hides_memory)
 
     def read(self, site: str, timings: Sequence[Timing]) -> list[Reading]:
         """The site where each timing first fires, all from one replay of the control."""
-        readings = [Reading(len(self.schedule)) for _ in timings]
-        once = Timing(at=0)
-        self.observe(
-            [
-                Hook(site, once.firing(timing.first(self.control)), reading.keep)
-                for timing, reading in zip(timings, readings, strict=True)
-            ]
-        )
-        return readings
+        firsts = {(site, t.first(self.control).tobytes()): t.first(self.control) for t in timings}
+        readings = {key: self._last_read.get(key) or Reading(len(self.schedule)) for key in firsts}
+        if unread := [key for key in firsts if key not in self._last_read]:
+            self.observe([Hook(site, _ONCE.firing(firsts[k]), readings[k].keep) for k in unread])
+        if len(readings) == 1:  # the verdicts ask several times for the state at the decision
+            self._last_read.clear()
+            self._last_read.update(readings)
+        return [readings[site, timing.first(self.control).tobytes()] for timing in timings]
 
     def observe(self, hooks: Sequence[Hook]) -> None:
         """Replay the control for hooks that only read."""

@@ -8,7 +8,7 @@ import numpy as np
 from lesion import chance
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.bench import Bench, Reading
-from lesion.experiments.timing import DECISION, Timing
+from lesion.experiments.timing import DECISION, RECALL, Timing
 from lesion.rollout.hooks import Hook
 
 DonorKind = Literal["twin", "same", "other", "any"]
@@ -29,10 +29,12 @@ class Donors:
             self._bench, usable = twins_of(bench)
             self._rows = np.arange(len(usable))
         else:
-            labels = np.zeros_like(bench.labels) if kind == "any" else bench.labels
+            moment = RECALL if timing.at is None else timing
+            labels = bench.labels_at(moment.first(bench.control))
+            labels = np.zeros_like(labels) if kind == "any" else labels
             self._bench, self._rows = (
                 bench,
-                _partners(labels, bench.schedule.seeds, kind != "other"),
+                partners(labels, bench.schedule.seeds, kind != "other"),
             )
             usable = self._rows >= 0
         self._taken, self._given = np.zeros((2, len(usable)), np.int64)
@@ -60,6 +62,10 @@ class Donors:
         return result
 
     def _read(self, site: str, timing: Timing, part: Any) -> dict[int, Reading]:
+        if timing.at is not None and part is ...:
+            (reading,) = self._bench.read(site, [timing])
+            self._taken += reading.found
+            return {0: reading}
         readings: dict[int, Reading] = defaultdict(lambda: Reading(len(self._rows)))
 
         def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
@@ -94,7 +100,7 @@ def twin_readings(bench: Bench, site: str) -> tuple[Reading, Reading, np.ndarray
     return own, twin, paired
 
 
-def _partners(labels: np.ndarray, seeds: np.ndarray, same: bool) -> np.ndarray:
+def partners(labels: np.ndarray, seeds: np.ndarray, same: bool) -> np.ndarray:
     """For each episode, the row of another with the same or another label, or −1."""
     partners = np.full(len(labels), -1)
     for label in np.unique(labels):

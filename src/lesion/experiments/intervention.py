@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -28,6 +28,8 @@ class Trial:
     timing: Timing
     first: np.ndarray = field(init=False)
     """The step of each test episode's first edit; NEVER leaves the pair out."""
+    changed: np.ndarray = field(init=False)
+    """Once the fork is played: the episodes in which the edit changed any value."""
     metrics: dict[str, Callable[[Trace], np.ndarray]] = field(default_factory=dict)
     """The intervention's own metrics, each a value per episode of the fork."""
     objections: list[Callable[[], str | None]] = field(default_factory=list)
@@ -35,6 +37,20 @@ class Trial:
 
     def __post_init__(self) -> None:
         self.first = self.timing.first(self.lab.test.control).copy()
+        self.changed = np.zeros(len(self.first), bool)
+
+    def noting_changes(self, hook: Hook) -> Hook:
+        def visit(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray | None:
+            if self.changed[episodes].all():
+                return hook.visit(values, episodes, step)
+            before = values.copy()
+            after = hook.visit(values, episodes, step)
+            if after is not None:
+                values[...] = after  # as the site will hold it
+                self.changed[episodes] |= (values != before).reshape(len(values), -1).any(axis=1)
+            return after
+
+        return replace(hook, visit=visit)
 
     def keep_only(self, usable: np.ndarray) -> None:
         self.first[~usable] = NEVER

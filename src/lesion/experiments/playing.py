@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lesion.agents.adapter import AdapterAgent
-from lesion.experiments.abilities import Unavailable
+from lesion.agents.base import AgentFailed
+from lesion.experiments.abilities import BROKE, Unavailable
 from lesion.experiments.intervention import Trial, intervention_of
 from lesion.experiments.lab import Lab
 from lesion.rollout.hooks import Hook
@@ -31,12 +31,15 @@ class Played:
         trace, control, trial = self.trace, self.baseline.test.control, self.trial
         count = len(trace.seeds)
         unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
+        hidden = self.baseline.test.cue_hidden
         paired = trace is control or not self.baseline.test.unrepeatable
         return {
             "episode": trace.seeds,
             "cue": pa.array([None if cue is None else str(cue) for cue in trace.cues], pa.string()),
             "paired": trial.first != NEVER if trial else np.ones(count, bool),
             "edit_step": trial.first if trial else np.full(count, NEVER),
+            "edit_changed": trial.changed if trial else unknown,
+            "cue_hidden": unknown if hidden is None else hidden,
             "first_difference": first_difference(trace.actions, control.actions, NEVER),
             "length": trace.length,
             "success": unknown if trace.success is None else trace.success,
@@ -67,7 +70,7 @@ def play_level(
     if (trial.first == NEVER).all():
         decides = "decision" in (timing.at, timing.during)
         raise Unavailable(f"no episode {'has a decision step' if decides else 'is that long'}.")
-    fork = _fork(lab, [*intervention.hooks(trial), *readers], trial)
+    fork = _fork(lab, [*map(trial.noting_changes, intervention.hooks(trial)), *readers], trial)
     for reason in filter(None, (objection() for objection in trial.objections)):
         raise Unavailable(reason)
     if (trial.first == NEVER).all():
@@ -78,8 +81,6 @@ def play_level(
 def _fork(lab: Lab, hooks: list[Hook], trial: Trial) -> Trace:
     try:
         return lab.test.fork(hooks, trial.first)
-    except Exception as error:
+    except AgentFailed as error:
         # The control played well, so the edit gave a user's agent something that it cannot take.
-        if isinstance(error, Unavailable) or not isinstance(lab.test.player.agent, AdapterAgent):
-            raise
-        raise Unavailable(f"the edit broke the agent ({type(error).__name__}: {error})") from error
+        raise Unavailable(f"{BROKE}: {error}") from error

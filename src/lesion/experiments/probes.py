@@ -18,7 +18,7 @@ class Score:
     """The number of episodes that would give a plain rate this precision."""
 
 
-class _Standardised:
+class Standardised:
     """Units in standard deviations of the fitting data; constant ones are left out."""
 
     def __init__(self, values: np.ndarray) -> None:
@@ -30,7 +30,7 @@ class _Standardised:
         return (values - self._mean) / self._spread * self._varies
 
 
-class Gauge(_Standardised):
+class Gauge(Standardised):
     """A ridge regression."""
 
     def __init__(self, values: np.ndarray, amounts: np.ndarray) -> None:
@@ -48,7 +48,7 @@ class Gauge(_Standardised):
         return weights / max(weights @ weights, 1e-12) * self._spread
 
 
-class Probe(_Standardised):
+class Probe(Standardised):
     """A ridge or logistic classifier, with a row per episode."""
 
     def __init__(self, values: np.ndarray, labels: np.ndarray, logistic: bool = False) -> None:

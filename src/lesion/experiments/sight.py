@@ -68,19 +68,17 @@ class SightEdit(Intervention):
                 raise SettingError((key,), f"lies outside {name}, of shape {space.shape or ()}.")
 
     def hooks(self, trial: Trial) -> list[Hook]:
-        when, changed = trial.timing.firing(trial.first), np.zeros(len(trial.first), bool)
-        trial.objections.append(lambda: None if changed.any() else _IDLE)
+        trial.objections.append(lambda: None if trial.changed.any() else _IDLE)
+        when = trial.timing.firing(trial.first)
         return [
-            Hook(site, when, partial(self._within, self.edit(trial, site), changed))
+            Hook(site, when, partial(self._within, self.edit(trial, site)))
             for site in self._parts(trial.lab.task)
         ]
 
     def _within(
-        self, visit: Visit, changed: np.ndarray, values: np.ndarray, episodes: np.ndarray, step: int
+        self, visit: Visit, values: np.ndarray, episodes: np.ndarray, step: int
     ) -> np.ndarray:
-        before = values[self.index].copy()
-        values[self.index] = visit(before, episodes, step)
-        changed[episodes] |= (values[self.index] != before).reshape(len(before), -1).any(axis=1)
+        values[self.index] = visit(values[self.index].copy(), episodes, step)
         return values
 
     def _axes(self) -> list[str]:

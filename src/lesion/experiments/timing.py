@@ -21,6 +21,8 @@ class Timing:
         """The first step at which it fires in each episode, or NEVER."""
         if "decision" in (self.at, self.during):
             return trace.decision
+        if self.at == "recall":
+            return trace.recall
         if isinstance(self.at, str):
             steps = np.floor(trace.length * float(self.at.rstrip("%")) / 100).astype(np.int64)
             return np.minimum(steps, trace.length - 1)
@@ -43,3 +45,5 @@ class Timing:
 
 
 DECISION = Timing(at="decision")
+RECALL = Timing(at="recall")
+"""See `Trace.recall`. It is the verdicts' own: a study cannot name it."""

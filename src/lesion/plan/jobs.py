@@ -161,7 +161,7 @@ class StudyJobs:
     def _drawing(self) -> list[str]:
         """The modules that draw the task. Finding them by making it would import MiniGrid."""
         task = self._study.task
-        if task.id in TASKS and not task.wrappers:
+        if task.id in TASKS and not task.wrapped:
             return [TASKS[task.id]["gymnasium"].partition(":")[0]]
         return task_modules(task, rendered=True)
 

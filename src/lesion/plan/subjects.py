@@ -8,7 +8,7 @@ import numpy as np
 from lesion.agents.base import STATE
 from lesion.agents.blueprint import Blueprint
 from lesion.builtin import TASKS
-from lesion.errors import Keys, LesionError, SettingError, unknown
+from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.locked import CHECKPOINT_LOADER
 from lesion.plan.limits import check_options
@@ -102,6 +102,8 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
         type(part).__module__ for b in blueprints for part in (b.declaration(), b.encoding())
     ]
     sites = _sites(blueprints[0]) if blueprints else (STATE,) * origin.stateful
+    if STATE not in sites and task.history.stacks:
+        sites = (STATE, *sites)
     abilities = Abilities(sites, bool(task.cues))
     reach = blueprints[0].declaration().reach if blueprints else None
     return CheckedSubject(
@@ -124,7 +126,7 @@ def _try_out(task: Task) -> None:
         raise
     except Exception as error:
         raise LesionError(
-            f"an episode could not be started ({type(error).__name__}: {error}). "
+            f"an episode could not be started: {described(error)}. "
             "reset(seed=…, options=…) should return an observation from its space, and a dict."
         ) from error
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, with_interval
+from lesion.stats.harm import UNCHANGED
 from lesion.stats.horizon import HORIZON
-from lesion.stats.verdicts import HIDDEN, MEMORYLESS, NO_LEAD
+from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS, STATELESS
 
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
@@ -20,7 +21,7 @@ _SIGHT = {
 }
 # Of several variants' verdicts, the first one listed here is stated.
 _OF_THE_TASK = {
-    "task-leaks": {
+    LEAKS: {
         "yes": "The task leaks the cue, so success there is no proof of memory.",
         "inconclusive": "The audit could not rule out a leak of the cue.",
         "no": "The audit found no leak of the cue.",
@@ -37,17 +38,16 @@ def answer(results: Results, hindsight: bool) -> str:
     """`hindsight`: the claims were registered when these results existed already."""
     parts = [
         _scores(results),
-        *_unrepeatable(results),
-        *_hiding(results),
-        *_no_lead(results),
         *_verdicts(results),
+        *_slight(results),
+        *_caveats(results),
         *_horizons(results),
         *_clocks(results),
         *_sight(results),
         *_mechanism(results),
         *_radius(results),
         _wiring(results),
-        _of_the_task(results, "task-leaks"),
+        _of_the_task(results, LEAKS),
         _of_the_task(results, MEMORYLESS),
         _claims(results, hindsight),
     ]
@@ -91,26 +91,27 @@ def _verdicts(results: Results) -> Iterator[str]:
             yield f"{who} {listing(known or ['has no state'])}."
         if unsettled:
             yield f"It is not settled whether {who[0].lower()}{who[1:]} {listing(unsettled, 'or')}."
+    if len(results.find("verdicts", question="needs-memory", verdict="no")):
+        subject = "an agent" if len(results.agents) > 1 else "it"
+        yield f"Without a state, {ELSEWHERE.replace('it', subject, 1)}."
 
 
 def _named(agent: str) -> str:
     return "The agent" if agent == "agent" else f"The agent {code(agent)}"
 
 
-def _unrepeatable(results: Results) -> Iterator[str]:
-    if causes := results.facts["unrepeatable"]:
-        yield f"There is no paired result for {names(causes)}, as {next(iter(causes.values()))}"
+def _caveats(results: Results) -> Iterator[str]:
+    groups = defaultdict(list)
+    for caveat in results.facts["caveats"]:
+        groups[caveat["text"]].append(caveat["agent"])
+    for text, agents in groups.items():
+        who = f"each of {names(agents)}" if len(agents) > 1 else code(agents[0])
+        yield f"For {who}, {text}" if len(results.agents) > 1 else text[0].upper() + text[1:]
 
 
-def _hiding(results: Results) -> Iterator[str]:
-    for row in results.find("verdicts", question="needs-memory", note=HIDDEN).itertuples():
-        yield f"The memory of {code(row.agent)} could not be tested: {HIDDEN}"
-
-
-def _no_lead(results: Results) -> Iterator[str]:
-    notes = (results.find(table, note=NO_LEAD)["agent"] for table in ("verdicts", "reliance"))
-    if agents := list(dict.fromkeys(agent for column in notes for agent in column)):
-        yield f"No edit could show much in {names(agents)}, with no clear lead over random play."
+def _slight(results: Results) -> Iterator[str]:
+    for row in results.table("verdicts").query("slight and agent != ''").itertuples():
+        yield f"The effect behind {row.question} is slight in {code(row.agent)}, but not zero."
 
 
 def _horizons(results: Results) -> Iterator[str]:
@@ -127,7 +128,7 @@ def _horizons(results: Results) -> Iterator[str]:
 def _clocks(results: Results) -> Iterator[str]:
     needy = set(results.find("verdicts", question="needs-memory", verdict="yes")["agent"])
     for agent, rows in results.find("reliance", do="patch").groupby("agent", sort=False):
-        if agent in needy and (rows["verdict"] == "no").all():
+        if agent in needy and ((rows["verdict"] == "no") | (rows["note"] == UNCHANGED)).all():
             yield (
                 f"But {code(agent)} does as well with another episode's state, so what it keeps "
                 "there is common to episodes, as a clock is."
@@ -146,14 +147,11 @@ def _sight(results: Results) -> Iterator[str]:
         said = [text.format(listing(parts[key])) for key, text in _SIGHT.items() if parts[key]]
         if said:
             yield f"Of what it sees, {code(agent)} {'; it '.join(said)}."
-        from_outside = not next(iter(results.locks[agent].values()))["rule"]
-        if from_outside and _is_stateless(results, agent):
-            yield "Any history inside its observation, as from frame stacking, is not a state."
 
 
 def _is_stateless(results: Results, agent: str) -> bool:
     rows = results.find("verdicts", agent=agent)
-    return bool((rows["runs"] == 0).all() and (rows["verdict"] == "no").all())
+    return bool(rows["note"].str.startswith(STATELESS).all())
 
 
 def _mechanism(results: Results) -> Iterator[str]:

@@ -9,11 +9,11 @@ from lesion.report.methods import outsiders
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names
 from lesion.stats.intervals import exact
-from lesion.study.model import Study
+from lesion.study.model import RESERVED_PREFIX, Study
 
 
 def limits(results: Results, study: Study) -> list[str]:
-    found = [_runs(results), _protocol(results, study), _episodes(results), _gaps(results)]
+    found = [_runs(results), _protocol(results, study), _episodes(results), _gaps(results, study)]
     return [*(text for part in found for text in part), *study.limits]
 
 
@@ -78,13 +78,22 @@ def _episodes(results: Results) -> Iterator[str]:
         )
 
 
-def _gaps(results: Results) -> Iterator[str]:
+def _gaps(results: Results, study: Study) -> Iterator[str]:
     """What a missing label or ability left unmeasured."""
     if results.headline != "success":
         yield "The task gives no info['is_success'], so results are in return alone."
+    if not results.cues:
+        ready = "MiniGrid-Memory" in study.task.id
+        remedy = "the ready labels minigrid-memory" if ready else "a function of your own"
+        yield (
+            "The task gives no info['cue'], so no question about a cue was asked. To add one, name "
+            f"{remedy} as task.labels (--labels)."
+        )
     reasons: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     for agent, entries in results.levels.items():
         for entry in (entry for entry in entries if entry["unavailable"]):
+            if entry["name"].startswith(RESERVED_PREFIX):
+                continue  # the verdicts' notes say what was missing
             reason = re.sub(r"no site '.*'", "no such site", entry["unavailable"])
             if reason.endswith("that long.") and "every" in entry["swept"]:
                 continue  # a period beyond the longest episode leaves nothing unmeasured

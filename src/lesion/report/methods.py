@@ -22,6 +22,7 @@ def protocol(study: Study, results: Results) -> str:
     variants = [f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()]
     task = f"The task is {study.task.id}{options}"
     task += f", wrapped in {names(study.task.wrappers)}" if study.task.wrappers else ""
+    task += f", labelled by {code(study.task.labels)}" if study.task.labels else ""
     task += f", which each agent meets as {listing(variants)}." if variants else "."
     episodes = len(range(*study.splits.test))
     test = f"Each run played {episodes:,} test episodes per condition"
@@ -41,21 +42,30 @@ def methods(study: Study, results: Results) -> str:
     first, stop = study.splits.test
     parts = [
         protocol(study, results),
-        f"Their seeds were {first:,} to {stop - 1:,}, and actions were {study.evaluation.actions}.",
+        f"Their seeds were {first:,} to {stop - 1:,}, and {_choosing(study)}.",
         *_interventions(results),
         "Intervals are at 95%. They join Student's interval over the runs with a score interval "
         "over episodes (Student's, for a mean); with a single run they cover episodes only.",
         f"An effect counts if its whole interval lies beyond {100 * study.verdicts.margin:g}"
-        + (
-            " points of success."
-            if results.headline == "success"
-            else "% of the agent's lead in return over a random policy."
-        ),
+        + (" points of success, or that share" if results.headline == "success" else "%")
+        + " of the agent's lead in return over the best trivial policy"
+        + ("" if results.headline == "success" else ", or of its own return")
+        + (", in all episodes, for one cue, or where the cue is hidden." if results.cues else "."),
     ]
     if study.claims:
         claims = counted(len(study.claims), "claim")
         parts.append(f"We tested {claims}, one-sided at 0.025 with Holm's correction.")
     return " ".join([*parts, f"The analysis was run with lesion {results.version}."])
+
+
+def _choosing(study: Study) -> str:
+    """`evaluation.actions` does not reach an adapter, which may sample or not."""
+    adapters = [name for name, agent in study.agents.items() if agent.adapter]
+    if not adapters:
+        return f"actions were {study.evaluation.actions}"
+    own = f"the actions of {names(adapters)} were chosen by the agent's own adapter"
+    others = len(adapters) < len(study.agents)
+    return f"{own}; the others' were {study.evaluation.actions}" if others else own
 
 
 def _training(study: Study, results: Results) -> Iterator[str]:

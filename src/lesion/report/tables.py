@@ -77,7 +77,7 @@ def verdicts(results: Results, study: Study) -> Block:
         [
             row.agent or "(task)",
             row.question,
-            row.verdict,
+            row.verdict + " (slight)" * row.slight,
             _effect(row),
             row.note.rstrip("."),
         ]
@@ -85,12 +85,14 @@ def verdicts(results: Results, study: Study) -> Block:
         if row.verdict != "n/a" or "info['cue']" not in row.note
     ]
     caption = (
-        f"Verdicts. An effect wholly above {study.verdicts.margin:g} gives yes, one wholly within "
-        "that margin no. needs-memory resets the state at every step. stores-cue probes the state "
-        "at the decision. uses-cue gives the agent a donor's state there, and compares a donor "
-        "with the same cue to one with another. memoryless-suffices is yes where the best policy "
-        "without a state falls short of the best agent by less than the margin. Questions about "
-        "the cue are left out if the task gives none."
+        f"Verdicts. An effect wholly above {study.verdicts.margin:g} on any scale gives yes; no "
+        "takes one within that margin on every scale: success and return, for the worst cue, and "
+        "where the cue is hidden. The basis names the scale shown. needs-memory resets the state "
+        "at every step. uses-cue gives the agent, at every step, the state of its twin or of a "
+        "donor with another cue. stores-cue probes the state at the decision, and follows from "
+        "uses-cue. memoryless-suffices is yes where the best policy without a state falls short of "
+        "the best agent by less than the margin. Questions about the cue are left out if the task "
+        "gives none."
     )
     return blocks.table(
         "verdicts", caption, ["agent", "question", "verdict", "effect", "basis"], rows, (4,)
@@ -102,7 +104,7 @@ def reliance(results: Results, study: Study) -> Iterator[Block]:
         [
             row.agent,
             f"{row.condition} {row.level}".strip(),
-            row.verdict,
+            row.verdict + " (slight)" * row.slight,
             _effect(row),
             row.note.rstrip("."),
         ]

@@ -1,5 +1,6 @@
 """Builds the trace of one batch, step by step."""
 
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -13,8 +14,12 @@ from lesion.tasks.base import NO_ANSWER, Cue, Outcome, Task
 
 
 def visible(task: Task, now: Now) -> np.ndarray:
-    """All that reaches the agent, as numbers: the flattened observation, then the mask."""
-    return np.concatenate([task.numbers(now.frame.observation), now.legal], 1, dtype=np.float32)
+    """All that reaches the agent, as numbers: the flattened observation, then the mask.
+
+    A frame stack's older frames are left out: they are the agent's memory.
+    """
+    numbers = task.numbers(task.history.newest(now.frame.observation))
+    return np.concatenate([numbers, now.legal], 1, dtype=np.float32)
 
 
 class Log:
@@ -23,6 +28,7 @@ class Log:
         self._task, self._detailed = task, detailed
         self._moves: list[np.ndarray] = []
         self._views: list[np.ndarray] = []
+        self._labels: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
         self.trace = Trace(
             seeds,
             cues,
@@ -37,6 +43,7 @@ class Log:
             moves=empty,
             views=empty,
             final_value=np.zeros(count),
+            cut=np.zeros(count, bool),
         )
 
     def add(
@@ -63,6 +70,10 @@ class Log:
     def _add_details(self, now: Now, output: Output) -> None:
         trace, frame, rows = self.trace, now.frame, self.first_decisions(now)
         self._views.append(_checksum(visible(self._task, now)) * now.active)
+        labels = {"shown": frame.cue_visible, "deciding": frame.decision, "cue_in_force": frame.cue}
+        for name, values in labels.items():
+            if values is not None:
+                self._labels[name][now.step] = values * now.active
         if rows.any():
             trace.decision[rows] = now.step
             if frame.answer is not None:
@@ -80,6 +91,10 @@ class Log:
         trace.actions[real] = self._task.actions.codes(trace.moves[real])
         if self._task.actions.single:  # one table serves for both
             trace.moves = trace.actions = trace.actions.astype(np.int32)
+        for name, steps in self._labels.items():
+            table = np.zeros(real.shape, np.int32 if name == "cue_in_force" else bool)
+            table[:, list(steps)] = np.column_stack(list(steps.values()))
+            setattr(trace, name, table)
         blank = np.zeros(real.shape, np.uint64)
         trace.views = np.stack(self._views, axis=1) if self._detailed else blank
         return trace

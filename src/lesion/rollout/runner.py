@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import STATE, Agent, Demand, Output, State
+from lesion.agents.base import STATE, Agent, AgentFailed, Demand, Output, State
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.rollout.choice import Choice
@@ -20,7 +20,7 @@ from lesion.rollout.log import Log
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import Script, Trace, join
 from lesion.tasks.base import Outcome, Task
-from lesion.tasks.spaces import OBSERVATION, edited
+from lesion.tasks.spaces import OBSERVATION, edited, values_of
 
 Watch = Callable[[Now, Output, np.ndarray, Outcome], None]
 """Called after every step with the agent's output, the actions and their outcome."""
@@ -34,6 +34,8 @@ class Player:
     choice: Choice = field(default_factory=Choice)
     detailed: bool = True
     """Whether to note views and decisions, which training has no use for."""
+    singly: bool = False
+    """Whether to play one episode at a time, for a task or an agent that a batch upsets."""
 
     def play(
         self,
@@ -43,7 +45,9 @@ class Player:
         watch: Watch | None = None,
         batch_size: int | None = None,
     ) -> Trace:
-        size = batch_size or self.task.batch_size
+        size = 1 if self.singly else batch_size or self.task.batch_size
+        if self.detailed:
+            _ = self.task.history  # finding it plays episodes, which would end a batch in progress
         batches = np.split(np.arange(len(schedule)), range(size, len(schedule), size))
         return join(
             [self._play(schedule, r, hooks, script and script.take(r), watch) for r in batches]
@@ -58,8 +62,11 @@ class Player:
         watch: Watch | None,
     ) -> Trace:
         part = schedule.take(rows)
+        # Seeded before the reset, as in a plain loop: an environment may seed them anew there.
+        seed = int(chance.integers(2**32, *self.choice.key, int(part.seeds[0]))[0])
+        chance.seed_globals(seed)
+        self.agent.begin(seed)
         batch = self.task.start(part.seeds, part.cues)
-        self.agent.begin(int(chance.integers(2**32, *self.choice.key, int(part.seeds[0]))[0]))
         state = self.agent.initial_state(len(rows))
         log = Log(self.task, part.seeds, batch.cues, self.detailed)
         active, cut = np.ones(len(rows), bool), np.zeros(len(rows), bool)
@@ -67,7 +74,9 @@ class Player:
         for step in range(self.max_steps + 1):
             frame = batch.observe()
             now = Now(step, rows, active, frame, anything if frame.mask is None else frame.mask)
-            free = active & (script.until <= step) if script else active
+            for name, values in values_of(self.task.observation_space, frame.observation).items():
+                _check_finite(name, values, active | cut, part.seeds, step)
+            free = active & script.free(step, self.task.actions, frame.mask) if script else active
             needed = cut | (active if watch else self._choosing(now, free, log))
             output = self._think(now, state, hooks, Demand(active | cut, needed))
             if output.value is not None:
@@ -79,10 +88,12 @@ class Player:
                 actions[forced] = script.moves[forced, step]
             state = self.agent.remember(output.state, actions)
             outcome = batch.step(actions, active)
+            _check_finite("reward", outcome.reward, active, part.seeds, step)
             if watch:
                 watch(now, output, actions, outcome)
             going = active & ~outcome.terminated
             cut = going & (outcome.truncated | (step + 1 == self.max_steps))
+            log.trace.cut |= cut & ~outcome.truncated
             active = going & ~cut
             log.add(now, output, actions, outcome, ended=now.active & ~active)
             if not going.any():
@@ -99,6 +110,7 @@ class Player:
         observation, mask, taps = now.frame.observation, now.frame.mask, dict(taps_for(hooks, now))
         if edit := taps.pop(STATE, None):
             state = unflatten_state(edit(flatten_state(state, len(now.active))), state)
+        observation, state = self.agent.recall(observation, state)
         if sights := [site for site in taps if site.partition(".")[0] == OBSERVATION]:
             observation = edited(observation, {site: taps.pop(site) for site in sights})
         # A finished episode's mask may be empty, which would trouble an outside agent.
@@ -127,8 +139,23 @@ class Player:
         actions[free] = own = np.asarray(output.action)[free]
         for row in np.flatnonzero(~space.allows(own, mask | (not self.agent.heeds_mask)))[:1]:
             legal = np.flatnonzero(mask[row]).tolist() if space.single else space.space
-            raise LesionError(
+            raise AgentFailed(
                 f"the agent chose action {own[row]} at step {now.step} of episode {seeds[row]}, "
                 f"where the legal actions are {legal}."
             )
         return actions
+
+
+def _check_finite(
+    name: str, values: np.ndarray, rows: np.ndarray, seeds: np.ndarray, step: int
+) -> None:
+    """`rows` are those that count: a finished episode's may hold anything."""
+    if values.dtype.kind != "f" or np.isfinite(values).all():
+        return
+    wrong = [place for place in np.argwhere(~np.isfinite(values)) if rows[place[0]]]
+    if wrong:
+        row, *index = wrong[0].tolist()
+        raise LesionError(
+            f"the task's {name}{index or ''} is {values[row, *index]} at step {step} of episode "
+            f"{seeds[row]}. Rewards and observations must be finite."
+        )

@@ -1,9 +1,11 @@
 """What is kept of played episodes."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from lesion.tasks.actions import Actions
 from lesion.tasks.base import NO_ANSWER, Cue
 
 NEVER = -1
@@ -34,7 +36,41 @@ class Trace:
     """[episode, step]: a checksum of what the task showed; 0 after the end, and in training."""
     final_value: np.ndarray
     """The value of the last observation where a time limit cut the episode, else 0."""
+    cut: np.ndarray
+    """Whether the runner ended the episode, which the task would have let go on."""
+    shown: np.ndarray | None = None
+    """[episode, step]: `cue_visible`."""
+    deciding: np.ndarray | None = None
+    """[episode, step]: `decision`."""
+    cue_in_force: np.ndarray | None = None
+    """[episode, step]: an index into the task's cues; None where a cue cannot change."""
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def real(self) -> np.ndarray:
+        """[episode, step]: the steps that were played."""
+        return np.arange(self.actions.shape[1]) < self.length[:, None]
+
+    @cached_property
+    def asked(self) -> np.ndarray:
+        """[episode, step]: the decisions; without that label, each episode's last step."""
+        if self.deciding is not None and self.deciding.any():
+            return self.deciding
+        return np.arange(self.actions.shape[1]) == self.length[:, None] - 1
+
+    @cached_property
+    def from_memory(self) -> np.ndarray:
+        """[episode, step]: the decisions at which the cue has been shown, and is hidden again."""
+        if self.shown is None:
+            return np.zeros_like(self.asked)
+        return self.asked & ~self.shown & np.logical_or.accumulate(self.shown, axis=1)
+
+    @cached_property
+    def recall(self) -> np.ndarray:
+        """The step at which to look for the cue in the state: the first decision from memory,
+        else the last decision, else NEVER."""
+        first = first_true(self.from_memory)
+        return np.where(first == NEVER, last_true(self.asked), first)
 
     def script(self, until: np.ndarray | None = None) -> "Script":
         """Its actions, to be taken again: all of them, or those before each step in `until`."""
@@ -51,7 +87,9 @@ class Trace:
     def p_correct(self) -> np.ndarray:
         """The correct action's probability at the first decision, among the possible answers."""
         asked = self.answer != NO_ANSWER
-        total = self.policy[:, np.unique(self.answer[asked])].sum(axis=1)
+        answers = np.unique(self.answer[asked])
+        asked &= len(answers) > 1  # the only possible answer would get 1, whatever the agent does
+        total = self.policy[:, answers].sum(axis=1)
         own = self.policy[np.arange(len(asked)), self.answer]
         return np.divide(own, total, out=np.full(len(asked), np.nan), where=asked & (total > 0))
 
@@ -62,9 +100,18 @@ class Script:
 
     moves: np.ndarray
     until: np.ndarray
+    legal_only: bool = False
+    """Whether to leave the choice to the agent where the mask forbids the action."""
 
     def take(self, rows: np.ndarray) -> "Script":
-        return Script(self.moves[rows], self.until[rows])
+        return Script(self.moves[rows], self.until[rows], self.legal_only)
+
+    def free(self, step: int, space: Actions, mask: np.ndarray | None) -> np.ndarray:
+        """The episodes in which the agent chooses at this step."""
+        free = self.until <= step
+        if self.legal_only and mask is not None and not free.all():
+            return free | ~space.allows(self.moves[:, step], mask)
+        return free
 
 
 def join(traces: list[Trace]) -> Trace:
@@ -74,6 +121,15 @@ def join(traces: list[Trace]) -> Trace:
 
     def column(name: str) -> np.ndarray:
         return np.concatenate([getattr(trace, name) for trace in traces])
+
+    def labels(name: str) -> np.ndarray | None:
+        """A batch may lack a label that is set only where it is true."""
+        tables = [getattr(trace, name) for trace in traces]
+        if all(table is None for table in tables):
+            return None
+        pairs = zip(tables, traces, strict=True)
+        filled = (np.zeros(t.actions.shape, bool) if own is None else own for own, t in pairs)
+        return np.concatenate([widen(table, steps, 0) for table in filled])
 
     success = [trace.success for trace in traces]
     return Trace(
@@ -92,11 +148,17 @@ def join(traces: list[Trace]) -> Trace:
         np.concatenate([widen(trace.moves, steps, 0) for trace in traces]),
         np.concatenate([widen(trace.views, steps, 0) for trace in traces]),
         column("final_value"),
+        column("cut"),
+        labels("shown"),
+        labels("deciding"),
+        labels("cue_in_force"),
         {key: np.concatenate([t.metrics[key] for t in traces]) for key in traces[0].metrics},
     )
 
 
 def widen(table: np.ndarray, steps: int, filler: int) -> np.ndarray:
+    if table.shape[1] == steps:
+        return table
     widths = [(0, steps - size if axis == 1 else 0) for axis, size in enumerate(table.shape)]
     return np.pad(table, widths, constant_values=filler)
 
@@ -104,8 +166,16 @@ def widen(table: np.ndarray, steps: int, filler: int) -> np.ndarray:
 def first_difference(one: np.ndarray, other: np.ndarray, filler: int) -> np.ndarray:
     """For two [episode, step] tables, the first step at which each row differs, or NEVER."""
     steps = max(one.shape[1], other.shape[1])
-    differs = widen(one, steps, filler) != widen(other, steps, filler)
-    return np.where(differs.any(axis=1), differs.argmax(axis=1), NEVER)
+    return first_true(widen(one, steps, filler) != widen(other, steps, filler))
+
+
+def first_true(table: np.ndarray) -> np.ndarray:
+    """For an [episode, step] table, each row's first step that is true, or NEVER."""
+    return np.where(table.any(axis=1), table.argmax(axis=1), NEVER)
+
+
+def last_true(table: np.ndarray) -> np.ndarray:
+    return np.where(table.any(axis=1), table.shape[1] - 1 - table[:, ::-1].argmax(axis=1), NEVER)
 
 
 def _or_failed(success: np.ndarray | None, count: int) -> np.ndarray:

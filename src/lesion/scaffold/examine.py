@@ -8,18 +8,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from ruamel.yaml import YAML
 
 from lesion.agents.sb3_zip import NOT_NORMALIZED, Sb3Zip, is_sb3
 from lesion.errors import LesionError
-from lesion.plan.checked import check_study
+from lesion.plan.checked import CheckedStudy, check_study
+from lesion.provenance.files import read_json
 from lesion.scaffold.folder import fill, new_folder
 from lesion.scaffold.gathering import copy, copy_files, copy_modules, named_files
 from lesion.scaffold.trial import Trial, try_out
+from lesion.stats.verdicts import LEAKS
 from lesion.study.config import STUDIES
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile
 from lesion.study.task import Splits
+from lesion.tasks.opening import open_task
 
 NAME, AGENT = "examine", "agent"
 MAX_STEPS = 1000
@@ -41,9 +45,10 @@ class Order:
     normalize: list[str] = field(default_factory=list)
     include: list[Path] = field(default_factory=list)
     episodes: int | None = None
-    max_steps: int = MAX_STEPS
+    max_steps: int | None = None
     sampled: bool = False
     baseline: int | None = None
+    labels: str | None = None
 
 
 def scaffold_examination(order: Order, folder: Path) -> Trial:
@@ -55,7 +60,8 @@ def scaffold_examination(order: Order, folder: Path) -> Trial:
         try:
             with chdir(draft):
                 checked = check_study(StudyFile(STUDIES / f"{NAME}.yaml"), "quick")
-                trial = try_out(checked, AGENT)
+                limit = study["task"]["max_steps"] = order.max_steps or step_limit(checked)
+                trial = try_out(checked, AGENT, limit)
         except LesionError as error:
             cause = error.cause if isinstance(error, FileError) else str(error)
             cause = re.sub(r"\b(agents|normalize)/\d+-", "", cause)  # the user's name for the file
@@ -65,6 +71,19 @@ def scaffold_examination(order: Order, folder: Path) -> Trial:
         text = _HEADER + yaml_text({**study, "splits": splits_for(trial.episodes)})
         (draft / STUDIES / f"{NAME}.yaml").write_text(text, encoding="utf-8")
     return trial
+
+
+def step_limit(checked: CheckedStudy) -> int:
+    """Where to cut an episode, unless the user says: never before the task's own time limit."""
+    return max(MAX_STEPS, open_task(checked.study.task).time_limit or 0)
+
+
+def caveat_texts(verdicts: pd.DataFrame, levels: Path) -> list[str]:
+    """What page one warns of, from a study's `verdicts.csv` and `levels.json`."""
+    several = verdicts["agent"].nunique() > 2  # one name is the task's, which is empty
+    texts = [f"{one['agent']}: " * several + one["text"] for one in read_json(levels)["caveats"]]
+    leaks = verdicts[(verdicts["question"] == LEAKS) & (verdicts["verdict"] == "yes")]
+    return [*texts, *(f"the task leaks the cue: {note}" for note in leaks["note"])]
 
 
 def splits_for(episodes: int) -> dict[str, list[int]]:
@@ -84,12 +103,17 @@ def yaml_text(study: dict[str, Any]) -> str:
 
 def _study(order: Order, agent: dict[str, Any]) -> dict[str, Any]:
     wrappers = [_reference(wrapper) for wrapper in order.wrappers]
-    task = {"id": _reference(order.env), "options": order.options, "wrappers": wrappers}
+    labels = order.labels and _reference(order.labels, "labels")
+    task = {
+        "id": _reference(order.env),
+        "options": order.options,
+        "wrappers": wrappers,
+        "labels": labels,
+    }
     study: dict[str, Any] = {
         "format": 1,
         "title": f"What does this agent use in {order.env.rpartition(':')[2]}?",
-        "task": {key: value for key, value in task.items() if value}
-        | {"max_steps": order.max_steps},
+        "task": {key: value for key, value in task.items() if value},
         "evaluation": {"actions": "sampled" if order.sampled else "greedy"},
         "agents": {AGENT: agent},
     }
@@ -112,7 +136,7 @@ def _gather(order: Order, draft: Path) -> dict[str, Any]:
         agent["normalize"] = NOT_NORMALIZED
     elif order.normalize:
         agent["normalize"] = copy_files(named_files(order.normalize), draft, "normalize")
-    code = [order.env, *order.wrappers, *adapters]
+    code = [order.env, *order.wrappers, *adapters, *filter(None, [order.labels])]
     scripts = named_files(one.partition(":")[0] for one in code if _is_script(one))
     modules = [_reference(one, "build").partition(":")[0] for one in code]
     for path in filter(is_sb3, [] if adapters else files):

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from time import process_time
-from traceback import extract_tb
 
 from lesion.agents.indifferent import Indifferent
-from lesion.errors import LesionError
+from lesion.errors import LesionError, described
 from lesion.experiments.lab import Lab
 from lesion.experiments.locked import open_locked
 from lesion.plan.checked import CheckedStudy
@@ -28,8 +27,9 @@ class Trial:
     warnings: list[str]
 
 
-def try_out(checked: CheckedStudy, agent: str) -> Trial:
-    subject, task = checked.subjects[agent], checked.study.task
+def try_out(checked: CheckedStudy, agent: str, max_steps: int) -> Trial:
+    subject = checked.subjects[agent]
+    task = checked.study.task.model_copy(update={"max_steps": max_steps})
     first = checked.study.splits.validation[0]
     splits = dict.fromkeys(("validation", "test"), range(first, first + _EPISODES))
     settings = {
@@ -55,16 +55,15 @@ def _lock(files: dict[str, str]) -> dict[str, dict[str, str] | None]:
 
 
 def _seconds(lab: Lab) -> float:
-    _ = lab.test.control  # the first play also makes the environments, so the second is timed
     start = process_time()
-    _ = lab.test.unrepeatable
+    _ = lab.test.unrepeatable  # the first play also made the environments, so the second is timed
     return process_time() - start
 
 
 def _warnings(lab: Lab) -> Iterator[str]:
     if lab.test.unrepeatable:
         yield f"there will be no paired result, as {lab.test.unrepeatable}"
-    if (lab.test.control.length == lab.settings.max_steps).any():
+    if lab.test.control.cut.any():
         yield f"episodes are cut after {lab.settings.max_steps:,} steps; --max-steps changes that."
 
 
@@ -75,8 +74,4 @@ def _blamed() -> Iterator[None]:
     except LesionError:
         raise
     except Exception as error:
-        place = extract_tb(error.__traceback__)[-1]
-        raise LesionError(
-            f"a trial episode failed at {Path(place.filename).name}:{place.lineno} "
-            f"({type(error).__name__}: {error})."
-        ) from error
+        raise LesionError(f"a trial episode failed: {described(error)}.") from error

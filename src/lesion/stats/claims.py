@@ -1,17 +1,21 @@
 """Tests a study's claims: one-sided at 0.025, with Holm's correction within the study."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
 from lesion.stats.estimate import Estimate
+from lesion.stats.examined import Examined
 from lesion.stats.intervals import exact
 from lesion.stats.measurements import Measurements
+from lesion.stats.skill import clear_lead
 from lesion.stats.summary import Row, describe
-from lesion.study.claims import Claim, Quantity
+from lesion.study.claims import Claim, Gap, Quantity
+from lesion.study.conditions import CONTROL
 
 ALPHA = 0.025
 _MOST_RUNS = 100
@@ -19,6 +23,8 @@ COLUMNS = [
     *("claim", "verdict", "estimate", "low", "high", "p_adjusted", "registered", "level"),
     *("runs", "episodes", "scope", "runs_holding", "holding_low", "holding_high", "note"),
 ]
+Unlearned = dict[str, dict[str, Any]]
+"""The agents at their task's trivial baseline, as `unlearned` describes them."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +51,16 @@ def judge_claims(
     claims: dict[str, Claim],
     trained: Collection[str],
     registered: Collection[str] = (),
+    at_baseline: Unlearned | None = None,
 ) -> pd.DataFrame:
     """`trained` names the agents that stand for an architecture, not for one given policy."""
     tests = {name: _test(data, claim, trained) for name, claim in claims.items()}
+    for name, (row, _, part) in tests.items():
+        if part and (agent := _unlearned_in(data, claims[name], trained, at_baseline or {})):
+            note = (
+                f"{agent} is at the task's trivial baseline, which settles nothing; train it more."
+            )
+            tests[name] = {**row, "note": note}, 1.0, part
     p_values = [p for _, p, _ in tests.values()]
     adjusted = multipletests(p_values, method="holm")[1] if tests else []
     rows = []
@@ -57,6 +70,69 @@ def judge_claims(
             row["note"] = row["note"] or (part and _what_would_settle(part, len(tests)))
         rows.append({"claim": name, **row, "p_adjusted": p, "registered": name in registered})
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def unlearned(agents: Sequence[Examined]) -> Unlearned:
+    """With each: the `baseline`, and whether it is ahead `in_return` at least.
+
+    An `unfit` one is a baseline by design: it lacks the others' memory, or its window is too short.
+    """
+    some_state = any(agent.stateful for agent in agents)
+    return {
+        agent.name: {
+            "baseline": agent.skill.baseline,
+            "in_return": agent.skill.lead is not None,
+            "unfit": (some_state and not agent.stateful) or any(r.out_of_reach for r in agent.runs),
+        }
+        for agent in agents
+        if not agent.skill.learned
+    }
+
+
+def _unlearned_in(
+    data: Measurements, claim: Claim, trained: Collection[str], at_baseline: Unlearned
+) -> str | None:
+    """The agent whose lack of learning voids the claim: its subject, or a rival that was trained
+    and could have learned."""
+    for gap in filter(None, (claim, claim.minus)):
+        for agent in filter(None, (gap.agent, gap.versus)):
+            facts = at_baseline.get(agent)
+            if facts is None or (gap.metric.startswith("return") and facts["in_return"]):
+                continue
+            if _learned_there(data, gap, agent, facts["baseline"]):
+                continue
+            if agent == claim.agent:
+                if not _says_it_sits_there(data, claim, facts["baseline"]):
+                    return agent
+            elif agent in trained and not facts["unfit"]:
+                return agent
+    return None
+
+
+def _is_unedited(data: Measurements, gap: Gap) -> bool:
+    return not any(e["do"] for e in data.levels[gap.agent] if e["name"] == gap.source)
+
+
+def _learned_there(data: Measurements, gap: Gap, agent: str, baseline: dict[str, float]) -> bool:
+    """An agent may have learned an easier form of the task, on which the claim tests it."""
+    if gap.source == CONTROL or not _is_unedited(data, gap):
+        return False
+    metric = "success" if data.estimate(agent, CONTROL, "", "success") else "return"
+    scores = data.quantity(
+        Quantity(agent=agent, condition=gap.source, where=gap.where, metric=metric)
+    )
+    return all(clear_lead(one, baseline[metric], 0, doubt=2) for one in scores.values())
+
+
+def _says_it_sits_there(data: Measurements, claim: Claim, baseline: dict[str, float]) -> bool:
+    """Its bounds cap a score, or a difference of scores, and hold the baseline."""
+    metric = "success" if claim.metric in ("smin", "p_correct") else claim.metric
+    if metric not in baseline or claim.below is None or not _is_unedited(data, claim):
+        return False
+    if claim.versus or claim.minus:  # "no different from that one"; not "behind it"
+        return claim.above is not None and claim.above < 0 < claim.below
+    level = 0 if claim.metric == "smin" else baseline[metric]
+    return (claim.above is None or claim.above < level) and level < claim.below
 
 
 def _test(

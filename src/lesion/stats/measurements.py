@@ -1,7 +1,7 @@
 """A study's raw tables, and the estimate of any quantity that can be named in them."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ Key = tuple[str, str, str]
 Levels = dict[str, list[dict[str, Any]]]
 """For each agent, every level of every condition and analysis."""
 _OUTCOMES = ("success", "return", "control_success", "control_return")
+_FLAGS = ("paired", "edit_changed", "cue_hidden")
 _LEVELS_IN_MEMORY = 4
 ESTIMATE_COLUMNS = (
     "metric",
@@ -43,6 +44,23 @@ class Outcomes:
         self._paired = rows["paired"].to_numpy().reshape(len(self.runs), -1)
         self.cues: list[str] = sorted(rows["cue"].unique().drop_null().to_pylist())
 
+    @cached_property
+    def cue_indices(self) -> np.ndarray:
+        """[run, episode]: places in `cues`, or −1."""
+        places = pc.index_in(self._rows["cue"], pa.array(self.cues, pa.string())).fill_null(-1)
+        return places.to_numpy().reshape(self._paired.shape)
+
+    @cached_property
+    def cue_hidden(self) -> np.ndarray | None:
+        """[run, episode]: whether the control decided from memory; None if nothing tells."""
+        hidden = self.values("cue_hidden")
+        return None if np.isnan(hidden).all() else hidden == 1
+
+    @property
+    def unchanged(self) -> bool:
+        """Whether there was an edit, and it changed no value in any episode."""
+        return bool((self.values("edit_changed") == 0).all())
+
     def values(self, column: str) -> np.ndarray:
         """[run, episode], with NaN where the task gives no value."""
         return self._rows[column].cast(pa.float64()).to_numpy().reshape(self._paired.shape)
@@ -59,6 +77,8 @@ class Outcomes:
 class Measurements:
     def __init__(self, episodes: Groups, measures: pa.Table, levels: Levels) -> None:
         self.levels, self._episodes = levels, episodes
+        self.played = episodes.keys.keys()
+        """The keys that have episodes."""
         swept = {key for entries in levels.values() for entry in entries for key in entry["swept"]}
         taken = {*EPISODE_COLUMNS, *map(swept_column, swept)}
         self._own_metrics = [name for name in episodes.schema.names if name not in taken]
@@ -68,7 +88,7 @@ class Measurements:
         self.outcomes = lru_cache(_LEVELS_IN_MEMORY)(self._read)
 
     def _read(self, key: Key) -> Outcomes | None:
-        columns = ["run", "cue", "paired", "length", *_OUTCOMES, *self._own_metrics]
+        columns = ["run", "cue", "length", *_FLAGS, *_OUTCOMES, *self._own_metrics]
         return Outcomes(self._episodes.read(key, columns)) if key in self._episodes.keys else None
 
     def metrics(self, agent: str, source: str, level: str) -> list[str]:
@@ -98,7 +118,7 @@ class Measurements:
             return _smin(outcomes)
         column = metric.removesuffix("_change")
         before = outcomes.matrix(f"control_{column}", cue) if column != metric else None
-        return self._summary(column, outcomes.runs, outcomes.matrix(column, cue), before)
+        return self.summary(column, outcomes.runs, outcomes.matrix(column, cue), before)
 
     def contrast(self, one: Key, other: Key, metric: str, cue: str = "") -> Estimate | None:
         """`one` − `other`, paired by episode where that can be."""
@@ -108,7 +128,7 @@ class Measurements:
         a, b = self.outcomes(one), self.outcomes(other)
         per_episode = metric in ("success", "return", *self._own_metrics)
         if a and b and per_episode and np.array_equal(a.runs, b.runs):
-            return self._summary(metric, a.runs, a.matrix(metric, cue), b.matrix(metric, cue))
+            return self.summary(metric, a.runs, a.matrix(metric, cue), b.matrix(metric, cue))
         return estimates.difference(first, second)
 
     def quantity(self, quantity: Quantity) -> dict[str, Estimate | None]:
@@ -148,7 +168,7 @@ class Measurements:
             for level in kept
         }
 
-    def _summary(
+    def summary(
         self, column: str, runs: np.ndarray, values: np.ndarray, before: np.ndarray | None
     ) -> Estimate | None:
         """The mean of `values`, or of their change from `before`, in the runs that have any."""

@@ -32,5 +32,8 @@ def read_csv(path: Path) -> pd.DataFrame:
     """Names stay text, even `NA` or `1`."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
     for name, cells in table.items():
+        if name == "slight":
+            table[name] = cells == "True"
+            continue
         table[name] = pd.to_numeric(cells) if name in _NUMBERS else cells.str.removeprefix("'")
     return table

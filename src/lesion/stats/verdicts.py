@@ -1,184 +1,192 @@
 """Answers to the standard questions, from the battery that every study runs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lesion.experiments.battery import OTHER, PROBE, RESET, SAME
-from lesion.stats.estimate import Estimate, rate
-from lesion.stats.measurements import Key, Measurements
-from lesion.stats.summary import Row, describe
+from lesion.experiments.abilities import HIDDEN
+from lesion.experiments.battery import RESET
+from lesion.stats.cue_verdicts import above_chance, stores_cue, uses_cue
+from lesion.stats.estimate import rate
+from lesion.stats.examined import ONE_EPISODE, Examined
+from lesion.stats.harm import UNCHANGED, Answer
+from lesion.stats.measurements import Key
 from lesion.study.conditions import CONTROL
 
-Audit = dict[str, Any]
 QUESTIONS = ("needs-memory", "stores-cue", "uses-cue")
-MEMORYLESS = "memoryless-suffices"
-HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
-_RELIANCE = ["agent", "condition", "level", "do", "verdict", *describe(None), "note"]
-NO_LEAD = "the agent has no clear lead over a random policy."
+LEAKS, MEMORYLESS = "task-leaks", "memoryless-suffices"
+STATELESS = "the agent has no state"
+ELSEWHERE = "it may still keep a memory in its own position or last action"
+_NO_DECISION = "twins look alike while the cue is hidden, but no play reached a decision."
+Answers = dict[tuple[str, str], Answer]
+"""By agent and question. A question about the task has its variant for an agent."""
 
 
-def verdict(effect: Estimate, margin: float) -> str:
-    low, high = effect.interval()
-    if low > margin:
-        return "yes"
-    return "no" if -margin < low and high < margin else "inconclusive"
+def judge(agents: Sequence[Examined]) -> Answers:
+    answers = {
+        (agent.name, question): answer
+        for agent in agents
+        for question, answer in zip(QUESTIONS, _answers(agent), strict=True)
+    }
+    for variant in dict.fromkeys(agent.audit["variant"] for agent in agents):
+        own = [agent for agent in agents if agent.audit["variant"] == variant]
+        answers[variant, LEAKS], answers[variant, MEMORYLESS] = _task_leaks(own), _memoryless(own)
+    return answers
 
 
-def judge(
-    data: Measurements,
-    audits: dict[str, Audit],
-    stateful: Mapping[str, bool | None],
-    margin: float,
-    aimless: Collection[str] = (),
-) -> pd.DataFrame:
-    """`audits` holds, for each agent, the audit of its task. The `aimless` act at random.
-
-    `stateful` is None for an agent with memory that interventions cannot reach.
-    """
-    rows = [
-        {"agent": agent, "question": question, **answer}
-        for agent in data.levels
-        for question, answer in zip(
-            QUESTIONS, _answers(data, agent, audits[agent], stateful[agent], margin), strict=True
-        )
-    ]
-    for variant, audit in {audit["variant"]: audit for audit in audits.values()}.items():
-        rivals = (a for a in data.levels if audits[a] is audit and a not in aimless)
-        own = {a: bool(stateful[a]) for a in rivals if stateful[a] is not None}
-        for question, answer in (
-            ("task-leaks", _task_leaks(audit, margin)),
-            (MEMORYLESS, _memoryless(data, own, audit, margin)),
-        ):
-            answer["note"] = f"{variant}: {answer['note']}" if variant else answer["note"]
-            rows.append({"agent": "", "question": question, **answer})
+def verdict_table(answers: Answers) -> pd.DataFrame:
+    rows = []
+    for (who, question), answer in answers.items():
+        row = {"agent": who, "question": question, **answer.row()}
+        if question not in QUESTIONS:
+            row |= {"agent": "", "note": f"{who}: {answer.note}" if who else answer.note}
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
-def reliance(data: Measurements, audits: dict[str, Audit], margin: float) -> pd.DataFrame:
-    """Whether it hurts to hide or swap part of what is seen, or to get another episode's state."""
-    rows = []
-    for agent, entries in data.levels.items():
-        for entry in (entry for entry in entries if not entry["unavailable"]):
-            if entry["do"] in ("occlude", "swap") or entry["settings"].get("donor") == "any":
-                key = (agent, entry["name"], entry["level"])
-                drop = _judged(data, agent, partial(_loss, data, key), audits[agent], margin)
-                rows.append({**dict(zip(_RELIANCE, key, strict=False)), "do": entry["do"], **drop})
-    return pd.DataFrame(rows, columns=_RELIANCE)
+def reliance(agents: Sequence[Examined]) -> dict[tuple[str, ...], Answer]:
+    """Whether it hurts to hide or swap part of what is seen, or to get another episode's state.
+
+    By agent, condition, level and intervention.
+    """
+    return {
+        (*key, entry["do"]): _relies(agent, key)
+        for agent in agents
+        for entry in agent.data.levels[agent.name]
+        if entry["do"] in ("occlude", "swap") or entry["settings"].get("donor") == "any"
+        if (key := agent.key(entry["name"], entry["level"])) in agent.data.played
+    }
 
 
-def _loss(data: Measurements, key: Key, metric: str) -> Estimate | None:
-    change = data.estimate(*key, f"{metric}_change")
-    return change and change.transformed(-1)
+def reliance_table(answers: dict[tuple[str, ...], Answer]) -> pd.DataFrame:
+    names = ["agent", "condition", "level", "do"]
+    rows = [dict(zip(names, key, strict=True)) | one.row() for key, one in answers.items()]
+    return pd.DataFrame(rows, columns=[*names, *Answer("", "").row()])
 
 
-def _answers(
-    data: Measurements, agent: str, audit: Audit, stateful: bool | None, margin: float
-) -> Iterator[Row]:
-    if stateful is None:
-        yield from (_answer("n/a", None, HIDDEN) for _ in QUESTIONS)
-        return
-    if not stateful:
-        yield from (_answer("no", None, "the agent has no state.") for _ in QUESTIONS)
-        return
-    control, reset, same, other = ((agent, name, "") for name in (CONTROL, RESET, SAME, OTHER))
-    yield _drop(data, control, reset, audit, margin)
-    accuracy = data.estimate(agent, PROBE, "at=decision", "accuracy")
-    if accuracy is None:
-        yield _answer("n/a", None, data.reason(agent, PROBE))
+def _relies(agent: Examined, key: Key) -> Answer:
+    if agent.one_episode:
+        return Answer("n/a", ONE_EPISODE)
+    return Answer("n/a", UNCHANGED) if agent.unchanged(key) else agent.harm(key)
+
+
+def _answers(agent: Examined) -> Iterator[Answer]:
+    if agent.hides_memory or (agent.stateful and agent.one_episode):
+        found = [Answer("n/a", HIDDEN if agent.hides_memory else ONE_EPISODE)] * len(QUESTIONS)
+    elif not agent.stateful:
+        found = [Answer("no", f"{STATELESS}.")] * len(QUESTIONS)
     else:
-        lead = accuracy.transformed(shift=-1 / len(audit["cues"]))
-        yield _answer(verdict(lead, margin), lead, "probe accuracy above chance")
-    yield _drop(data, same, other, audit, margin)
+        uses = uses_cue(agent)
+        found = [_needs_memory(agent), stores_cue(agent, uses), uses]
+    for question, answer in zip(QUESTIONS, found, strict=True):
+        if answer.verdict == "no" and agent.unreachable:
+            remedy = "hide it with an occlude condition to test it"
+            answer = answer.but("inconclusive", f"but {agent.unreachable}: {remedy}")
+        elif answer.verdict == "no" and question == "needs-memory" and not agent.aimless:
+            answer = answer.but("no", ELSEWHERE)
+        yield answer
 
 
-def _drop(data: Measurements, before: Key, after: Key, audit: Audit, margin: float) -> Row:
-    row = _judged(data, before[0], partial(data.contrast, before, after), audit, margin)
-    return {**row, "note": row["note"] or data.reason(*after[:2]) or data.reason(*before[:2])}
+def _needs_memory(agent: Examined) -> Answer:
+    if agent.unchanged(agent.key(RESET)):
+        return Answer("no", "its state never leaves the initial one.")
+    answer = agent.harm(agent.key(RESET))
+    if answer.effect and all(run.frames_only for run in agent.runs):
+        return answer.but(answer.verdict, "its memory is the older frames of its frame stack")
+    return answer
 
 
-def _judged(
-    data: Measurements,
-    agent: str,
-    drop_in: Callable[[str], Estimate | None],
-    audit: Audit,
-    margin: float,
-) -> Row:
-    """A drop in success; without that label, in return as a share of the agent's lead."""
-    if drop := drop_in("success"):
-        return _answer(verdict(drop, margin), drop, "drop in success")
-    if not (drop := drop_in("return")):
-        return _answer("n/a", None, None)
-    if not (lead := _lead(data, agent, audit, "return")):
-        return _answer("inconclusive", None, NO_LEAD)
-    share = drop.transformed(scale=1 / lead)
-    return _answer(verdict(share, margin), share, "share of the lead over a random policy lost")
-
-
-def _lead(data: Measurements, agent: str, audit: Audit, metric: str) -> float | None:
-    """How far the agent is ahead of a random policy, if it clearly is."""
-    own, floor = data.estimate(agent, CONTROL, "", metric), audit["random"][metric] or 0
-    if own is None:
-        return None
-    unsure = np.hypot(own.sampling(0.05)[0], audit["random_reach"] * (metric == "return"))
-    return own.value - floor if own.value - floor > unsure else None
-
-
-def _memoryless(data: Measurements, stateful: dict[str, bool], audit: Audit, margin: float) -> Row:
+def _memoryless(agents: list[Examined]) -> Answer:
     """Sets the best agent with a state against the best policy without one.
 
     An agent that is wiped at every step is such a policy. It can show that no memory is needed,
     but not that some is: it never learned to do without.
     """
-    if not any(stateful.values()):
-        return _answer("n/a", None, "no agent has a state to compare with.")
-    metric = "success" if data.estimate(next(iter(stateful)), CONTROL, "", "success") else "return"
+    rivals = [a for a in agents if not (a.aimless or a.hides_memory)]
+    if not any(agent.stateful for agent in rivals):
+        return Answer("n/a", "no agent has a state to compare with.")
+    data = agents[0].data
+    metric = "success" if data.estimate(*rivals[0].key(CONTROL), "success") else "return"
 
-    def score(key: Key) -> float:
-        estimate = data.estimate(*key, metric)
-        return estimate.value if estimate else -np.inf
+    def score(key: Key) -> tuple[float, ...]:
+        estimates = (data.estimate(*key, name) for name in (metric, "return"))
+        return tuple(estimate.value if estimate else -np.inf for estimate in estimates)
 
-    best = max(((agent, CONTROL, "") for agent in stateful if stateful[agent]), key=score)
-    rival = max(((a, RESET if has else CONTROL, "") for a, has in stateful.items()), key=score)
-    if not _lead(data, best[0], audit, metric):
-        return _answer("inconclusive", None, "no agent with a state clearly beats a random policy.")
-    row = _drop(data, best, rival, audit, margin)
-    if row["estimate"] is None:
-        return row
-    who = f"{rival[0]}, wiped at every step," if rival[1] == RESET else rival[0]
-    note = f"{row['note']} if {who} takes the place of {best[0]}"
-    if row["high"] < margin:
-        return {**row, "verdict": "yes", "note": note}
-    if all(stateful.values()):
-        remedy = "to settle it, train an agent with memory: none"
-        return {**row, "verdict": "inconclusive", "note": f"{note}; {remedy}"}
-    return {**row, "verdict": "no" if row["low"] > margin else "inconclusive", "note": note}
+    def without_state(agent: Examined) -> Key:
+        return agent.key(RESET if agent.stateful else CONTROL)
+
+    best = max((a for a in rivals if a.stateful), key=lambda agent: score(agent.key(CONTROL)))
+    rival = max(rivals, key=lambda agent: score(without_state(agent)))
+    if best.one_episode:
+        return Answer("n/a", ONE_EPISODE)
+    if not best.skill.learned:
+        return Answer("inconclusive", "no agent with a state clearly beats a trivial policy.")
+    harm = best.harm(without_state(rival), best.key(CONTROL), gains_count=False)
+    if harm.effect is None:
+        return harm
+    who = f"{rival.name}, wiped at every step," if rival.stateful else rival.name
+    note = f"{harm.note.partition(';')[0]} if {who} takes the place of {best.name}"
+    answer = Answer({"yes": "no", "no": "yes"}.get(harm.verdict, harm.verdict), note, harm.effect)
+    if answer.verdict == "yes":
+        return (
+            answer.but("inconclusive", f"but {rival.unreachable}") if rival.unreachable else answer
+        )
+    if all(agent.stateful for agent in rivals):
+        return answer.but("inconclusive", "to settle it, train an agent with memory: none")
+    return answer
 
 
-def _task_leaks(audit: Audit, margin: float) -> Row:
-    leak = audit["leak"]
+def _task_leaks(agents: list[Examined]) -> Answer:
+    """Along a random policy's paths, and each run's own. One leak anywhere is a leak."""
+    audit, margin = agents[0].audit, agents[0].margin
+    random = _leak(audit["leak"], margin, "random play")
+    own = [
+        _leak(run.leak, margin, f"the paths of {agent.name}")
+        for agent in agents
+        for run in agent.runs
+        if run.leak["method"]
+    ]
+    for answer in (random, *own):
+        if answer.verdict == "yes":
+            return answer
+    # Where one player never reached a decision, another may have.
+    unsettled = [
+        a for a in (random, *own) if a.verdict == "inconclusive" and a.note != _NO_DECISION
+    ]
+    settled = [answer for answer in (random, *own) if answer.verdict == "no"]
+    if unsettled or not settled:
+        return [*unsettled, random, *own][0]
+    if own and settled[0] is random:
+        return replace(random, note=f"{random.note}, and likewise on the agents' own paths.")
+    return settled[0]
+
+
+def _leak(leak: dict[str, Any], margin: float, path: str) -> Answer:
     if leak["method"] is None:
-        return _answer("n/a", None, leak["reason"])
-    if leak["method"] == "probe":
-        accuracy = rate(np.array([leak["accuracy"]]), leak["episodes"])
-        lead = accuracy.transformed(shift=-1 / len(audit["cues"]))
-        answer = verdict(lead, margin)
-        where = f"from {leak['channel']} at step {leak['step']}"
-        found = "probe accuracy above chance, at its best step (no twin can share the actions)"
-        found = f"a probe reads the cue {where}." if answer == "yes" else found
-        return _answer(answer, lead, found)
-    if leak["leaking_episodes"]:
-        where = f"{leak['channel']} at step {leak['step']} of episode {leak['episode']}"
-        count = f"{leak['leaking_episodes']:,} of {leak['episodes']:,}"
-        return _answer("yes", None, f"twins differ in {count} episodes, first in {where}.")
-    note = f"twins are identical at all {leak['steps']:,} steps that hide the cue"
-    if leak["decisions"] is not None and not leak["decisions"]:
-        return _answer("inconclusive", None, f"{note}, but random play reached no decision.")
-    return _answer("no", None, f"{note}, in {leak['episodes']:,} episodes.")
-
-
-def _answer(answer: str, effect: Estimate | None, note: str | None) -> Row:
-    return {"verdict": answer, **describe(effect), "note": note}
+        return Answer("n/a", leak["reason"])
+    if leak["method"] == "twins":
+        if leak["decisions"] == 0:
+            return Answer("inconclusive", _NO_DECISION)
+        steps = f"all {leak['steps']:,} steps that hide the cue"
+        return Answer(
+            "no", f"twins are identical at {steps}, in {leak['episodes']:,} episodes of {path}"
+        )
+    differing = f"twins differ in {leak['differing']:,} episodes, " if "differing" in leak else ""
+    if leak["method"] == "too few":
+        return Answer("inconclusive", f"{differing}too few on {path} for a probe; add episodes.")
+    note = (
+        f"{differing and differing + 'but '}probe accuracy above chance at its best step of {path}"
+    )
+    answer = above_chance(rate(np.array([leak["accuracy"]]), leak["episodes"]), 0.5, margin, note)
+    if answer.verdict != "yes":
+        return answer
+    step = f"step {leak['step']}" if isinstance(leak["step"], int) else f"the {leak['step']}"
+    answer = replace(
+        answer, note=f"a probe reads the cue from {leak['channel']} at {step}, on {path}"
+    )
+    if leak["late"]:
+        return answer.but("inconclusive", "that is after a choice, which may have ended the others")
+    return answer

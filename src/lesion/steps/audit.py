@@ -1,6 +1,7 @@
 """Audits the task under each variant: leaks, a random policy's scores, repeated episodes."""
 
 from lesion.agents.indifferent import Indifferent
+from lesion.experiments.audit.baselines import trivial_baseline
 from lesion.experiments.audit.leaks import find_leak
 from lesion.experiments.audit.overlap import overlap
 from lesion.experiments.audit.pictures import save_pictures
@@ -27,6 +28,7 @@ def run(job: Context) -> None:
             "cues": [str(cue) for cue in lab.task.cues],
             "random": scores(lab.test.control),
             "random_reach": float(1.96 * returns.std() / len(returns) ** 0.5),
+            "trivial": trivial_baseline(lab.validation, lab.test),
             "leak": find_leak(lab.validation, lab.test),
             **overlap(lab.test.player, trainer, splits["test"], train),
         }

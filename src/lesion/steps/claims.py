@@ -11,15 +11,16 @@ from lesion.study.claims import Claim, Published
 
 
 def run(job: Context) -> None:
+    facts = read_json(job.inputs["levels"])
     data = Measurements(
-        Groups(job.inputs["episodes"]),
-        read_table(job.inputs["measures"]),
-        read_json(job.inputs["levels"])["agents"],
+        Groups(job.inputs["episodes"]), read_table(job.inputs["measures"]), facts["agents"]
     )
     claims = {name: Claim.parse(claim) for name, claim in job.settings["claims"].items()}
     figures = {name: Published.parse(figure) for name, figure in job.settings["published"].items()}
     write_csv(
         job.outputs["claims"],
-        judge_claims(data, claims, job.settings["trained"], job.settings["registered"]),
+        judge_claims(
+            data, claims, job.settings["trained"], job.settings["registered"], facts["unlearned"]
+        ),
     )
     write_csv(job.outputs["published"], compare(data, figures))

@@ -1,13 +1,12 @@
 """Examines one run's locked checkpoint on the test episodes."""
 
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lesion.experiments.examination import Examination
-from lesion.experiments.hiding import hides_memory
+from lesion.experiments.facts import run_facts
 from lesion.experiments.lab import Lab
 from lesion.experiments.locked import open_locked
 from lesion.provenance.files import read_json, write_json
@@ -27,13 +26,8 @@ def run(job: Context) -> None:
         examination.run_analysis(name, Analysis.parse(analysis))
     write_groups(job.outputs["episodes"], examination.schema(), examination.played.items())
     write_table(job.outputs["measures"], examination.measures())
-    control = lab.test.control
     notes = {
-        "state_size": lab.test.initial_state.size,
-        "out_of_reach": float(control.cue_further_back_than(settings["reach"] or np.inf).mean()),
-        "cut": float((control.length == lab.settings.max_steps).mean()),
-        "unrepeatable": lab.test.unrepeatable,
-        "hides_memory": not lab.test.unrepeatable and hides_memory(lab.validation),
+        **asdict(run_facts(lab, settings["reach"])),
         "tells_success": any(
             rows["success"].null_count < len(rows) for rows in examination.played.values()
         ),

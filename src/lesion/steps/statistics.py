@@ -1,18 +1,24 @@
 """Joins the runs' episodes, and computes estimates and verdicts."""
 
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
+from lesion.experiments.facts import RunFacts
 from lesion.provenance.files import read_json, write_json
 from lesion.provenance.tables import Groups, read_table, write_table
+from lesion.stats.caveats import Caveat, caveats
+from lesion.stats.claims import unlearned
+from lesion.stats.examined import Examined
 from lesion.stats.gathering import Run, join_episodes, join_levels, join_tables
 from lesion.stats.horizon import horizons
 from lesion.stats.measurements import Measurements
 from lesion.stats.sheets import write_csv
 from lesion.stats.summary import summarise, summarise_by_cue
-from lesion.stats.verdicts import judge, reliance
+from lesion.stats.verdicts import judge, reliance, reliance_table, verdict_table
 from lesion.steps.context import Context
+from lesion.study.conditions import CONTROL
 
 
 def run(job: Context) -> None:
@@ -21,7 +27,6 @@ def run(job: Context) -> None:
     by_variant = read_json(job.inputs["audit"] / "audit.json")["variants"]
     audits = {agent: by_variant[variant] for agent, variant in job.settings["variants"].items()}
     levels = join_levels({run: note["levels"] for run, note in notes.items()})
-    write_json(job.outputs["levels"], {"agents": levels, **_facts(notes)})
 
     tells_success = any(note["tells_success"] for note in notes.values()) or any(
         audit["random"]["success"] is not None for audit in audits.values()
@@ -31,23 +36,40 @@ def run(job: Context) -> None:
     measures = join_tables({run: read_table(files["measures"]) for run, files in runs.items()})
     write_table(job.outputs["measures"], measures)
 
-    data, margin = (
-        Measurements(Groups(job.outputs["episodes"]), measures, levels),
-        job.settings["margin"],
-    )
-    stateful: dict[str, bool | None] = {a: n["state_size"] > 0 for (a, _), n in notes.items()}
-    stateful |= {agent: None for (agent, _), note in notes.items() if note["hides_memory"]}
+    data = Measurements(Groups(job.outputs["episodes"]), measures, levels)
+    agents = [
+        Examined(
+            data,
+            agent,
+            audit,
+            [RunFacts.read(note) for run, note in notes.items() if run[0] == agent],
+            job.settings["margin"],
+            agent in job.settings["aimless"],
+        )
+        for agent, audit in audits.items()
+    ]
+    answers, edits = judge(agents), reliance(agents)
+    warnings = list(caveats(agents, answers, edits))
     tables = {
-        **_estimates(data, next(iter(audits.values()))["test_episodes"]),
-        "verdicts": judge(data, audits, stateful, margin, job.settings["aimless"]),
-        "reliance": reliance(data, audits, margin),
+        **_estimates(data, next(iter(audits.values()))["test_episodes"], warnings),
+        "verdicts": verdict_table(answers),
+        "reliance": reliance_table(edits),
     }
     for name, table in tables.items():
         write_csv(job.outputs[name], table)
+    facts = {"unlearned": unlearned(agents), "caveats": list(map(asdict, warnings))}
+    write_json(job.outputs["levels"], {"agents": levels, **facts, **_facts(notes)})
 
 
-def _estimates(data: Measurements, test_size: int) -> dict[str, pd.DataFrame]:
+def _estimates(
+    data: Measurements, test_size: int, warnings: list[Caveat]
+) -> dict[str, pd.DataFrame]:
     estimates, condition_runs = summarise(data, "condition", test_size, horizons(data))
+    estimates["note"] = estimates["note"].astype(object)
+    for agent in data.levels:
+        if texts := [one.text for one in warnings if one.agent == agent and one.on_score]:
+            control = (estimates["agent"] == agent) & (estimates["condition"] == CONTROL)
+            estimates.loc[control, "note"] = " ".join(texts)
     analyses, analysis_runs = summarise(data, "analysis", test_size)
     by_cue, cue_runs = summarise_by_cue(data)
     per_run = pd.DataFrame([*condition_runs, *analysis_runs, *cue_runs])

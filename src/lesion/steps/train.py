@@ -2,6 +2,7 @@
 
 from lesion.agents.blueprint import Blueprint
 from lesion.agents.matching import matched, parameter_count
+from lesion.rollout.plain_loop import needs_single_play
 from lesion.steps.context import Context
 from lesion.study.agents import AgentSettings
 from lesion.study.task import TaskSettings
@@ -25,5 +26,6 @@ def run(job: Context) -> None:
         job.split("train"),
         job.split("validation"),
         settings["sampled"],
+        singly=needs_single_play(task, task_settings.max_steps, job.split("validation")),
     )
     Run(course, blueprint, settings["seed"], job.outputs["run"]).train(job.tell)

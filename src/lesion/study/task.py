@@ -3,7 +3,12 @@
 from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Reference, Settings
 
@@ -15,10 +20,22 @@ class TaskSettings(Settings):
     """Keyword arguments of the environment."""
     wrappers: Annotated[list[Reference], ONE_OR_MORE] = []
     """Gymnasium wrappers, each `module:Class`, innermost first."""
+    labels: str | None = None
+    """`module:function` of (env, observation, info), whose dict is merged into `info`; or the
+    ready labels `minigrid-memory`."""
     metrics: Annotated[list[Name], ONE_OR_MORE] = []
     """Keys of an episode's last `info` to report as metrics."""
     max_steps: Count = 5000
     """An episode still running after this many steps is cut."""
+
+    @property
+    def wrapped(self) -> bool:
+        return bool(self.wrappers or self.labels)
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """Receipts of format 1 have no key for labels, and must still match."""
+        return {key: value for key, value in dump(self).items() if key != "labels" or value}
 
     def changed(self, options: dict[str, Any]) -> Self:
         return self.model_copy(update={"options": {**self.options, **options}})

@@ -22,6 +22,8 @@ class Actions:
         """The number of choices in each part; empty for a Box."""
         self.size = sum(self.counts) or spaces.flatdim(space)
         """The width of a mask, and of an action as a vector."""
+        self.clips = True
+        """Whether a value beyond a Box is clipped on its way to the environment."""
         self._start = np.ravel(getattr(space, "start", 0))
         if isinstance(space, spaces.Box):
             bounded = (space.bounded_below & space.bounded_above & (space.low < space.high)).ravel()
@@ -45,13 +47,27 @@ class Actions:
         return [table] if self.single else np.split(table, np.cumsum(self.counts)[:-1], axis=1)
 
     def for_env(self, action: np.ndarray) -> Any:
-        """One action as the environment takes it. A value beyond a Box is clipped."""
+        """One action as the environment takes it."""
         space = self.space
         if self.single:
             return int(action) + int(self._start[0])
         if isinstance(space, spaces.Box):
-            return np.clip(action.reshape(space.shape), space.low, space.high)
+            action = action.reshape(space.shape)
+            return np.clip(action, space.low, space.high) if self.clips else action.copy()
         return (action + self._start).astype(space.dtype).reshape(space.shape or ())
+
+    def beyond_box(self, actions: np.ndarray) -> bool:
+        space = self.space
+        return isinstance(space, spaces.Box) and bool(
+            ((actions < space.low.ravel()) | (actions > space.high.ravel())).any()
+        )
+
+    def pick(self, draws: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+        """The legal actions with the highest `draws`: [batch, size], between 0 and 1."""
+        if not self.counts:
+            return self.from_standard(2 * draws - 1)
+        picks = [part.argmax(axis=1) for part in self.parts(draws + (0 if mask is None else mask))]
+        return picks[0] if self.single else np.column_stack(picks)
 
     def from_env(self, batch: np.ndarray) -> np.ndarray:
         if self.single:

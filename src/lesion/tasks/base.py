@@ -12,6 +12,7 @@ from gymnasium import spaces
 
 from lesion.study.fields import Settings
 from lesion.tasks.actions import Actions
+from lesion.tasks.frame_stack import History
 from lesion.tasks.spaces import Flattener, Observation
 
 NO_ANSWER = -1
@@ -32,6 +33,8 @@ class Frame:
     decision: np.ndarray | None = None
     answer: np.ndarray | None = None
     """The correct action, or NO_ANSWER."""
+    cue: np.ndarray | None = None
+    """Where a cue can change within an episode: the one in force, as an index into `Task.cues`."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,30 @@ class Task(ABC):
     def batch_size(self) -> int:
         """How many episodes to play at once. Results do not depend on it."""
         return 1000
+
+    @property
+    def wrappers(self) -> set[str]:
+        """The names of the classes that its environment is made of."""
+        return set()
+
+    @property
+    def unbatchable(self) -> str | None:
+        """Why its episodes are known to work only one at a time."""
+        return None
+
+    @property
+    def time_limit(self) -> int | None:
+        """The step at which it ends an episode by itself, if that is known."""
+        return None
+
+    @cached_property
+    def history(self) -> History:
+        """What its observations keep of earlier ones."""
+        return History()
+
+    def trivial_success(self, seeds: np.ndarray) -> float:
+        """The success on these episodes of a policy that has not learned what the task is about."""
+        return 1 / len(self.cues) if self.cues else 0.0
 
     @abstractmethod
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:

@@ -7,11 +7,12 @@ from typing import Any
 import gymnasium
 
 from lesion.builtin import TASKS
-from lesion.errors import LesionError, SettingError, unknown
+from lesion.errors import LesionError, SettingError, described, unknown
 from lesion.parts import import_module, import_object
 from lesion.study.fields import blame
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import BatchedTask, Env, Task
+from lesion.tasks.labels import Labelled, labels_reference
 
 # Named, not imported: an edit of the Gymnasium adapter then retrains no batched task.
 _OUTSIDE = "lesion.tasks.outside"
@@ -24,6 +25,8 @@ def open_task(settings: TaskSettings) -> Task:
         with blame():
             adapter = import_object(f"{_OUTSIDE}:GymnasiumTask")
             return adapter(partial(make_env, settings), settings.metrics)
+    if settings.labels:
+        raise SettingError(("labels",), "a batched task gives its labels in its frames.")
     with blame("options"):
         return rules.parse(settings.options)
 
@@ -35,13 +38,14 @@ def make_env(settings: TaskSettings, **extra: Any) -> Env:
     except SettingError as error:
         raise SettingError(("options", *error.keys), error.cause) from None
     except Exception as error:
-        cause = f"the environment could not be made ({type(error).__name__}: {error})."
+        cause = f"the environment could not be made: {described(error)}."
         raise SettingError(("options",) if settings.options else ("id",), cause) from error
     if not isinstance(env, gymnasium.Env):
         raise SettingError(("id",), f"gave a {type(env).__name__}, not a Gymnasium environment.")
     for wrapper in settings.wrappers:
         env = _wrap(env, wrapper)
-    return env
+    with blame("labels"):
+        return Labelled(env, settings.labels) if settings.labels else env
 
 
 def task_modules(settings: TaskSettings, rendered: bool = False) -> list[str]:
@@ -49,7 +53,8 @@ def task_modules(settings: TaskSettings, rendered: bool = False) -> list[str]:
     rules = _batched_form(settings)
     if rules and not rendered:
         return [rules.__module__]
-    named = [name.partition(":")[0] for name in (settings.id, *settings.wrappers) if ":" in name]
+    parts = (settings.id, *settings.wrappers, settings.labels and labels_reference(settings.labels))
+    named = [name.partition(":")[0] for name in parts if name and ":" in name]
     if rules and settings.id not in TASKS:
         return named
     spec = gymnasium.registry.get(settings.id.rpartition(":")[2])
@@ -60,7 +65,7 @@ def task_modules(settings: TaskSettings, rendered: bool = False) -> list[str]:
 
 def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
     if settings.id in TASKS:
-        found = None if settings.wrappers else import_object(TASKS[settings.id]["batched"])
+        found = None if settings.wrapped else import_object(TASKS[settings.id]["batched"])
     else:
         found = _factory(settings.id)
     return found if isinstance(found, type) and issubclass(found, BatchedTask) else None
@@ -90,4 +95,4 @@ def _wrap(env: Env, reference: str) -> Env:
         try:
             return wrapper(env)
         except Exception as error:
-            raise LesionError(f"{reference} failed ({type(error).__name__}: {error}).") from error
+            raise LesionError(f"{reference} failed: {described(error)}.") from error

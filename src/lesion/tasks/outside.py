@@ -7,25 +7,24 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from lesion import chance
 from lesion.errors import LesionError
 from lesion.tasks.actions import Actions
 from lesion.tasks.base import NO_ANSWER, Batch, Cue, Env, Frame, Outcome, Task
-from lesion.tasks.spaces import flat_size, minigrid_view, stack
+from lesion.tasks.frame_stack import History, find_history
+from lesion.tasks.instances import Instances, layers, wrapper_names
+from lesion.tasks.minigrid import with_categories
+from lesion.tasks.spaces import flat_size, stack, values_of
 
 _RESETS_TO_FIND_CUES = 256
+_HISTORY_EPISODES, _HISTORY_STEPS = 8, 32
 
 
 class GymnasiumTask(Task):
     def __init__(self, make: Callable[[], Env], metrics: Sequence[str] = ()) -> None:
-        self._make = make
-        self._metrics = metrics
-        self._envs = [make(), make()]
-        if self._envs[0].unwrapped is self._envs[1].unwrapped:
-            raise LesionError(
-                "the function gives the same environment each time, but every episode needs its "
-                "own. Make a new one inside it."
-            )
-        self.actions, self._space = Actions(self._envs[0].action_space), _space_of(self._envs[0])
+        self._instances, self._metrics = Instances(make), metrics
+        self._env = self._instances.own
+        self.actions, self._space = Actions(self._env.action_space), with_categories(self._env)
         if not flat_size(self.observation_space):
             raise LesionError(f"the observations ({self.observation_space}) hold no numbers.")
 
@@ -39,7 +38,7 @@ class GymnasiumTask(Task):
 
     @property
     def declared_space(self) -> spaces.Space[Any]:
-        return self._envs[0].observation_space
+        return self._env.observation_space
 
     @property
     def metrics(self) -> None:
@@ -49,19 +48,61 @@ class GymnasiumTask(Task):
     def batch_size(self) -> int:
         return 128
 
+    @property
+    def wrappers(self) -> set[str]:
+        return wrapper_names(self._env)
+
+    @property
+    def unbatchable(self) -> str | None:
+        return self._instances.obstacle
+
+    @property
+    def time_limit(self) -> int | None:
+        """That of Gymnasium's wrapper, or one that the environment keeps under a usual name."""
+        names = ("_max_episode_steps", "max_episode_steps", "max_steps")
+        limits = [vars(layer).get(name) for layer in layers(self._env) for name in names]
+        return min(
+            (int(one) for one in limits if isinstance(one, int | np.integer) and one > 0),
+            default=None,
+        )
+
     @cached_property
     def cues(self) -> Sequence[Cue]:
-        env = self._make()
-        if _cue(env.reset(seed=0)[1]) is None:
+        if _cue(self._env.reset(seed=0)[1]) is None:
             return ()
-        seen = (_cue(env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES))
+        seen = (_cue(self._env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES))
         found = [cue for cue in dict.fromkeys(seen) if cue is not None]
         return found if len(found) > 1 else ()
 
+    @cached_property
+    def history(self) -> History:
+        episodes = [self._random_start(seed) for seed in range(_HISTORY_EPISODES)]
+        samples = {
+            name: [np.concatenate([step[name] for step in steps]) for steps in episodes]
+            for name, values in episodes[0][0].items()
+            if values.dtype != object
+        }
+        wrapper = next(
+            (name for name in sorted(self.wrappers) if "framestack" in name.lower()), None
+        )
+        return find_history(samples, wrapper)
+
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
         """Instances are reused, so starting a batch ends the one before."""
-        self._envs += [self._make() for _ in range(len(seeds) - len(self._envs))]
-        return _GymnasiumBatch(self, self._envs[: len(seeds)], seeds, cues, self._metrics)
+        return _GymnasiumBatch(self, self._instances.take(len(seeds)), seeds, cues, self._metrics)
+
+    def _random_start(self, seed: int) -> list[dict[str, np.ndarray]]:
+        """The parts of the first observations of an episode that is played at random."""
+        chance.seed_globals(seed)
+        batch, seen = self.start(np.array([seed]), [None]), []
+        for step in range(_HISTORY_STEPS):
+            frame = batch.observe()
+            seen.append(values_of(self._space, frame.observation))
+            draws = chance.uniform("history", seed, step, np.arange(self.action_count))[None]
+            outcome = batch.step(self.actions.pick(draws, frame.mask), np.ones(1, bool))
+            if outcome.terminated[0] or outcome.truncated[0]:
+                return [*seen, values_of(self._space, batch.observe().observation)]
+        return seen
 
 
 class _GymnasiumBatch(Batch):
@@ -74,6 +115,8 @@ class _GymnasiumBatch(Batch):
         metrics: Sequence[str],
     ) -> None:
         self._task, self._envs, self._metrics = task, envs, metrics
+        self._indices = {cue: i for i, cue in enumerate(task.cues)}
+        self._in_force = np.full(len(envs), -1)
         starts = [
             env.reset(seed=int(seed), options=None if cue is None else {"cue": cue})
             for env, seed, cue in zip(envs, seeds, cues, strict=True)
@@ -90,6 +133,7 @@ class _GymnasiumBatch(Batch):
             self._label("cue_visible"),
             self._label("decision"),
             self._answer(),
+            self._cues_in_force(),
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
@@ -114,6 +158,13 @@ class _GymnasiumBatch(Batch):
             return None
         return np.array([bool(info.get(key, False)) for info in self._infos])
 
+    def _cues_in_force(self) -> np.ndarray | None:
+        """A cue holds until `info` names another."""
+        if self._indices and "cue" in self._keys:
+            named = np.array([self._indices.get(_cue(info), -1) for info in self._infos])
+            self._in_force = np.where(named < 0, self._in_force, named)
+        return self._in_force if self._indices else None
+
     def _answer(self) -> np.ndarray | None:
         if not (self._task.actions.single and "answer" in self._keys):
             return None
@@ -135,19 +186,6 @@ class _GymnasiumBatch(Batch):
 def _flat_mask(mask: Any) -> np.ndarray:
     """Gymnasium gives a MultiDiscrete space a mask for each part."""
     return np.asarray(np.hstack(mask) if isinstance(mask, tuple) else mask, bool)
-
-
-def _space_of(env: Env) -> spaces.Space[Any]:
-    """MiniGrid declares its view as pixels, but the numbers in it are categories."""
-    space, size = env.observation_space, getattr(env.unwrapped, "agent_view_size", 0)
-
-    def exact(part: spaces.Space[Any]) -> spaces.Space[Any]:
-        is_view = part.shape == (size, size, 3) and part.dtype == np.uint8
-        return minigrid_view(size) if is_view else part
-
-    if isinstance(space, spaces.Dict) and "image" in space.spaces:
-        return spaces.Dict([(key, exact(part)) for key, part in space.items()])
-    return exact(space)
 
 
 def _cue(info: dict[str, Any]) -> Cue:

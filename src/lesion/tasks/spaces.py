@@ -1,7 +1,7 @@
 """Batched observations of any Gymnasium space: their parts, stacking, and flattening to numbers."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from lesion import chance
+from lesion.errors import LesionError
 
 Observation = Any
 """An array, batch first; a dict or tuple of them for a Dict or Tuple space."""
@@ -39,7 +40,7 @@ def stack(space: Space, items: Sequence[Any]) -> Observation:
     if isinstance(space, spaces.Tuple):
         return tuple(stack(part, [item[i] for item in items]) for i, part in enumerate(space))
     if isinstance(space, _NUMERIC):
-        return np.array(items, dtype=space.dtype)
+        return _as_declared(np.array(items), space)
     return np.fromiter(items, object, len(items))
 
 
@@ -54,7 +55,12 @@ def parts_of(space: Space, name: str = OBSERVATION) -> dict[str, Space]:
     }
 
 
-def edited(observation: Observation, edits: dict[str, Encode], name: str = OBSERVATION) -> Any:
+def values_of(space: Space, observation: Observation) -> dict[str, np.ndarray]:
+    """The arrays inside an observation, under the names that `parts_of` gives."""
+    return dict(zip(parts_of(space), _values(space, observation), strict=True))
+
+
+def edited(observation: Observation, edits: Mapping[str, Encode], name: str = OBSERVATION) -> Any:
     """The observation with a copy of each named part passed through its edit."""
     if isinstance(observation, dict):
         return {key: edited(part, edits, f"{name}.{key}") for key, part in observation.items()}
@@ -98,6 +104,20 @@ def channel_names(space: Space) -> list[str]:
         else:
             names += [name] * _size(part)
     return names
+
+
+def _as_declared(values: np.ndarray, space: Space) -> np.ndarray:
+    if values.dtype == space.dtype or np.issubdtype(space.dtype, np.floating):
+        return values.astype(space.dtype, copy=False)
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        return values  # the runner names the episode and the step
+    declared = values.astype(space.dtype)
+    if (declared != values).any():
+        raise LesionError(
+            f"an observation holds {values[declared != values][0]}, which its space's type "
+            f"({space.dtype}) cannot. Declare the observation_space that the agent really gets."
+        )
+    return declared
 
 
 def _items(space: spaces.Dict | spaces.Tuple) -> Iterator[tuple[Any, Space]]:

@@ -53,10 +53,11 @@ def collect(player: Player, schedule: Schedule) -> tuple[Experience, Trace]:
         answer = unanswered if frame.answer is None else frame.answer
         seen, taken = task.numbers(frame.observation), task.actions.for_network(actions)
         parts: list[Any] = [seen, now.legal, taken, output.logits, value, outcome.reward, answer]
-        steps.append([rows, *(part.take(rows, axis=0) for part in parts)])
+        steps.append([now.episodes[rows], *(part.take(rows, axis=0) for part in parts)])
 
     trace = player.play(schedule, watch=keep, batch_size=len(schedule))
     episodes, *columns = map(np.concatenate, zip(*steps, strict=True))
     columns[-2], order = columns[-2].astype(np.float32), episodes.argsort(kind="stable")
-    real = np.arange(len(steps)) < trace.length[:, None]
-    return Experience(*map(torch.as_tensor, [real, *(part[order] for part in columns)])), trace
+    return Experience(
+        *map(torch.as_tensor, [trace.real, *(part[order] for part in columns)])
+    ), trace

@@ -39,6 +39,8 @@ class Course:
     train: range
     validation: range
     sampled_validation: bool = False
+    singly: bool = False
+    """Whether the task's episodes must be played one at a time."""
 
 
 class Run:
@@ -49,7 +51,9 @@ class Run:
         self.network = Network(blueprint)
         self.optimizer = Optimizer(self.network, course.settings.max_gradient_norm)
         agent = NetworkAgent(self.network, course.task)
-        self._player = Player(course.task, agent, course.max_steps, detailed=False)
+        self._player = Player(
+            course.task, agent, course.max_steps, detailed=False, singly=course.singly
+        )
         self._resume_file = folder.with_name(folder.name + ".resume")
         self.progress = Progress.resume(self._resume_file, self.optimizer)
 
@@ -60,7 +64,7 @@ class Run:
             self._learn(tell)
         except NotFinite as error:
             if not self.progress.validation:
-                cause = "the task's observations or rewards are not finite"
+                cause = "the task's observations are too large for a network"
                 raise LesionError(f"{cause}: before any training, {error}") from None
             failure = f"diverged after {self.progress.steps:,} steps: {error}"
         write_atomically(self.folder / "curve.csv", self.progress.curve_csv())
@@ -119,8 +123,6 @@ class Run:
         choice = Choice(self.course.sampled_validation, ("validation", self.seed))
         episodes = Schedule.balanced(self.course.task, self.course.validation)
         result = scores(replace(self._player, choice=choice).play(episodes))
-        if not np.isfinite(result["return"] or 0):
-            raise NotFinite("the return is not finite.")
         name = f"step-{self.progress.steps:09d}.safetensors"
         save_network(self.network, self.folder / name)
         self.progress.validation.append({"file": name, "steps": self.progress.steps, **result})

@@ -13,7 +13,7 @@ _BATCH_STEP = 16
 class ImageLayer(nn.Module, ABC):
     def __init__(self, shape: list[int]) -> None:
         super().__init__()
-        self.shape = shape
+        self.shape, self.channels_first = shape, False
 
     @abstractmethod
     def encode(self, images: Tensor, tap: Tap) -> Tensor: ...
@@ -22,7 +22,10 @@ class ImageLayer(nn.Module, ABC):
         count = len(observations)
         if tap is untapped:  # convolutions are compiled anew for each batch size, so use few
             observations = pad(observations, (0, 0, 0, -count % _BATCH_STEP))
-        images = observations.view(-1, *self.shape).permute(0, 3, 1, 2)
+        if self.channels_first:
+            images = observations.view(-1, self.shape[2], *self.shape[:2])
+        else:
+            images = observations.view(-1, *self.shape).permute(0, 3, 1, 2)
         return self.encode(tap("input", images), tap)[:count]
 
 

@@ -48,9 +48,13 @@ class CueProbe(Analysis):
     def _scores(self, lab: Lab, metrics: tuple[str, ...]) -> Iterator[Measure]:
         timings = [Timing(**level) for level in self.levels()]
         fitting, scoring = (bench.read(self.site, timings) for bench in (lab.validation, lab.test))
-        for level, fit, held_out in zip(self.levels(), fitting, scoring, strict=True):
+        for timing, fit, held_out in zip(timings, fitting, scoring, strict=True):
+            level = {"at": timing.at}
             for metric in metrics:
-                known, truth = lab.validation.labels[fit.found], lab.test.labels[held_out.found]
+                known, truth = (
+                    bench.labels_at(timing.first(bench.control))[reading.found]
+                    for bench, reading in ((lab.validation, fit), (lab.test, held_out))
+                )
                 if metric == "shuffled":
                     known, truth = map(
                         chance.generator("shuffle", lab.run).permutation, (known, truth)

@@ -1,144 +1,223 @@
-"""Does anything that reaches the agent tell the cue while `cue_visible` is false?"""
+"""Does anything that reaches the agent tell the cue while `cue_visible` is false?
+
+Twins that look alike under the same actions rule that out. Twins may differ and still tell
+nothing, so then, or without twins, a probe has to read the cue. Its player is shown other
+sightings of the cue than the true ones, or an agent's own moves would give the cue away.
+"""
 
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from lesion.agents.base import Output
+from lesion.agents.indifferent import Indifferent
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.bench import Bench, Reading
-from lesion.experiments.probes import Probe
-from lesion.rollout.hooks import Now
+from lesion.experiments.decoders import Decoder, Rows, best_kind
+from lesion.experiments.donors import partners
+from lesion.rollout.hooks import Hook, Now
 from lesion.rollout.log import visible
 from lesion.rollout.schedule import Schedule
-from lesion.rollout.trace import NEVER
-from lesion.tasks.base import Frame, Task
-from lesion.tasks.spaces import channel_names
+from lesion.rollout.trace import NEVER, Trace, first_true, last_true
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import channel_names, parts_of
 
 Finding = dict[str, Any]
+Event = int | str
+"""A step, or the name of a moment that each episode has at a step of its own."""
 _PROBED_STEPS = 64
-_FEWEST_ROWS = 20
+_FEWEST_ROWS = 12
+_WIDEST_WITH_MEAN = 512
+_KINDS = ("linear", "trees")
 
 
 def find_leak(validation: Bench, test: Bench) -> Finding:
-    """Both benches hold the random policy."""
-    task = test.player.task
-    if not task.cues:
+    """Along the paths of the benches' policy."""
+    if not test.player.task.cues:
         return {"method": None, "reason": "the task gives no info['cue']."}
-    if _first_frame(test).cue_visible is None:
+    if test.control.shown is None:
         return {"method": None, "reason": "the task gives no info['cue_visible']."}
-    if test.unrepeatable:
-        return _by_probe(validation, test)  # twins of a task that does not repeat always differ
-    return _by_twins(test) or _by_probe(validation, test)
-
-
-def _by_twins(bench: Bench) -> Finding | None:
-    """Give each episode's actions to its twin. None if no twin can share them."""
-    task, control = bench.player.task, bench.control
-    twins = bench.twins.schedule
-    hidden: np.ndarray = np.zeros(control.actions.shape, bool)
-    shared: np.ndarray = np.ones(len(twins), bool)
-
-    def watch(now: Now, *_: Any) -> None:
-        if now.step < hidden.shape[1]:
-            rows = now.episodes
-            hidden[rows, now.step] = now.active & shared[rows] & ~_cue_visible(now)
-            if now.frame.mask is not None:  # an illegal action ends what the two have in common
-                shared[rows] &= task.actions.allows(control.moves[rows, now.step], now.legal)
-
-    trace = bench.player.play(twins, script=control.script(), watch=watch)
-    steps = min(trace.views.shape[1], hidden.shape[1])
-    honoured = np.array([a == b for a, b in zip(trace.cues, twins.cues, strict=True)])
-    compared = (hidden & _hidden(bench) & honoured[:, None])[:, :steps]
+    if not (test.control.real & ~test.control.shown).any():
+        return {"method": None, "reason": "the cue is never hidden."}
+    # The twins of a task that does not repeat always differ.
+    if test.unrepeatable or not test.yoke.usable:
+        return _by_probe(validation, test, paired=False)
+    compared, strays = test.yoke.shared & ~test.yoke.shown, test.yoke.strays
     if not compared.any():
-        return None
-    differs = compared & (trace.views[:, :steps] != control.views[:, :steps])
-    decided = honoured & (control.decision != NEVER)
-    finding: Finding = {
+        return _by_probe(validation, test, paired=False)
+    if strays.any():
+        differing = int(strays.any(axis=1).sum())
+        return {**_by_probe(validation, test, paired=True), "differing": differing}
+    decided = test.control.deciding
+    return {
         "method": "twins",
         "episodes": int(compared.any(axis=1).sum()),
         "steps": int(compared.sum()),
-        "decisions": None if _first_frame(bench).decision is None else int(decided.sum()),
-        "leaking_episodes": int(differs.any(axis=1).sum()),
+        "decisions": None if decided is None else int((decided & test.yoke.shared).any(1).sum()),
     }
-    for step, row in np.argwhere(differs.T)[:1]:
-        one, other = (_view(bench, schedule, row, step) for schedule in (bench.schedule, twins))
-        channel = _channel(task, int(np.flatnonzero(one != other)[0]))
-        finding |= {"channel": channel, "step": int(step), "episode": int(control.seeds[row])}
-    return finding
 
 
-def _by_probe(validation: Bench, test: Bench) -> Finding:
-    """Probe each step apart, so that a leak at one step is not drowned by the rest.
+def _by_probe(validation: Bench, test: Bench, paired: bool) -> Finding:
+    """Each step is probed apart, so that a leak at one is not drowned by the rest.
 
-    Half of the validation episodes choose the step; the test episodes then score it.
+    Validation episodes choose the step and the probe, and test episodes score them.
     """
-    fitting, scoring = _hidden_views(validation), _hidden_views(test)
-    candidates = []
-    for step, reading in fitting.items():
-        values, labels = reading.flat, validation.labels[reading.found]
-        half = len(values) // 2
-        if half >= _FEWEST_ROWS // 2 and step in scoring:
-            with suppress(Unavailable):
-                score = Probe(values[:half], labels[:half]).score(values[half:], labels[half:])
-                candidates.append((score.accuracy - score.count**-0.5, step))
-    for _, step in sorted(candidates, key=lambda candidate: -candidate[0]):
+    task, fitting = test.player.task, _hidden_rows(validation, paired)
+    candidates: list[tuple[float, int, Event, str]] = []
+    for event, (rows, late) in fitting.items():
         with suppress(Unavailable):
-            probe = Probe(fitting[step].flat, validation.labels[fitting[step].found])
-            score = probe.score(scoring[step].flat, test.labels[scoring[step].found])
-            channel = _channel(test.player.task, int(np.abs(probe.weights).max(axis=0).argmax()))
-            found = {"accuracy": score.accuracy, "episodes": score.count}
-            return {"method": "probe", "channel": channel, "step": step, **found}
-    return {"method": None, "reason": "too few steps hide the cue."}
+            kind, score = best_kind(rows, _KINDS, trees=8)
+            # Of equals, the earliest; and one that comes after a choice only if it stands out.
+            merit = round(score.accuracy - score.count**-0.5, 6) - 0.1 * late
+            candidates.append((-merit, len(candidates), event, kind))
+    scoring = _hidden_rows(test, paired, [event for *_, event, _ in sorted(candidates)[:3]])
+    for *_, event, kind in sorted(candidates)[:3]:
+        with suppress(Unavailable):
+            if event in scoring:
+                decoder, (rows, late) = Decoder(fitting[event][0], kind), scoring[event]
+                score, channel = decoder.score(rows), _channel(task, decoder.telling_unit())
+                found = {"accuracy": score.accuracy, "episodes": score.count, "late": late}
+                return {"method": "probe", "channel": channel, "step": event, **found}
+    return {"method": "too few"}
 
 
-def _hidden_views(bench: Bench) -> dict[int | str, Reading]:
-    """What is seen while the cue is hidden: at each early step, and at the first decision."""
-    readings: dict[int | str, Reading] = defaultdict(lambda: Reading(len(bench.schedule)))
-    decided = np.zeros(len(bench.schedule), bool)
+def _hidden_rows(
+    bench: Bench, paired: bool, only: list[Event] | None = None
+) -> dict[Event, tuple[Rows, bool]]:
+    """For each event its rows, and whether merely being still in play may tell the cue there."""
+    sightings, everyone = _Sightings(bench), np.arange(len(bench.schedule))
+    if paired:
+        plays = [(bench.schedule, []), (bench.twins.schedule, sightings.hooks(everyone))]
+    else:
+        donors = partners(np.zeros_like(everyone), bench.schedule.seeds, same=True)
+        plays = [(bench.schedule, sightings.hooks(donors))]
+    moments = {"first difference": first_true(bench.yoke.strays)} if paired else {}
+    views = [_Views(bench, *play, moments, only) for play in plays]
+    found = {}
+    for event in sorted(views[0].readings, key=lambda one: (isinstance(one, str), one)):
+        readings, steps = zip(*(one.at(event) for one in views), strict=True)
+        labels = np.array(
+            [_labels(bench, one.trace, at) for one, at in zip(views, steps, strict=True)]
+        )
+        kept = np.all([at != NEVER for at in steps], axis=0) & (labels >= 0).all(axis=0)
+        if paired and kept.any():
+            kept &= (readings[0].values != readings[1].values).any(axis=1) & (
+                labels[0] != labels[1]
+            )
+        if kept.sum() >= _FEWEST_ROWS:
+            values = np.stack([reading.values[kept] for reading in readings], axis=1)
+            rows = Rows(values.reshape(-1, values.shape[2]), labels[:, kept].T.ravel(), paired)
+            late = not paired and (steps[0] > _last_fair_step(views[0].trace))[kept].mean() > 0.5
+            found[event] = rows, bool(late)
+    return found
 
-    def watch(now: Now, *_: Any) -> None:
-        hidden = now.active & ~_cue_visible(now)
-        events: dict[int | str, np.ndarray] = {now.step: hidden & (now.step < _PROBED_STEPS)}
+
+def _labels(bench: Bench, trace: Trace, steps: np.ndarray) -> np.ndarray:
+    return Bench(bench.player, bench.schedule, trace).labels_at(steps)
+
+
+def _last_fair_step(trace: Trace) -> np.ndarray:
+    """After a choice, an episode may go on only because the choice was wrong."""
+    if trace.deciding is None:
+        return np.full(len(trace.seeds), trace.length.min() - 1)
+    return np.where(trace.recall == NEVER, trace.length, trace.recall)
+
+
+class _Sightings:
+    """What the control saw while the cue showed, to be shown in place of other sightings."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._seen: dict[str, dict[int, list[Any]]] = {}
+        if not isinstance(bench.player.agent, Indifferent):
+            parts = parts_of(bench.player.task.observation_space)
+            self._seen = {site: defaultdict(list) for site in parts}
+            bench.player.play(
+                bench.schedule,
+                [Hook(site, _cue_visible, partial(self._keep, site)) for site in parts],
+                bench.control.script(),
+            )
+
+    def hooks(self, donors: np.ndarray) -> list[Hook]:
+        """An episode's k-th sighting becomes its donor's."""
+        return [
+            Hook(site, _cue_visible, partial(self._show, seen, donors, np.zeros_like(donors)))
+            for site, seen in self._seen.items()
+            if seen
+        ]
+
+    def _keep(self, site: str, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        for episode, value in zip(episodes.tolist(), values, strict=True):
+            self._seen[site][episode].append(value)
+
+    @staticmethod
+    def _show(
+        seen: dict[int, list[Any]],
+        donors: np.ndarray,
+        counts: np.ndarray,
+        values: np.ndarray,
+        episodes: np.ndarray,
+        step: int,
+    ) -> np.ndarray:
+        for row, episode in enumerate(episodes):
+            own = seen.get(donors[episode]) or next(iter(seen.values()))
+            values[row] = own[counts[episode] % len(own)]
+        counts[episodes] += 1
+        return values
+
+
+class _Views:
+    """Plays, and keeps at each event with the cue hidden: what is seen, the mean of all that has
+    been seen so, the action before, and the step."""
+
+    def __init__(
+        self,
+        bench: Bench,
+        schedule: Schedule,
+        hooks: list[Hook],
+        moments: dict[str, np.ndarray],
+        only: list[Event] | None,
+    ) -> None:
+        self._task, self._moments, self._only = bench.player.task, moments, only
+        count, width = len(schedule), len(_names(self._task))
+        self.readings: dict[Event, Reading] = defaultdict(lambda: Reading(count))
+        self._steps: dict[Event, np.ndarray] = defaultdict(lambda: np.full(count, NEVER))
+        self._sums = np.zeros((count, width * (width <= _WIDEST_WITH_MEAN)), np.float32)
+        self._counts = np.zeros((count, 1), np.float32)
+        self._actions = np.zeros((count, self._task.action_count), np.float32)
+        self.trace = bench.player.play(schedule, hooks, watch=self._watch)
+
+    def at(self, event: Event) -> tuple[Reading, np.ndarray]:
+        """With each episode's step. What follows the last decision can help no choice."""
+        steps, deciding = self._steps[event], self.trace.deciding
+        last = np.full(len(steps), NEVER) if deciding is None else last_true(deciding)
+        return self.readings[event], np.where((last != NEVER) & (steps > last), NEVER, steps)
+
+    def _watch(self, now: Now, output: Output, actions: np.ndarray, *_: Any) -> None:
+        hidden, space = now.active & ~_cue_visible(now), self._task.actions
+        episodes, seen = now.episodes[hidden], visible(self._task, now)[hidden]
+        self._sums[episodes] += seen[:, : self._sums.shape[1]]
+        self._counts[episodes] += 1
+        mean, step = self._sums[episodes] / self._counts[episodes], np.full(len(seen), now.step)
+        values = np.column_stack([seen, mean, self._actions[episodes], step]).astype(np.float32)
+        for event, rows in self._events(now, hidden).items():
+            if rows.any() and (self._only is None or event in self._only):
+                self.readings[event].keep(values[rows], episodes[rows], now.step)
+                self._steps[event][episodes[rows]] = now.step
+        taken = np.eye(space.size)[actions] if space.single else space.for_network(actions)
+        self._actions[now.episodes] = taken
+
+    def _events(self, now: Now, hidden: np.ndarray) -> dict[Event, np.ndarray]:
+        episodes, everyone = now.episodes[hidden], np.ones(hidden.sum(), bool)
+        events: dict[Event, np.ndarray] = {"last step": everyone}
+        events |= {now.step: everyone} if now.step < _PROBED_STEPS else {}
+        events |= {name: steps[episodes] == now.step for name, steps in self._moments.items()}
         if now.frame.decision is not None:
-            events["decision"] = hidden & now.frame.decision & ~decided[now.episodes]
-            decided[now.episodes] |= now.frame.decision
-        for event, rows in events.items():
-            if rows.any():
-                readings[event].keep(
-                    visible(bench.player.task, now)[rows], now.episodes[rows], now.step
-                )
-
-    bench.player.play(bench.schedule, watch=watch)
-    return dict(readings)
-
-
-def _hidden(bench: Bench) -> np.ndarray:
-    """[episode, step]: where the control's cue is hidden."""
-    hidden = np.zeros(bench.control.actions.shape, bool)
-
-    def watch(now: Now, *_: Any) -> None:
-        hidden[now.episodes, now.step] = now.active & ~_cue_visible(now)
-
-    bench.player.play(bench.schedule, script=bench.control.script(), watch=watch)
-    return hidden
-
-
-def _view(bench: Bench, schedule: Schedule, row: int, step: int) -> np.ndarray:
-    seen: list[np.ndarray] = []
-    script = bench.control.script().take(np.array([row]))
-    bench.player.play(
-        schedule.take(np.array([row])),
-        script=script,
-        watch=lambda now, *_: seen.append(visible(bench.player.task, now)[0]),
-    )
-    return seen[step]
-
-
-def _first_frame(bench: Bench) -> Frame:
-    first = bench.schedule.take(np.arange(min(len(bench.schedule), _FEWEST_ROWS)))
-    return bench.player.task.start(first.seeds, first.cues).observe()
+            first = self._steps["decision"][episodes] == NEVER
+            events["decision"] = now.frame.decision[hidden] & first
+        return events
 
 
 def _cue_visible(now: Now) -> np.ndarray:
@@ -146,6 +225,13 @@ def _cue_visible(now: Now) -> np.ndarray:
     return np.zeros_like(now.active) if shown is None else shown
 
 
-def _channel(task: Task, column: int) -> str:
+def _names(task: Task) -> list[str]:
+    """Of the columns that `visible` gives."""
     names = task.channels or channel_names(task.observation_space)
-    return names[column] if column < len(names) else f"action_mask[{column - len(names)}]"
+    return [*names, *(f"action_mask[{i}]" for i in range(task.action_count))]
+
+
+def _channel(task: Task, column: int) -> str:
+    names = _names(task)
+    names *= 1 + (len(names) <= _WIDEST_WITH_MEAN)
+    return [*names, *["the last action"] * task.action_count, "the time"][column]

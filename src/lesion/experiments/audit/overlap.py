@@ -14,6 +14,7 @@ from lesion import chance
 from lesion.rollout.choice import Choice
 from lesion.rollout.runner import Player
 from lesion.rollout.schedule import Schedule
+from lesion.rollout.trace import Trace
 from lesion.tasks.actions import Actions
 from lesion.tasks.base import BatchedTask
 
@@ -53,6 +54,12 @@ def _views(player: Player, seeds: range) -> np.ndarray:
     steps = min(player.max_steps, _FIRST_STEPS)
     fixed = replace(player, choice=_SameDraws(sampled=True), max_steps=steps)
     return fixed.play(Schedule.balanced(player.task, seeds)).views
+
+
+def distinct_episodes(trace: Trace) -> int:
+    """How many differ in what was seen, done or earned."""
+    parts = (_identities(trace.views), _identities(trace.actions + 1), trace.returns.tolist())
+    return len(set(zip(*parts, strict=True)))
 
 
 def _identities(views: np.ndarray) -> list[int]:

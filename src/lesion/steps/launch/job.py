@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from lesion.errors import LesionError
+from lesion.errors import LesionError, described
 from lesion.parts import extend_import_path
 from lesion.provenance.job import Job
 from lesion.provenance.receipts import causes, receipt_matches
@@ -91,8 +91,6 @@ def main(job: Job, log_path: str) -> int:
                 voice.say(f"error: a file could not be written ({error.strerror}). {remedy}")
                 return 1
             voice.record(traceback.format_exc())
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{Path(place.filename).name}:{place.lineno}"
-            voice.say(f"error: {type(error).__name__}: {error} ({where}; traceback in {log_path})")
+            voice.say(f"error: {described(error)}; the traceback is in {log_path}.")
             return 1
     return 0

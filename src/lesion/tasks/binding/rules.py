@@ -55,6 +55,12 @@ class Binding(BatchedTask):
     def cue_distance(self) -> int:
         return max(self.slots) + (self.query == "before")
 
+    def trivial_success(self, seeds: np.ndarray) -> float:
+        """That of naming the commonest value, which takes no binding."""
+        values = Sequences(self, seeds).values
+        counts = (values[:, :, None] == np.arange(self.values)).sum(axis=1)
+        return float((counts.max(axis=1) / counts.sum(axis=1)).mean())
+
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> "Sequences":
         return Sequences(self, seeds)
 

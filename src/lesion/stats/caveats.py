@@ -1,0 +1,105 @@
+"""What a reader must know before trusting a score or a verdict, and why verdicts seem at odds.
+
+The report prints these, and `lesion.examine` raises them as warnings.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lesion.experiments.abilities import BROKE, HIDDEN
+from lesion.experiments.battery import RESET
+from lesion.stats.estimate import rate
+from lesion.stats.examined import ONE_EPISODE, Examined
+from lesion.stats.harm import Answer
+from lesion.stats.verdicts import LEAKS, QUESTIONS, Answers
+from lesion.study.conditions import CONTROL
+
+
+@dataclass(frozen=True)
+class Caveat:
+    agent: str
+    text: str
+    """A sentence about "it", in lower case."""
+    on_score: bool = False
+    """It bears on the plain score too, and so stands in that row's note."""
+
+
+def caveats(
+    agents: Sequence[Examined], answers: Answers, reliance: dict[tuple[str, ...], Answer]
+) -> Iterator[Caveat]:
+    for agent in (agent for agent in agents if not agent.aimless):
+        own = {question: answers[agent.name, question] for question in QUESTIONS}
+        leak = answers[agent.audit["variant"], LEAKS]
+        edits = {
+            " ".join(key[1:3]).strip(): a for key, a in reliance.items() if key[0] == agent.name
+        }
+        for text in dict.fromkeys(_on_score(agent)):
+            yield Caveat(agent.name, text, on_score=True)
+        for text in (*_on_verdicts(agent, own, leak), *_on_runs({**own, **edits})):
+            yield Caveat(agent.name, text)
+
+
+def _on_score(agent: Examined) -> Iterator[str]:
+    if cut := max(run.cut for run in agent.runs):
+        yield (
+            f"up to {cut:.1%} of a run's episodes were cut before their end, which may lower its "
+            "score. Raise task.max_steps (--max-steps)."
+        )
+    if agent.one_episode:
+        yield ONE_EPISODE
+    for run in agent.runs:
+        yield from run.doubts
+    if cause := next((run.unrepeatable for run in agent.runs if run.unrepeatable), None):
+        yield f"there is no paired result, as {cause}"
+    elif cause := next((run.singly for run in agent.runs if run.singly), None):
+        yield f"episodes were played one at a time, which is slower but right: {cause}."
+
+
+def _on_verdicts(agent: Examined, answers: dict[str, Answer], leak: Answer) -> Iterator[str]:
+    needs, _, uses = (answers[question].verdict for question in QUESTIONS)
+    if agent.hides_memory:
+        yield f"its memory could not be tested: {HIDDEN}"
+    if agent.unreachable:
+        yield f"{agent.unreachable}, which is a memory that the verdicts cannot reach."
+    if not agent.skill.learned:
+        yield "it has no clear lead over a trivial policy, so it says little of agents that learn."
+    if (needs, uses) == ("no", "yes"):
+        yield "it follows the cue in its state, yet recovers from a wipe: it has a second source."
+    if (needs, uses) == ("yes", "no"):
+        yield "it needs its memory for something other than the cue."
+    if needs == "no" and leak.verdict != "yes" and _knows_hidden_cue(agent):
+        yield (
+            "with no state it still acts on a hidden cue, so it has a memory elsewhere, such as in "
+            "its own position or last action."
+        )
+    broken = [
+        entry for entry in agent.data.levels[agent.name] if BROKE in str(entry["unavailable"])
+    ]
+    if broken:
+        yield f"under {broken[0]['name']}, {broken[0]['unavailable']}"
+
+
+def _knows_hidden_cue(agent: Examined) -> bool:
+    outcomes = agent.data.outcomes(agent.key(RESET if agent.stateful else CONTROL))
+    if outcomes is None or outcomes.cue_hidden is None:
+        return False
+    won = outcomes.values("success")[outcomes.cue_hidden]
+    if not len(won) or np.isnan(won).any():
+        return False
+    low = rate(won.mean(keepdims=True), len(won) / len(outcomes.runs)).interval()[0]
+    return low > agent.skill.baseline["success"] + agent.margin
+
+
+def _on_runs(answers: dict[str, Answer]) -> Iterator[str]:
+    unanimous = [
+        name
+        for name, one in answers.items()
+        if one.effect and one.runs_yes == len(one.effect.per_run)
+    ]
+    if unanimous:
+        yield (
+            f"each run alone gives yes for {', '.join(unanimous)}; only the spread of so few runs "
+            "leaves that inconclusive."
+        )

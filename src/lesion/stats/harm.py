@@ -1,0 +1,215 @@
+"""Whether one set of episodes is worse than another, on every scale that could show it.
+
+`yes` takes one scale on which the loss clearly exceeds the margin. `no` takes all of them.
+docs/statistics.md lists the scales and says why each is there.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lesion.stats.estimate import Estimate
+from lesion.stats.measurements import Key, Measurements, Outcomes
+from lesion.stats.skill import Skill
+from lesion.stats.summary import Row, describe
+
+NO_LEAD = "the agent has no clear lead over a trivial policy, so no edit could show harm."
+UNCHANGED = "the edit changed nothing: the values that it put in were there already."
+_GROUP_MARGINS = 3  # a group is small, so it need only rule out this many margins
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: str
+    note: str
+    effect: Estimate | None = None
+    slight: bool = False
+    """The verdict is `no`, yet the effect is clearly not zero."""
+    runs_yes: int = 0
+    """Where the runs together give no `yes`: how many do so alone."""
+
+    def row(self) -> Row:
+        own = {"note": self.note, "slight": self.slight and self.verdict == "no"}
+        return {"verdict": self.verdict, **describe(self.effect), **own}
+
+    def but(self, verdict: str, reason: str) -> "Answer":
+        return replace(self, verdict=verdict, note=f"{self.note.rstrip('.')}; {reason}")
+
+    def with_runs(self, runs_yes: int) -> "Answer":
+        if self.verdict == "yes" or not runs_yes or self.effect is None:
+            return self
+        runs = len(self.effect.per_run)
+        said = f"each of the {runs}" if runs_yes == runs else f"{runs_yes} of the {runs}"
+        reason = f"{said} runs alone give{'s' * (runs_yes in (1, runs))} yes"
+        return replace(self.but("inconclusive", reason), runs_yes=runs_yes)
+
+
+@dataclass(frozen=True)
+class _Scale:
+    name: str
+    loss: Estimate
+    proves: bool = True
+    """False for a scale that can only stand in the way of a `no`."""
+    group: str | None = None
+    """`cue` or `hidden`, where it covers only some episodes."""
+    tries: int = 1
+    """Of how many it is the worst, for Bonferroni's correction."""
+
+    def says_yes(self, margin: float) -> bool:
+        likely = self.proves and self.loss.value > margin
+        return likely and self.loss.interval(0.05 / self.tries)[0] > margin
+
+    def allows_no(self, margin: float, gains_count: bool) -> bool:
+        if self.group == "cue":
+            return self.loss.value < margin
+        low, high = self.loss.interval()
+        if self.group:
+            return self.loss.value < margin and high < _GROUP_MARGINS * margin
+        return high < margin and (low > -margin or not gains_count)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`after` against `before`; with no `before`, against its own control."""
+
+    data: Measurements
+    after: Key
+    before: Key | None
+    skill: Skill
+    margin: float
+
+    def judge(self, gains_count: bool = True) -> Answer:
+        """`gains_count`: whether a large change for the better rules out a `no` as well."""
+        scales = list(self._scales())
+        if not scales:
+            return self._unmeasured()
+        answer = self._answer(scales, gains_count)
+        runs = len(scales[0].loss.per_run)
+        suspect = any((scale.loss.per_run > self.margin).any() for scale in scales)
+        if answer.verdict == "yes" or runs == 1 or not suspect or not self._same_runs():
+            return answer
+        alone = (any(one.says_yes(self.margin) for one in self._scales([i])) for i in range(runs))
+        return answer.with_runs(sum(alone))
+
+    def _unmeasured(self) -> Answer:
+        keys = filter(None, (self.after, self.before))
+        if missing := [key for key in keys if key not in self.data.played]:
+            return Answer("n/a", self.data.reason(*missing[0][:2]) or "no episode has this edit.")
+        return Answer("inconclusive", NO_LEAD)
+
+    def _answer(self, scales: list[_Scale], gains_count: bool) -> Answer:
+        for scale in scales:
+            if scale.says_yes(self.margin):
+                return Answer("yes", scale.name, scale.loss)
+        if not self.skill.can_fall:
+            return Answer("inconclusive", NO_LEAD)
+        for scale in scales:
+            if not scale.allows_no(self.margin, gains_count):
+                return Answer("inconclusive", scale.name, scale.loss)
+        whole = (scale.loss.interval() for scale in scales if not scale.group)
+        slight = any(low > 0 or high < 0 for low, high in whole)
+        answer = Answer("no", scales[0].name, scales[0].loss, slight)
+        if slight and (doubt := self._doubt()):
+            return answer.but("inconclusive", doubt)
+        return answer
+
+    def _doubt(self) -> str | None:
+        """Why a slight loss may be a large one, on a scale that could not be measured."""
+        own = self._outcomes(self.after)
+        labelled = not np.isnan(own.values("success")).all()
+        before, after = self._pair("success" if labelled else "return")
+        if not labelled and not np.nanmean(np.abs(before)):
+            return "its own return is always 0, which gives the loss no scale"
+        unit = 1 if labelled else self.skill.lead or np.inf
+        if own.cues and own.cue_hidden is None and np.nanmax(before - after) >= unit:
+            return "the few lost episodes may be all that hide the cue: give info['cue_visible']"
+        return None
+
+    def _scales(self, runs: list[int] | slice = slice(None)) -> Iterator[_Scale]:
+        if {self.after, self.before or self.after} - self.data.played:
+            return
+        labelled = self._loss("success", runs) is not None
+        if labelled:
+            yield from self._with_groups("success", 1, "drop in success", runs)
+        lead, rival = self.skill.lead, "the best trivial policy"
+        if lead is None:
+            lead, rival = self.skill.lead_over_random, "a random policy"
+        if lead:
+            yield from self._with_groups(
+                "return", lead, f"share of the lead over {rival} lost", runs
+            )
+        loss = self._loss("return", runs)
+        if loss is None or not (labelled or lead):
+            return
+        # A lead can be arbitrarily large, so the agent's own returns give scales too. An offset
+        # moves their size but not their range; and that range may be next to nothing.
+        own = self._pair("return")[0]
+        spread = float(np.ptp(np.nanquantile(own, [0.025, 0.975])))
+        size = max(spread, float(np.nanmean(np.abs(own))))
+        if size:
+            name = "share of the agent's own return lost"
+            yield _Scale(name, loss.transformed(1 / size), proves=not labelled)
+        if spread > 1e-6 * size and not labelled:
+            name = "return lost, as a share of the range of the agent's own returns"
+            yield _Scale(name, loss.transformed(1 / spread), proves=False)
+
+    def _with_groups(
+        self, metric: str, unit: float, name: str, runs: list[int] | slice
+    ) -> Iterator[_Scale]:
+        if (whole := self._loss(metric, runs)) is None:
+            return
+        yield _Scale(name, whole.transformed(1 / unit))
+        if not self._same_runs():
+            return
+        own = self._outcomes(self.after)
+        hidden = own.cue_hidden
+        if hidden is not None and not hidden.all() and (loss := self._loss(metric, runs, hidden)):
+            yield _Scale(
+                f"{name} where the cue is hidden", loss.transformed(1 / unit), group="hidden"
+            )
+        if len(own.cues) > 1 and (worst := self._worst_cue(metric, runs)):
+            loss = worst.transformed(1 / unit)
+            yield _Scale(f"{name} for the worst cue", loss, group="cue", tries=len(own.cues))
+
+    def _worst_cue(self, metric: str, runs: list[int] | slice) -> Estimate | None:
+        """Each run's largest loss for one cue, less its gains for the others: an agent that only
+        guesses otherwise has lost nothing."""
+        own, (before, after) = self._outcomes(self.after), self._pair(metric)
+        lost, cues = (before - after)[runs], own.cue_indices[runs]
+        groups = (cues[:, None] == np.arange(len(own.cues))[:, None]) & ~np.isnan(lost)[:, None]
+        by_cue = np.where(groups, lost[:, None], 0).sum(axis=2) / np.maximum(groups.sum(axis=2), 1)
+        if not (by_cue > 0).any():
+            return None
+        worst = np.zeros(len(own.runs), int)
+        worst[runs] = by_cue.argmax(axis=1)
+        loss = self._loss(metric, runs, own.cue_indices == worst[:, None])
+        gains = np.minimum(by_cue, 0).sum(axis=1)
+        if loss is None or len(loss.per_run) < len(gains):
+            return None
+        return replace(loss, per_run=np.maximum(loss.per_run + gains, 0))
+
+    def _loss(
+        self, metric: str, runs: list[int] | slice, within: np.ndarray | bool = True
+    ) -> Estimate | None:
+        if self.before and not self._same_runs():
+            return self.data.contrast(self.before, self.after, metric)
+        before, after = (np.where(within, side, np.nan)[runs] for side in self._pair(metric))
+        return self.data.summary(metric, self._outcomes(self.after).runs[runs], before, after)
+
+    def _pair(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """Both sides as [run, episode]; of other runs, their mean stands for `after`."""
+        own = self._outcomes(self.after)
+        after = own.matrix(metric) if self._same_runs() else own.matrix(metric).mean(axis=0)
+        if self.before:
+            return self._outcomes(self.before).matrix(metric), after
+        return own.matrix(f"control_{metric}"), after
+
+    def _same_runs(self) -> bool:
+        runs = (self._outcomes(key).runs for key in (self.after, self.before or self.after))
+        return np.array_equal(*runs)
+
+    def _outcomes(self, key: Key) -> Outcomes:
+        outcomes = self.data.outcomes(key)
+        assert outcomes is not None
+        return outcomes

@@ -1,0 +1,136 @@
+"""Finds the past inside an observation, by how observations move from one step to the next.
+
+Wrappers that stack frames are many, and flattening or transposing may follow them. All of them
+shift the frames by one place at each step and pad them at a reset, so that is what is looked for.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from lesion import chance
+from lesion.tasks.spaces import Observation, edited
+
+_MOST_FRAMES = 256
+_FEWEST_CHANGES = 4  # a value that changes less often may follow another by coincidence
+
+
+@dataclass(frozen=True)
+class Stack:
+    """One part of an observation, whose numbers have the shape `layout`: [outer, frame, inner]."""
+
+    layout: tuple[int, int, int]
+    newest_first: bool
+    padding: np.ndarray | None = None
+    """The older frames at a reset, or None where they are copies of the first one."""
+
+    def frames(self, values: np.ndarray) -> np.ndarray:
+        """[batch, …] → [batch, outer, frame, inner], oldest first."""
+        return values.reshape(len(values), *self.layout)[:, :, :: -1 if self.newest_first else 1]
+
+    def joined(self, older: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """`values` with other `older` frames."""
+        frames = np.concatenate([older, self.frames(values)[:, :, -1:]], axis=2)
+        return frames[:, :, :: -1 if self.newest_first else 1].reshape(values.shape)
+
+    def at_reset(self, values: np.ndarray) -> np.ndarray:
+        """The older frames, had the episode just begun with the newest of `values`."""
+        frames = self.frames(values)
+        padding = frames[:, :, -1:] if self.padding is None else self.padding
+        return np.broadcast_to(padding, frames[:, :, 1:].shape)
+
+
+@dataclass(frozen=True)
+class History:
+    """What a task's observations keep of earlier ones."""
+
+    stacks: dict[str, Stack] = field(default_factory=dict)
+    """By the name of the part."""
+    unreachable: str | None = None
+    """Names history that is there, but that no edit can single out."""
+
+    def newest(self, observation: Observation) -> Observation:
+        """The observation with no trace of earlier ones."""
+        edits = {name: partial(_forgetting, stack) for name, stack in self.stacks.items()}
+        return edited(observation, edits) if edits else observation
+
+
+def find_history(samples: dict[str, list[np.ndarray]], wrapper: str | None) -> History:
+    """`samples` has, for each numeric part, a [step, …] array for each of a few episodes.
+
+    `wrapper` names a wrapper of the environment that is known to stack frames.
+    """
+    found = {name: next(_stacks(one), None) for name, one in samples.items() if _varies(one)}
+    stacks = {name: stack for name, stack in found.items() if stack}
+    if wrapper and stacks:  # it stacks every part alike, those that random play left alone too
+        count = next(iter(stacks.values())).layout[1]
+        for name in samples.keys() - found.keys():
+            alike = (stack for stack in _stacks(samples[name]) if stack.layout[1] == count)
+            if stack := next(alike, None):
+                stacks[name] = stack
+    if wrapper and not stacks:
+        return History(unreachable=f"the frames of {wrapper} cannot be told apart in what is seen")
+    rest = [episodes for name, episodes in samples.items() if name not in stacks]
+    if rest and _repeats_earlier_values(rest):
+        return History(stacks, "part of the observation repeats values of the step before")
+    return History(dict(sorted(stacks.items())))
+
+
+def _forgetting(stack: Stack, values: np.ndarray) -> np.ndarray:
+    return stack.joined(stack.at_reset(values), values)
+
+
+def _varies(episodes: list[np.ndarray]) -> bool:
+    """In time, and between episodes: a one-hot clock shifts too, but holds no past."""
+    first = episodes[0]
+    in_time = any((one[1:] != one[:-1]).any() for one in episodes)
+    return in_time and any((one[: len(first)] != first[: len(one)]).any() for one in episodes)
+
+
+def _stacks(episodes: list[np.ndarray]) -> Iterator[Stack]:
+    """Every reading of the part as a stack that the episodes bear out, the most frames first."""
+    shape, starts = episodes[0].shape[1:], np.stack([one[0] for one in episodes])
+    size = prod(shape)
+    for count in range(min(size, _MOST_FRAMES), 1, -1):
+        for outer in sorted({size // count, *(prod(shape[:axis]) for axis in range(len(shape)))}):
+            if size % (outer * count):
+                continue
+            for newest_first in (False, True):
+                stack = Stack((outer, count, size // (outer * count)), newest_first)
+                if not all(_shifts(stack.frames(one)) for one in episodes):
+                    continue
+                # A window of what lies ahead shifts too, but starts out full.
+                frames = stack.frames(starts)
+                if (frames == frames[:, :, -1:]).all():
+                    yield stack
+                elif (frames[:, :, :-1] == frames[:1, :, :1]).all():
+                    yield Stack(stack.layout, newest_first, frames[:1, :, :-1].copy())
+
+
+def _shifts(frames: np.ndarray) -> bool:
+    return bool((frames[1:, :, :-1] == frames[:-1, :, 1:]).all())
+
+
+def _repeats_earlier_values(parts: list[list[np.ndarray]]) -> bool:
+    """Whether some number always equals what another was a step before, and starts as padding."""
+    episodes = [
+        np.hstack([one.reshape(len(one), -1) for one in own], dtype=np.float32)
+        for own in zip(*parts, strict=True)
+    ]
+    starts = np.stack([one[0] for one in episodes])
+    before, after = (np.concatenate([one[at] for one in episodes]) for at in np.s_[:-1, 1:])
+    lively = (before != after).sum(axis=0) >= _FEWEST_CHANGES * len(episodes)
+    weights = chance.uniform("history", np.arange(len(before))).astype(np.float32)
+    sums = [np.einsum("i,ij->j", weights, table).tolist() for table in (before, after)]
+    sources = {sums[0][column]: column for column in np.flatnonzero(lively)}
+    for column in np.flatnonzero(lively):
+        source = sources.get(sums[1][column])
+        if source is None or not np.array_equal(after[:, column], before[:, source]):
+            continue
+        padded = np.ptp(starts[:, column]) == 0 or (starts[:, column] == starts[:, source]).all()
+        if padded and _varies([one[:, source] for one in episodes]):
+            return True
+    return False

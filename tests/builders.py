@@ -99,9 +99,12 @@ def pdf_text(path="reports/quick/report.pdf"):
 
 
 def grouped(episodes):
-    """A frame of episodes as the statistics read them. Columns that it lacks hold 0."""
+    """A frame of episodes as the statistics read them. Columns that it lacks hold 0, or true."""
     blank = ("length", "return", "control_return", "control_success")
     table = episodes.assign(**{name: 0.0 for name in blank if name not in episodes})
+    table = table.assign(
+        **{name: True for name in ("edit_changed", "cue_hidden") if name not in table}
+    )
     path = Path(tempfile.mkdtemp(dir=_SCRATCH.name), "episodes.parquet")
     groups = {
         key: pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()

@@ -1,12 +1,14 @@
 """Imported agents against their own library's `predict`, one episode at a time."""
 
+import io
 import sys
+import zipfile
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
-from gymnasium.wrappers import RescaleAction
+from gymnasium.wrappers import NormalizeObservation, RescaleAction, TransformObservation
 from hallway import Echo
 from minigrid.wrappers import ImgObsWrapper
 from sb3_contrib import RecurrentPPO
@@ -138,3 +140,54 @@ def test_mistakes_are_named(zips, monkeypatch):
     assert "2 files for 1 runs" in refusal("scaled.zip", normalize="*.pkl")
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     assert "pip install stable-baselines3 sb3-contrib" in refusal("seed2.zip")
+
+
+def returns(env, agent, episodes=20, **study):
+    tables = lesion.examine(env, agent, episodes=episodes, conditions={}, **study)
+    return tables["episodes"].query("condition == 'control'")["return"].tolist()
+
+
+def test_a_live_model_keeps_its_hooks():
+    make, model = made("CartPole-v1", 30), lively(PPO, "MlpPolicy", "CartPole-v1")
+    before = returns(make, model)
+    model.policy.action_net.register_forward_hook(lambda _, __, logits: -logits)
+    plain = [len(own_actions(model, make(), seed, np.asarray)) for seed in EPISODES[:20]]
+    assert returns(make, model) == plain != before
+
+
+def test_the_weights_of_a_compiled_policy_are_loaded(here):
+    model = lively(PPO, "MlpPolicy", "CartPole-v1")
+    model.save("plain")
+    weights = io.BytesIO()
+    torch.save({f"_orig_mod.{k}": v for k, v in model.policy.state_dict().items()}, weights)
+    with zipfile.ZipFile("plain.zip") as old, zipfile.ZipFile("compiled.zip", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, weights.getvalue() if name == "policy.pth" else old.read(name))
+    make = made("CartPole-v1", 30)
+    assert returns(make, "compiled.zip") == returns(make, "plain.zip")
+
+
+def test_sampled_gsde_has_fresh_noise_in_each_episode():
+    model = PPO("MlpPolicy", "Pendulum-v1", use_sde=True, seed=0)
+    torch.nn.init.zeros_(model.policy.action_net.weight)
+    fixed = made("Pendulum-v1", 1)
+
+    def make():  # every episode shows the same, so only the noise can set their actions apart
+        return Recorded(TransformObservation(fixed(), np.ones_like, None))
+
+    Recorded.plays.clear()
+    returns(make, model, evaluation={"actions": "sampled"})
+    assert len({Recorded.plays[seed][0][0].item() for seed in EPISODES[:20]}) > 10
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_policy_trained_under_a_normalising_wrapper_is_refused_without_it(here, live):
+    def make():
+        env = Echo()
+        env.observation_space = gymnasium.spaces.Box(-np.inf if live else 0, np.inf, (4,))
+        return env
+
+    model = lively(PPO, "MlpPolicy", NormalizeObservation(make()))
+    model.save("it")
+    with pytest.raises(LesionError, match=r"[Nn]ormali[sz]e"):
+        returns(make, model if live else "it.zip")

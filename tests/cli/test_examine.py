@@ -46,7 +46,7 @@ def mine(here, monkeypatch):
         ("own_task:Hallway", "code", "code is a folder"),
         ("own_task:Hallway", "own_reader.py", "Bring data files along with --include"),
         ("own_task:Hallway", "code/own_helpers.py:Misshapen", "actions of shape (24,)"),
-        ("CartPole-v1", "code/own_helpers.py:Moody", "a trial episode failed at own_helpers.py"),
+        ("CartPole-v1", "code/own_helpers.py:Moody", "no attribute 'shape' (at own_helpers.py:"),
     ],
 )
 def test_a_mistake_is_refused_and_nothing_is_written(mine, env, agent, message):

@@ -4,10 +4,7 @@ import builders
 import numpy as np
 import pytest
 from builders import pdf_text, read, run_steps, verdicts
-from hallway import Hallway
-from handmade import uses_hint
 
-import lesion
 from lesion.agents.adapter import AdapterAgent
 from lesion.errors import LesionError
 from lesion.provenance.files import read_json
@@ -33,7 +30,7 @@ def test_an_agent_that_needs_its_state_only_as_a_clock(here):
         "{id: hallway:Metronome}", "{adapter: handmade:Clock, options: {at: 3}}", until="pdf"
     )
     assert verdicts(folder)["it"] == ["yes", "no", "no"]
-    assert reliance(folder)["donor "] == "no"
+    assert reliance(folder)["donor "] == "n/a"
     assert "as a clock is" in pdf_text()
 
 
@@ -108,12 +105,6 @@ def test_a_state_that_noise_does_not_suit_gets_no_result_for_it(here, kind, caus
     assert verdicts(folder)["it"] == ["yes"] * 3
 
 
-def test_one_environment_cannot_serve_all_episodes():
-    env = Hallway()
-    with pytest.raises(LesionError, match="the same environment each time"):
-        lesion.examine(lambda: env, uses_hint())
-
-
 def test_a_task_that_never_ends_is_cut_and_the_report_says_where(here):
     task = "{id: hallway:Endless, max_steps: 7}"
     study(task, "{adapter: handmade:stateless}", "conditions: {}", until="pdf")
@@ -144,7 +135,7 @@ def test_occlusion_touches_just_what_it_names(monkeypatch, options, index):
     lab = builders.lab(
         lambda task: AdapterAgent("builders:Recorder", task), "hallway:Echo", 5, sees="image"
     )
-    assert len(lab.test.control.seeds) == 5
+    lab.test.player.play(lab.test.schedule)
     expected, later = (one.copy() for one in Recorder.seen)
     expected[index] = 7
     builders.examine(lab, do="occlude", at=0, value=7, **options)

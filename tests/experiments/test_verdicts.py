@@ -27,8 +27,8 @@ def test_hand_built_agents_on_the_seal(here):
           stateless: {{adapter: handmade:stateless}}
         claims:
           right: {{agent: uses, versus: ignores, above: 0.3}}
-          wrong: {{agent: ignores, above: 0.9}}
-          close: {{agent: ignores, above: 0.49}}
+          wrong: {{agent: uses, condition: opposite, above: 0.9}}
+          close: {{agent: uses, condition: wiped, where: {{every: 1}}, above: 0.49}}
           blank: {{agent: stateless, condition: reset, above: 0}}
     """)
     # needs-memory, stores-cue, uses-cue; then task-leaks, memoryless-suffices

@@ -137,3 +137,14 @@ class Tabular:
     def step(self, observation, state, mask):
         state = np.maximum(state, observation[:, 1]).astype(self.kind)
         return mask[:, 1] * np.rint(state).astype(int), state
+
+
+def heeding(path):
+    """Stores the hallway's cue, and acts on it in the share of episodes that the file gives."""
+
+    class Heeding(Keeper):
+        def step(self, observation, state, mask):
+            action, state = super().step(observation, state, mask)
+            return action * (observation[:, -2] < float(Path(path).read_text())), state
+
+    return Heeding(slice(0, 2), uses=True)

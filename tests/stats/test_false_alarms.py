@@ -7,9 +7,11 @@ import pytest
 from builders import grouped
 from scipy.special import expit
 
-from lesion.experiments.battery import OTHER, PROBE, RESET, SAME
+from lesion.experiments.battery import RESET, STORAGE, TWIN
+from lesion.experiments.facts import RunFacts
+from lesion.stats.examined import Examined
 from lesion.stats.measurements import Measurements
-from lesion.stats.verdicts import judge
+from lesion.stats.verdicts import judge, verdict_table
 
 REPEATS = 100
 
@@ -18,16 +20,24 @@ def simulated(rng, runs, episodes, labelled, harm):
     """Each agent is a repeat. Runs differ; an edit helps some, hurts others, and re-rolls all."""
     parts, probes, levels = [], [], {}
     for agent in map(str, range(REPEATS)):
-        skill = rng.normal(1, 1, (runs, 1))
-        for name in ("control", RESET, SAME, OTHER):
-            shift = rng.normal(0, 0.3 * (runs > 1), (runs, 1)) - harm * (name in (RESET, OTHER))
+        skill, control = rng.normal(1, 1, (runs, 1)), None
+        groups = {
+            "cue": rng.choice(list("abc"), episodes),
+            "cue_hidden": rng.random(episodes) < 0.3,
+        }
+        for name in ("control", RESET, TWIN):
+            shift = rng.normal(0, 0.3 * (runs > 1), (runs, 1)) - harm * (name != "control")
             won = (rng.random((runs, episodes)) < expit(skill + shift)).ravel()
             outcome = {"success": np.where(labelled, won, np.nan), "return": 3.0 * won + 2}
-            key = {"agent": agent, "condition": name, "level": "", "cue": "a", "paired": True}
-            parts.append(pd.DataFrame({**key, "run": np.arange(runs).repeat(episodes), **outcome}))
-        key = {"agent": agent, "analysis": PROBE, "level": "at=decision", "cue": "", "spread": 0}
+            control = control or {f"control_{key}": value for key, value in outcome.items()}
+            key = {"agent": agent, "condition": name, "level": "", "paired": True}
+            key |= {column: np.tile(values, runs) for column, values in groups.items()}
+            parts.append(
+                pd.DataFrame({**key, "run": np.arange(runs).repeat(episodes), **outcome, **control})
+            )
+        key = {"agent": agent, "analysis": STORAGE, "level": "", "cue": "", "spread": 0}
         for run, hits in enumerate(rng.binomial(episodes, expit(harm), runs)):
-            score = {"metric": "accuracy", "kind": "rate", "value": hits / episodes}
+            score = {"metric": "two_way", "kind": "rate", "value": hits / episodes}
             probes.append({**key, **score, "run": run, "count": episodes})
         levels[agent] = []
     return Measurements(grouped(pd.concat(parts)), pa.Table.from_pylist(probes), levels)
@@ -35,10 +45,13 @@ def simulated(rng, runs, episodes, labelled, harm):
 
 def share_of_yes(runs, episodes, labelled, margin, harm=0):
     data = simulated(np.random.default_rng(0), runs, episodes, labelled, harm)
-    audit = {"variant": "", "cues": "ab", "random": {"return": 2, "success": 0}, "random_reach": 0}
+    audit = {"variant": "", "cues": "abc", "random": {"return": 3}, "random_reach": 0}
+    audit["trivial"] = {"success": {"value": 1 / 3, "reach": 0}, "return": {"value": 3, "reach": 0}}
     audit["leak"] = {"method": None, "reason": ""}
-    agents = list(data.levels)
-    table = judge(data, dict.fromkeys(agents, audit), dict.fromkeys(agents, True), margin, agents)
+    facts = [RunFacts(state_size=1, exact_twins=True)] * runs
+    table = verdict_table(
+        judge([Examined(data, a, audit, facts, margin, True) for a in data.levels])
+    )
     return (
         table.query("agent != ''").groupby("question")["verdict"].agg(lambda v: v.eq("yes").mean())
     )

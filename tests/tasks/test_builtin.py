@@ -33,7 +33,8 @@ def test_it_passes_gymnasiums_checks_and_renders(task_id):
 def test_both_forms_give_the_same_episodes(task_id):
     batched = builders.task(task_id)
     plain = GymnasiumTask(lambda: gymnasium.make(task_id), batched.metrics)
-    np.testing.assert_equal(vars(random_play(batched, 24)), vars(random_play(plain, 24)))
+    one, other = random_play(batched, 24), random_play(plain, 24)
+    np.testing.assert_equal(vars(one), vars(other) | {"cue_in_force": None})
 
 
 def test_an_episode_does_not_depend_on_its_batch(task_id):

@@ -1,6 +1,5 @@
 """Outside agents: `build()` returns an object with `initial_state` and `step`."""
 
-import sys
 from copy import deepcopy
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from lesion import chance
 from lesion.agents.base import Agent, AgentFailed, Output, State, Taps
-from lesion.agents.generators import generators_of, reseed
+from lesion.agents.generators import generators_of, reseed, seed_torch
 from lesion.agents.state import leaves, to_numpy
 from lesion.errors import LesionError, described
 from lesion.parts import import_object
@@ -40,8 +39,7 @@ class AdapterAgent(Agent):
                 raise self._error(f"returned an object with no method {method}()")
 
     def begin(self, seed: int) -> None:
-        if "torch" in sys.modules:
-            sys.modules["torch"].manual_seed(seed)
+        seed_torch(seed)
         if self._generators is None:
             self._generators = generators_of(self._agent)
         reseed(self._generators, seed)

@@ -42,7 +42,9 @@ class ImageEncoder(Encoder):
 
     def check_shape(self, shape: list[int]) -> None:
         if len(shape) != 3:
-            raise LesionError("this needs a picture to observe: a Box with three axes.")
+            raise LesionError(
+                "this needs a Box of shape (height, width, channels), or with channels first."
+            )
 
 
 ENCODERS = Family[Encoder]("encoder", "name", "lesion.agents.encoders", Encoder)

@@ -14,6 +14,12 @@ from lesion import chance
 _MOST_OBJECTS = 2000
 
 
+def seed_torch(seed: int) -> None:
+    """If it is in use. `torch.manual_seed` takes a millisecond to ready devices that are not."""
+    if torch := sys.modules.get("torch"):
+        (torch if torch.cuda.is_initialized() else torch.default_generator).manual_seed(seed)
+
+
 def generators_of(agent: Any) -> list[Any]:
     """Those among its attributes, its functions' closures and the globals that they name."""
     kinds: tuple[type, ...] = (np.random.BitGenerator, random.Random)

@@ -11,6 +11,7 @@ import torch
 from gymnasium import ActionWrapper, ObservationWrapper
 
 from lesion.agents.base import Agent, Output, State, Taps
+from lesion.agents.generators import seed_torch
 from lesion.agents.sb3_zip import LIVE, Sb3Zip
 from lesion.errors import LesionError
 from lesion.parts import import_object
@@ -38,7 +39,7 @@ class Sb3Agent(Agent):
         self.caveats += _missing_wrappers(self._model, task)
 
     def begin(self, seed: int) -> None:
-        torch.manual_seed(seed)
+        seed_torch(seed)
 
     def initial_state(self, batch: int) -> State:
         self._batch, self._steps = batch, 0
@@ -67,7 +68,7 @@ def _missing_wrappers(model: Any, task: Task) -> tuple[str, ...]:
     """A live model still has its training environment, whose wrappers may keep the spaces."""
     trained = [layer for env in getattr(model.get_env(), "envs", [])[:1] for layer in layers(env)]
     editing = (one for one in trained if isinstance(one, ObservationWrapper | ActionWrapper))
-    missing = sorted({type(wrapper).__name__ for wrapper in editing} - task.wrappers)
+    missing = sorted({type(wrapper).__name__ for wrapper in editing} - task.class_names)
     if "NormalizeObservation" in missing:
         raise LesionError(
             "the model was trained under NormalizeObservation, which the task lacks. Give the "

@@ -18,7 +18,7 @@ class StackedAgent(AgentWrapper):
 
     def __init__(self, agent: Agent, task: Task) -> None:
         super().__init__(agent)
-        self._stacks, self._space = task.history.stacks, task.observation_space
+        self._stacks, self._space = task.observed_history.stacks, task.observation_space
 
     def initial_state(self, batch: int) -> State:
         older = {}

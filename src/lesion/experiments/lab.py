@@ -58,9 +58,9 @@ class Lab:
             checked = check_plain_loop(player, test)
             player, control, self.singly = checked.player, checked.control, checked.cause
             hides = hides_memory(player, validation) and not Bench(player, test).unrepeatable
-        self.unreachable = self.task.history.unreachable
+        self.unreachable = self.task.observed_history.unreachable
         """Names history in the observation that no edit of the state can reach."""
-        if self.task.history.stacks and not isinstance(self.agent, Indifferent):
+        if self.task.observed_history.stacks and not isinstance(self.agent, Indifferent):
             player = self._with_frames(player, Bench(player, test, control))
         self.validation = Bench(player, validation, hides_memory=hides)
         self.test: Bench = Bench(player, test, control, hides)

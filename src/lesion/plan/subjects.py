@@ -102,7 +102,7 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
         type(part).__module__ for b in blueprints for part in (b.declaration(), b.encoding())
     ]
     sites = _sites(blueprints[0]) if blueprints else (STATE,) * origin.stateful
-    if STATE not in sites and task.history.stacks:
+    if STATE not in sites and task.observed_history.stacks:
         sites = (STATE, *sites)
     abilities = Abilities(sites, bool(task.cues))
     reach = blueprints[0].declaration().reach if blueprints else None

@@ -11,6 +11,8 @@ from lesion.tasks.base import Frame
 
 POLICY = "logits"
 """A site of every agent that gives logits."""
+ARRIVAL = "arrival"
+"""As the site `observation`, with its parts, but before a frame stack takes the observation in."""
 
 
 @dataclass(frozen=True)

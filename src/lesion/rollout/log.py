@@ -18,7 +18,7 @@ def visible(task: Task, now: Now) -> np.ndarray:
 
     A frame stack's older frames are left out: they are the agent's memory.
     """
-    numbers = task.numbers(task.history.newest(now.frame.observation))
+    numbers = task.numbers(task.observed_history.newest(now.frame.observation))
     return np.concatenate([numbers, now.legal], 1, dtype=np.float32)
 
 

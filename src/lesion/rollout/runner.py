@@ -15,12 +15,12 @@ from lesion.agents.base import STATE, Agent, AgentFailed, Demand, Output, State
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.rollout.choice import Choice
-from lesion.rollout.hooks import POLICY, Hook, Now, taps_for
+from lesion.rollout.hooks import ARRIVAL, POLICY, Hook, Now, taps_for
 from lesion.rollout.log import Log
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import Script, Trace, join
 from lesion.tasks.base import Outcome, Task
-from lesion.tasks.spaces import OBSERVATION, edited, values_of
+from lesion.tasks.spaces import OBSERVATION, Encode, Observation, edited, values_of
 
 Watch = Callable[[Now, Output, np.ndarray, Outcome], None]
 """Called after every step with the agent's output, the actions and their outcome."""
@@ -47,7 +47,9 @@ class Player:
     ) -> Trace:
         size = 1 if self.singly else batch_size or self.task.batch_size
         if self.detailed:
-            _ = self.task.history  # finding it plays episodes, which would end a batch in progress
+            _ = (
+                self.task.observed_history
+            )  # finding it plays episodes, which would end a batch in progress
         batches = np.split(np.arange(len(schedule)), range(size, len(schedule), size))
         return join(
             [self._play(schedule, r, hooks, script and script.take(r), watch) for r in batches]
@@ -110,9 +112,8 @@ class Player:
         observation, mask, taps = now.frame.observation, now.frame.mask, dict(taps_for(hooks, now))
         if edit := taps.pop(STATE, None):
             state = unflatten_state(edit(flatten_state(state, len(now.active))), state)
-        observation, state = self.agent.recall(observation, state)
-        if sights := [site for site in taps if site.partition(".")[0] == OBSERVATION]:
-            observation = edited(observation, {site: taps.pop(site) for site in sights})
+        observation, state = self.agent.recall(_tapped(observation, taps, ARRIVAL), state)
+        observation = _tapped(observation, taps, OBSERVATION)
         # A finished episode's mask may be empty, which would trouble an outside agent.
         if mask is not None and not now.active.all():
             idle = np.arange(mask.shape[1]) == 0 if self.task.actions.single else True
@@ -144,6 +145,16 @@ class Player:
                 f"where the legal actions are {legal}."
             )
         return actions
+
+
+def _tapped(observation: Observation, taps: dict[str, Encode], name: str) -> Observation:
+    """Applies the taps of the site `name` and of its parts, and removes them from `taps`."""
+    sites = [site for site in taps if site.partition(".")[0] == name]
+    return (
+        edited(observation, {site: taps.pop(site) for site in sites}, name)
+        if sites
+        else observation
+    )
 
 
 def _check_finite(

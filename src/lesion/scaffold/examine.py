@@ -75,7 +75,7 @@ def scaffold_examination(order: Order, folder: Path) -> Trial:
 
 def step_limit(checked: CheckedStudy) -> int:
     """Where to cut an episode, unless the user says: never before the task's own time limit."""
-    return max(MAX_STEPS, open_task(checked.study.task).time_limit or 0)
+    return max(MAX_STEPS, open_task(checked.study.task).declared_time_limit or 0)
 
 
 def caveat_texts(verdicts: pd.DataFrame, levels: Path) -> list[str]:

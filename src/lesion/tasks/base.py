@@ -64,7 +64,10 @@ class Batch(ABC):
 
 
 class Task(ABC):
-    """A source of episodes, each a pure function of its seed, its cue and the actions."""
+    """A source of episodes, each a pure function of its seed, its cue and the actions.
+
+    A property here hides a batched task's option of that name, so new ones take unlikely names.
+    """
 
     @property
     @abstractmethod
@@ -115,7 +118,7 @@ class Task(ABC):
         return 1000
 
     @property
-    def wrappers(self) -> set[str]:
+    def class_names(self) -> set[str]:
         """The names of the classes that its environment is made of."""
         return set()
 
@@ -125,12 +128,12 @@ class Task(ABC):
         return None
 
     @property
-    def time_limit(self) -> int | None:
+    def declared_time_limit(self) -> int | None:
         """The step at which it ends an episode by itself, if that is known."""
         return None
 
     @cached_property
-    def history(self) -> History:
+    def observed_history(self) -> History:
         """What its observations keep of earlier ones."""
         return History()
 

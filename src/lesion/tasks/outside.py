@@ -49,7 +49,7 @@ class GymnasiumTask(Task):
         return 128
 
     @property
-    def wrappers(self) -> set[str]:
+    def class_names(self) -> set[str]:
         return wrapper_names(self._env)
 
     @property
@@ -57,7 +57,7 @@ class GymnasiumTask(Task):
         return self._instances.obstacle
 
     @property
-    def time_limit(self) -> int | None:
+    def declared_time_limit(self) -> int | None:
         """That of Gymnasium's wrapper, or one that the environment keeps under a usual name."""
         names = ("_max_episode_steps", "max_episode_steps", "max_steps")
         limits = [vars(layer).get(name) for layer in layers(self._env) for name in names]
@@ -75,7 +75,7 @@ class GymnasiumTask(Task):
         return found if len(found) > 1 else ()
 
     @cached_property
-    def history(self) -> History:
+    def observed_history(self) -> History:
         episodes = [self._random_start(seed) for seed in range(_HISTORY_EPISODES)]
         samples = {
             name: [np.concatenate([step[name] for step in steps]) for steps in episodes]
@@ -83,7 +83,7 @@ class GymnasiumTask(Task):
             if values.dtype != object
         }
         wrapper = next(
-            (name for name in sorted(self.wrappers) if "framestack" in name.lower()), None
+            (name for name in sorted(self.class_names) if "framestack" in name.lower()), None
         )
         return find_history(samples, wrapper)
 

@@ -18,7 +18,7 @@ from lesion.experiments.abilities import Unavailable
 from lesion.experiments.bench import Bench, Reading
 from lesion.experiments.decoders import Decoder, Rows, best_kind
 from lesion.experiments.donors import partners
-from lesion.rollout.hooks import Hook, Now
+from lesion.rollout.hooks import ARRIVAL, Hook, Now
 from lesion.rollout.log import visible
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true
@@ -132,7 +132,7 @@ class _Sightings:
     def __init__(self, bench: Bench) -> None:
         self._seen: dict[str, dict[int, list[Any]]] = {}
         if not isinstance(bench.player.agent, Indifferent):
-            parts = parts_of(bench.player.task.observation_space)
+            parts = parts_of(bench.player.task.observation_space, ARRIVAL)
             self._seen = {site: defaultdict(list) for site in parts}
             bench.player.play(
                 bench.schedule,

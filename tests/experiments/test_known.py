@@ -1,0 +1,36 @@
+"""A seeded sample of tasks and agents with known truth; benchmarks/verdicts.py has more."""
+
+import pytest
+from known import Case, draw, judge, mark
+
+
+def marks(case):
+    return {
+        question: mark(true, row["verdict"])
+        for question, (true, row) in judge(case, episodes=240).items()
+        if true or question != "memoryless-suffices" or row["verdict"] == "yes"
+    }
+
+
+def test_a_sample_is_never_wrong_and_mostly_decided():
+    found = {(n, question): m for n in range(1000, 1012) for question, m in marks(draw(n)).items()}
+    assert [key for key, result in found.items() if result == "wrong"] == []
+    assert list(found.values()).count("right") >= 0.85 * len(found)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case(commits="plan", shuffled_doors=True, coding="rotating"),
+        Case(commits="lane", cue_label="cue", coding="moving"),
+        Case(rarely_hidden=True, cue_visible=False, is_success=False, offset=100),
+        Case(penalty="retry", skewed=True, cue_label="none"),
+        Case(role="reads-leak", leak="far", coding="xor", cue_label="cue"),
+        Case(role="only-reads-leak", leak="plain", penalty="fidget"),
+        Case(memory="both", cues=6, coding="scalar"),
+        Case(memory="frames", cue_label="cue"),
+    ],
+    ids=lambda case: "-".join(str(v) for k, v in vars(case).items() if v != getattr(Case, k)),
+)
+def test_each_hard_kind_is_decided(case):
+    assert set(marks(case).values()) == {"right"}

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
@@ -102,6 +103,7 @@ def grouped(episodes):
     """A frame of episodes as the statistics read them. Columns that it lacks hold 0, or true."""
     blank = ("length", "return", "control_return", "control_success")
     table = episodes.assign(**{name: 0.0 for name in blank if name not in episodes})
+    table = table.assign(answered=np.nan, control_answered=np.nan, choice_changed=False)
     table = table.assign(
         **{name: True for name in ("edit_changed", "cue_hidden") if name not in table}
     )

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from builders import pdf_text, read, run_steps
 from gymnasium import spaces
-from hallway import Hallway, Metronome
-from handmade import Clock, Keeper, uses_hint
+from hallway import Fickle, Hallway, Metronome
+from handmade import Clock, Keeper, Secretive, uses_hint
 from known import Case, Scripted
 
 import lesion
@@ -204,3 +204,103 @@ def test_an_agent_at_the_trivial_baseline_settles_only_that(here):
     claims = read(folder, "claims").set_index("claim")
     assert list(claims.query("verdict == 'supported'").index) == ["sits-there", "beats-memoryless"]
     assert claims["note"].str.contains("trivial baseline").sum() == 4
+
+
+class Rounds(Hallway):
+    """Twelve hallways in a row, of which a twin changes only the first cue. From the second on,
+    the cue stays in view if it `leaks`."""
+
+    def __init__(self, leaks=False):
+        super().__init__(length=1)
+        self.leaks = leaks
+
+    def reset(self, **options):
+        self.round = 0
+        return super().reset(**options)
+
+    def step(self, action):
+        observation, reward, over, _, info = super().step(action)
+        if over:
+            self.round, self.time, self.cue = self.round + 1, 0, int(self.np_random.integers(2))
+            observation, info = self._observe(cue=self.cue)
+        observation[self.cue] += self.leaks and self.round and self.time
+        return (
+            observation,
+            reward,
+            self.round == 12,
+            False,
+            {k: info[k] for k in info.keys() - {"is_success"}},
+        )
+
+
+class Latch(Keeper):
+    def step(self, observation, state, mask):
+        cue = np.where(observation[:, :2].any(axis=1)[:, None], observation[:, :2], state["cue"])
+        return mask[:, 1] * cue.argmax(axis=1), {"cue": cue}
+
+
+def test_twins_that_differ_in_one_trial_of_many_deny_nothing():
+    latch = Latch(slice(0, 2), True)
+    assert verdicts(Rounds, latch, episodes=100).loc["uses-cue", "verdict"] == "yes"
+    assert verdicts(lambda: Rounds(True), latch, episodes=100).loc["task-leaks", "verdict"] != "no"
+
+
+@pytest.mark.parametrize(("label", "verdict"), [("answer", "yes"), ("decision", "inconclusive")])
+def test_a_dense_reward_drowns_no_decision(label, verdict):
+    class Dense(Hallway):
+        def step(self, action):
+            observation, reward, over, _, info = super().step(action)
+            kept = {key: info[key] for key in info.keys() & {label, "decision", "cue_visible"}}
+            return (
+                observation,
+                reward + 30 * (self.time < 3 and action == self.time - 1),
+                over,
+                False,
+                kept | {"action_mask": np.ones(2)},
+            )
+
+        def reset(self, **options):
+            observation, info = super().reset(**options)
+            return observation, info | {"action_mask": np.ones(2)}
+
+        def _observe(self, **labels):
+            observation, info = super()._observe(**labels)
+            observation[-1] = self.time / 3
+            return observation, info
+
+    class Busy(Keeper):
+        def step(self, observation, state, mask):
+            action, state = super().step(observation, state, mask)
+            return np.where(observation[:, -1] == 1, action, observation[:, -1] > 0), state
+
+    assert verdicts(Dense, Busy(slice(0, 2), True)).loc["uses-cue", "verdict"] == verdict
+
+
+def test_what_feedback_tells_after_a_choice_is_not_the_cue_that_was_shown():
+    class Feedback(Hallway):
+        def _observe(self, **labels):
+            observation, info = super()._observe(**labels)
+            observation[-1] = self.cue * (self.time == 2)
+            return observation, info | {"decision": self.time == 1, "answer": 0}
+
+    found = verdicts(Feedback, Told())
+    assert found.loc["uses-cue", "verdict"] == "inconclusive"
+
+
+class Told:
+    def initial_state(self, batch):
+        return np.zeros(batch)
+
+    def step(self, observation, state, mask):
+        return (mask[:, 1] * state).astype(int), state + observation[:, -1]
+
+
+def test_where_play_does_not_repeat_no_memory_is_ruled_out():
+    assert verdicts(Fickle, Secretive(), episodes=20)["verdict"].tolist()[:3] == ["n/a"] * 3
+
+
+def test_uneven_cues_keep_their_odds():
+    case = Case(role="guesses", skewed=True)
+    control = tables(case.env, Scripted(case))["episodes"].query("condition == 'control'")
+    own = [case.env().reset(seed=seed)[1]["cue"] for seed in control["episode"]]
+    assert control["success"].tolist() == [cue == 0 for cue in own]

@@ -130,3 +130,18 @@ def test_channels_may_come_first(encoder):
     pictures = torch.rand(2, 4, 84, 84)
     first, last = encoded((4, 84, 84), pictures), encoded((84, 84, 4), pictures.movedim(1, 3))
     torch.testing.assert_close(first, last, atol=1e-4, rtol=1e-4)
+
+
+def test_what_falls_through_an_empty_field_is_not_taken_for_memory():
+    class Falling(Hallway):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = spaces.Box(0, 1, (5, 2))
+
+        def _observe(self, **labels):
+            return np.outer(np.arange(5) == self.time, np.arange(2) == self.cue), super()._observe(
+                **labels
+            )[1]
+
+    table, _ = verdicts(Falling, lambda seen: seen)
+    assert table["verdict"].tolist()[:3] == ["inconclusive"] * 3

@@ -8,6 +8,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 from lesion import chance
 
@@ -27,6 +28,7 @@ def generators_of(agent: Any) -> list[Any]:
     found, seen, pending = [], {id(agent): agent}, deque([agent])
     while pending and len(seen) < _MOST_OBJECTS:
         one = pending.popleft()
+        one = one.np_random if isinstance(one, Space) else one  # made when it is first asked for
         if isinstance(one, kinds):
             found.append(one)
             continue

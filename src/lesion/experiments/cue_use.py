@@ -25,6 +25,8 @@ _SPARE = "the task's twins are exact, so this further test is not needed."
 
 
 class _CueEdit(Intervention):
+    invents_values = False
+
     @property
     def needs_cues(self) -> bool:
         return True

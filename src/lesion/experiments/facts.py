@@ -30,6 +30,10 @@ class RunFacts:
     one_episode: bool = False
     """All test episodes are the same one."""
     exact_twins: bool = False
+    complete_twins: bool = True
+    """They keep their own cues at every decision."""
+    opaque: bool = False
+    """It runs a user's code."""
     always_shown: bool = False
     """The cue is labelled, and no decision is made without it."""
     leak: Finding = field(default_factory=lambda: {"method": None})
@@ -46,7 +50,13 @@ def run_facts(lab: Lab, reach: int | None) -> RunFacts:
     """`reach` is the length of the agent's window, if its memory is one."""
     test, control = lab.test, lab.test.control
     own_size = flatten_state(lab.agent.initial_state(1), 1).size
+    twins = bool(lab.task.cues) and not test.unrepeatable
     doubts = list(lab.agent.caveats)
+    for name in lab.task.drifting_wrappers:
+        doubts.append(
+            f"{name} updates its statistics as it plays, so the score depends on what was played "
+            "before. Set its update_running_mean to False, or leave it out."
+        )
     if not lab.task.actions.clips:
         doubts.append("its actions leave the task's Box, and were passed on unclipped.")
     return RunFacts(
@@ -59,7 +69,9 @@ def run_facts(lab: Lab, reach: int | None) -> RunFacts:
         frames_only=test.initial_state.size > own_size == 0,
         unreachable=lab.unreachable,
         one_episode=distinct_episodes(control) == 1,
-        exact_twins=bool(lab.task.cues) and not test.unrepeatable and test.yoke.exact,
+        exact_twins=twins and test.yoke.exact,
+        complete_twins=not twins or test.yoke.complete,
+        opaque=lab.agent.opaque,
         always_shown=control.shown is not None and bool(control.shown[control.asked].all()),
         leak=find_leak(lab.validation, test),
         doubts=doubts,

@@ -79,6 +79,8 @@ class Intervention(Method):
 
     metrics: ClassVar[tuple[str, ...]] = ()
     """The names that `edit` adds to `trial.metrics`."""
+    invents_values: ClassVar[bool] = True
+    """Whether it may put in values that no episode has, on which a sound agent can fail."""
 
     @abstractmethod
     def edit(self, trial: Trial) -> Visit:

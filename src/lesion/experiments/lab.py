@@ -47,7 +47,9 @@ class Lab:
         self.task = open_task(task)
         self.agent = load(checkpoint, self.task)
         player = Player(self.task, self.agent, task.max_steps, Choice(sampled, ("test", run)))
-        validation, test = (Schedule.balanced(self.task, splits[s]) for s in ("validation", "test"))
+        validation, test = (
+            Schedule.for_testing(self.task, splits[s]) for s in ("validation", "test")
+        )
         self.singly: str | None = parent.singly if parent else None
         """Why episodes are played one at a time, if they are."""
         if parent:

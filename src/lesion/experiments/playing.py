@@ -15,6 +15,7 @@ from lesion.rollout.hooks import Hook
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.study.conditions import Condition
 from lesion.study.sweeps import Level
+from lesion.tasks.base import NO_ANSWER
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Played:
         trace, control, trial = self.trace, self.baseline.test.control, self.trial
         count = len(trace.seeds)
         unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
+        asked = trial is not None and (control.answer != NO_ANSWER).any()
         hidden = self.baseline.test.cue_hidden
         paired = trace is control or not self.baseline.test.unrepeatable
         return {
@@ -40,6 +42,9 @@ class Played:
             "edit_step": trial.first if trial else np.full(count, NEVER),
             "edit_changed": trial.changed if trial else unknown,
             "cue_hidden": unknown if hidden is None else hidden,
+            "choice_changed": trace.choices() != control.choices() if trial else unknown,
+            "answered": trace.answered() if asked else unknown,
+            "control_answered": control.answered() if asked else unknown,
             "first_difference": first_difference(trace.actions, control.actions, NEVER),
             "length": trace.length,
             "success": unknown if trace.success is None else trace.success,
@@ -70,7 +75,12 @@ def play_level(
     if (trial.first == NEVER).all():
         decides = "decision" in (timing.at, timing.during)
         raise Unavailable(f"no episode {'has a decision step' if decides else 'is that long'}.")
-    fork = _fork(lab, [*map(trial.noting_changes, intervention.hooks(trial)), *readers], trial)
+    fork = _fork(
+        lab,
+        [*map(trial.noting_changes, intervention.hooks(trial)), *readers],
+        trial,
+        intervention.invents_values,
+    )
     for reason in filter(None, (objection() for objection in trial.objections)):
         raise Unavailable(reason)
     if (trial.first == NEVER).all():
@@ -78,9 +88,10 @@ def play_level(
     return Played(lab, lab, fork, trial)
 
 
-def _fork(lab: Lab, hooks: list[Hook], trial: Trial) -> Trace:
+def _fork(lab: Lab, hooks: list[Hook], trial: Trial, invents_values: bool) -> Trace:
     try:
         return lab.test.fork(hooks, trial.first)
     except AgentFailed as error:
-        # The control played well, so the edit gave a user's agent something that it cannot take.
+        if error.__cause__ and not invents_values:
+            raise  # on values that it meets anyway, an exception is a bug
         raise Unavailable(f"{BROKE}: {error}") from error

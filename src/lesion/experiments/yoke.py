@@ -42,13 +42,21 @@ class Yoke:
 
     @cached_property
     def shared(self) -> np.ndarray:
-        """The steps that both reach by the same actions, up to the last decision of either."""
+        """The steps that both reach by the same actions, each with its own cue."""
         parted = first_true(self._wide(self.twin.actions, NEVER) != self.control.actions)
-        ends = [self.control.length - 1, self.twin.length - 1, parted]
-        traces = (self.control, self.twin)
-        ends += [last_true(trace.deciding) for trace in traces if trace.deciding is not None]
-        last = np.where(np.equal(ends, NEVER), np.inf, ends).min(axis=0)
-        return (np.arange(self.control.actions.shape[1]) <= last[:, None]) & self._other_cue
+        return self._up_to(self.control.length - 1, self.twin.length - 1, parted) & self._other_cue
+
+    @cached_property
+    def in_time(self) -> np.ndarray:
+        """The steps up to the last decision of either: what comes later can help no choice."""
+        labelled = [one.deciding for one in (self.control, self.twin) if one.deciding is not None]
+        return self._up_to(self.control.length, *map(last_true, labelled))
+
+    @cached_property
+    def complete(self) -> bool:
+        """Whether twins keep their own cues at every decision, as a fresh trial would undo."""
+        reached = self.control.asked & self._up_to(self.twin.length - 1)
+        return not (reached & ~self._other_cue)[self.honoured].any()
 
     @cached_property
     def differs(self) -> np.ndarray:
@@ -80,7 +88,9 @@ class Yoke:
     @property
     def exact(self) -> bool:
         """Whether twins differ in a cue that is then hidden, and in nothing else."""
-        return self.usable and not self.strays.any() and bool(self.cue_hidden.any())
+        return (
+            self.usable and self.complete and not self.strays.any() and bool(self.cue_hidden.any())
+        )
 
     @cached_property
     def _other_cue(self) -> np.ndarray:
@@ -89,6 +99,11 @@ class Yoke:
             return own != self._wide(twin, 0)
         other = [a != b for a, b in zip(self.control.cues, self.twin.cues, strict=True)]
         return np.broadcast_to(np.array(other)[:, None], self.control.actions.shape)
+
+    def _up_to(self, *ends: np.ndarray) -> np.ndarray:
+        """The steps up to the first of each episode's `ends` that is not NEVER."""
+        last = np.where(np.equal(ends, NEVER), np.inf, ends).min(axis=0)
+        return np.arange(self.control.actions.shape[1]) <= last[:, None]
 
     def _wide(self, table: np.ndarray, filler: int) -> np.ndarray:
         return widen(table, self.control.actions.shape[1], filler)

@@ -18,6 +18,7 @@ from lesion.study.fields import blame
 from lesion.study.model import Study, Subject
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
+from lesion.tasks.labels import LabelsFailed
 from lesion.tasks.opening import open_task, task_modules
 from lesion.tasks.spaces import flat_size
 
@@ -38,8 +39,7 @@ class Tasks:
             try:
                 check_options(settings.options if settings.id in TASKS else {}, ("options",))
                 task = self._opened[key] = open_task(settings)
-                with blame("options" if settings.options else "id"):
-                    _try_out(task)
+                _try_out(task, "options" if settings.options else "id")
             except SettingError as error:
                 in_options = error.keys[:1] == ("options",)
                 keys = (*options_at, *error.keys[1:]) if in_options else ("task", *error.keys)
@@ -118,16 +118,18 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
     )
 
 
-def _try_out(task: Task) -> None:
+def _try_out(task: Task, key: str) -> None:
     """Some mistakes show only when an episode is laid out."""
     try:
         task.numbers(task.start(np.arange(2), [None] * 2).observe().observation)
-    except LesionError:
-        raise
+    except LesionError as error:
+        with blame("labels" if isinstance(error, LabelsFailed) else key):
+            raise
     except Exception as error:
-        raise LesionError(
+        raise SettingError(
+            (key,),
             f"an episode could not be started: {described(error)}. "
-            "reset(seed=…, options=…) should return an observation from its space, and a dict."
+            "reset(seed=…, options=…) should return an observation from its space, and a dict.",
         ) from error
 
 

@@ -21,7 +21,7 @@ from lesion.report.wording import (
 from lesion.study.model import Study
 
 _AGENTS_PER_TABLE = 4
-_IN_POINTS = ("drop in success", "probe accuracy", "a probe reads")
+_IN_POINTS = ("drop in", "probe accuracy", "a probe reads")
 
 
 def overview(results: Results) -> Block:

@@ -101,7 +101,7 @@ class Log:
 
 
 def _checksum(numbers: np.ndarray) -> np.ndarray:
-    words = np.ascontiguousarray(numbers).view(np.uint32)
+    words = np.ascontiguousarray(numbers + np.float32(0)).view(np.uint32)  # −0 becomes 0
     return np.einsum("ij,j->i", words, _weights(words.shape[1]), dtype=np.uint64)
 
 

@@ -21,6 +21,12 @@ class Schedule:
         cues = task.cues or [None]
         return cls(array, [cues[seed % len(cues)] for seed in array])
 
+    @classmethod
+    def for_testing(cls, task: Task, seeds: Iterable[int]) -> Self:
+        """Balanced, unless that would make the score another than the task's own odds give."""
+        schedule = cls.balanced(task, seeds)
+        return cls(schedule.seeds, [None] * len(schedule)) if task.uneven_cues else schedule
+
     def __len__(self) -> int:
         return len(self.seeds)
 

@@ -81,6 +81,10 @@ class Trace:
         chosen = self.actions[np.arange(len(self.seeds)), self.decision]
         return np.where(self.decision == NEVER, NEVER, chosen)
 
+    def answered(self) -> np.ndarray:
+        """Whether the first decision was the task's answer."""
+        return (self.answer != NO_ANSWER) & (self.choices() == self.answer)
+
     def cue_further_back_than(self, steps: float) -> np.ndarray:
         return (self.cue_seen != NEVER) & (self.decision - self.cue_seen > steps)
 

@@ -64,7 +64,8 @@ def _on_verdicts(agent: Examined, answers: dict[str, Answer], leak: Answer) -> I
     if agent.unreachable:
         yield f"{agent.unreachable}, which is a memory that the verdicts cannot reach."
     if not agent.skill.learned:
-        yield "it has no clear lead over a trivial policy, so it says little of agents that learn."
+        lead = "lead in success" if agent.skill.lead else "lead"
+        yield f"it has no clear {lead} over a trivial policy, so says little of agents that learn."
     if (needs, uses) == ("no", "yes"):
         yield "it follows the cue in its state, yet recovers from a wipe: it has a second source."
     if (needs, uses) == ("yes", "no"):

@@ -6,6 +6,7 @@ from lesion.experiments import battery
 from lesion.stats.estimate import Estimate, rate
 from lesion.stats.examined import Examined
 from lesion.stats.harm import Answer
+from lesion.study.conditions import CONTROL
 
 _TWIN = "with the twin's state at every step"
 _YOKED = "with a twin's state after each sight of the cue"
@@ -20,17 +21,22 @@ def uses_cue(agent: Examined) -> Answer:
     if all(run.exact_twins for run in agent.runs):
         return twin
     always_shown = all(run.always_shown for run in agent.runs)
-    if yoked.verdict == "yes" or (yoked.verdict == "no" and (twin.verdict == "no" or always_shown)):
+    complete = all(run.complete_twins for run in agent.runs)
+    if yoked.verdict == "no" and complete and (twin.verdict == "no" or always_shown):
         return yoked
     if twin.verdict == "n/a" and agent.audit["cues"] and "look alike" in twin.note:
         return twin  # the labels may be false, so donors could show nothing either
-    donors = _by_donors(agent)
-    if donors.verdict == "yes" and always_shown:
-        return donors.but("inconclusive", "the cue is in view, so it may be only the donor's place")
-    if donors.verdict == "no" and {twin.verdict, yoked.verdict} - {"no", "n/a"}:
+    found = yoked if yoked.verdict == "yes" else _by_donors(agent)
+    # An adapter's state follows the moves that it chose, even where it is made to take others.
+    own_moves = found is not yoked or any(run.opaque for run in agent.runs)
+    if found.verdict == "yes" and always_shown and own_moves:
+        return found.but("inconclusive", "the cue is in view, so it may be only the donor's place")
+    if found.verdict == "yes" and yoked.verdict == "no" and complete:
+        return found.but("inconclusive", "but not what it saw of the cue: it learns that otherwise")
+    if found.verdict == "no" and {twin.verdict, yoked.verdict} - {"no", "n/a"}:
         unsettled = yoked if twin.verdict == "no" else twin
         return unsettled.but("inconclusive", "but twins differ in more than a hidden cue")
-    return donors
+    return found
 
 
 def _edit(agent: Examined, name: str, how: str) -> Answer:
@@ -72,8 +78,8 @@ def stores_cue(agent: Examined, uses: Answer) -> Answer:
     linear = data.estimate(*agent.key(battery.PROBE, "at=decision"), "accuracy")
     best = data.estimate(*agent.key(battery.STORAGE), "two_way")
     probes = []
-    if linear:
-        chance = 1 / len(agent.audit["cues"])
+    if linear:  # a rare cue may be missing from the test
+        chance = 1 / min(len(agent.audit["cues"]), len(data.cues(*agent.key(CONTROL))) or np.inf)
         probes.append(above_chance(linear, chance, agent.margin, "probe accuracy above chance"))
     if best:
         note = "probe accuracy above chance between two cues, by the best of three probes"

@@ -36,6 +36,11 @@ class Examined:
         return any(run.hides_memory for run in self.runs)
 
     @property
+    def unchecked(self) -> bool:
+        """Whether the check for hidden memory could not be made."""
+        return any(run.opaque and run.unrepeatable for run in self.runs)
+
+    @property
     def one_episode(self) -> bool:
         return all(run.one_episode for run in self.runs)
 

@@ -121,6 +121,10 @@ class Comparison:
         before, after = self._pair("success" if labelled else "return")
         if not labelled and not np.nanmean(np.abs(before)):
             return "its own return is always 0, which gives the loss no scale"
+        if not labelled and np.nanmean(own.matrix("choice_changed") == 1) > self.margin:
+            return (
+                "it changes the choice at the decision: give info['is_success'] or info['answer']"
+            )
         unit = 1 if labelled else self.skill.lead or np.inf
         if own.cues and own.cue_hidden is None and np.nanmax(before - after) >= unit:
             return "the few lost episodes may be all that hide the cue: give info['cue_visible']"
@@ -132,6 +136,10 @@ class Comparison:
         labelled = self._loss("success", runs) is not None
         if labelled:
             yield from self._with_groups("success", 1, "drop in success", runs)
+        elif self._same_runs():  # a dense reward may drown the one choice that takes memory
+            yield from self._with_groups(
+                "answered", 1, "drop in right answers at the decision", runs
+            )
         lead, rival = self.skill.lead, "the best trivial policy"
         if lead is None:
             lead, rival = self.skill.lead_over_random, "a random policy"

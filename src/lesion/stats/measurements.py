@@ -19,8 +19,15 @@ Key = tuple[str, str, str]
 """An agent, a condition or analysis, and a level."""
 Levels = dict[str, list[dict[str, Any]]]
 """For each agent, every level of every condition and analysis."""
-_OUTCOMES = ("success", "return", "control_success", "control_return")
-_FLAGS = ("paired", "edit_changed", "cue_hidden")
+_OUTCOMES = (
+    "success",
+    "return",
+    "control_success",
+    "control_return",
+    "answered",
+    "control_answered",
+)
+_FLAGS = ("paired", "edit_changed", "cue_hidden", "choice_changed")
 _LEVELS_IN_MEMORY = 4
 ESTIMATE_COLUMNS = (
     "metric",

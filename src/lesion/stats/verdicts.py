@@ -76,6 +76,11 @@ def _relies(agent: Examined, key: Key) -> Answer:
 def _answers(agent: Examined) -> Iterator[Answer]:
     if agent.hides_memory or (agent.stateful and agent.one_episode):
         found = [Answer("n/a", HIDDEN if agent.hides_memory else ONE_EPISODE)] * len(QUESTIONS)
+    elif not agent.stateful and agent.unchecked:
+        cause = (
+            "it has no state, but play does not repeat, so memory elsewhere cannot be ruled out."
+        )
+        found = [Answer("n/a", cause)] * len(QUESTIONS)
     elif not agent.stateful:
         found = [Answer("no", f"{STATELESS}.")] * len(QUESTIONS)
     else:
@@ -105,7 +110,7 @@ def _memoryless(agents: list[Examined]) -> Answer:
     An agent that is wiped at every step is such a policy. It can show that no memory is needed,
     but not that some is: it never learned to do without.
     """
-    rivals = [a for a in agents if not (a.aimless or a.hides_memory)]
+    rivals = [a for a in agents if not (a.aimless or a.hides_memory or a.unchecked)]
     if not any(agent.stateful for agent in rivals):
         return Answer("n/a", "no agent has a state to compare with.")
     data = agents[0].data

@@ -32,7 +32,7 @@ RATES = (
 # The columns of episodes.parquet, before those of swept settings and further metrics.
 EPISODE_COLUMNS = (
     *("agent", "run", "condition", "level", "episode", "cue", "paired", "edit_step"),
-    *("edit_changed", "cue_hidden"),
+    *("edit_changed", "cue_hidden", "choice_changed", "answered", "control_answered"),
     *("first_difference", "length", "success", "return", "control_success", "control_return"),
 )
 

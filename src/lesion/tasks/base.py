@@ -123,6 +123,16 @@ class Task(ABC):
         return set()
 
     @property
+    def drifting_wrappers(self) -> list[str]:
+        """Those that update running statistics, so that no episode stands alone."""
+        return []
+
+    @property
+    def uneven_cues(self) -> bool:
+        """Whether it clearly draws some cues more often than others, left to itself."""
+        return False
+
+    @property
     def unbatchable(self) -> str | None:
         """Why its episodes are known to work only one at a time."""
         return None

@@ -4,7 +4,7 @@ Wrappers that stack frames are many, and flattening or transposing may follow th
 shift the frames by one place at each step and pad them at a reset, so that is what is looked for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from math import prod
@@ -15,7 +15,9 @@ from lesion import chance
 from lesion.tasks.spaces import Observation, edited
 
 _MOST_FRAMES = 256
-_FEWEST_CHANGES = 4  # a value that changes less often may follow another by coincidence
+_FEWEST_CHANGES = 4  # a value that changes less often may follow one other by coincidence
+Samples = dict[str, list[np.ndarray]]
+"""For each numeric part of the observation, a [step, …] array for each of a few episodes."""
 
 
 @dataclass(frozen=True)
@@ -58,25 +60,38 @@ class History:
         return edited(observation, edits) if edits else observation
 
 
-def find_history(samples: dict[str, list[np.ndarray]], wrapper: str | None) -> History:
-    """`samples` has, for each numeric part, a [step, …] array for each of a few episodes.
-
-    `wrapper` names a wrapper of the environment that is known to stack frames.
-    """
+def find_history(samples: Samples, wrapper: str | None, counts: Collection[int]) -> History:
+    """`wrapper` names a wrapper that is known to stack frames. `counts` are the numbers of frames
+    that the environment's make-up suggests."""
     found = {name: next(_stacks(one), None) for name, one in samples.items() if _varies(one)}
     stacks = {name: stack for name, stack in found.items() if stack}
-    if wrapper and stacks:  # it stacks every part alike, those that random play left alone too
+    if wrapper and not stacks:
+        return History(unreachable=f"the frames of {wrapper} cannot be told apart in what is seen")
+    if wrapper:  # it stacks every part alike, those that random play left alone too
         count = next(iter(stacks.values())).layout[1]
         for name in samples.keys() - found.keys():
             alike = (stack for stack in _stacks(samples[name]) if stack.layout[1] == count)
             if stack := next(alike, None):
                 stacks[name] = stack
-    if wrapper and not stacks:
-        return History(unreachable=f"the frames of {wrapper} cannot be told apart in what is seen")
+    else:  # what falls or scrolls into an empty field shifts just as a stack does
+        stacks = {
+            name: stack
+            for name, stack in stacks.items()
+            if stack.layout[1] in counts or (stack.padding is None and _starts_vary(samples[name]))
+        }
     rest = [episodes for name, episodes in samples.items() if name not in stacks]
-    if rest and _repeats_earlier_values(rest):
+    repeats = any(found.get(name) for name in samples.keys() - stacks.keys())
+    if repeats or (rest and _repeats_earlier_values(rest)):
         return History(stacks, "part of the observation repeats values of the step before")
     return History(dict(sorted(stacks.items())))
+
+
+def anything_varies(samples: Samples) -> bool:
+    return any(map(_varies, samples.values()))
+
+
+def _starts_vary(episodes: list[np.ndarray]) -> bool:
+    return any((one[0] != episodes[0][0]).any() for one in episodes)
 
 
 def _forgetting(stack: Stack, values: np.ndarray) -> np.ndarray:
@@ -122,15 +137,19 @@ def _repeats_earlier_values(parts: list[list[np.ndarray]]) -> bool:
     ]
     starts = np.stack([one[0] for one in episodes])
     before, after = (np.concatenate([one[at] for one in episodes]) for at in np.s_[:-1, 1:])
-    lively = (before != after).sum(axis=0) >= _FEWEST_CHANGES * len(episodes)
+    changes = (before != after).sum(axis=0)
     weights = chance.uniform("history", np.arange(len(before))).astype(np.float32)
     sums = [np.einsum("i,ij->j", weights, table).tolist() for table in (before, after)]
-    sources = {sums[0][column]: column for column in np.flatnonzero(lively)}
-    for column in np.flatnonzero(lively):
-        source = sources.get(sums[1][column])
+    by_sum = {sums[0][column]: column for column in np.flatnonzero(changes)}
+    sources = {}
+    for column in np.flatnonzero(changes):
+        source = by_sum.get(sums[1][column])
         if source is None or not np.array_equal(after[:, column], before[:, source]):
             continue
-        padded = np.ptp(starts[:, column]) == 0 or (starts[:, column] == starts[:, source]).all()
-        if padded and _varies([one[:, source] for one in episodes]):
-            return True
-    return False
+        if np.ptp(starts[:, column]) == 0 or (starts[:, column] == starts[:, source]).all():
+            sources[column] = source
+    return any(
+        _varies([one[:, source] for one in episodes])
+        for column, source in sources.items()
+        if source in sources or changes[column] >= _FEWEST_CHANGES * len(episodes)
+    )

@@ -6,12 +6,16 @@ from typing import Any
 
 import gymnasium
 
-from lesion.errors import LesionError, unknown
+from lesion.errors import LesionError, described, unknown
 from lesion.parts import import_object
 from lesion.tasks.base import Env
 
 READY = {"minigrid-memory": "lesion.tasks.minigrid:memory_labels"}
 Info = dict[str, Any]
+
+
+class LabelsFailed(LesionError):
+    """The labels' function is at fault, not the environment."""
 
 
 def labels_reference(name: str) -> str:
@@ -32,7 +36,6 @@ class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, name: str) -> None:
         super().__init__(env)
-        self._name = name
         self._labels: Callable[[Env, Any, Info], Any] = import_object(labels_reference(name))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
@@ -46,7 +49,11 @@ class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
         return observation, reward, terminated, truncated, self._merged(observation, info)
 
     def _merged(self, observation: Any, info: Info) -> Info:
-        labels = self._labels(self.env, observation, info)
+        try:
+            labels = self._labels(self.env, observation, info)
+        except Exception as error:
+            cause = str(error) if isinstance(error, LesionError) else f"{described(error)}."
+            raise LabelsFailed(f"the labels failed: {cause}") from error
         if not isinstance(labels, Mapping):
-            raise LesionError(f"the labels should be a dict, but {self._name} gave {labels!r:.40}.")
+            raise LabelsFailed(f"the labels should be a dict, but they are {labels!r:.40}.")
         return {**info, **labels}

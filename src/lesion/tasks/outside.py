@@ -1,23 +1,26 @@
 """Any Gymnasium environment as a task: one instance per episode, stepped in a loop."""
 
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from scipy.special import chdtrc
 
 from lesion import chance
 from lesion.errors import LesionError
 from lesion.tasks.actions import Actions
 from lesion.tasks.base import NO_ANSWER, Batch, Cue, Env, Frame, Outcome, Task
-from lesion.tasks.frame_stack import History, find_history
+from lesion.tasks.frame_stack import History, Samples, anything_varies, find_history
 from lesion.tasks.instances import Instances, layers, wrapper_names
 from lesion.tasks.minigrid import with_categories
 from lesion.tasks.spaces import flat_size, stack, values_of
 
 _RESETS_TO_FIND_CUES = 256
-_HISTORY_EPISODES, _HISTORY_STEPS = 8, 32
+_HISTORY_EPISODES, _HISTORY_STEPS, _MOST_HISTORY_STEPS = 8, 32, 512
 
 
 class GymnasiumTask(Task):
@@ -53,6 +56,11 @@ class GymnasiumTask(Task):
         return wrapper_names(self._env)
 
     @property
+    def drifting_wrappers(self) -> list[str]:
+        drifting = (one for one in layers(self._env) if vars(one).get("_update_running_mean"))
+        return [type(wrapper).__name__ for wrapper in drifting]
+
+    @property
     def unbatchable(self) -> str | None:
         return self._instances.obstacle
 
@@ -68,34 +76,53 @@ class GymnasiumTask(Task):
 
     @cached_property
     def cues(self) -> Sequence[Cue]:
+        return list(self._cue_counts) if len(self._cue_counts) > 1 else ()
+
+    @cached_property
+    def uneven_cues(self) -> bool:
+        counts = np.array(list(self._cue_counts.values()))
+        if len(counts) < 2:
+            return False
+        pearson = np.square(counts - counts.mean()).sum() / counts.mean()
+        return bool(chdtrc(len(counts) - 1, pearson) < 0.01)
+
+    def trivial_success(self, seeds: np.ndarray) -> float:
+        if self.uneven_cues:
+            return max(self._cue_counts.values()) / self._cue_counts.total()
+        return super().trivial_success(seeds)
+
+    @cached_property
+    def _cue_counts(self) -> Counter[Cue]:
         if _cue(self._env.reset(seed=0)[1]) is None:
-            return ()
+            return Counter()
         seen = (_cue(self._env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES))
-        found = [cue for cue in dict.fromkeys(seen) if cue is not None]
-        return found if len(found) > 1 else ()
+        return Counter(cue for cue in seen if cue is not None)
 
     @cached_property
     def observed_history(self) -> History:
-        episodes = [self._random_start(seed) for seed in range(_HISTORY_EPISODES)]
-        samples = {
-            name: [np.concatenate([step[name] for step in steps]) for steps in episodes]
+        samples = self._samples(_HISTORY_STEPS)
+        if not anything_varies(samples):
+            samples = self._samples(_MOST_HISTORY_STEPS)
+        stacking = (name for name in sorted(self.class_names) if "framestack" in name.lower())
+        return find_history(samples, next(stacking, None), _frame_counts(self._env))
+
+    def _samples(self, steps: int) -> Samples:
+        episodes = [self._random_start(seed, steps) for seed in range(_HISTORY_EPISODES)]
+        return {
+            name: [np.concatenate([step[name] for step in seen]) for seen in episodes]
             for name, values in episodes[0][0].items()
             if values.dtype != object
         }
-        wrapper = next(
-            (name for name in sorted(self.class_names) if "framestack" in name.lower()), None
-        )
-        return find_history(samples, wrapper)
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
         """Instances are reused, so starting a batch ends the one before."""
         return _GymnasiumBatch(self, self._instances.take(len(seeds)), seeds, cues, self._metrics)
 
-    def _random_start(self, seed: int) -> list[dict[str, np.ndarray]]:
+    def _random_start(self, seed: int, steps: int) -> list[dict[str, np.ndarray]]:
         """The parts of the first observations of an episode that is played at random."""
         chance.seed_globals(seed)
         batch, seen = self.start(np.array([seed]), [None]), []
-        for step in range(_HISTORY_STEPS):
+        for step in range(steps):
             frame = batch.observe()
             seen.append(values_of(self._space, frame.observation))
             draws = chance.uniform("history", seed, step, np.arange(self.action_count))[None]
@@ -181,6 +208,14 @@ class _GymnasiumBatch(Batch):
                 cause = f"has shape {mask.shape}, but the task has {len(free)} actions"
                 raise LesionError(f"info['action_mask'] {cause}.")
         return np.stack(masks)
+
+
+def _frame_counts(env: Env) -> set[int]:
+    """The lengths of its queues, and the factors by which its wrappers multiply the observation."""
+    held = (value for layer in layers(env) for value in vars(layer).values())
+    sizes = [max(1, flat_size(layer.observation_space)) for layer in layers(env)]
+    factors = {outer // inner for outer, inner in pairwise(sizes) if not outer % inner}
+    return factors | {value.maxlen or 0 for value in held if isinstance(value, deque)}
 
 
 def _flat_mask(mask: Any) -> np.ndarray:

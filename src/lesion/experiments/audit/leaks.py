@@ -43,9 +43,10 @@ def find_leak(validation: Bench, test: Bench) -> Finding:
     if not (test.control.real & ~test.control.shown).any():
         return {"method": None, "reason": "the cue is never hidden."}
     # The twins of a task that does not repeat always differ.
-    if test.unrepeatable or not test.yoke.usable:
+    if test.unrepeatable or not (test.yoke.usable and test.yoke.complete):
         return _by_probe(validation, test, paired=False)
-    compared, strays = test.yoke.shared & ~test.yoke.shown, test.yoke.strays
+    compared = test.yoke.shared & test.yoke.in_time & ~test.yoke.shown
+    strays = test.yoke.strays & compared
     if not compared.any():
         return _by_probe(validation, test, paired=False)
     if strays.any():

@@ -18,6 +18,7 @@ class Patch(Intervention):
     """The twin, or another seed's episode: with the same cue, an other, or any."""
 
     metrics = ("as_donor", "as_twin")
+    invents_values = False
 
     @property
     def needs_cues(self) -> bool:

@@ -16,6 +16,8 @@ class Swap(SightEdit):
 
     donor: DonorKind = "any"
 
+    invents_values = False
+
     @property
     def needs_cues(self) -> bool:
         return self.donor != "any"

@@ -1,5 +1,5 @@
 # Each stage calls Snakemake, whose receipts decide what is stale. They know every module and
-# loaded file that a job uses, which no list of deps here could, so the stages always ask.
+# file that a job uses, which no list of deps here could, so the stages always ask.
 # `persist` keeps DVC from deleting the outputs first.
 vars:
   - config/config.yaml
@@ -24,6 +24,9 @@ stages:
       - results/${preset}
     outs:
       - reports/${preset}/report.pdf:
+          persist: true
+          cache: false
+      - reports/${preset}/summary.csv:
           persist: true
           cache: false
       - reports/${preset}/methods.tex:

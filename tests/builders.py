@@ -58,6 +58,7 @@ def lab(make_agent, task_id=SEAL, episodes=100, run=0, sampled=False, **options)
 def examine(in_lab, **condition):
     """The episodes of one condition, and the reasons for its levels that are n/a."""
     examination = Examination(in_lab, lambda text: None)
+    examination.run_control()
     examination.run_condition("it", Condition.parse(condition))
     episodes = pa.concat_tables(examination.played.values(), promote_options="default")
     episodes = episodes.to_pandas().query("condition == 'it'")
@@ -79,7 +80,7 @@ def run_steps(text, until="claims"):
     for job in Plan({}).graph.jobs.values():
         run_inline(job, Path(), Path())
         write_receipt(
-            job, causes(job), {p: Path(p) for p in job.outputs.values()}, Path(job.receipt)
+            job, causes(job) | {"code": {}, "files": {}}, {p: Path(p) for p in job.outputs.values()}, Path(job.receipt)
         )
         if job.rule == until:
             return Path("results/quick/it")

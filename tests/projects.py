@@ -35,7 +35,7 @@ analyses: {{}}
 COPIED = (
     "src workflow profiles Snakefile dvc.yaml .dvc/config .dvc/.gitignore .dvcignore .gitignore"
 )
-RULES = "split|train|hash|select|gather|experiment|audit|statistics|claims|figures|replay|pdf"
+RULES = "split|train|hash|select|gather|control|experiment|collect|audit|statistics|claims|figures|replay|pdf"
 PDF = "reports/quick/report.pdf"
 
 
@@ -106,6 +106,12 @@ class Project:
         assert old in text
         path.write_text(text.replace(old, new, 1))
 
+    def times(self):
+        """Of every file but Snakemake's own."""
+        own = (path for path in self.folder.rglob("*") if ".snakemake" not in path.parts)
+        files = [*own, *self.folder.glob(".snakemake/lesion/**/*")]
+        return {p: p.stat().st_mtime_ns for p in files if p.is_file() and "src" not in p.parts}
+
     def artifacts(self):
         files = (
             path for top in ("results/quick", "reports") for path in (self.folder / top).rglob("*")
@@ -117,10 +123,15 @@ def summaries(study):
     return {f"{rule} {study}" for rule in ("statistics", "claims", "figures", "replay")} | {"pdf"}
 
 
-def from_hashing(run):
+def from_control(run):
     study = run.partition("/")[0]
-    own = {f"{rule} {run}" for rule in ("hash", "select", "experiment")}
-    return own | {f"gather {study}"} | summaries(study)
+    own = {f"control {run}", f"collect {run}", *[f"experiment {run}/noise"] * (study == "one")}
+    return own | summaries(study)
+
+
+def from_hashing(run):
+    own = {f"hash {run}", f"select {run}", f"gather {run.partition('/')[0]}"}
+    return own | from_control(run)
 
 
 def from_training(run):

@@ -1,10 +1,20 @@
+# The rules below are the one declaration of the DAG. lesion reads each rule's named files from
+# this text, and a job is handed those and no others. So write every path as one plain string:
+#
+#   ancient("…")        one file. Receipts decide what is stale, never modification times.
+#   flow.made("…")      the files or folders of that pattern which other jobs make. A wildcard that
+#                       the job does not have stands for all of its values.
+#   flow.outside(rule)  what the study names from outside the workflow: loaded agents, fonts and
+#                       `inputs`. Nothing under results/ can be among them.
+#
+# A folder that a job fills stands under `params`, since Snakemake deletes outputs before a job.
 from lesion.plan.workflow import Flow
 
 # Reads config/config.yaml and the studies; --config overrides preset and studies.
 flow = Flow(workflow, config)
+published = flow.published
+# For users' own rules.
 STUDY = "results/{preset}/{study}"
-FIGURE_CAPTION = workflow.current_basedir.join("captions/figure.rst")
-STEP = "{flow.step:q} {params.job:q} {log:q}"
 
 
 wildcard_constraints:
@@ -13,6 +23,7 @@ wildcard_constraints:
     split="[^/]+",
     agent="[^/]+",
     run="[0-9]+",
+    experiment="[^/]+",
 
 
 report: "captions/workflow.rst"
@@ -24,20 +35,11 @@ localrules:
     hash,
     select,
     gather,
+    collect,
 
 
 onstart:
     flow.start()
-
-
-def with_caption(figure):
-    study, labels = Path(figure).parent.name, {"result": f"figure: {Path(figure).stem}"}
-    return report(figure, caption=FIGURE_CAPTION, category=study, labels=labels)
-
-
-def published(wildcards):
-    """The PDF; and for `snakemake --report` the figures, each under its study."""
-    return [flow.report(wildcards), *map(with_caption, flow.figures(wildcards))]
 
 
 rule results:

@@ -16,30 +16,4 @@ default-resources:
   mem_mb: 1000 * attempt
   runtime: 10 * attempt # minutes
 
-# At least twice the largest peak and time at the preset full: see docs/cluster.md.
-# train, experiment and replay also ask for `gpu: 1` where the device is cuda.
-set-resources:
-  train:
-    mem_mb: 2000 * attempt
-    runtime: 30 * 4 ** (attempt - 1)
-  experiment:
-    mem_mb: 2000 * attempt
-    runtime: 15 * attempt
-  audit:
-    mem_mb: 1000 * attempt
-    runtime: 10 * attempt
-  statistics:
-    mem_mb: 2000 * attempt
-    runtime: 10 * attempt
-  claims:
-    mem_mb: 1000 * attempt
-    runtime: 5 * attempt
-  figures:
-    mem_mb: 1000 * attempt
-    runtime: 5 * attempt
-  replay:
-    mem_mb: 2000 * attempt
-    runtime: 10 * attempt
-  pdf:
-    mem_mb: 1000 * attempt
-    runtime: 5 * attempt
+# lesion's own rules say what they need: see docs/cluster.md.

@@ -1,11 +1,12 @@
 """Errors meant for users: shown as one message, with no traceback."""
 
 import difflib
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from traceback import FrameSummary, extract_tb
+
+from lesion.bundled import is_users
 
 Keys = tuple[str | int, ...]
 
@@ -54,7 +55,7 @@ def blaming_users_code() -> Iterator[None]:
         yield
     except LesionError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if users_frame(error):
             raise LesionError(f"{described(error)}.") from error
         raise
@@ -62,10 +63,5 @@ def blaming_users_code() -> Iterator[None]:
 
 def users_frame(error: BaseException) -> FrameSummary | None:
     """The innermost frame that is neither lesion's nor a library's, below the catching one."""
-    theirs = (Path(__file__).parent, Path(sysconfig.get_path("stdlib")))
-    for frame in reversed(extract_tb(error.__traceback__)):
-        path = Path(frame.filename)
-        installed = {"site-packages", "dist-packages"} & set(path.parts) or path.suffix == ".pyx"
-        if not (installed or "<frozen" in frame.filename or any(map(path.is_relative_to, theirs))):
-            return frame
-    return None
+    frames = reversed(extract_tb(error.__traceback__))
+    return next((frame for frame in frames if is_users(frame.filename)), None)

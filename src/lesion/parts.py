@@ -3,22 +3,48 @@
 import importlib
 import sys
 from functools import reduce
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from lesion.errors import LesionError, unknown
 
+IMPORTED_BY_NAME: set[str] = set()
+"""For the versions in a receipt."""
+
 
 def extend_import_path(folders: list[str]) -> None:
-    """Let a study name the modules in `folders`. They come last, so they shadow no library."""
-    sys.path += [
-        path for folder in folders if (path := str(Path(folder).resolve())) not in sys.path
-    ]
+    """Let a study name the modules in `folders`, in that order. They shadow no library."""
+    place = len(sys.path)
+    for folder in reversed(folders):  # Snakemake has put the project folder on the path already
+        known = [
+            i for i, entry in enumerate(sys.path) if Path(entry).resolve() == Path(folder).resolve()
+        ]
+        if known and known[0] < place:
+            place = known[0]
+        else:
+            sys.path.insert(place, str(Path(folder).resolve()))
     importlib.invalidate_caches()
 
 
+def locate(name: str) -> ModuleSpec | None:
+    """Find a module without running it or its packages."""
+    parent, _, last = name.rpartition(".")
+    if not parent:
+        try:
+            return find_spec(name)
+        except (ImportError, ValueError):
+            return None
+    package = locate(parent)
+    folders = package.submodule_search_locations if package else None
+    # Looked up by its last part: a namespace package's full name needs its parent imported.
+    return PathFinder.find_spec(last, list(folders)) if folders else None
+
+
 def import_module(name: str) -> ModuleType:
+    IMPORTED_BY_NAME.add(name)
     try:
         return importlib.import_module(name)
     except (Exception, SystemExit) as error:  # a script may parse its arguments on import

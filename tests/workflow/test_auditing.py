@@ -105,15 +105,21 @@ def test_tampering_is_named_even_if_the_receipts_are_mended(lesion, tamper):
 
 
 def test_only_a_replay_catches_episodes_forged_at_their_source(lesion):
-    overwrite(RUN, "return", 7, rows=3)
+    sources = [ONE / "played/gru/0" / name / "episodes.parquet" for name in ("control", "noise")]
+    for source in sources:
+        overwrite(source, "return", 7, rows=3)
     for job in (
-        job for job in Plan({}).graph.jobs.values() if job.rule in ("statistics", "claims")
+        job for job in Plan({}).graph.jobs.values() if job.rule in ("collect", "statistics", "claims")
     ):
         run_inline(job, Path(), Path())
     mend_receipts()
     lesion("verify one")
     output = lesion("verify one --replay 1", 1)
-    assert f"{RUN}: does not play again as recorded: return is 7.0" in output
+    assert "episodes.parquet: does not play again as recorded: return is 7.0" in output
+    # One episode of twenty is within the tolerance for a GPU.
+    for receipt in ONE.glob("receipts/[ce][ox][np]*/**/*.json"):
+        replace(receipt, '"device": "cpu"', '"device": "cuda"')
+    assert "replayed with a tolerance" in lesion("verify one --replay 2")
 
 
 def test_one_run_counted_twice(lesion, project):
@@ -124,7 +130,7 @@ def test_one_run_counted_twice(lesion, project):
 
 def test_a_test_result_upstream_of_a_selection(lesion):
     replace(ONE / "receipts/select/gru/0.json", '"inputs": {', f'"inputs": {{"{RUN}": "0",')
-    assert "upstream: split quick/one/test → experiment quick/one/gru/0 → select" in lesion(
+    assert "upstream: split quick/one/test → control quick/one/gru/0 → collect quick/one/gru/0 → select" in lesion(
         "verify", 1
     )
 
@@ -147,11 +153,11 @@ def test_why_leads_from_a_claim_or_a_figure_to_the_seeds(lesion):
     selected = json.loads((ONE / "locks/gru/0/selection.json").read_text())["selected"]
     for command in ("why one good", "why reports/quick/figures/one/effects.svg"):
         tree = lesion(command)
-        steps = ["statistics", "experiment", "select", "hash", "train", "split"]
+        steps = ["statistics", "control", "experiment", "select", "hash", "train", "split"]
         assert all(f"─ {rule} quick/one" in tree for rule in steps)
         assert all(text in tree for text in (selected["sha256"], "[0, 100)", "[200, 220)"))
     node = json.loads(lesion("why one good --json"))
-    for rule in ("claims", "statistics", "experiment", "select", "hash", "train"):
+    for rule in ("claims", "statistics", "collect", "control", "select", "hash", "train"):
         node = next(one for one in node["from"] if one["job"].startswith(rule))
     assert node["settings"]["training"]["learning_rate"] == 0.001
     assert "lesion.training.ppo" in node["code"]["modules"]
@@ -176,6 +182,22 @@ def test_clean_removes_only_what_a_dropped_run_left(lesion):
     )
     assert not any("backup" in path for path in gone)
     assert [path.name for path in ONE.glob("**/gru/0*/*")] == ["notes.txt"]
+
+
+def test_commands_find_the_project_from_a_subfolder(lesion, monkeypatch):
+    monkeypatch.chdir(ONE)
+    assert "one is valid" in lesion("check")
+    assert lesion("why estimates.csv").startswith("statistics quick/one")
+    assert Path.cwd().name == "one"
+
+
+def test_compare_lists_what_differs_and_fails_on_a_reversal(lesion, built):
+    assert "beyond their intervals: 0. Verdicts changed: 0" in lesion(f"compare {built.folder}")
+    assert "git has no reports/quick/summary.csv" in lesion("compare", 2)
+    replace(Path("results/quick/two/verdicts.csv"), "needs-memory,yes", "needs-memory,inconclusive")
+    assert "changed: two verdicts: mine needs-memory: yes → incon" in lesion(f"compare {built.folder}")
+    replace(Path("results/quick/two/verdicts.csv"), "uses-cue,yes", "uses-cue,no")
+    assert "reversed: two verdicts: mine uses-cue: yes → no" in lesion(f"compare {built.folder}", 1)
 
 
 def test_the_docs_rule_graph_is_current(lesion):

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from projects import Project, from_training, summaries
+from projects import Project, from_control, from_training
 
 ONE = "config/studies/one.yaml"
 COMMIT = "git add -A && git commit -qm pinned"
@@ -34,10 +34,11 @@ def test_pull_edit_and_go_back(clone, built):
 
     clone.edit(ONE, "learning_rate: 1e-3", "learning_rate: 5e-1")
     clone.edit("hallway.py", "over and action == self.cue", "False")
-    users = {"audit two", "experiment two/mine/0"} | summaries("two")
+    users = {"audit two"} | from_control("two/mine/0")
     assert clone.jobs("dvc repro") == from_training("one/gru/0") | users
     assert clone.is_idle()
     changes = json.loads(clone.run("dvc metrics diff --json"))["reports/quick/metrics.json"]
+    assert "differs: two estimates: mine control success: 1 [" in clone.run("lesion compare")
     assert changes["studies.two.agents.mine.success"]["diff"] == -1
 
     clone.run(f"{COMMIT} && git checkout -q HEAD~ && dvc checkout")
@@ -52,6 +53,13 @@ def test_without_a_pull_it_warns_recomputes_and_agrees_with_the_lock(clone):
     output = clone.run(".venv/bin/dvc repro", PATH="/usr/bin:/bin")
     assert "warning: dvc.lock pins results/quick/one" in output
     assert "train quick/one/gru/0: done" in output
+    assert clone.run("git status --porcelain") == ""
+
+
+def test_force_trains_each_run_once_more(clone):
+    clone.run("dvc pull")
+    output = clone.run("dvc repro --force")
+    assert output.count("train quick/one/gru/0: done") == output.count("pdf quick: done") == 1
     assert clone.run("git status --porcelain") == ""
 
 

@@ -76,12 +76,12 @@ def test_a_cluster_gives_the_same_bytes(project, built):
     )
     quickly = "--seconds-between-status-checks 1 --latency-wait 5"
     project.run(
-        f"chmod +x submit; snakemake report --workflow-profile profiles/slurm {submit} {quickly}"
+        f"chmod +x submit; snakemake report --workflow-profile profiles/slurm {submit} {quickly} --set-resources train:runtime=24h"
     )
     submitted = (project.folder / "submitted").read_text()
     rules = re.findall(r'"rule": "(\w+)"', submitted)
-    assert sorted(rules) == sorted("train experiment statistics claims figures replay pdf".split())
-    assert re.search(r'"rule": "train".*"mem_mb": 2000.*"runtime": 30', submitted)
+    assert sorted(rules) == sorted("train control experiment statistics claims figures replay pdf".split())
+    assert re.search(r'"rule": "train".*"mem_mb": 2000.*"runtime": 1440', submitted)
     assert project.artifacts() == built.artifacts()
 
 
@@ -92,9 +92,10 @@ def test_asking_for_an_absent_gpu_stops_before_any_job(project, built):
     # A cluster's GPUs are elsewhere, so there the job is submitted, and asks for one.
     refusing = "--executor cluster-generic --jobs 1 --cluster-generic-submit-cmd 'sh refuse'"
     (project.folder / "refuse").write_text('cp "$1" submitted; exit 1')
-    project.run(
+    output = project.run(
         f"snakemake report {refusing} --seconds-between-status-checks 1 --config device=cuda",
         fails=True,
     )
     assert re.search('"rule": "train".*"gpu": 1', (project.folder / "submitted").read_text())
+    assert "gpu=" not in re.search(r"Provided resources.*|$", output)[0]
     assert project.artifacts() == built.artifacts()

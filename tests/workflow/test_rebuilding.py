@@ -2,14 +2,18 @@
 
 import re
 
-from projects import from_hashing, from_training, summaries
+from projects import from_control, from_hashing, from_training, summaries
 
 ONE = "config/studies/one.yaml"
 
 
 def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project):
     project.edit(ONE, "width: 8", "width: 9")
-    assert re.search(r"^train +1$", project.run("snakemake -n report"), re.MULTILINE)
+    before = project.times()
+    output = project.run("snakemake -n report")
+    assert re.search(r"^train +1$", output, re.MULTILINE)
+    assert "will retrain quick/one/gru, run 0: its settings changed (agent)." in output
+    assert project.times() == before
     project.edit(ONE, "width: 9", "width: 8")
     project.edit(ONE, "seeds:", "# a comment\nseeds:")
     project.edit("src/lesion/training/ppo.py", '"""PPO on', '# why\n"""Our PPO on')
@@ -34,11 +38,26 @@ def test_a_claim_edit_runs_its_test_and_the_report(project):
     assert project.jobs() == {"claims one", "pdf"}
 
 
-def test_a_new_condition_and_a_new_test_range_train_nothing(project):
+def test_a_new_or_edited_condition_plays_only_itself_and_a_test_range_trains_nothing(project):
     project.edit(ONE, "conditions:", "conditions:\n  reset: {do: reset, at: 1}")
+    project.edit(ONE, "sigma: 1}", "sigma: 1}\n  zero: {do: zero, at: 1, fraction: 1}")
+    after = {"collect one/gru/0", "statistics one", "claims one"}
+    reset, zero = (f"experiment one/gru/0/{name}" for name in ("reset", "zero"))
+    assert project.jobs("snakemake results") == {reset, zero} | after
+    project.edit(ONE, "fraction: 1", "fraction: 0.5")
+    assert project.jobs("snakemake results") == {zero} | after
     project.edit(ONE, "test: [200, 220]", "test: [300, 320]")
-    tests = {"split one/test", "audit one", "experiment one/gru/0"}
-    assert project.jobs() == tests | summaries("one")
+    tests = {"split one/test", "audit one", reset, zero}
+    assert project.jobs() == tests | from_control("one/gru/0")
+
+
+def test_forcing_forces_all_that_follows(project, built):
+    output = project.run("snakemake results -R train")
+    assert output.index("will retrain quick/one/gru, run 0: it is forced.") < output.index(": done")
+    assert "train quick/one/gru/0: done" in output and "claims quick/one: done" in output
+    assert "train quick/one/gru/0: done" in project.run("snakemake report --forceall --until train")
+    assert project.is_idle()
+    assert project.artifacts() == built.artifacts()
 
 
 def test_a_new_seed_or_agent_runs_its_own_jobs_and_a_dropped_one_leaves_the_tables(project):
@@ -63,7 +82,7 @@ def test_a_hyperparameter_and_a_loaded_file_run_the_jobs_that_use_them(project):
 def test_code_runs_the_jobs_that_import_it_and_no_other_study(project):
     project.edit("src/lesion/agents/layers/lstm.py", "2 * width", "width * 2")
     project.edit("hallway.py", "0.01 *", "0.02 *")
-    assert project.jobs() == {"audit two", "experiment two/mine/0"} | summaries("two")
+    assert project.jobs() == {"audit two"} | from_control("two/mine/0")
     project.edit("src/lesion/agents/layers/gru.py", "2 * width", "width * 2")
     assert project.jobs() == from_training("one/gru/0")
 

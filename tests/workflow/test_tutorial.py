@@ -57,7 +57,7 @@ def test_the_tutorial(tmp_path):
     results = study / "results/quick/examine"
     assert verdicts(results)["agent"] == ["yes", "n/a", "n/a"]
     assert read(results, "claims")["verdict"].tolist() == ["supported"]
-    assert output.count("experiment quick/examine/agent/0: done") == 1
+    assert output.count("control quick/examine/agent/0: done") == 1
     assert "agent,needs-memory,yes" in (study / "answers.csv").read_text()
     assert "path: results/quick/examine" in (study / "dvc.lock").read_text()
     text = pdf_text(study / "reports/quick/report.pdf")

@@ -1,42 +1,100 @@
-rule experiment:
-    """Interventions and probes on test seeds, with the locked checkpoint."""
+rule control:
+    """The locked checkpoint on test seeds: untouched, and under the verdicts' battery."""
     input:
-        flow.inputs("experiment"),
+        lock=ancient("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        test=ancient("results/{preset}/{study}/splits/test.json"),
+        outside=flow.outside("control"),
     output:
-        episodes=STUDY + "/experiments/{agent}/{run}/episodes.parquet",
-        measures=STUDY + "/experiments/{agent}/{run}/measures.parquet",
-        levels=STUDY + "/experiments/{agent}/{run}/levels.json",
-        receipt=STUDY + "/receipts/experiment/{agent}/{run}.json",
+        receipt="results/{preset}/{study}/receipts/control/{agent}/{run}.json",
     log:
-        "logs/{preset}/{study}/experiment/{agent}/{run}.log",
+        "logs/{preset}/{study}/control/{agent}/{run}.log",
     benchmark:
-        "logs/{preset}/{study}/experiment/{agent}/{run}.tsv"
+        "logs/{preset}/{study}/control/{agent}/{run}.tsv"
     resources:
-        mem_mb=1500,
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(15),
+        gpu=flow.gpus("control"),
+    params:
+        control="results/{preset}/{study}/played/{agent}/{run}/control",
+        step=flow.step("control"),
+    message:
+        "Testing {wildcards.study}, {wildcards.agent}, run {wildcards.run}"
+    shell:
+        "{params.step:q} {log:q}"
+
+
+rule experiment:
+    """One condition or analysis of one run."""
+    input:
+        lock=ancient("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
+        control=flow.made("results/{preset}/{study}/played/{agent}/{run}/control"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        test=ancient("results/{preset}/{study}/splits/test.json"),
+        outside=flow.outside("experiment"),
+    output:
+        receipt="results/{preset}/{study}/receipts/experiment/{agent}/{run}/{experiment}.json",
+    log:
+        "logs/{preset}/{study}/experiment/{agent}/{run}/{experiment}.log",
+    benchmark:
+        "logs/{preset}/{study}/experiment/{agent}/{run}/{experiment}.tsv"
+    resources:
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(15),
         gpu=flow.gpus("experiment"),
     params:
-        job=flow.ticket("experiment"),
+        played="results/{preset}/{study}/played/{agent}/{run}/{experiment}",
+        step=flow.step("experiment"),
     message:
-        "Examining {wildcards.study}, {wildcards.agent}, run {wildcards.run}"
+        "Examining {wildcards.study}, {wildcards.agent}, run {wildcards.run}: {wildcards.experiment}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"
+
+
+rule collect:
+    """Joins a run's control and experiments."""
+    input:
+        played=flow.made("results/{preset}/{study}/played/{agent}/{run}/{experiment}"),
+        outside=flow.outside("collect"),
+    output:
+        episodes="results/{preset}/{study}/experiments/{agent}/{run}/episodes.parquet",
+        measures="results/{preset}/{study}/experiments/{agent}/{run}/measures.parquet",
+        levels="results/{preset}/{study}/experiments/{agent}/{run}/levels.json",
+        receipt="results/{preset}/{study}/receipts/collect/{agent}/{run}.json",
+    log:
+        "logs/{preset}/{study}/collect/{agent}/{run}.log",
+    benchmark:
+        "logs/{preset}/{study}/collect/{agent}/{run}.tsv"
+    resources:
+        mem_mb=500,
+    params:
+        step=flow.step("collect"),
+    message:
+        "Collecting {wildcards.study}, {wildcards.agent}, run {wildcards.run}"
+    shell:
+        "{params.step:q} {log:q}"
 
 
 rule audit:
-    """Checks the task itself for leaks and repeated episodes; fills audit/."""
+    """Checks the task itself for leaks and repeated episodes."""
     input:
-        flow.inputs("audit"),
+        train=ancient("results/{preset}/{study}/splits/train.json"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        test=ancient("results/{preset}/{study}/splits/test.json"),
+        outside=flow.outside("audit"),
     output:
-        receipt=STUDY + "/receipts/audit.json",
+        receipt="results/{preset}/{study}/receipts/audit.json",
     log:
         "logs/{preset}/{study}/audit.log",
     benchmark:
         "logs/{preset}/{study}/audit.tsv"
     resources:
-        mem_mb=1000,
+        mem_mb=flow.per_attempt(1000),
+        runtime=flow.per_attempt(10),
     params:
-        job=flow.ticket("audit"),
+        audit="results/{preset}/{study}/audit",
+        step=flow.step("audit"),
     message:
         "Auditing the task of {wildcards.study}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"

@@ -1,7 +1,15 @@
 rule figures:
-    """Fills reports/<preset>/figures/<study>/ with SVG and PDF figures."""
+    """A study's figures, as SVG and PDF."""
     input:
-        flow.inputs("figures"),
+        estimates=ancient("results/{preset}/{study}/estimates.csv"),
+        analyses=ancient("results/{preset}/{study}/analyses.csv"),
+        by_cue=ancient("results/{preset}/{study}/by_cue.csv"),
+        per_run=ancient("results/{preset}/{study}/per_run.csv"),
+        levels=ancient("results/{preset}/{study}/levels.json"),
+        run=flow.made("results/{preset}/{study}/runs/{agent}/{run}"),
+        selection=ancient("results/{preset}/{study}/selection.json"),
+        audit=flow.made("results/{preset}/{study}/audit"),
+        outside=flow.outside("figures"),
     output:
         receipt="reports/{preset}/receipts/figures/{study}.json",
     log:
@@ -9,19 +17,25 @@ rule figures:
     benchmark:
         "logs/{preset}/{study}/figures.tsv"
     resources:
-        mem_mb=1000,
+        mem_mb=flow.per_attempt(1000),
+        runtime=flow.per_attempt(5),
     params:
-        job=flow.ticket("figures"),
+        figures="reports/{preset}/figures/{study}",
+        step=flow.step("figures"),
     message:
         "Drawing the figures of {wildcards.study}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"
 
 
 rule replay:
-    """Fills reports/<preset>/replays/<study>/ with a page to scrub through, and its still."""
+    """A page on which to scrub through an episode, and its still."""
     input:
-        flow.inputs("replay"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        test=ancient("results/{preset}/{study}/splits/test.json"),
+        lock=flow.made("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
+        episodes=ancient("results/{preset}/{study}/episodes.parquet"),
+        outside=flow.outside("replay"),
     output:
         receipt="reports/{preset}/receipts/replay/{study}.json",
     log:
@@ -29,40 +43,58 @@ rule replay:
     benchmark:
         "logs/{preset}/{study}/replay.tsv"
     resources:
-        mem_mb=1500,
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(10),
         gpu=flow.gpus("replay"),
     params:
-        job=flow.ticket("replay"),
+        replay="reports/{preset}/replays/{study}",
+        step=flow.step("replay"),
     message:
         "Recording the replay of {wildcards.study}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"
 
 
 rule pdf:
-    """The report; its tables, methods paragraph and numbers for LaTeX; the metrics file."""
+    """The report; its tables, methods paragraph and numbers for LaTeX; metrics and summary."""
     input:
-        flow.inputs("pdf"),
+        estimates=flow.made("results/{preset}/{study}/estimates.csv"),
+        analyses=flow.made("results/{preset}/{study}/analyses.csv"),
+        by_cue=flow.made("results/{preset}/{study}/by_cue.csv"),
+        per_run=flow.made("results/{preset}/{study}/per_run.csv"),
+        verdicts=flow.made("results/{preset}/{study}/verdicts.csv"),
+        reliance=flow.made("results/{preset}/{study}/reliance.csv"),
+        levels=flow.made("results/{preset}/{study}/levels.json"),
+        claims=flow.made("results/{preset}/{study}/claims.csv"),
+        published=flow.made("results/{preset}/{study}/published.csv"),
+        selection=flow.made("results/{preset}/{study}/selection.json"),
+        audit=flow.made("results/{preset}/{study}/audit"),
+        figures=flow.made("reports/{preset}/figures/{study}"),
+        replay=flow.made("reports/{preset}/replays/{study}"),
+        # Receipts say which versions of the libraries made the results.
+        train_receipt=flow.made("results/{preset}/{study}/receipts/train/{agent}/{run}.json"),
+        control_receipt=flow.made("results/{preset}/{study}/receipts/control/{agent}/{run}.json"),
+        statistics_receipt=flow.made("results/{preset}/{study}/receipts/statistics.json"),
+        figures_receipt=flow.made("reports/{preset}/receipts/figures/{study}.json"),
+        outside=flow.outside("pdf"),
     output:
-        pdf=report(
-            "reports/{preset}/report" + flow.suffix + ".pdf",
-            caption="../captions/pdf.rst",
-            category="Report",
-            labels={"result": "the PDF"},
-        ),
-        metrics="reports/{preset}/metrics" + flow.suffix + ".json",
-        methods="reports/{preset}/methods" + flow.suffix + ".tex",
-        macros="reports/{preset}/macros" + flow.suffix + ".tex",
-        receipt="reports/{preset}/receipts/pdf" + flow.suffix + ".json",
+        pdf=report(flow.suffixed("reports/{preset}/report{suffix}.pdf"), caption="../captions/pdf.rst", category="Report", labels={"result": "the PDF"},),
+        metrics=flow.suffixed("reports/{preset}/metrics{suffix}.json"),
+        summary=flow.suffixed("reports/{preset}/summary{suffix}.csv"),
+        methods=flow.suffixed("reports/{preset}/methods{suffix}.tex"),
+        macros=flow.suffixed("reports/{preset}/macros{suffix}.tex"),
+        receipt=flow.suffixed("reports/{preset}/receipts/pdf{suffix}.json"),
     log:
         "logs/{preset}/pdf.log",
     benchmark:
         "logs/{preset}/pdf.tsv"
     resources:
-        mem_mb=1000,
+        mem_mb=flow.per_attempt(1000),
+        runtime=flow.per_attempt(5),
     params:
-        job=flow.ticket("pdf"),
+        tables=flow.made("reports/{preset}/tables/{study}"),
+        step=flow.step("pdf"),
     message:
         "Typesetting the report"
     shell:
-        STEP
+        "{params.step:q} {log:q}"

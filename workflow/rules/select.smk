@@ -1,10 +1,11 @@
 rule hash:
-    """The SHA-256 of every checkpoint of a run."""
+    """The SHA-256 of every checkpoint of a run: trained here, or else from outside."""
     input:
-        flow.inputs("hash"),
+        run=flow.made("results/{preset}/{study}/runs/{agent}/{run}"),
+        outside=flow.outside("hash"),
     output:
-        hashes=STUDY + "/locks/{agent}/{run}/hashes.json",
-        receipt=STUDY + "/receipts/hash/{agent}/{run}.json",
+        hashes="results/{preset}/{study}/locks/{agent}/{run}/hashes.json",
+        receipt="results/{preset}/{study}/receipts/hash/{agent}/{run}.json",
     log:
         "logs/{preset}/{study}/hash/{agent}/{run}.log",
     benchmark:
@@ -12,20 +13,22 @@ rule hash:
     resources:
         mem_mb=200,
     params:
-        job=flow.ticket("hash"),
+        step=flow.step("hash"),
     message:
         "Hashing {wildcards.study}, {wildcards.agent}, run {wildcards.run}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"
 
 
 rule select:
     """Locks the checkpoint with the best validation scores."""
     input:
-        flow.inputs("select"),
+        hashes=ancient("results/{preset}/{study}/locks/{agent}/{run}/hashes.json"),
+        run=flow.made("results/{preset}/{study}/runs/{agent}/{run}"),
+        outside=flow.outside("select"),
     output:
-        lock=STUDY + "/locks/{agent}/{run}/selection.json",
-        receipt=STUDY + "/receipts/select/{agent}/{run}.json",
+        lock="results/{preset}/{study}/locks/{agent}/{run}/selection.json",
+        receipt="results/{preset}/{study}/receipts/select/{agent}/{run}.json",
     log:
         "logs/{preset}/{study}/select/{agent}/{run}.log",
     benchmark:
@@ -33,25 +36,21 @@ rule select:
     resources:
         mem_mb=200,
     params:
-        job=flow.ticket("select"),
+        step=flow.step("select"),
     message:
         "Locking the selection of {wildcards.study}, {wildcards.agent}, run {wildcards.run}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"
 
 
 rule gather:
     """A summary of the study's locks."""
     input:
-        flow.inputs("gather"),
+        lock=flow.made("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
+        outside=flow.outside("gather"),
     output:
-        selection=report(
-            STUDY + "/selection.json",
-            caption="../captions/selection.rst",
-            category="{study}",
-            labels={"result": "selection"},
-        ),
-        receipt=STUDY + "/receipts/gather.json",
+        selection=report("results/{preset}/{study}/selection.json", caption="../captions/selection.rst", category="{study}", labels={"result": "selection"},),
+        receipt="results/{preset}/{study}/receipts/gather.json",
     log:
         "logs/{preset}/{study}/gather.log",
     benchmark:
@@ -59,8 +58,8 @@ rule gather:
     resources:
         mem_mb=200,
     params:
-        job=flow.ticket("gather"),
+        step=flow.step("gather"),
     message:
         "Gathering the locks of {wildcards.study}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"

@@ -1,10 +1,10 @@
 rule split:
     """One of the three disjoint ranges of episode seeds."""
     input:
-        flow.inputs("split"),
+        outside=flow.outside("split"),
     output:
-        split=STUDY + "/splits/{split}.json",
-        receipt=STUDY + "/receipts/split/{split}.json",
+        split="results/{preset}/{study}/splits/{split}.json",
+        receipt="results/{preset}/{study}/receipts/split/{split}.json",
     log:
         "logs/{preset}/{study}/split/{split}.log",
     benchmark:
@@ -12,8 +12,8 @@ rule split:
     resources:
         mem_mb=200,
     params:
-        job=flow.ticket("split"),
+        step=flow.step("split"),
     message:
         "Writing the {wildcards.split} split of {wildcards.study}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"

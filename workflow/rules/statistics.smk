@@ -1,64 +1,58 @@
 rule statistics:
     """Estimates and verdicts, with intervals over runs and episodes."""
     input:
-        flow.inputs("statistics"),
+        episodes=flow.made("results/{preset}/{study}/experiments/{agent}/{run}/episodes.parquet"),
+        measures=flow.made("results/{preset}/{study}/experiments/{agent}/{run}/measures.parquet"),
+        levels=flow.made("results/{preset}/{study}/experiments/{agent}/{run}/levels.json"),
+        audit=flow.made("results/{preset}/{study}/audit"),
+        outside=flow.outside("statistics"),
     output:
-        episodes=STUDY + "/episodes.parquet",
-        measures=STUDY + "/measures.parquet",
-        levels=STUDY + "/levels.json",
-        estimates=report(
-            STUDY + "/estimates.csv",
-            caption="../captions/estimates.rst",
-            category="{study}",
-            labels={"result": "estimates"},
-        ),
-        analyses=STUDY + "/analyses.csv",
-        by_cue=STUDY + "/by_cue.csv",
-        per_run=STUDY + "/per_run.csv",
-        verdicts=report(
-            STUDY + "/verdicts.csv",
-            caption="../captions/verdicts.rst",
-            category="{study}",
-            labels={"result": "verdicts"},
-        ),
-        reliance=STUDY + "/reliance.csv",
-        receipt=STUDY + "/receipts/statistics.json",
+        episodes="results/{preset}/{study}/episodes.parquet",
+        measures="results/{preset}/{study}/measures.parquet",
+        levels="results/{preset}/{study}/levels.json",
+        estimates=report("results/{preset}/{study}/estimates.csv", caption="../captions/estimates.rst", category="{study}", labels={"result": "estimates"},),
+        analyses="results/{preset}/{study}/analyses.csv",
+        by_cue="results/{preset}/{study}/by_cue.csv",
+        per_run="results/{preset}/{study}/per_run.csv",
+        verdicts=report("results/{preset}/{study}/verdicts.csv", caption="../captions/verdicts.rst", category="{study}", labels={"result": "verdicts"},),
+        reliance="results/{preset}/{study}/reliance.csv",
+        receipt="results/{preset}/{study}/receipts/statistics.json",
     log:
         "logs/{preset}/{study}/statistics.log",
     benchmark:
         "logs/{preset}/{study}/statistics.tsv"
     resources:
-        mem_mb=1500,
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(10),
     params:
-        job=flow.ticket("statistics"),
+        step=flow.step("statistics"),
     message:
         "Computing the statistics of {wildcards.study}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"
 
 
 rule claims:
     """Tests the claims, and compares with the published figures."""
     input:
-        flow.inputs("claims"),
+        episodes=ancient("results/{preset}/{study}/episodes.parquet"),
+        measures=ancient("results/{preset}/{study}/measures.parquet"),
+        levels=ancient("results/{preset}/{study}/levels.json"),
+        outside=flow.outside("claims"),
     output:
-        claims=report(
-            STUDY + "/claims.csv",
-            caption="../captions/claims.rst",
-            category="{study}",
-            labels={"result": "claims"},
-        ),
-        published=STUDY + "/published.csv",
-        receipt=STUDY + "/receipts/claims.json",
+        claims=report("results/{preset}/{study}/claims.csv", caption="../captions/claims.rst", category="{study}", labels={"result": "claims"},),
+        published="results/{preset}/{study}/published.csv",
+        receipt="results/{preset}/{study}/receipts/claims.json",
     log:
         "logs/{preset}/{study}/claims.log",
     benchmark:
         "logs/{preset}/{study}/claims.tsv"
     resources:
-        mem_mb=1500,
+        mem_mb=flow.per_attempt(1000),
+        runtime=flow.per_attempt(5),
     params:
-        job=flow.ticket("claims"),
+        step=flow.step("claims"),
     message:
         "Testing the claims of {wildcards.study}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"

@@ -1,21 +1,24 @@
-# Snakemake deletes declared outputs before a job. So training declares only its receipt, and
-# swaps runs/<agent>/<run>/ in when it has finished.
+# Finished training, its receipt too, stays until new training has finished.
 rule train:
     """PPO on train seeds, with checkpoints scored on validation seeds."""
     input:
-        flow.inputs("train"),
+        train=ancient("results/{preset}/{study}/splits/train.json"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        outside=flow.outside("train"),
     output:
-        receipt=update(STUDY + "/receipts/train/{agent}/{run}.json"),
+        receipt=update("results/{preset}/{study}/receipts/train/{agent}/{run}.json"),
     log:
         "logs/{preset}/{study}/train/{agent}/{run}.log",
     benchmark:
         "logs/{preset}/{study}/train/{agent}/{run}.tsv"
     resources:
-        mem_mb=1500,
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(30, growth=4),
         gpu=flow.gpus("train"),
     params:
-        job=flow.ticket("train"),
+        run="results/{preset}/{study}/runs/{agent}/{run}",
+        step=flow.step("train"),
     message:
         "Training {wildcards.study}, {wildcards.agent}, run {wildcards.run}"
     shell:
-        STEP
+        "{params.step:q} {log:q}"

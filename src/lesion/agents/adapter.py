@@ -28,6 +28,8 @@ class AdapterAgent(Agent):
         self._task = task
         self._batch = 0
         self._shapes: list[tuple[int, ...]] = []
+        chance.seed_globals(0)  # its module may draw weights as it is imported
+        seed_torch(0)
         build = import_object(reference)
         self._generators: list[Any] | None = []
         chance.seed_globals(0)

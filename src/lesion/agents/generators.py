@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import Space
 
 from lesion import chance
+from lesion.bundled import is_library
 
 _MOST_OBJECTS = 2000
 
@@ -62,4 +63,4 @@ def _parts(one: Any) -> list[Any]:
 def _is_installed(code: type | FunctionType) -> bool:
     module = str(code.__module__)
     file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module.partition(".")[0] in sys.stdlib_module_names or "-packages" in file
+    return module.partition(".")[0] in sys.stdlib_module_names or is_library(file)

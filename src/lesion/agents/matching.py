@@ -15,7 +15,7 @@ _WIDTHS = range(1, 8193)
 
 
 def parameter_count(blueprint: Blueprint) -> int:
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):  # by default it would touch every GPU
         return Network(blueprint).parameter_count()
 
 

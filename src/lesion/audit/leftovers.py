@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from lesion.audit.keeping import keepable
 from lesion.audit.records import Records, receipt_paths
 from lesion.plan.project import Plan
 from lesion.provenance.workspace import WORK
@@ -12,7 +13,8 @@ from lesion.study.config import STUDIES
 def leftovers(plan: Plan) -> list[Path]:
     """Only what a receipt names, so never a user's own file.
 
-    The results of a study whose file still exists are kept, though it is not configured.
+    The results of a study whose file still exists are kept, though it is not configured; and so is
+    training that `lesion keep` could carry over.
     """
     jobs, configured = plan.graph.jobs.values(), {jobs.checked.name for jobs in plan.studies}
     kept = {Path(path) for job in jobs for path in (job.receipt, *job.inputs.values())}
@@ -21,7 +23,10 @@ def leftovers(plan: Plan) -> list[Path]:
     kept |= {Path("results", plan.preset, name) for name in resting}
     homes = [Path(top, plan.preset).resolve() for top in ("results", "reports")]
     found: dict[Path, None] = {}
+    spared = {source["path"] for source in keepable(plan).values()}
     for receipt in Records(receipt_paths(plan.preset)).receipts:
+        if receipt["path"] in spared:
+            continue
         for path in map(Path, [*receipt["outputs"], receipt["path"]]):
             inside = any(map(path.resolve().is_relative_to, homes))
             if inside and path.is_file() and kept.isdisjoint([path, *path.parents]):

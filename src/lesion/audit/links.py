@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from lesion.audit.records import MISSING, Receipt, Records, read_receipt, rule_of
+from lesion.audit.records import Records, kept_text, rule_of
 from lesion.plan.jobs import StudyJobs
-from lesion.provenance.files import data_hash, read_json
+from lesion.provenance.files import read_json
 from lesion.provenance.job import Job
-from lesion.provenance.receipts import as_it_stands, versions
+from lesion.provenance.receipts import Receipt, differences, read_receipt, versions
+from lesion.provenance.usage import MISSING
 
 _BLIND_TO_THE_TEST = ("train", "hash", "select")
 
@@ -29,24 +30,29 @@ def check_receipt(job: Job, records: Records) -> Iterator[Broken]:
         state = "is damaged" if Path(job.receipt).exists() else "is missing"
         yield Broken(job.receipt, f"{state}, so nothing shows that {job.label} finished.")
         return
-    now = as_it_stands(job, records.hash, receipt)
-    if data_hash(receipt["study"]) != receipt["settings"]:
-        yield Broken(job.receipt, "its settings are not those of which it holds the hash.")
-    if now["settings"] != receipt["settings"]:
-        keys = _differing(*(_hashed(settings) for settings in (job.settings, receipt["study"])))
+    found = differences(job, records.present)
+    if keys := [name for kind, name in found if kind == "settings"]:
         yield Broken(job.receipt, f"the study's settings have changed since ({', '.join(keys)}).")
-    for module in _differing(now["code"], receipt["code"]):
-        yield Broken(module, "this code is not what made the results.")
-    for path in _differing(now["outputs"], receipt["outputs"]):
-        gone = records.hash(Path(path)) == MISSING
-        yield Broken(path, "is missing." if gone else f"is not what {job.label} wrote.")
-    for path in _differing(now["inputs"], receipt["inputs"]):
-        maker = records.maker(path)
-        if path not in now["inputs"] or path not in receipt["inputs"]:
-            if records.hash(Path(path)) != MISSING:
-                yield Broken(job.receipt, "the study now gives this job other inputs.")
-        elif not maker or maker["outputs"].get(path, now["inputs"][path]) == now["inputs"][path]:
-            yield Broken(path, f"is not what {job.label} read.")  # else its maker's check says it
+    for kind, name in found:
+        now = records.present.file(name) if kind in ("input", "output") else ""
+        if kind == "receipt":
+            yield Broken(job.receipt, "its settings are not those of which it holds the hash.")
+        elif kind == "used":
+            yield Broken(
+                name, f"this {'code ' * (name in receipt['code'])}is not what made the results."
+            )
+        elif kind == "output":
+            yield Broken(
+                name, "is missing." if now == MISSING else f"is not what {job.label} wrote."
+            )
+        elif kind == "input" and now != MISSING and receipt["inputs"].get(name, now) == now:
+            yield Broken(job.receipt, "the study now gives this job other inputs.")
+        elif kind == "input" and name in receipt["inputs"]:
+            maker = records.maker(name)
+            if (
+                not maker or maker["outputs"].get(name, now) == now
+            ):  # else its maker's check says it
+                yield Broken(name, f"is not what {job.label} read.")
 
 
 def check_splits(jobs: StudyJobs) -> Iterator[Broken]:
@@ -63,7 +69,7 @@ def check_splits(jobs: StudyJobs) -> Iterator[Broken]:
 def check_runs_differ(jobs: StudyJobs) -> Iterator[Broken]:
     """One run counted twice would pass for a replication."""
     first: dict[tuple[str, str], str] = {}
-    for run, job in jobs.experiments.items():
+    for run, job in jobs.controls.items():
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # named elsewhere
             lock = job.inputs["lock"]
             key = (run.partition("/")[0], read_json(Path(lock))["selected"]["sha256"])
@@ -98,9 +104,7 @@ def other_versions(records: Records) -> Iterator[str]:
             yield f"results were made with {name} {version}, and {own} is installed."
 
 
-def _hashed(settings: dict[str, object]) -> dict[str, str]:
-    return {key: data_hash(value) for key, value in settings.items()}
-
-
-def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
-    return [key for key in {**one, **other} if one.get(key) != other.get(key)]
+def kept_runs(records: Records) -> Iterator[str]:
+    for receipt in records.receipts:
+        if kept := receipt.get("kept"):
+            yield f"{receipt['job']} was {kept_text(kept)}."

@@ -12,14 +12,16 @@ from lesion import chance
 from lesion.audit.links import Broken
 from lesion.errors import LesionError
 from lesion.experiments.playing import Played, play_level
-from lesion.plan.jobs import StudyJobs
 from lesion.provenance.files import file_hash, read_json
 from lesion.provenance.job import Job
+from lesion.provenance.receipts import read_receipt
 from lesion.provenance.tables import Groups, read_table
 from lesion.stats.sheets import read_csv
 from lesion.steps.context import Context
 from lesion.steps.experiment import open_lab
 from lesion.steps.launch.inline import run_inline
+from lesion.steps.launch.job import prepare
+from lesion.steps.launch.machine import use_device
 from lesion.study.conditions import CONTROL, Condition
 from lesion.study.sweeps import label, levels
 
@@ -29,10 +31,14 @@ FOLLOWS_FROM = {
     "hash": "the checkpoints",
     "select": "the run's validation scores and hashes",
     "gather": "the runs' locks",
+    "collect": "the run's control and experiments",
     "statistics": "the runs' episodes",
     "claims": "the episodes",
     "pdf": "the tables and figures",
 }
+GPU_ROUNDING, GPU_EPISODES = 0.01, 0.05
+"""In a replay of results from a GPU: how far a number may be off, and the share of episodes that
+may differ by more."""
 _NAMING = "agent run condition analysis source question claim figure level episode metric".split()
 
 
@@ -55,7 +61,7 @@ def recompute(job: Job, same_typst: bool) -> Iterator[Broken]:
 
 def check_seeds(job: Job) -> Iterator[Broken]:
     """Every level of an experiment holds the test split's seeds, each once."""
-    path = job.outputs["episodes"]
+    path = _episodes_of(job)
     try:
         seeds, episodes = _context(job).split("test"), Groups(Path(path))
         for key in episodes.keys:
@@ -66,30 +72,46 @@ def check_seeds(job: Job) -> Iterator[Broken]:
         yield Broken(path, f"cannot be checked against the test split ({error}).")
 
 
-def replay(studies: list[StudyJobs], count: int, seed: int) -> Iterator[Broken | None]:
-    """Plays recorded episodes again, drawn evenly from the studies. None is one that agreed.
+def replay(studies: list[list[Job]], count: int, seed: int) -> list[Broken | None]:
+    """Plays recorded episodes again, drawn evenly from the studies' jobs. None is one that agreed.
 
     A donor may be any other test episode, so all of the drawn one's level are played and compared.
     A run that does not repeat cannot be checked, and gives nothing.
     """
-    rng, played = chance.generator("verify", seed), set()
-    for draw in range(count):
-        jobs = list(studies[draw % len(studies)].experiments.values())
-        job = jobs[rng.integers(len(jobs))]
-        path = job.outputs["episodes"]
+    rng, found = chance.generator("verify", seed), list[Broken | None]()
+    left = [[(job, key) for job in jobs for key in _levels_of(job)] for jobs in studies]
+    for own in (left[draw % len(left)] for draw in range(count)):
+        if not own:
+            continue
+        job, key = own.pop(rng.integers(len(own)))
+        path, exact = (
+            _episodes_of(job),
+            (read_receipt(Path(job.receipt)) or {}).get("device") != "cuda",
+        )
         try:
-            episodes = Groups(Path(path))
-            if left := [key for key in episodes.keys if (path, key) not in played]:
-                played.add((path, key := left[rng.integers(len(left))]))
-                if (again := _play(job, *key)) is not None:
-                    where = _row_difference(episodes.read(key).to_pandas()[again.columns], again)
-                    yield (
-                        Broken(path, f"does not play again as recorded: {where}.")
-                        if where
-                        else None
-                    )
+            prepare(job)
+            use_device("cpu" if exact else "auto")
+            if (again := _play(job, *key)) is not None:
+                stored = Groups(Path(path)).read(key).to_pandas()[again.columns]
+                where = _replay_difference(stored, again, exact)
+                found.append(
+                    Broken(path, f"does not play again as recorded: {where}.") if where else None
+                )
         except Exception as error:
-            yield Broken(path, f"cannot be played again ({error}).")
+            found.append(Broken(path, f"cannot be played again ({error})."))
+    return found
+
+
+def _levels_of(job: Job) -> list[tuple[str, ...]]:
+    try:
+        return list(Groups(Path(_episodes_of(job))).keys)
+    except Exception:  # `check_seeds` names it
+        return []
+
+
+def _episodes_of(job: Job) -> str:
+    (folder,) = job.outputs.values()
+    return f"{folder}/episodes.parquet"
 
 
 def _play(job: Job, name: str, level: str) -> pd.DataFrame | None:
@@ -143,7 +165,16 @@ def _json_difference(stored: object, fresh: object, keys: str) -> str | None:
     return next(filter(None, found), None)
 
 
-def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame) -> str | None:
+def _replay_difference(stored: pd.DataFrame, fresh: pd.DataFrame, exact: bool) -> str | None:
+    """A GPU rounds otherwise, which may turn a close choice and all that follows it."""
+    if exact or len(stored) != len(fresh):
+        return _row_difference(stored, fresh)
+    rows = (slice(row, row + 1) for row in range(len(stored)))
+    found = [one for row in rows if (one := _row_difference(stored[row], fresh[row], GPU_ROUNDING))]
+    return found[0] if len(found) > max(1, GPU_EPISODES * len(stored)) else None
+
+
+def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame, rtol: float = 2e-5) -> str | None:
     if len(stored) != len(fresh):
         return f"it has {len(stored):,} rows, but should have {len(fresh):,}"
     if added := [name for name in stored if name not in fresh]:
@@ -151,7 +182,7 @@ def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame) -> str | None:
     for column in fresh:
         one, other = stored[column], fresh[column]
         if one.dtype.kind == other.dtype.kind == "f":
-            same = np.isclose(one, other, rtol=2e-5, atol=1e-7, equal_nan=True)
+            same = np.isclose(one, other, rtol=rtol, atol=rtol / 200, equal_nan=True)
         else:
             same = (one == other) | (one.isna() & other.isna())
         for row in np.flatnonzero(~same)[:1]:

@@ -1,31 +1,21 @@
 """The receipts on disk, as a graph of what really ran, whatever the studies say now."""
 
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lesion.provenance.files import file_hash, read_json
-
-Receipt = dict[str, Any]
-MISSING = "missing"
-_PARTS = {"job": str, "settings": str} | dict.fromkeys(
-    ("code", "inputs", "outputs", "study", "versions"), dict
-)
-
-
-def read_receipt(path: Path) -> Receipt | None:
-    """None if it is missing or damaged."""
-    try:
-        receipt = read_json(path)
-        whole = all(isinstance(receipt[key], kind) for key, kind in _PARTS.items())
-        return {**receipt, "path": path.as_posix()} if whole else None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return None
+from lesion.provenance.receipts import Receipt, read_receipt
+from lesion.provenance.usage import Present
 
 
 def rule_of(receipt: Receipt) -> str:
     return str(receipt["job"].partition(" ")[0])
+
+
+def kept_text(kept: dict[str, Any]) -> str:
+    """What `lesion keep` noted in a training's receipt."""
+    since = f", though {', '.join(kept['changed'])} changed" if kept["changed"] else ""
+    return f"carried over by `lesion keep` from {kept['from']}{since}"
 
 
 def receipt_paths(preset: str) -> list[Path]:
@@ -42,7 +32,7 @@ def _is_at_home(receipt: Receipt) -> bool:
 class Records:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.receipts = [one for one in map(read_receipt, paths) if one and _is_at_home(one)]
-        self.hash = cache(lambda path: file_hash(path) if path.is_file() else MISSING)
+        self.present = Present()
         self._makers: dict[str, list[Receipt]] = {}
         for receipt in self.receipts:
             for path in (*receipt["outputs"], receipt["path"]):
@@ -51,7 +41,7 @@ class Records:
     def maker(self, path: str) -> Receipt | None:
         """A subset's report writes the same tables as the whole one; the one that fits is taken."""
         makers = self._makers.get(path, [])
-        fitting = (one for one in makers if one["outputs"].get(path) == self.hash(Path(path)))
+        fitting = (one for one in makers if one["outputs"].get(path) == self.present.file(path))
         return next(fitting, makers[0]) if len(makers) > 1 else next(iter(makers), None)
 
     def sources(self, receipt: Receipt) -> list[tuple[Receipt | None, list[str]]]:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from lesion.audit.records import Receipt, Records, receipt_paths, rule_of
+from lesion.audit.records import Records, receipt_paths, rule_of
 from lesion.errors import LesionError, unknown
 from lesion.provenance.files import data_hash, read_json
+from lesion.provenance.receipts import Receipt
 from lesion.stats.sheets import read_csv
 
 Node = dict[str, Any]
@@ -40,7 +41,7 @@ def why_claim(preset: str, study: str, name: str) -> Node:
     agents = {gap[key] for gap in (claim, claim["minus"]) if gap for key in ("agent", "versus")}
 
     def concerns(one: Receipt) -> bool:
-        return rule_of(one) != "experiment" or one["job"].split("/")[-2] in agents
+        return rule_of(one) not in ("collect", "experiment") or one["job"].split("/")[2] in agents
 
     chain, rows = _Chain(records, concerns).node(receipt, [path]), []
     if not chain["changed"]:
@@ -65,6 +66,8 @@ class _Chain:
             "receipt": receipt["path"],
             "settings": receipt["study"],
             "code": {"fingerprint": data_hash(receipt["code"]), "modules": receipt["code"]},
+            "used": receipt["files"],
+            "kept": receipt.get("kept"),
             "device": receipt.get("device"),
             "versions": receipt.get("versions"),
         }
@@ -80,6 +83,6 @@ class _Chain:
         return node
 
     def _files(self, paths: list[str], recorded: dict[str, str]) -> Node:
-        now = {path: self._records.hash(Path(path)) for path in paths}
+        now = {path: self._records.present.file(path) for path in paths}
         hashes = {path: recorded.get(path, now[path]) for path in paths}
         return {"files": hashes, "changed": [path for path in paths if now[path] != hashes[path]]}

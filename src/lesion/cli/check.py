@@ -10,6 +10,7 @@ from lesion.agents.blueprint import is_published
 from lesion.plan.checked import CheckedStudy, check_study
 from lesion.plan.graph import Graph
 from lesion.plan.jobs import StudyJobs
+from lesion.plan.retraining import Retraining
 from lesion.study.config import CONFIG, Project
 from lesion.study.fields import blame
 from lesion.study.file import StudyFile
@@ -57,7 +58,11 @@ def _show(checked: CheckedStudy, console: Console) -> None:
     for warning in dict.fromkeys(checked.warnings.values()):
         console.print(f"warning: {warning}", soft_wrap=True)
     graph = Graph()
-    StudyJobs(graph, checked)
+    jobs = StudyJobs(graph, checked)
+    retraining = Retraining(graph, checked.preset)
+    for job in (job for job in jobs.training.values() if not graph.is_current(job)):
+        if cause := retraining.cause(job):
+            console.print(f"will retrain {job.name}: {cause}", soft_wrap=True)
     stale = Counter(job.rule for job in graph.jobs.values() if not graph.is_current(job))
     to_run = ", ".join(f"{count} {rule}" for rule, count in stale.items()) or "none"
     console.print(f"{len(graph.jobs)} jobs; to run: {to_run}.\n", soft_wrap=True)

@@ -2,15 +2,17 @@
 
 import io
 import json
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lesion.errors import LesionError
+from lesion.provenance.files import storage_errors
 
 Texts = list[str] | None
 Studies = Annotated[Texts, typer.Argument(help="By default those of config/config.yaml.")]
@@ -33,10 +35,22 @@ def _any_terminal() -> None:
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     try:
-        yield
+        with storage_errors():
+            yield
     except LesionError as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(2) from None
+
+
+@contextmanager
+def _in_project() -> Iterator[Callable[[Path], Path]]:
+    """Gives the function that says where a path on the command line is, seen from there."""
+    from lesion.study.config import enter_project
+
+    here = Path.cwd()
+    with chdir(here), _plain_errors():
+        enter_project()
+        yield lambda path: path if path.is_absolute() else Path(os.path.relpath(here / path))
 
 
 def _overrides(preset: str | None, studies: Texts = None) -> dict[str, object]:
@@ -120,8 +134,8 @@ def check(
     """Validate studies under every preset, and list the work they imply."""
     from lesion.cli.check import check_studies
 
-    with _plain_errors():
-        check_studies(file, preset)
+    with _in_project() as moved:
+        check_studies(file and moved(file), preset)
 
 
 @app.command()
@@ -132,7 +146,7 @@ def register(
     """Freeze a study's claims, test split and selection rule in a file for git."""
     from lesion.cli.register import register_studies
 
-    with _plain_errors():
+    with _in_project():
         register_studies(studies or [], replace)
 
 
@@ -153,8 +167,10 @@ def replay(
     from lesion.cli.replay import write_replay
     from lesion.experiments.replay.choosing import Request
 
-    with _plain_errors():
-        typer.echo(write_replay(study, preset, Request(agent, condition, level, run, episode), out))
+    request = Request(agent, condition, level, run, episode)
+    with _in_project() as moved:
+        page = write_replay(study, preset, request, out and moved(out)).absolute()
+    typer.echo(out or os.path.relpath(page))
 
 
 @app.command()
@@ -169,8 +185,8 @@ def why(
     """Trace a file or a claim back to its checkpoints, code, settings and seed ranges."""
     from lesion.cli.why import show_chain
 
-    with _plain_errors():
-        show_chain(subject, claim, preset, as_json)
+    with _in_project() as moved:
+        show_chain(subject if claim else str(moved(Path(subject))), claim, preset, as_json)
 
 
 @app.command()
@@ -185,9 +201,40 @@ def verify(
     """Check every link from the seed ranges to the report, changing nothing."""
     from lesion.cli.verify import verify_results
 
-    with _plain_errors():
+    with _in_project():
         holds = verify_results(_overrides(preset, studies), replay, seed)
     raise typer.Exit(0 if holds else 1)
+
+
+@app.command()
+def keep(
+    names: Annotated[
+        Texts, typer.Argument(metavar="[STUDY[/AGENT]]...", help="By default all that can be kept.")
+    ] = None,
+    preset: Preset = None,
+) -> None:
+    """Carry finished training over a refactor or a rename, if its validation scores reproduce."""
+    from lesion.cli.keep import keep_training
+
+    with _in_project():
+        kept = keep_training(names or [], preset)
+    raise typer.Exit(0 if kept else 1)
+
+
+@app.command()
+def compare(
+    other: Annotated[
+        str, typer.Argument(metavar="[FOLDER|COMMIT]", help="Another project, or a git revision.")
+    ] = "HEAD",
+    preset: Preset = None,
+) -> None:
+    """Set the results here beside those committed in git; exit 1 if a verdict is reversed."""
+    from lesion.cli.compare import compare_results
+
+    folder = Path(other).absolute()
+    with _in_project():
+        agree = compare_results(folder if folder.is_dir() else other, preset)
+    raise typer.Exit(0 if agree else 1)
 
 
 @app.command()
@@ -198,7 +245,7 @@ def clean(
     """List or delete the results of dropped seeds, agents and studies, and subsets' reports."""
     from lesion.cli.clean import clean_results
 
-    with _plain_errors():
+    with _in_project():
         clean_results(_overrides(preset), yes)
 
 
@@ -207,7 +254,7 @@ def graph() -> None:
     """Print the rule graph of the configured studies, as Mermaid."""
     from lesion.plan.project import Plan
 
-    with _plain_errors():
+    with _in_project():
         rules = Plan({}).pdf.settings["rules"]
     links = (f"  {one} --> {rule}" for rule, earlier in rules.items() for one in earlier)
     typer.echo("\n".join(["```mermaid", "flowchart LR", *links, "```"]))

@@ -13,14 +13,22 @@ from lesion.audit.links import (
     check_receipt,
     check_runs_differ,
     check_splits,
+    kept_runs,
     other_versions,
 )
-from lesion.audit.recomputing import FOLLOWS_FROM, check_seeds, recompute, replay
+from lesion.audit.recomputing import (
+    FOLLOWS_FROM,
+    GPU_EPISODES,
+    GPU_ROUNDING,
+    check_seeds,
+    recompute,
+    replay,
+)
 from lesion.audit.records import Records
 from lesion.errors import LesionError
 from lesion.plan.project import Plan
 from lesion.provenance.job import Job
-from lesion.steps.launch.machine import use_device
+from lesion.steps.launch.pinned import run_pinned
 
 
 def verify_results(overrides: dict[str, object], replays: int, seed: int | None) -> bool:
@@ -35,13 +43,17 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
             f"make them with: snakemake --cores 8 report --config preset={plan.preset}"
         )
     records, seed = Records(Path(job.receipt) for job in jobs), _or_random(seed)
-    notes = list(other_versions(records))
+    notes = [*other_versions(records), *kept_runs(records)]
     same_typst = not any(" typst " in note for note in notes)
     if any(receipt.get("device") == "cuda" for receipt in records.receipts) and replays:
-        notes.append(f"results were made on a GPU, and are replayed on {use_device('auto')}.")
+        notes.append(
+            f"results from a GPU are replayed with a tolerance: up to {GPU_EPISODES:.0%} of a "
+            f"level's episodes may differ by more than {GPU_ROUNDING:.0%}."
+        )
     if not same_typst:
         notes.append("with another typst, the PDF is checked by its hash alone.")
-    replayed = list(replay(plan.studies, replays, seed))
+    playing = [study.playing for study in plan.studies]
+    replayed = run_pinned(plan.pin_instructions, replay, playing, replays, seed) if replays else []
     broken = dict.fromkeys(
         [*_broken_links(plan, jobs, records, same_typst), *filter(None, replayed)]
     )
@@ -73,7 +85,7 @@ def _broken_links(
         yield from check_runs_differ(study)
     yield from check_order(records)
     for job in (job for job in jobs if Path(job.receipt).exists()):
-        if job.rule == "experiment":
+        if job.rule in ("control", "experiment"):
             yield from check_seeds(job)
         elif job.rule in FOLLOWS_FROM:
             yield from recompute(job, same_typst)

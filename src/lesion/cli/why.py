@@ -7,6 +7,7 @@ from typing import Any
 
 import typer
 
+from lesion.audit.records import kept_text
 from lesion.audit.why import Node, why_claim, why_file
 from lesion.provenance.files import FORMAT
 from lesion.report.wording import settings_text
@@ -67,6 +68,10 @@ def _job_lines(node: Node) -> Iterator[str]:
     if brief := _brief(settings):
         yield f"settings: {brief}"
     yield f"code: {node['code']['fingerprint'][:12]}, of {len(node['code']['modules'])} modules"
+    if node["used"]:
+        yield f"used: {', '.join(node['used'])[:_SETTINGS_SHOWN]}"
+    if node["kept"]:
+        yield kept_text(node["kept"])
 
 
 def _brief(settings: dict[str, Any]) -> str:

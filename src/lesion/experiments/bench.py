@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,13 @@ class Reading:
         return self.values.reshape(len(self.found), self.values[0].size)[self.found]
 
 
+class Known(NamedTuple):
+    """What an earlier job found out about the control."""
+
+    unrepeatable: str | None
+    cue_hidden: np.ndarray | None
+
+
 @dataclass(frozen=True)
 class Bench:
     player: Player
@@ -46,6 +54,7 @@ class Bench:
     played: Trace | None = None
     """The control, if it has been played already."""
     hides_memory: bool = False
+    known: Known | None = None
     _last_read: dict[tuple[str, bytes], Reading] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -55,6 +64,8 @@ class Bench:
     @cached_property
     def unrepeatable(self) -> str | None:
         """Why no fork can be paired with the control, if playing it again turns out otherwise."""
+        if self.known:
+            return self.known.unrepeatable
         control, again = self.control, self.player.play(self.schedule)
         acted = first_difference(control.actions, again.actions, NEVER)
         if cause := _task_differs(control, again, np.where(acted == NEVER, control.length, acted)):
@@ -105,6 +116,8 @@ class Bench:
     @cached_property
     def cue_hidden(self) -> np.ndarray | None:
         """The episodes with a decision from memory, if a label or the twins can tell."""
+        if self.known:
+            return self.known.cue_hidden
         if self.control.shown is not None:
             return first_true(self.control.from_memory) != NEVER
         if not self.player.task.cues or self.unrepeatable or not self.yoke.exact:

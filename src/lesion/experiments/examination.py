@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +12,12 @@ from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import ANALYSES, Exhibit, Measure
 from lesion.experiments.lab import Lab
 from lesion.experiments.playing import Played, play_level
+from lesion.provenance.files import write_json
+from lesion.provenance.tables import write_groups, write_table
 from lesion.study.conditions import CONTROL, Analysis, Condition
 from lesion.study.sweeps import label, levels
 
+_LEVEL = ("level", pa.string())
 _MEASURES = pa.schema(
     [(name, pa.string()) for name in ("analysis", "level", "cue", "metric", "kind")]
     + [(name, pa.float64()) for name in ("value", "count", "spread")]
@@ -29,8 +33,10 @@ class Examination:
         self.exhibits: dict[str, Any] = {}
         self.levels: list[dict[str, Any]] = []
         """Every level that was asked for, with the reason if it is n/a."""
+
+    def run_control(self) -> None:
         with self._level("condition", CONTROL, {}, {}, None):
-            self._keep(CONTROL, "", Played(lab, lab, lab.test.control).columns())
+            self._keep(CONTROL, "", Played(self._lab, self._lab, self._lab.test.control).columns())
 
     def run_condition(self, name: str, condition: Condition) -> None:
         for level in levels(condition):
@@ -62,8 +68,15 @@ class Examination:
                     raise Unavailable(reason)
                 self._measures += [{**row, "analysis": name, "level": label(level)} for row in rows]
 
-    def schema(self) -> pa.Schema:
-        return pa.unify_schemas([rows.schema for rows in self.played.values()])
+    def write(self, folder: Path, notes: dict[str, Any]) -> None:
+        folder.mkdir(exist_ok=True)
+        tables = list(self.played.values())
+        schema = pa.unify_schemas([rows.schema for rows in tables] or [pa.schema([_LEVEL])])
+        write_groups(folder / "episodes.parquet", schema, self.played.items())
+        write_table(folder / "measures.parquet", self.measures())
+        told = any(rows["success"].null_count < len(rows) for rows in tables)
+        own = {"tells_success": told, "levels": self.levels, "exhibits": self.exhibits}
+        write_json(folder / "levels.json", notes | own)
 
     def measures(self) -> pa.Table:
         return pa.Table.from_pylist(self._measures, _MEASURES)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from lesion.errors import SettingError
+from lesion.errors import SettingError, blaming_users_code
 from lesion.parts import extend_import_path
 from lesion.plan.experiments import Experiment, check_experiments
+from lesion.plan.inputs import check_inputs
 from lesion.plan.limits import check_size
 from lesion.plan.registration import Standing, standing
 from lesion.plan.spelling import respelled
@@ -40,9 +41,10 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
     study = file.study(preset)
     import_path = list(dict.fromkeys([str(file.path.parent), "."]))
     extend_import_path(import_path)
-    with file.locating(preset):
+    with file.locating(preset), blaming_users_code():
         study = respelled(study)
         check_size(study)
+        check_inputs(study.inputs)
         tasks = Tasks(study)
         subjects = {
             name: check_subject(study, subject, tasks) for name, subject in study.subjects().items()

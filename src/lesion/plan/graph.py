@@ -1,63 +1,84 @@
 """The graph of jobs, and which of them are current."""
 
-from collections.abc import Iterable
-from functools import cache
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
-from lesion.provenance.files import file_hash
-from lesion.provenance.fingerprint import Fingerprints
+from lesion.plan.rules import rules
+from lesion.provenance.files import content_hash, json_bytes
 from lesion.provenance.job import Job
-from lesion.provenance.receipts import receipt_matches
+from lesion.provenance.receipts import Difference, differences
+from lesion.provenance.usage import Present
+
+Wildcards = Mapping[str, str]
+_WILDCARD = re.compile(r"\{(\w+)\}")
+_NAMING = ("preset", "study", "split", "agent", "run", "experiment")
+
+
+def label(rule: str, wildcards: Wildcards) -> str:
+    return f"{rule} {'/'.join(wildcards[key] for key in _NAMING if key in wildcards)}"
 
 
 class Graph:
     """Jobs are added in order, each after those that it reads from."""
 
-    def __init__(self, fingerprints: Fingerprints | None = None) -> None:
+    def __init__(self) -> None:
         self.jobs: dict[str, Job] = {}
+        self.present = Present()
         self._producers: dict[str, Job] = {}
-        self._fingerprints = fingerprints or Fingerprints()
-        self._code = cache(self._code_of)
-        self._hash = cache(file_hash)
+        self._under: dict[str, list[str]] = defaultdict(list)
         self._current: dict[str, bool] = {}
 
     def add(
         self,
         rule: str,
-        name: str,
-        *,
+        wildcards: Wildcards,
         settings: dict[str, Any],
-        inputs: dict[str, str],
-        outputs: dict[str, str],
-        receipt: str,
-        modules: Iterable[str] = (),
+        outside: Mapping[str, str] | None = None,
+        *,
+        studies: Iterable[str] = (),
         import_path: Iterable[str] = (),
         device: str = "cpu",
     ) -> Job:
-        """`modules` are those that the step imports by name, which no import statement shows."""
-        code, libraries = self._code(frozenset([f"lesion.steps.{rule}", *modules]))
+        """`outside` names the inputs that no job makes. A job of no one study makes an output that
+        has that wildcard for each of the `studies`."""
+        declared, inputs, outputs = rules()[rule], dict[str, str](), dict[str, str]()
+        for name, pattern in declared.inputs.items():
+            inputs |= {f"{key}{name}": path for key, path in self.made(pattern, wildcards).items()}
+        for name, pattern in declared.outputs.items():
+            if "{study}" in (path := _filled(pattern, wildcards)):
+                outputs |= {f"{one}/{name}": _filled(path, {"study": one}) for one in studies}
+            else:
+                outputs[name] = path
         job = Job(
             rule,
-            name,
+            label(rule, wildcards).partition(" ")[2],
             settings,
-            inputs,
+            {**inputs, **(outside or {})},
             outputs,
-            receipt,
-            code,
-            libraries,
+            _filled(declared.receipt, wildcards),
             list(import_path),
             device,
         )
         self.jobs[job.label] = job
-        self._producers |= dict.fromkeys([receipt, *outputs.values()], job)
+        for path in (job.receipt, *outputs.values()):
+            self._producers[path] = job
+            for folder in PurePosixPath(path).parents:
+                self._under[str(folder)].append(path)
         return job
 
-    def _code_of(self, roots: frozenset[str]) -> tuple[dict[str, dict[str, str]], list[str]]:
-        code = {
-            module: {"path": str(source.path), "file": source.file_hash, "tree": source.tree_hash}
-            for module, source in self._fingerprints.of(roots).items()
-        }
-        return code, self._fingerprints.libraries(list(roots))
+    def made(self, pattern: str, wildcards: Wildcards) -> dict[str, str]:
+        """The paths of that pattern which some job makes, by the values of its other wildcards,
+        each followed by a slash."""
+        path = _filled(pattern, wildcards)
+        start, *rest = _WILDCARD.split(path)
+        if not rest:
+            return {"": path} if path in self._producers else {}
+        regex = re.compile("([^/]+)".join(map(re.escape, [start, *rest[1::2]])))
+        found = map(regex.fullmatch, self._under[start.rpartition("/")[0]])
+        return {"/".join([*match.groups(), ""]): match[0] for match in found if match}
 
     def producer(self, path: str) -> Job | None:
         return self._producers.get(path)
@@ -66,11 +87,21 @@ class Graph:
         found = filter(None, map(self.producer, job.inputs.values()))
         return list({earlier.label: earlier for earlier in found}.values())
 
+    def differences(self, job: Job) -> list[Difference]:
+        """Between the job and its receipt. A split counts as it will be written."""
+        return differences(job, self.present, self.splits_of(job))
+
+    def splits_of(self, job: Job) -> dict[str, str]:
+        """The hashes of the splits that it reads, which are known before they are written."""
+        splits = (one for one in self.before(job) if one.rule == "split")
+        return {one.outputs["split"]: content_hash(json_bytes(one.settings)) for one in splits}
+
     def is_current(self, job: Job) -> bool:
-        """Its receipt matches, and so do those of all jobs before it."""
+        """Its receipt matches, and so do those of all jobs before it. Training outlasts a split
+        that is only written again."""
         if job.label not in self._current:
-            upstream = all(self.is_current(earlier) for earlier in self.before(job))
-            self._current[job.label] = upstream and receipt_matches(job, self._hash)
+            upstream = job.rule == "train" or all(map(self.is_current, self.before(job)))
+            self._current[job.label] = upstream and not self.differences(job)
         return self._current[job.label]
 
     def rule_edges(self) -> dict[str, list[str]]:
@@ -79,3 +110,7 @@ class Graph:
         for job in self.jobs.values():
             edges.setdefault(job.rule, {}).update({one.rule: None for one in self.before(job)})
         return {rule: list(earlier) for rule, earlier in edges.items()}
+
+
+def _filled(pattern: str, wildcards: Wildcards) -> str:
+    return _WILDCARD.sub(lambda match: wildcards.get(match[1], match[0]), pattern)

@@ -1,15 +1,17 @@
-"""Checks an agent that comes from outside, and finds its runs' files and its code."""
+"""Checks an agent that comes from outside, and finds its runs' files."""
 
 import glob
 import re
 from dataclasses import dataclass, field
+from importlib.util import decode_source
 from pathlib import Path
+from symtable import symtable
 
 from lesion.agents.blueprint import Blueprint
 from lesion.agents.sb3_zip import NOT_NORMALIZED, Sb3Zip, is_sb3
 from lesion.errors import LesionError, SettingError, unknown
-from lesion.experiments.locked import CHECKPOINT_LOADER, SB3_LOADER
-from lesion.provenance.fingerprint import defined_names, locate
+from lesion.parts import locate
+from lesion.plan.inputs import check_outside_results
 from lesion.study.agents import AgentSettings
 from lesion.study.fields import blame
 from lesion.tasks.base import Task
@@ -24,7 +26,6 @@ class Origin:
     """Where an agent's runs come from."""
 
     runs: dict[int, Files]
-    modules: list[str]
     blueprints: list[Blueprint] = field(default_factory=list)
     """Of those that are lesion's networks."""
     stateful: bool = True
@@ -37,13 +38,14 @@ def check_outside(agent: AgentSettings, task: Task) -> Origin:
     runs = {run: {"file": file} for run, file in enumerate(files)}
     paths = [Path(file) for file in files]
     if agent.adapter:
-        return Origin(runs or {0: {}}, [_adapter_module(agent.adapter)])
+        _check_adapter(agent.adapter)
+        return Origin(runs or {0: {}})
     if all(map(is_sb3, paths)):
         return _zips(runs, paths, agent.normalize, task)
     if agent.normalize:
         raise SettingError(("normalize",), "this applies only to Stable-Baselines3 zips.")
     with blame("load"):
-        return Origin(runs, [CHECKPOINT_LOADER], [_stored_blueprint(path, task) for path in paths])
+        return Origin(runs, [_stored_blueprint(path, task) for path in paths])
 
 
 def find_files(pattern: str) -> list[str]:
@@ -53,8 +55,7 @@ def find_files(pattern: str) -> list[str]:
     if not files:
         raise LesionError(f"no file matches '{pattern}' (paths start at the project folder).")
     for path in map(Path, files):
-        if path.resolve().is_relative_to(Path("results").resolve()):
-            raise LesionError(f"{path} may be replaced by this workflow; load a copy of it.")
+        check_outside_results(path)
     folders = [Path(path).parent for path in files if re.fullmatch(_CHECKPOINT, Path(path).name)]
     if len(set(folders)) < len(folders):
         raise LesionError(f"'{pattern}' matches several checkpoints of one run; keep one a run.")
@@ -80,11 +81,10 @@ def _zips(runs: dict[int, Files], paths: list[Path], normalize: str | None, task
                 raise LesionError(f"this gives {counts}; give one for all, or one for each.")
         for run, files in runs.items():
             files["normalize"] = statistics[run % len(statistics)]
-    modules = [SB3_LOADER, *(module for one in zips for module in one.modules)]
-    return Origin(runs, modules, stateful=zips[0].recurrent)
+    return Origin(runs, stateful=zips[0].recurrent)
 
 
-def _adapter_module(reference: str) -> str:
+def _check_adapter(reference: str) -> None:
     """Found, not imported: it may import torch."""
     module, _, name = reference.partition(":")
     if locate(module) is None:
@@ -95,10 +95,24 @@ def _adapter_module(reference: str) -> str:
         raise SettingError(
             ("adapter",), f"{cause} Put it in the project folder or beside the study."
         )
-    names = defined_names(module)
+    names = _defined_names(module)
     if names is not None and name.partition(".")[0] not in names:
         raise SettingError(("adapter",), unknown(f"name in {module}:", name, names))
-    return module
+
+
+def _defined_names(module: str) -> list[str] | None:
+    """The names that a module binds at its top, or None if only running it can tell."""
+    origin = getattr(locate(module), "origin", None) or ""
+    if not origin.endswith(".py"):
+        return None
+    text = decode_source(Path(origin).read_bytes())
+    try:
+        symbols = symtable(text, origin, "exec").get_symbols()
+    except SyntaxError as error:
+        raise LesionError(f"{origin}:{error.lineno}: {error.msg}.") from None
+    if "import *" in text or "__getattr__" in text or "globals()" in text:
+        return None
+    return [one.get_name() for one in symbols if one.is_local()]
 
 
 def _stored_blueprint(path: Path, task: Task) -> Blueprint:

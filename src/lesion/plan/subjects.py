@@ -1,4 +1,4 @@
-"""Checks a study's task and agents, and finds each agent's runs and code."""
+"""Checks a study's task and agents, and finds each agent's runs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,6 @@ from lesion.agents.blueprint import Blueprint
 from lesion.builtin import TASKS
 from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
-from lesion.experiments.locked import CHECKPOINT_LOADER
 from lesion.plan.limits import check_options
 from lesion.plan.outside import Files, Origin, check_outside
 from lesion.study.conditions import EPISODE_COLUMNS, STANDARD_METRICS
@@ -19,7 +18,7 @@ from lesion.study.model import Study, Subject
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
 from lesion.tasks.labels import LabelsFailed
-from lesion.tasks.opening import open_task, task_modules
+from lesion.tasks.opening import open_task
 from lesion.tasks.spaces import flat_size
 
 
@@ -30,7 +29,6 @@ class Tasks:
         self._opened: dict[str, Task] = {}
         self.base = self.open(study.task, ("task", "options"))
         _check_metrics(study.task, self.base)
-        self.modules = task_modules(study.task)
 
     def open(self, settings: TaskSettings, options_at: Keys) -> Task:
         """`options_at` is where the options that may be wrong stand in the study."""
@@ -63,9 +61,6 @@ class CheckedSubject:
     runs: dict[int, Files]
     """Each run's seed, with its files if it is loaded."""
     abilities: Abilities
-    modules: list[str]
-    """The code that the agent acts by."""
-    task_modules: list[str]
     reach: int | None
     """The length of its window, if its memory is one."""
     cue_distance: int | None
@@ -94,13 +89,10 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
     with blame("agents", subject.base):
         if agent.trained:
             runs: dict[int, Files] = {seed: {} for seed in study.seeds}
-            origin = Origin(runs, [CHECKPOINT_LOADER], [Blueprint.of(agent, task)])
+            origin = Origin(runs, [Blueprint.of(agent, task)])
         else:
             origin = check_outside(agent, task)
     blueprints = origin.blueprints
-    modules = origin.modules + [
-        type(part).__module__ for b in blueprints for part in (b.declaration(), b.encoding())
-    ]
     sites = _sites(blueprints[0]) if blueprints else (STATE,) * origin.stateful
     if STATE not in sites and task.observed_history.stacks:
         sites = (STATE, *sites)
@@ -110,8 +102,6 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
         subject,
         origin.runs,
         abilities,
-        modules,
-        tasks.modules,
         reach,
         task.cue_distance,
         [str(cue) for cue in task.cues],

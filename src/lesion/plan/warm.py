@@ -9,11 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-# Sums split over threads round differently, and results must not depend on `--cores`.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-
-def start_server(local: bool) -> None:
+def start_server(local: bool, environment: dict[str, str]) -> None:
     """The server lives as long as this process. Without one, each job starts its own process."""
     os.environ.pop("LESION_SERVER", None)
     # Elsewhere, system libraries do not survive a fork.
@@ -33,7 +30,7 @@ def start_server(local: bool) -> None:
             command,
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env={**os.environ, **_ONE_THREAD},
+            env={**os.environ, **environment},
         )
     os.environ["LESION_SERVER"] = address
     atexit.register(_end, server)

@@ -1,200 +1,245 @@
-"""Tells Snakemake which jobs are stale.
+"""What the Snakefile and its rules ask of the plan.
 
-Snakemake judges by modification times, which a clone, a pull or a `touch` upsets.
-So receipts decide, and the times are made to agree: a current job's inputs are
-`ancient`, and a stale job gets one more input that is newer than its outputs.
+Snakemake judges by modification times, which a clone, a pull or a `touch` upsets. So every input
+is `ancient`, receipts decide what is stale, and a stale job is forced.
 """
 
 import atexit
 import os
 import sys
-import time
-import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from snakemake.io import ancient
+from snakemake.io import ancient, report
 
+from lesion.bundled import CAPTIONS, PACKAGE
 from lesion.errors import LesionError
+from lesion.plan import dvc
 from lesion.plan.devices import gpu_count
+from lesion.plan.graph import label
+from lesion.plan.pinning import job_environment
 from lesion.plan.project import Plan
+from lesion.plan.retraining import Retraining
+from lesion.plan.snakemake_internals import Internals
 from lesion.plan.warm import start_server
-from lesion.provenance import fingerprint
-from lesion.provenance.files import data_hash, file_hash, write_atomically
-from lesion.provenance.fingerprint import Fingerprints
+from lesion.provenance.files import data_hash, storage_errors, write_atomically
 from lesion.provenance.job import Job
 from lesion.provenance.lock import SCRATCH, lock_project
-from lesion.provenance.receipts import receipt_matches
+from lesion.provenance.receipts import differences
+from lesion.provenance.usage import Present
+from lesion.provenance.workspace import mark_forced
 
-_CLIENT = Path(__file__).parents[1] / "steps" / "launch" / "client.py"
-_WILDCARDS = ("preset", "study", "split", "agent", "run")
-_CLOCK_SLACK = 2  # seconds; some file systems keep times no finer
+_CLIENT = PACKAGE / "steps" / "launch" / "client.py"
+_AUTO = "LESION_AUTO_DEVICE"
+Function = Callable[[Any], Any]
+"""Of a job's wildcards."""
 
 
 class Flow:
-    """What the Snakefile and its rules ask of the plan."""
-
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self._workflow = workflow
-        fingerprints = Fingerprints(SCRATCH / f"parsed-{file_hash(Path(fingerprint.__file__))[:8]}")
-        try:
-            self.plan = Plan(dict(config), fingerprints)
-        except LesionError as error:
-            _stop(str(error))
-        fingerprints.save()
-        self.preset, self.suffix = self.plan.preset, self.plan.suffix
-        self.step = [sys.executable, "-I", "-S", str(_CLIENT)]
-        on_gpu = any(job.device != "cpu" for job in self.plan.graph.jobs.values())
-        if on_gpu and workflow.local_exec and "gpu" not in workflow.global_resources:
-            workflow.register_resource("gpu", max(1, gpu_count()))
+        self._snakemake = Internals(workflow)
+        sys.dont_write_bytecode = True  # planning imports users' modules, and is to change nothing
+        with _stopping():
+            self.plan = Plan(dict(config))
+        self.preset, self._graph = self.plan.preset, self.plan.graph
+        self._retraining = Retraining(self._graph, self.preset)
+        self._environment = job_environment(self.plan.pin_instructions)
+        self._target, self._told = "results/", set[str]()
 
-    def inputs(self, rule: str) -> Callable[[Any], list[Any]]:
+    def made(self, pattern: str) -> Function:
+        """Snakemake would delete a declared folder before its job, so its receipt stands in."""
+
+        def function(wildcards: Any) -> list[Any]:
+            paths = self._graph.made(pattern, dict(wildcards.items())).values()
+            return [ancient(self._declared(path)) for path in paths]
+
+        return function
+
+    def outside(self, rule: str) -> Function:
+        """Snakemake asks this of each job that the targets need, so a stale one is forced here."""
+
         def function(wildcards: Any) -> list[Any]:
             job = self._job(rule, wildcards)
-            paths = list(dict.fromkeys(map(self._declared, job.inputs.values())))
-            if not self._workflow.is_main_process:
-                return paths
-            if self.plan.graph.is_current(job):
-                return [ancient(path) for path in paths]
-            self._backdate(job)
-            return [*paths, str(self._trigger)]
+            if self._snakemake.is_main and (
+                job.label in self._forced or not self._graph.is_current(job)
+            ):
+                self._schedule(job)
+            paths = [path for path in job.inputs.values() if not self._graph.producer(path)]
+            return list(map(ancient, [*paths, *job.settings.get("inputs", [])]))
 
         return function
 
-    def ticket(self, rule: str) -> Callable[[Any], str]:
-        """The file that tells a job's process what to do, as it was planned."""
+    def step(self, rule: str) -> Function:
+        """The command. Its ticket is a file that tells the process what was planned."""
 
-        def function(wildcards: Any) -> str:
-            if self._workflow.dryrun:
-                return "ticket"
-            job = self._job(rule, wildcards)
-            content = replace(job, device=_device(job)).to_json()
-            path = SCRATCH / "jobs" / f"{data_hash(content.decode())[:24]}.json"
-            if not path.exists():
-                write_atomically(path, content)
-            return str(path)
+        def function(wildcards: Any) -> list[str]:
+            job, ticket = self._job(rule, wildcards), Path("TICKET")
+            if not self._snakemake.is_main or (
+                self._snakemake.is_run and not self._snakemake.is_dry
+            ):
+                content = replace(job, device=self._device(job)).to_json()
+                ticket = SCRATCH / "jobs" / f"{data_hash(content.decode())[:24]}.json"
+                with _stopping():
+                    if not ticket.exists():
+                        write_atomically(ticket, content)
+            variables = [f"{name}={value}" for name, value in self._environment.items()]
+            return ["env", *variables, sys.executable, "-I", "-S", str(_CLIENT), str(ticket)]
 
         return function
 
-    def gpus(self, rule: str) -> Callable[[Any], int]:
+    def gpus(self, rule: str) -> Function:
         """A job's share of the resource `gpu`."""
+        return lambda wildcards: int(self._device(self._job(rule, wildcards)) == "cuda")
 
-        def function(wildcards: Any) -> int:
-            return int(_device(self._job(rule, wildcards)) == "cuda")
+    def per_attempt(self, first: int, growth: int = 2) -> Callable[..., int]:
+        """A resource that grows each time a cluster tries a job again."""
+        return lambda wildcards, attempt: first * growth ** (attempt - 1)
 
-        return function
+    def suffixed(self, pattern: str) -> str:
+        return pattern.replace("{suffix}", self.plan.suffix)
 
     def results(self, wildcards: Any) -> list[str]:
         """The last files of each study under `results/`."""
         ends = [job for jobs in self.plan.studies for job in (jobs.claims, jobs.selection)]
         return [job.receipt for job in ends]
 
-    def report(self, wildcards: Any) -> str:
+    def published(self, wildcards: Any) -> list[Any]:
+        """The PDF; and for `snakemake --report` the figures, once it is known which there are."""
+        self._target = "reports/"
         # At exit, because a run with nothing to do skips `onsuccess`.
         atexit.unregister(self._announce)
         atexit.register(self._announce)
-        return self.plan.pdf.outputs["pdf"]
-
-    def figures(self, wildcards: Any) -> list[str]:
-        """For `snakemake --report`. Which figures there are is known only once they are drawn."""
-        if not self.plan.graph.is_current(self.plan.pdf):
-            return []
-        folders = (Path(jobs.figures.outputs["figures"]) for jobs in self.plan.studies)
-        return [str(path) for folder in folders for path in sorted(folder.glob("*.svg"))]
+        drawn = not self._snakemake.is_run and self._graph.is_current(self.plan.pdf)
+        folders = [Path(jobs.figures.outputs["figures"]) for jobs in self.plan.studies if drawn]
+        figures = [path for folder in folders for path in sorted(folder.glob("*.svg"))]
+        return [self.plan.pdf.outputs["pdf"], *map(_captioned, figures)]
 
     def start(self) -> None:
         """Called once before the first job."""
-        try:
+        atexit.unregister(self._announce)
+        with _stopping():
             self._lock = lock_project()
             self._check_devices()
-        except LesionError as error:
-            atexit.unregister(self._announce)
-            _stop(str(error))
+            mark_forced(job for job in self._training() if job.label in self._forced)
+            for path in PACKAGE.rglob("*.py"):  # once, rather than in every job
+                self._graph.present.fingerprints.of(path)
+            self._graph.present.fingerprints.save()
+        if self._target == "reports/":
+            atexit.register(self._announce)
         self._guard_training()
-        self._warn_if_not_pulled()
-        self._warn_about_agents()
+        self._warn()
         # A cluster's job inherits the environment, and must not find a server in it.
-        start_server(self._workflow.local_exec)
+        start_server(self._snakemake.is_local, self._environment)
+
+    @cached_property
+    def _forced(self) -> set[str]:
+        """The jobs that the user forces, and all that follow from them.
+
+        Each stage of DVC forces its own part, or the report's would train everything again.
+        """
+        (rules, files), by_dvc = self._snakemake.forced(), dvc.is_forcing()
+        forced: set[str] = set()
+        for job in self._graph.jobs.values():
+            named = job.rule in rules or not files.isdisjoint([job.receipt, *job.outputs.values()])
+            follows = forced and any(one.label in forced for one in self._graph.before(job))
+            if named or follows or (by_dvc and job.receipt.startswith(self._target)):
+                forced.add(job.label)
+        return forced
+
+    def _schedule(self, job: Job) -> None:
+        self._snakemake.force(job.receipt)
+        if not self._snakemake.is_run:
+            return
+        if self._snakemake.is_local and self._device(job) == "cuda":
+            self._snakemake.offer("gpu", max(1, gpu_count()))
+        if job.rule == "train" and (agent := job.name.rpartition("/")[0]) not in self._told:
+            self._told.add(agent)
+            self._say_why(
+                agent, [one for one in self._training() if one.name.startswith(f"{agent}/")]
+            )
+
+    def _say_why(self, agent: str, runs: list[Job]) -> None:
+        seeds: dict[str, list[str]] = {}
+        for job in runs:
+            forced = "it is forced." if job.label in self._forced else None
+            if cause := forced if self._graph.is_current(job) else self._retraining.cause(job):
+                seeds.setdefault(cause, []).append(job.name.rpartition("/")[2])
+        for cause, own in seeds.items():
+            print(
+                f"will retrain {agent}, run{'s' * (len(own) > 1)} {', '.join(own)}: {cause}",
+                file=sys.stderr,
+            )
+
+    def _training(self) -> Iterator[Job]:
+        return (job for jobs in self.plan.studies for job in jobs.training.values())
+
+    def _device(self, job: Job) -> str:
+        """`auto` is settled where the workflow starts, and a cluster's jobs inherit that, so that
+        none takes a GPU that it has not asked for."""
+        if job.device != "auto":
+            return job.device
+        if self._snakemake.is_main:
+            os.environ[_AUTO] = "cuda" if gpu_count() else "cpu"
+        return os.environ.get(_AUTO, "cpu")
 
     def _guard_training(self) -> None:
         """When a cluster's job fails, Snakemake deletes the receipt of the training before it."""
-        for job in (job for jobs in self.plan.studies for job in jobs.training.values()):
+        for job in self._training():
             if (path := Path(job.receipt).absolute()).exists():
                 atexit.register(_put_back, path, path.read_bytes())
 
     def _check_devices(self) -> None:
         """A cluster's GPUs are not the submitting machine's, so there each job checks."""
-        graph = self.plan.graph
-        wanted = {job.device for job in graph.jobs.values() if not graph.is_current(job)}
-        if "cuda" in wanted and self._workflow.local_exec and not gpu_count():
+        wanted = {
+            job.device for job in self._graph.jobs.values() if not self._graph.is_current(job)
+        }
+        if "cuda" in wanted and self._snakemake.is_local and not gpu_count():
             raise LesionError(
                 "device is cuda, but torch finds no GPU here. Set it to auto or cpu, as with "
                 "--config device=cpu; or install a build of torch with CUDA."
             )
 
-    def _job(self, rule: str, wildcards: Any) -> Job:
-        name = "/".join(wildcards[key] for key in _WILDCARDS if key in wildcards.keys())  # noqa: SIM118
-        if f"{rule} {name}" not in self.plan.graph.jobs:
-            _stop(f"the configured studies have no job '{rule} {name}'.")
-        return self.plan.graph.jobs[f"{rule} {name}"]
-
     def _declared(self, path: str) -> str:
-        """Snakemake would delete a declared folder before its job, so its receipt stands in."""
-        producer = self.plan.graph.producer(path)
-        return producer.receipt if producer and not Path(path).suffix else path
+        job = self._graph.producer(path)
+        return job.receipt if job and not Path(path).suffix else path
 
-    @cached_property
-    def _trigger(self) -> Path:
-        """New in name and content each time, or Snakemake would know its checksum."""
-        path = SCRATCH / "triggers" / uuid.uuid4().hex
-        write_atomically(path, path.name.encode())
-        atexit.register(path.unlink, missing_ok=True)
-        return path
-
-    def _backdate(self, job: Job) -> None:
-        earlier = min(time.time(), self._trigger.stat().st_mtime) - _CLOCK_SLACK
-        for path in map(Path, (job.receipt, *job.outputs.values())):
-            if path.is_file() and path.stat().st_mtime > earlier:
-                os.utime(path, (earlier, earlier))
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        name = label(rule, dict(wildcards.items()))
+        with _stopping():
+            if name not in self._graph.jobs:
+                raise LesionError(f"the configured studies have no job '{name}'.")
+        return self._graph.jobs[name]
 
     def _announce(self) -> None:
-        executed = self._workflow.executor_plugin is not None and not self._workflow.dryrun
-        if executed and self._workflow.is_main_process:
-            graph = self.plan.graph
-            if all(graph.is_current(job) or receipt_matches(job) for job in graph.jobs.values()):
+        if self._snakemake.is_run and not self._snakemake.is_dry:
+            present, jobs = Present(), self._graph.jobs.values()
+            if all(self._graph.is_current(job) or not differences(job, present) for job in jobs):
                 print(self.plan.pdf.outputs["pdf"], flush=True)
 
-    def _warn_about_agents(self) -> None:
-        """Only about those that are to be examined now."""
-        warnings = (
+    def _warn(self) -> None:
+        """Of agents, only about those that are to be examined now."""
+        warnings = [
             jobs.checked.warnings.get(run.partition("/")[0])
             for jobs in self.plan.studies
-            for run, job in jobs.experiments.items()
-            if not self.plan.graph.is_current(job)
-        )
+            for run, job in jobs.controls.items()
+            if not self._graph.is_current(job)
+        ]
+        warnings += [
+            f"dvc.lock pins {folder}, but it is not here, so it is being computed again. To reuse "
+            "it, stop now and run `dvc pull`."
+            for folder in dvc.not_pulled(f"results/{jobs.name}" for jobs in self.plan.studies)
+        ]
         for warning in dict.fromkeys(filter(None, warnings)):
             print(f"warning: {warning}", file=sys.stderr)
 
-    def _warn_if_not_pulled(self) -> None:
-        lock, config = Path("dvc.lock"), sorted(Path(".dvc").glob("config*"))
-        if not (lock.exists() and any("remote " in path.read_text() for path in config)):
-            return
-        for folder in (f"results/{jobs.name}" for jobs in self.plan.studies):
-            if f"path: {folder}\n" in lock.read_text() and not Path(folder, "receipts").exists():
-                print(
-                    f"warning: dvc.lock pins {folder}, but it is not here, so it is being "
-                    "computed again. To reuse it, stop now and run `dvc pull`.",
-                    file=sys.stderr,
-                )
 
-
-def _device(job: Job) -> str:
-    """Settled here, so that a job never takes a GPU that it has not asked for."""
-    return job.device if job.device != "auto" else "cuda" if gpu_count() else "cpu"
+def _captioned(figure: Path) -> Any:
+    caption, labels = str(CAPTIONS / "figure.rst"), {"result": f"figure: {figure.stem}"}
+    return report(str(figure), caption=caption, category=figure.parent.name, labels=labels)
 
 
 def _put_back(path: Path, content: bytes) -> None:
@@ -203,6 +248,12 @@ def _put_back(path: Path, content: bytes) -> None:
             write_atomically(path, content)
 
 
-def _stop(message: str) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
-    raise SystemExit(2)
+@contextmanager
+def _stopping() -> Iterator[None]:
+    """One message, where Snakemake would print a traceback."""
+    try:
+        with storage_errors():
+            yield
+    except LesionError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None

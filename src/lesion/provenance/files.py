@@ -1,15 +1,22 @@
 """Hashing, atomic writes and versioned JSON."""
 
+import errno
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from lesion.errors import LesionError
 
 FORMAT = 1
-"""The version of everything a run stores."""
+"""The version of what a run stores, but for its receipts."""
+NEWEST_FORMAT = 2
+"""That of receipts. The splits' bytes are a cause of training, so their format cannot rise."""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 def file_hash(path: Path) -> str:
@@ -17,9 +24,13 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def data_hash(data: Any) -> str:
     """Order counts: it decides the order of rows and figures."""
-    return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+    return content_hash(json.dumps(data).encode())
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -33,9 +44,32 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, data: dict[str, Any]) -> None:
-    text = json.dumps({"format": FORMAT, **data}, indent=2, ensure_ascii=False, allow_nan=False)
-    write_atomically(path, (text + "\n").encode())
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """Turns what a file system cannot do into a message."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            remedy = "Nothing finished is lost: make room, then run the same command."
+        elif error.errno in (errno.EROFS, errno.EACCES):
+            place = error.filename or "this folder"
+            raise LesionError(f"{place} cannot be opened or written ({error.strerror}).") from None
+        elif error.errno in _NO_LOCKS:
+            remedy = "lesion needs flock: mount the file system with it, or work on another."
+        else:
+            raise
+        action = "locked" if error.errno in _NO_LOCKS else "written"
+        raise LesionError(f"a file could not be {action} ({error.strerror}). {remedy}") from None
+
+
+def json_bytes(data: dict[str, Any], version: int = FORMAT) -> bytes:
+    text = json.dumps({"format": version, **data}, indent=2, ensure_ascii=False, allow_nan=False)
+    return (text + "\n").encode()
+
+
+def write_json(path: Path, data: dict[str, Any], version: int = FORMAT) -> None:
+    write_atomically(path, json_bytes(data, version))
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -45,7 +79,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def check_format(path: Path, version: int) -> None:
-    if version > FORMAT:
+    if version > NEWEST_FORMAT:
         raise LesionError(
-            f"{path} has format {version}, but this lesion reads up to {FORMAT}. Upgrade lesion."
+            f"{path} has format {version}, but this lesion reads up to {NEWEST_FORMAT}. "
+            "Upgrade lesion."
         )

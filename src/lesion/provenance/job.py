@@ -16,10 +16,6 @@ class Job:
     """Files and folders, by the name under which the step reads them."""
     outputs: dict[str, str]
     receipt: str
-    code: dict[str, dict[str, str]]
-    """For each module: its path, file hash and syntax-tree hash when the job was planned."""
-    libraries: list[str]
-    """What that code imports from installed libraries."""
     import_path: list[str]
     """Folders whose modules the study may name."""
     device: str = "cpu"

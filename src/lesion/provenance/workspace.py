@@ -3,15 +3,16 @@
 import fcntl
 import shutil
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from lesion.provenance.files import data_hash
+from lesion.provenance.files import data_hash, write_atomically
 from lesion.provenance.job import Job
 from lesion.provenance.receipts import receipt_matches, write_receipt
+from lesion.provenance.usage import Present, Uses, changed_uses, read_journal
 
 # Beside the results, so that a rename reaches them, but outside what DVC tracks.
 WORK = Path("results/.work")
@@ -24,14 +25,23 @@ class Workspace:
         self._home = WORK / job.rule / job.name
         # What a killed job left is of use only to a job with the same causes.
         self.folder = self._home / data_hash(causes)[:16]
+        self._receipt, self.journal = self.folder / "finished", self.folder / "used"
+        if self._uses_have_changed():
+            self._clear()
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._receipt = self.folder / "finished"
+
+    def _uses_have_changed(self) -> bool:
+        """Since an earlier attempt. One under another lesion is not resumed, installed or not."""
+        uses: dict[str, Uses] = {"code": {}, "files": {}}
+        for kind, key, found in read_journal(self.journal):
+            uses[kind][key] = found
+        return bool(changed_uses(uses, Present(), self._job.import_path, training=False))
 
     def output(self, name: str) -> Path:
         """Where to write the job's output `name`."""
         return self.folder / f"{name}{Path(self._job.outputs[name]).suffix}"
 
-    def publish(self) -> None:
+    def publish(self, uses: dict[str, Uses]) -> None:
         """Write the receipt beside the outputs, then move them all into place.
 
         Once that receipt exists the work is finished, and `recover` can do the rest.
@@ -40,7 +50,7 @@ class Workspace:
             partial.unlink()
         staged = {path: self.output(name) for name, path in self._job.outputs.items()}
         with _uninterrupted():
-            write_receipt(self._job, self._causes, staged, self._receipt)
+            write_receipt(self._job, self._causes | uses, staged, self._receipt)
             self._move_in()
         self._clear()
 
@@ -71,6 +81,18 @@ class Workspace:
         """In one step: half of a training's scratch files would pass for a point to resume from."""
         self.folder.rename(mkdtemp(dir=self._home))
         shutil.rmtree(self._home)
+
+
+def mark_forced(jobs: Iterable[Job]) -> None:
+    """These are to run even if they are current; no others are."""
+    for marker in WORK.glob("train/*/*/*/*.forced"):
+        marker.unlink()
+    for job in jobs:
+        write_atomically(forced_marker(job), b"")
+
+
+def forced_marker(job: Job) -> Path:
+    return WORK / job.rule / f"{job.name}.forced"
 
 
 @contextmanager

@@ -80,7 +80,7 @@ class Results:
     def versions(self) -> dict[str, set[str]]:
         """From the receipts: those that made the results, which may not be those installed now."""
         found: dict[str, set[str]] = {}
-        for path in (path for name, path in self.files.items() if name.startswith("receipt/")):
+        for path in (path for name, path in self.files.items() if name.endswith("_receipt")):
             for library, version in read_json(path)["versions"].items():
                 found.setdefault(library, set()).add(version)
         return found

@@ -117,6 +117,8 @@ def _study(order: Order, agent: dict[str, Any]) -> dict[str, Any]:
         "evaluation": {"actions": "sampled" if order.sampled else "greedy"},
         "agents": {AGENT: agent},
     }
+    if included := [name for name in map(_place_of, order.include) if name != "."]:
+        study["inputs"] = included
     if order.baseline:
         study["agents"]["none"] = {"memory": "none"}
         study["training"] = {"steps": order.baseline, "episodes": 32}
@@ -143,9 +145,13 @@ def _gather(order: Order, draft: Path) -> dict[str, Any]:
         modules += Sb3Zip(path).modules
     copy_modules(modules, [Path(), *(script.parent for script in scripts)], draft)
     for path in order.include:
-        inside = not path.is_absolute() and ".." not in path.parts
-        copy(path, draft / (path if inside else path.name))
+        copy(path, draft / _place_of(path))
     return agent
+
+
+def _place_of(included: Path) -> str:
+    inside = not included.is_absolute() and ".." not in included.parts
+    return included.as_posix() if inside else included.name
 
 
 def _is_script(name: str) -> bool:

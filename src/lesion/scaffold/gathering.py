@@ -1,13 +1,15 @@
 """Copies a user's agents and modules into a study folder, so that it stands alone."""
 
+import ast
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from lesion.bundled import is_library
 from lesion.errors import LesionError
+from lesion.parts import locate
 from lesion.plan.outside import find_files
-from lesion.provenance.fingerprint import Fingerprints
 
 
 def named_files(patterns: Iterable[str]) -> list[Path]:
@@ -34,18 +36,40 @@ def copy_files(files: list[Path], draft: Path, folder: str) -> str:
 
 
 def copy_modules(modules: list[str], folders: list[Path], draft: Path) -> None:
-    """Those of them, and of what they import, that lie in `folders`; a package goes whole."""
-    folders, path = [folder.resolve() for folder in folders], list(sys.path)
-    sys.path += map(str, folders)
-    try:
-        sources = Fingerprints().of(modules)
-    finally:
-        sys.path[:] = path
-    for name, source in sources.items():
-        top = name.partition(".")[0]
-        for found in (folder / own for folder in folders for own in (top, f"{top}.py")):
-            if source.path.is_relative_to(found) and top != "lesion":
+    """Those of them, and of what their import statements name, that lie in `folders`. A package
+    goes whole."""
+    pending, seen = (
+        [name.partition(".")[0] for name in modules],
+        {"lesion", *sys.stdlib_module_names},
+    )
+    while pending:
+        if (top := pending.pop()) in seen:
+            continue
+        seen.add(top)
+        if is_library(getattr(locate(top), "origin", None) or ""):
+            continue
+        places = (folder / name for folder in folders for name in (f"{top}.py", top))
+        for found in (place for place in places if place.exists()):
+            if (
+                sources := list(found.rglob("*.py"))
+                if found.is_dir()
+                else [found] * (found.suffix == ".py")
+            ):
                 copy(found, draft / found.name)
+                pending += [name for source in sources for name in _imported(source)]
+                break
+
+
+def _imported(source: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(source.read_bytes())
+    except SyntaxError:  # it is reported if it is ever imported
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
 
 
 def copy(source: Path, target: Path) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -28,7 +28,7 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     safe.to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
 
 
-def read_csv(path: Path) -> pd.DataFrame:
+def read_csv(path: Path | BinaryIO) -> pd.DataFrame:
     """Names stay text, even `NA` or `1`."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
     for name, cells in table.items():

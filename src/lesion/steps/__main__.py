@@ -1,9 +1,15 @@
-"""Runs one job in a process of its own: `python -m lesion.steps TICKET LOG`."""
+"""Runs one job in a process of its own: `python -m lesion.steps TICKET LOG CONNECTION`."""
 
+import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from lesion.provenance.job import Job
 from lesion.steps.launch.job import main
 
-sys.exit(main(Job.from_json(Path(sys.argv[1]).read_bytes()), sys.argv[2]))
+with socket.socket(fileno=int(sys.argv[3])) as client:
+    client.set_inheritable(False)
+    status = main(Job.from_json(Path(sys.argv[1]).read_bytes()), sys.argv[2])
+    with suppress(OSError):  # the client was killed, and the work is done all the same
+        client.send(bytes([status]))

@@ -15,7 +15,7 @@ from lesion.study.task import TaskSettings
 def run(job: Context) -> None:
     folder = job.outputs["audit"]
     folder.mkdir(exist_ok=True)
-    splits = {name: job.split(name) for name in job.inputs}
+    splits = {name: job.split(name) for name in ("train", "validation", "test")}
     train = splits["train"] if job.settings["trains"] else range(0)
     audits, pictures = {}, None
     for variant, settings in job.settings["tasks"].items():

@@ -21,6 +21,11 @@ class Context:
         split = read_json(self.inputs[name])
         return range(split["start"], split["stop"])
 
+    def each(self, name: str) -> dict[str, Path]:
+        """The inputs of a pattern with wildcards, by their values, such as `gru/0`."""
+        end = "/" + name
+        return {k.removesuffix(end): v for k, v in self.inputs.items() if k.endswith(end)}
+
     def group(self, prefix: str) -> dict[str, Path]:
         """The inputs named `<prefix>/<name>`, by name."""
         start = prefix + "/"

@@ -47,5 +47,5 @@ def replay(job: Context, request: Request, among: list[str] | None = None) -> Re
     settings = job.settings["runs"][name]
     if row["condition"] not in settings["conditions"]:
         return None
-    lab = open_lab(job, settings, job.inputs[f"lock/{name}"])
+    lab = open_lab(job, settings, job.inputs[f"{name}/lock"])
     return record(lab, Condition.parse(settings["conditions"][row["condition"]]), row)

@@ -1,5 +1,6 @@
 """`config/config.yaml`: which studies run, under which preset."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,6 +28,14 @@ class Config(Settings):
     """Overrides each study's own."""
     fonts: str | None = None
     """A folder of fonts, for scripts that the bundled ones lack."""
+    pin_instructions: bool = True
+    """Keep jobs to AVX2, so that CPUs with wider instructions give the same bytes."""
+
+
+def enter_project() -> None:
+    """Go up to the nearest folder with a configuration, as git does; with none, stay."""
+    here = Path.cwd()
+    os.chdir(next((one for one in (here, *here.parents) if (one / CONFIG).is_file()), here))
 
 
 class Project:
@@ -40,6 +49,7 @@ class Project:
         except SettingError as error:
             raise self.mistake(error) from None
         self.preset, self.device = config.preset, config.device
+        self.pin_instructions = config.pin_instructions
         self.fonts = self._fonts(Path(config.fonts)) if config.fonts else []
         listed = _names(self._document.data.get("studies"))
         self.whole = set(config.studies) == set(listed)

@@ -73,6 +73,9 @@ class Study(Settings):
     limits: Annotated[list[str], ONE_OR_MORE] = []
     """Limits to state in the report, besides the computed ones."""
     task: TaskSettings
+    inputs: Annotated[list[str], ONE_OR_MORE] = []
+    """Files and folders that the task or an agent depends on, where no job could tell: those that
+    a C library or another process reads, and those outside the project folder."""
     splits: Splits = Splits()
     seeds: Annotated[
         list[Index],

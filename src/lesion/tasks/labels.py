@@ -18,7 +18,7 @@ class LabelsFailed(LesionError):
     """The labels' function is at fault, not the environment."""
 
 
-def labels_reference(name: str) -> str:
+def _reference(name: str) -> str:
     """`module:function`, for that or for the name of ready labels."""
     if ":" in name:
         return name
@@ -36,7 +36,7 @@ class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, name: str) -> None:
         super().__init__(env)
-        self._labels: Callable[[Env, Any, Info], Any] = import_object(labels_reference(name))
+        self._labels: Callable[[Env, Any, Info], Any] = import_object(_reference(name))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         twin, cue = getattr(self._labels, "twin", None), (options or {}).get("cue")

@@ -12,7 +12,7 @@ from lesion.parts import import_module, import_object
 from lesion.study.fields import blame
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import BatchedTask, Env, Task
-from lesion.tasks.labels import Labelled, labels_reference
+from lesion.tasks.labels import Labelled
 
 # Named, not imported: an edit of the Gymnasium adapter then retrains no batched task.
 _OUTSIDE = "lesion.tasks.outside"
@@ -46,21 +46,6 @@ def make_env(settings: TaskSettings, **extra: Any) -> Env:
         env = _wrap(env, wrapper)
     with blame("labels"):
         return Labelled(env, settings.labels) if settings.labels else env
-
-
-def task_modules(settings: TaskSettings, rendered: bool = False) -> list[str]:
-    """The modules whose code decides the task's episodes, or also its pictures."""
-    rules = _batched_form(settings)
-    if rules and not rendered:
-        return [rules.__module__]
-    parts = (settings.id, *settings.wrappers, settings.labels and labels_reference(settings.labels))
-    named = [name.partition(":")[0] for name in parts if name and ":" in name]
-    if rules and settings.id not in TASKS:
-        return named
-    spec = gymnasium.registry.get(settings.id.rpartition(":")[2])
-    if spec and isinstance(spec.entry_point, str):
-        named.append(spec.entry_point.partition(":")[0])
-    return [*named, _OUTSIDE, type(make_env(settings).unwrapped).__module__]
 
 
 def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:

@@ -5,13 +5,14 @@ run ends with the same bytes as an unbroken one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from lesion import chance
+from lesion.agents.base import Agent
 from lesion.agents.blueprint import Blueprint
 from lesion.agents.checkpoints import save_network
 from lesion.agents.network import Network, NetworkAgent, use_one_thread
@@ -42,6 +43,13 @@ class Course:
     singly: bool = False
     """Whether the task's episodes must be played one at a time."""
 
+    def player(self, agent: Agent, choice: Choice) -> Player:
+        return Player(self.task, agent, self.max_steps, choice, detailed=False, singly=self.singly)
+
+    def validate(self, agent: Agent, seed: int) -> dict[str, float | None]:
+        player = self.player(agent, Choice(self.sampled_validation, ("validation", seed)))
+        return scores(player.play(Schedule.balanced(self.task, self.validation)))
+
 
 class Run:
     def __init__(self, course: Course, blueprint: Blueprint, seed: int, folder: Path) -> None:
@@ -50,10 +58,7 @@ class Run:
         self.course, self.seed, self.folder = course, seed, folder
         self.network = Network(blueprint)
         self.optimizer = Optimizer(self.network, course.settings.max_gradient_norm)
-        agent = NetworkAgent(self.network, course.task)
-        self._player = Player(
-            course.task, agent, course.max_steps, detailed=False, singly=course.singly
-        )
+        self._agent = NetworkAgent(self.network, course.task)
         self._resume_file = folder.with_name(folder.name + ".resume")
         self.progress = Progress.resume(self._resume_file, self.optimizer)
 
@@ -101,7 +106,7 @@ class Run:
         settings, progress = self.course.settings, self.progress
         key = ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
-        player = replace(self._player, choice=Choice(sampled=True, key=key))
+        player = self.course.player(self._agent, Choice(sampled=True, key=key))
         left = 1 - progress.steps / settings.steps if settings.decay else 1
         self.optimizer.learning_rate = settings.learning_rate * left
         lesson = Lesson(
@@ -120,9 +125,7 @@ class Run:
         return Schedule.balanced(task, train.start + offsets)
 
     def _checkpoint(self) -> None:
-        choice = Choice(self.course.sampled_validation, ("validation", self.seed))
-        episodes = Schedule.balanced(self.course.task, self.course.validation)
-        result = scores(replace(self._player, choice=choice).play(episodes))
+        result = self.course.validate(self._agent, self.seed)
         name = f"step-{self.progress.steps:09d}.safetensors"
         save_network(self.network, self.folder / name)
         self.progress.validation.append({"file": name, "steps": self.progress.steps, **result})

@@ -19,7 +19,7 @@ def draw(results: Results) -> Iterator[Drawn]:
     figure, axes = panels(len(trained), 3 if len(trained) in (5, 6) else 4, 1.6, sharey=True)
     for panel, (agent, runs) in zip(axes, trained.items(), strict=True):
         for seed, lock in runs.items():
-            curve = pd.read_csv(results.files[f"run/{agent}/{seed}"] / "curve.csv")
+            curve = pd.read_csv(results.files[f"{agent}/{seed}/run"] / "curve.csv")
             _draw_run(panel, curve, lock, metric, style[agent])
         panel.set(title=agent, xlabel="training steps")
         panel.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4))

@@ -1,6 +1,5 @@
 """Runs one job: takes its lock, calls its step, and publishes the outputs."""
 
-import errno
 import importlib
 import io
 import os
@@ -15,14 +14,15 @@ from typing import BinaryIO
 
 from lesion.errors import LesionError, described
 from lesion.parts import extend_import_path
+from lesion.provenance.files import storage_errors
 from lesion.provenance.job import Job
 from lesion.provenance.receipts import causes, receipt_matches
-from lesion.provenance.workspace import Workspace, exclusively
+from lesion.provenance.usage import Recorder
+from lesion.provenance.workspace import Workspace, exclusively, forced_marker
 from lesion.steps.context import Context
 from lesion.steps.launch.machine import keep_freed_memory, use_device
 
 _SECONDS_BETWEEN_UPDATES = 3
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Voice:
@@ -51,13 +51,10 @@ class Voice:
 
 def run_job(job: Job, voice: Voice) -> None:
     with exclusively(job, lambda: voice.say("waiting for an earlier copy of this job")):
-        if receipt_matches(job):
+        prepare(job)
+        if not forced_marker(job).exists() and receipt_matches(job):
             voice.say("already current")
             return
-        extend_import_path(job.import_path)
-        keep_freed_memory()
-        for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame draws, but needs no screen
-            os.environ.setdefault(driver, "dummy")
         job = replace(job, device=use_device(job.device))
         workspace = Workspace(job, causes(job))
         if workspace.recover():
@@ -65,13 +62,30 @@ def run_job(job: Job, voice: Voice) -> None:
             return
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}
-        step = importlib.import_module(f"lesion.steps.{job.rule}")
-        voice.record(f"started ({time.process_time():.2f} s of CPU)")
-        step.run(Context(job.settings, inputs, outputs, voice.tell))
-        workspace.publish()
+        recorder = recorder_for(job, workspace.journal)
+        with recorder.recording(job.settings.get("inputs", [])):
+            step = importlib.import_module(f"lesion.steps.{job.rule}")
+            voice.record(f"started ({time.process_time():.2f} s of CPU)")
+            step.run(Context(job.settings, inputs, outputs, voice.tell))
+        workspace.publish(recorder.uses())
+        forced_marker(job).unlink(missing_ok=True)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
         voice.say(f"done ({time.process_time():.1f} s of CPU, {megabytes:,.0f} MB)")
+
+
+def prepare(job: Job) -> None:
+    extend_import_path(job.import_path)
+    keep_freed_memory()
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame draws, but needs no screen
+        os.environ.setdefault(driver, "dummy")
+
+
+def recorder_for(job: Job, journal: Path | None = None) -> Recorder:
+    """The workflow's own files are the job's inputs, or are reached through their hashes."""
+    preset = job.name.partition("/")[0]
+    own = [f"{top}/{preset}" for top in ("results", "reports", "logs")]
+    return Recorder([*own, *job.inputs.values()], journal)
 
 
 def main(job: Job, log_path: str) -> int:
@@ -79,17 +93,14 @@ def main(job: Job, log_path: str) -> int:
     with Path(log_path).open("wb", buffering=0) as log:
         voice = Voice(job, log)
         try:
-            run_job(job, voice)
+            with storage_errors():
+                run_job(job, voice)
         except KeyboardInterrupt:
             return 130
         except LesionError as error:
             voice.say(f"error: {error}")
             return 1
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno in _NO_ROOM:
-                remedy = "Nothing finished is lost: make room, then run the same command."
-                voice.say(f"error: a file could not be written ({error.strerror}). {remedy}")
-                return 1
+        except (Exception, SystemExit) as error:  # whatever its code, an exit is no result
             voice.record(traceback.format_exc())
             voice.say(f"error: {described(error)}; the traceback is in {log_path}.")
             return 1

@@ -20,16 +20,21 @@ from pathlib import Path
 from lesion.provenance.job import Job
 from lesion.steps.launch.job import main
 
-# Libraries that are known to start no thread that a forked child would miss.
+# By rule: libraries that are slow to import, and start no thread that a forked child would miss.
+_COMMON = ("gymnasium", "pydantic.main", "pydantic.fields")
+_PROBING = ("sklearn.linear_model", "sklearn.ensemble", "sklearn.kernel_ridge", "pandas")
+_STATISTICS = ("pandas", "statsmodels.stats.proportion", "statsmodels.stats.weightstats")
+_DRAWING = ("matplotlib.figure", *_STATISTICS)
 _SHARED = {
-    "torch",
-    "sklearn",
-    "scipy",
-    "pandas",
-    "statsmodels",
-    "matplotlib",
-    "pydantic",
-    "minigrid",
+    "train": ("torch",),
+    "control": ("torch", *_PROBING),
+    "experiment": ("torch", *_PROBING),
+    "audit": _PROBING,
+    "statistics": _STATISTICS,
+    "claims": _STATISTICS,
+    "figures": _DRAWING,
+    "replay": ("torch", *_DRAWING),
+    "pdf": _DRAWING,
 }
 
 
@@ -53,10 +58,9 @@ def serve(listener: socket.socket) -> None:
 
 
 def _warm_up(job: Job) -> None:
-    for name in job.libraries:
-        if name.partition(".")[0] in _SHARED:
-            with suppress(Exception):  # not a module, or the job's to report
-                importlib.import_module(name)
+    for name in (*_COMMON, *_SHARED.get(job.rule, ())):
+        with suppress(Exception):  # the job's to report
+            importlib.import_module(name)
     gc.freeze()  # or each child's collector would copy every page
 
 

@@ -1,0 +1,84 @@
+"""`lesion compare`"""
+
+import io
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import typer
+
+from lesion.errors import LesionError
+from lesion.stats.comparison import KEY, NAMING, Comparison, summary
+from lesion.stats.sheets import read_csv
+from lesion.study.config import Project
+
+
+def compare_results(other: Path | str, preset: str | None) -> bool:
+    """`other` is a project folder or a git revision. False if a decided verdict is reversed."""
+    project = Project({"preset": preset} if preset else {})
+    names, stored = [path.stem for path in project.paths], f"reports/{project.preset}/summary.csv"
+    now = _results(Path(), project.preset, names)
+    if now is None:
+        raise LesionError(
+            f"there are no results at {project.preset} here. Run: snakemake --cores 8 report"
+        )
+    if isinstance(other, str):
+        then = _committed(other, stored)
+    elif (then := _results(other, project.preset, names)) is None:
+        if not (other / stored).is_file():
+            raise LesionError(f"{other} has neither results of these studies nor {stored}.")
+        then = _read(other / stored, str(other / stored))
+    comparison = Comparison.of(now, then)
+    if comparison.shared.empty:
+        raise LesionError(f"{other} shares no result with those here.")
+    for row in comparison.moved.itertuples():
+        typer.echo(f"differs: {_name(row)}: {_value(row, '_then')} → {_value(row, '')}")
+    for row in comparison.changed.itertuples():
+        kind = "reversed" if row.reversed else "changed"
+        typer.echo(f"{kind}: {_name(row)}: {row.verdict_then} → {row.verdict}")
+    reversals = int(comparison.changed["reversed"].sum())
+    typer.echo(
+        f"Compared {len(comparison.shared):,} rows with {other}. Estimates beyond their intervals: "
+        f"{len(comparison.moved):,}. Verdicts changed: {len(comparison.changed):,}; reversed: "
+        f"{reversals:,}."
+        + f" Rows on one side only: {comparison.unmatched:,}."
+        * bool(comparison.unmatched)
+    )
+    return not reversals
+
+
+def _results(root: Path, preset: str, studies: list[str]) -> pd.DataFrame | None:
+    files = {
+        s: {name: root / "results" / preset / s / f"{name}.csv" for name in NAMING} for s in studies
+    }
+    whole = {study: own for study, own in files.items() if all(map(Path.is_file, own.values()))}
+    return summary(whole) if whole else None
+
+
+def _committed(revision: str, path: str) -> pd.DataFrame:
+    command = ["git", "show", "--end-of-options", f"{revision}:./{path}"]
+    try:
+        content = subprocess.run(command, capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        raise LesionError(
+            f"'{revision}' is no folder, and git has no {path} at such a commit. To keep results "
+            f"for comparing, commit them: git add --force {path}"
+        ) from None
+    return _read(io.BytesIO(content), f"{path} at {revision}")
+
+
+def _read(source: Path | io.BytesIO, name: str) -> pd.DataFrame:
+    try:
+        return read_csv(source)[[*KEY, "verdict", "estimate", "low", "high"]]
+    except (ValueError, KeyError):
+        raise LesionError(f"{name} is not a summary as lesion writes it.") from None
+
+
+def _name(row: Any) -> str:
+    return f"{row.study} {row.table}: {row.row}"
+
+
+def _value(row: Any, suffix: str) -> str:
+    value, low, high = (getattr(row, name + suffix) for name in ("estimate", "low", "high"))
+    return f"{value:.4g} [{low:.4g}, {high:.4g}]"

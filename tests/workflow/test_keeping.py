@@ -1,0 +1,38 @@
+"""`lesion keep` carries training over a refactor or a rename, and over nothing else."""
+
+from projects import PDF
+
+ONE, RUN = "config/studies/one.yaml", "results/quick/{}/runs/{}/0/step-000000096.safetensors"
+GRU = "src/lesion/agents/layers/gru.py"
+
+
+def test_a_refactor_and_then_a_rename(project, built):
+    project.edit(GRU, "2 * width", "width * 2")
+    assert "kept quick/one/gru/0: its validation scores reproduce" in project.run("lesion keep")
+    project.run(f"sed -i 's/gru:/small:/; s/agent: gru/agent: small/' {ONE}")
+    project.run(f"mv {ONE} config/studies/first.yaml; sed -i s/one/first/ config/config.yaml")
+    listed = project.run("lesion check; lesion clean")
+    assert "will retrain quick/first/small/0: it has the settings of one/gru." in listed
+    assert ".safetensors" not in listed and "`lesion keep` can carry it over" in listed
+
+    assert "kept quick/first/small/0 (was quick/one/gru/0)" in project.run("lesion keep first/small")
+    output = project.run("snakemake report")
+    assert output.endswith(PDF + "\n")
+    assert "will retrain" not in output and "train quick/first/small/0: done" not in output
+    assert project.artifacts()[RUN.format("first", "small")] == built.artifacts()[RUN.format("one", "gru")]
+    told = "carried over by `lesion keep` from quick/one/gru/0, though lesion.agents.layers.gru changed"
+    assert project.run("lesion verify && lesion why first good").count(told) == 2
+
+    # What was kept is as open to later edits as what was trained.
+    project.edit("src/lesion/training/ppo.py", "_SPREAD_FLOOR = 0.25", "_SPREAD_FLOOR = 0.5")
+    assert "lesion.training.ppo changed" in project.run("snakemake -n report")
+
+
+def test_scores_that_do_not_reproduce_change_nothing(project):
+    project.edit("src/lesion/rollout/log.py", "outcome.reward, 0)", "outcome.reward + 1, 0)")
+    before = project.artifacts()
+    output = project.run("lesion keep", fails=True)
+    assert "refused quick/one/gru/0: at step 0 its validation return was" in output
+    project.edit(ONE, "learning_rate: 1e-3", "learning_rate: 2e-3")
+    assert "cannot keep quick/one/gru/0: its settings changed" in project.run("lesion keep")
+    assert project.artifacts() == before

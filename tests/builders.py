@@ -80,7 +80,10 @@ def run_steps(text, until="claims"):
     for job in Plan({}).graph.jobs.values():
         run_inline(job, Path(), Path())
         write_receipt(
-            job, causes(job) | {"code": {}, "files": {}}, {p: Path(p) for p in job.outputs.values()}, Path(job.receipt)
+            job,
+            causes(job) | {"code": {}, "files": {}},
+            {p: Path(p) for p in job.outputs.values()},
+            Path(job.receipt),
         )
         if job.rule == until:
             return Path("results/quick/it")

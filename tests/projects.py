@@ -35,7 +35,10 @@ analyses: {{}}
 COPIED = (
     "src workflow profiles Snakefile dvc.yaml .dvc/config .dvc/.gitignore .dvcignore .gitignore"
 )
-RULES = "split|train|hash|select|gather|control|experiment|collect|audit|statistics|claims|figures|replay|pdf"
+RULES = (
+    "split|train|hash|select|gather|control|experiment|collect|audit"
+    "|statistics|claims|figures|replay|pdf"
+)
 PDF = "reports/quick/report.pdf"
 
 

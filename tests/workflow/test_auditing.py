@@ -109,7 +109,9 @@ def test_only_a_replay_catches_episodes_forged_at_their_source(lesion):
     for source in sources:
         overwrite(source, "return", 7, rows=3)
     for job in (
-        job for job in Plan({}).graph.jobs.values() if job.rule in ("collect", "statistics", "claims")
+        job
+        for job in Plan({}).graph.jobs.values()
+        if job.rule in ("collect", "statistics", "claims")
     ):
         run_inline(job, Path(), Path())
     mend_receipts()
@@ -130,8 +132,9 @@ def test_one_run_counted_twice(lesion, project):
 
 def test_a_test_result_upstream_of_a_selection(lesion):
     replace(ONE / "receipts/select/gru/0.json", '"inputs": {', f'"inputs": {{"{RUN}": "0",')
-    assert "upstream: split quick/one/test → control quick/one/gru/0 → collect quick/one/gru/0 → select" in lesion(
-        "verify", 1
+    assert (
+        "split quick/one/test → control quick/one/gru/0 → collect quick/one/gru/0 → select"
+        in lesion("verify", 1)
     )
 
 
@@ -195,7 +198,9 @@ def test_compare_lists_what_differs_and_fails_on_a_reversal(lesion, built):
     assert "beyond their intervals: 0. Verdicts changed: 0" in lesion(f"compare {built.folder}")
     assert "git has no reports/quick/summary.csv" in lesion("compare", 2)
     replace(Path("results/quick/two/verdicts.csv"), "needs-memory,yes", "needs-memory,inconclusive")
-    assert "changed: two verdicts: mine needs-memory: yes → incon" in lesion(f"compare {built.folder}")
+    assert "changed: two verdicts: mine needs-memory: yes → incon" in lesion(
+        f"compare {built.folder}"
+    )
     replace(Path("results/quick/two/verdicts.csv"), "uses-cue,yes", "uses-cue,no")
     assert "reversed: two verdicts: mine uses-cue: yes → no" in lesion(f"compare {built.folder}", 1)
 

@@ -76,11 +76,14 @@ def test_a_cluster_gives_the_same_bytes(project, built):
     )
     quickly = "--seconds-between-status-checks 1 --latency-wait 5"
     project.run(
-        f"chmod +x submit; snakemake report --workflow-profile profiles/slurm {submit} {quickly} --set-resources train:runtime=24h"
+        f"chmod +x submit; snakemake report --workflow-profile profiles/slurm {submit}"
+        f" {quickly} --set-resources train:runtime=24h"
     )
     submitted = (project.folder / "submitted").read_text()
     rules = re.findall(r'"rule": "(\w+)"', submitted)
-    assert sorted(rules) == sorted("train control experiment statistics claims figures replay pdf".split())
+    assert sorted(rules) == sorted(
+        "train control experiment statistics claims figures replay pdf".split()
+    )
     assert re.search(r'"rule": "train".*"mem_mb": 2000.*"runtime": 1440', submitted)
     assert project.artifacts() == built.artifacts()
 

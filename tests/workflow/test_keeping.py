@@ -15,12 +15,17 @@ def test_a_refactor_and_then_a_rename(project, built):
     assert "will retrain quick/first/small/0: it has the settings of one/gru." in listed
     assert ".safetensors" not in listed and "`lesion keep` can carry it over" in listed
 
-    assert "kept quick/first/small/0 (was quick/one/gru/0)" in project.run("lesion keep first/small")
+    assert "kept quick/first/small/0 (was quick/one/gru/0)" in project.run(
+        "lesion keep first/small"
+    )
     output = project.run("snakemake report")
     assert output.endswith(PDF + "\n")
     assert "will retrain" not in output and "train quick/first/small/0: done" not in output
-    assert project.artifacts()[RUN.format("first", "small")] == built.artifacts()[RUN.format("one", "gru")]
-    told = "carried over by `lesion keep` from quick/one/gru/0, though lesion.agents.layers.gru changed"
+    assert (
+        project.artifacts()[RUN.format("first", "small")]
+        == built.artifacts()[RUN.format("one", "gru")]
+    )
+    told = "by `lesion keep` from quick/one/gru/0, though lesion.agents.layers.gru changed"
     assert project.run("lesion verify && lesion why first good").count(told) == 2
 
     # What was kept is as open to later edits as what was trained.

@@ -52,7 +52,12 @@ def test_the_reports_rule_graph_is_snakemakes(built):
     rules = literal_eval(built.run(f'python -c "{code}"'))
     assert drawn == {(before, rule) for rule, earlier in rules.items() for before in earlier}
     assert rules["select"] == ["hash", "train"]
-    assert "test" not in re.search(r"input:.*output:", (built.folder / "workflow/rules/train.smk").read_text(), re.DOTALL)[0]
+    assert (
+        "test"
+        not in re.search(
+            r"input:.*output:", (built.folder / "workflow/rules/train.smk").read_text(), re.DOTALL
+        )[0]
+    )
     lints = re.findall(r"\* (.*):", built.run("snakemake --lint", fails=True))
     assert set(lints) == {"Specify a conda environment or container for each rule."}
     assert dot.rstrip().endswith("}")

@@ -89,14 +89,18 @@ def test_modules_and_files_count_however_they_are_reached(tmp_path):
     added = ["optional.txt", "levels/b", "declared/deep/b", "config/studies/hallway.py"]
     for name in edited + added:
         (tmp_path / name).write_text((tmp_path / "hallway.py").read_text())
-    broken = re.findall(r"broken: (.*): this .*not what made", project.run("lesion verify", fails=True))
+    broken = re.findall(
+        r"broken: (.*): this .*not what made", project.run("lesion verify", fails=True)
+    )
     assert set(broken) == {*edited, "optional.txt", "levels/*", "declared/**", "hallway.py"}
     assert "control it/it/0" in project.jobs("snakemake results")
     assert read(tmp_path / "results/quick/it", "estimates")["estimate"][0] == 0.5
 
     shutil.rmtree(tmp_path / "declared")
     output = project.run("snakemake results", fails=True)
-    assert "error: config/studies/it.yaml:3: inputs: there is no file or folder 'declared'" in output
+    assert (
+        "error: config/studies/it.yaml:3: inputs: there is no file or folder 'declared'" in output
+    )
     assert ": done" not in output
 
 
@@ -111,7 +115,9 @@ def trained(tmp_path_factory):
 
 def test_every_job_orders_a_set_alike_and_the_pin_can_be_lifted(trained, tmp_path):
     project = trained.copy(tmp_path / "copy")
-    command = "unset PYTHONHASHSEED; snakemake results --until audit --config pin_instructions=false"
+    command = (
+        "unset PYTHONHASHSEED; snakemake results --until audit --config pin_instructions=false"
+    )
     project.run(command, LESION_FORK="0")
     lines = (project.folder / "orders.log").read_text().splitlines()
     orders, pins = zip(*(line.rsplit(" ", 1) for line in lines), strict=True)

@@ -72,13 +72,24 @@ rule pdf:
         figures=flow.made("reports/{preset}/figures/{study}"),
         replay=flow.made("reports/{preset}/replays/{study}"),
         # Receipts say which versions of the libraries made the results.
-        train_receipt=flow.made("results/{preset}/{study}/receipts/train/{agent}/{run}.json"),
-        control_receipt=flow.made("results/{preset}/{study}/receipts/control/{agent}/{run}.json"),
-        statistics_receipt=flow.made("results/{preset}/{study}/receipts/statistics.json"),
+        train_receipt=flow.made(
+            "results/{preset}/{study}/receipts/train/{agent}/{run}.json"
+        ),
+        control_receipt=flow.made(
+            "results/{preset}/{study}/receipts/control/{agent}/{run}.json"
+        ),
+        statistics_receipt=flow.made(
+            "results/{preset}/{study}/receipts/statistics.json"
+        ),
         figures_receipt=flow.made("reports/{preset}/receipts/figures/{study}.json"),
         outside=flow.outside("pdf"),
     output:
-        pdf=report(flow.suffixed("reports/{preset}/report{suffix}.pdf"), caption="../captions/pdf.rst", category="Report", labels={"result": "the PDF"},),
+        pdf=report(
+            flow.suffixed("reports/{preset}/report{suffix}.pdf"),
+            caption="../captions/pdf.rst",
+            category="Report",
+            labels={"result": "the PDF"},
+        ),
         metrics=flow.suffixed("reports/{preset}/metrics{suffix}.json"),
         summary=flow.suffixed("reports/{preset}/summary{suffix}.csv"),
         methods=flow.suffixed("reports/{preset}/methods{suffix}.tex"),

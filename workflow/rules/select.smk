@@ -49,7 +49,12 @@ rule gather:
         lock=flow.made("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
         outside=flow.outside("gather"),
     output:
-        selection=report("results/{preset}/{study}/selection.json", caption="../captions/selection.rst", category="{study}", labels={"result": "selection"},),
+        selection=report(
+            "results/{preset}/{study}/selection.json",
+            caption="../captions/selection.rst",
+            category="{study}",
+            labels={"result": "selection"},
+        ),
         receipt="results/{preset}/{study}/receipts/gather.json",
     log:
         "logs/{preset}/{study}/gather.log",

@@ -1,20 +1,36 @@
 rule statistics:
     """Estimates and verdicts, with intervals over runs and episodes."""
     input:
-        episodes=flow.made("results/{preset}/{study}/experiments/{agent}/{run}/episodes.parquet"),
-        measures=flow.made("results/{preset}/{study}/experiments/{agent}/{run}/measures.parquet"),
-        levels=flow.made("results/{preset}/{study}/experiments/{agent}/{run}/levels.json"),
+        episodes=flow.made(
+            "results/{preset}/{study}/experiments/{agent}/{run}/episodes.parquet"
+        ),
+        measures=flow.made(
+            "results/{preset}/{study}/experiments/{agent}/{run}/measures.parquet"
+        ),
+        levels=flow.made(
+            "results/{preset}/{study}/experiments/{agent}/{run}/levels.json"
+        ),
         audit=flow.made("results/{preset}/{study}/audit"),
         outside=flow.outside("statistics"),
     output:
         episodes="results/{preset}/{study}/episodes.parquet",
         measures="results/{preset}/{study}/measures.parquet",
         levels="results/{preset}/{study}/levels.json",
-        estimates=report("results/{preset}/{study}/estimates.csv", caption="../captions/estimates.rst", category="{study}", labels={"result": "estimates"},),
+        estimates=report(
+            "results/{preset}/{study}/estimates.csv",
+            caption="../captions/estimates.rst",
+            category="{study}",
+            labels={"result": "estimates"},
+        ),
         analyses="results/{preset}/{study}/analyses.csv",
         by_cue="results/{preset}/{study}/by_cue.csv",
         per_run="results/{preset}/{study}/per_run.csv",
-        verdicts=report("results/{preset}/{study}/verdicts.csv", caption="../captions/verdicts.rst", category="{study}", labels={"result": "verdicts"},),
+        verdicts=report(
+            "results/{preset}/{study}/verdicts.csv",
+            caption="../captions/verdicts.rst",
+            category="{study}",
+            labels={"result": "verdicts"},
+        ),
         reliance="results/{preset}/{study}/reliance.csv",
         receipt="results/{preset}/{study}/receipts/statistics.json",
     log:
@@ -40,7 +56,12 @@ rule claims:
         levels=ancient("results/{preset}/{study}/levels.json"),
         outside=flow.outside("claims"),
     output:
-        claims=report("results/{preset}/{study}/claims.csv", caption="../captions/claims.rst", category="{study}", labels={"result": "claims"},),
+        claims=report(
+            "results/{preset}/{study}/claims.csv",
+            caption="../captions/claims.rst",
+            category="{study}",
+            labels={"result": "claims"},
+        ),
         published="results/{preset}/{study}/published.csv",
         receipt="results/{preset}/{study}/receipts/claims.json",
     log:

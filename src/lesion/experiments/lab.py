@@ -62,7 +62,9 @@ class Lab:
         self.task = open_task(task)
         self.agent = load(checkpoint, self.task)
         player = Player(self.task, self.agent, task.max_steps, Choice(sampled, ("test", run)))
-        validation, test = (Schedule.for_testing(self.task, splits[s]) for s in ("validation", "test"))
+        validation, test = (
+            Schedule.for_testing(self.task, splits[s]) for s in ("validation", "test")
+        )
         control = None
         if manner is None:
             manner, control = self._check(player, validation, test)

@@ -54,8 +54,9 @@ class Words(Hallway):
     def __init__(self):
         super().__init__(length=1)
         self.order = list({f"word {i}" for i in range(50)})
-        with open("orders.log", "a") as log:
-            log.write(f"{self.order} {os.environ.get('ATEN_CPU_CAPABILITY')}\\n" * ("PYTHONHASHSEED" in os.environ))
+        if "snakemake" not in sys.modules:  # in a job
+            with open("orders.log", "a") as log:
+                print(self.order, os.environ.get("ATEN_CPU_CAPABILITY"), file=log)
 
     def step(self, action):
         if ending := os.environ.get("ENDING"):

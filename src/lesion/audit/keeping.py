@@ -5,7 +5,7 @@ from shutil import copyfile
 
 from lesion.plan.project import Plan
 from lesion.plan.retraining import Retraining
-from lesion.provenance.files import data_hash
+from lesion.provenance.files import data_hash, write_json
 from lesion.provenance.job import Job
 from lesion.provenance.receipts import Receipt, save_receipt
 from lesion.provenance.usage import Uses, changed_uses
@@ -34,6 +34,9 @@ def carry_over(plan: Plan, job: Job, source: Receipt, uses: dict[str, Uses]) -> 
     for path in folder.glob("step-*.safetensors"):  # of an earlier training under this name
         if path.as_posix() not in outputs:
             path.unlink()
+    for split in plan.graph.before(job):  # Snakemake starts any job whose input is missing
+        if not (path := Path(split.outputs["split"])).exists():
+            write_json(path, split.settings)
     earlier = source.get("kept", {"from": source["job"].partition(" ")[2], "changed": []})
     changed = changed_uses(source, plan.graph.present, job.import_path, training=True)
     receipt = {

@@ -1,7 +1,7 @@
 """What the Snakefile and its rules ask of the plan.
 
-Snakemake judges by modification times, which a clone, a pull or a `touch` upsets. So every input
-is `ancient`, receipts decide what is stale, and a stale job is forced.
+Snakemake judges by modification times, which a clone, a pull or a `touch` upsets. So receipts
+decide what is stale: a stale job is forced, and a current one's inputs are `ancient`.
 """
 
 import atexit
@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +50,14 @@ class Flow:
         self._retraining = Retraining(self._graph, self.preset)
         self._environment = job_environment(self.plan.pin_instructions)
         self._target, self._told = "results/", set[str]()
+        self._joined: dict[str, Job | None] = {}
 
     def made(self, pattern: str) -> Function:
         """Snakemake would delete a declared folder before its job, so its receipt stands in."""
 
         def function(wildcards: Any) -> list[Any]:
             paths = self._graph.made(pattern, dict(wildcards.items())).values()
-            return [ancient(self._declared(path)) for path in paths]
+            return [self._declared(path) for path in paths]
 
         return function
 
@@ -64,12 +66,13 @@ class Flow:
 
         def function(wildcards: Any) -> list[Any]:
             job = self._job(rule, wildcards)
-            if self._snakemake.is_main and (
-                job.label in self._forced or not self._graph.is_current(job)
-            ):
-                self._schedule(job)
             paths = [path for path in job.inputs.values() if not self._graph.producer(path)]
-            return list(map(ancient, [*paths, *job.settings.get("inputs", [])]))
+            paths += job.settings.get("inputs", [])
+            if not self._is_due(job):
+                return list(map(ancient, paths))
+            self._schedule(job)
+            earlier = self._due_before(job) if self._snakemake.is_run else None
+            return [*paths, earlier.receipt] if earlier else paths
 
         return function
 
@@ -150,6 +153,22 @@ class Flow:
                 forced.add(job.label)
         return forced
 
+    def _is_due(self, job: Job) -> bool:
+        return self._snakemake.is_main and (
+            job.label in self._forced or not self._graph.is_current(job)
+        )
+
+    def _due_before(self, job: Job) -> Job | None:
+        """Snakemake ignores the forcing of a job that comes after another that runs, unless an
+        input that is not `ancient` joins the two. This is such a job, to be joined to."""
+        if job.label not in self._joined:
+            before = self._graph.before(job)
+            nearest = chain(
+                filter(self._is_due, before), filter(None, map(self._due_before, before))
+            )
+            self._joined[job.label] = next(nearest, None)
+        return self._joined[job.label]
+
     def _schedule(self, job: Job) -> None:
         self._snakemake.force(job.receipt)
         if not self._snakemake.is_run:
@@ -203,9 +222,11 @@ class Flow:
                 "--config device=cpu; or install a build of torch with CUDA."
             )
 
-    def _declared(self, path: str) -> str:
+    def _declared(self, path: str) -> Any:
         job = self._graph.producer(path)
-        return job.receipt if job and not Path(path).suffix else path
+        assert job
+        declared = path if Path(path).suffix else job.receipt
+        return declared if self._is_due(job) else ancient(declared)
 
     def _job(self, rule: str, wildcards: Any) -> Job:
         name = label(rule, dict(wildcards.items()))

@@ -12,7 +12,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parent
 ROOT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
 WORKFLOW = str(ROOT / "workflow" / "lesion.smk")
-RULES, CAPTIONS = (ROOT / "workflow" / name for name in ("rules", "captions"))
+RULES = ROOT / "workflow" / "rules"
 _PYTHONS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "scripts"))
 
 

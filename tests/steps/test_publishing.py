@@ -7,9 +7,10 @@ import signal
 import sys
 from pathlib import Path
 
-from builders import run_steps
+from builders import ROOT, run_steps
 
 from lesion.plan.project import Plan
+from lesion.provenance.fingerprint import Fingerprints
 from lesion.provenance.receipts import receipt_matches
 from lesion.steps.launch.job import main
 
@@ -47,6 +48,10 @@ def test_at_every_moment(here):
     run_steps(STUDY.replace("RATE", "0.2"), until="train")
     Path("results/quick/it/runs/it/0.resume").unlink()
     shutil.copytree("results", "before")
+    fingerprints = Fingerprints()  # kept, as at a run's start, or each job would parse them all
+    for path in (*ROOT.glob("src/**/*.py"), *ROOT.glob("tests/**/*.py")):
+        fingerprints.of(path)
+    fingerprints.save()
     for change in itertools.count():
         shutil.rmtree("results")
         shutil.copytree("before", "results")

@@ -26,6 +26,7 @@ def test_an_upgrade_retrains_nothing_and_changes_no_score(stored, tmp_path):
         return project.run(command, PYTHONPATH=str(installed))
 
     assert "train quick/mine/leaky/0" in run("lesion why mine learns")
+    assert run("! lesion verify").count("another version made these results") == 1
     output = run("snakemake report && lesion verify --replay 2 && lesion why mine learns")
     assert PDF in output and "Every link holds." in output and "[0, 1,000)" in output
     assert "will retrain" not in output and "Training mine" not in output

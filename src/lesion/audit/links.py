@@ -11,9 +11,13 @@ from lesion.plan.jobs import StudyJobs
 from lesion.provenance.files import read_json
 from lesion.provenance.job import Job
 from lesion.provenance.receipts import Receipt, differences, read_receipt, versions
-from lesion.provenance.usage import MISSING
+from lesion.provenance.usage import MISSING, is_lesions, lesion_is_installed
 
 _BLIND_TO_THE_TEST = ("train", "hash", "select")
+_UPGRADED = (
+    "another version made these results. `snakemake --cores 8 report` makes them again, and "
+    "keeps the training."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ def check_receipt(job: Job, records: Records) -> Iterator[Broken]:
         now = records.present.file(name) if kind in ("input", "output") else ""
         if kind == "receipt":
             yield Broken(job.receipt, "its settings are not those of which it holds the hash.")
+        elif kind == "used" and is_lesions(name) and lesion_is_installed():
+            yield Broken("lesion", _UPGRADED)
         elif kind == "used":
             yield Broken(
                 name, f"this {'code ' * (name in receipt['code'])}is not what made the results."

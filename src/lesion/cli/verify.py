@@ -87,5 +87,10 @@ def _broken_links(
     for job in (job for job in jobs if Path(job.receipt).exists()):
         if job.rule in ("control", "experiment"):
             yield from check_seeds(job)
-        elif job.rule in FOLLOWS_FROM:
+        elif job.rule in FOLLOWS_FROM and _same_code(plan, job):
             yield from recompute(job, same_typst)
+
+
+def _same_code(plan: Plan, job: Job) -> bool:
+    """Other code is a broken link already, and may not even read the same files."""
+    return all(kind != "used" for kind, _ in plan.graph.differences(job))

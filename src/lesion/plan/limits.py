@@ -14,14 +14,15 @@ MAX_ROWS = 5_000_000
 """Of episodes.parquet in one job's memory: one run's, or one level's over all runs."""
 MAX_OPTION = 100_000
 _NETWORK = {"width": 8192, "layers": 100}
-_JOBS_A_RUN = 5
+_JOBS_A_RUN = 4  # train, hash, select and control
 
 
 def check_size(study: Study) -> None:
     runs, test = len(study.seeds), len(range(*study.splits.test))
-    experiments = len(study.conditions or {}) + len(study.analyses or {})
-    jobs = (_JOBS_A_RUN + experiments) * runs * len(study.agents) * max(1, len(study.variants))
-    refuse_above(MAX_JOBS, jobs, ("agents",), "jobs, with the seeds and variants")
+    jobs = _JOBS_A_RUN * runs * len(study.agents) * max(1, len(study.variants))
+    refuse_above(
+        MAX_JOBS, jobs, ("agents",), "jobs before any experiment, with the seeds and variants"
+    )
     for name in ("validation", "test"):
         episodes = len(range(*getattr(study.splits, name)))
         refuse_above(MAX_EPISODES, episodes, ("splits", name), "episodes")

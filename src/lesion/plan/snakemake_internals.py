@@ -1,7 +1,7 @@
 """All that lesion takes from Snakemake beyond its documented language.
 
 pyproject.toml bounds Snakemake's version to those with which this has been tested. Apart from
-`is_main`, nothing here is known until the Snakefile has been parsed and the DAG is being built.
+`is_main` and `source`, nothing here is known until the DAG is being built.
 """
 
 from typing import Any
@@ -9,7 +9,11 @@ from typing import Any
 
 class Internals:
     def __init__(self, workflow: Any) -> None:
-        self._workflow = workflow
+        self._workflow, self._folder = workflow, workflow.current_basedir
+
+    def source(self, path: str) -> Any:
+        """A file of the workflow, as `report` needs it when an input function calls it."""
+        return self._folder.join(path)
 
     @property
     def is_main(self) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 
 from snakemake.io import ancient, report
 
-from lesion.bundled import CAPTIONS, PACKAGE
+from lesion.bundled import PACKAGE
 from lesion.errors import LesionError
 from lesion.plan import dvc
 from lesion.plan.devices import gpu_count
@@ -119,7 +119,7 @@ class Flow:
         drawn = not self._snakemake.is_run and self._graph.is_current(self.plan.pdf)
         folders = [Path(jobs.figures.outputs["figures"]) for jobs in self.plan.studies if drawn]
         figures = [path for folder in folders for path in sorted(folder.glob("*.svg"))]
-        return [self.plan.pdf.outputs["pdf"], *map(_captioned, figures)]
+        return [self.plan.pdf.outputs["pdf"], *map(self._captioned, figures)]
 
     def start(self) -> None:
         """Called once before the first job."""
@@ -257,10 +257,10 @@ class Flow:
         for warning in dict.fromkeys(filter(None, warnings)):
             print(f"warning: {warning}", file=sys.stderr)
 
-
-def _captioned(figure: Path) -> Any:
-    caption, labels = str(CAPTIONS / "figure.rst"), {"result": f"figure: {figure.stem}"}
-    return report(str(figure), caption=caption, category=figure.parent.name, labels=labels)
+    def _captioned(self, figure: Path) -> Any:
+        caption = self._snakemake.source("captions/figure.rst")
+        labels = {"result": f"figure: {figure.stem}"}
+        return report(str(figure), caption=caption, category=figure.parent.name, labels=labels)
 
 
 def _put_back(path: Path, content: bytes) -> None:

@@ -37,7 +37,8 @@ class Fingerprints:
 
     def save(self) -> None:
         if len(self._known) > self._saved:
-            write_atomically(self._memo, json.dumps(self._known).encode())
+            with suppress(OSError):  # it only saves time
+                write_atomically(self._memo, json.dumps(self._known).encode())
 
 
 def _canonical(node: Any) -> str:

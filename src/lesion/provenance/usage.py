@@ -33,6 +33,7 @@ Uses = dict[str, str]
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # How a job was started is no part of its result.
 _LAUNCHING = ("lesion.steps.launch", "lesion.steps.__main__", "lesion.cli")
+_PYTHONS_OWN = ("sitecustomize", "usercustomize")
 _WORKFLOWS_OWN = {"results", "reports", "logs", "dvc.lock", "__pycache__"}
 
 
@@ -160,9 +161,9 @@ class Recorder:
             self._note("files", key)
 
     def _note_modules(self) -> None:
-        for module in list(sys.modules.values()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and file.endswith(".py") and self._is_code(file):
+        for name, module in list(sys.modules.items()):
+            file = str(getattr(module, "__dict__", {}).get("__file__"))
+            if file.endswith(".py") and self._is_code(file) and name not in _PYTHONS_OWN:
                 self._note_source(Path(os.path.abspath(file)))  # noqa: PTH100
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:

@@ -1,12 +1,17 @@
 """Kills, failed writes and rival runs lose nothing finished, and use nothing half-written."""
 
+import errno
 import random
 import re
 import shutil
 import signal
 
+import pytest
 from builders import ROOT
 from projects import PDF, RULES, Project, from_training
+
+from lesion.errors import LesionError
+from lesion.provenance.files import storage_errors
 
 ONE = "config/studies/one.yaml"
 REPORT = "snakemake --cores 2 report"
@@ -55,6 +60,17 @@ def test_a_failed_write_keeps_the_finished_training(project, built):
     assert not (project.folder / PDF).exists()
     assert project.jobs() == {"pdf"}
     assert project.artifacts() == built.artifacts()
+
+
+def test_a_disk_that_is_full_from_the_start_gets_one_message(project):
+    output = project.run(f"ulimit -f 3; {REPORT}", fails=True)
+    assert "error: a file could not be written" in output and "Traceback" not in output
+
+
+@pytest.mark.parametrize(("number", "cause"), [("ENOLCK", "needs flock"), ("EROFS", "or written")])
+def test_a_file_system_that_cannot_serve(number, cause):
+    with pytest.raises(LesionError, match=cause), storage_errors():
+        raise OSError(getattr(errno, number), "refused")
 
 
 def test_two_runs_started_at_once(project, built):

@@ -27,7 +27,7 @@ from lesion.plan.project import Plan
 from lesion.plan.retraining import Retraining
 from lesion.plan.snakemake_internals import Internals
 from lesion.plan.warm import start_server
-from lesion.provenance.files import data_hash, storage_errors, write_atomically
+from lesion.provenance.files import check_writable, data_hash, storage_errors, write_atomically
 from lesion.provenance.job import Job
 from lesion.provenance.lock import SCRATCH, lock_project
 from lesion.provenance.receipts import differences
@@ -45,6 +45,7 @@ class Flow:
         self._snakemake = Internals(workflow)
         sys.dont_write_bytecode = True  # planning imports users' modules, and is to change nothing
         with _stopping():
+            check_writable()  # before Snakemake finds out, with a traceback for each line it logs
             self.plan = Plan(dict(config))
         self.preset, self._graph = self.plan.preset, self.plan.graph
         self._retraining = Retraining(self._graph, self.preset)

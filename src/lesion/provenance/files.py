@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from lesion.errors import LesionError
@@ -44,6 +45,12 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def check_writable() -> None:
+    """Raises the OSError that a write to the working folder would, and leaves nothing there."""
+    with TemporaryFile(dir=".") as file:
+        file.write(bytes(4096))
+
+
 @contextmanager
 def storage_errors() -> Iterator[None]:
     """Turns what a file system cannot do into a message."""
@@ -53,7 +60,8 @@ def storage_errors() -> Iterator[None]:
         if error.errno in _NO_ROOM:
             remedy = "Nothing finished is lost: make room, then run the same command."
         elif error.errno in (errno.EROFS, errno.EACCES):
-            place = error.filename or "this folder"
+            place = Path(error.filename or "").absolute()
+            place = place if place.exists() else place.parent
             raise LesionError(f"{place} cannot be opened or written ({error.strerror}).") from None
         elif error.errno in _NO_LOCKS:
             remedy = "lesion needs flock: mount the file system with it, or work on another."

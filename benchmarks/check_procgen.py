@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-SOURCE = Path(__file__).resolve().parents[1] / "src/lesion/tasks/cheese/procgen.py"
+SOURCE = Path(__file__).resolve().parents[1] / "src/lesion/replications/cheese/procgen.py"
 WORLD = 25
 CHEESE, WALL, FLOOR = 2, 51, 100
 # Landmarks in a saved state: the grid follows its dimensions, and the list of entities (the mouse
@@ -31,9 +31,8 @@ Frame = tuple[bytes, np.ndarray, bool]
 
 def load_renderer() -> ModuleType:
     """Load the module by path, because lesion itself needs a newer Python than Procgen allows."""
-    errors = ModuleType("lesion.errors")
-    vars(errors)["LesionError"] = type("LesionError", (Exception,), {})
-    sys.modules.update({"lesion": ModuleType("lesion"), "lesion.errors": errors})
+    sys.modules["lesion"] = ModuleType("lesion")
+    vars(sys.modules["lesion"])["LesionError"] = type("LesionError", (Exception,), {})
     spec = importlib.util.spec_from_file_location("renderer", SOURCE)
     assert spec and spec.loader
     module = sys.modules["renderer"] = importlib.util.module_from_spec(spec)

@@ -8,20 +8,19 @@ from time import process_time
 
 import peer
 
-from lesion.agents.blueprint import Blueprint
+from lesion.agents.config import NetworkConfig
 from lesion.agents.network import Network, NetworkAgent
-from lesion.experiments.examination import Examination
 from lesion.experiments.lab import Lab
-from lesion.rollout.runner import Player
+from lesion.experiments.runner import ExperimentRunner
+from lesion.replications.dungeon.seal import Seal
+from lesion.rollout.runner import Runner
 from lesion.rollout.schedule import Schedule
-from lesion.rollout.scores import scores
 from lesion.study.agents import AgentSettings
 from lesion.study.conditions import Condition
 from lesion.study.task import TaskSettings
 from lesion.study.training import Training
-from lesion.tasks.opening import open_task
-from lesion.tasks.seal.rules import Seal
-from lesion.training.run import Course, Run
+from lesion.tasks.make import make_task
+from lesion.training.run import Run, TrainingConfig
 
 WIDTH, SOLVED, CUT_OFF = 64, 0.95, 30
 LSTM = AgentSettings(memory="lstm", width=WIDTH)
@@ -37,9 +36,9 @@ def timed(work: Callable[[], object]) -> float:
 
 
 def new_run(settings: TaskSettings, training: Training, seed: int) -> Run:
-    task = open_task(settings)
-    course = Course(task, settings.max_steps, training, range(100_000), VALIDATION)
-    return Run(course, Blueprint.of(LSTM, task), seed, Path(tempfile.gettempdir(), "unused"))
+    task = make_task(settings)
+    config = TrainingConfig(task, settings.max_steps, training, range(100_000), VALIDATION)
+    return Run(config, NetworkConfig.of(LSTM, task), seed, Path(tempfile.gettempdir(), "unused"))
 
 
 def training_seconds(task: TaskSettings, updates: int, envs: int, seed: int) -> Pair:
@@ -62,7 +61,9 @@ def tmaze(envs: int, seed: int) -> Pair:
 
 def tmaze_in_minigrid(seed: int) -> Pair:
     """Without our batched maze: both sides step the same MiniGrid class."""
-    return training_seconds(TaskSettings(id="lesion.tasks.tmaze.env:TMazeEnv"), 12, 128, seed)
+    return training_seconds(
+        TaskSettings(id="lesion.replications.tmaze.env:TMazeEnv"), 12, 128, seed
+    )
 
 
 def popgym(envs: int, seed: int) -> Pair:
@@ -73,9 +74,9 @@ def seal(seed: int) -> Pair:
     """Validation, after every update, is off the clock on both sides."""
     training = Training()
     run, ours, theirs = new_run(SEAL, training, seed), 0.0, 0.0
-    task = run.course.task
-    player, episodes = Player(task, NetworkAgent(run.network, task), 100), VALIDATION
-    while (scores(player.play(Schedule.balanced(task, episodes)))["success"] or 0) < SOLVED:
+    task = run.config.task
+    runner, episodes = Runner(task, NetworkAgent(run.network, task), 100), VALIDATION
+    while (runner.play(Schedule.balanced(task, episodes)).scores().success or 0) < SOLVED:
         ours += timed(run.update)
     model = peer.recurrent_ppo(
         SEAL, training, WIDTH, 34 * training.episodes, training.episodes, seed
@@ -96,11 +97,11 @@ class SingleFile(Seal):
 def conditions(seed: int) -> Pair:
     """The loop is timed on 20 episodes and scaled to 1,000."""
     sweep = Condition.parse({"do": "noise", "at": [4, 8, 16, 24], "sigma": [0.25, 0.5, 1, 2, 4]})
-    network = Network(Blueprint.of(LSTM, open_task(SEAL)))
+    network = Network(NetworkConfig.of(LSTM, make_task(SEAL)))
 
     def examine(task: TaskSettings, count: int) -> float:
         splits = {"validation": VALIDATION, "test": range(count)}
         lab = Lab(lambda _, on: NetworkAgent(network, on), task, splits, seed)
-        return timed(lambda: Examination(lab, lambda text: None).run_condition("noise", sweep))
+        return timed(lambda: ExperimentRunner(lab, lambda text: None).run_condition("noise", sweep))
 
     return examine(SEAL, 1000), 50 * examine(TaskSettings(id="pairs:SingleFile"), 20)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from lesion.study.task import TaskSettings
 from lesion.study.training import Training
-from lesion.tasks.opening import make_env, open_task
+from lesion.tasks.make import make_env, make_task
 from lesion.tasks.spaces import flat_size, stack
 
 
@@ -35,7 +35,7 @@ class AsLesionSees(DummyVecEnv):
     """Gives the numbers that lesion's agents get, made once for the whole batch as theirs are."""
 
     def __init__(self, settings: TaskSettings, count: int) -> None:
-        self._task, self._seen = open_task(settings), [None] * count
+        self._task, self._seen = make_task(settings), [None] * count
         space = spaces.Box(-9, 9, (flat_size(self._task.observation_space),))
         envs = [Plain(make_env(settings)) for _ in range(count)]
         for env in envs:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from lesion.agents.blueprint import Blueprint
+from lesion.agents.config import NetworkConfig
 from lesion.agents.network import Network
-from lesion.scaffold.folder import fill
+from lesion.pipeline.scaffold.folder import fill
 from workflow import job_costs, snakemake, summary
 
 GROWING = """
@@ -55,7 +55,7 @@ def add_stand_ins(folder: Path) -> None:
     names = {"encoder": "embedder", "policy": "fc_policy", "value": "fc_value"}
     weights = {
         ".".join([names[key.split(".")[0]], *key.split(".")[1:]]): value
-        for key, value in Network(Blueprint.published()).state_dict().items()
+        for key, value in Network(NetworkConfig.published()).state_dict().items()
     }
     torch.save({"model_state_dict": weights}, folder / "large.pth")
     for seed, name in enumerate(("sandCenter", "cheese", "mouse_move")):

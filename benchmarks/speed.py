@@ -14,7 +14,7 @@ os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 import pairs
 
-from lesion.steps.launch.machine import keep_freed_memory
+from lesion.pipeline.launch.machine import keep_freed_memory
 from workflow import snakemake
 
 ROUNDS = 3

@@ -10,21 +10,22 @@ import pyarrow as pa
 import torch
 from pypdf import PdfReader
 
-from lesion.agents.blueprint import Blueprint
+from lesion.agents.config import NetworkConfig
 from lesion.agents.network import Network, NetworkAgent
-from lesion.experiments.examination import Examination
 from lesion.experiments.lab import Lab
-from lesion.plan.project import Plan
-from lesion.provenance.receipts import causes, write_receipt
-from lesion.provenance.tables import Groups, write_groups
-from lesion.rollout.choice import Choice
-from lesion.rollout.runner import Player
+from lesion.experiments.runner import ExperimentRunner
+from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.plan import Plan
+from lesion.pipeline.receipts import input_hashes, write_receipt
+from lesion.pipeline.usage import Used
+from lesion.rollout.runner import Runner
 from lesion.rollout.schedule import Schedule
-from lesion.steps.launch.inline import run_inline
+from lesion.rollout.selector import ActionSelector
 from lesion.study.agents import AgentSettings
 from lesion.study.conditions import Condition
 from lesion.study.task import TaskSettings
-from lesion.tasks.opening import open_task
+from lesion.tables import Groups, write_groups
+from lesion.tasks.make import make_task
 
 ROOT = Path(__file__).parents[1]
 _SCRATCH = tempfile.TemporaryDirectory()
@@ -32,17 +33,17 @@ SEAL = "lesion/Seal-v0"
 
 
 def task(task_id=SEAL, **options):
-    return open_task(TaskSettings(id=task_id, options=options))
+    return make_task(TaskSettings(id=task_id, options=options))
 
 
 def network(on, memory="gru", width=16, **options):
     torch.manual_seed(0)
-    return Network(Blueprint.of(AgentSettings(memory=memory, width=width, **options), on))
+    return Network(NetworkConfig.of(AgentSettings(memory=memory, width=width, **options), on))
 
 
-def player(on, memory="gru", sampled=False, **options):
+def runner(on, memory="gru", sampled=False, **options):
     agent = NetworkAgent(network(on, memory, **options), on)
-    return Player(on, agent, 1000, Choice(sampled, ("test",)))
+    return Runner(on, agent, 1000, ActionSelector(sampled, ("test",)))
 
 
 def schedule(on, count, first=0):
@@ -57,12 +58,12 @@ def lab(make_agent, task_id=SEAL, episodes=100, run=0, sampled=False, **options)
 
 def examine(in_lab, **condition):
     """The episodes of one condition, and the reasons for its levels that are n/a."""
-    examination = Examination(in_lab, lambda text: None)
-    examination.run_control()
-    examination.run_condition("it", Condition.parse(condition))
-    episodes = pa.concat_tables(examination.played.values(), promote_options="default")
+    experiments = ExperimentRunner(in_lab, lambda text: None)
+    experiments.run_control()
+    experiments.run_condition("it", Condition.parse(condition))
+    episodes = pa.concat_tables(experiments.played.values(), promote_options="default")
     episodes = episodes.to_pandas().query("condition == 'it'")
-    return episodes, [level["unavailable"] for level in examination.levels[1:]]
+    return episodes, [level.unavailable for level in experiments.levels[1:]]
 
 
 def write_project(folder, preset="quick", **studies):
@@ -81,7 +82,8 @@ def run_steps(text, until="claims"):
         run_inline(job, Path(), Path())
         write_receipt(
             job,
-            causes(job) | {"code": {}, "files": {}},
+            input_hashes(job),
+            Used({}, {}),
             {p: Path(p) for p in job.outputs.values()},
             Path(job.receipt),
         )

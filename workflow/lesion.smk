@@ -8,7 +8,7 @@
 #                       `inputs`. Nothing under results/ can be among them.
 #
 # A folder that a job fills stands under `params`, since Snakemake deletes outputs before a job.
-from lesion.plan.workflow import Flow
+from lesion.pipeline.workflow import Flow
 
 # Reads config/config.yaml and the studies; --config overrides preset and studies.
 flow = Flow(workflow, config)

@@ -1,24 +1,14 @@
 """Does an RL agent use what it remembers or sees?
 
-Importing this package registers the built-in tasks with Gymnasium. `lesion.examine` runs the
-standard battery from Python.
+The public interface is listed in `__init__.pyi`; each name is imported when it is first used.
+Importing this package registers the built-in tasks with Gymnasium.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from lesion.builtin import register_tasks
+from lesion import aliases, builtin
 
-if TYPE_CHECKING:
-    from lesion.notebook import examine
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-__all__ = ["examine"]
-
-register_tasks()
-
-
-def __getattr__(name: str) -> Any:
-    """Imported when asked for: this module is in every job's code hash, and all that it imports."""
-    if name in __all__:
-        return getattr(import_module("lesion.notebook"), name)
-    raise AttributeError(f"module 'lesion' has no attribute '{name}'")
+aliases.install()
+builtin.register_tasks()

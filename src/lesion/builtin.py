@@ -1,20 +1,85 @@
-"""The built-in tasks' ids.
+"""The short names of the built-in tasks and parts, each for a `module:Class` as a user writes it.
 
-The list is a data file because this module is part of every job's code hash:
-adding a task must not retrain the others.
+These are names, not imports: a job loads, and depends on, only the parts that it uses.
 """
 
-import json
-from pathlib import Path
+from typing import NamedTuple
 
 import gymnasium
 
-TASKS: dict[str, dict[str, str]] = json.loads(
-    Path(__file__).with_name("builtin.json").read_text(encoding="utf-8")
-)
+
+class BuiltinTask(NamedTuple):
+    """The two forms of a task, and the analyses that it has a form of its own of."""
+
+    batched: str
+    gymnasium: str
+    analyses: dict[str, str] = {}
+
+
+_AGENTS, _EDITS = "lesion.agents", "lesion.experiments.interventions"
+_ANALYSES = "lesion.experiments.analyses"
+_DUNGEON, _TMAZE, _CHEESE = (f"lesion.replications.{n}" for n in ("dungeon", "tmaze", "cheese"))
+
+TASKS = {
+    "lesion/Seal-v0": BuiltinTask(f"{_DUNGEON}.seal:Seal", f"{_DUNGEON}.seal:SealEnv"),
+    "lesion/TMaze-v0": BuiltinTask(f"{_TMAZE}.task:TMaze", f"{_TMAZE}.env:TMazeEnv"),
+    "lesion/Binding-v0": BuiltinTask(
+        f"{_DUNGEON}.binding:Binding", f"{_DUNGEON}.binding:BindingEnv"
+    ),
+    "lesion/Locks-v0": BuiltinTask(f"{_DUNGEON}.locks:Locks", f"{_DUNGEON}.locks:LocksEnv"),
+    "lesion/Door-v0": BuiltinTask(f"{_DUNGEON}.door:Door", f"{_DUNGEON}.door:DoorEnv"),
+    "lesion/Cheese-v0": BuiltinTask(
+        f"{_CHEESE}.task:Cheese",
+        f"{_CHEESE}.task:CheeseEnv",
+        {"top-k": f"{_CHEESE}.probes:MazeTopK", "difference": f"{_CHEESE}.probes:MazeDifference"},
+    ),
+}
+PARTS = {
+    "memory": {
+        "gru": f"{_AGENTS}.memories.gru:Gru",
+        "history": f"{_AGENTS}.memories.history:History",
+        "lstm": f"{_AGENTS}.memories.lstm:Lstm",
+        "none": f"{_AGENTS}.memories.none:NoMemory",
+        "transformer": f"{_AGENTS}.memories.transformer:Transformer",
+    },
+    "encoder": {
+        "conv": f"{_AGENTS}.encoders.conv:Conv",
+        "impala": f"{_AGENTS}.encoders.impala:Impala",
+        "mlp": f"{_AGENTS}.encoders.mlp:Mlp",
+    },
+    "intervention": {
+        "block": f"{_EDITS}.ablation:Block",
+        "context": f"{_EDITS}.context:Context",
+        "direction": f"{_EDITS}.direction:Direction",
+        "exchange": f"{_TMAZE}.retrieval:Exchange",
+        "farther": f"{_CHEESE}.edits:Farther",
+        "noise": f"{_EDITS}.ablation:Noise",
+        "occlude": f"{_EDITS}.observation:Occlude",
+        "patch": f"{_EDITS}.patch:Patch",
+        "reset": f"{_EDITS}.ablation:Reset",
+        "restore": f"{_EDITS}.ablation:Restore",
+        "retarget": f"{_CHEESE}.edits:Retarget",
+        "subtract": f"{_CHEESE}.edits:Subtract",
+        "swap": f"{_EDITS}.observation:Swap",
+        "zero": f"{_EDITS}.ablation:Zero",
+    },
+    "analysis": {
+        "attention": f"{_ANALYSES}.attention:Attention",
+        "attribution": f"{_TMAZE}.retrieval:Attribution",
+        "difference": f"{_ANALYSES}.difference:Difference",
+        "failures": f"{_TMAZE}.failures:Failures",
+        "field": f"{_CHEESE}.behaviour:VectorField",
+        "forks": f"{_CHEESE}.behaviour:Forks",
+        "probe": f"{_ANALYSES}.probe:CueProbe",
+        "signature": f"{_TMAZE}.retrieval:Signature",
+        "top-k": f"{_ANALYSES}.top_k:TopK",
+        "twins": f"{_ANALYSES}.twins:Twins",
+    },
+}
 
 
 def register_tasks() -> None:
-    for task_id, forms in TASKS.items():
+    """Makes each built-in task's id known to `gymnasium.make`."""
+    for task_id, task in TASKS.items():
         if task_id not in gymnasium.registry:
-            gymnasium.register(task_id, entry_point=forms["gymnasium"])
+            gymnasium.register(task_id, entry_point=task.gymnasium)

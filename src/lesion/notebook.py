@@ -12,17 +12,23 @@ from typing import Any
 import gymnasium
 import pandas as pd
 
-from lesion.agents.sb3_zip import LIVE
+from lesion.agents.loaders.sb3_zip import LIVE
 from lesion.errors import LesionError, LesionWarning, blaming_users_code
-from lesion.plan.checked import CheckedStudy, check_study
-from lesion.plan.graph import Graph
-from lesion.plan.jobs import StudyJobs
-from lesion.scaffold.examine import AGENT, NAME, caveat_texts, splits_for, step_limit, yaml_text
+from lesion.pipeline.checks.study import CheckedStudy, check_study
+from lesion.pipeline.graph import Graph
+from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.plan import StudyJobs
+from lesion.pipeline.scaffold.examine import (
+    AGENT,
+    NAME,
+    caveat_texts,
+    splits_for,
+    step_limit,
+    yaml_text,
+)
 from lesion.stats.sheets import read_csv
-from lesion.steps.launch.inline import run_inline
 from lesion.study.document import FileError
-from lesion.study.file import StudyFile
-from lesion.study.presets import merge
+from lesion.study.file import StudyFile, merge
 
 _TABLES = ("verdicts", "reliance", "estimates", "analyses", "by_cue", "per_run", "claims")
 _ZIP = "agent.zip"

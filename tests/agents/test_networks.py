@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from lesion.agents.checkpoints import open_checkpoint, save_network
+from lesion.agents.hooks import TRANSITION, Hook
+from lesion.agents.loaders.checkpoint import open_checkpoint, save_network
 from lesion.agents.matching import matched, parameter_count
 from lesion.agents.memory import MEMORIES as FAMILY
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.rollout.schedule import Schedule
-from lesion.training.experience import collect
+from lesion.training.buffer import collect
 
 MEMORIES = [(name, {}) for name in FAMILY.names()]
 MEMORIES += [("lstm", {"layers": 2}), ("gru", {"layers": 2})]
@@ -21,12 +22,12 @@ MEMORIES += [("transformer", {"layers": 3, "window": 6, "padding": "mask"})]
 @pytest.mark.parametrize(("memory", "options"), MEMORIES)
 def test_the_update_recomputes_the_rollouts_logits(memory, options):
     task = builders.task(delay=[2, 8, 45])
-    player = builders.player(task, memory, sampled=True, **options)
-    for parameter in player.agent.network.parameters():  # those that start at zero must count too
+    runner = builders.runner(task, memory, sampled=True, **options)
+    for parameter in runner.agent.network.parameters():  # those that start at zero must count too
         parameter.data += 0.05 * torch.randn_like(parameter)
-    seen, trace = collect(player, builders.schedule(task, 60))
+    seen, trace = collect(runner, builders.schedule(task, 60))
     assert len(set(trace.length)) == 3
-    logits, values = player.agent.network(seen.observations, seen.actions, seen.real)
+    logits, values = runner.agent.network(seen.observations, seen.actions, seen.mask)
     torch.testing.assert_close(logits, seen.logits)
     torch.testing.assert_close(values, seen.values)
 
@@ -34,12 +35,13 @@ def test_the_update_recomputes_the_rollouts_logits(memory, options):
 @pytest.mark.parametrize(("memory", "options"), MEMORIES)
 def test_no_state_passes_from_one_episode_to_the_next(memory, options):
     task = builders.task(delay=5)
-    player = builders.player(task, memory, **options)
+    runner = builders.runner(task, memory, **options)
 
     def logits(*seeds):
         kept = []
         schedule = Schedule.balanced(task, seeds)
-        player.play(schedule, watch=lambda now, out, *_: kept.append(out.logits), batch_size=1)
+        hook = Hook.always(TRANSITION, lambda step, *_: kept.append(step.output.logits))
+        runner.play(schedule, [hook], batch_size=1)
         return kept[-6:]
 
     np.testing.assert_array_equal(logits(1), logits(0, 1))
@@ -50,7 +52,7 @@ def test_it_sees_exactly_its_window(memory):
     def sees_seal(delay):
         task = builders.task(delay=delay)
         twins = Schedule(np.array([3, 3]), ["raven", "moon"])
-        seen, _ = collect(builders.player(task, memory, window=4), twins)
+        seen, _ = collect(builders.runner(task, memory, window=4), twins)
         return not torch.allclose(seen.logits[delay], seen.logits[-1], atol=1e-6)
 
     assert sees_seal(4)
@@ -61,15 +63,18 @@ def test_it_sees_exactly_its_window(memory):
 def test_match_is_within_two_percent(memory):
     task = builders.task()
     target = builders.network(task, "gru", width=48).parameter_count()
-    blueprint = matched(builders.network(task, memory).blueprint, target)
-    assert parameter_count(blueprint) == pytest.approx(target, rel=0.02)
+    config = matched(builders.network(task, memory).config, target)
+    assert parameter_count(config) == pytest.approx(target, rel=0.02)
 
 
 @pytest.mark.parametrize(("memory", "options"), MEMORIES)
 def test_skipping_the_heads_at_forced_moves_changes_nothing(memory, options):
     task = builders.task(delay=[2, 5, 8])
-    player, schedule = builders.player(task, memory, **options), builders.schedule(task, 120)
-    skimmed, watched = player.play(schedule), player.play(schedule, watch=lambda *_: None)
+    runner, schedule = builders.runner(task, memory, **options), builders.schedule(task, 120)
+    skimmed, watched = (
+        runner.play(schedule),
+        runner.play(schedule, [Hook.always(TRANSITION, lambda *_: None)]),
+    )
     np.testing.assert_array_equal(skimmed.actions, watched.actions)
     np.testing.assert_allclose(skimmed.policy, watched.policy, atol=1e-6)
 

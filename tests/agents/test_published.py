@@ -7,7 +7,8 @@ from PIL import Image
 from torch.nn import functional
 from typer.testing import CliRunner
 
-from lesion.agents.checkpoints import open_checkpoint
+from lesion.agents.hooks import NO_HOOKS
+from lesion.agents.loaders.checkpoint import open_checkpoint
 from lesion.cli.main import app
 from lesion.errors import LesionError
 
@@ -62,7 +63,7 @@ def test_it_computes_what_the_description_says(tmp_path, options):
     state, task = weights(), builders.task("lesion/Cheese-v0", **options)
     agent = load(tmp_path, {"model_state_dict": state}, options)
     pixels = task.start(builders.schedule(task, 3).seeds, [None] * 3).observe().observation
-    logits = torch.from_numpy(agent.step(pixels, (), None, {}).logits)
+    logits = torch.from_numpy(agent.step(pixels, (), None, NO_HOOKS).logits)
     torch.testing.assert_close(logits, reference(state, pixels), rtol=1e-4, atol=1e-3)
     assert logits.std(0).min() > 0
 

@@ -9,9 +9,9 @@ from builders import ROOT
 from typer.testing import CliRunner
 
 from lesion.cli.main import app
-from lesion.plan.checked import check_study
-from lesion.scaffold.examine import Order, scaffold_examination
-from lesion.scaffold.gathering import named_files
+from lesion.pipeline.checks.study import check_study
+from lesion.pipeline.scaffold.copying import named_files
+from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_examination
 from lesion.study.file import StudyFile
 
 
@@ -70,7 +70,9 @@ def test_nothing_is_overwritten(mine, command, folder, cause):
 
 
 def test_the_folder_gets_the_users_modules_and_warns_of_what_does_not_repeat(mine):
-    trial = scaffold_examination(Order("own_task.py:Fickle", ["code/own_agent.py"]), Path("out"))
+    trial = scaffold_examination(
+        ExamineRequest("own_task.py:Fickle", ["code/own_agent.py"]), Path("out")
+    )
     copied = {path.name for path in Path("out").glob("*.py")}
     assert copied == {"own_task.py", "own_agent.py", "own_helpers.py"}
     assert "the task does not repeat" in trial.warnings[0]

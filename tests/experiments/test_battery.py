@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from builders import pdf_text, read, run_steps, verdicts
 
-from lesion.agents.adapter import AdapterAgent
+from lesion.agents.loaders.adapter import AdapterAgent
 from lesion.errors import LesionError
-from lesion.provenance.files import read_json
+from lesion.files import read_json
 
 SPLITS = "splits: {train: [0, 50], validation: [1000, 1100], test: [2000, 2400]}\n"
 
@@ -111,7 +111,7 @@ def test_a_task_that_never_ends_is_cut_and_the_report_says_where(here):
     assert "had not ended after 7 steps, and were cut" in pdf_text()
 
 
-class Recorder:
+class UsageRecorder:
     seen = []
 
     def initial_state(self, batch):
@@ -131,15 +131,15 @@ class Recorder:
     ],
 )
 def test_occlusion_touches_just_what_it_names(monkeypatch, options, index):
-    monkeypatch.setattr(builders, "Recorder", Recorder, raising=False)
+    monkeypatch.setattr(builders, "Recorder", UsageRecorder, raising=False)
     lab = builders.lab(
         lambda task: AdapterAgent("builders:Recorder", task), "hallway:Echo", 5, sees="image"
     )
-    lab.test.player.play(lab.test.schedule)
-    expected, later = (one.copy() for one in Recorder.seen)
+    lab.test.runner.play(lab.test.schedule)
+    expected, later = (one.copy() for one in UsageRecorder.seen)
     expected[index] = 7
     builders.examine(lab, do="occlude", at=0, value=7, **options)
-    np.testing.assert_array_equal(Recorder.seen, [expected, later])
+    np.testing.assert_array_equal(UsageRecorder.seen, [expected, later])
 
 
 @pytest.mark.parametrize(

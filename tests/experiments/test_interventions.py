@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from builders import examine
 
-from lesion.agents.adapter import AdapterAgent
+from lesion.agents.hooks import Hook
+from lesion.agents.loaders.adapter import AdapterAgent
 from lesion.agents.network import NetworkAgent
-from lesion.experiments.bench import Reading
+from lesion.experiments.episodes import Activations
 from lesion.experiments.intervention import INTERVENTIONS, Trial
 from lesion.experiments.timing import Timing
-from lesion.rollout.hooks import Hook
 from lesion.rollout.trace import NEVER
 
 KEEPER = partial(AdapterAgent, "handmade:uses_seal")
@@ -23,10 +23,10 @@ def lstm(task):
 def edit(lab, name, batch_size=None, condition="it", **options):
     """The state at step 3, before and after an intervention."""
     trial = Trial(lab, condition, Timing(at=3))
-    before, after = Reading(len(trial.first)), Reading(len(trial.first))
+    before, after = Activations(len(trial.first)), Activations(len(trial.first))
     first, last = (Hook("state", trial.timing.firing(trial.first), r.keep) for r in (before, after))
     hooks = [first, *INTERVENTIONS.find(name)(**options).hooks(trial), last]
-    lab.test.player.play(lab.test.schedule, hooks, batch_size=batch_size)
+    lab.test.runner.play(lab.test.schedule, hooks, batch_size=batch_size)
     return before.values, after.values
 
 

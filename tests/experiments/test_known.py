@@ -34,3 +34,8 @@ def test_a_sample_is_never_wrong_and_mostly_decided():
 )
 def test_each_hard_kind_is_decided(case):
     assert set(marks(case).values()) == {"right"}
+
+
+def test_a_second_try_after_a_wrong_answer_is_no_leak():
+    case = Case(role="guesses", penalty="retry", shuffled_doors=True, decision=False)
+    assert marks(case)["task-leaks"] == "right"

@@ -15,7 +15,7 @@ class Diarist(Agent):
     def initial_state(self, batch):
         return np.zeros((batch, 36))
 
-    def step(self, observation, state, mask, taps):
+    def step(self, observation, state, mask, hooks):
         return Output(state + observation[:, -36:], action=mask.argmax(axis=1))
 
 

@@ -5,8 +5,9 @@ import pytest
 from builders import read, run_steps, verdicts
 
 from lesion.errors import LesionError
-from lesion.experiments.locked import open_locked
-from lesion.provenance.files import read_json
+from lesion.experiments.loading import AgentSource
+from lesion.files import read_json
+from lesion.training.selection import Lock
 
 SPLITS = "splits: {train: [0, 200], validation: [1000, 1200], test: [2000, 2600]}\n"
 
@@ -121,9 +122,9 @@ def test_a_checkpoint_that_differs_from_its_lock_is_never_used(here):
     text = (
         "task: {id: hallway:Hallway}\nagents: {it: {memory: gru}}\nseeds: 1\ntraining: {steps: 1}"
     )
-    lock = read_json(run_steps(text, until="select") / "locks/it/0/selection.json")
-    with open(lock["selected"]["file"], "r+b") as file:  # noqa: PTH123
+    lock = Lock.load(run_steps(text, until="select") / "locks/it/0/selection.json")
+    with open(lock.selected.file, "r+b") as file:  # noqa: PTH123
         file.seek(-4, 2)
         file.write(b"\1\2\3\4")
     with pytest.raises(LesionError, match="but the selection locked"):
-        open_locked(lock, {"adapter": None, "options": {}}, "selected", task=None)
+        AgentSource(adapter=None, options={}, sampled=False).load(lock, "selected", task=None)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion.tasks.dungeon.room import CHANNELS
+from lesion.replications.dungeon.room import CHANNELS
 
 SEAL = slice(CHANNELS.index("seal: raven"), CHANNELS.index("seal: moon") + 1)
 

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from lesion.cli.main import app
-from lesion.provenance.files import read_json
+from lesion.files import read_json
 
 TITLE = '</script><img src=x onerror=alert(1)> &amp; "REPLAY DATA" <!-- ü'
 SPLITS = "splits: {train: [0, 200], validation: [1000, 1040], test: [2000, 2040]}"
@@ -69,7 +69,7 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
+def hook_fn(browser):
     """Opens a page; afterwards, it must have had no error and asked for nothing but itself."""
     page, trouble = browser.new_page(), []
     page.on("console", lambda message: trouble.append(message.text))
@@ -87,8 +87,8 @@ def visit(browser):
     assert trouble == []
 
 
-def test_scrubbing_changes_the_frame(study, visit):
-    page = visit(replay("--agent", "keeper", "--condition", "opposite", "--episode", "2001"))
+def test_scrubbing_changes_the_frame(study, hook_fn):
+    page = hook_fn(replay("--agent", "keeper", "--condition", "opposite", "--episode", "2001"))
     assert page.inner_text("h1") == page.title() == TITLE
     assert "episode 2001 · cue moon" in page.inner_text("#about")
     assert page.inner_text("#to-edit").endswith("step 3")
@@ -112,8 +112,8 @@ def test_scrubbing_changes_the_frame(study, visit):
     assert page.evaluate("[...document.images].every(i => i.hidden || i.naturalWidth > 0)")
 
 
-def test_sides_of_different_lengths_with_probabilities(study, visit):
-    page = visit(replay("--agent", "transformer", "--condition", "longer"))
+def test_sides_of_different_lengths_with_probabilities(study, hook_fn):
+    page = hook_fn(replay("--agent", "transformer", "--condition", "longer"))
     assert "Attention" in page.inner_text("#control .heat")
     page.locator("#slider").fill("9")
     assert "over" in page.inner_text("#control .policy")
@@ -121,10 +121,10 @@ def test_sides_of_different_lengths_with_probabilities(study, visit):
     assert sum(map(int, shares)) == 100
 
 
-def test_a_task_that_does_not_render_shows_raw_observations(here, visit):
+def test_a_task_that_does_not_render_shows_raw_observations(here, hook_fn):
     agents = "agents: {it: {adapter: handmade:uses_hint}}"
     run_steps(f"{SPLITS}\ntask: {{id: hallway:Hallway}}\n{agents}", until="replay")
-    page = visit("reports/quick/replays/it/replay.html")
+    page = hook_fn("reports/quick/replays/it/replay.html")
     assert page.is_hidden("#control .world")
     assert re.match(r"\[[01]\. +[01]\. +0\.\d+", page.inner_text("#control .sees pre"))
 

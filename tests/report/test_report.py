@@ -3,7 +3,7 @@ from pathlib import Path
 
 from builders import pdf_text, read, run_steps
 
-from lesion.provenance.files import read_json
+from lesion.files import read_json
 
 TITLE = r"#panic() *a* $x$ <b>&amp; \input{y} `z` @w"
 SMALL = "splits: {train: [0, 200], validation: [1000, 1040], test: [2000, 2040]}\n"

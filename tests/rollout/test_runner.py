@@ -2,69 +2,68 @@ import builders
 import numpy as np
 import pytest
 
-from lesion.agents.adapter import AdapterAgent
+from lesion.agents.hooks import Hook
+from lesion.agents.loaders.adapter import AdapterAgent
 from lesion.errors import LesionError
-from lesion.rollout.hooks import Hook
-from lesion.rollout.runner import Player
-from lesion.rollout.scores import scores
-from lesion.training.experience import collect
+from lesion.rollout.runner import Runner
+from lesion.training.buffer import collect
 
 COUNTDOWN = "hallway:Countdown"
 
 
 def test_two_episodes_of_three_steps_are_six_transitions():
     task = builders.task(COUNTDOWN, steps=3, short=3)
-    seen, _ = collect(builders.player(task), builders.schedule(task, 2))
+    seen, _ = collect(builders.runner(task), builders.schedule(task, 2))
     assert seen.observations.flatten().tolist() == [0, 1, 2, 0, 1, 2]
 
 
 @pytest.mark.parametrize("batch_size", [1, 3, 10])
 def test_short_episodes_get_no_extra_weight(batch_size):
     task = builders.task(COUNTDOWN)
-    trace = builders.player(task).play(builders.schedule(task, 10), batch_size=batch_size)
+    trace = builders.runner(task).play(builders.schedule(task, 10), batch_size=batch_size)
     assert trace.length.tolist() == [50, 2] * 5
-    assert scores(trace) == {"success": 0.5, "smin": None, "return": 1.0}
+    assert trace.scores().by_name() == {"success": 0.5, "smin": None, "return": 1.0}
 
 
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("edited", [False, True])
 def test_a_masked_action_is_never_chosen(sampled, edited):
     task = builders.task(COUNTDOWN, mask=[0, 1])
-    player = builders.player(task, sampled=sampled)
-    player.agent.network.policy.bias.data[0] = 1000
+    runner = builders.runner(task, sampled=sampled)
+    runner.agent.network.policy.bias.data[0] = 1000
     hooks = [Hook("state", lambda now: now.active, lambda values, *_: values + 50)] * edited
-    actions = player.play(builders.schedule(task, 8), hooks).actions
+    actions = runner.play(builders.schedule(task, 8), hooks).actions
     assert set(actions[actions >= 0]) == {1}
 
 
 def test_a_mask_with_no_legal_action_is_an_error():
     task = builders.task(COUNTDOWN, mask=[0, 0])
     with pytest.raises(LesionError, match="no action is legal at step 0 of episode 4"):
-        builders.player(task).play(builders.schedule(task, 2, first=4))
+        builders.runner(task).play(builders.schedule(task, 2, first=4))
 
 
 def test_sampling_follows_the_policy():
     task = builders.task(COUNTDOWN, steps=2)
-    player = builders.player(task, sampled=True)
-    player.agent.network.policy.weight.data.zero_()
-    player.agent.network.policy.bias.data[:] = player.agent.network.policy.bias.new([0, np.log(3)])
-    assert player.play(builders.schedule(task, 2000)).actions.mean() == pytest.approx(
+    runner = builders.runner(task, sampled=True)
+    runner.agent.network.policy.weight.data.zero_()
+    runner.agent.network.policy.bias.data[:] = runner.agent.network.policy.bias.new([0, np.log(3)])
+    assert runner.play(builders.schedule(task, 2000)).actions.mean() == pytest.approx(
         0.75, abs=0.02
     )
 
 
 def test_an_endless_episode_is_cut():
     task = builders.task(COUNTDOWN, steps=-1, short=-1)
-    agent = builders.player(task).agent
-    trace = Player(task, agent, max_steps=7).play(builders.schedule(task, 2))
+    agent = builders.runner(task).agent
+    trace = Runner(task, agent, max_steps=7).play(builders.schedule(task, 2))
     assert trace.length.tolist() == [7, 7]
     assert trace.final_value.all()
 
 
 def test_smin_is_the_worst_cue():
     task = builders.task(delay=2)
-    player = Player(task, AdapterAgent("handmade:ignores_seal", task), 100)
-    assert scores(player.play(builders.schedule(task, 20))) == {
+    runner = Runner(task, AdapterAgent("handmade:ignores_seal", task), 100)
+    assert runner.play(builders.schedule(task, 20)).scores().by_name() == {
         "success": 0.5,
         "smin": 0,
         "return": 0.5,
@@ -87,4 +86,4 @@ def test_an_adapter_that_breaks_the_interface_is_told_how(result, cause):
     agent = AdapterAgent("handmade:stateless", task)
     agent._agent.step = lambda *_: result
     with pytest.raises(LesionError, match=cause):
-        Player(task, agent, 100).play(builders.schedule(task, 4))
+        Runner(task, agent, 100).play(builders.schedule(task, 4))

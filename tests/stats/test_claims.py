@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 from builders import grouped
 
+from lesion.experiments.records import LevelRecord
 from lesion.stats.claims import judge_claims
 from lesion.stats.measurements import Measurements
 from lesion.study.claims import Claim
@@ -14,15 +15,16 @@ def measurements(**agents):
     parts, levels = [], {}
     for agent, delays in agents.items():
         for delay, runs in delays.items():
-            level = {"name": "delay", "level": f"delay={delay}", "swept": {}, "unavailable": None}
-            levels.setdefault(agent, []).append({**level, "settings": {"delay": delay}})
+            named = {"kind": "condition", "name": "delay", "do": None, "level": f"delay={delay}"}
+            level = LevelRecord(**named, swept={}, settings={"delay": delay}, unavailable=None)
+            levels.setdefault(agent, []).append(level)
             for run, rates in enumerate(runs):
                 success = np.concatenate([np.arange(500) < 500 * rate for rate in rates])
-                key = {"agent": agent, "run": run, "condition": "delay", "level": level["level"]}
+                key = {"agent": agent, "run": run, "condition": "delay", "level": level.level}
                 cues = np.repeat(["a", "b"], 500)
                 parts.append(pd.DataFrame({**key, "cue": cues, "paired": True, "success": success}))
     measures = pa.table({key: pa.array([], pa.string()) for key in ("agent", "analysis", "level")})
-    return Measurements(grouped(pd.concat(parts)), measures, levels)
+    return Measurements(grouped(pd.concat(parts)), measures, levels, {})
 
 
 def judge(data, *claims, trained=("a", "b", "c", "d")):

@@ -8,8 +8,8 @@ from builders import grouped
 from scipy.special import expit
 
 from lesion.experiments.battery import RESET, STORAGE, TWIN
-from lesion.experiments.facts import RunFacts
-from lesion.stats.examined import Examined
+from lesion.experiments.records import RunFacts, TaskAudit
+from lesion.stats.evidence import Evidence
 from lesion.stats.measurements import Measurements
 from lesion.stats.verdicts import judge, verdict_table
 
@@ -40,17 +40,25 @@ def simulated(rng, runs, episodes, labelled, harm):
             score = {"metric": "two_way", "kind": "rate", "value": hits / episodes}
             probes.append({**key, **score, "run": run, "count": episodes})
         levels[agent] = []
-    return Measurements(grouped(pd.concat(parts)), pa.Table.from_pylist(probes), levels)
+    return Measurements(grouped(pd.concat(parts)), pa.Table.from_pylist(probes), levels, {})
 
 
 def share_of_yes(runs, episodes, labelled, margin, harm=0):
     data = simulated(np.random.default_rng(0), runs, episodes, labelled, harm)
-    audit = {"variant": "", "cues": "abc", "random": {"return": 3}, "random_reach": 0}
-    audit["trivial"] = {"success": {"value": 1 / 3, "reach": 0}, "return": {"value": 3, "reach": 0}}
-    audit["leak"] = {"method": None, "reason": ""}
+    audit = TaskAudit(
+        variant="",
+        cues=list("abc"),
+        random={"return": 3},
+        random_half_width=0,
+        trivial={
+            "success": {"value": 1 / 3, "half_width": 0},
+            "return": {"value": 3, "half_width": 0},
+        },
+        leak={"method": None},
+    )
     facts = [RunFacts(state_size=1, exact_twins=True)] * runs
     table = verdict_table(
-        judge([Examined(data, a, audit, facts, margin, True) for a in data.levels])
+        judge([Evidence(data, a, audit, facts, margin, True) for a in data.levels])
     )
     return (
         table.query("agent != ''").groupby("question")["verdict"].agg(lambda v: v.eq("yes").mean())

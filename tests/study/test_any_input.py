@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from lesion.errors import LesionError
-from lesion.plan.checked import check_study
+from lesion.pipeline.checks.study import check_study
 from lesion.study.document import read_document
 from lesion.study.file import StudyFile
 

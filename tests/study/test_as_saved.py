@@ -7,7 +7,7 @@ import pytest
 from builders import write_project
 
 from lesion.errors import LesionError
-from lesion.plan.project import Plan
+from lesion.pipeline.plan import Plan
 
 CLEAN = """\
 title: Mémoire

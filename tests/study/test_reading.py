@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lesion.errors import LesionError
-from lesion.study.conditions import Condition
+from lesion.study.conditions import Condition, label, levels
 from lesion.study.file import StudyFile
-from lesion.study.sweeps import label, levels
 
 BASE = "task: {id: lesion/Seal-v0}\nagents:\n  gru: {memory: gru}\n"
 

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from lesion.agents.indifferent import Indifferent
+from lesion.agents.random_policy import UniformPolicy
 from lesion.builtin import TASKS
-from lesion.rollout.choice import Choice
-from lesion.rollout.runner import Player
-from lesion.tasks.outside import GymnasiumTask
+from lesion.rollout.runner import Runner
+from lesion.rollout.selector import ActionSelector
+from lesion.tasks.gymnasium_adapter import GymnasiumTask
 
 pytestmark = pytest.mark.parametrize("task_id", TASKS)
 
 
 def random_play(task, count, **options):
-    player = Player(task, Indifferent(task), 1000, Choice(sampled=True))
-    return player.play(builders.schedule(task, count), **options)
+    runner = Runner(task, UniformPolicy(task), 1000, ActionSelector(sampled=True))
+    return runner.play(builders.schedule(task, count), **options)
 
 
 def test_it_passes_gymnasiums_checks_and_renders(task_id):

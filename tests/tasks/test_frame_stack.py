@@ -12,7 +12,7 @@ from gymnasium.wrappers import FlattenObservation, FrameStackObservation, Transf
 from hallway import Echo, Hallway
 
 import lesion
-from lesion.tasks.outside import GymnasiumTask
+from lesion.tasks.gymnasium_adapter import GymnasiumTask
 
 
 class Homemade(gymnasium.Wrapper):

@@ -16,10 +16,11 @@ from minigrid.wrappers import (
 from projects import Project
 
 import lesion
-from lesion.agents.checkpoints import open_checkpoint, save_network
+from lesion.agents.hooks import NO_HOOKS
+from lesion.agents.loaders.checkpoint import open_checkpoint, save_network
 from lesion.errors import LesionError
+from lesion.tasks.gymnasium_adapter import GymnasiumTask
 from lesion.tasks.labels import Labelled
-from lesion.tasks.outside import GymnasiumTask
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +110,6 @@ def test_a_checkpoint_that_read_a_grid_as_pixels_still_does(tmp_path):
     old, path = network(as_pixels, "none"), tmp_path / "old.safetensors"
     save_network(old, path)
     seen = task.start(np.arange(2), [None] * 2).observe().observation
-    logits = open_checkpoint(path, path.read_bytes(), task).step(seen, (), None, {}).logits
+    logits = open_checkpoint(path, path.read_bytes(), task).step(seen, (), None, NO_HOOKS).logits
     expected = old.heads(old.encoder(torch.as_tensor(seen).flatten(1) / 255))[0]
     np.testing.assert_allclose(logits, expected.detach(), atol=1e-6)

@@ -3,9 +3,9 @@
 import pytest
 from builders import ROOT
 
-from lesion.plan.project import Plan
-from lesion.provenance.files import read_json
-from lesion.steps.launch.inline import run_inline
+from lesion.files import read_json
+from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.plan import Plan
 
 
 @pytest.mark.parametrize(

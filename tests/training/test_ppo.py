@@ -7,44 +7,44 @@ import torch
 
 from lesion.study.training import Training
 from lesion.training import ppo
-from lesion.training.advantages import advantages
-from lesion.training.experience import collect
+from lesion.training.buffer import collect
 from lesion.training.optimizer import Optimizer
+from lesion.training.ppo import gae
 
 
 @pytest.mark.parametrize("memory", ["history", "gru", "lstm", "transformer"])
 def test_padding_does_not_change_the_gradient(memory):
     task = builders.task("hallway:Countdown", steps=9, short=3)
-    player = builders.player(task, memory, sampled=True)
-    short, _ = collect(player, builders.schedule(task, 2))
-    assert short.real.sum(1).tolist() == [9, 3]
-    long = replace(short, real=torch.nn.functional.pad(short.real, (0, 41)))
-    gains, network = torch.randn(12), player.agent.network
+    runner = builders.runner(task, memory, sampled=True)
+    short, _ = collect(runner, builders.schedule(task, 2))
+    assert short.mask.sum(1).tolist() == [9, 3]
+    long = replace(short, mask=torch.nn.functional.pad(short.mask, (0, 41)))
+    advantages, network = torch.randn(12), runner.agent.network
 
-    def gradient(experience, gains):
-        loss, _ = ppo.loss(network, experience, gains, Training())
+    def gradient(buffer, advantages):
+        loss, _ = ppo.loss(network, buffer, advantages, Training())
         return torch.autograd.grad(loss, list(network.parameters()))
 
-    torch.testing.assert_close(gradient(short, gains), gradient(long, gains))
+    torch.testing.assert_close(gradient(short, advantages), gradient(long, advantages))
 
 
 @pytest.mark.parametrize(("cut", "target"), [(True, 2.8), (False, 1.0)])
 def test_a_time_limit_is_no_ending(cut, target):
     task = builders.task("hallway:Countdown", steps=4, cut=cut)
-    player = builders.player(task)
-    player.agent.network.value.weight.data.zero_()
-    player.agent.network.value.bias.data.fill_(2)
-    seen, trace = collect(player, builders.schedule(task, 2))
+    runner = builders.runner(task)
+    runner.agent.network.value.weight.data.zero_()
+    runner.agent.network.value.bias.data.fill_(2)
+    seen, trace = collect(runner, builders.schedule(task, 2))
     values = seen.padded(seen.values)
-    gains = advantages(
-        seen.padded(seen.rewards), values, seen.real.numpy(), trace.final_value, 0.9, 0.95
+    advantages = gae(
+        seen.padded(seen.rewards), values, seen.mask.numpy(), trace.final_value, 0.9, 0.95
     )
-    assert (gains + values)[[0, 1], [3, 1]] == pytest.approx([target, target])
+    assert (advantages + values)[[0, 1], [3, 1]] == pytest.approx([target, target])
 
 
 def test_advantages_with_worked_numbers():
     rewards, values = np.array([[0.0, 1, 9]]), np.array([[0.5, 0.25, 9]])
-    found = advantages(rewards, values, np.array([[True, True, False]]), np.zeros(1), 0.8, 0.5)
+    found = gae(rewards, values, np.array([[True, True, False]]), np.zeros(1), 0.8, 0.5)
     assert found[0] == pytest.approx([(0.8 * 0.25 - 0.5) + 0.4 * 0.75, 0.75, 0])
 
 
@@ -53,7 +53,7 @@ def test_the_optimizer_is_torchs_adam_with_clipping():
     optimizer, reference = Optimizer(ours, 0.5), torch.optim.Adam(theirs.parameters(), 0.01)
     optimizer.learning_rate = 0.01
     for _ in range(3):
-        optimizer.descend(sum(p.sin().sum() for p in ours.parameters()))
+        optimizer.step(sum(p.sin().sum() for p in ours.parameters()))
         reference.zero_grad()
         sum(p.sin().sum() for p in theirs.parameters()).backward()
         torch.nn.utils.clip_grad_norm_(theirs.parameters(), 0.5)

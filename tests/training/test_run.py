@@ -1,17 +1,16 @@
 import builders
 import pytest
 
-from lesion.provenance.files import read_json
-from lesion.study.selection import Selection
-from lesion.study.training import Training
-from lesion.tasks.seal.rules import Seal
-from lesion.training.run import Course, Run
-from lesion.training.selection import rule_for, select
+from lesion.files import read_json
+from lesion.replications.dungeon.seal import Seal
+from lesion.study.training import Selection, Training
+from lesion.training.run import Run, TrainingConfig
+from lesion.training.selection import Checkpoint, best, rule_for
 
 
 def train(folder, task, tell=lambda text: None, memory="gru", **settings):
-    course = Course(task, 100, Training(**settings), range(500, 900), range(1000, 1100))
-    Run(course, builders.network(task, memory, width=32).blueprint, 0, folder).train(tell)
+    config = TrainingConfig(task, 100, Training(**settings), range(500, 900), range(1000, 1100))
+    Run(config, builders.network(task, memory, width=32).config, 0, folder).train(tell)
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
@@ -70,14 +69,9 @@ def test_selection_takes_smin_then_return_then_the_latest():
         (0.8, 0.5, 9),
     ]
     rows = [
-        {"steps": i, "success": success, "smin": smin, "return": total}
+        Checkpoint(file="", steps=i, success=success, smin=smin, return_=total)
         for i, (success, smin, total) in enumerate(scores)
     ]
-    chosen = select(rows, rule_for(Selection(), rows))
-    assert {role: row["steps"] for role, row in chosen.items()} == {
-        "selected": 4,
-        "initial": 0,
-        "early": 1,
-    }
-    uncued = [{**row, "smin": None} for row in rows]
-    assert select(uncued, rule_for(Selection(), uncued))["selected"]["steps"] == 1
+    assert best(rows, rule_for(Selection(), rows)).steps == 4
+    uncued = [row.model_copy(update={"smin": None}) for row in rows]
+    assert best(uncued, rule_for(Selection(), uncued)).steps == 1

@@ -3,10 +3,10 @@
 import builders
 import pytest
 
-from lesion.agents.blueprint import Blueprint
+from lesion.agents.config import NetworkConfig
 from lesion.study.agents import AgentSettings
 from lesion.study.training import Training
-from lesion.training.run import Course, Run
+from lesion.training.run import Run, TrainingConfig
 
 
 @pytest.mark.parametrize(
@@ -25,12 +25,15 @@ def test_it_learns_to_repeat_the_number(tmp_path, sees, acts, memory):
     task = builders.task("hallway:Echo", sees=sees, acts=acts)
     extra = {"encoder": {"name": "conv", "channels": [4, 4, 4, 4]}} if sees == "image" else {}
     extra |= {"horizon": 2} if memory in ("gru", "lstm") else {"window": 2}
-    blueprint = Blueprint.of(AgentSettings(memory=memory, width=24, **extra), task)
+    config = NetworkConfig.of(AgentSettings(memory=memory, width=24, **extra), task)
     training = Training(steps=3000, episodes=64, learning_rate=5e-3, checkpoints=1)
     run = Run(
-        Course(task, 9, training, range(1000), range(1000, 1060)), blueprint, 0, tmp_path / "run"
+        TrainingConfig(task, 9, training, range(1000), range(1000, 1060)),
+        config,
+        0,
+        tmp_path / "run",
     )
     run.train(print)
-    before, after = (row["success"] for row in run.progress.validation)
+    before, after = (row.success for row in run.progress.validation)
     assert before < 0.7
     assert after == 1

@@ -10,9 +10,9 @@ from builders import ROOT, overwrite
 from typer.testing import CliRunner
 
 from lesion.cli.main import app
-from lesion.plan.project import Plan
-from lesion.provenance.files import file_hash
-from lesion.steps.launch.inline import run_inline
+from lesion.files import file_hash
+from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.plan import Plan
 
 ONE = Path("results/quick/one")
 RUN = ONE / "experiments/gru/0/episodes.parquet"
@@ -202,7 +202,11 @@ def test_compare_lists_what_differs_and_fails_on_a_reversal(lesion, built):
         f"compare {built.folder}"
     )
     replace(Path("results/quick/two/verdicts.csv"), "uses-cue,yes", "uses-cue,no")
-    assert "reversed: two verdicts: mine uses-cue: yes → no" in lesion(f"compare {built.folder}", 1)
+    replace(Path("results/quick/two/verdicts.csv"), "mine,stores-cue", "other,stores-cue")
+    output = lesion(f"compare {built.folder}", 1)
+    assert "reversed: two verdicts: mine uses-cue: yes → no" in output
+    assert "only there: two verdicts: mine stores-cue: yes" in output
+    assert "warning: the results of two are out of date" in output
 
 
 def test_the_docs_rule_graph_is_current(lesion):

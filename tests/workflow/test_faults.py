@@ -11,7 +11,7 @@ from builders import ROOT
 from projects import PDF, RULES, Project, from_training
 
 from lesion.errors import LesionError
-from lesion.provenance.files import storage_errors
+from lesion.files import storage_errors
 
 ONE = "config/studies/one.yaml"
 REPORT = "snakemake --cores 2 report"

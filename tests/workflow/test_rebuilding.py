@@ -80,10 +80,10 @@ def test_a_hyperparameter_and_a_loaded_file_run_the_jobs_that_use_them(project):
 
 
 def test_code_runs_the_jobs_that_import_it_and_no_other_study(project):
-    project.edit("src/lesion/agents/layers/lstm.py", "2 * width", "width * 2")
+    project.edit("src/lesion/agents/memories/lstm.py", "2 * width", "width * 2")
     project.edit("hallway.py", "0.01 *", "0.02 *")
     assert project.jobs() == {"audit two"} | from_control("two/mine/0")
-    project.edit("src/lesion/agents/layers/gru.py", "2 * width", "width * 2")
+    project.edit("src/lesion/agents/memories/gru.py", "2 * width", "width * 2")
     assert project.jobs() == from_training("one/gru/0")
 
 

@@ -7,7 +7,7 @@ from ast import literal_eval
 from builders import pdf_text
 from projects import PDF, Project
 
-from lesion.provenance.files import read_json
+from lesion.files import read_json
 
 ONE = "config/studies/one.yaml"
 TRAINING = "snakemake results/quick/one/receipts/train/gru/0.json"
@@ -48,7 +48,7 @@ def test_the_reports_rule_graph_is_snakemakes(built):
     dot = built.run("snakemake report --rulegraph 2>/dev/null")
     names = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))
     drawn = {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", dot)}
-    code = "from lesion.plan.project import Plan; print(Plan({}).pdf.settings['rules'])"
+    code = "from lesion.pipeline.plan import Plan; print(Plan({}).pdf.settings['rules'])"
     rules = literal_eval(built.run(f'python -c "{code}"'))
     assert drawn == {(before, rule) for rule, earlier in rules.items() for before in earlier}
     assert rules["select"] == ["hash", "train"]

@@ -7,10 +7,10 @@ import pytest
 from builders import ROOT, read, write_project
 from projects import SPLITS, Project
 
-from lesion.plan.pinning import job_environment
+from lesion.pipeline.launch.processes import job_environment
 
 ADAPTER = """
-import importlib, runpy, sys
+import glob, importlib, runpy, sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,12 @@ class Agent:
             open("optional.txt")
         except OSError:
             pass
+        Path("flag").exists(), Path("gone").exists(), glob.glob("later/*.json")
+        try:
+            import local_settings
+        except ImportError:
+            pass
+        Path("settings.txt").write_text(Path("settings.txt").read_text())
         with open("own.log", "a") as log:
             log.write("built")
 
@@ -76,24 +82,39 @@ def bare(folder, **studies):
 
 def test_modules_and_files_count_however_they_are_reached(tmp_path):
     project = bare(tmp_path, it=STUDY)
-    files = [*(f"{name}.py" for name in MODULES), "data.txt", "levels/a", "declared/deep/a"]
+    files = [
+        *(f"{name}.py" for name in MODULES),
+        "data.txt",
+        "levels/a",
+        "declared/deep/a",
+        "gone",
+        "settings.txt",
+    ]
     for path in (tmp_path / name for name in files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x = 1\n")
     (tmp_path / "reaching.py").write_text(ADAPTER)
     project.run("snakemake results")
-    for idle in ("unused.py", "twice.py", "own.log", "levels/a", "notes.txt"):
+    for idle in ("unused.py", "twice.py", "own.log", "levels/a", "levels/a~", "notes.txt"):
         (tmp_path / idle).write_text("x = 2\n")
     assert "Nothing to be done" in project.run("snakemake results")
 
-    edited = [*(f"{name}.py" for name in MODULES[:4]), "config/studies/twice.py", "data.txt"]
+    edited = [
+        *(f"{name}.py" for name in MODULES[:4]),
+        "config/studies/twice.py",
+        "data.txt",
+        "settings.txt",
+    ]
     added = ["optional.txt", "levels/b", "declared/deep/b", "config/studies/hallway.py"]
-    for name in edited + added:
+    (tmp_path / "gone").unlink()
+    (tmp_path / "later").mkdir()
+    for name in [*edited, *added, "flag", "local_settings.py"]:
         (tmp_path / name).write_text((tmp_path / "hallway.py").read_text())
     broken = re.findall(
         r"broken: (.*): this .*not what made", project.run("lesion verify", fails=True)
     )
-    assert set(broken) == {*edited, "optional.txt", "levels/*", "declared/**", "hallway.py"}
+    looked_for = {"optional.txt", "flag/?", "gone/?", "later/*", "local_settings.py/?"}
+    assert set(broken) == {*edited, *looked_for, "levels/*", "declared/**", "hallway.py"}
     assert "control it/it/0" in project.jobs("snakemake results")
     assert read(tmp_path / "results/quick/it", "estimates")["estimate"][0] == 0.5
 

@@ -1,19 +1,17 @@
 """What the episode runner needs of an agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.errors import LesionError
 from lesion.tasks.spaces import Observation
 
 State = Any
 """An array or tensor, or a tuple or dict of them, batch first. None holds nothing."""
-Taps = Mapping[str, Callable[[np.ndarray], np.ndarray]]
-"""For some of the agent's sites, a function that reads the site's value and may replace it."""
 STATE = "state"
 """The site that every agent with a memory has: the whole state, as it enters a step."""
 
@@ -43,7 +41,7 @@ class Demand(NamedTuple):
 
 class Agent(ABC):
     sites: tuple[str, ...] = ()
-    """The sites inside a step that taps can reach."""
+    """The sites inside a step that hooks can reach."""
     heeds_mask = True
     """False for an agent that was trained without the task's mask, and so may go against it."""
     opaque = False
@@ -56,14 +54,14 @@ class Agent(ABC):
 
     @abstractmethod
     def step(
-        self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
+        self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output: ...
 
     def skim(
         self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
     ) -> Output:
-        """An untapped step, which may skip what is not in demand."""
-        return self.step(observation, state, mask, {})
+        """A step without hooks, which may skip what is not in demand."""
+        return self.step(observation, state, mask, NO_HOOKS)
 
     def recall(self, observation: Observation, state: State) -> tuple[Observation, State]:
         """What to act on, for an agent part of whose state reaches it as observation."""
@@ -87,9 +85,9 @@ class AgentWrapper(Agent):
         return self.agent.initial_state(batch)
 
     def step(
-        self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
+        self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
-        return self.agent.step(observation, state, mask, taps)
+        return self.agent.step(observation, state, mask, hooks)
 
     def remember(self, state: State, actions: np.ndarray) -> State:
         return self.agent.remember(state, actions)

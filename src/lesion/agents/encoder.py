@@ -1,4 +1,4 @@
-"""How an encoder declares itself. Planning reads these declarations, so they import no torch."""
+"""How an encoder declares itself."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, ClassVar
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 from pydantic import Field
 
 from lesion.errors import LesionError
-from lesion.study.family import Family
 from lesion.study.fields import Count, Settings
+from lesion.study.registry import Registry
 
 if TYPE_CHECKING:
     from torch import nn
@@ -16,7 +16,7 @@ POLICY_SITE = "fc_policy"
 
 
 class Encoder(Settings):
-    """A kind of encoder. Its module is called with flattened observations and a tap."""
+    """A kind of encoder. Its module is called with flattened observations and the step's hooks."""
 
     linear_heads: ClassVar[bool] = False
     """Whether the heads read the memory's output directly, with no hidden layer."""
@@ -47,4 +47,4 @@ class ImageEncoder(Encoder):
             )
 
 
-ENCODERS = Family[Encoder]("encoder", "name", "lesion.agents.encoders", Encoder)
+ENCODERS = Registry[Encoder]("encoder", "name", Encoder)

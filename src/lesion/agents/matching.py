@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from lesion.agents.blueprint import Blueprint
+from lesion.agents.config import NetworkConfig
 from lesion.agents.network import Network
 from lesion.errors import LesionError
 
@@ -14,24 +14,24 @@ TOLERANCE = 0.02
 _WIDTHS = range(1, 8193)
 
 
-def parameter_count(blueprint: Blueprint) -> int:
+def parameter_count(config: NetworkConfig) -> int:
     with torch.random.fork_rng(devices=[]):  # by default it would touch every GPU
-        return Network(blueprint).parameter_count()
+        return Network(config).parameter_count()
 
 
-def matched(blueprint: Blueprint, target: int) -> Blueprint:
+def matched(config: NetworkConfig, target: int) -> NetworkConfig:
     """The nearest width, then the heads' width to close what gap is left."""
-    coarse = _nearest(lambda width: replace(blueprint, width=width, head_width=width), target)
+    coarse = _nearest(lambda width: replace(config, width=width, head_width=width), target)
     fine = _nearest(lambda width: replace(coarse, head_width=width), target)
     if abs(parameter_count(fine) / target - 1) > TOLERANCE:
         raise LesionError(
-            f"no {blueprint.memory} agent has {target:,} parameters to within {TOLERANCE:.0%}; "
+            f"no {config.memory} agent has {target:,} parameters to within {TOLERANCE:.0%}; "
             "widen the agent that it should match."
         )
     return fine
 
 
-def _nearest(sized: Callable[[int], Blueprint], target: int) -> Blueprint:
+def _nearest(sized: Callable[[int], NetworkConfig], target: int) -> NetworkConfig:
     top = 2
     while top < len(_WIDTHS) and parameter_count(sized(top)) < target:
         top *= 2

@@ -1,20 +1,18 @@
-"""How a memory declares itself. Planning reads these declarations, so they import no torch."""
+"""How a memory declares itself."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
-from lesion.study.family import Family
 from lesion.study.fields import Count, Positive, Settings
+from lesion.study.registry import Registry
 
 if TYPE_CHECKING:
-    from lesion.agents.layers.base import MemoryLayer
+    from lesion.agents.modules import MemoryLayer
 
 NETWORK_SITES = ("features", "readout")
 """In every trained agent: the encoder's output, and what the heads read."""
 # The kinds of slot in a window: the last column of the site `context`.
 REAL, PADDING, DROPPED = 1, 0, -1
-SOURCES = ("real", "padding")
-"""The rows of the site `sources`."""
 
 
 class Memory(Settings):
@@ -41,4 +39,4 @@ class RecurrentMemory(Memory):
     """Scales the initial input weights. Large ones let gates tell inputs apart from the start."""
 
 
-MEMORIES = Family[Memory]("memory", "memory", "lesion.agents.memories", Memory)
+MEMORIES = Registry[Memory]("memory", "memory", Memory)

@@ -3,81 +3,83 @@
 Tensors are made on torch's default device, which a job sets before it builds a network.
 """
 
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lesion.agents.base import Agent, Demand, Output, State, Taps
-from lesion.agents.blueprint import Blueprint
+from lesion.agents.base import Agent, Demand, Output, State
+from lesion.agents.config import NetworkConfig
 from lesion.agents.encoder import POLICY_SITE
-from lesion.agents.layers.base import untapped
-from lesion.agents.layers.image import ImageLayer
-from lesion.agents.shortcuts import Encode, Encodings, by_length, encode_distinct
+from lesion.agents.hooks import NO_HOOKS, StepHooks
+from lesion.agents.modules import ImageLayer
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Flattener, Observation
 
 _ROWS_WORTH_SKIPPING = 48  # for fewer, picking out the rest costs more than it saves
 _FIRST_LOG_STD = -0.5
+Encode = Callable[[Tensor], Tensor]
+_MOST_REMEMBERED = 100_000
+_EPISODES_WORTH_A_GROUP = 16
 
 
 class Network(nn.Module):
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.blueprint = blueprint
+        self.config = config
         with torch.device("cpu"):  # so that a seed gives the same weights on every device
-            self._build(blueprint)
+            self._build(config)
         self.to(torch.get_default_device())
 
-    def _build(self, blueprint: Blueprint) -> None:
-        encoding = blueprint.encoding()
+    def _build(self, config: NetworkConfig) -> None:
+        encoding = config.encoding()
         self.costly = encoding.costly
-        self.encoder = encoding.build(blueprint.image or [blueprint.inputs], blueprint.width)
+        self.encoder = encoding.build(config.image or [config.inputs], config.width)
         if isinstance(self.encoder, ImageLayer):
-            self.encoder.channels_first = blueprint.channels_first
-        self.memory = blueprint.declaration().build(blueprint.width, blueprint.actions)
+            self.encoder.channels_first = config.channels_first
+        self.memory = config.declaration().build(config.width, config.actions)
         self.head, size = nn.Sequential(), self.memory.size
         if not encoding.linear_heads:
-            size = blueprint.head_width
+            size = config.head_width
             self.head.extend([nn.Linear(self.memory.size, size), nn.Tanh()])
-        self.policy, self.value = nn.Linear(size, blueprint.actions), nn.Linear(size, 1)
-        if blueprint.parts == []:
-            self.log_std = nn.Parameter(torch.full((blueprint.actions,), _FIRST_LOG_STD))
+        self.policy, self.value = nn.Linear(size, config.actions), nn.Linear(size, 1)
+        if config.parts == []:
+            self.log_std = nn.Parameter(torch.full((config.actions,), _FIRST_LOG_STD))
 
     def heads(self, readout: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.head(readout)
         policy = self.policy(hidden)
-        if self.blueprint.parts == []:
+        if self.config.parts == []:
             policy = torch.cat([policy, self.log_std.expand_as(policy)], -1)
         return policy, self.value(hidden)[..., 0]
 
     def forward(
-        self, observations: Tensor, actions: Tensor, real: Tensor, wanted: Tensor | None = None
+        self, observations: Tensor, actions: Tensor, mask: Tensor, wanted: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Logits and values of whole episodes, from the initial state.
 
-        `real` [episode, time] marks the steps that are not padding, which lies on the right. The
+        `mask` [episode, time] marks the steps that are not padding, which lies on the right. The
         other arguments and the results have a row per real step, so padding enters no mean.
         With `wanted`, the results hold only those rows.
         """
-        encode = partial(encode_distinct, self.encoder) if self.costly else self.encoder
-        readout = self._recall(encode(observations), actions, real.numpy(force=True))
+        encode = _EncodingCache(self.encoder) if self.costly else self.encoder
+        readout = self._recall(encode(observations), actions, mask.numpy(force=True))
         return self.heads(readout if wanted is None else readout[wanted])
 
-    def _recall(self, features: Tensor, actions: Tensor, real: np.ndarray) -> Tensor:
+    def _recall(self, features: Tensor, actions: Tensor, mask: np.ndarray) -> Tensor:
         if not self.memory.initial(0):
             return self.memory(features[:, None], actions[:, None])[:, 0]
         # Padding repeats an episode's last step: a memory is causal, so no real step can tell.
-        rows = real.cumsum().reshape(real.shape) - 1
-        readouts, places, done = [], np.zeros(real.shape, np.int64), 0
-        for episodes, steps in by_length(real.sum(axis=1)):
+        rows = mask.cumsum().reshape(mask.shape) - 1
+        readouts, places, done = [], np.zeros(mask.shape, np.int64), 0
+        for episodes, steps in _by_length(mask.sum(axis=1)):
             own = rows[episodes, :steps]
             inputs = (_rows(x, own.ravel()).unflatten(0, own.shape) for x in (features, actions))
             readouts.append(self.memory(*inputs).flatten(0, 1))
             places[episodes, :steps] = done + np.arange(own.size).reshape(own.shape)
             done += own.size
-        return _rows(readouts[0] if len(readouts) == 1 else torch.cat(readouts), places[real])
+        return _rows(readouts[0] if len(readouts) == 1 else torch.cat(readouts), places[mask])
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
@@ -88,27 +90,26 @@ class NetworkAgent(Agent):
 
     def __init__(self, network: Network, task: Task) -> None:
         self.network = network
-        self.sites = network.blueprint.sites()
-        space, self._actions = network.blueprint.seen_space(task), task.actions
+        self.sites = network.config.sites()
+        space, self._actions = network.config.seen_space(task), task.actions
         self._numbers = task.numbers if space == task.observation_space else Flattener(space)
         self._encode: Encode = network.encoder
 
     def begin(self, seed: int) -> None:
         if self.network.costly:
-            self._encode = Encodings(self.network.encoder)
+            self._encode = _EncodingCache(self.network.encoder)
 
     def initial_state(self, batch: int) -> State:
         return self.network.memory.initial(batch)
 
     @torch.inference_mode()
     def step(
-        self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
+        self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
-        tap = partial(_tap, taps) if taps else untapped
-        features = self.network.encoder(torch.as_tensor(self._numbers(observation)), tap)
-        readout, state = self.network.memory.step(tap("features", features), state, tap)
-        logits, value = self.network.heads(tap("readout", readout))
-        return _output(state, tap(POLICY_SITE, logits), value)
+        features = self.network.encoder(torch.as_tensor(self._numbers(observation)), hooks)
+        readout, state = self.network.memory.step(hooks("features", features), state, hooks)
+        logits, value = self.network.heads(hooks("readout", readout))
+        return _output(state, hooks(POLICY_SITE, logits), value)
 
     @torch.inference_mode()
     def skim(
@@ -131,12 +132,12 @@ class NetworkAgent(Agent):
     ) -> tuple[State, Tensor, Tensor]:
         network, features = self.network, self._encode(torch.as_tensor(numbers))
         if needed.any() and not _worth_picking(needed, share=0.5):
-            readout, state = network.memory.step(features, state, untapped)
+            readout, state = network.memory.step(features, state, NO_HOOKS)
             return state, *network.heads(readout)
         logits, value = torch.zeros(len(needed), self._actions.outputs), torch.zeros(len(needed))
         if len(rows := torch.as_tensor(np.flatnonzero(needed))):
             own = (features[rows], tuple(leaf[rows] for leaf in state))
-            logits[rows], value[rows] = network.heads(network.memory.step(*own, untapped)[0])
+            logits[rows], value[rows] = network.heads(network.memory.step(*own, NO_HOOKS)[0])
         return network.memory.advance(features, state), logits, value
 
     @torch.inference_mode()
@@ -162,7 +163,34 @@ def _output(state: State, logits: Tensor, value: Tensor) -> Output:
     return Output(state, logits=logits.numpy(force=True), value=value.numpy(force=True))
 
 
-def _tap(taps: Taps, site: str, value: Tensor) -> Tensor:
-    if site not in taps:
-        return value
-    return torch.as_tensor(taps[site](value.numpy(force=True).copy(order="K")))
+class _EncodingCache:
+    """Encodes each distinct observation once, since an agent that wanders sees the same things
+    again. It is good for as long as the weights stay as they are."""
+
+    def __init__(self, encode: Encode) -> None:
+        self._encode, self._features = encode, torch.zeros(0)
+        self._rows: dict[int, int] = {}
+
+    def __call__(self, observations: Tensor) -> Tensor:
+        if not (observations.is_cpu and len(observations)):  # copying back costs more than it saves
+            return self._encode(observations)
+        if len(self._rows) > _MOST_REMEMBERED:
+            self._rows.clear()
+        known, keys = len(self._rows), (hash(row.tobytes()) for row in observations.numpy())
+        rows = np.array([self._rows.setdefault(key, len(self._rows)) for key in keys])
+        distinct, first = np.unique(rows, return_index=True)
+        if len(new := first[distinct >= known]):
+            features = self._encode(observations[torch.as_tensor(new)])
+            self._features = torch.cat([self._features, features]) if known else features
+        return self._features[torch.as_tensor(rows)]
+
+
+def _by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+    """Groups of episodes, each with its longest length, so that few steps are padding."""
+    left = np.arange(len(lengths))
+    while len(left):
+        longest = int(lengths[left].max())
+        short = 2 * lengths[left] <= longest
+        short &= short.sum() >= _EPISODES_WORTH_A_GROUP
+        yield left[~short], longest
+        left = left[short]

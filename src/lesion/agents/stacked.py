@@ -8,7 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from lesion.agents.base import Agent, AgentWrapper, Demand, Output, State, Taps
+from lesion.agents.base import Agent, AgentWrapper, Demand, Output, State
+from lesion.agents.hooks import StepHooks
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation, edited, parts_of, values_of
 
@@ -42,9 +43,9 @@ class StackedAgent(AgentWrapper):
         return observation, (own, kept, np.ones_like(begun))
 
     def step(
-        self, observation: Observation, state: State, mask: np.ndarray | None, taps: Taps
+        self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
-        output = self.agent.step(observation, state[0], mask, taps)
+        output = self.agent.step(observation, state[0], mask, hooks)
         return replace(output, state=(output.state, *state[1:]))
 
     def skim(

@@ -6,11 +6,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from lesion.agents.blueprint import is_published
-from lesion.plan.checked import CheckedStudy, check_study
-from lesion.plan.graph import Graph
-from lesion.plan.jobs import StudyJobs
-from lesion.plan.retraining import Retraining
+from lesion.agents.config import is_published
+from lesion.pipeline.checks.study import CheckedStudy, check_study
+from lesion.pipeline.graph import Graph
+from lesion.pipeline.plan import StudyJobs
+from lesion.pipeline.retraining import Retraining
 from lesion.study.config import CONFIG, Project
 from lesion.study.fields import blame
 from lesion.study.file import StudyFile
@@ -37,7 +37,7 @@ def _check_published(file: StudyFile, checked: CheckedStudy) -> None:
         loaded = [] if one.subject.agent.adapter else one.runs.values()
         paths = [Path(files["file"]) for files in loaded if files]
         for path in filter(is_published, paths):
-            from lesion.agents.published import published_network
+            from lesion.agents.loaders.checkpoint import published_network
 
             with file.locating(checked.preset), blame("agents", one.subject.base, "load"):
                 published_network(path, path.read_bytes())
@@ -47,9 +47,9 @@ def _show(checked: CheckedStudy, console: Console) -> None:
     console.print(f"{checked.name} is valid. Its work at preset {checked.preset}:")
     table = Table("agent", "runs", "training steps", "levels", "test episodes", "n/a", box=None)
     for name, subject in checked.subjects.items():
-        asked = checked.experiments_of(name, "condition")
-        barred = [key for key, experiment in asked.items() if experiment.obstacle(subject)]
-        levels = 1 + sum(len(one.levels) for key, one in asked.items() if key not in barred)
+        asked = checked.conditions_of(name)
+        barred = [one for one in asked if one.obstacle(subject)]
+        levels = 1 + sum(len(one.levels) for one in asked if not one.obstacle(subject))
         runs = len(subject.runs)
         steps = runs * subject.subject.training.steps * subject.subject.agent.trained
         episodes = runs * levels * len(range(*checked.study.splits.test))

@@ -2,10 +2,10 @@
 
 import typer
 
-from lesion.audit.keeping import keepable
-from lesion.audit.leftovers import leftovers, remove
-from lesion.plan.project import Plan
-from lesion.provenance.lock import lock_project
+from lesion.files import lock_project
+from lesion.pipeline.keeping import keepable
+from lesion.pipeline.leftovers import leftovers, remove
+from lesion.pipeline.plan import Plan
 
 
 def clean_results(overrides: dict[str, object], delete: bool) -> None:
@@ -16,7 +16,7 @@ def clean_results(overrides: dict[str, object], delete: bool) -> None:
             typer.echo(path)
         if delete:
             remove(paths)
-    if any(source["job"] != label for label, source in keepable(plan).items()):
+    if any(source.job != label for label, source in keepable(plan).items()):
         typer.echo("Training under an old name is spared, since `lesion keep` can carry it over.")
     if not paths:
         typer.echo(f"Nothing is left over at {plan.preset}.")

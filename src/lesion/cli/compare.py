@@ -9,6 +9,7 @@ import pandas as pd
 import typer
 
 from lesion.errors import LesionError
+from lesion.pipeline.plan import Plan
 from lesion.stats.comparison import KEY, NAMING, Comparison, summary
 from lesion.stats.sheets import read_csv
 from lesion.study.config import Project
@@ -29,6 +30,12 @@ def compare_results(other: Path | str, preset: str | None) -> bool:
         if not (other / stored).is_file():
             raise LesionError(f"{other} has neither results of these studies nor {stored}.")
         then = _read(other / stored, str(other / stored))
+    plan = Plan({"preset": project.preset})
+    if stale := [one.checked.name for one in plan.studies if not plan.graph.is_current(one.claims)]:
+        advice = "so this is no rerun of today's studies. Run: snakemake --cores 8 report"
+        typer.echo(
+            f"warning: the results of {', '.join(stale)} are out of date, {advice}", err=True
+        )
     comparison = Comparison.of(now, then)
     if comparison.shared.empty:
         raise LesionError(f"{other} shares no result with those here.")
@@ -37,13 +44,15 @@ def compare_results(other: Path | str, preset: str | None) -> bool:
     for row in comparison.changed.itertuples():
         kind = "reversed" if row.reversed else "changed"
         typer.echo(f"{kind}: {_name(row)}: {row.verdict_then} → {row.verdict}")
+    for row in comparison.unmatched.query("verdict != ''").itertuples():
+        typer.echo(f"{'only here' if row.here else 'only there'}: {_name(row)}: {row.verdict}")
     reversals = int(comparison.changed["reversed"].sum())
     typer.echo(
         f"Compared {len(comparison.shared):,} rows with {other}. Estimates beyond their intervals: "
         f"{len(comparison.moved):,}. Verdicts changed: {len(comparison.changed):,}; reversed: "
         f"{reversals:,}."
-        + f" Rows on one side only: {comparison.unmatched:,}."
-        * bool(comparison.unmatched)
+        + f" Rows on one side only: {len(comparison.unmatched):,}."
+        * (not comparison.unmatched.empty)
     )
     return not reversals
 

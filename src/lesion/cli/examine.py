@@ -10,8 +10,13 @@ import typer
 from ruamel.yaml import YAML, YAMLError
 
 from lesion.errors import LesionError
-from lesion.scaffold.examine import NAME, Order, caveat_texts, scaffold_examination
-from lesion.scaffold.folder import bundled_study, fill, new_folder
+from lesion.pipeline.scaffold.examine import (
+    NAME,
+    ExamineRequest,
+    caveat_texts,
+    scaffold_examination,
+)
+from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
 from lesion.stats.sheets import read_csv
 from lesion.study.config import STUDIES
 
@@ -23,7 +28,7 @@ def init_folder(folder: Path, study: str) -> None:
     typer.echo(f"Wrote {folder / STUDIES / study}.yaml. To run it:\n  {_command(folder)}")
 
 
-def examine_agent(order: Order, folder: Path) -> None:
+def examine_agent(order: ExamineRequest, folder: Path) -> None:
     trial = scaffold_examination(order, folder)
     for warning in trial.warnings:
         typer.echo(f"warning: {warning}", err=True)

@@ -5,15 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import typer
 
-from lesion.audit.keeping import carry_over, keepable
 from lesion.errors import LesionError, unknown
-from lesion.plan.project import Plan
-from lesion.plan.retraining import Retraining
-from lesion.provenance.job import Job
-from lesion.provenance.lock import lock_project
-from lesion.provenance.usage import Uses
-from lesion.steps.launch.pinned import run_started, start_pinned
-from lesion.steps.revalidate import revalidate
+from lesion.files import lock_project
+from lesion.pipeline.job import Job
+from lesion.pipeline.keeping import carry_over, keepable, revalidate
+from lesion.pipeline.launch.processes import run_started, start_pinned
+from lesion.pipeline.plan import Plan
+from lesion.pipeline.retraining import Retraining
+from lesion.pipeline.usage import Used
 
 
 def keep_training(names: list[str], preset: str | None) -> bool:
@@ -23,21 +22,18 @@ def keep_training(names: list[str], preset: str | None) -> bool:
     with lock_project():
         sources, jobs = keepable(plan), _named(plan, names)
         retraining = Retraining(plan.graph, plan.preset)
-        for job in (job for job in jobs if job.label not in sources):
-            if not plan.graph.is_current(job) and (cause := retraining.cause(job)):
-                typer.echo(f"cannot keep {job.name}: {cause}")
+        stale = (job for job in jobs if job.label not in sources and not plan.graph.is_current(job))
+        lost = {job.name: cause for job in stale if (cause := retraining.cause(job))}
+        for name, cause in lost.items():
+            typer.echo(f"cannot keep {name}: {cause}")
         jobs = [job for job in jobs if job.label in sources]
         if not jobs:
             typer.echo(f"There is no training to keep at {plan.preset}.")
-            return True
+            return not lost
 
-        def check(job: Job) -> dict[str, Uses] | None:
-            splits = {
-                one.settings["name"]: range(one.settings["start"], one.settings["stop"])
-                for one in plan.graph.before(job)
-            }
+        def check(job: Job) -> Used | None:
             try:
-                return run_started(revalidate, job, sources[job.label], splits)
+                return run_started(revalidate, job, sources[job.label], plan.graph.before(job))
             except LesionError as error:
                 typer.echo(f"refused {job.name}: {error}")
                 return None
@@ -50,9 +46,11 @@ def keep_training(names: list[str], preset: str | None) -> bool:
                 "Nothing was changed. To keep only some, name them, as STUDY or STUDY/AGENT."
             )
             return False
-        for job, own in zip(jobs, filter(None, uses), strict=True):
-            carry_over(plan, job, sources[job.label], own)
-            old = sources[job.label]["job"].partition(" ")[2]
+        carry_over(
+            plan, [(j, sources[j.label], own) for j, own in zip(jobs, uses, strict=True) if own]
+        )
+        for job in jobs:
+            old = sources[job.label].name
             was = f" (was {old})" * (old != job.name)
             typer.echo(f"kept {job.name}{was}: its validation scores reproduce.")
     return True

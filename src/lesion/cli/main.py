@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from lesion.errors import LesionError
-from lesion.provenance.files import storage_errors
+from lesion.files import storage_errors
 
 Texts = list[str] | None
 Studies = Annotated[Texts, typer.Argument(help="By default those of config/config.yaml.")]
@@ -103,12 +103,12 @@ def examine(
     Zips and VecNormalize files are pickles: load only those that you trust.
     """
     from lesion.cli.examine import examine_agent, parse_options
-    from lesion.scaffold.examine import Order
+    from lesion.pipeline.scaffold.examine import ExamineRequest
 
     # The shell turns `--agent runs/*.zip` into one option and further arguments.
     statistics = [name for name in context.args if normalize and name.endswith(".pkl")]
     with _plain_errors():
-        order = Order(
+        order = ExamineRequest(
             env,
             [*agent, *(name for name in context.args if name not in statistics)],
             parse_options(option or []),
@@ -165,7 +165,7 @@ def replay(
 ) -> None:
     """Write a page on which to scrub through an episode, with and without a condition."""
     from lesion.cli.replay import write_replay
-    from lesion.experiments.replay.choosing import Request
+    from lesion.experiments.replay import Request
 
     request = Request(agent, condition, level, run, episode)
     with _in_project() as moved:
@@ -252,7 +252,7 @@ def clean(
 @app.command()
 def graph() -> None:
     """Print the rule graph of the configured studies, as Mermaid."""
-    from lesion.plan.project import Plan
+    from lesion.pipeline.plan import Plan
 
     with _in_project():
         rules = Plan({}).pdf.settings["rules"]
@@ -263,6 +263,6 @@ def graph() -> None:
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a study file."""
-    from lesion.plan.schema import study_schema
+    from lesion.pipeline.checks.schema import study_schema
 
     typer.echo(json.dumps(study_schema(), indent=2))

@@ -3,9 +3,9 @@
 import typer
 
 from lesion.errors import LesionError
-from lesion.plan.checked import check_study
-from lesion.plan.registration import freeze, registration_path, standing
-from lesion.provenance.files import write_json
+from lesion.files import write_json
+from lesion.pipeline.checks.study import check_study
+from lesion.pipeline.registration import freeze, registration_path, standing
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
 

@@ -3,16 +3,15 @@
 from pathlib import Path
 
 from lesion.errors import LesionError
-from lesion.experiments.replay.choosing import Request
-from lesion.experiments.replay.recording import Recording
-from lesion.plan.project import Plan
-from lesion.provenance.files import write_atomically
-from lesion.provenance.job import Job
-from lesion.report.replay.page import facts, page
-from lesion.steps.context import Context
-from lesion.steps.launch.job import prepare
-from lesion.steps.launch.pinned import run_pinned
-from lesion.steps.replay import replay
+from lesion.experiments.replay import Recording, Request
+from lesion.files import write_atomically
+from lesion.pipeline.job import Job
+from lesion.pipeline.launch.job import prepare
+from lesion.pipeline.launch.processes import run_pinned
+from lesion.pipeline.plan import Plan
+from lesion.pipeline.specs import ReplaySpec
+from lesion.pipeline.steps.replay import record_replay
+from lesion.report.replay import facts, page
 
 
 def write_replay(study: str, preset: str | None, request: Request, out: Path | None) -> Path:
@@ -20,7 +19,7 @@ def write_replay(study: str, preset: str | None, request: Request, out: Path | N
     (jobs,) = plan.studies
     recording = run_pinned(plan.pin_instructions, _record, jobs.replay, request, _staleness(plan))
     shown = facts(recording)
-    name = "-".join([study, *(shown[key] for key in ("agent", "run", "condition", "episode"))])
+    name = "-".join([study, shown.agent, shown.run, shown.condition, shown.episode])
     out = out or Path("reports", plan.preset, f"replay-{name}.html")
     if out.suffix.lower() not in (".html", ".htm"):
         raise LesionError(f"--out should name an .html file, but is {out}.")
@@ -44,18 +43,16 @@ def _staleness(plan: Plan) -> str:
 
 def _record(job: Job, request: Request, stale: str) -> Recording:
     prepare(job)
-    name = job.settings["name"]
-    inputs = {key: Path(path) for key, path in job.inputs.items()}
-    if not all(path.exists() for path in inputs.values()):
+    spec, context = ReplaySpec(**job.settings), job.context()
+    if not all(path.exists() for path in context.inputs.values()):
         raise LesionError(stale)
-    context = Context(job.settings, inputs, {}, lambda text: None)
     try:
-        own = None if request.condition else replay(context, request, job.settings["edits"])
-        recording = own or replay(context, request)
+        own = None if request.condition else record_replay(context, request, spec.edits)
+        recording = own or record_replay(context, request)
     except LesionError as error:
         raise LesionError(f"{error} Also, {stale}" if stale else str(error)) from None
     if stale or recording is None:
         raise LesionError(
-            stale or f"no agent of {name} took any condition, so there is nothing to replay."
+            stale or f"no agent of {spec.name} took any condition, so there is nothing to replay."
         )
     return recording

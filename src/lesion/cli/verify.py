@@ -7,7 +7,12 @@ from pathlib import Path
 
 import typer
 
-from lesion.audit.links import (
+from lesion.errors import LesionError
+from lesion.pipeline.history import History
+from lesion.pipeline.job import Job
+from lesion.pipeline.launch.processes import run_pinned
+from lesion.pipeline.plan import Plan
+from lesion.pipeline.verify.links import (
     Broken,
     check_order,
     check_receipt,
@@ -16,7 +21,7 @@ from lesion.audit.links import (
     kept_runs,
     other_versions,
 )
-from lesion.audit.recomputing import (
+from lesion.pipeline.verify.recomputing import (
     FOLLOWS_FROM,
     GPU_EPISODES,
     GPU_ROUNDING,
@@ -24,11 +29,6 @@ from lesion.audit.recomputing import (
     recompute,
     replay,
 )
-from lesion.audit.records import Records
-from lesion.errors import LesionError
-from lesion.plan.project import Plan
-from lesion.provenance.job import Job
-from lesion.steps.launch.pinned import run_pinned
 
 
 def verify_results(overrides: dict[str, object], replays: int, seed: int | None) -> bool:
@@ -42,10 +42,10 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
             f"there are no results at the preset {plan.preset}. Fetch them with `dvc pull`, or "
             f"make them with: snakemake --cores 8 report --config preset={plan.preset}"
         )
-    records, seed = Records(Path(job.receipt) for job in jobs), _or_random(seed)
-    notes = [*other_versions(records), *kept_runs(records)]
+    history, seed = History(Path(job.receipt) for job in jobs), _or_random(seed)
+    notes = [*other_versions(history), *kept_runs(history)]
     same_typst = not any(" typst " in note for note in notes)
-    if any(receipt.get("device") == "cuda" for receipt in records.receipts) and replays:
+    if any(receipt.device == "cuda" for receipt in history.receipts) and replays:
         notes.append(
             f"results from a GPU are replayed with a tolerance: up to {GPU_EPISODES:.0%} of a "
             f"level's episodes may differ by more than {GPU_ROUNDING:.0%}."
@@ -55,7 +55,7 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
     playing = [study.playing for study in plan.studies]
     replayed = run_pinned(plan.pin_instructions, replay, playing, replays, seed) if replays else []
     broken = dict.fromkeys(
-        [*_broken_links(plan, jobs, records, same_typst), *filter(None, replayed)]
+        [*_broken_links(plan, jobs, history, same_typst), *filter(None, replayed)]
     )
     for link in broken:
         typer.echo(f"broken: {link.place}: {link.cause}")
@@ -64,7 +64,7 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
     if replays:
         short = "; the rest were drawn before, or do not repeat" * (len(replayed) < replays)
         typer.echo(f"Replayed {len(replayed):,} of {replays:,} (--seed {seed}){short}.")
-    files = {path for receipt in records.receipts for path in receipt["outputs"]}
+    files = {path for receipt in history.receipts for path in receipt.outputs}
     outcome = f"Broken links: {len(broken):,}." if broken else "Every link holds."
     typer.echo(f"Checked {len(jobs):,} jobs and {len(files):,} files of {plan.preset}. {outcome}")
     return not broken
@@ -76,14 +76,14 @@ def _or_random(seed: int | None) -> int:
 
 
 def _broken_links(
-    plan: Plan, jobs: list[Job], records: Records, same_typst: bool
+    plan: Plan, jobs: list[Job], history: History, same_typst: bool
 ) -> Iterator[Broken]:
     for job in jobs:
-        yield from check_receipt(job, records)
+        yield from check_receipt(job, history)
     for study in plan.studies:
         yield from check_splits(study)
         yield from check_runs_differ(study)
-    yield from check_order(records)
+    yield from check_order(history)
     for job in (job for job in jobs if Path(job.receipt).exists()):
         if job.rule in ("control", "experiment"):
             yield from check_seeds(job)

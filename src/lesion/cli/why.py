@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import typer
 
-from lesion.audit.records import kept_text
-from lesion.audit.why import Node, why_claim, why_file
-from lesion.provenance.files import FORMAT
+from lesion.files import FORMAT
+from lesion.pipeline.receipts import Kept
+from lesion.pipeline.verify.why import Node, why_claim, why_file
 from lesion.report.wording import settings_text
 from lesion.study.config import Project
 
@@ -71,9 +70,9 @@ def _job_lines(node: Node) -> Iterator[str]:
     if node["used"]:
         yield f"used: {', '.join(node['used'])[:_SETTINGS_SHOWN]}"
     if node["kept"]:
-        yield kept_text(node["kept"])
+        yield str(Kept(**node["kept"]))
 
 
-def _brief(settings: dict[str, Any]) -> str:
+def _brief(settings: Node) -> str:
     text = settings_text({k: v for k, v in settings.items() if v not in (None, "", {}, [])})
     return text if len(text) <= _SETTINGS_SHOWN else f"{text[:_SETTINGS_SHOWN]}… (--json has all)"

@@ -1,18 +1,39 @@
 """What an experiment needs, and what an agent on a task can offer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from lesion.agents.base import STATE
 from lesion.errors import LesionError
 from lesion.study.fields import Settings
+from lesion.study.metrics import Metric
 from lesion.tasks.base import Task
 
+if TYPE_CHECKING:
+    from lesion.report.results import Result
+
 HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
-BROKE = "the edit broke the agent"
+Cause = Literal[
+    "other",
+    "broke",
+    "no-cue",
+    "no-decision",
+    "no-site",
+    "stateless",
+    "too-short",
+    "twins-alike",
+    "unchanged",
+]
+"""Why there is no result, for code that has to tell such cases apart."""
 
 
 class Unavailable(LesionError):
     """The experiment does not apply to this agent or task, so its result is n/a."""
+
+    def __init__(self, reason: str, cause: Cause = "other") -> None:
+        super().__init__(reason)
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -27,6 +48,23 @@ class Method(Settings):
 
     site: str = STATE
     """Where in the agent to work."""
+
+    metrics: ClassVar[tuple[Metric | str, ...]] = ()
+    """What it measures. A plain name stands for a number with no unit or bounds."""
+    categorical_options: ClassVar[tuple[str, ...]] = ()
+    """The options whose values are names even if they look like amounts, so no line joins them."""
+
+    @classmethod
+    def declared_metrics(cls) -> list[Metric]:
+        return [Metric(one) if isinstance(one, str) else one for one in cls.metrics]
+
+    def state_findings(self, result: "Result") -> Iterable[str]:
+        """Sentences for the report's first page. A name in `backticks` is set as code."""
+        return ()
+
+    def state_notes(self, result: "Result") -> Iterable[str]:
+        """The same for paragraphs of the study's chapter."""
+        return ()
 
     @property
     def needs_cues(self) -> bool:
@@ -46,7 +84,8 @@ class Method(Settings):
             if site == STATE and abilities.hides_memory:
                 raise Unavailable(HIDDEN)
             if site not in abilities.sites:
-                lack = "state" if site == STATE else f"site '{site}'"
-                raise Unavailable(f"the agent has no {lack}.")
+                if site == STATE:
+                    raise Unavailable("the agent has no state.", "stateless")
+                raise Unavailable(f"the agent has no site '{site}'.", "no-site")
         if self.needs_cues and not abilities.cues:
-            raise Unavailable("the task gives no info['cue'] with two or more values.")
+            raise Unavailable("the task gives no info['cue'] with two or more values.", "no-cue")

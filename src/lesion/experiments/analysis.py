@@ -3,22 +3,30 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
-from lesion.study.family import Family
+from lesion.study.conditions import Point
 from lesion.study.fields import ONE_OR_MORE
+from lesion.study.registry import Registry
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lesion.report.figures.plot import Plot
+
+MARKS = "Bars are 95% intervals, and each small dot is a run."
 
 
 @dataclass(frozen=True)
 class Measure:
     """One number for one run, with what its interval needs."""
 
-    level: dict[str, Any]
+    level: Point
     metric: str
     kind: Literal["rate", "mean", "run"]
     """A share of episodes, a mean over them, or a fact about the whole run (1 or 0)."""
@@ -31,15 +39,18 @@ class Measure:
     """Set where it is of one cue's episodes only."""
 
     @classmethod
-    def rate(cls, level: dict[str, Any], metric: str, hits: np.ndarray, cue: str = "") -> Self:
+    def rate(cls, level: Point, metric: str, hits: np.ndarray, cue: str = "") -> Self:
+        """The share of `hits` [episode] that are true."""
         return cls(level, metric, "rate", float(hits.mean()), len(hits), cue=cue)
 
     @classmethod
-    def mean(cls, level: dict[str, Any], metric: str, values: np.ndarray) -> Self:
+    def mean(cls, level: Point, metric: str, values: np.ndarray) -> Self:
+        """The mean of `values` [episode]."""
         return cls(level, metric, "mean", float(values.mean()), len(values), float(values.std()))
 
     @classmethod
-    def of_run(cls, level: dict[str, Any], metric: str, holds: bool) -> Self:
+    def of_run(cls, level: Point, metric: str, holds: bool) -> Self:
+        """A fact about the run. The report counts the runs in which it holds."""
         return cls(level, metric, "run", float(holds), 0)
 
 
@@ -51,9 +62,10 @@ class Exhibit:
 
 
 class Analysis(Method):
-    metrics: ClassVar[tuple[str, ...]]
+    """Measures something of each run. A subclass declares its options as fields and its
+    `metrics`, implements `measure`, and may draw its own figure."""
 
-    def levels(self) -> list[dict[str, Any]]:
+    def levels(self) -> list[Point]:
         """The points at which it measures; a claim's `where` chooses among them.
 
         It may measure at further ones, which only a run can tell.
@@ -61,7 +73,21 @@ class Analysis(Method):
         return [{}]
 
     @abstractmethod
-    def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]: ...
+    def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
+        """One run's values: a Measure for each level and metric, and an Exhibit for the figure."""
+
+    def draw_figure(self, plot: "Plot") -> "Figure | None":
+        """Its figure, from all runs' results. By default a panel for each metric, along the levels;
+        an analysis with a single level gets rows in a table instead."""
+        return plot.by_metric()
+
+    def figure_caption(self) -> str:
+        """What the figure shows. A name in `backticks` is set as code."""
+        return MARKS
+
+    def summary_label(self, level: Point) -> str | None:
+        """For a level that belongs in the report's table of totals, what to call it there."""
+        return None
 
 
 class LayerAnalysis(Analysis):
@@ -74,4 +100,4 @@ class LayerAnalysis(Analysis):
         return dict.fromkeys(self.sites, "sites")
 
 
-ANALYSES = Family[Analysis]("analysis", "do", "lesion.experiments.analyses", Analysis)
+ANALYSES = Registry[Analysis]("analysis", "do", Analysis)

@@ -8,6 +8,7 @@ from lesion.tasks.spaces import OBSERVATION, Space, parts_of
 RESET, SAME, OTHER, PROBE = "verdict-reset", "verdict-same", "verdict-other", "verdict-probe"
 TWIN, YOKED, STORAGE = "verdict-twin", "verdict-yoked", "verdict-storage"
 ALWAYS_SAME, ALWAYS_OTHER = "verdict-always-same", "verdict-always-other"
+_CUE_USE = "lesion.experiments.interventions.cue_use"
 Entries = dict[str, dict[str, Any]]
 
 # Every study runs these: the verdicts are computed from them.
@@ -15,18 +16,18 @@ VERDICT_CONDITIONS: Entries = {
     RESET: {"do": "reset", "during": "all"},
     SAME: {"do": "patch", "donor": "same", "at": "decision"},
     OTHER: {"do": "patch", "donor": "other", "at": "decision"},
-    TWIN: {"do": "lesion.experiments.cue_use:TwinState", "during": "all"},
-    YOKED: {"do": "lesion.experiments.cue_use:YokedState", "during": "all"},
-    ALWAYS_SAME: {"do": "lesion.experiments.cue_use:MatchedState", "cue": "same", "during": "all"},
+    TWIN: {"do": f"{_CUE_USE}:TwinState", "during": "all"},
+    YOKED: {"do": f"{_CUE_USE}:YokedState", "during": "all"},
+    ALWAYS_SAME: {"do": f"{_CUE_USE}:MatchedState", "cue": "same", "during": "all"},
     ALWAYS_OTHER: {
-        "do": "lesion.experiments.cue_use:MatchedState",
+        "do": f"{_CUE_USE}:MatchedState",
         "cue": "other",
         "during": "all",
     },
 }
 VERDICT_ANALYSES: Entries = {
     PROBE: {"do": "probe", "at": "decision", "baselines": False},
-    STORAGE: {"do": "lesion.experiments.cue_storage:CueStorage"},
+    STORAGE: {"do": "lesion.experiments.analyses.cue_storage:CueStorage"},
 }
 
 # This stands in for an `analyses` section that a study leaves out.

@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 
 from lesion import chance
+from lesion.agents.hooks import Hook
 from lesion.experiments.abilities import Unavailable
-from lesion.experiments.bench import Bench, Reading
-from lesion.experiments.timing import DECISION, RECALL, Timing
-from lesion.rollout.hooks import Hook
+from lesion.experiments.episodes import Activations, EpisodeSet
+from lesion.experiments.timing import RECALL, Timing
 
 DonorKind = Literal["twin", "same", "other", "any"]
 _MOST_BYTES = 1_000_000_000
@@ -23,27 +23,27 @@ class Donors:
     """
 
     def __init__(
-        self, bench: Bench, kind: DonorKind, site: str, timing: Timing, part: Any = ...
+        self, episode_set: EpisodeSet, kind: DonorKind, site: str, timing: Timing, part: Any = ...
     ) -> None:
         if kind == "twin":
-            self._bench, usable = twins_of(bench)
+            self._episode_set, usable = episode_set.twins, episode_set.true_twins()
             self._rows = np.arange(len(usable))
         else:
             moment = RECALL if timing.at is None else timing
-            labels = bench.labels_at(moment.first(bench.control))
+            labels = episode_set.labels_at(moment.first(episode_set.control))
             labels = np.zeros_like(labels) if kind == "any" else labels
-            self._bench, self._rows = (
-                bench,
-                partners(labels, bench.schedule.seeds, kind != "other"),
+            self._episode_set, self._rows = (
+                episode_set,
+                partners(labels, episode_set.schedule.seeds, kind != "other"),
             )
             usable = self._rows >= 0
         self._taken, self._given = np.zeros((2, len(usable)), np.int64)
         self._readings = self._read(site, timing, part)
-        self.usable = usable & (timing.first(self._bench.control)[self._rows] >= 0)
+        self.usable = usable & (timing.first(self._episode_set.control)[self._rows] >= 0)
         """Which episodes have a donor with the right cue that reaches the event."""
 
     def choices(self) -> np.ndarray:
-        return self._bench.control.choices()[self._rows]
+        return self._episode_set.control.choices()[self._rows]
 
     def values(
         self, own: np.ndarray, episodes: np.ndarray, step: int, loop: bool = False
@@ -61,12 +61,12 @@ class Donors:
         self._given[episodes] += 1
         return result
 
-    def _read(self, site: str, timing: Timing, part: Any) -> dict[int, Reading]:
+    def _read(self, site: str, timing: Timing, part: Any) -> dict[int, Activations]:
         if timing.at is not None and part is ...:
-            (reading,) = self._bench.read(site, [timing])
+            (reading,) = self._episode_set.read(site, [timing])
             self._taken += reading.found
             return {0: reading}
-        readings: dict[int, Reading] = defaultdict(lambda: Reading(len(self._rows)))
+        readings: dict[int, Activations] = defaultdict(lambda: Activations(len(self._rows)))
 
         def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
             values, turns = values[part], self._taken[episodes]
@@ -78,26 +78,10 @@ class Donors:
                     "the donors' values would fill over 1 GB; test on fewer episodes."
                 )
 
-        self._bench.observe([Hook(site, timing.firing(timing.first(self._bench.control)), keep)])
+        self._episode_set.observe(
+            [Hook(site, timing.firing(timing.first(self._episode_set.control)), keep)]
+        )
         return readings
-
-
-def twins_of(bench: Bench) -> tuple[Bench, np.ndarray]:
-    """The bench of twins, and which of them really have the cue that was asked for."""
-    honoured = bench.twins.labels == bench.twin_labels
-    if not honoured.any():
-        raise Unavailable("the task ignores reset(options={'cue': …}), so it has no twins.")
-    return bench.twins, honoured
-
-
-def twin_readings(bench: Bench, site: str) -> tuple[Reading, Reading, np.ndarray]:
-    """The site at the first decision of each episode and of its twin, and where both exist."""
-    twins, honoured = twins_of(bench)
-    (own,), (twin,) = (one.read(site, [DECISION]) for one in (bench, twins))
-    paired = honoured & own.found & twin.found
-    if not paired.any():
-        raise Unavailable("no pair of twins reaches a decision.")
-    return own, twin, paired
 
 
 def partners(labels: np.ndarray, seeds: np.ndarray, same: bool) -> np.ndarray:

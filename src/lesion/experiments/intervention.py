@@ -8,15 +8,14 @@ from typing import ClassVar
 import numpy as np
 
 from lesion import chance
+from lesion.agents.hooks import Hook, HookFn
 from lesion.errors import SettingError
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
 from lesion.experiments.timing import Timing
-from lesion.rollout.hooks import Hook, Visit
 from lesion.rollout.trace import NEVER, Trace
-from lesion.study.conditions import Condition
-from lesion.study.family import Family
-from lesion.study.sweeps import Level
+from lesion.study.conditions import Condition, Level
+from lesion.study.registry import Registry
 
 
 @dataclass
@@ -40,17 +39,17 @@ class Trial:
         self.changed = np.zeros(len(self.first), bool)
 
     def noting_changes(self, hook: Hook) -> Hook:
-        def visit(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray | None:
+        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray | None:
             if self.changed[episodes].all():
-                return hook.visit(values, episodes, step)
+                return hook.fn(values, episodes, step)
             before = values.copy()
-            after = hook.visit(values, episodes, step)
+            after = hook.fn(values, episodes, step)
             if after is not None:
                 values[...] = after  # as the site will hold it
                 self.changed[episodes] |= (values != before).reshape(len(values), -1).any(axis=1)
             return after
 
-        return replace(hook, visit=visit)
+        return replace(hook, fn=hook_fn)
 
     def keep_only(self, usable: np.ndarray) -> None:
         self.first[~usable] = NEVER
@@ -75,15 +74,16 @@ class Trial:
 
 
 class Intervention(Method):
-    """An edit of one site, in a fork of each test episode."""
+    """An edit of one site, in a fork of each test episode. A subclass declares its options as
+    fields and implements `edit`, which adds any of its `metrics` to `trial.metrics`."""
 
-    metrics: ClassVar[tuple[str, ...]] = ()
-    """The names that `edit` adds to `trial.metrics`."""
+    methods_phrase: ClassVar[str | None] = None
+    """Completes "We intervened by …" in the methods paragraph."""
     invents_values: ClassVar[bool] = True
     """Whether it may put in values that no episode has, on which a sound agent can fail."""
 
     @abstractmethod
-    def edit(self, trial: Trial) -> Visit:
+    def edit(self, trial: Trial) -> HookFn:
         """Prepare, and return the function (values, episodes, step) → edited values."""
 
     def hooks(self, trial: Trial) -> list[Hook]:
@@ -93,9 +93,7 @@ class Intervention(Method):
         """Raise a SettingError for a timing that makes no sense here."""
 
 
-INTERVENTIONS = Family[Intervention](
-    "intervention", "do", "lesion.experiments.interventions", Intervention
-)
+INTERVENTIONS = Registry[Intervention]("intervention", "do", Intervention)
 
 
 def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, Timing]:

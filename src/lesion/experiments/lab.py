@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 
 from lesion.agents.base import Agent
-from lesion.agents.indifferent import Indifferent
+from lesion.agents.random_policy import UniformPolicy
 from lesion.agents.stacked import StackedAgent
-from lesion.experiments.bench import Bench
-from lesion.experiments.hiding import hides_memory
-from lesion.rollout.choice import Choice
+from lesion.experiments.episodes import EpisodeSet
+from lesion.experiments.hidden_state import hides_memory
 from lesion.rollout.plain_loop import check_plain_loop
-from lesion.rollout.runner import Player
+from lesion.rollout.runner import Runner
 from lesion.rollout.schedule import Schedule
+from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import Trace
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import BatchedTask, Task
-from lesion.tasks.opening import open_task
+from lesion.tasks.make import make_task
 
 Loader = Callable[[str, Task], Agent]
 """(checkpoint, task) → agent; raises Unavailable for a checkpoint that the run lacks."""
 
 
 @dataclass(frozen=True)
-class Manner:
+class PlayMode:
     """How a run has to be played, as the checks of its control found."""
 
     singly: str | None
@@ -53,40 +53,46 @@ class Lab:
         run: int,
         sampled: bool = False,
         checkpoint: str = "selected",
-        manner: Manner | None = None,
+        mode: PlayMode | None = None,
     ) -> None:
         self.run = run
         self._load, self.settings, self._splits = load, task, splits
         self._sampled, self._checkpoint = sampled, checkpoint
         self._variants: dict[str, Lab] = {}
-        self.task = open_task(task)
+        self.task = make_task(task)
         self.agent = load(checkpoint, self.task)
-        player = Player(self.task, self.agent, task.max_steps, Choice(sampled, ("test", run)))
+        runner = Runner(
+            self.task, self.agent, task.max_steps, ActionSelector(sampled, ("test", run))
+        )
         validation, test = (
             Schedule.for_testing(self.task, splits[s]) for s in ("validation", "test")
         )
         control = None
-        if manner is None:
-            manner, control = self._check(player, validation, test)
-        self.manner, self.task.actions.clips = manner, manner.clips
-        agent = StackedAgent(self.agent, self.task) if manner.stacked else self.agent
-        player = replace(player, agent=agent, singly=bool(manner.singly))
-        self.validation = Bench(player, validation, hides_memory=manner.hides_memory)
-        self.test = Bench(player, test, control, manner.hides_memory)
+        if mode is None:
+            mode, control = self._check(runner, validation, test)
+        self.mode, self.task.actions.clips = mode, mode.clips
+        agent = StackedAgent(self.agent, self.task) if mode.stacked else self.agent
+        runner = replace(runner, agent=agent, singly=bool(mode.singly))
+        self.validation = EpisodeSet(runner, validation, hides_memory=mode.hides_memory)
+        self.test = EpisodeSet(runner, test, control, mode.hides_memory)
 
-    def _check(self, player: Player, validation: Schedule, test: Schedule) -> tuple[Manner, Trace]:
-        checked, history = check_plain_loop(player, test), self.task.observed_history
-        player, control = checked.player, checked.control
-        hides = hides_memory(player, validation) and not Bench(player, test, control).unrepeatable
-        manner = Manner(checked.cause, self.task.actions.clips, hides, False, history.unreachable)
-        if not history.stacks or isinstance(self.agent, Indifferent):
-            return manner, control
+    def _check(
+        self, runner: Runner, validation: Schedule, test: Schedule
+    ) -> tuple[PlayMode, Trace]:
+        checked, history = check_plain_loop(runner, test), self.task.observed_history
+        runner, control = checked.runner, checked.control
+        hides = (
+            hides_memory(runner, validation) and not EpisodeSet(runner, test, control).unrepeatable
+        )
+        mode = PlayMode(checked.cause, self.task.actions.clips, hides, False, history.unreachable)
+        if not history.stacks or isinstance(self.agent, UniformPolicy):
+            return mode, control
         # The frames were found in random play, so they must prove right on the agent's too.
-        stacked = replace(player, agent=StackedAgent(self.agent, self.task))
+        stacked = replace(runner, agent=StackedAgent(self.agent, self.task))
         if np.array_equal(stacked.play(test).actions, control.actions):
-            return replace(manner, stacked=True), control
+            return replace(mode, stacked=True), control
         doubt = "the observation seems to stack frames, but not at every step"
-        return replace(manner, unreachable=doubt), control
+        return replace(mode, unreachable=doubt), control
 
     def variant(self, options: dict[str, Any] | None = None, checkpoint: str = "selected") -> "Lab":
         """The same run on a changed task, or at another checkpoint."""
@@ -96,7 +102,7 @@ class Lab:
         if key not in self._variants:
             task = self.settings.changed(options or {})
             # An option may be what upsets a batch of Gymnasium environments.
-            manner = self.manner if isinstance(self.task, BatchedTask) or not options else None
-            lab = Lab(self._load, task, self._splits, self.run, self._sampled, checkpoint, manner)
+            mode = self.mode if isinstance(self.task, BatchedTask) or not options else None
+            lab = Lab(self._load, task, self._splits, self.run, self._sampled, checkpoint, mode)
             self._variants = {key: lab}  # the latest only: a sweep must not pile up traces
         return self._variants[key]

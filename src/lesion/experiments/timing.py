@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lesion.rollout.hooks import Now
+from lesion.agents.hooks import Hook, StepContext
 from lesion.rollout.trace import NEVER, Trace
 
 
@@ -29,17 +29,19 @@ class Timing:
         step = self.at or self.every or 0
         return np.where(step < trace.length, step, NEVER)
 
-    def firing(self, first: np.ndarray) -> Callable[[Now], np.ndarray]:
+    def firing(self, first: np.ndarray) -> Callable[[StepContext], np.ndarray]:
         """A hook's `when`, for episodes that start firing at `first`."""
 
-        def when(now: Now) -> np.ndarray:
-            start = first[now.episodes]
+        def when(context: StepContext) -> np.ndarray:
+            start = first[context.episodes]
             if self.at is not None:
-                return start == now.step
-            started = (start != NEVER) & (start <= now.step)
+                return start == context.step
+            started = (start != NEVER) & (start <= context.step)
             if self.during == "decision":
-                return started & (False if now.frame.decision is None else now.frame.decision)
-            return started & (now.step % (self.every or 1) == 0)
+                return started & (
+                    False if context.frame.decision is None else context.frame.decision
+                )
+            return started & (context.step % (self.every or 1) == 0)
 
         return when
 
@@ -47,3 +49,24 @@ class Timing:
 DECISION = Timing(at="decision")
 RECALL = Timing(at="recall")
 """See `Trace.recall`. It is the verdicts' own: a study cannot name it."""
+
+
+class CueSteps:
+    """Watches a play. Put its `hook` before those that ask it."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._shown: dict[int, np.ndarray] = {}
+        self.hook = Hook("", self._note, lambda values, episodes, step: None)
+
+    def in_window(self, episodes: np.ndarray, step: int, window: int) -> np.ndarray:
+        """[episode, slot], oldest first, for the window that enters `step`."""
+        blank = np.zeros(self._count, bool)
+        slots = [self._shown.get(past, blank)[episodes] for past in range(step - window, step)]
+        return np.stack(slots, axis=1)
+
+    def _note(self, context: StepContext) -> np.ndarray:
+        if context.frame.cue_visible is not None:
+            shown = self._shown.setdefault(context.step, np.zeros(self._count, bool))
+            shown[context.episodes] = context.frame.cue_visible
+        return np.zeros_like(context.active)

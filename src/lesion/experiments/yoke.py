@@ -5,17 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from lesion.agents.indifferent import Indifferent
-from lesion.rollout.hooks import Hook
-from lesion.rollout.runner import Player
+from lesion.agents.hooks import Hook
+from lesion.agents.random_policy import UniformPolicy
+from lesion.rollout.runner import Runner
 from lesion.rollout.schedule import Schedule
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen
 
 
-def play_yoked(player: Player, twins: Schedule, control: Trace, hooks: list[Hook]) -> Trace:
+def play_yoked(runner: Runner, twins: Schedule, control: Trace, hooks: list[Hook]) -> Trace:
     steps = control.actions.shape[1]
-    script = replace(control.script(), legal_only=True)
-    return replace(player, max_steps=steps).play(twins, hooks, script)
+    forced = replace(control.forced_actions(), legal_only=True)
+    return replace(runner, max_steps=steps).play(twins, hooks, forced)
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Yoke:
     twin: Trace
 
     @classmethod
-    def of(cls, player: Player, twins: Schedule, control: Trace) -> "Yoke":
-        idle = replace(player, agent=Indifferent(player.task))
+    def of(cls, runner: Runner, twins: Schedule, control: Trace) -> "Yoke":
+        idle = replace(runner, agent=UniformPolicy(runner.task))
         return cls(control, play_yoked(idle, twins, control, []))
 
     @cached_property

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from lesion.report.results import Results
-from lesion.report.wording import code, counted, listing, names, with_interval
-from lesion.stats.harm import UNCHANGED
-from lesion.stats.horizon import HORIZON
-from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS, STATELESS
+from lesion.report.results import Result, Results
+from lesion.report.wording import code, counted, from_backticks, listing, names, with_interval
+from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS
+from lesion.study.conditions import spell
+from lesion.study.metrics import HORIZON
 
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
@@ -44,9 +44,11 @@ def answer(results: Results, hindsight: bool) -> str:
         *_horizons(results),
         *_clocks(results),
         *_sight(results),
-        *_mechanism(results),
-        *_radius(results),
-        _wiring(results),
+        *dict.fromkeys(
+            from_backticks(text)
+            for part, result in results.parts()
+            for text in part.state_findings(result)
+        ),
         _of_the_task(results, LEAKS),
         _of_the_task(results, MEMORYLESS),
         _claims(results, hindsight),
@@ -58,22 +60,17 @@ def answer(results: Results, hindsight: bool) -> str:
 def _scores(results: Results) -> str:
     """The control, and the changed task if there is just one."""
     metrics = (results.headline, *results.task_metrics[:2])
-    parts = [f"{metric} is {_by_agent(results, 'control', metric)}" for metric in metrics]
+    parts = [f"{metric} is {Result(results, 'control').by_agent(metric)}" for metric in metrics]
     changed = [
         name
         for name, levels in results.sources("condition").items()
-        if len(levels) == 1 and name != "control" and results.method(name) is None
+        if len(levels) == 1 and name != "control" and results.part(name) is None
     ]
     for name in changed if len(changed) == 1 else []:
-        parts.append(f"under {code(name)}, {metrics[0]} is {_by_agent(results, name, metrics[0])}")
+        parts.append(
+            f"under {code(name)}, {metrics[0]} is {Result(results, name).by_agent(metrics[0])}"
+        )
     return f"On test episodes, {'; '.join(parts)}."
-
-
-def _by_agent(results: Results, source: str, metric: str) -> str:
-    groups = defaultdict(list)
-    for row in results.find(source=source, metric=metric).itertuples():
-        groups[with_interval(row, metric)].append(row.agent)
-    return ", ".join(f"{score} for {names(agents)}" for score, agents in groups.items())
 
 
 def _verdicts(results: Results) -> Iterator[str]:
@@ -102,8 +99,8 @@ def _named(agent: str) -> str:
 
 def _caveats(results: Results) -> Iterator[str]:
     groups = defaultdict(list)
-    for caveat in results.facts["caveats"]:
-        groups[caveat["text"]].append(caveat["agent"])
+    for caveat in results.facts.caveats:
+        groups[caveat.text].append(caveat.agent)
     for text, agents in groups.items():
         who = f"each of {names(agents)}" if len(agents) > 1 else code(agents[0])
         yield f"For {who}, {text}" if len(results.agents) > 1 else text[0].upper() + text[1:]
@@ -115,20 +112,24 @@ def _slight(results: Results) -> Iterator[str]:
 
 
 def _horizons(results: Results) -> Iterator[str]:
-    for row in results.find(metric=HORIZON).dropna(subset="estimate").itertuples():
+    rows = results.find("estimates", metric=HORIZON.name, level="").dropna(subset="estimate")
+    rows = rows[[len(results.sources("condition")[name]) > 1 for name in rows["condition"]]]
+    for row in rows.itertuples():
         cut = " Episodes were cut at the step limit, so it may be longer."
         yield (
             f"The memory horizon of {code(row.agent)} is {with_interval(row, HORIZON)} steps: "
             "wipes that far apart cost half as much as a wipe at every step."
             + cut
-            * bool(results.facts["cut"][row.agent])
+            * bool(results.facts.cut[row.agent])
         )
 
 
 def _clocks(results: Results) -> Iterator[str]:
     needy = set(results.find("verdicts", question="needs-memory", verdict="yes")["agent"])
-    for agent, rows in results.find("reliance", do="patch").groupby("agent", sort=False):
-        if agent in needy and ((rows["verdict"] == "no") | (rows["note"] == UNCHANGED)).all():
+    for agent, rows in (
+        results.verdicts("reliance").query("do == 'patch'").groupby("agent", sort=False)
+    ):
+        if agent in needy and ((rows["verdict"] == "no") | (rows["cause"] == "unchanged")).all():
             yield (
                 f"But {code(agent)} does as well with another episode's state, so what it keeps "
                 "there is common to episodes, as a clock is."
@@ -141,7 +142,9 @@ def _sight(results: Results) -> Iterator[str]:
     for agent, rows in edits.groupby("agent", sort=False):
         parts = defaultdict(list)
         for level, own in rows.groupby("level", sort=False):
-            found, name = set(own["verdict"]), code(level.replace("=", " "))
+            swept = results.sources("condition")[own["condition"].iloc[0]][level]
+            name = code(", ".join(f"{key} {spell(value)}" for key, value in swept.items()))
+            found = set(own["verdict"])
             key = "mixed" if {"yes", "no"} <= found else "yes" if "yes" in found else min(found)
             parts[key].append(name if level else "its observation")
         said = [text.format(listing(parts[key])) for key, text in _SIGHT.items() if parts[key]]
@@ -150,40 +153,8 @@ def _sight(results: Results) -> Iterator[str]:
 
 
 def _is_stateless(results: Results, agent: str) -> bool:
-    rows = results.find("verdicts", agent=agent)
-    return bool(rows["note"].str.startswith(STATELESS).all())
-
-
-def _mechanism(results: Results) -> Iterator[str]:
-    for row in results.find(metric="signature").itertuples():
-        own = {"agent": row.agent, "source": row.source}
-        if not results.find("per_run", **own, metric="share", level="source=padding")[
-            "value"
-        ].any():
-            continue  # it does not attend to padding, so half of the signature cannot fail
-        idle = results.find(**own, metric="disagrees")["estimate"].iloc[0]
-        yield (
-            f"By {code(row.source)}, in {round(row.estimate * row.runs)} of "
-            f"{counted(row.runs, 'solved run')} of {code(row.agent)} exchanging the "
-            "retrieval's real source reverses the choice and its padding does not; attribution and "
-            f"causation disagree in {round(idle * row.runs)}."
-        )
-
-
-def _radius(results: Results) -> Iterator[str]:
-    for source in results.find(metric="radius")["source"].unique():
-        radii = _by_agent(results, source, "radius")
-        yield f"By {code(source)}, the cheese's pull halves within this many cells: {radii}."
-
-
-def _wiring(results: Results) -> str:
-    rows = results.find(metric="as_twin").query("estimate < 0.99")
-    if rows.empty:
-        return ""
-    return (
-        f"The wiring check failed for {names(rows['agent'].unique())}: a twin's whole state did "
-        "not reproduce the twin, so the agent or the task holds the cue somewhere else."
-    )
+    rows = results.verdicts().query("agent == @agent")
+    return bool(((rows["cause"] == "stateless") & (rows["verdict"] == "no")).all())
 
 
 def _of_the_task(results: Results, question: str) -> str:
@@ -221,7 +192,7 @@ def failed_runs(results: Results) -> list[str]:
         f"{code(agent)} run {seed}"
         for agent, runs in results.locks.items()
         for seed, lock in runs.items()
-        if lock.get("failure")
+        if lock.failure
     ]
 
 

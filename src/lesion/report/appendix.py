@@ -55,8 +55,8 @@ def study_appendix(chapter: Chapter) -> Iterator[Block]:
         [
             agent,
             seed,
-            f"{lock['parameters']:,}" if lock["rule"] else "",
-            lock["selected"]["sha256"] if lock["selected"] else "no file",
+            f"{lock.parameters:,}" if lock.rule else "",
+            lock.selected.sha256 if lock.selected else "no file",
         ]
         for agent, runs in chapter.results.locks.items()
         for seed, lock in runs.items()

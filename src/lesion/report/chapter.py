@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from lesion.provenance.files import read_json
 from lesion.report import blocks, tables
 from lesion.report.blocks import Block
 from lesion.report.captions import caption, replay_caption
 from lesion.report.limits import limits
 from lesion.report.methods import protocol
-from lesion.report.results import Results
-from lesion.report.wording import code, names
+from lesion.report.results import FigureIndex, ReplayIndex, Results
+from lesion.report.wording import from_backticks, names
+from lesion.study.claims import Standing
 from lesion.study.model import Study
 
 
@@ -20,9 +19,7 @@ class Chapter:
     name: str
     study: Study
     results: Results
-    registration: dict[str, Any]
-    conditions: dict[str, dict[str, Any]]
-    """Those that ran: the study's own, or the standard battery."""
+    registration: Standing
 
     @property
     def title(self) -> str:
@@ -37,11 +34,11 @@ class Chapter:
         yield from self._pictures("learning")
         yield tables.scores(results)
         yield blocks.heading("Experiments", 2)
-        yield from tables.conditions(results, self._conditions())
-        yield from map(blocks.paragraph, self._wiring())
+        yield from tables.conditions(results)
+        yield from map(blocks.paragraph, self._notes())
         yield from self._pictures(None)
         yield from tables.analyses(results)
-        if shown := read_json(results.files["replay"] / "replay.json")["shown"]:
+        if shown := ReplayIndex.load(results.files["replay"] / "replay.json").shown:
             yield blocks.picture(
                 f"/replays/{self.name}/still.pdf", replay_caption(self.name, shown)
             )
@@ -57,37 +54,22 @@ class Chapter:
         yield blocks.heading("Limits", 2)
         yield blocks.bullets(limits(results, study))
 
-    def _conditions(self) -> dict[str, dict[str, Any]]:
-        return {
-            name: {k: _plain(v) for k, v in keys.items()} for name, keys in self.conditions.items()
-        }
-
-    def _wiring(self) -> Iterator[str]:
-        for name, rows in self.results.find(metric="as_twin").groupby("source", sort=False):
-            yield (
-                f"The condition {code(name)} patches in the twin's whole state, so it is a wiring "
-                "check and localises nothing: from then on the fork must act as the twin does. The "
-                f"lowest share in which it did, over agents, is {rows['estimate'].min():.1%}."
-            )
+    def _notes(self) -> Iterator[str]:
+        for part, result in self.results.parts():
+            yield from map(from_backticks, part.state_notes(result))
 
     def _registration(self) -> Iterator[str]:
-        if self.registration["after_results"] and self.registration["registered"]:
+        if self.registration.after_results and self.registration.registered:
             yield (
                 "The claims were registered when this preset had test results already, so here "
                 "their registration is no guard against hindsight."
             )
-        if withdrawn := self.registration["withdrawn"]:
+        if withdrawn := self.registration.withdrawn:
             yield f"Registered, but since removed from the study: {names(withdrawn)}."
 
     def _pictures(self, kind: str | None) -> Iterator[Block]:
         """The figures of one kind; None stands for all those of the experiments."""
-        for figure in read_json(self.results.files["figures"] / "index.json")["figures"]:
-            if figure["kind"] == kind or (
-                kind is None and figure["kind"] not in ("task", "learning")
-            ):
-                path = f"/figures/{self.name}/{figure['name']}.pdf"
-                yield blocks.picture(path, caption(figure, self.results, self.study))
-
-
-def _plain(value: Any) -> Any:
-    return value[0] if isinstance(value, list) and len(value) == 1 else value
+        for figure in FigureIndex.load(self.results.files["figures"] / "index.json").figures:
+            if figure.kind == kind or (kind is None and figure.kind not in ("task", "learning")):
+                path = f"/figures/{self.name}/{figure.name}.pdf"
+                yield blocks.picture(path, caption(figure, self.results))

@@ -85,7 +85,7 @@ def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
 
 def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
     lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer"
-    text = answer(chapter.results, chapter.registration["after_results"])
+    text = answer(chapter.results, chapter.registration.after_results)
     yield blocks.answer(lead, f"{text} {chapter.study.scale}".strip())
     if studies == 1:
         yield tables.overview(chapter.results)

@@ -1,14 +1,27 @@
-"""The report's tables as CSV and LaTeX files, and its headline numbers for `dvc metrics`."""
+"""The report's tables, methods and numbers as CSV and LaTeX, and its file for `dvc metrics`."""
 
 import csv
 import re
+import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from lesion.report.blocks import Block
-from lesion.report.latex import tabular
 from lesion.report.results import Results
+from lesion.report.wording import number, unit
 from lesion.stats.sheets import as_text
+from lesion.study.metrics import Metric
+from lesion.study.model import RESERVED_PREFIX
+
+_SPECIAL = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\\": r"\textbackslash{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"},
+    **{"−": "$-$", "σ": r"$\sigma$", "†": r"\dag{}", "\u00a0": "~", "*": "{*}"},
+    **{"\n": " ", "\r": " ", "\ue000": r"\texttt{", "\ue001": "}"},
+}
+_DIGITS = "zero one two three four five six seven eight nine".split()
 
 
 def export_table(table: Block, folder: Path) -> None:
@@ -20,7 +33,7 @@ def export_table(table: Block, folder: Path) -> None:
     (folder / f"{table['name']}.tex").write_text(tabular(table), encoding="utf-8")
 
 
-def metrics(results: Results) -> dict[str, Any]:
+def metrics(results: Results) -> dict[str, object]:
     control = results.find(source="control")
     claims = results.table("claims")
     return {
@@ -33,3 +46,58 @@ def metrics(results: Results) -> dict[str, Any]:
         },
         "claims_supported": int((claims["verdict"] == "supported").sum()),
     }
+
+
+def latex(text: str) -> str:
+    return "".join(_SPECIAL.get(character, character) for character in text)
+
+
+def tabular(table: Block) -> str:
+    lines = [table["header"], *table["rows"]]
+    header, *rows = (" & ".join(map(latex, line)) + r" \\" for line in lines)
+    start = rf"\begin{{tabular}}{{{'l' * len(table['header'])}}}"
+    return "\n".join(
+        [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
+    )
+
+
+def paragraphs(texts: dict[str, str]) -> str:
+    return "\n".join(
+        f"\\paragraph{{{latex(name)}}} {latex(text)}\n" for name, text in texts.items()
+    )
+
+
+def macros(studies: dict[str, Results]) -> str:
+    r"""`\lesionSealGruControlSuccess`, and the same with `Interval` at the end."""
+    lines: dict[str, str] = {}
+    for study, results in studies.items():
+        for words, row, metric in _estimates(results):
+            name = _macro_name([study, *words])
+            while name in lines or f"{name}Interval" in lines:  # labels alike but for their signs
+                name += "Again"
+            value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
+            lines[name] = latex(value + unit(metric))
+            lines[f"{name}Interval"] = latex(f"[{low},\u00a0{high}]")
+    return "".join(f"\\newcommand{{\\{name}}}{{{text}}}\n" for name, text in lines.items())
+
+
+def _estimates(results: Results) -> Iterator[tuple[list[str], Any, Metric]]:
+    for row in results.find().dropna(subset="estimate").itertuples():
+        if not row.source.startswith(RESERVED_PREFIX):
+            yield (
+                [row.agent, row.source, row.level, row.metric],
+                row,
+                results.metric(row.metric, row.source),
+            )
+    for row in results.table("verdicts").dropna(subset="estimate").itertuples():
+        yield [row.agent, row.question], row, Metric("")
+    for row in results.table("claims").dropna(subset="estimate").itertuples():
+        yield ["claim", row.claim], row, Metric("")
+
+
+def _macro_name(words: list[str]) -> str:
+    """TeX takes only ASCII letters in a name, so digits are spelled out."""
+    text = unicodedata.normalize("NFKD", " ".join(words)).encode("ascii", "ignore").decode()
+    text = re.sub(r"(?<=\d)\.(?=\d)", " point ", text)
+    text = re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text)
+    return "lesion" + "".join(word.capitalize() for word in re.findall("[A-Za-z]+", text))

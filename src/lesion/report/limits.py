@@ -1,6 +1,5 @@
 """What a study's results do not show, as far as its tables can tell."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -44,13 +43,13 @@ def _protocol(results: Results, study: Study) -> Iterator[str]:
             f"The selection of {names(outside)} was not locked by this workflow, which cannot "
             "tell whether the test episodes had a part in it."
         )
-    for name, share in results.facts["out_of_reach"].items():
+    for name, share in results.facts.out_of_reach.items():
         if share:
             yield (
                 f"The window of {code(name)} is too short to hold the cue in {share:.1%} of a "
                 "run's test episodes."
             )
-    for name, share in results.facts["cut"].items():
+    for name, share in results.facts.cut.items():
         if share:
             yield (
                 f"Up to {share:.1%} of a run's test episodes of {code(name)} had not ended after "
@@ -59,14 +58,14 @@ def _protocol(results: Results, study: Study) -> Iterator[str]:
 
 
 def _episodes(results: Results) -> Iterator[str]:
-    for variant, audit in results.audit["variants"].items():
+    for variant, audit in results.audit.variants.items():
         text = (
-            f"{variant and f'Under {variant}: '}{audit['distinct']:,} of the "
-            f"{audit['test_episodes']:,} test episodes are distinct"
+            f"{variant and f'Under {variant}: '}{audit.distinct:,} of the "
+            f"{audit.test_episodes:,} test episodes are distinct"
         )
-        if scanned := audit["train_seeds_scanned"]:
+        if scanned := audit.train_seeds_scanned:
             text += (
-                f", and {audit['in_training']:,} also occur among the first {scanned:,} train seeds"
+                f", and {audit.in_training:,} also occur among the first {scanned:,} train seeds"
             )
         yield f"{text}."
     short = results.table("estimates").query("missing > 0 and metric == 'return'")
@@ -89,22 +88,22 @@ def _gaps(results: Results, study: Study) -> Iterator[str]:
             "The task gives no info['cue'], so no question about a cue was asked. To add one, name "
             f"{remedy} as task.labels (--labels)."
         )
-    reasons: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
-    for agent, entries in results.levels.items():
-        for entry in (entry for entry in entries if entry["unavailable"]):
-            if entry["name"].startswith(RESERVED_PREFIX):
+    reasons: dict[str | None, list[tuple[str, str]]] = defaultdict(list)
+    for agent, entries in results.facts.agents.items():
+        for entry in (entry for entry in entries if entry.unavailable):
+            if entry.name.startswith(RESERVED_PREFIX):
                 continue  # the verdicts' notes say what was missing
-            reason = re.sub(r"no site '.*'", "no such site", entry["unavailable"])
-            if reason.endswith("that long.") and "every" in entry["swept"]:
+            if entry.cause == "too-short" and "every" in entry.swept:
                 continue  # a period beyond the longest episode leaves nothing unmeasured
-            reasons[reason]["agents"][agent] = None
-            reasons[reason]["names"][entry["name"]] = None
+            reasons[None if entry.cause == "no-site" else entry.unavailable] += [
+                (agent, entry.name)
+            ]
     for reason, found in reasons.items():
-        count = len(found["names"])
-        what = names(found["names"]) if count <= 6 else f"{count} conditions and analyses"
-        if "no such site" in reason:
+        agents, sources = (dict.fromkeys(column) for column in zip(*found, strict=True))
+        what = names(sources) if len(sources) <= 6 else f"{len(sources)} conditions and analyses"
+        if reason is None:
             yield f"An agent takes no part in an experiment whose site it lacks ({what})."
         else:
-            yield f"Not measured for {names(found['agents'])} ({what}): {reason}"
+            yield f"Not measured for {names(agents)} ({what}): {reason}"
     for row in results.find("verdicts", question="task-leaks", verdict="n/a").itertuples():
         yield f"The task was not audited for leaks: {row.note}"

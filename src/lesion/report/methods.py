@@ -2,18 +2,10 @@
 
 from collections.abc import Iterator
 
+from lesion.experiments.intervention import Intervention
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, settings_text
 from lesion.study.model import RANDOM_POLICY, Study
-
-_EDITS = {
-    "reset": "resetting the state",
-    "noise": "adding Gaussian noise to the state",
-    "zero": "zeroing units",
-    "patch": "patching in a value from a donor episode",
-    "occlude": "hiding part of the observation",
-    "swap": "showing part of another episode's observation",
-}
 
 
 def protocol(study: Study, results: Results) -> str:
@@ -26,7 +18,7 @@ def protocol(study: Study, results: Results) -> str:
     task += f", which each agent meets as {listing(variants)}." if variants else "."
     episodes = len(range(*study.splits.test))
     test = f"Each run played {episodes:,} test episodes per condition"
-    cut = any(results.facts["cut"].values())
+    cut = any(results.facts.cut.values())
     test += f", each cut after {study.task.max_steps:,} steps if it had not ended." if cut else "."
     return " ".join([task, *_training(study, results), *_outsiders(study, results), test])
 
@@ -71,7 +63,7 @@ def _choosing(study: Study) -> str:
 def _training(study: Study, results: Results) -> Iterator[str]:
     if trained := [name for name, agent in study.agents.items() if agent.trained]:
         rule = next(
-            one["rule"] for runs in results.locks.values() for one in runs.values() if one["rule"]
+            one.rule for runs in results.locks.values() for one in runs.values() if one.rule
         )
         method = {"ppo": "PPO", "supervised": "cross-entropy"}[study.training.method]
         yield (
@@ -95,8 +87,12 @@ def _outsiders(study: Study, results: Results) -> Iterator[str]:
 
 
 def _interventions(results: Results) -> Iterator[str]:
-    done = {results.method(name): None for name in results.sources("condition")}
-    if edits := [_EDITS.get(do, f"the edit {code(do)}") for do in done if do]:
+    phrases = (
+        part.methods_phrase or f"the edit {code(results.facts.sources[result.name].entry['do'])}"
+        for part, result in results.parts()
+        if isinstance(part, Intervention)
+    )
+    if edits := list(dict.fromkeys(phrases)):
         yield (
             f"We intervened by {listing(edits)}. Each edit was made in a fork of a test episode, "
             "and compared with its untouched control: the same weights, seed and earlier actions."

@@ -1,5 +1,6 @@
 """A study's result files, read for the figures and the report."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lesion.provenance.files import read_json
+from lesion.experiments.abilities import Method
+from lesion.experiments.analysis import ANALYSES, Analysis
+from lesion.experiments.intervention import intervention_of
+from lesion.experiments.records import StudyAudit
+from lesion.files import Record, read_json
+from lesion.report.wording import names, with_interval
+from lesion.stats.rows import StudyFacts
 from lesion.stats.sheets import read_csv
-from lesion.study.conditions import STANDARD_METRICS
+from lesion.study.conditions import CONTROL, Condition, Point, levels
+from lesion.study.conditions import Analysis as AnalysisEntry
+from lesion.study.metrics import STANDARD, Metric
 from lesion.study.model import RESERVED_PREFIX
+from lesion.training.selection import Lock, StudyLocks
+
+
+class FigureEntry(Record):
+    """A figure's file, with what its caption needs."""
+
+    name: str
+    kind: str
+    metrics: list[str] = []
+    analysis: str = ""
+    caption: str = ""
+    """As the analysis gives it."""
+
+
+class FigureIndex(Record):
+    """`index.json`, among a study's figures."""
+
+    figures: list[FigureEntry]
+
+
+class Still(Record):
+    """The episode of a replay, the steps to mark in it, and the one that its picture shows."""
+
+    agent: str
+    run: str
+    condition: str
+    level: str
+    episode: str
+    cue: str | None
+    edit_step: int | None
+    first_difference: int | None
+    step: int
+    heat: bool
+
+
+class ReplayIndex(Record):
+    """`replay.json`. With no intervention, nothing is shown."""
+
+    shown: Still | None
 
 
 class Results:
@@ -53,28 +101,39 @@ class Results:
         key = {name: getattr(row, name) for name in ("agent", "source", "level", "metric", "cue")}
         return self.find("per_run", **key)["value"].to_numpy()
 
-    def exhibits(self, source: str) -> dict[str, dict[str, Any]]:
-        """An analysis's data for its figure, by agent and run."""
-        found: dict[str, dict[str, Any]] = {}
-        for name, own in self.facts["exhibits"].items():
-            if source in own:
-                agent, run = name.split("/")
-                found.setdefault(agent, {})[run] = own[source]
-        return found
+    def verdicts(self, table: str = "verdicts") -> pd.DataFrame:
+        """`verdicts` or `reliance`, with each row's `in_points` and `cause`."""
+        details = self.facts.details[table]
+        return self.table(table).assign(
+            in_points=[one.in_points for one in details], cause=[one.cause for one in details]
+        )
 
-    def method(self, source: str) -> str:
-        """The `do` of a condition or analysis."""
-        entries = (entry for entries in self.levels.values() for entry in entries)
-        return next(entry["do"] for entry in entries if entry["name"] == source)
+    def metric(self, name: str, source: str = CONTROL) -> Metric:
+        """A metric of a condition or analysis, as it was declared."""
+        return self.facts.sources[source].metric(name)
+
+    def analysis(self, name: str) -> Analysis:
+        return ANALYSES.of(AnalysisEntry.parse(self.facts.sources[name].entry))
+
+    def part(self, source: str) -> Method | None:
+        """The intervention or analysis of that name; None for a change of the task alone."""
+        found = self.facts.sources[source]
+        if found.kind == "analysis":
+            return self.analysis(source)
+        if "do" not in found.entry:
+            return None
+        condition = Condition.parse(found.entry)
+        return intervention_of(condition, levels(condition)[0])[0]
+
+    def parts(self) -> Iterator[tuple[Method, "Result"]]:
+        """Every analysis and then every intervention that has a result, with that result."""
+        for name in (*self.sources("analysis"), *self.sources("condition")):
+            if part := self.part(name):
+                yield part, Result(self, name)
 
     @cached_property
-    def facts(self) -> dict[str, Any]:
-        """By agent: the shares of episodes `out_of_reach` or `cut`; why it is `unrepeatable`."""
-        return read_json(self.files["levels"])
-
-    @property
-    def levels(self) -> dict[str, list[dict[str, Any]]]:
-        return self.facts["agents"]
+    def facts(self) -> StudyFacts:
+        return StudyFacts.load(self.files["levels"])
 
     @cached_property
     def versions(self) -> dict[str, set[str]]:
@@ -91,32 +150,32 @@ class Results:
 
     @property
     def agents(self) -> list[str]:
-        return list(self.levels)
+        return list(self.facts.agents)
 
-    def sources(self, kind: str) -> dict[str, dict[str, dict[str, Any]]]:
+    def sources(self, kind: str) -> dict[str, dict[str, Point]]:
         """The conditions or analyses with a result, and each level's swept values by its label.
 
         The battery behind the verdicts is left out: it has a table of its own.
         """
-        found: dict[str, dict[str, dict[str, Any]]] = {}
-        for entry in (entry for entries in self.levels.values() for entry in entries):
-            shown = not (entry["unavailable"] or entry["name"].startswith(RESERVED_PREFIX))
-            if shown and entry["kind"] == kind:
-                found.setdefault(entry["name"], {})[entry["level"]] = entry["swept"]
+        found: dict[str, dict[str, Point]] = {}
+        for entry in (entry for entries in self.facts.agents.values() for entry in entries):
+            shown = not (entry.unavailable or entry.name.startswith(RESERVED_PREFIX))
+            if shown and entry.kind == kind:
+                found.setdefault(entry.name, {})[entry.level] = entry.swept
         return found
 
     @cached_property
-    def locks(self) -> dict[str, dict[str, dict[str, Any]]]:
+    def locks(self) -> dict[str, dict[str, Lock]]:
         """Each run's selection lock, by agent and seed."""
-        return read_json(self.files["selection"])["agents"]
+        return StudyLocks.load(self.files["selection"]).agents
 
     @cached_property
-    def audit(self) -> dict[str, Any]:
-        return read_json(self.files["audit"] / "audit.json")
+    def audit(self) -> StudyAudit:
+        return StudyAudit.load(self.files["audit"] / "audit.json")
 
     @property
     def cues(self) -> list[str]:
-        return next(iter(self.audit["variants"].values()))["cues"]
+        return next(iter(self.audit.variants.values())).cues
 
     @cached_property
     def headline(self) -> str:
@@ -126,7 +185,7 @@ class Results:
     @property
     def task_metrics(self) -> list[str]:
         found = self.find(source="control")["metric"].unique()
-        return [metric for metric in found if metric not in (*STANDARD_METRICS, "p_correct")]
+        return [metric for metric in found if metric not in STANDARD]
 
     @property
     def cue_blind(self) -> bool:
@@ -137,5 +196,65 @@ class Results:
         """The line that figures draw: a cue-blind policy's score, or else a random one's."""
         if self.cue_blind:
             return 1 / len(self.cues)
-        found = [audit["random"][self.headline] or 0 for audit in self.audit["variants"].values()]
+        found = [one.random.by_name()[self.headline] or 0 for one in self.audit.variants.values()]
         return sum(found) / len(found)
+
+
+class Result:
+    """One condition's or analysis's results over all agents and runs, as its part is handed them.
+
+    Its tables have the columns `agent`, `level` and `metric`, and one for each swept setting.
+    """
+
+    def __init__(self, results: Results, name: str) -> None:
+        self.name, self._results = name, results
+        self.levels = results.sources(results.facts.sources[name].kind)[name]
+        """The levels with a result: each one's swept settings, by its label."""
+
+    def estimates(self, metric: str = "", agent: str = "") -> pd.DataFrame:
+        """The means over runs, as `estimate`, `low`, `high` and `runs`; by default all of them."""
+        rows = self._results.find(source=self.name).dropna(subset="estimate")
+        return self._chosen(rows, ["estimate", "low", "high", "runs", "scope"], metric, agent)
+
+    def per_run(self, metric: str = "", agent: str = "", by_cue: bool = False) -> pd.DataFrame:
+        """Each `run`'s `value`; with `by_cue`, for each `cue` apart if it was measured so."""
+        rows = self._results.find("per_run", source=self.name, cue=None)
+        apart = rows["cue"] != ""
+        rows = rows[apart if by_cue and apart.any() else ~apart]
+        return self._chosen(rows, ["run", "value", "cue"], metric, agent)
+
+    @cached_property
+    def exhibits(self) -> dict[str, dict[str, Any]]:
+        """The data of the analysis's Exhibit, by agent and run."""
+        found: dict[str, dict[str, Any]] = {}
+        for name, own in self._results.facts.exhibits.items():
+            if self.name in own:
+                agent, run = name.split("/")
+                found.setdefault(agent, {})[run] = own[self.name]
+        return found
+
+    def metric(self, name: str) -> Metric:
+        """The declaration of one of its metrics."""
+        return self._results.metric(name, self.name)
+
+    def by_agent(self, metric: str) -> str:
+        """As in "95.0% [93.1, 96.4] for gru and lstm, …", for a metric with a single level."""
+        groups: dict[str, list[str]] = {}
+        for row in self.estimates(metric).itertuples():
+            groups.setdefault(with_interval(row, self.metric(metric)), []).append(row.agent)
+        return ", ".join(f"{score} for {names(agents)}" for score, agents in groups.items())
+
+    @staticmethod
+    def names(items: Iterable[str]) -> str:
+        """As in "a, b and c", each set as code."""
+        return names(items)
+
+    def _chosen(self, rows: pd.DataFrame, own: list[str], metric: str, agent: str) -> pd.DataFrame:
+        rows = rows[["agent", "level", "metric", *own]]
+        for column, wanted in (("metric", metric), ("agent", agent)):
+            rows = rows[rows[column] == wanted] if wanted else rows
+        keys = dict.fromkeys(key for swept in self.levels.values() for key in swept)
+        swept = [self.levels.get(level, {}) for level in rows["level"]]
+        return rows.assign(
+            **{key: [one.get(key) for one in swept] for key in keys if key not in rows}
+        )

@@ -8,8 +8,9 @@ import pandas as pd
 
 from lesion.report import blocks
 from lesion.report.blocks import Block
-from lesion.report.results import Results
+from lesion.report.results import Result, Results
 from lesion.report.wording import (
+    as_given,
     claim_text,
     code,
     number,
@@ -18,44 +19,49 @@ from lesion.report.wording import (
     unit,
     with_interval,
 )
-from lesion.study.model import Study
+from lesion.study.claims import Claim
+from lesion.study.conditions import CONTROL, label
+from lesion.study.metrics import Metric
+from lesion.study.model import RESERVED_PREFIX, Study
+from lesion.training.selection import Lock
 
 _AGENTS_PER_TABLE = 4
-_IN_POINTS = ("drop in", "probe accuracy", "a probe reads")
 
 
 def overview(results: Results) -> Block:
-    metric = results.headline
+    metric = results.metric(results.headline)
     verdicts = results.table("verdicts").query("agent != ''")
     answers = verdicts.groupby("agent")["verdict"].agg(list)
     rows = [
         [row.agent, str(row.runs), with_interval(row, metric), *answers[row.agent]]
-        for row in results.find(source="control", metric=metric).itertuples()
+        for row in results.find(source="control", metric=metric.name).itertuples()
     ]
     return blocks.table(
-        "overview", "", ["agent", "runs", metric, *verdicts["question"].unique()], rows
+        "overview", "", ["agent", "runs", metric.label, *verdicts["question"].unique()], rows
     )
 
 
 def scores(results: Results) -> Block:
-    metric = results.headline
+    metric = results.metric(results.headline)
     rows = [
         [
             row.agent,
             with_interval(row, metric),
             ", ".join(_score(x, metric) for x in results.runs(row)),
         ]
-        for row in results.find(source="control", metric=metric).itertuples()
+        for row in results.find(source="control", metric=metric.name).itertuples()
     ]
-    caption = f"Test {metric}. The appendix has each run's selected step and validation score."
-    return blocks.table("scores", caption, ["agent", metric, "run by run"], rows, (2,))
+    caption = (
+        f"Test {metric.label}. The appendix has each run's selected step and validation score."
+    )
+    return blocks.table("scores", caption, ["agent", metric.label, "run by run"], rows, (2,))
 
 
 def runs(results: Results) -> Block:
-    metric, rows = results.headline, []
+    metric, rows = results.metric(results.headline), []
     for agent, locks in results.locks.items():
         for seed, lock in locks.items():
-            tested = results.find("per_run", agent=agent, source="control", metric=metric)
+            tested = results.find("per_run", agent=agent, source="control", metric=metric.name)
             score = tested[tested["run"] == int(seed)]["value"].iloc[0]
             rows.append(
                 [agent, seed, *_training(lock, metric), _score(score, metric), _status(lock)]
@@ -64,8 +70,8 @@ def runs(results: Results) -> Block:
         "agent",
         "run",
         "selected at step",
-        f"validation {metric}",
-        f"test {metric}",
+        f"validation {metric.label}",
+        f"test {metric.label}",
         "status",
     ]
     caption = "Every run. Validation uses the training task's options; the test, the study's own."
@@ -81,8 +87,8 @@ def verdicts(results: Results, study: Study) -> Block:
             _effect(row),
             row.note.rstrip("."),
         ]
-        for row in results.table("verdicts").itertuples()
-        if row.verdict != "n/a" or "info['cue']" not in row.note
+        for row in results.verdicts().itertuples()
+        if row.cause != "no-cue"
     ]
     caption = (
         f"Verdicts. An effect wholly above {study.verdicts.margin:g} on any scale gives yes; no "
@@ -108,7 +114,7 @@ def reliance(results: Results, study: Study) -> Iterator[Block]:
             _effect(row),
             row.note.rstrip("."),
         ]
-        for row in results.table("reliance").itertuples()
+        for row in results.verdicts("reliance").itertuples()
     ]
     if rows:
         caption = (
@@ -121,10 +127,15 @@ def reliance(results: Results, study: Study) -> Iterator[Block]:
         yield blocks.table("reliance", caption, header, rows, (4,))
 
 
-def conditions(results: Results, written: dict[str, Any]) -> Iterator[Block]:
+def conditions(results: Results) -> Iterator[Block]:
     rows = [
-        [name, settings_text(settings), _unavailable(results, name)]
-        for name, settings in written.items()
+        [
+            name,
+            settings_text({k: _plain(v) for k, v in one.entry.items()}),
+            _unavailable(results, name),
+        ]
+        for name, one in results.facts.sources.items()
+        if one.kind == "condition" and name != CONTROL and not name.startswith(RESERVED_PREFIX)
     ]
     if rows:
         caption = "The conditions, as the study defines them. A list is a sweep."
@@ -136,11 +147,14 @@ def conditions(results: Results, written: dict[str, Any]) -> Iterator[Block]:
 def analyses(results: Results) -> Iterator[Block]:
     """The analyses' totals: what has a single level, or is not spread over a figure's axis."""
     cells: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, levels in results.sources("analysis").items():
-        for row in results.find(source=name).dropna(subset="estimate").itertuples():
-            if len(levels) == 1 or row.level.endswith("=all") or row.level.startswith("source="):
-                detail = _detail(row.level) if len(levels) > 1 else ""
-                cells[f"{name}: {row.metric}{detail and ', '}{detail}"][row.agent] = _value(row)
+    for name in results.sources("analysis"):
+        analysis, result = results.analysis(name), Result(results, name)
+        for row in result.estimates().itertuples():
+            metric, levels = result.metric(row.metric), result.levels
+            detail = analysis.summary_label(levels[row.level]) if len(levels) > 1 else ""
+            if detail is not None:
+                measure = f"{result.name}: {metric.label}{detail and ', '}{detail}"
+                cells[measure][row.agent] = _value(row, metric)
     agents = [agent for agent in results.agents if any(agent in row for row in cells.values())]
     for start in range(0, len(agents), _AGENTS_PER_TABLE):
         part = agents[start : start + _AGENTS_PER_TABLE]
@@ -153,10 +167,12 @@ def analyses(results: Results) -> Iterator[Block]:
 
 def claims(results: Results, study: Study) -> Iterator[Block]:
     table = results.table("claims")
+    metrics = {name: results.metric(one.metric, one.source) for name, one in study.claims.items()}
     rows = [
         [
-            f"{row.claim}: {claim_text(study.claims[row.claim])}",
-            with_interval(row, study.claims[row.claim].metric) + _deciding(row, study),
+            f"{row.claim}: {claim_text(study.claims[row.claim], metrics[row.claim])}",
+            with_interval(row, metrics[row.claim])
+            + _deciding(results, study.claims[row.claim], row.level),
             _holding(row),
             p_value(row.p_adjusted),
             row.verdict + ("" if row.registered == "True" else "\n(exploratory)"),
@@ -180,13 +196,16 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
 
 def published(results: Results, study: Study) -> Iterator[Block]:
     table = results.table("published")
+    metrics = {
+        name: results.metric(one.metric, one.source) for name, one in study.published.items()
+    }
     notes = [note for note in table["note"].unique() if note]
     marks = {note: f" ({i + 1})" for i, note in enumerate(notes)}
     rows = [
         [
             row.figure + (f", {row.level}" if (table["figure"] == row.figure).sum() > 1 else ""),
-            _published_value(row),
-            with_interval(row, row.metric),
+            _published_value(row, metrics[row.figure]),
+            with_interval(row, metrics[row.figure]),
             row.comparison + marks.get(row.note, ""),
         ]
         for row in table.itertuples()
@@ -203,44 +222,43 @@ def published(results: Results, study: Study) -> Iterator[Block]:
         )
 
 
-def _deciding(row: Any, study: Study) -> str:
+def _deciding(results: Results, claim: Claim, level: str) -> str:
     """The level that decides a claim, less what the claim's own text fixes."""
-    fixed = [f"{k}=" for k, v in study.claims[row.claim].where.items() if not isinstance(v, list)]
-    free = [part for part in row.level.split(", ") if part and not part.startswith(tuple(fixed))]
-    return "".join(f"\n{part}" for part in free)
+    entries = results.facts.agents[claim.agent]
+    swept = next((e.swept for e in entries if (e.name, e.level) == (claim.source, level)), {})
+    fixed = [key for key, value in claim.where.items() if not isinstance(value, list)]
+    return "".join(f"\n{label({key: swept[key]})}" for key in swept if key not in fixed)
+
+
+def _plain(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
 def _effect(row: Any) -> str:
-    in_points = any(basis in row.note for basis in _IN_POINTS)
-    return with_interval(row, "success" if in_points else "") if row.runs else ""
+    return with_interval(row, Metric("", unit="%" * row.in_points)) if row.runs else ""
 
 
-def _detail(level: str) -> str:
-    value = level.partition("=")[2]
-    return "" if value in ("all", "both") else value
-
-
-def _value(row: Any) -> str:
+def _value(row: Any, metric: Metric) -> str:
     if row.scope != "runs":
-        return with_interval(row, row.metric)
+        return with_interval(row, metric)
     return f"{round(row.estimate * row.runs)} of {row.runs} [{row.low:.2f},\u00a0{row.high:.2f}]"
 
 
-def _training(lock: dict[str, Any], metric: str) -> list[str]:
-    if not lock["rule"]:
+def _training(lock: Lock, metric: Metric) -> list[str]:
+    if not (lock.rule and lock.selected):
         return ["", ""]
-    selected = lock["selected"]
-    return [f"{selected['steps']:,} of {lock['steps']:,}", _score(selected[metric] or 0, metric)]
+    score = lock.selected.by_name()[metric.name] or 0
+    return [f"{lock.selected.steps:,} of {lock.steps:,}", _score(score, metric)]
 
 
-def _score(value: float, metric: str) -> str:
+def _score(value: float, metric: Metric) -> str:
     return "n/a" if pd.isna(value) else number(value, metric) + unit(metric)
 
 
-def _status(lock: dict[str, Any]) -> str:
-    if not lock["rule"]:
+def _status(lock: Lock) -> str:
+    if not lock.rule:
         return "from outside"
-    return f"failed: {lock['failure'].partition(':')[0]}" if lock["failure"] else "finished"
+    return f"failed: diverged after {lock.steps:,} steps" if lock.failure else "finished"
 
 
 def _unavailable(results: Results, name: str) -> str:
@@ -255,9 +273,9 @@ def _holding(row: Any) -> str:
     return f"{row.runs_holding:.0f} of {row.runs}\n{interval}"
 
 
-def _published_value(row: Any) -> str:
-    scale = 100 if unit(row.metric) else 1
-    text = f"{row.published * scale:g}{unit(row.metric)}"
-    if pd.notna(row.published_low):
-        text += f" [{row.published_low * scale:g},\u00a0{row.published_high * scale:g}]"
-    return text.replace("-", "−")
+def _published_value(row: Any, metric: Metric) -> str:
+    text = as_given(row.published, metric) + unit(metric)
+    if pd.isna(row.published_low):
+        return text
+    low, high = (as_given(end, metric) for end in (row.published_low, row.published_high))
+    return f"{text} [{low},\u00a0{high}]"

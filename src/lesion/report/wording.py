@@ -1,37 +1,50 @@
 """Numbers and lists as the report writes them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 
 from lesion.study.claims import Claim, Gap
-from lesion.study.conditions import CONTROL, RATES
+from lesion.study.conditions import CONTROL, spell
 from lesion.study.fields import as_list
-from lesion.study.sweeps import spell
+from lesion.study.metrics import Metric
 
-_RATES = {*RATES, "success_change", "share"}
+_NUMBER = Metric("")
 
 
-def number(value: float, metric: str = "") -> str:
-    """A rate in percent, anything else to three figures."""
+def number(value: float, metric: Metric = _NUMBER) -> str:
+    """A share in percent, anything else to about three figures; without its unit."""
     if pd.isna(value):
         return "n/a"
     size = abs(value)
-    places = 0 if size >= 100 else 1 if size >= 10 or metric in ("horizon", "radius") else 3
-    text = f"{100 * value:.1f}" if metric in _RATES else f"{value:,.{places}f}"
+    places = 0 if size >= 100 else min(1, metric.decimals) if size >= 10 else metric.decimals
+    text = f"{100 * value:.1f}" if metric.unit == "%" else f"{value:,.{places}f}"
     return text.replace("-", "−") if float(text.replace(",", "")) else text.lstrip("-")
 
 
-def with_interval(row: Any, metric: str = "") -> str:
+def with_interval(row: Any, metric: Metric = _NUMBER) -> str:
+    """A table's row as `estimate [low, high]`, with † if the interval covers episodes only."""
     if pd.isna(row.estimate):
         return "n/a"
     value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
     return f"{value}{unit(metric)} [{low},\u00a0{high}]{'†' * (row.scope == 'episodes only')}"
 
 
-def unit(metric: str) -> str:
-    return "%" if metric in _RATES else ""
+def unit(metric: Metric) -> str:
+    """What follows a value."""
+    return metric.unit if metric.unit in ("", "%") else f"\u00a0{metric.unit}"
+
+
+def as_given(value: float, metric: Metric) -> str:
+    """A threshold or a published value with the digits that it has, and without its unit."""
+    return f"{value * (100 if metric.unit == '%' else 1):g}".replace("-", "−")
+
+
+def from_backticks(text: str) -> str:
+    """A part's own sentence, with each `name` marked as code."""
+    return re.sub("`([^`]+)`", lambda found: code(found[1]), text)
 
 
 def p_value(value: float) -> str:
@@ -64,16 +77,16 @@ def settings_text(settings: Any) -> str:
     )
 
 
-def claim_text(claim: Claim) -> str:
+def claim_text(claim: Claim, metric: Metric) -> str:
     subject = _gap_text(claim)
     if claim.minus:
         subject = f"({subject}) minus ({_gap_text(claim.minus)})"
     bounds = [
-        f"{side} {value * (100 if unit(claim.metric) else 1):g}{unit(claim.metric)}"
+        f"{side} {as_given(value, metric)}{unit(metric)}"
         for side, value in (("above", claim.above), ("below", claim.below))
         if value is not None
     ]
-    return f"{subject} is {' and '.join(bounds).replace('-', '−')}"
+    return f"{subject} is {' and '.join(bounds)}"
 
 
 def _gap_text(gap: Gap) -> str:

@@ -6,18 +6,17 @@ batch's actions, so that a difference in rounding cannot grow, and each step is 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from lesion import chance
 from lesion.agents.base import Agent, AgentWrapper, Output
-from lesion.agents.indifferent import Indifferent
+from lesion.agents.hooks import TRANSITION, Hook, StepContext
+from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, described
-from lesion.rollout.choice import Choice
-from lesion.rollout.hooks import Now
-from lesion.rollout.runner import Player
+from lesion.rollout.runner import Runner, Transition
 from lesion.rollout.schedule import Schedule
+from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.tasks.base import BatchedTask, Task
 
@@ -29,29 +28,29 @@ _ROUNDING = 1e-3
 
 @dataclass(frozen=True)
 class Checked:
-    player: Player
+    runner: Runner
     """One that plays as a plain loop does."""
     control: Trace
     cause: str | None = None
     """Why it has to play one episode at a time."""
 
 
-def check_plain_loop(player: Player, schedule: Schedule) -> Checked:
+def check_plain_loop(runner: Runner, schedule: Schedule) -> Checked:
     """Plays the schedule in batches if that gives a plain loop's episodes, and else singly."""
-    cause, failure = player.task.unbatchable, None
+    cause, failure = runner.task.unbatchable, None
     if not cause:
         try:
-            control = _control(player, schedule)
+            control = _control(runner, schedule)
         except Exception as error:
             failure, cause = error, f"a batch of episodes fails ({_brief(error)})"
         else:
-            cause = _task_differs(player, schedule, control)
-            cause = cause or _agent_differs(player, schedule, control)
+            cause = _task_differs(runner, schedule, control)
+            cause = cause or _agent_differs(runner, schedule, control)
             if not cause:
-                return Checked(player, control)
-    player = replace(player, singly=True)
+                return Checked(runner, control)
+    runner = replace(runner, singly=True)
     try:
-        return Checked(player, _control(player, schedule), cause)
+        return Checked(runner, _control(runner, schedule), cause)
     except Exception as error:
         if failure:
             raise failure from None
@@ -62,17 +61,17 @@ def needs_single_play(task: Task, max_steps: int, seeds: Sequence[int]) -> bool:
     """For training, which has no agent yet. A batched task is its own only form."""
     if isinstance(task, BatchedTask):
         return False
-    player = Player(task, Indifferent(task), min(max_steps, _STEPS), Choice(sampled=True))
-    return check_plain_loop(player, Schedule.balanced(task, seeds[:_EPISODES])).player.singly
+    runner = Runner(task, UniformPolicy(task), min(max_steps, _STEPS), ActionSelector(sampled=True))
+    return check_plain_loop(runner, Schedule.balanced(task, seeds[:_EPISODES])).runner.singly
 
 
-def _control(player: Player, schedule: Schedule) -> Trace:
+def _control(runner: Runner, schedule: Schedule) -> Trace:
     """A plain loop does not clip an adapter's actions, so neither do we where that would show."""
-    control, actions = player.play(schedule), player.task.actions
-    if player.agent.opaque and actions.clips and actions.beyond_box(control.moves[control.real]):
+    control, actions = runner.play(schedule), runner.task.actions
+    if runner.agent.opaque and actions.clips and actions.beyond_box(control.moves[control.mask]):
         actions.clips = False
         try:
-            return player.play(schedule)
+            return runner.play(schedule)
         except Exception:  # the environment insists on its Box
             actions.clips = True
     return control
@@ -85,11 +84,11 @@ def _sample(control: Trace) -> np.ndarray:
     return np.unique([control.returns.argmin(), control.returns.argmax(), *spread])
 
 
-def _task_differs(player: Player, schedule: Schedule, control: Trace) -> str | None:
+def _task_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
     rows = _sample(control)
-    alone = replace(player, agent=Indifferent(player.task), singly=True)
+    alone = replace(runner, agent=UniformPolicy(runner.task), singly=True)
     try:
-        plain = alone.play(schedule.take(rows), script=control.script().take(rows))
+        plain = alone.play(schedule.take(rows), forced=control.forced_actions().take(rows))
     except Exception as error:
         return f"alone, an episode does not take the actions of a batch ({_brief(error)})"
     parted = first_difference(plain.views, control.views[rows], 0)
@@ -104,35 +103,39 @@ def _task_differs(player: Player, schedule: Schedule, control: Trace) -> str | N
     return None
 
 
-def _agent_differs(player: Player, schedule: Schedule, control: Trace) -> str | None:
+def _agent_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
     rows, found = _sample(control), []
 
-    def compare(now: Now, output: Output, actions: np.ndarray, *_: Any) -> None:
-        seeds = control.seeds[rows[now.episodes]]
-        if not _would_take(player, now, output, actions, seeds):
-            found.append(f"step {now.step} of episode {seeds[0]}")
+    def compare(transition: Transition, *_: object) -> None:
+        context, output, actions = transition[:3]
+        seeds = control.seeds[rows[context.episodes]]
+        if not _would_take(runner, context, output, actions, seeds):
+            found.append(f"step {context.step} of episode {seeds[0]}")
 
     try:
-        alone = replace(player, singly=True)
-        alone.play(schedule.take(rows), script=control.script().take(rows), watch=compare)
+        alone = replace(runner, singly=True)
+        hooks = [Hook.always(TRANSITION, compare)]
+        alone.play(schedule.take(rows), hooks, control.forced_actions().take(rows))
     except Exception:  # it takes no batch of one, so only its rows can be compared
-        return _rows_interfere(player, schedule)
+        return _rows_interfere(runner, schedule)
     if not found:
         return None
-    if _draws_at_random(player, schedule.take(rows)):  # its draws differ with the batch's size
-        return _rows_interfere(player, schedule) or _rows_share_draws(player, schedule)
+    if _draws_at_random(runner, schedule.take(rows)):  # its draws differ with the batch's size
+        return _rows_interfere(runner, schedule) or _rows_share_draws(runner, schedule)
     return f"in a batch, the agent acts otherwise than alone at {found[0]}"
 
 
 def _would_take(
-    player: Player, now: Now, output: Output, taken: np.ndarray, seeds: np.ndarray
+    runner: Runner, context: StepContext, output: Output, taken: np.ndarray, seeds: np.ndarray
 ) -> bool:
-    space, own = player.task.actions, output.action
+    space, own = runner.task.actions, output.action
     if output.logits is not None:
-        if space.counts and not player.choice.sampled:  # rounding may settle a tie either way
+        if space.counts and not runner.selector.sampled:  # rounding may settle a tie either way
             bonus = np.eye(space.size)[taken] if space.single else space.for_network(taken)
             output = replace(output, logits=output.logits + _ROUNDING * bonus)
-        own = player.choice.actions(space, np.asarray(output.logits), now.legal, seeds, now.step)
+        own = runner.selector.actions(
+            space, np.asarray(output.logits), context.legal, seeds, context.step
+        )
     if space.counts:
         return np.array_equal(np.asarray(own), taken)
     return np.allclose(np.asarray(own), taken, rtol=_ROUNDING, atol=_ROUNDING / 10)
@@ -150,39 +153,39 @@ class _Seeded(AgentWrapper):
         self.agent.begin(self._seed)
 
 
-def _moves(player: Player, schedule: Schedule, seed: int = 0) -> Trace:
-    return replace(player, agent=_Seeded(player.agent, seed)).play(schedule)
+def _moves(runner: Runner, schedule: Schedule, seed: int = 0) -> Trace:
+    return replace(runner, agent=_Seeded(runner.agent, seed)).play(schedule)
 
 
-def _draws_at_random(player: Player, schedule: Schedule) -> bool:
-    first = _moves(player, schedule).actions
-    others = (_moves(player, schedule, seed).actions for seed in range(1, 5))
+def _draws_at_random(runner: Runner, schedule: Schedule) -> bool:
+    first = _moves(runner, schedule).actions
+    others = (_moves(runner, schedule, seed).actions for seed in range(1, 5))
     return any(not np.array_equal(first, other) for other in others)
 
 
-def _rows_interfere(player: Player, schedule: Schedule) -> str | None:
+def _rows_interfere(runner: Runner, schedule: Schedule) -> str | None:
     """Under the same draws, a row must not act otherwise because its neighbours have changed."""
-    player, rows = _short(player), np.arange(min(_ROWS, len(schedule)))
-    first = _moves(player, schedule.take(rows))
+    runner, rows = _short(runner), np.arange(min(_ROWS, len(schedule)))
+    first = _moves(runner, schedule.take(rows))
     for parity in (0, 1):
         kept = rows % 2 == parity
-        other = _moves(player, schedule.take(np.where(kept, rows, parity % len(rows))))
+        other = _moves(runner, schedule.take(np.where(kept, rows, parity % len(rows))))
         steps = min(first.moves.shape[1], other.moves.shape[1])
-        played = first.real[:, :steps] & kept[:, None]
+        played = first.mask[:, :steps] & kept[:, None]
         one, two = (trace.moves[:, :steps][played] for trace in (first, other))
         if not np.allclose(one, two, rtol=_ROUNDING, atol=_ROUNDING / 10):
             return "in a batch, the agent's action in one episode depends on the others"
     return None
 
 
-def _rows_share_draws(player: Player, schedule: Schedule) -> str | None:
-    copies = _moves(_short(player), schedule.take(np.zeros(4 * _ROWS, int))).actions
+def _rows_share_draws(runner: Runner, schedule: Schedule) -> str | None:
+    copies = _moves(_short(runner), schedule.take(np.zeros(4 * _ROWS, int))).actions
     shared = (copies == copies[0]).all()
     return "the agent makes one random draw for a whole batch" if shared else None
 
 
-def _short(player: Player) -> Player:
-    return replace(player, max_steps=min(player.max_steps, _ROW_STEPS))
+def _short(runner: Runner) -> Runner:
+    return replace(runner, max_steps=min(runner.max_steps, _ROW_STEPS))
 
 
 def _won(trace: Trace, row: int) -> bool:

@@ -5,33 +5,42 @@ transition joins two episodes. A fork is the same episode played again with
 hooks, held to its control's actions until the first edit.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lesion import chance
 from lesion.agents.base import STATE, Agent, AgentFailed, Demand, Output, State
+from lesion.agents.hooks import ARRIVAL, POLICY, TRANSITION, Hook, StepContext, StepHooks
 from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
-from lesion.rollout.choice import Choice
-from lesion.rollout.hooks import ARRIVAL, POLICY, Hook, Now, taps_for
-from lesion.rollout.log import Log
+from lesion.rollout.recorder import EpisodeRecorder
 from lesion.rollout.schedule import Schedule
-from lesion.rollout.trace import Script, Trace, join
+from lesion.rollout.selector import ActionSelector
+from lesion.rollout.trace import ForcedActions, Trace, join
 from lesion.tasks.base import Outcome, Task
-from lesion.tasks.spaces import OBSERVATION, Encode, Observation, edited, values_of
+from lesion.tasks.spaces import OBSERVATION, Observation, edited, values_of
 
-Watch = Callable[[Now, Output, np.ndarray, Outcome], None]
-"""Called after every step with the agent's output, the actions and their outcome."""
+
+class Transition(NamedTuple):
+    """A finished step of a batch: the value of the site `transition`."""
+
+    context: StepContext
+    output: Output
+    actions: np.ndarray
+    outcome: Outcome
 
 
 @dataclass(frozen=True)
-class Player:
+class Runner:
+    """An agent on a task. Training, validation and every experiment play through this."""
+
     task: Task
     agent: Agent
     max_steps: int
-    choice: Choice = field(default_factory=Choice)
+    selector: ActionSelector = field(default_factory=ActionSelector)
     detailed: bool = True
     """Whether to note views and decisions, which training has no use for."""
     singly: bool = False
@@ -41,120 +50,136 @@ class Player:
         self,
         schedule: Schedule,
         hooks: Sequence[Hook] = (),
-        script: Script | None = None,
-        watch: Watch | None = None,
+        forced: ForcedActions | None = None,
         batch_size: int | None = None,
     ) -> Trace:
+        """Plays each episode of `schedule` to its end, and returns a row for each."""
         size = 1 if self.singly else batch_size or self.task.batch_size
-        if self.detailed:
-            _ = (
-                self.task.observed_history
-            )  # finding it plays episodes, which would end a batch in progress
+        if self.detailed:  # finding this plays episodes, which would end a batch in progress
+            _ = self.task.observed_history
         batches = np.split(np.arange(len(schedule)), range(size, len(schedule), size))
-        return join(
-            [self._play(schedule, r, hooks, script and script.take(r), watch) for r in batches]
-        )
+        traces = [
+            self._play_batch(schedule.take(rows), rows, hooks, forced and forced.take(rows))
+            for rows in batches
+        ]
+        return join(traces)
 
-    def _play(
+    def _play_batch(
         self,
         schedule: Schedule,
-        rows: np.ndarray,
+        episodes: np.ndarray,
         hooks: Sequence[Hook],
-        script: Script | None,
-        watch: Watch | None,
+        forced: ForcedActions | None,
     ) -> Trace:
-        part = schedule.take(rows)
+        task, seeds, count = self.task, schedule.seeds, len(schedule)
         # Seeded before the reset, as in a plain loop: an environment may seed them anew there.
-        seed = int(chance.integers(2**32, *self.choice.key, int(part.seeds[0]))[0])
+        seed = int(chance.integers(2**32, *self.selector.key, int(seeds[0]))[0])
         chance.seed_globals(seed)
         self.agent.begin(seed)
-        batch = self.task.start(part.seeds, part.cues)
-        state = self.agent.initial_state(len(rows))
-        log = Log(self.task, part.seeds, batch.cues, self.detailed)
-        active, cut = np.ones(len(rows), bool), np.zeros(len(rows), bool)
-        anything = np.ones((len(rows), self.task.action_count), bool)
+        batch, state = task.start(seeds, schedule.cues), self.agent.initial_state(count)
+        recorder = EpisodeRecorder(task, seeds, batch.cues, self.detailed)
+        after_step = [hook for hook in hooks if hook.site == TRANSITION]
+        in_step = [hook for hook in hooks if hook.site != TRANSITION]
+        # An episode that a time limit has `cut` stays for one more step, which gives its value.
+        active, cut = np.ones(count, bool), np.zeros(count, bool)
+        all_legal = np.ones((count, task.action_count), bool)
+
         for step in range(self.max_steps + 1):
             frame = batch.observe()
-            now = Now(step, rows, active, frame, anything if frame.mask is None else frame.mask)
-            for name, values in values_of(self.task.observation_space, frame.observation).items():
-                _check_finite(name, values, active | cut, part.seeds, step)
-            free = active & script.free(step, self.task.actions, frame.mask) if script else active
-            needed = cut | (active if watch else self._choosing(now, free, log))
-            output = self._think(now, state, hooks, Demand(active | cut, needed))
+            legal = all_legal if frame.mask is None else frame.mask
+            context = StepContext(step, episodes, active, frame, legal)
+            for name, values in values_of(task.observation_space, frame.observation).items():
+                _check_finite(name, values, active | cut, seeds, step)
+
+            free = active & forced.free(step, task.actions, frame.mask) if forced else active
+            needed = cut | (active if after_step else self._choosing(context, free, recorder))
+            output = self._step_agent(context, state, in_step, Demand(active | cut, needed))
             if output.value is not None:
-                log.trace.final_value[cut] = output.value[cut]
+                recorder.trace.final_value[cut] = output.value[cut]
             if not active.any():
                 break
-            actions = self._act(now, output, part.seeds, free)
-            if script and (forced := active & ~free).any():
-                actions[forced] = script.moves[forced, step]
+            actions = self._select_actions(context, output, seeds, free)
+            if forced and (held := active & ~free).any():
+                actions[held] = forced.moves[held, step]
             state = self.agent.remember(output.state, actions)
+
             outcome = batch.step(actions, active)
-            _check_finite("reward", outcome.reward, active, part.seeds, step)
-            if watch:
-                watch(now, output, actions, outcome)
+            _check_finite("reward", outcome.reward, active, seeds, step)
+            for hook in after_step:
+                transition: Any = Transition(context, output, actions, outcome)
+                hook.fn(transition, episodes, step)
             going = active & ~outcome.terminated
             cut = going & (outcome.truncated | (step + 1 == self.max_steps))
-            log.trace.cut |= cut & ~outcome.truncated
+            recorder.trace.cut |= cut & ~outcome.truncated
             active = going & ~cut
-            log.add(now, output, actions, outcome, ended=now.active & ~active)
+            recorder.add(context, output, actions, outcome, ended=context.active & ~active)
             if not going.any():
                 break
-        return log.finish()
+        return recorder.finish()
 
-    def _choosing(self, now: Now, free: np.ndarray, log: Log) -> np.ndarray:
+    def _choosing(
+        self, context: StepContext, free: np.ndarray, recorder: EpisodeRecorder
+    ) -> np.ndarray:
         """The rows whose logits matter: those with a free choice, or at their first decision."""
-        if now.frame.mask is not None:
-            free = free & (now.legal.sum(axis=1) > len(self.task.actions.counts))
-        return free | log.first_decisions(now) if self.detailed else free
+        if context.frame.mask is not None:
+            free = free & (context.legal.sum(axis=1) > len(self.task.actions.counts))
+        return free | recorder.first_decisions(context) if self.detailed else free
 
-    def _think(self, now: Now, state: State, hooks: Sequence[Hook], demand: Demand) -> Output:
-        observation, mask, taps = now.frame.observation, now.frame.mask, dict(taps_for(hooks, now))
-        if edit := taps.pop(STATE, None):
-            state = unflatten_state(edit(flatten_state(state, len(now.active))), state)
-        observation, state = self.agent.recall(_tapped(observation, taps, ARRIVAL), state)
-        observation = _tapped(observation, taps, OBSERVATION)
+    def _step_agent(
+        self, context: StepContext, state: State, all_hooks: Sequence[Hook], demand: Demand
+    ) -> Output:
+        """Applies the hooks of the sites outside the agent, and hands it the rest."""
+        hooks, mask = StepHooks(all_hooks, context), context.frame.mask
+        if STATE in hooks.firing:
+            flat = flatten_state(state, len(context.active))
+            state = unflatten_state(hooks.pop(STATE)(flat), state)
+        observation = _hooked(context.frame.observation, hooks, ARRIVAL)
+        observation, state = self.agent.recall(observation, state)
+        observation = _hooked(observation, hooks, OBSERVATION)
         # A finished episode's mask may be empty, which would trouble an outside agent.
-        if mask is not None and not now.active.all():
+        if mask is not None and not context.active.all():
             idle = np.arange(mask.shape[1]) == 0 if self.task.actions.single else True
-            mask = np.where(now.active[:, None], mask, idle)
-        if not taps:
+            mask = np.where(context.active[:, None], mask, idle)
+        if not hooks:
             return self.agent.skim(observation, state, mask, demand)
-        output = self.agent.step(observation, state, mask, taps)
-        if POLICY in taps and output.logits is not None:
-            return replace(output, logits=taps[POLICY](output.logits))
-        return output
+        output = self.agent.step(observation, state, mask, hooks)
+        if output.logits is None:
+            return output
+        return replace(output, logits=hooks(POLICY, output.logits))
 
-    def _act(self, now: Now, output: Output, seeds: np.ndarray, free: np.ndarray) -> np.ndarray:
+    def _select_actions(
+        self, context: StepContext, output: Output, seeds: np.ndarray, free: np.ndarray
+    ) -> np.ndarray:
         """The agent's own actions, in the `free` rows."""
-        space, mask, seeds = self.task.actions, now.legal[free], seeds[free]
+        space, mask, seeds, step = self.task.actions, context.legal[free], seeds[free], context.step
         actions = space.blank(len(free))
         if not len(seeds):
             return actions
-        for part in space.parts(mask) if now.frame.mask is not None else []:
-            for seed in seeds[~part.any(axis=1)][:1]:
-                raise LesionError(f"no action is legal at step {now.step} of episode {seed}.")
+        if context.frame.mask is not None:
+            stuck = ~np.all([part.any(axis=1) for part in space.parts(mask)], axis=0)
+            if stuck.any():
+                raise LesionError(
+                    f"no action is legal at step {step} of episode {seeds[stuck][0]}."
+                )
         if output.logits is not None:
-            actions[free] = self.choice.actions(space, output.logits[free], mask, seeds, now.step)
+            actions[free] = self.selector.actions(space, output.logits[free], mask, seeds, step)
             return actions
         actions[free] = own = np.asarray(output.action)[free]
-        for row in np.flatnonzero(~space.allows(own, mask | (not self.agent.heeds_mask)))[:1]:
+        illegal = ~space.allows(own, mask | (not self.agent.heeds_mask))
+        if illegal.any():
+            row = illegal.argmax()
             legal = np.flatnonzero(mask[row]).tolist() if space.single else space.space
             raise AgentFailed(
-                f"the agent chose action {own[row]} at step {now.step} of episode {seeds[row]}, "
+                f"the agent chose action {own[row]} at step {step} of episode {seeds[row]}, "
                 f"where the legal actions are {legal}."
             )
         return actions
 
 
-def _tapped(observation: Observation, taps: dict[str, Encode], name: str) -> Observation:
-    """Applies the taps of the site `name` and of its parts, and removes them from `taps`."""
-    sites = [site for site in taps if site.partition(".")[0] == name]
-    return (
-        edited(observation, {site: taps.pop(site) for site in sites}, name)
-        if sites
-        else observation
-    )
+def _hooked(observation: Observation, hooks: StepHooks, name: str) -> Observation:
+    """Applies the hooks of the site `name` and of its parts, and takes them out of `hooks`."""
+    edits = {site: hooks.pop(site) for site in [*hooks.firing] if site.partition(".")[0] == name}
+    return edited(observation, edits, name) if edits else observation
 
 
 def _check_finite(

@@ -4,11 +4,26 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from pydantic import Field
 
+from lesion.files import Record
 from lesion.tasks.actions import Actions
 from lesion.tasks.base import NO_ANSWER, Cue
 
 NEVER = -1
+"""In place of a step or an action, where there is none."""
+
+
+class Scores(Record):
+    """The means over a set of episodes. None stands for what the task cannot tell."""
+
+    success: float | None = None
+    smin: float | None = None
+    """The success rate of the worst cue."""
+    return_: float | None = Field(default=None, alias="return")
+
+    def by_name(self) -> dict[str, float | None]:
+        return {"success": self.success, "smin": self.smin, "return": self.return_}
 
 
 @dataclass
@@ -47,7 +62,7 @@ class Trace:
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
-    def real(self) -> np.ndarray:
+    def mask(self) -> np.ndarray:
         """[episode, step]: the steps that were played."""
         return np.arange(self.actions.shape[1]) < self.length[:, None]
 
@@ -72,9 +87,20 @@ class Trace:
         first = first_true(self.from_memory)
         return np.where(first == NEVER, last_true(self.asked), first)
 
-    def script(self, until: np.ndarray | None = None) -> "Script":
+    def forced_actions(self, until: np.ndarray | None = None) -> "ForcedActions":
         """Its actions, to be taken again: all of them, or those before each step in `until`."""
-        return Script(self.moves, self.length if until is None else np.minimum(until, self.length))
+        return ForcedActions(
+            self.moves, self.length if until is None else np.minimum(until, self.length)
+        )
+
+    def scores(self) -> Scores:
+        success = smin = None
+        if self.success is not None:
+            success = float(self.success.mean())
+            cues = np.array([str(cue) for cue in self.cues])
+            if any(cue is not None for cue in self.cues):
+                smin = min(float(self.success[cues == cue].mean()) for cue in set(cues))
+        return Scores(success=success, smin=smin, return_=float(self.returns.mean()))
 
     def choices(self) -> np.ndarray:
         """The action at the first decision, or NEVER."""
@@ -99,7 +125,7 @@ class Trace:
 
 
 @dataclass(frozen=True)
-class Script:
+class ForcedActions:
     """Actions that override the agent's, in each episode before its step in `until`."""
 
     moves: np.ndarray
@@ -107,8 +133,8 @@ class Script:
     legal_only: bool = False
     """Whether to leave the choice to the agent where the mask forbids the action."""
 
-    def take(self, rows: np.ndarray) -> "Script":
-        return Script(self.moves[rows], self.until[rows], self.legal_only)
+    def take(self, rows: np.ndarray) -> "ForcedActions":
+        return ForcedActions(self.moves[rows], self.until[rows], self.legal_only)
 
     def free(self, step: int, space: Actions, mask: np.ndarray | None) -> np.ndarray:
         """The episodes in which the agent chooses at this step."""

@@ -4,44 +4,35 @@ The report prints these, and `lesion.examine` raises them as warnings.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from lesion.experiments.abilities import BROKE, HIDDEN
+from lesion.experiments.abilities import HIDDEN
 from lesion.experiments.battery import RESET
 from lesion.stats.estimate import rate
-from lesion.stats.examined import ONE_EPISODE, Examined
+from lesion.stats.evidence import ONE_EPISODE, Evidence
 from lesion.stats.harm import Answer
+from lesion.stats.rows import Caveat
 from lesion.stats.verdicts import LEAKS, QUESTIONS, Answers
 from lesion.study.conditions import CONTROL
 
 
-@dataclass(frozen=True)
-class Caveat:
-    agent: str
-    text: str
-    """A sentence about "it", in lower case."""
-    on_score: bool = False
-    """It bears on the plain score too, and so stands in that row's note."""
-
-
 def caveats(
-    agents: Sequence[Examined], answers: Answers, reliance: dict[tuple[str, ...], Answer]
+    agents: Sequence[Evidence], answers: Answers, reliance: dict[tuple[str, ...], Answer]
 ) -> Iterator[Caveat]:
     for agent in (agent for agent in agents if not agent.aimless):
         own = {question: answers[agent.name, question] for question in QUESTIONS}
-        leak = answers[agent.audit["variant"], LEAKS]
+        leak = answers[agent.audit.variant, LEAKS]
         edits = {
             " ".join(key[1:3]).strip(): a for key, a in reliance.items() if key[0] == agent.name
         }
         for text in dict.fromkeys(_on_score(agent)):
-            yield Caveat(agent.name, text, on_score=True)
+            yield Caveat(agent=agent.name, text=text, on_score=True)
         for text in (*_on_verdicts(agent, own, leak), *_on_runs({**own, **edits})):
-            yield Caveat(agent.name, text)
+            yield Caveat(agent=agent.name, text=text, on_score=False)
 
 
-def _on_score(agent: Examined) -> Iterator[str]:
+def _on_score(agent: Evidence) -> Iterator[str]:
     if cut := max(run.cut for run in agent.runs):
         yield (
             f"up to {cut:.1%} of a run's episodes were cut before their end, which may lower its "
@@ -57,7 +48,7 @@ def _on_score(agent: Examined) -> Iterator[str]:
         yield f"episodes were played one at a time, which is slower but right: {cause}."
 
 
-def _on_verdicts(agent: Examined, answers: dict[str, Answer], leak: Answer) -> Iterator[str]:
+def _on_verdicts(agent: Evidence, answers: dict[str, Answer], leak: Answer) -> Iterator[str]:
     needs, _, uses = (answers[question].verdict for question in QUESTIONS)
     if agent.hides_memory:
         yield f"its memory could not be tested: {HIDDEN}"
@@ -75,14 +66,11 @@ def _on_verdicts(agent: Examined, answers: dict[str, Answer], leak: Answer) -> I
             "with no state it still acts on a hidden cue, so it has a memory elsewhere, such as in "
             "its own position or last action."
         )
-    broken = [
-        entry for entry in agent.data.levels[agent.name] if BROKE in str(entry["unavailable"])
-    ]
-    if broken:
-        yield f"under {broken[0]['name']}, {broken[0]['unavailable']}"
+    if broken := next((one for one in agent.data.levels[agent.name] if one.cause == "broke"), None):
+        yield f"under {broken.name}, {broken.unavailable}"
 
 
-def _knows_hidden_cue(agent: Examined) -> bool:
+def _knows_hidden_cue(agent: Evidence) -> bool:
     outcomes = agent.data.outcomes(agent.key(RESET if agent.stateful else CONTROL))
     if outcomes is None or outcomes.cue_hidden is None:
         return False

@@ -1,30 +1,33 @@
-"""Tests a study's claims: one-sided at 0.025, with Holm's correction within the study."""
+"""Tests a study's claims, and sets the published figures beside ours."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
+from lesion.experiments.records import Baseline
 from lesion.stats.estimate import Estimate
-from lesion.stats.examined import Examined
+from lesion.stats.evidence import Evidence
 from lesion.stats.intervals import exact
 from lesion.stats.measurements import Measurements
+from lesion.stats.rows import ClaimRow, PublishedRow, Unlearned, describe
 from lesion.stats.skill import clear_lead
-from lesion.stats.summary import Row, describe
-from lesion.study.claims import Claim, Gap, Quantity
+from lesion.study.claims import Claim, Gap, Published, Quantity
 from lesion.study.conditions import CONTROL
+from lesion.study.metrics import CHANGE_OF, RETURN
 
 ALPHA = 0.025
 _MOST_RUNS = 100
-COLUMNS = [
+_CLAIM_COLUMNS = [
     *("claim", "verdict", "estimate", "low", "high", "p_adjusted", "registered", "level"),
     *("runs", "episodes", "scope", "runs_holding", "holding_low", "holding_high", "note"),
 ]
-Unlearned = dict[str, dict[str, Any]]
-"""The agents at their task's trivial baseline, as `unlearned` describes them."""
+_PUBLISHED_COLUMNS = [
+    *("figure", "level", "metric", "published", "published_low", "published_high"),
+    *("estimate", "low", "high", "runs", "episodes", "scope", "comparison", "note"),
+]
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def judge_claims(
     claims: dict[str, Claim],
     trained: Collection[str],
     registered: Collection[str] = (),
-    at_baseline: Unlearned | None = None,
+    at_baseline: dict[str, Unlearned] | None = None,
 ) -> pd.DataFrame:
     """`trained` names the agents that stand for an architecture, not for one given policy."""
     tests = {name: _test(data, claim, trained) for name, claim in claims.items()}
@@ -63,54 +66,52 @@ def judge_claims(
             tests[name] = {**row, "note": note}, 1.0, part
     p_values = [p for _, p, _ in tests.values()]
     adjusted = multipletests(p_values, method="holm")[1] if tests else []
-    rows = []
+    rows: list[ClaimRow] = []
     for (name, (row, _, part)), p in zip(tests.items(), adjusted, strict=True):
         if p > ALPHA:
             row["verdict"] = "inconclusive"
-            row["note"] = row["note"] or (part and _what_would_settle(part, len(tests)))
+            row["note"] = row["note"] or (_what_would_settle(part, len(tests)) if part else None)
         rows.append({"claim": name, **row, "p_adjusted": p, "registered": name in registered})
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=_CLAIM_COLUMNS)
 
 
-def unlearned(agents: Sequence[Examined]) -> Unlearned:
-    """With each: the `baseline`, and whether it is ahead `in_return` at least.
-
-    An `unfit` one is a baseline by design: it lacks the others' memory, or its window is too short.
-    """
+def unlearned(agents: Sequence[Evidence]) -> dict[str, Unlearned]:
+    """The agents that are at their task's trivial baseline."""
     some_state = any(agent.stateful for agent in agents)
     return {
-        agent.name: {
-            "baseline": agent.skill.baseline,
-            "in_return": agent.skill.lead is not None,
-            "unfit": (some_state and not agent.stateful) or any(r.out_of_reach for r in agent.runs),
-        }
+        agent.name: Unlearned(
+            baseline=agent.skill.baseline,
+            in_return=agent.skill.lead is not None,
+            unfit=(some_state and not agent.stateful) or any(r.out_of_reach for r in agent.runs),
+        )
         for agent in agents
         if not agent.skill.learned
     }
 
 
 def _unlearned_in(
-    data: Measurements, claim: Claim, trained: Collection[str], at_baseline: Unlearned
+    data: Measurements, claim: Claim, trained: Collection[str], at_baseline: dict[str, Unlearned]
 ) -> str | None:
     """The agent whose lack of learning voids the claim: its subject, or a rival that was trained
     and could have learned."""
     for gap in filter(None, (claim, claim.minus)):
         for agent in filter(None, (gap.agent, gap.versus)):
             facts = at_baseline.get(agent)
-            if facts is None or (gap.metric.startswith("return") and facts["in_return"]):
+            in_return = CHANGE_OF.get(gap.metric, gap.metric) == RETURN.name
+            if facts is None or (in_return and facts.in_return):
                 continue
-            if _learned_there(data, gap, agent, facts["baseline"]):
+            if _learned_there(data, gap, agent, facts.baseline):
                 continue
             if agent == claim.agent:
-                if not _says_it_sits_there(data, claim, facts["baseline"]):
+                if not _says_it_sits_there(data, claim, facts.baseline):
                     return agent
-            elif agent in trained and not facts["unfit"]:
+            elif agent in trained and not facts.unfit:
                 return agent
     return None
 
 
 def _is_unedited(data: Measurements, gap: Gap) -> bool:
-    return not any(e["do"] for e in data.levels[gap.agent] if e["name"] == gap.source)
+    return not any(e.do for e in data.levels[gap.agent] if e.name == gap.source)
 
 
 def _learned_there(data: Measurements, gap: Gap, agent: str, baseline: dict[str, float]) -> bool:
@@ -121,7 +122,8 @@ def _learned_there(data: Measurements, gap: Gap, agent: str, baseline: dict[str,
     scores = data.quantity(
         Quantity(agent=agent, condition=gap.source, where=gap.where, metric=metric)
     )
-    return all(clear_lead(one, baseline[metric], 0, doubt=2) for one in scores.values())
+    rival = Baseline(value=baseline[metric], half_width=0)
+    return all(clear_lead(one, rival, doubt=2) for one in scores.values())
 
 
 def _says_it_sits_there(data: Measurements, claim: Claim, baseline: dict[str, float]) -> bool:
@@ -137,7 +139,7 @@ def _says_it_sits_there(data: Measurements, claim: Claim, baseline: dict[str, fl
 
 def _test(
     data: Measurements, claim: Claim, trained: Collection[str]
-) -> tuple[Row, float, _Part | None]:
+) -> tuple[ClaimRow, float, _Part | None]:
     """The claim's row, its p for the side that the data lean to, and its deciding part."""
     found = data.quantity(claim)
     parts = [
@@ -155,18 +157,18 @@ def _test(
     part, p, verdict = weakest, weakest.p_for(), "supported"
     if p_against < p:
         part, p, verdict = worst, p_against, "contradicted"
-    row = {"verdict": verdict, "level": part.level, **describe(part.estimate), **_holding(parts)}
+    row: ClaimRow = {**describe(part.estimate), "verdict": verdict, "level": part.level}
+    row["runs_holding"], row["runs"] = _holding(parts)
+    row["holding_low"], row["holding_high"] = exact(row["runs_holding"], row["runs"])
     if row["scope"] == "episodes only" and set(_agents(claim)) & set(trained):
         return {**row, "note": "one run cannot settle a claim about an architecture."}, 1.0, part
     return {**row, "note": None}, p, part
 
 
-def _holding(parts: list[_Part]) -> Row:
-    """In how many runs the whole claim holds: no interval on a mean shows a rare collapse."""
+def _holding(parts: list[_Part]) -> tuple[int, int]:
+    """In how many runs of how many the claim holds: no interval on a mean shows a rare collapse."""
     holds = pd.DataFrame([pd.Series(part.leads() > 0, part.estimate.seeds) for part in parts])
-    hits = int(holds.eq(True).all().sum())
-    low, high = exact(hits, holds.shape[1])
-    return {"runs": holds.shape[1], "runs_holding": hits, "holding_low": low, "holding_high": high}
+    return int(holds.eq(True).all().sum()), holds.shape[1]
 
 
 def _what_would_settle(part: _Part, claims: int) -> str:
@@ -181,7 +183,7 @@ def _what_would_settle(part: _Part, claims: int) -> str:
             "too near the threshold for more runs to settle it; it needs more distinct test cases."
         )
     for runs in range(len(part.leads()) + 1, _MOST_RUNS + 1):
-        if len(part.leads()) > 1 and part.estimate.reach(alpha, runs)[side] < abs(lead):
+        if len(part.leads()) > 1 and part.estimate.half_widths(alpha, runs)[side] < abs(lead):
             return f"{lean}; at this mean and spread, about {runs} runs would settle it."
     return f"{lean}, but at this mean and spread {_MOST_RUNS} runs would not settle it."
 
@@ -192,7 +194,37 @@ def _agents(quantity: Quantity) -> list[str]:
 
 
 def _why_missing(data: Measurements, claim: Claim) -> str:
-    reasons = (data.reason(agent, claim.source) for agent in _agents(claim))
-    return next(
-        filter(None, reasons), f"no run has a value of {claim.metric} for this level and cue."
-    )
+    levels = (data.missing(agent, claim.source) for agent in _agents(claim))
+    reason = next((level.unavailable for level in levels if level), None)
+    return reason or f"no run has a value of {claim.metric} for this level and cue."
+
+
+def compare_published(data: Measurements, figures: dict[str, Published]) -> pd.DataFrame:
+    """A row for each published figure and level, with our estimate and how the two compare."""
+    rows = []
+    for name, figure in figures.items():
+        low, high = figure.interval or (None, None)
+        for level, estimate in data.quantity(figure).items():
+            row = PublishedRow(
+                figure=name,
+                level=level,
+                metric=figure.metric,
+                published=figure.value,
+                published_low=low,
+                published_high=high,
+                comparison=_comparison(figure, estimate) if estimate else "not measured",
+                note=figure.note,
+                **describe(estimate),
+            )
+            rows.append(row)
+    return pd.DataFrame(rows, columns=_PUBLISHED_COLUMNS)
+
+
+def _comparison(figure: Published, ours: Estimate) -> str:
+    (low, high), (our_low, our_high) = figure.interval or (figure.value,) * 2, ours.interval()
+    if our_low > high + 1e-9:
+        return "ours is higher"
+    if our_high < low - 1e-9:
+        return "ours is lower"
+    inside = our_low - 1e-9 <= figure.value <= our_high + 1e-9
+    return "compatible" if inside or low <= ours.value <= high else "overlaps"

@@ -47,16 +47,17 @@ def summary(studies: Mapping[str, Mapping[str, Path]]) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each frame has both sides' values, the other's with the suffix `_then`."""
+    """`shared` has both sides' values, the other's with the suffix `_then`."""
 
     shared: pd.DataFrame
-    unmatched: int
-    """How many rows only one side has."""
+    unmatched: pd.DataFrame
+    """The rows that only one side has: `here`, or else the other."""
 
     @classmethod
     def of(cls, now: pd.DataFrame, then: pd.DataFrame) -> "Comparison":
         shared = now.merge(then, on=KEY, suffixes=("", "_then"))
-        return cls(shared, len(now) + len(then) - 2 * len(shared))
+        both = pd.concat([now.assign(here=True), then.assign(here=False)])
+        return cls(shared, both.drop_duplicates(KEY, keep=False))
 
     @property
     def changed(self) -> pd.DataFrame:

@@ -1,10 +1,12 @@
 """`uses-cue` and `stores-cue`, from the edits of `experiments/cue_use.py` and from probes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lesion.experiments import battery
 from lesion.stats.estimate import Estimate, rate
-from lesion.stats.examined import Examined
+from lesion.stats.evidence import Evidence
 from lesion.stats.harm import Answer
 from lesion.study.conditions import CONTROL
 
@@ -15,7 +17,7 @@ _REMEDY = "twins, from reset(options={'cue': …}), would settle it"
 _SAME_STATE = "its state is the same whichever the cue."
 
 
-def uses_cue(agent: Examined) -> Answer:
+def uses_cue(agent: Evidence) -> Answer:
     """`yes` takes one test that can blame nothing but the cue; `no` takes all that have power."""
     twin, yoked = _edit(agent, battery.TWIN, _TWIN), _edit(agent, battery.YOKED, _YOKED)
     if all(run.exact_twins for run in agent.runs):
@@ -24,7 +26,7 @@ def uses_cue(agent: Examined) -> Answer:
     complete = all(run.complete_twins for run in agent.runs)
     if yoked.verdict == "no" and complete and (twin.verdict == "no" or always_shown):
         return yoked
-    if twin.verdict == "n/a" and agent.audit["cues"] and "look alike" in twin.note:
+    if twin.cause == "twins-alike" and agent.audit.cues:
         return twin  # the labels may be false, so donors could show nothing either
     found = yoked if yoked.verdict == "yes" else _by_donors(agent)
     # An adapter's state follows the moves that it chose, even where it is made to take others.
@@ -39,13 +41,13 @@ def uses_cue(agent: Examined) -> Answer:
     return found
 
 
-def _edit(agent: Examined, name: str, how: str) -> Answer:
+def _edit(agent: Evidence, name: str, how: str) -> Answer:
     if agent.unchanged(agent.key(name)):
         return Answer("no", _SAME_STATE)
     return _saying(how, agent.harm(agent.key(name)))
 
 
-def _by_donors(agent: Examined) -> Answer:
+def _by_donors(agent: Evidence) -> Answer:
     """A donor differs in more than its cue, so one with the same cue has to be harmless."""
     broken, open_ = [], []
     for same, other in ((battery.ALWAYS_SAME, battery.ALWAYS_OTHER), (battery.SAME, battery.OTHER)):
@@ -65,21 +67,17 @@ def _by_donors(agent: Examined) -> Answer:
 
 
 def _saying(how: str, answer: Answer) -> Answer:
-    if answer.effect is None:
-        return answer
-    scale, comma, rest = answer.note.partition(";")
-    note = f"{scale} {how}{comma}{rest}"
-    return Answer(answer.verdict, note, answer.effect, answer.slight, answer.runs_yes)
+    return replace(answer, basis=f"{answer.basis} {how}") if answer.effect else answer
 
 
-def stores_cue(agent: Examined, uses: Answer) -> Answer:
+def stores_cue(agent: Evidence, uses: Answer) -> Answer:
     """What is used is stored. A `no` needs every probe to fail, and no sign of the cue besides."""
     data = agent.data
     linear = data.estimate(*agent.key(battery.PROBE, "at=decision"), "accuracy")
     best = data.estimate(*agent.key(battery.STORAGE), "two_way")
     probes = []
     if linear:  # a rare cue may be missing from the test
-        chance = 1 / min(len(agent.audit["cues"]), len(data.cues(*agent.key(CONTROL))) or np.inf)
+        chance = 1 / min(len(agent.audit.cues), len(data.cues(*agent.key(CONTROL))) or np.inf)
         probes.append(above_chance(linear, chance, agent.margin, "probe accuracy above chance"))
     if best:
         note = "probe accuracy above chance between two cues, by the best of three probes"
@@ -90,7 +88,8 @@ def stores_cue(agent: Examined, uses: Answer) -> Answer:
     if uses.verdict == "yes":
         return Answer("yes", "it uses the cue, so it stores it, though no probe clearly reads it.")
     if not probes:
-        return Answer("n/a", data.reason(agent.name, battery.STORAGE) or uses.note)
+        level = data.missing(agent.name, battery.STORAGE)
+        return Answer.unavailable(level) if level else Answer("n/a", uses.note, cause=uses.cause)
     absent = [
         key for key in map(agent.key, (battery.TWIN, battery.ALWAYS_OTHER)) if agent.unchanged(key)
     ]
@@ -116,4 +115,4 @@ def above_chance(accuracy: Estimate, chance: float, margin: float, note: str) ->
     verdict = "yes" if low > margin else "no" if high < margin else "inconclusive"
     alone = [rate(np.array([one]), accuracy.episodes).interval()[0] for one in accuracy.per_run]
     runs_yes = sum(one - chance > margin for one in alone)
-    return Answer(verdict, note, lead, slight=low > 0).with_runs(runs_yes)
+    return Answer(verdict, note, lead, in_points=True, slight=low > 0).with_runs(runs_yes)

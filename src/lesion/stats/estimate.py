@@ -12,12 +12,12 @@ from scipy.special import expit, logit, stdtr, stdtrit
 
 from lesion.stats.intervals import Interval, exact, student, tango, wilson
 
-Reach = Callable[[float], Interval]
-"""alpha → how far an interval reaches below and above the estimate."""
+HalfWidths = Callable[[float], Interval]
+"""alpha → how far an interval extends below and above the estimate."""
 SMALLEST_P = 1e-12
 
 
-def _no_reach(alpha: float) -> Interval:
+def _no_width(alpha: float) -> Interval:
     return 0.0, 0.0
 
 
@@ -25,10 +25,10 @@ def _no_reach(alpha: float) -> Interval:
 class Estimate:
     per_run: np.ndarray
     episodes: float
-    sampling: Reach
+    sampling: HalfWidths
     """The uncertainty from test episodes alone."""
-    skew: Reach = _no_reach
-    """The least reach: near a ceiling runs fall further than they rise, which Student's misses."""
+    skew: HalfWidths = _no_width
+    """A floor on them: near a ceiling runs fall further than they rise, which Student's misses."""
     limits: Interval = (-np.inf, np.inf)
     counts_runs: bool = False
     """It is k of n runs, and `sampling` is its whole interval."""
@@ -39,10 +39,10 @@ class Estimate:
     def value(self) -> float:
         return float(self.per_run.mean())
 
-    def reach(self, alpha: float, runs: int | None = None) -> Interval:
+    def half_widths(self, alpha: float, runs: int | None = None) -> Interval:
         """√(t² + w²) on each side: t from Student's interval over runs, w from the episodes.
 
-        With `runs`, the reach to expect from that many runs of the same mean and spread.
+        With `runs`, what to expect from that many runs of the same mean and spread.
         """
         level, have = alpha, len(self.per_run)
         if runs:  # the level at which the runs at hand give that many runs' half-width
@@ -52,7 +52,7 @@ class Estimate:
         return float(down), float(up)
 
     def interval(self, alpha: float = 0.05) -> Interval:
-        down, up = self.reach(alpha)
+        down, up = self.half_widths(alpha)
         return max(self.limits[0], self.value - down), min(self.limits[1], self.value + up)
 
     def p_value(self, threshold: float, above: bool) -> float:
@@ -60,7 +60,7 @@ class Estimate:
         lead = self.value - threshold if above else threshold - self.value
 
         def room(log_alpha: float) -> float:
-            return lead - self.reach(np.exp(log_alpha))[0 if above else 1]
+            return lead - self.half_widths(np.exp(log_alpha))[0 if above else 1]
 
         bounds = np.log([2 * SMALLEST_P, 1 - 1e-9])
         if room(bounds[1]) <= 0:
@@ -68,9 +68,9 @@ class Estimate:
         return SMALLEST_P if room(bounds[0]) > 0 else float(np.exp(brentq(room, *bounds)) / 2)
 
     def transformed(self, scale: float = 1.0, shift: float = 0.0) -> "Estimate":
-        def scaled(reach: Reach) -> Reach:
+        def scaled(widths: HalfWidths) -> HalfWidths:
             def result(alpha: float) -> Interval:
-                down, up = reach(alpha)[:: 1 if scale > 0 else -1]
+                down, up = widths(alpha)[:: 1 if scale > 0 else -1]
                 return down * abs(scale), up * abs(scale)
 
             return result
@@ -92,7 +92,7 @@ def rate(per_run: np.ndarray, episodes: float) -> Estimate:
         per_run,
         episodes,
         sampling=lambda alpha: _around(value, wilson(value, episodes, alpha)),
-        skew=lambda alpha: _logit_reach(per_run, episodes, alpha),
+        skew=lambda alpha: _logit_widths(per_run, episodes, alpha),
         limits=(0, 1),
     )
 
@@ -122,7 +122,9 @@ def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
         # skew where its two terms move together over runs, so the smaller one holds.
         down, up = np.minimum(
             *(
-                np.maximum(_logit_reach(a, episodes, alpha), _logit_reach(b, episodes, alpha)[::-1])
+                np.maximum(
+                    _logit_widths(a, episodes, alpha), _logit_widths(b, episodes, alpha)[::-1]
+                )
                 for a, b in ((after, before), (gained, lost))
             )
         )
@@ -155,10 +157,10 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
     if one.seeds == other.seeds and not one.counts_runs:
         sampling = _combined(one.sampling, negated.sampling)
         return Estimate(
-            one.per_run - other.per_run, episodes, sampling, _no_reach, limits, seeds=one.seeds
+            one.per_run - other.per_run, episodes, sampling, _no_width, limits, seeds=one.seeds
         )
     many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
-    sampling = _combined(many.sampling, few.reach)
+    sampling = _combined(many.sampling, few.half_widths)
     return replace(
         many, per_run=many.per_run + few.value, episodes=episodes, sampling=sampling, limits=limits
     )
@@ -168,19 +170,19 @@ def episode_count(outcomes: np.ndarray) -> float:
     return float((~np.isnan(outcomes)).sum(axis=1).mean())
 
 
-def _combined(one: Reach, other: Reach) -> Reach:
-    def reach(alpha: float) -> Interval:
+def _combined(one: HalfWidths, other: HalfWidths) -> HalfWidths:
+    def widths(alpha: float) -> Interval:
         down, up = np.hypot(one(alpha), other(alpha))
         return float(down), float(up)
 
-    return reach
+    return widths
 
 
 def _around(value: float, interval: Interval) -> Interval:
     return max(0, value - interval[0]), max(0, interval[1] - value)
 
 
-def _logit_reach(rates: np.ndarray, episodes: float, alpha: float) -> Interval:
+def _logit_widths(rates: np.ndarray, episodes: float, alpha: float) -> Interval:
     """Student's interval on the runs' logits, and the same width around their mean rate's logit.
 
     The first alone is an interval for the median run, which near a ceiling lies above the mean.

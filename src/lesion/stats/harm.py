@@ -9,32 +9,56 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lesion.experiments.abilities import Cause
+from lesion.experiments.records import LevelRecord
 from lesion.stats.estimate import Estimate
 from lesion.stats.measurements import Key, Measurements, Outcomes
+from lesion.stats.rows import VerdictRow, describe
 from lesion.stats.skill import Skill
-from lesion.stats.summary import Row, describe
+from lesion.study.metrics import RETURN
 
 NO_LEAD = "the agent has no clear lead over a trivial policy, so no edit could show harm."
-UNCHANGED = "the edit changed nothing: the values that it put in were there already."
 _GROUP_MARGINS = 3  # a group is small, so it need only rule out this many margins
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A verdict (`yes`, `no`, `inconclusive` or `n/a`), with what it rests on."""
+
     verdict: str
-    note: str
+    basis: str
+    """The scale of the `effect`; without one, the reason for the verdict."""
     effect: Estimate | None = None
+    in_points: bool = False
+    """The effect is a difference of rates."""
     slight: bool = False
-    """The verdict is `no`, yet the effect is clearly not zero."""
+    """The effect is clearly not zero, which is worth saying of a `no`."""
     runs_yes: int = 0
     """Where the runs together give no `yes`: how many do so alone."""
+    remarks: tuple[str, ...] = ()
+    cause: Cause = "other"
 
-    def row(self) -> Row:
-        own = {"note": self.note, "slight": self.slight and self.verdict == "no"}
-        return {"verdict": self.verdict, **describe(self.effect), **own}
+    @classmethod
+    def unavailable(cls, level: LevelRecord) -> "Answer":
+        return cls("n/a", level.unavailable or "", cause=level.cause)
 
-    def but(self, verdict: str, reason: str) -> "Answer":
-        return replace(self, verdict=verdict, note=f"{self.note.rstrip('.')}; {reason}")
+    @property
+    def note(self) -> str:
+        *first, last = self.basis, *self.remarks
+        return "; ".join([*(part.rstrip(".") for part in first), last])
+
+    def row(self) -> VerdictRow:
+        slight = self.slight and self.verdict == "no"
+        return {
+            "verdict": self.verdict,
+            **describe(self.effect),
+            "note": self.note,
+            "slight": slight,
+        }
+
+    def but(self, verdict: str, remark: str) -> "Answer":
+        """The same evidence, with another verdict or a further remark."""
+        return replace(self, verdict=verdict, remarks=(*self.remarks, remark))
 
     def with_runs(self, runs_yes: int) -> "Answer":
         if self.verdict == "yes" or not runs_yes or self.effect is None:
@@ -49,6 +73,7 @@ class Answer:
 class _Scale:
     name: str
     loss: Estimate
+    in_points: bool = False
     proves: bool = True
     """False for a scale that can only stand in the way of a `no`."""
     group: str | None = None
@@ -70,7 +95,7 @@ class _Scale:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Contrast:
     """`after` against `before`; with no `before`, against its own control."""
 
     data: Measurements
@@ -94,22 +119,25 @@ class Comparison:
 
     def _unmeasured(self) -> Answer:
         keys = filter(None, (self.after, self.before))
-        if missing := [key for key in keys if key not in self.data.played]:
-            return Answer("n/a", self.data.reason(*missing[0][:2]) or "no episode has this edit.")
+        if unplayed := [key for key in keys if key not in self.data.played]:
+            level = self.data.missing(*unplayed[0][:2])
+            return (
+                Answer.unavailable(level) if level else Answer("n/a", "no episode has this edit.")
+            )
         return Answer("inconclusive", NO_LEAD)
 
     def _answer(self, scales: list[_Scale], gains_count: bool) -> Answer:
         for scale in scales:
             if scale.says_yes(self.margin):
-                return Answer("yes", scale.name, scale.loss)
+                return Answer("yes", scale.name, scale.loss, scale.in_points)
         if not self.skill.can_fall:
             return Answer("inconclusive", NO_LEAD)
         for scale in scales:
             if not scale.allows_no(self.margin, gains_count):
-                return Answer("inconclusive", scale.name, scale.loss)
+                return Answer("inconclusive", scale.name, scale.loss, scale.in_points)
         whole = (scale.loss.interval() for scale in scales if not scale.group)
         slight = any(low > 0 or high < 0 for low, high in whole)
-        answer = Answer("no", scales[0].name, scales[0].loss, slight)
+        answer = Answer("no", scales[0].name, scales[0].loss, scales[0].in_points, slight)
         if slight and (doubt := self._doubt()):
             return answer.but("inconclusive", doubt)
         return answer
@@ -167,18 +195,24 @@ class Comparison:
     ) -> Iterator[_Scale]:
         if (whole := self._loss(metric, runs)) is None:
             return
-        yield _Scale(name, whole.transformed(1 / unit))
+        points = metric != RETURN.name
+        yield _Scale(name, whole.transformed(1 / unit), points)
         if not self._same_runs():
             return
         own = self._outcomes(self.after)
         hidden = own.cue_hidden
         if hidden is not None and not hidden.all() and (loss := self._loss(metric, runs, hidden)):
             yield _Scale(
-                f"{name} where the cue is hidden", loss.transformed(1 / unit), group="hidden"
+                f"{name} where the cue is hidden",
+                loss.transformed(1 / unit),
+                points,
+                group="hidden",
             )
         if len(own.cues) > 1 and (worst := self._worst_cue(metric, runs)):
             loss = worst.transformed(1 / unit)
-            yield _Scale(f"{name} for the worst cue", loss, group="cue", tries=len(own.cues))
+            yield _Scale(
+                f"{name} for the worst cue", loss, points, group="cue", tries=len(own.cues)
+            )
 
     def _worst_cue(self, metric: str, runs: list[int] | slice) -> Estimate | None:
         """Each run's largest loss for one cue, less its gains for the others: an agent that only

@@ -11,26 +11,25 @@ import numpy as np
 
 from lesion.stats.estimate import mean
 from lesion.stats.measurements import Measurements, Outcomes
-from lesion.stats.summary import Row, describe
+from lesion.stats.rows import EstimateRow
+from lesion.stats.summary import estimate_row
 from lesion.study.conditions import CONTROL
+from lesion.study.metrics import HORIZON
 
-HORIZON = "horizon"
 
-
-def horizons(data: Measurements) -> Iterator[Row]:
+def horizons(data: Measurements) -> Iterator[EstimateRow]:
     """A row for each agent and each condition that resets the state at several periods, from 1."""
     for agent, entries in data.levels.items():
         sweeps: dict[str, dict[int, str]] = {}
         for entry in entries:
-            if entry["do"] == "reset" and list(entry["settings"]) == ["every"] and entry["swept"]:
-                sweeps.setdefault(entry["name"], {})[entry["swept"]["every"]] = entry["level"]
+            if entry.do == "reset" and list(entry.settings) == ["every"] and entry.swept:
+                sweeps.setdefault(entry.name, {})[entry.swept["every"]] = entry.level
         for name, levels in sweeps.items():
             if 1 in levels and data.outcomes((agent, name, levels[1])):
-                key = {"agent": agent, "condition": name, "level": "", "metric": HORIZON}
-                yield key | _horizon(data, agent, name, levels)
+                yield _horizon(data, agent, name, levels)
 
 
-def _horizon(data: Measurements, agent: str, name: str, levels: dict[int, str]) -> Row:
+def _horizon(data: Measurements, agent: str, name: str, levels: dict[int, str]) -> EstimateRow:
     control = data.outcomes((agent, CONTROL, ""))
     assert control is not None
     longest = int(control.values("length").max())  # a period this long wipes nothing
@@ -42,13 +41,16 @@ def _horizon(data: Measurements, agent: str, name: str, levels: dict[int, str]) 
 
     whole = loss(1)
     if mean(whole).interval()[0] <= 0:
-        return {**describe(None), "note": "n/a: a wipe at every step has no clear cost."}
+        return {
+            **estimate_row((agent, name, ""), HORIZON.name, None),
+            "note": "n/a: a wipe at every step has no clear cost.",
+        }
     excesses = [mean(loss(period) - whole / 2) for period in periods]
     values, lows, highs = np.array([(one.value, *one.interval()) for one in excesses]).T
     last = np.flatnonzero(values > 0)[-1]
     crossing = np.interp(0, values[[last + 1, last]], np.log(periods[[last + 1, last]]))
     return {
-        **describe(excesses[0]),
+        **estimate_row((agent, name, ""), HORIZON.name, excesses[0]),
         "estimate": float(np.exp(crossing)),
         "low": periods[np.flatnonzero(lows > 0)[-1]],
         "high": periods[np.flatnonzero(highs >= 0)[-1] + 1],

@@ -1,24 +1,34 @@
 """A study's raw tables, and the estimate of any quantity that can be named in them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lesion.provenance.tables import Groups
+from lesion.errors import LesionError
+from lesion.experiments.records import LevelRecord, Source
 from lesion.stats import estimate as estimates
 from lesion.stats.estimate import Estimate
+from lesion.stats.rows import Levels
 from lesion.study.claims import Gap, Quantity
-from lesion.study.conditions import CONTROL, EPISODE_COLUMNS, RATES, STANDARD_METRICS
-from lesion.study.sweeps import matches
+from lesion.study.conditions import CONTROL, matches
+from lesion.study.metrics import (
+    CHANGE_OF,
+    EPISODE_COLUMNS,
+    RETURN,
+    SMIN,
+    SUCCESS,
+    Metric,
+    metric_column,
+)
+from lesion.tables import Groups
 
 Key = tuple[str, str, str]
 """An agent, a condition or analysis, and a level."""
-Levels = dict[str, list[dict[str, Any]]]
-"""For each agent, every level of every condition and analysis."""
 _OUTCOMES = (
     "success",
     "return",
@@ -40,6 +50,16 @@ ESTIMATE_COLUMNS = (
     "scope",
     "note",
 )
+
+
+class _RunMeasure(TypedDict):
+    run: int
+    cue: str
+    metric: str
+    kind: str
+    value: float
+    count: float
+    spread: float
 
 
 class Outcomes:
@@ -82,28 +102,33 @@ class Outcomes:
 
 
 class Measurements:
-    def __init__(self, episodes: Groups, measures: pa.Table, levels: Levels) -> None:
-        self.levels, self._episodes = levels, episodes
+    """A study's episodes and measures. `sources` gives the metrics that their parts declare."""
+
+    def __init__(
+        self, episodes: Groups, measures: pa.Table, levels: Levels, sources: Mapping[str, Source]
+    ) -> None:
+        self.levels, self._episodes, self._sources = levels, episodes, sources
         self.played = episodes.keys.keys()
         """The keys that have episodes."""
-        swept = {key for entries in levels.values() for entry in entries for key in entry["swept"]}
+        swept = {key for entries in levels.values() for entry in entries for key in entry.swept}
         taken = {*EPISODE_COLUMNS, *map(swept_column, swept)}
-        self._own_metrics = [name for name in episodes.schema.names if name not in taken]
-        self._measures: dict[Key, list[dict[str, Any]]] = {}
+        names = {metric_column(name): name for name in EPISODE_COLUMNS}
+        self._columns = {names.get(c, c): c for c in episodes.schema.names if c not in taken}
+        """The column of each metric besides success and return."""
+        self._measures: dict[Key, list[_RunMeasure]] = {}
         for row in measures.to_pylist():
             self._measures.setdefault((row["agent"], row["analysis"], row["level"]), []).append(row)
         self.outcomes = lru_cache(_LEVELS_IN_MEMORY)(self._read)
 
     def _read(self, key: Key) -> Outcomes | None:
-        columns = ["run", "cue", "length", *_FLAGS, *_OUTCOMES, *self._own_metrics]
+        columns = ["run", "cue", "length", *_FLAGS, *_OUTCOMES, *self._columns.values()]
         return Outcomes(self._episodes.read(key, columns)) if key in self._episodes.keys else None
 
     def metrics(self, agent: str, source: str, level: str) -> list[str]:
         if rows := self._measures.get((agent, source, level)):
             return list(dict.fromkeys(row["metric"] for row in rows))
-        changes = source != CONTROL
-        standard = [name for name in STANDARD_METRICS if changes or not name.endswith("_change")]
-        return [*standard, *self._own_metrics]
+        changes = CHANGE_OF if source != CONTROL else ()
+        return [SUCCESS.name, SMIN.name, RETURN.name, *changes, *self._columns]
 
     def cues(self, agent: str, source: str, level: str) -> list[str]:
         """The cues for which it can be estimated apart."""
@@ -115,17 +140,35 @@ class Measurements:
     def estimate(
         self, agent: str, source: str, level: str, metric: str, cue: str = ""
     ) -> Estimate | None:
-        """None where nothing was measured."""
+        """Within the metric's declared bounds; None where nothing was measured."""
         if rows := self._measures.get((agent, source, level)):
-            return _from_measures([r for r in rows if (r["metric"], r["cue"]) == (metric, cue)])
-        outcomes = self.outcomes((agent, source, level))
-        if outcomes is None or metric not in (*STANDARD_METRICS, *self._own_metrics):
+            found = _from_measures([r for r in rows if (r["metric"], r["cue"]) == (metric, cue)])
+        else:
+            outcomes = self.outcomes((agent, source, level))
+            found = self._from_episodes(outcomes, metric, cue) if outcomes else None
+        if found is None:
             return None
-        if metric == "smin":
+        declared = (
+            self._sources[source].metric(metric) if source in self._sources else Metric(metric)
+        )
+        low, high = declared.limits
+        if not low - 1e-6 <= found.value <= high + 1e-6:
+            cause = f"is {found.value:g} for {agent}, but its declared bounds are {declared.bounds}"
+            raise LesionError(f"the metric {metric} of {source} {cause}.")
+        return replace(found, limits=(max(low, found.limits[0]), min(high, found.limits[1])))
+
+    def _from_episodes(self, outcomes: Outcomes, metric: str, cue: str) -> Estimate | None:
+        if metric == SMIN.name:
             return _smin(outcomes)
-        column = metric.removesuffix("_change")
-        before = outcomes.matrix(f"control_{column}", cue) if column != metric else None
-        return self.summary(column, outcomes.runs, outcomes.matrix(column, cue), before)
+        if changed := CHANGE_OF.get(metric):
+            after, before = (outcomes.matrix(one, cue) for one in (changed, f"control_{changed}"))
+            return self.summary(changed, outcomes.runs, after, before)
+        column = metric if metric in CHANGE_OF.values() else self._columns.get(metric)
+        return (
+            self.summary(column, outcomes.runs, outcomes.matrix(column, cue), None)
+            if column
+            else None
+        )
 
     def contrast(self, one: Key, other: Key, metric: str, cue: str = "") -> Estimate | None:
         """`one` − `other`, paired by episode where that can be."""
@@ -133,9 +176,9 @@ class Measurements:
         if first is None or second is None:
             return None
         a, b = self.outcomes(one), self.outcomes(other)
-        per_episode = metric in ("success", "return", *self._own_metrics)
-        if a and b and per_episode and np.array_equal(a.runs, b.runs):
-            return self.summary(metric, a.runs, a.matrix(metric, cue), b.matrix(metric, cue))
+        column = metric if metric in CHANGE_OF.values() else self._columns.get(metric)
+        if a and b and column and np.array_equal(a.runs, b.runs):
+            return self.summary(column, a.runs, a.matrix(column, cue), b.matrix(column, cue))
         return estimates.difference(first, second)
 
     def quantity(self, quantity: Quantity) -> dict[str, Estimate | None]:
@@ -148,17 +191,16 @@ class Measurements:
         pairs = {level: (one, others.get(level, only)) for level, one in found.items()}
         return {level: a and b and estimates.difference(a, b) for level, (a, b) in pairs.items()}
 
-    def reason(self, agent: str, source: str) -> str | None:
-        """Why a condition or analysis has no result for this agent, if it has none."""
-        reasons = [entry["unavailable"] for entry in self.levels[agent] if entry["name"] == source]
-        return next(filter(None, reasons), None)
+    def missing(self, agent: str, source: str) -> LevelRecord | None:
+        """The first level of a condition or analysis that has no result for this agent."""
+        return next((e for e in self.levels[agent] if e.name == source and e.unavailable), None)
 
     def _gap(self, gap: Gap) -> dict[str, Estimate | None]:
         source, metric, cue = gap.source, gap.metric, gap.cue
         kept = [
-            entry["level"]
+            entry.level
             for entry in self.levels[gap.agent]
-            if entry["name"] == source and matches(entry["settings"], gap.where)
+            if entry.name == source and matches(entry.settings, gap.where)
         ]
         if gap.analysis:  # its metrics may each have levels of their own
             measured = [level for level in kept if (gap.agent, source, level) in self._measures]
@@ -186,9 +228,6 @@ class Measurements:
         # Whatever its type, a column of 0 and 1 is a rate, so that no interval has zero width.
         if column not in self._episodes.binary:
             found = estimates.mean(outcomes[kept])
-            found = (
-                replace(found, limits=(0, 1)) if column == "p_correct" and before is None else found
-            )
         elif before is None:
             count = estimates.episode_count(values[kept])
             found = estimates.rate(np.nanmean(values[kept], axis=1), count)
@@ -223,17 +262,17 @@ def _smin(outcomes: Outcomes) -> Estimate | None:
     return _named(found, outcomes.runs[runs])
 
 
-def _from_measures(rows: list[dict[str, Any]]) -> Estimate | None:
+def _from_measures(rows: list[_RunMeasure]) -> Estimate | None:
     if not rows:
         return None
-    runs, values, counts, spreads = (
-        np.array([row[key] for row in rows]) for key in ("run", "value", "count", "spread")
-    )
+    runs = [row["run"] for row in rows]
+    values, counts, spreads = np.array(
+        [[r["value"], r["count"], r["spread"]] for r in rows]
+    ).T.copy()
     if rows[0]["kind"] == "run":
         return _named(estimates.share_of_runs(values), runs)
     if rows[0]["kind"] == "rate":
         return _named(estimates.rate(values, float(counts.mean())), runs)
     spread = float(np.sqrt(np.square(spreads).mean()))
     found = estimates.mean_of_summaries(values, spread, float(counts.mean()))
-    limits = {**dict.fromkeys(RATES, (0, 1)), "radius": (0, np.inf)}
-    return _named(replace(found, limits=limits.get(rows[0]["metric"], found.limits)), runs)
+    return _named(found, runs)

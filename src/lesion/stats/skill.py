@@ -1,15 +1,14 @@
 """How far an agent stands above its task's trivial baseline. At it, little can be settled."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from lesion.experiments.records import Baseline, TaskAudit
 from lesion.stats.estimate import Estimate
 from lesion.stats.measurements import Measurements
 from lesion.study.conditions import CONTROL
-
-Audit = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -25,25 +24,26 @@ class Skill:
     """Whether an edit could have shown harm."""
 
     @classmethod
-    def of(cls, data: Measurements, agent: str, audit: Audit, margin: float) -> Self:
+    def of(cls, data: Measurements, agent: str, audit: TaskAudit, margin: float) -> Self:
         success, returns = (data.estimate(agent, CONTROL, "", m) for m in ("success", "return"))
-        trivial = audit["trivial"]
-        baseline = {metric: one["value"] for metric, one in trivial.items()}
+        trivial = audit.trivial
+        baseline = {metric: one.value for metric, one in trivial.items()}
         room = 1 - baseline["success"]
-        ahead = (clear_lead(success, **trivial["success"]) or 0) > margin * room
+        ahead = (clear_lead(success, trivial["success"]) or 0) > margin * room
         by_success = success is not None and room > margin
         # Where success shows no skill, a lead in return may be a fluke, and too small for a scale.
         doubt = 2 if by_success and not ahead else 1
-        lead = clear_lead(returns, **trivial["return"], doubt=doubt)
-        over_random = clear_lead(returns, audit["random"]["return"], audit["random_reach"], doubt)
+        lead = clear_lead(returns, trivial["return"], doubt=doubt)
+        random = Baseline(value=audit.random.return_ or 0, half_width=audit.random_half_width)
+        over_random = clear_lead(returns, random, doubt)
         some_succeed = success is not None and success.value - success.sampling(0.05)[0] > margin
         learned = ahead or (lead is not None and not by_success)
         return cls(baseline, learned, lead, over_random, some_succeed or lead is not None)
 
 
-def clear_lead(own: Estimate | None, value: float, reach: float, doubt: int = 1) -> float | None:
-    """Over `value`. It is about these runs, so only the episodes make it uncertain."""
+def clear_lead(own: Estimate | None, rival: Baseline, doubt: int = 1) -> float | None:
+    """How far `own` is ahead, if clearly. It is about these runs, so only episodes add doubt."""
     if own is None:
         return None
-    unsure = doubt * np.hypot(own.sampling(0.05)[0], reach) + 1e-9 * abs(value)
-    return own.value - value if own.value - value > unsure else None
+    unsure = doubt * np.hypot(own.sampling(0.05)[0], rival.half_width) + 1e-9 * abs(rival.value)
+    return own.value - rival.value if own.value - rival.value > unsure else None

@@ -2,37 +2,37 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lesion.experiments.abilities import HIDDEN
 from lesion.experiments.battery import RESET
+from lesion.experiments.records import Leak
 from lesion.stats.cue_verdicts import above_chance, stores_cue, uses_cue
 from lesion.stats.estimate import rate
-from lesion.stats.examined import ONE_EPISODE, Examined
-from lesion.stats.harm import UNCHANGED, Answer
+from lesion.stats.evidence import ONE_EPISODE, Evidence
+from lesion.stats.harm import Answer
 from lesion.stats.measurements import Key
 from lesion.study.conditions import CONTROL
 
 QUESTIONS = ("needs-memory", "stores-cue", "uses-cue")
 LEAKS, MEMORYLESS = "task-leaks", "memoryless-suffices"
-STATELESS = "the agent has no state"
 ELSEWHERE = "it may still keep a memory in its own position or last action"
+_UNCHANGED = "the edit changed nothing: the values that it put in were there already."
 _NO_DECISION = "twins look alike while the cue is hidden, but no play reached a decision."
 Answers = dict[tuple[str, str], Answer]
 """By agent and question. A question about the task has its variant for an agent."""
 
 
-def judge(agents: Sequence[Examined]) -> Answers:
+def judge(agents: Sequence[Evidence]) -> Answers:
     answers = {
         (agent.name, question): answer
         for agent in agents
         for question, answer in zip(QUESTIONS, _answers(agent), strict=True)
     }
-    for variant in dict.fromkeys(agent.audit["variant"] for agent in agents):
-        own = [agent for agent in agents if agent.audit["variant"] == variant]
+    for variant in dict.fromkeys(agent.audit.variant for agent in agents):
+        own = [agent for agent in agents if agent.audit.variant == variant]
         answers[variant, LEAKS], answers[variant, MEMORYLESS] = _task_leaks(own), _memoryless(own)
     return answers
 
@@ -47,33 +47,33 @@ def verdict_table(answers: Answers) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def reliance(agents: Sequence[Examined]) -> dict[tuple[str, ...], Answer]:
+def reliance(agents: Sequence[Evidence]) -> dict[tuple[str, ...], Answer]:
     """Whether it hurts to hide or swap part of what is seen, or to get another episode's state.
 
     By agent, condition, level and intervention.
     """
     return {
-        (*key, entry["do"]): _relies(agent, key)
+        (*key, str(entry.do)): _relies(agent, key)
         for agent in agents
         for entry in agent.data.levels[agent.name]
-        if entry["do"] in ("occlude", "swap") or entry["settings"].get("donor") == "any"
-        if (key := agent.key(entry["name"], entry["level"])) in agent.data.played
+        if entry.do in ("occlude", "swap") or entry.settings.get("donor") == "any"
+        if (key := agent.key(entry.name, entry.level)) in agent.data.played
     }
 
 
 def reliance_table(answers: dict[tuple[str, ...], Answer]) -> pd.DataFrame:
     names = ["agent", "condition", "level", "do"]
-    rows = [dict(zip(names, key, strict=True)) | one.row() for key, one in answers.items()]
+    rows = [dict(zip(names, key, strict=True)) | dict(one.row()) for key, one in answers.items()]
     return pd.DataFrame(rows, columns=[*names, *Answer("", "").row()])
 
 
-def _relies(agent: Examined, key: Key) -> Answer:
+def _relies(agent: Evidence, key: Key) -> Answer:
     if agent.one_episode:
         return Answer("n/a", ONE_EPISODE)
-    return Answer("n/a", UNCHANGED) if agent.unchanged(key) else agent.harm(key)
+    return Answer("n/a", _UNCHANGED, cause="unchanged") if agent.unchanged(key) else agent.harm(key)
 
 
-def _answers(agent: Examined) -> Iterator[Answer]:
+def _answers(agent: Evidence) -> Iterator[Answer]:
     if agent.hides_memory or (agent.stateful and agent.one_episode):
         found = [Answer("n/a", HIDDEN if agent.hides_memory else ONE_EPISODE)] * len(QUESTIONS)
     elif not agent.stateful and agent.unchecked:
@@ -82,7 +82,7 @@ def _answers(agent: Examined) -> Iterator[Answer]:
         )
         found = [Answer("n/a", cause)] * len(QUESTIONS)
     elif not agent.stateful:
-        found = [Answer("no", f"{STATELESS}.")] * len(QUESTIONS)
+        found = [Answer("no", "the agent has no state.", cause="stateless")] * len(QUESTIONS)
     else:
         uses = uses_cue(agent)
         found = [_needs_memory(agent), stores_cue(agent, uses), uses]
@@ -95,7 +95,7 @@ def _answers(agent: Examined) -> Iterator[Answer]:
         yield answer
 
 
-def _needs_memory(agent: Examined) -> Answer:
+def _needs_memory(agent: Evidence) -> Answer:
     if agent.unchanged(agent.key(RESET)):
         return Answer("no", "its state never leaves the initial one.")
     answer = agent.harm(agent.key(RESET))
@@ -104,7 +104,7 @@ def _needs_memory(agent: Examined) -> Answer:
     return answer
 
 
-def _memoryless(agents: list[Examined]) -> Answer:
+def _memoryless(agents: list[Evidence]) -> Answer:
     """Sets the best agent with a state against the best policy without one.
 
     An agent that is wiped at every step is such a policy. It can show that no memory is needed,
@@ -120,7 +120,7 @@ def _memoryless(agents: list[Examined]) -> Answer:
         estimates = (data.estimate(*key, name) for name in (metric, "return"))
         return tuple(estimate.value if estimate else -np.inf for estimate in estimates)
 
-    def without_state(agent: Examined) -> Key:
+    def without_state(agent: Evidence) -> Key:
         return agent.key(RESET if agent.stateful else CONTROL)
 
     best = max((a for a in rivals if a.stateful), key=lambda agent: score(agent.key(CONTROL)))
@@ -133,8 +133,9 @@ def _memoryless(agents: list[Examined]) -> Answer:
     if harm.effect is None:
         return harm
     who = f"{rival.name}, wiped at every step," if rival.stateful else rival.name
-    note = f"{harm.note.partition(';')[0]} if {who} takes the place of {best.name}"
-    answer = Answer({"yes": "no", "no": "yes"}.get(harm.verdict, harm.verdict), note, harm.effect)
+    verdict = {"yes": "no", "no": "yes"}.get(harm.verdict, harm.verdict)
+    basis = f"{harm.basis} if {who} takes the place of {best.name}"
+    answer = Answer(verdict, basis, harm.effect, harm.in_points)
     if answer.verdict == "yes":
         return (
             answer.but("inconclusive", f"but {rival.unreachable}") if rival.unreachable else answer
@@ -144,54 +145,54 @@ def _memoryless(agents: list[Examined]) -> Answer:
     return answer
 
 
-def _task_leaks(agents: list[Examined]) -> Answer:
+def _task_leaks(agents: list[Evidence]) -> Answer:
     """Along a random policy's paths, and each run's own. One leak anywhere is a leak."""
     audit, margin = agents[0].audit, agents[0].margin
-    random = _leak(audit["leak"], margin, "random play")
+    random = _leak(audit.leak, margin, "random play")
     own = [
         _leak(run.leak, margin, f"the paths of {agent.name}")
         for agent in agents
         for run in agent.runs
-        if run.leak["method"]
+        if run.leak.method
     ]
     for answer in (random, *own):
         if answer.verdict == "yes":
             return answer
     # Where one player never reached a decision, another may have.
     unsettled = [
-        a for a in (random, *own) if a.verdict == "inconclusive" and a.note != _NO_DECISION
+        a for a in (random, *own) if a.verdict == "inconclusive" and a.cause != "no-decision"
     ]
     settled = [answer for answer in (random, *own) if answer.verdict == "no"]
     if unsettled or not settled:
         return [*unsettled, random, *own][0]
     if own and settled[0] is random:
-        return replace(random, note=f"{random.note}, and likewise on the agents' own paths.")
+        return replace(random, basis=f"{random.basis}, and likewise on the agents' own paths.")
     return settled[0]
 
 
-def _leak(leak: dict[str, Any], margin: float, path: str) -> Answer:
-    if leak["method"] is None:
-        return Answer("n/a", leak["reason"])
-    if leak["method"] == "twins":
-        if leak["decisions"] == 0:
-            return Answer("inconclusive", _NO_DECISION)
-        steps = f"all {leak['steps']:,} steps that hide the cue"
+def _leak(leak: Leak, margin: float, path: str) -> Answer:
+    if leak.method is None:
+        return Answer("n/a", leak.reason, cause=leak.cause)
+    if leak.method == "twins":
+        if leak.decisions == 0:
+            return Answer("inconclusive", _NO_DECISION, cause="no-decision")
+        steps = f"all {leak.steps:,} steps that hide the cue"
         return Answer(
-            "no", f"twins are identical at {steps}, in {leak['episodes']:,} episodes of {path}"
+            "no", f"twins are identical at {steps}, in {leak.episodes:,} episodes of {path}"
         )
-    differing = f"twins differ in {leak['differing']:,} episodes, " if "differing" in leak else ""
-    if leak["method"] == "too few":
+    differing = f"twins differ in {leak.differing:,} episodes, " if leak.differing else ""
+    if leak.method == "too few":
         return Answer("inconclusive", f"{differing}too few on {path} for a probe; add episodes.")
     note = (
         f"{differing and differing + 'but '}probe accuracy above chance at its best step of {path}"
     )
-    answer = above_chance(rate(np.array([leak["accuracy"]]), leak["episodes"]), 0.5, margin, note)
+    answer = above_chance(rate(np.array([leak.accuracy]), leak.episodes), 0.5, margin, note)
     if answer.verdict != "yes":
         return answer
-    step = f"step {leak['step']}" if isinstance(leak["step"], int) else f"the {leak['step']}"
+    step = f"step {leak.step}" if isinstance(leak.step, int) else f"the {leak.step}"
     answer = replace(
-        answer, note=f"a probe reads the cue from {leak['channel']} at {step}, on {path}"
+        answer, basis=f"a probe reads the cue from {leak.channel} at {step}, on {path}"
     )
-    if leak["late"]:
+    if leak.late:
         return answer.but("inconclusive", "that is after a choice, which may have ended the others")
     return answer

@@ -1,5 +1,6 @@
 """Entries of the `claims` and `published` sections: statements about a measured quantity."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -59,3 +60,15 @@ class Published(Quantity):
     interval: tuple[Number, Number] | None = None
     note: str = ""
     """What a reader should know when comparing."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a study under one preset stands to its registration."""
+
+    exists: bool
+    registered: list[str]
+    withdrawn: list[str]
+    """Registered claims that the study no longer makes."""
+    after_results: bool
+    """Whether test results of this preset were already there when it was registered."""

@@ -1,40 +1,21 @@
-"""Entries of the `conditions` and `analyses` sections."""
+"""Entries of the `conditions` and `analyses` sections, and the levels of a sweep."""
 
+import json
 import re
+from dataclasses import dataclass
+from itertools import product
+from math import prod
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from lesion.errors import unknown
-from lesion.study.fields import ONE_OR_MORE, Count, KeyMistake, PartName, PartSettings
+from lesion.errors import SettingError, unknown
+from lesion.study.fields import ONE_OR_MORE, Count, KeyMistake, PartName, PartSettings, as_list
 
 CONTROL = "control"
-STANDARD_METRICS = ("success", "smin", "return", "success_change", "return_change")
-# The built-in metrics that are shares of episodes or of runs, and so lie between 0 and 1.
-RATES = (
-    *("success", "smin", "p_correct", "as_donor", "as_twin", "accuracy", "shuffled", "untrained"),
-    *(
-        "right",
-        "type_1",
-        "type_2",
-        "unreached",
-        "part_early",
-        "flips",
-        "at_target",
-        "fades",
-        "to_cheese",
-        "controlled",
-        "without",
-    ),
-    *("on_cue", "on_others", "on_padding"),
-    *("solved", "signature", "disagrees"),
-)
-# The columns of episodes.parquet, before those of swept settings and further metrics.
-EPISODE_COLUMNS = (
-    *("agent", "run", "condition", "level", "episode", "cue", "paired", "edit_step"),
-    *("edit_changed", "cue_hidden", "choice_changed", "answered", "control_answered"),
-    *("first_difference", "length", "success", "return", "control_success", "control_return"),
-)
+Point = dict[str, Any]
+"""The settings that pick out one level of an experiment, such as `{"at": 8}`."""
+MAX_LEVELS = 1000
 
 
 def parse_moment(value: Any) -> int | str:
@@ -92,3 +73,73 @@ class Analysis(PartSettings):
     """A built-in analysis or `module:Class`. Further keys are its options."""
     agents: AgentNames | None = None
     """The agents to analyse; by default all that can take the analysis."""
+
+
+@dataclass(frozen=True)
+class Level:
+    own: dict[str, Any]
+    """The timing and the intervention's options, one value each."""
+    task: dict[str, Any]
+    swept: Point
+    """The settings above that come from a list."""
+
+    @property
+    def settings(self) -> Point:
+        """Everything that a claim's `where` can name."""
+        return {**self.own, **self.task, **self.swept}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {key: value for key, value in self.own.items() if key not in ("at", "every")}
+
+
+def levels(condition: Condition) -> list[Level]:
+    timing = {key: value for key in ("at", "every") if (value := getattr(condition, key))}
+    own = {key: value if len(value) > 1 else value[0] for key, value in timing.items()}
+    own |= condition.model_extra or {}
+    axes: dict[tuple[str, ...], Any] = {(key,): value for key, value in own.items()}
+    axes |= {("task", key): value for key, value in condition.task.items()}
+    _check_axes(axes)
+    found = []
+    for values in product(*map(as_list, axes.values())):
+        chosen = dict(zip(axes, values, strict=True))
+        swept = {
+            ".".join(keys) if keys[-1] in own else keys[-1]: value
+            for keys, value in chosen.items()
+            if isinstance(axes[keys], list)
+        }
+        task = {key: chosen["task", key] for key in condition.task}
+        found.append(Level({key: chosen[key,] for key in own}, task, swept))
+    return found
+
+
+def spell(value: Any) -> str:
+    """A setting as text, the same for 1 and 1.0, and for '50 %' and '50%'."""
+    if isinstance(value, str):
+        return value.replace(" %", "%")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return json.dumps(value)
+
+
+def label(swept: Point) -> str:
+    """The `level` column of the result tables."""
+    return ", ".join(f"{key}={spell(value)}" for key, value in swept.items())
+
+
+def matches(settings: Point, where: Point) -> bool:
+    return all(
+        key in settings and spell(settings[key]) in map(spell, as_list(wanted))
+        for key, wanted in where.items()
+    )
+
+
+def _check_axes(axes: dict[tuple[str, ...], Any]) -> None:
+    for keys, value in axes.items():
+        if value == []:
+            raise SettingError(keys, "an empty list sweeps over nothing.")
+        if len({spell(item) for item in as_list(value)}) < len(as_list(value)):
+            raise SettingError(keys, "lists a value twice.")
+    count = prod(len(as_list(value)) for value in axes.values())
+    if count > MAX_LEVELS:
+        raise SettingError((), f"its lists give {count:,} levels; the limit is {MAX_LEVELS:,}.")

@@ -1,6 +1,7 @@
 """`config/config.yaml`: which studies run, under which preset."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,7 +42,7 @@ def enter_project() -> None:
 class Project:
     """The configuration of the project in the working folder, with `--config` overrides."""
 
-    def __init__(self, overrides: dict[str, Any]) -> None:
+    def __init__(self, overrides: Mapping[str, object]) -> None:
         self._document = read_document(CONFIG)
         self._overrides = overrides
         try:

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from lesion.errors import SettingError, dotted, unknown
 from lesion.study.document import FileError, read_document
-from lesion.study.model import Study
-from lesion.study.presets import STANDARD, apply_preset
+from lesion.study.fields import blame
+from lesion.study.model import Study, seed_list
+
+STANDARD = ("smoke", "quick", "full", "paper")
+_SMOKE_STEPS = 2000
+_SMOKE_EPISODES = 40
+_FINAL_RUNS = 6
+# Final presets keep away from the training seeds and test episodes seen in development.
+_FINAL_OFFSET = {"full": 1, "paper": 2}
+_SEED_STRIDE = 1000
+_EPISODE_STRIDE = 100_000
 
 
 class StudyFile:
@@ -45,3 +55,64 @@ class StudyFile:
                 keys = (*prefix, *keys)
         shown = tuple(k for k in keys if isinstance(k, str))
         return self.document.line(keys), f"{dotted(shown)}: {error.cause}" if shown else error.cause
+
+
+def apply_preset(data: dict[str, Any], base: Study, preset: str) -> Study:
+    """The study under `preset`: the standard meaning of that name, then the file's overrides."""
+    override = dict(base.presets.get(preset, {}))
+    if "presets" in override:
+        raise SettingError(("presets",), "a preset cannot hold presets.")
+    if preset in _FINAL_OFFSET and override.get("seeds") is not None:
+        with blame("seeds"):
+            override["seeds"] = _final_seeds(override["seeds"], preset)
+    return Study.parse(merge(merge(data, _standard(base, preset)), override))
+
+
+def merge(data: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key, anything else replaces, and null removes."""
+    merged = dict(data)
+    for key, value in override.items():
+        if value is None and key in merged:
+            del merged[key]
+        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
+            merged[key] = merge(merged[key], value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _standard(base: Study, preset: str) -> dict[str, Any]:
+    if preset == "smoke":
+        return _smoke(base)
+    if preset not in _FINAL_OFFSET:
+        return {}
+    size = base.splits.test[1] - base.splits.test[0]
+    start = max(stop for _, (_, stop) in base.splits)
+    for _ in range(_FINAL_OFFSET[preset]):
+        first = (start // _EPISODE_STRIDE + 1) * _EPISODE_STRIDE
+        start = first + size
+    seeds = _final_seeds(max(_FINAL_RUNS, len(base.seeds)), preset)
+    final = {"seeds": seeds, "splits": {"test": [first, first + size]}}
+    chosen = preset != "paper" or "device" in base.model_fields_set
+    return final if chosen else {**final, "device": "auto"}
+
+
+def _smoke(base: Study) -> dict[str, Any]:
+    short = {"steps": _SMOKE_STEPS}
+    return {
+        "seeds": base.seeds[:2],
+        "training": {**short, "episodes": 32, "checkpoints": 2},
+        "agents": {n: {"training": short} for n, a in base.agents.items() if "steps" in a.training},
+        "splits": {
+            name: [start, min(stop, start + _SMOKE_EPISODES)]
+            for name, (start, stop) in base.splits
+            if name != "train"
+        },
+    }
+
+
+def _final_seeds(seeds: Any, preset: str) -> Any:
+    try:
+        return seed_list(seeds, first=_SEED_STRIDE * _FINAL_OFFSET[preset])
+    except ValueError as error:
+        raise SettingError((), str(error)) from None

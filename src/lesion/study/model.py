@@ -10,9 +10,8 @@ from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Published
 from lesion.study.conditions import CONTROL, Analysis, Condition
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Settings, Share
-from lesion.study.selection import Selection
 from lesion.study.task import Evaluation, Splits, TaskSettings
-from lesion.study.training import Training
+from lesion.study.training import Selection, Training
 
 MAX_RUNS = 1000
 RANDOM_POLICY = "lesion.agents.random_policy:RandomPolicy"

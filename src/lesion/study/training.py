@@ -1,13 +1,8 @@
-"""The `training` section."""
+"""The `training` and `selection` sections."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from lesion.study.fields import Count, NonNegative, Positive, Settings, Share
-
-
-def method_module(method: str) -> str:
-    """Found by name, so that an edit of one method retrains nothing that uses another."""
-    return f"lesion.training.{method}"
+from lesion.study.fields import ONE_OR_MORE, Count, NonNegative, Positive, Settings, Share
 
 
 class Training(Settings):
@@ -33,3 +28,8 @@ class Training(Settings):
     """Evenly spaced checkpoints to save and validate, besides the untrained one."""
     task: dict[str, Any] = {}
     """Task options that hold in training and validation only."""
+
+
+class Selection(Settings):
+    by: Annotated[list[Literal["smin", "success", "return"]], ONE_OR_MORE] = ["smin", "return"]
+    """Validation scores to maximise, in order; the latest checkpoint wins a tie."""

@@ -28,7 +28,7 @@ class Actions:
         if isinstance(space, spaces.Box):
             bounded = (space.bounded_below & space.bounded_above & (space.low < space.high)).ravel()
             low, high = np.where(bounded, [space.low.ravel(), space.high.ravel()], [[-1], [1]])
-            self._centre, self._reach = (high + low) / 2, (high - low) / 2
+            self._centre, self._radius = (high + low) / 2, (high - low) / 2
 
     @property
     def outputs(self) -> int:
@@ -77,14 +77,14 @@ class Actions:
 
     def from_standard(self, values: np.ndarray) -> np.ndarray:
         """A policy works in units in which a Box runs from −1 to 1."""
-        return (self._centre + self._reach * values).astype(self.space.dtype)
+        return (self._centre + self._radius * values).astype(self.space.dtype)
 
     def for_network(self, actions: np.ndarray) -> np.ndarray:
         """Indices for a single choice; else vectors, one-hot by part or in standard units."""
         if self.single:
             return actions
         if not self.counts:
-            return ((actions - self._centre) / self._reach).astype(np.float32)
+            return ((actions - self._centre) / self._radius).astype(np.float32)
         hot = [actions[:, [i]] == np.arange(count) for i, count in enumerate(self.counts)]
         return np.concatenate(hot, axis=1, dtype=np.float32)
 

@@ -24,11 +24,6 @@ _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinar
 _TEXT_SIZE = 32
 
 
-def minigrid_view(size: int) -> spaces.MultiDiscrete:
-    """Each cell is an object (of 11), a colour (of 6) and a state (of 3)."""
-    return spaces.MultiDiscrete(np.tile([11, 6, 3], (size, size, 1)), np.uint8)  # type: ignore[arg-type]
-
-
 def is_text(space: Space) -> bool:
     """Gymnasium's Text, or a space of strings such as MiniGrid's missions."""
     return space.dtype is not None and space.dtype.kind == "U"

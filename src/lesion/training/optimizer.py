@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from lesion.rollout.choice import NotFinite
+from lesion.rollout.selector import NotFinite
 
 
 class Optimizer:
@@ -25,7 +25,7 @@ class Optimizer:
         tensors = [*self._parameters, *self._means, *self._squares, *self._steps]
         return {str(i): tensor.detach() for i, tensor in enumerate(tensors)}
 
-    def descend(self, loss: Tensor) -> None:
+    def step(self, loss: Tensor) -> None:
         gradients = list(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
         norm = float(torch.cat([gradient.flatten() for gradient in gradients]).norm())
         if not (loss.isfinite() and norm < float("inf")):

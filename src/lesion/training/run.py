@@ -4,34 +4,41 @@ All randomness is keyed by the run's seed and the update's number, so a resumed
 run ends with the same bytes as an unbroken one.
 """
 
+import csv
+import io
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+import safetensors
+import safetensors.torch
 import torch
 
 from lesion import chance
 from lesion.agents.base import Agent
-from lesion.agents.blueprint import Blueprint
-from lesion.agents.checkpoints import save_network
+from lesion.agents.config import NetworkConfig
+from lesion.agents.loaders.checkpoint import save_network
 from lesion.agents.network import Network, NetworkAgent, use_one_thread
 from lesion.errors import LesionError
-from lesion.parts import import_object
-from lesion.provenance.files import write_atomically, write_json
-from lesion.rollout.choice import Choice, NotFinite
-from lesion.rollout.runner import Player
+from lesion.files import Record, write_atomically
+from lesion.rollout.runner import Runner
 from lesion.rollout.schedule import Schedule
-from lesion.rollout.scores import scores
-from lesion.study.training import Training, method_module
+from lesion.rollout.selector import ActionSelector, NotFinite
+from lesion.rollout.trace import Scores
+from lesion.study.training import Training
 from lesion.tasks.base import Task
-from lesion.training.lesson import Lesson
+from lesion.training import ppo, supervised
 from lesion.training.optimizer import Optimizer
-from lesion.training.progress import Progress
+from lesion.training.selection import Checkpoint, RunSummary
+
+_METHODS = {"ppo": ppo.update, "supervised": supervised.update}
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingConfig:
     """What a run trains on, and how."""
 
     task: Task
@@ -43,22 +50,60 @@ class Course:
     singly: bool = False
     """Whether the task's episodes must be played one at a time."""
 
-    def player(self, agent: Agent, choice: Choice) -> Player:
-        return Player(self.task, agent, self.max_steps, choice, detailed=False, singly=self.singly)
+    def runner(self, agent: Agent, choice: ActionSelector) -> Runner:
+        return Runner(self.task, agent, self.max_steps, choice, detailed=False, singly=self.singly)
 
-    def validate(self, agent: Agent, seed: int) -> dict[str, float | None]:
-        player = self.player(agent, Choice(self.sampled_validation, ("validation", seed)))
-        return scores(player.play(Schedule.balanced(self.task, self.validation)))
+    def validate(self, agent: Agent, seed: int) -> Scores:
+        runner = self.runner(agent, ActionSelector(self.sampled_validation, ("validation", seed)))
+        return runner.play(Schedule.balanced(self.task, self.validation)).scores()
+
+
+class Progress(Record):
+    """A run's record so far, saved with the weights so that a killed run can resume."""
+
+    steps: int = 0
+    curve: list[dict[str, int | float | None]] = []
+    """A row per update."""
+    validation: list[Checkpoint] = []
+
+    def store(self, path: Path, optimizer: Optimizer) -> None:
+        metadata = {
+            "progress": json.dumps(self.model_dump(exclude={"validation": {"__all__": {"sha256"}}}))
+        }
+        write_atomically(path, safetensors.torch.save(optimizer.state(), metadata))
+
+    @classmethod
+    def resume(cls, path: Path, optimizer: Optimizer) -> Self:
+        """Restore what `save` wrote, weights too; with no such file, start afresh."""
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                for name, tensor in optimizer.state().items():
+                    tensor.copy_(file.get_tensor(name))
+                return cls(**json.loads(file.metadata()["progress"]))
+        except (FileNotFoundError, safetensors.SafetensorError):
+            return cls()
+
+    def curve_csv(self) -> bytes:
+        text = io.StringIO()
+        columns = list(self.curve[0]) if self.curve else ["steps"]
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(self.curve)
+        return text.getvalue().encode()
 
 
 class Run:
-    def __init__(self, course: Course, blueprint: Blueprint, seed: int, folder: Path) -> None:
+    """Trains a network from `seed` into `folder`, from where an earlier attempt left off."""
+
+    def __init__(
+        self, config: TrainingConfig, network: NetworkConfig, seed: int, folder: Path
+    ) -> None:
         use_one_thread()
         torch.manual_seed(seed)
-        self.course, self.seed, self.folder = course, seed, folder
-        self.network = Network(blueprint)
-        self.optimizer = Optimizer(self.network, course.settings.max_gradient_norm)
-        self._agent = NetworkAgent(self.network, course.task)
+        self.config, self.seed, self.folder = config, seed, folder
+        self.network = Network(network)
+        self.optimizer = Optimizer(self.network, config.settings.max_gradient_norm)
+        self._agent = NetworkAgent(self.network, config.task)
         self._resume_file = folder.with_name(folder.name + ".resume")
         self.progress = Progress.resume(self._resume_file, self.optimizer)
 
@@ -73,60 +118,61 @@ class Run:
                 raise LesionError(f"{cause}: before any training, {error}") from None
             failure = f"diverged after {self.progress.steps:,} steps: {error}"
         write_atomically(self.folder / "curve.csv", self.progress.curve_csv())
-        summary = {
-            "failure": failure,
-            "steps": self.progress.steps,
-            "parameters": self.network.parameter_count(),
-            "width": self.network.blueprint.width,
-            "validation": self.progress.validation,
-        }
-        write_json(self.folder / "run.json", summary)
+        RunSummary(
+            failure=failure,
+            steps=self.progress.steps,
+            parameters=self.network.parameter_count(),
+            width=self.network.config.width,
+            validation=self.progress.validation,
+        ).save(self.folder / "run.json")
 
     def _learn(self, tell: Callable[[str], None]) -> None:
-        budget, progress = self.course.settings.steps, self.progress
+        budget, progress = self.config.settings.steps, self.progress
         if progress.validation:
             tell(f"resuming from step {progress.steps:,}")
         else:
             self._checkpoint()
         while progress.steps < budget:
-            before = self._stage()
+            before = self._checkpoints_due()
             self.update()
-            if self._stage() > before:
+            if self._checkpoints_due() > before:
                 self._checkpoint()
-            score = progress.validation[-1]["return"]
+            score = progress.validation[-1].return_
             tell(
                 f"{min(1, progress.steps / budget):.0%} of the steps, validation return {score:.2f}"
             )
 
-    def _stage(self) -> int:
-        return self.progress.steps * self.course.settings.checkpoints // self.course.settings.steps
+    def _checkpoints_due(self) -> int:
+        return self.progress.steps * self.config.settings.checkpoints // self.config.settings.steps
 
     def update(self) -> None:
         """Play one batch of episodes, and learn from it."""
-        settings, progress = self.course.settings, self.progress
+        settings, progress = self.config.settings, self.progress
         key = ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
-        player = self.course.player(self._agent, Choice(sampled=True, key=key))
+        runner = self.config.runner(self._agent, ActionSelector(sampled=True, key=key))
         left = 1 - progress.steps / settings.steps if settings.decay else 1
         self.optimizer.learning_rate = settings.learning_rate * left
-        lesson = Lesson(
-            self.network, self.optimizer, player, self._draw_episodes(rng), settings, rng
+        schedule = self._draw_episodes(rng)
+        row = _METHODS[settings.method](
+            self.network, self.optimizer, runner, schedule, settings, rng
         )
-        row = import_object(f"{method_module(settings.method)}:learn")(lesson)
-        progress.steps += row["steps"]
+        progress.steps += int(row["steps"] or 0)
         progress.curve.append({**row, "steps": progress.steps})
 
     def _draw_episodes(self, rng: np.random.Generator) -> Schedule:
         """Runs of consecutive train seeds, one for each cue, so that every update is balanced."""
-        task, train, count = self.course.task, self.course.train, self.course.settings.episodes
+        task, train, count = self.config.task, self.config.train, self.config.settings.episodes
         block = max(1, len(task.cues))
         starts = rng.integers(max(1, len(train) - block + 1), size=-(-count // block))
         offsets = (starts[:, None] + np.arange(block)).ravel()[:count] % len(train)
         return Schedule.balanced(task, train.start + offsets)
 
     def _checkpoint(self) -> None:
-        result = self.course.validate(self._agent, self.seed)
+        result = self.config.validate(self._agent, self.seed)
         name = f"step-{self.progress.steps:09d}.safetensors"
         save_network(self.network, self.folder / name)
-        self.progress.validation.append({"file": name, "steps": self.progress.steps, **result})
-        self.progress.save(self._resume_file, self.optimizer)
+        self.progress.validation.append(
+            Checkpoint(file=name, steps=self.progress.steps, **dict(result))
+        )
+        self.progress.store(self._resume_file, self.optimizer)

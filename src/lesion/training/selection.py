@@ -1,23 +1,93 @@
-"""Chooses a run's checkpoint from its validation scores, and from nothing else."""
+"""A run's checkpoints, and the lock on the one that its validation scores select."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from lesion.study.selection import Selection
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-Scores = dict[str, Any]
+from lesion.files import Record
+from lesion.rollout.trace import Scores
+from lesion.study.training import Selection
 
 
-def rule_for(selection: Selection, validation: list[Scores]) -> list[str]:
+class Checkpoint(Scores):
+    """A file of weights. One that was trained here has its validation scores."""
+
+    file: str
+    steps: int = 0
+    sha256: str = ""
+
+    @model_serializer(mode="wrap")
+    def _file_first(self, dump: SerializerFunctionWrapHandler) -> Any:
+        fields = dump(self)
+        return {key: fields[key] for key in ("file", "steps") if key in fields} | fields
+
+
+class RunSummary(Record):
+    """`run.json`"""
+
+    failure: str | None = None
+    """How training diverged, if it did."""
+    steps: int = 0
+    parameters: int = 0
+    width: int = 0
+    validation: list[Checkpoint] = []
+
+
+class _Chosen(Record):
+    rule: list[str] | None
+    """The scores that were compared, in order; None for an agent from outside."""
+    selected: Checkpoint | None
+    """None for an adapter that loads no file."""
+    initial: Checkpoint | None = None
+    early: Checkpoint | None = None
+    """The first trained one."""
+    normalize: Checkpoint | None = None
+    """The VecNormalize statistics of a Stable-Baselines3 agent."""
+
+
+class Lock(RunSummary, _Chosen):
+    """A run's `selection.json`: the only way from an experiment to its weights."""
+
+    @classmethod
+    def of_training(cls, folder: Path, hashes: dict[str, str], selection: Selection) -> Self:
+        """Selects by validation scores, and by nothing else. `hashes` is by path."""
+        summary = RunSummary.load(folder / "run.json")
+        for one in summary.validation:
+            one.file = (folder / one.file).as_posix()
+            one.sha256 = hashes[one.file]
+        rule, rows = rule_for(selection, summary.validation), summary.validation
+        early = rows[min(1, len(rows) - 1)]
+        selected = best(rows, rule)
+        return cls(rule=rule, selected=selected, initial=rows[0], early=early, **dict(summary))
+
+    @classmethod
+    def of_files(cls, hashes: dict[str, str]) -> Self:
+        """For an agent from outside: its file and then its statistics, as far as it has them."""
+        files = (Checkpoint(file=file, sha256=sha) for file, sha in hashes.items())
+        given = dict(zip(("selected", "normalize"), files, strict=False))
+        return cls.model_validate({"rule": None, "selected": None, **given})
+
+
+class StudyLocks(Record):
+    """A study's `selection.json`"""
+
+    agents: dict[str, dict[str, Lock]]
+    """By agent and seed."""
+
+
+def rule_for(selection: Selection, validation: list[Checkpoint]) -> list[str]:
     """The scores to compare, in order. Without cues, success stands in for `smin`."""
-    known = {key for row in validation for key, value in row.items() if value is not None}
+    known = {key for row in validation for key, value in row.by_name().items() if value is not None}
     wanted = ["success" if key == "smin" and key not in known else key for key in selection.by]
     return [*dict.fromkeys(key for key in wanted if key in known), "steps"]
 
 
-def select(validation: list[Scores], rule: list[str]) -> dict[str, Scores]:
-    """The best checkpoint, with the untrained one and the first trained one as controls."""
-    return {
-        "selected": max(validation, key=lambda row: [row[key] or 0 for key in rule]),
-        "initial": validation[0],
-        "early": validation[min(1, len(validation) - 1)],
-    }
+def best(validation: list[Checkpoint], rule: list[str]) -> Checkpoint:
+    """The checkpoint with the highest scores, compared in the rule's order."""
+
+    def merit(row: Checkpoint) -> list[float]:
+        scores = {**row.by_name(), "steps": row.steps}
+        return [scores[key] or 0 for key in rule]
+
+    return max(validation, key=merit)

@@ -5,28 +5,37 @@ from dataclasses import replace
 import numpy as np
 from torch.nn.functional import cross_entropy
 
-from lesion.agents.indifferent import Indifferent
+from lesion.agents.network import Network
+from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError
+from lesion.rollout.runner import Runner
+from lesion.rollout.schedule import Schedule
+from lesion.study.training import Training
 from lesion.tasks.base import NO_ANSWER
-from lesion.training.experience import collect
-from lesion.training.lesson import Lesson
+from lesion.training.buffer import collect
+from lesion.training.optimizer import Optimizer
 
 
-def learn(lesson: Lesson) -> dict[str, float | None]:
-    """The episodes are a random policy's, which suits tasks whose other moves are forced."""
-    player = replace(lesson.player, agent=Indifferent(lesson.player.task))
-    experience, trace = collect(player, lesson.schedule)
-    if (experience.answers == NO_ANSWER).all():
+def update(
+    network: Network,
+    optimizer: Optimizer,
+    runner: Runner,
+    schedule: Schedule,
+    settings: Training,
+    rng: np.random.Generator,
+) -> dict[str, float | None]:
+    """As `ppo.update`. A random policy plays, which suits tasks whose other moves are forced."""
+    buffer, trace = collect(replace(runner, agent=UniformPolicy(runner.task)), schedule)
+    if (buffer.answers == NO_ANSWER).all():
         raise LesionError("supervised training needs info['answer'], but the task gave none.")
     losses, hits = [], []
-    for episodes in lesson.minibatches():
-        part = experience.take(episodes)
-        asked = part.answers != NO_ANSWER
+    for batch in map(buffer.take, buffer.minibatches(settings, rng)):
+        asked = batch.answers != NO_ANSWER
         if asked.any():
-            logits, _ = lesson.network(part.observations, part.actions, part.real, asked)
-            loss = cross_entropy(logits, part.answers[asked])
-            lesson.optimizer.descend(loss)
+            logits, _ = network(batch.observations, batch.actions, batch.mask, asked)
+            loss = cross_entropy(logits, batch.answers[asked])
+            optimizer.step(loss)
             losses.append(loss.item())
-            hits.append((logits.argmax(-1) == part.answers[asked]).float().mean().item())
-    report = {"success": float(np.mean(hits)), "loss": float(np.mean(losses))}
-    return {"steps": int(trace.length.sum()), **report}
+            hits.append((logits.argmax(-1) == batch.answers[asked]).float().mean().item())
+    log = {"success": float(np.mean(hits)), "loss": float(np.mean(losses))}
+    return {"steps": int(trace.length.sum()), **log}

@@ -1,1 +1,1 @@
-"""One module per `encoder:` name. They declare options and import no torch."""
+"""The built-in encoders, each with its options and its torch module."""

@@ -1,13 +1,12 @@
 """`encoder: conv`"""
 
-from typing import TYPE_CHECKING
+from itertools import pairwise
+
+from torch import Tensor, nn
 
 from lesion.agents.encoder import POLICY_SITE, ImageEncoder
-
-if TYPE_CHECKING:
-    from torch import nn
-
-__all__ = ["Conv"]
+from lesion.agents.hooks import StepHooks
+from lesion.agents.modules import ImageLayer, halved, initialise
 
 
 class Conv(ImageEncoder):
@@ -18,7 +17,22 @@ class Conv(ImageEncoder):
         layers = (f"conv{i + 1}" for i in range(len(self.channels)))
         return ("input", *layers, "fc", POLICY_SITE)
 
-    def build(self, shape: list[int], width: int) -> "nn.Module":
-        from lesion.agents.layers.conv import ConvLayer
-
+    def build(self, shape: list[int], width: int) -> nn.Module:
         return ConvLayer(shape, width, self.channels)
+
+
+class ConvLayer(ImageLayer):
+    def __init__(self, shape: list[int], width: int, channels: list[int]) -> None:
+        super().__init__(shape)
+        self.layers = nn.ModuleList(
+            nn.Conv2d(*sizes, 3, stride=1 if i < 2 else 2, padding=1)
+            for i, sizes in enumerate(pairwise([shape[2], *channels]))
+        )
+        self.fc = nn.Linear(channels[-1] * halved(shape, max(0, len(channels) - 2)), width)
+        initialise(self, nn.init.calculate_gain("relu"))
+
+    def encode(self, images: Tensor, hooks: StepHooks) -> Tensor:
+        x = images
+        for number, layer in enumerate(self.layers, start=1):
+            x = hooks(f"conv{number}", layer(x).relu())
+        return hooks("fc", self.fc(x.flatten(1))).relu()

@@ -1,13 +1,13 @@
-"""`encoder: impala`"""
+"""`encoder: impala`, with the parameter and site names of Turner et al.'s maze policy."""
 
-from typing import TYPE_CHECKING
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
 
 from lesion.agents.encoder import POLICY_SITE, ImageEncoder
-
-if TYPE_CHECKING:
-    from torch import nn
-
-__all__ = ["Impala"]
+from lesion.agents.hooks import StepHooks
+from lesion.agents.modules import ImageLayer, halved, initialise
 
 
 class Impala(ImageEncoder):
@@ -22,7 +22,46 @@ class Impala(ImageEncoder):
         blocks = (f"embedder.block{i + 1}.{x}" for i in range(len(self.channels)) for x in inside)
         return ("input", *blocks, "embedder.fc", POLICY_SITE)
 
-    def build(self, shape: list[int], width: int) -> "nn.Module":
-        from lesion.agents.layers.impala import ImpalaLayer
-
+    def build(self, shape: list[int], width: int) -> nn.Module:
         return ImpalaLayer(shape, width, self.channels, self.first_pool)
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv1, self.conv2 = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.conv2(self.conv1(x.relu()).relu())
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, channels: int, pools: bool) -> None:
+        super().__init__()
+        self.pools = pools
+        self.conv = nn.Conv2d(inputs, channels, 3, padding=1)
+        self.res1, self.res2 = Residual(channels), Residual(channels)
+
+    def forward(self, x: Tensor, hooks: StepHooks, name: str) -> Tensor:
+        x = hooks(f"{name}.conv", self.conv(x))
+        x = max_pool2d(x, 3, stride=2, padding=1) if self.pools else x
+        x = hooks(f"{name}.res1.resadd_out", self.res1(x))
+        return hooks(f"{name}.res2.resadd_out", self.res2(x))
+
+
+class ImpalaLayer(ImageLayer):
+    def __init__(self, shape: list[int], width: int, channels: list[int], first_pool: bool) -> None:
+        super().__init__(shape)
+        self.names = [f"block{i + 1}" for i in range(len(channels))]
+        for i, (name, sizes) in enumerate(
+            zip(self.names, pairwise([shape[2], *channels]), strict=True)
+        ):
+            self.add_module(name, Block(*sizes, pools=first_pool or i > 0))
+        self.fc = nn.Linear(channels[-1] * halved(shape, len(channels) - (not first_pool)), width)
+        initialise(self, gain=1)
+
+    def encode(self, images: Tensor, hooks: StepHooks) -> Tensor:
+        x = images
+        for name in self.names:
+            x = self.get_submodule(name)(x, hooks, f"embedder.{name}")
+        return hooks("embedder.fc", self.fc(x.relu().flatten(1))).relu()

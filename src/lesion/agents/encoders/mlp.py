@@ -1,19 +1,27 @@
 """`encoder: mlp`"""
 
-from typing import TYPE_CHECKING
+from math import prod
+
+from torch import Tensor, nn
 
 from lesion.agents.encoder import Encoder
-
-if TYPE_CHECKING:
-    from torch import nn
-
-__all__ = ["Mlp"]
+from lesion.agents.hooks import NO_HOOKS, StepHooks
 
 
 class Mlp(Encoder):
     """One layer over the flattened observation."""
 
-    def build(self, shape: list[int], width: int) -> "nn.Module":
-        from lesion.agents.layers.mlp import MlpLayer
-
+    def build(self, shape: list[int], width: int) -> nn.Module:
         return MlpLayer(shape, width)
+
+
+class MlpLayer(nn.Sequential):
+    def __init__(self, shape: list[int], width: int) -> None:
+        layer = nn.Linear(prod(shape), width)
+        # With torch's own start, the bias drowns a sparse observation and all steps look alike.
+        nn.init.orthogonal_(layer.weight, nn.init.calculate_gain("relu"))
+        nn.init.zeros_(layer.bias)
+        super().__init__(layer, nn.ReLU())
+
+    def forward(self, observations: Tensor, hooks: StepHooks = NO_HOOKS) -> Tensor:
+        return super().forward(observations)

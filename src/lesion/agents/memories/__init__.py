@@ -1,1 +1,1 @@
-"""One module per `memory:` name. They declare options and import no torch."""
+"""The built-in memories, each with its options and its torch module."""

@@ -1,14 +1,13 @@
-"""`memory: history`"""
+"""`memory: history`: a fixed window of past features and actions, zero before the episode began."""
 
-from typing import TYPE_CHECKING
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
 
+from lesion.agents.hooks import StepHooks
 from lesion.agents.memory import Memory
+from lesion.agents.modules import LayerState, MemoryLayer, as_vectors
 from lesion.study.fields import Count
-
-if TYPE_CHECKING:
-    from lesion.agents.layers.base import MemoryLayer
-
-__all__ = ["History"]
 
 
 class History(Memory):
@@ -21,7 +20,31 @@ class History(Memory):
     def reach(self) -> int:
         return self.window
 
-    def build(self, width: int, actions: int) -> "MemoryLayer":
-        from lesion.agents.layers.window import WindowLayer
-
+    def build(self, width: int, actions: int) -> MemoryLayer:
         return WindowLayer(width, actions, self.window)
+
+
+class WindowLayer(MemoryLayer):
+    def __init__(self, width: int, actions: int, window: int) -> None:
+        super().__init__(width + window * (width + actions))
+        self.width, self.actions, self.window = width, actions, window
+
+    def initial(self, batch: int) -> LayerState:
+        return (torch.zeros(batch, self.window, self.width + self.actions),)
+
+    def step(
+        self, features: Tensor, state: LayerState, hooks: StepHooks
+    ) -> tuple[Tensor, LayerState]:
+        (past,) = state
+        newest = pad(features, (0, self.actions))[:, None]
+        return torch.cat([past.flatten(1), features], -1), (torch.cat([past[:, 1:], newest], 1),)
+
+    def remember(self, state: LayerState, actions: Tensor) -> LayerState:
+        state[0][:, -1, self.width :] = as_vectors(actions, self.actions)
+        return state
+
+    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+        steps = torch.cat([features, as_vectors(actions, self.actions)], -1)
+        padded = pad(steps, (0, 0, self.window, 0))
+        past = [padded[:, start : start + steps.shape[1]] for start in range(self.window)]
+        return torch.cat([*past, features], -1)

@@ -1,19 +1,43 @@
-"""`memory: lstm`"""
+"""`memory: lstm`. The heads read the current features beside its output."""
 
-from typing import TYPE_CHECKING
+import torch
+from torch import Tensor, nn
 
+from lesion.agents.hooks import StepHooks
 from lesion.agents.memory import RecurrentMemory
-
-if TYPE_CHECKING:
-    from lesion.agents.layers.base import MemoryLayer
-
-__all__ = ["Lstm"]
+from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias
 
 
 class Lstm(RecurrentMemory):
     """A long short-term memory; its state is both h and c."""
 
-    def build(self, width: int, actions: int) -> "MemoryLayer":
-        from lesion.agents.layers.lstm import LstmLayer
-
+    def build(self, width: int, actions: int) -> MemoryLayer:
         return LstmLayer(width, self.layers, self.horizon, self.gain)
+
+
+class LstmLayer(MemoryLayer):
+    def __init__(self, width: int, layers: int, horizon: int, gain: float) -> None:
+        super().__init__(2 * width)
+        self.core = nn.LSTM(width, width, layers, batch_first=True)
+        self.core.all_weights[0][0].data *= gain
+        for layer in range(layers):
+            getattr(self.core, f"bias_hh_l{layer}").data.zero_()
+            gates = getattr(self.core, f"bias_ih_l{layer}").data.zero_().view(4, width)
+            gates[1] = chrono_bias(width, horizon)  # input, forget, cell, output
+            gates[0] = -gates[1]
+
+    def initial(self, batch: int) -> LayerState:
+        """h and c of the first layer, then of the second, and so on."""
+        return tuple(torch.zeros(2 * self.core.num_layers, batch, self.core.hidden_size))
+
+    def step(
+        self, features: Tensor, state: LayerState, hooks: StepHooks
+    ) -> tuple[Tensor, LayerState]:
+        output, new = features, []
+        for layer, weights in enumerate(self.core.all_weights):
+            output, cell = torch.lstm_cell(output, state[2 * layer : 2 * layer + 2], *weights)
+            new += [output, cell]
+        return torch.cat([features, output], -1), tuple(new)
+
+    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+        return torch.cat([features, self.core(features)[0]], -1)

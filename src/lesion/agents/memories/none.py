@@ -1,13 +1,7 @@
 """`memory: none`"""
 
-from typing import TYPE_CHECKING
-
 from lesion.agents.memory import Memory
-
-if TYPE_CHECKING:
-    from lesion.agents.layers.base import MemoryLayer
-
-__all__ = ["NoMemory"]
+from lesion.agents.modules import MemoryLayer
 
 
 class NoMemory(Memory):
@@ -15,7 +9,5 @@ class NoMemory(Memory):
 
     stateful = False
 
-    def build(self, width: int, actions: int) -> "MemoryLayer":
-        from lesion.agents.layers.base import MemoryLayer
-
+    def build(self, width: int, actions: int) -> MemoryLayer:
         return MemoryLayer(width)

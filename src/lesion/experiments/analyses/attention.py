@@ -1,18 +1,30 @@
 """`do: attention`"""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from lesion.agents.hooks import Hook
 from lesion.experiments.analysis import Analysis, Measure
-from lesion.experiments.bench import Reading
+from lesion.experiments.episodes import Activations
 from lesion.experiments.lab import Lab
-from lesion.experiments.timing import DECISION
-from lesion.experiments.window import CueSteps
-from lesion.rollout.hooks import Hook
+from lesion.experiments.timing import DECISION, CueSteps
+from lesion.study.conditions import Point
+from lesion.study.metrics import Metric
 
 __all__ = ["Attention"]
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lesion.report.figures.plot import Plot
+
+_KINDS = {
+    Metric.rate("on_cue", "steps that showed the cue"): "#882255",
+    Metric.rate("on_others", "other steps"): "#ddcc77",
+    Metric.rate("on_padding", "padding"): "#bbbbbb",
+}
 
 
 class Attention(Analysis):
@@ -24,14 +36,14 @@ class Attention(Analysis):
 
     site: Literal["attention"] = "attention"
 
-    metrics = ("on_cue", "on_others", "on_padding")
+    metrics = tuple(_KINDS)
 
-    def levels(self) -> list[dict[str, Any]]:
+    def levels(self) -> list[Point]:
         return [{"age": "all"}]
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
         count = len(lab.test.schedule)
-        cue, parts = CueSteps(count), Reading(count)
+        cue, parts = CueSteps(count), Activations(count)
 
         def split(weights: np.ndarray, episodes: np.ndarray, step: int) -> None:
             window = weights.shape[-1]
@@ -43,9 +55,33 @@ class Attention(Analysis):
         lab.test.observe([cue.hook, Hook(self.site, when, split)])
         if not parts.found.any():
             return
-        for metric, weights in zip(
-            self.metrics, parts.values[parts.found].swapaxes(0, 1), strict=True
-        ):
-            yield Measure.mean({"age": "all"}, metric, weights.sum(axis=1))
+        for metric, weights in zip(_KINDS, parts.values[parts.found].swapaxes(0, 1), strict=True):
+            yield Measure.mean({"age": "all"}, metric.name, weights.sum(axis=1))
             for age in range(1, weights.shape[1] + 1):
-                yield Measure.mean({"age": age}, metric, weights[:, -age])
+                yield Measure.mean({"age": age}, metric.name, weights[:, -age])
+
+    def summary_label(self, level: Point) -> str | None:
+        return "" if level["age"] == "all" else None
+
+    def draw_figure(self, plot: "Plot") -> "Figure":
+        rows = plot.per_run().query("age != 'all'").astype({"age": float})
+        figure, axes = plot.panels(rows["agent"].nunique(), 2, 1.8, sharey=True)
+        for panel, (agent, own) in zip(axes, rows.groupby("agent", sort=False), strict=True):
+            means = own.pivot_table("value", "age", "metric")
+            bottom = np.zeros(len(means))
+            for metric, colour in _KINDS.items():
+                panel.bar(means.index, means[metric.name], bottom=bottom, color=colour)
+                bottom += means[metric.name].to_numpy()
+            totals = own.pivot_table("value", "age", "run", "sum")
+            panel.plot(totals, color="black", lw=0.4, alpha=0.6)
+            panel.set(title=str(agent), xlabel="steps before the decision")
+            panel.grid(axis="x", visible=False)
+        axes[0].set_ylabel("attention weight")
+        plot.key(figure, {metric.label: colour for metric, colour in _KINDS.items()})
+        return figure
+
+    def figure_caption(self) -> str:
+        return (
+            "Where the retrieval attends at the decision, over heads and episodes. Bars are the "
+            "mean over runs, and each line is one run."
+        )

@@ -1,47 +1,84 @@
 """`do: difference`"""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
+from pydantic import Field
 
 from lesion.experiments.analysis import LayerAnalysis, Measure
+from lesion.experiments.donors import Donors
 from lesion.experiments.lab import Lab
-from lesion.experiments.maze.staging import maze_of, show_differences
-from lesion.tasks.cheese.scenes import Scenes
+from lesion.experiments.timing import Timing
+from lesion.study.conditions import Moment, Point
+from lesion.study.fields import ONE_OR_MORE
+from lesion.study.metrics import Metric
 
-__all__ = ["Difference"]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-_FAR = 4
+    from lesion.report.figures.plot import Plot
 
 
-class Difference(LayerAnalysis):
-    """‖with cheese − without‖ / √size at each site, in an empty maze.
+class ActivationDifference(LayerAnalysis):
+    """‖a − b‖ / √size at each site, for pairs of inputs a and b that a subclass chooses."""
 
-    The cheese is in the bottom-left corner, and the mouse `cells` along the diagonal. `locality`
-    is the value at 1 cell less the mean from 4 on, so it needs a maze of at least 5 × 5.
-    """
+    metrics: ClassVar[tuple[Metric | str, ...]] = (Metric("difference", bounds=(0, None)),)
+    axis: ClassVar[tuple[str, str]]
+    """The key of its levels besides `site`, and that key's label in the figure."""
 
-    metrics = ("difference", "locality")
+    @staticmethod
+    def size(differences: np.ndarray) -> np.ndarray:
+        """[pair, …] → [pair]: the root mean square over units."""
+        return np.sqrt(np.square(differences.reshape(len(differences), -1)).mean(axis=1))
 
-    def levels(self) -> list[dict[str, Any]]:
-        return [{"site": site, "cells": 1} for site in self.sites]
+    def draw_figure(self, plot: "Plot") -> "Figure":
+        rows, (key, label) = plot.estimates("difference"), self.axis
+        figure, axes = plot.panels(rows["agent"].nunique(), 2, 2.0)
+        for panel, (agent, own) in zip(axes, rows.groupby("agent", sort=False), strict=True):
+            table = own.pivot_table("estimate", "site", key, sort=False)
+            plot.heat_map(panel, table[self._in_order(list(table))], power=0.5)
+            panel.set(title=str(agent), xlabel=label)
+        return figure
+
+    @staticmethod
+    def _in_order(values: list[int | str]) -> list[int | str]:
+        return values if any(isinstance(value, str) for value in values) else sorted(values)
+
+
+class Difference(ActivationDifference):
+    """‖own − donor's‖ / √size at each site and moment: how far the episodes set the site apart."""
+
+    at: Annotated[list[Moment], Field(min_length=1), ONE_OR_MORE] = Field(
+        default=["0%", "25%", "50%", "75%", "100%"]
+    )
+    donor: Literal["twin", "same", "other", "any"] = "any"
+    """With `twin`, the difference is the cue's alone."""
+
+    axis = ("at", "moment of the episode")
+
+    @property
+    def needs_cues(self) -> bool:
+        return self.donor != "any"
+
+    def levels(self) -> list[Point]:
+        return [{"site": site, "at": at} for site in self.sites for at in dict.fromkeys(self.at)]
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
-        side = maze_of(lab).side
-        cells = np.arange(1, side)
-        mice = np.column_stack([cells, cells])
-        scenes = Scenes(np.zeros((len(cells), side, side), bool), mice, np.zeros_like(mice))
-        sizes = {site: np.zeros(len(cells)) for site in self.sites}
+        for level in self.levels():
+            site, timing = level["site"], Timing(at=level["at"])
+            (own,), donors = (
+                lab.test.read(site, [timing]),
+                Donors(lab.test, self.donor, site, timing),
+            )
+            if len(pairs := np.flatnonzero(own.found & donors.usable)):
+                values = own.values[pairs].astype(float)
+                yield Measure.mean(
+                    level, "difference", self.size(values - donors.values(values, pairs, 0))
+                )
 
-        def keep(site: str, difference: np.ndarray, rows: np.ndarray) -> None:
-            sizes[site][rows] = np.sqrt(np.square(difference.reshape(len(rows), -1)).mean(axis=1))
-
-        show_differences(lab, scenes, {site: partial(keep, site) for site in self.sites})
-        for site, values in sizes.items():
-            for cell, value in zip(cells.tolist(), values, strict=True):
-                yield Measure.mean({"site": site, "cells": cell}, "difference", np.array([value]))
-            if side > _FAR:
-                locality = values[:1] - values[cells >= _FAR].mean()
-                yield Measure.mean({"site": site, "cells": 1}, "locality", locality)
+    def figure_caption(self) -> str:
+        return (
+            f"How far each site lies from that of a donor episode ({self.donor}), as "
+            "‖own − donor's‖ / √size; the mean over runs, on a square-root scale."
+        )

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
 from lesion import chance
 from lesion.experiments.abilities import Unavailable
-from lesion.experiments.analysis import Analysis, Measure
+from lesion.experiments.analysis import MARKS, Analysis, Measure
 from lesion.experiments.lab import Lab
 from lesion.experiments.probes import Probe
 from lesion.experiments.timing import Timing
-from lesion.study.conditions import Moment
+from lesion.study.conditions import Moment, Point
 from lesion.study.fields import ONE_OR_MORE
+from lesion.study.metrics import Metric
 
 __all__ = ["CueProbe"]
 
@@ -30,13 +31,13 @@ class CueProbe(Analysis):
     )
     baselines: bool = True
 
-    metrics = ("accuracy", "shuffled", "untrained")
+    metrics = (Metric.rate("accuracy"), Metric.rate("shuffled"), Metric.rate("untrained"))
 
     @property
     def needs_cues(self) -> bool:
         return True
 
-    def levels(self) -> list[dict[str, Any]]:
+    def levels(self) -> list[Point]:
         return [{"at": at} for at in dict.fromkeys(self.at)]
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
@@ -45,15 +46,25 @@ class CueProbe(Analysis):
             with suppress(Unavailable):  # an outside agent has no untrained form
                 yield from self._scores(lab.variant(checkpoint="initial"), ("untrained",))
 
+    def figure_caption(self) -> str:
+        return (
+            f"A linear probe reads the cue from the site {self.site}, as it is at each point of "
+            "the episode. It is fitted on validation episodes; the panels show its balanced "
+            "accuracy on test episodes, and that of any baseline: the probe on shuffled labels, "
+            f"and on the untrained network. A readable cue need not be a used one. {MARKS}"
+        )
+
     def _scores(self, lab: Lab, metrics: tuple[str, ...]) -> Iterator[Measure]:
         timings = [Timing(**level) for level in self.levels()]
-        fitting, scoring = (bench.read(self.site, timings) for bench in (lab.validation, lab.test))
+        fitting, scoring = (
+            episode_set.read(self.site, timings) for episode_set in (lab.validation, lab.test)
+        )
         for timing, fit, held_out in zip(timings, fitting, scoring, strict=True):
             level = {"at": timing.at}
             for metric in metrics:
                 known, truth = (
-                    bench.labels_at(timing.first(bench.control))[reading.found]
-                    for bench, reading in ((lab.validation, fit), (lab.test, held_out))
+                    episode_set.labels_at(timing.first(episode_set.control))[reading.found]
+                    for episode_set, reading in ((lab.validation, fit), (lab.test, held_out))
                 )
                 if metric == "shuffled":
                     known, truth = map(

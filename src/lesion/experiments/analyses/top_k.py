@@ -1,10 +1,11 @@
 """`do: top-k`"""
 
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,129 +14,202 @@ from lesion import chance
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import Exhibit, LayerAnalysis, Measure
 from lesion.experiments.lab import Lab
-from lesion.experiments.maze.ranking import gather_units, rank_units
-from lesion.experiments.maze.staging import unconstrained
-from lesion.experiments.probes import Gauge, Probe
+from lesion.experiments.probes import Probe, RidgeProbe
+from lesion.experiments.stimuli import Stimuli
+from lesion.experiments.timing import Timing
+from lesion.rollout.trace import NEVER
+from lesion.study.conditions import Moment, Point
 from lesion.study.fields import ONE_OR_MORE, Count
-from lesion.tasks.cheese.scenes import ABSENT, Scenes, join_scenes
+from lesion.study.metrics import Metric
 
-__all__ = ["TopK"]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from lesion.report.figures.plot import Plot
 
 _ERRORS_AT_K = 10
+# The score itself, on shuffled labels, and on the untrained network.
+_ACCURACIES, _R2S = ("accuracy", "shuffled", "untrained"), ("r2", "r2_shuffled", "r2_untrained")
+Labels = dict[str, tuple[np.ndarray, np.ndarray]]
+"""By metric, the targets of the fitting rows and of the test rows."""
 
 
-class TopK(LayerAnalysis):
+class TopKProbes(LayerAnalysis):
     """Probes on the k units of each site that are most correlated with a target.
 
-    `cheese` (whether there is one) and `wall` (whether one is right of the mouse) get a logistic
-    probe and its balanced `accuracy`; `distance` a ridge probe and its `r2`. Each has an
-    untrained and a shuffled baseline. `units` is less than k where the layer is smaller.
-
-    Units are ranked and probes fitted on validation seeds, and scored on test seeds at other
-    positions: other mouse cells, or for `distance` other pairs of mouse and cheese.
+    Classes get a logistic probe and its balanced `accuracy`; an amount gets a ridge probe and its
+    `r2`. Each has a shuffled and an untrained baseline. `units` is less than k where the layer is
+    smaller. Units are ranked and probes fitted on validation rows, and scored on test rows.
+    A subclass says what the rows are.
     """
 
-    target: Literal["cheese", "distance", "wall"] = "cheese"
-    mazes: Literal["empty", "real"] = "empty"
     k: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[1, 10, 100, 1000])
-    placings: Count = 4
-    """Placings of mouse and cheese per validation seed."""
 
-    metrics = ("accuracy", "shuffled", "untrained", "r2", "r2_shuffled", "r2_untrained", "units")
+    metrics = (*map(Metric.rate, _ACCURACIES), *_R2S, "units")
+    grouped_by: ClassVar[str]
+    """What the figure sorts the probe's errors by."""
 
-    def levels(self) -> list[dict[str, Any]]:
+    @property
+    @abstractmethod
+    def is_amount(self) -> bool:
+        """Whether the target is an amount, rather than classes numbered from 0."""
+
+    @abstractmethod
+    def rows(self, lab: Lab, splits: Sequence[str]) -> tuple[Stimuli, np.ndarray, np.ndarray]:
+        """Those of `validation`, `test` or both: what to show, each row's target, and its group
+        for the figure of errors (−1 for none)."""
+
+    def levels(self) -> list[Point]:
         return [{"site": site, "k": k} for site, k in product(self.sites, dict.fromkeys(self.k))]
 
     def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
-        fit, test = self._scenes(lab, held_out=False), self._scenes(lab, held_out=True)
-        known, truth = self._truth(fit), self._truth(test)
-        if len(set(known)) < 2 or len(set(truth)) < 2:
-            raise Unavailable(f"the {self.target} does not vary over these scenes.")
-        own, shuffled, untrained = (
-            self.metrics[3:6] if self.target == "distance" else self.metrics[:3]
+        fit, known, _ = self.rows(lab, ["validation"])
+        both, (_, truth, groups) = (
+            self.rows(lab, ["validation", "test"])[0],
+            self.rows(lab, ["test"]),
         )
+        if len(set(known)) < 2 or len(set(truth)) < 2:
+            raise Unavailable("the target does not vary here.")
+        own, shuffled, untrained = _R2S if self.is_amount else _ACCURACIES
         shuffle = chance.generator("shuffle", lab.run).permutation
         labels = {own: (known, truth), shuffled: (shuffle(known), shuffle(truth))}
-        errors: dict[str, np.ndarray] = {}
-        yield from self._probe(lab, fit, test, labels, errors)
-        yield Exhibit(self._where_it_fails(test, errors))
+        shown_k = min(self.k, key=lambda k: abs(k - _ERRORS_AT_K))
+        steps, errors = np.unique(groups[groups >= 0]).tolist(), {}
+        for score, units, misses in self._probe(lab, fit, both, labels):
+            yield score
+            if score.metric == own:
+                yield Measure.mean(score.level, "units", np.array([units]))
+            if score.metric == own and score.level["k"] == shown_k:
+                means = (round(float(misses[groups == step].mean()), 4) for step in steps)
+                errors[score.level["site"]] = list(means)
+        yield Exhibit({"k": shown_k, "groups": steps, "errors": errors})
         with suppress(Unavailable):  # an agent from outside has no untrained form
-            yield from self._probe(
-                lab.variant(checkpoint="initial"), fit, test, {untrained: labels[own]}
-            )
+            initial = lab.variant(checkpoint="initial")
+            yield from (one[0] for one in self._probe(initial, fit, both, {untrained: labels[own]}))
 
     def _probe(
-        self,
-        lab: Lab,
-        fit: Scenes,
-        test: Scenes,
-        labels: dict[str, tuple[np.ndarray, np.ndarray]],
-        errors: dict[str, np.ndarray] | None = None,
-    ) -> Iterator[Measure]:
-        """`errors` receives each site's errors under the first labels, at the k nearest 10."""
-        ranks = rank_units(lab, fit, self.sites, np.array([known for known, _ in labels.values()]))
+        self, lab: Lab, fit: Stimuli, both: Stimuli, labels: Labels
+    ) -> Iterator[tuple[Measure, int, np.ndarray]]:
+        """For each site, metric and k: the score, the units used, and each test row's error."""
+        targets = [self._columns(known) for known, _ in labels.values()]
+        ranks = fit.rank_units(lab, self.sites, targets)
         best = {site: units[:, : max(self.k)] for site, units in ranks.items()}
-        shown = min(self.k, key=lambda k: abs(k - _ERRORS_AT_K))
-        for site, values in gather_units(lab, join_scenes(fit, test), best):
+        for site, values in both.gather_units(lab, best):
+            used = {k: min(k, values.shape[-1]) for k in self.k}
             for i, (metric, pair) in enumerate(labels.items()):
-                used = {k: min(k, values.shape[-1]) for k in self.k}
-                scores = {
-                    n: self._score(values[:, i, :n], *pair, metric) for n in set(used.values())
-                }
+                scores = {n: self._score(values[:, i, :n], *pair, metric) for n in {*used.values()}}
                 for k, count in used.items():
-                    level = {"site": site, "k": k}
-                    yield replace(scores[count][0], level=level)
-                    if errors is not None and i == 0:
-                        yield Measure.mean(level, "units", np.array([count]))
-                        errors[site] = scores[used[shown]][1]
+                    score, misses = scores[count]
+                    yield replace(score, level={"site": site, "k": k}), count, misses
+
+    def _columns(self, target: np.ndarray) -> np.ndarray:
+        """Three or more classes have no order, so units go by their variance between them."""
+        classes, counts = np.unique(target, return_counts=True)
+        if self.is_amount or len(classes) == 2:
+            return target
+        return (target == classes[:, None]) / np.sqrt(counts[:, None])
 
     def _score(
         self, values: np.ndarray, known: np.ndarray, truth: np.ndarray, metric: str
     ) -> tuple[Measure, np.ndarray]:
         fit, test = values[: len(known)], values[len(known) :]
-        if self.target == "distance":
-            misses = np.abs(Gauge(fit, known).predict(test) - truth)
+        if self.is_amount:
+            misses = np.abs(RidgeProbe(fit, known).predict(test) - truth)
             return Measure.mean({}, metric, 1 - misses**2 / truth.var()), misses
         probe = Probe(fit, known, logistic=True)
-        score = probe.score(test, truth)
-        return Measure({}, metric, "rate", score.accuracy, score.count), probe.predict(
-            test
-        ) != truth
+        score, misses = probe.score(test, truth), probe.predict(test) != truth
+        return Measure({}, metric, "rate", score.accuracy, score.count), misses
 
-    def _scenes(self, lab: Lab, held_out: bool) -> Scenes:
-        task = unconstrained(lab, self.mazes)
-        seeds = (lab.test if held_out else lab.validation).schedule.seeds
-        copies = 1 if held_out else self.placings
-        scenes = join_scenes(*(task.scenes(seeds, placing) for placing in range(copies)))
-        if self.target == "cheese":
-            scenes.cheese[1::2] = ABSENT
-        position = [*scenes.mouse.T, *(scenes.cheese.T if self.target == "distance" else ())]
-        scenes = scenes.take(
-            np.flatnonzero((chance.integers(3, "held out", *position) == 0) == held_out)
+    def draw_figure(self, plot: "Plot") -> "Figure":
+        """A row per agent: the score and its two baselines by layer and k, and where it errs."""
+        import pandas as pd  # slow to import, and planning needs none
+
+        figure, axes = plot.panels(4 * len(plot.exhibits), 4, 1.95)
+        for row, (agent, runs) in enumerate(plot.exhibits.items()):
+            panels = axes[4 * row : 4 * row + 4]
+            for panel, metric in zip(panels, _R2S if self.is_amount else _ACCURACIES, strict=False):
+                self._draw_scores(plot, panel, agent, metric)
+            first = next(iter(runs.values()))
+            errors = pd.concat(pd.DataFrame(run["errors"], run["groups"]) for run in runs.values())
+            plot.heat_map(panels[3], errors.groupby(level=0).mean().T)
+            panels[3].set(title=f"error at k = {first['k']}", xlabel=self.grouped_by)
+            for panel in panels[1:]:
+                panel.tick_params(labelleft=False)
+            panels[0].set_ylabel(agent)
+        handles, labels = axes[0].get_legend_handles_labels()
+        figure.legend(
+            handles, labels, loc="outside upper center", ncols=len(labels), columnspacing=1
         )
-        if not held_out:
-            return scenes
-        # An empty maze repeats itself, and a repeat is no new evidence.
-        whole = np.column_stack(
-            [scenes.walls.reshape(len(scenes), task.side**2), scenes.mouse, scenes.cheese]
+        return figure
+
+    def _draw_scores(self, plot: "Plot", panel: "Axes", agent: str, metric: str) -> None:
+        rows, ks = plot.estimates(metric, agent), list(dict.fromkeys(self.k))
+        if rows.empty:
+            panel.set_axis_off()
+            return
+        units = plot.estimates("units", agent).set_index("level")["estimate"]
+        for k, colour, shift in zip(
+            ks, plot.ramp(len(ks)), plot.offsets(len(ks), 0.6), strict=True
+        ):
+            own = rows[rows["k"] == k]
+            places, values = own["site"].map(self.sites.index) + shift, own["estimate"]
+            capped = own["level"].map(units) < k
+            panel.hlines(places, own["low"], own["high"], colour, lw=0.5, alpha=0.45)
+            panel.plot(values, places, ".-", color=colour, lw=0.8, ms=4, label=f"k = {k:,}")
+            panel.plot(
+                values[capped], places[capped], "o", ms=3.2, mfc="white", mec=colour, mew=0.7
+            )
+        plot.label_sites(panel, self.sites)
+        panel.set(title=metric, ylim=(len(self.sites) - 0.5, -0.5))
+        if self.is_amount:
+            panel.set_xlim(-0.25, 1.05)
+        else:
+            plot.scale_rate(panel, across=True)
+            if rows["estimate"].min() > 0.3:
+                panel.set(xlim=(0.3, 1.04), xticks=[0.5, 0.75, 1])
+
+
+class TopK(TopKProbes):
+    """Probes on the k units of each site that are most correlated with the episode's `cue`, the
+    `action` that the agent takes, or the episode's `return`."""
+
+    target: Literal["cue", "action", "return"] = "cue"
+    at: Moment = "50%"
+    """The moment of each episode at which the sites are read."""
+
+    grouped_by = "step"
+
+    @property
+    def needs_cues(self) -> bool:
+        return self.target == "cue"
+
+    @property
+    def is_amount(self) -> bool:
+        return self.target == "return"
+
+    def rows(self, lab: Lab, splits: Sequence[str]) -> tuple[Stimuli, np.ndarray, np.ndarray]:
+        if self.target == "action" and not lab.task.actions.single:
+            raise Unavailable("the target `action` needs Discrete actions.")
+        timing, targets, steps = Timing(at=self.at), [], []
+        for episodes in (getattr(lab, split) for split in splits):
+            episodes.check_repeats()
+            control = episodes.control
+            first = timing.first(control)
+            target = {
+                "cue": episodes.labels_at(first),
+                "action": control.actions[np.arange(len(first)), first],
+                "return": control.returns,
+            }[self.target]
+            targets.append(target[first != NEVER])
+            steps.append(first[first != NEVER])
+        stimuli = Stimuli.of_episodes(lab, splits, timing)
+        return stimuli, np.concatenate(targets), np.concatenate(steps)
+
+    def figure_caption(self) -> str:
+        return (
+            f"Probes for the {self.target} at {self.at}, on each site's k most correlated units; "
+            "then the same on shuffled labels and on the untrained network. Lines are means over "
+            "runs, with 95% intervals. A hollow mark is a site with fewer than k units, all of "
+            "which are used. Right: the probe's mean error, by the step at which it read."
         )
-        return scenes.take(np.unique(whole, axis=0, return_index=True)[1])
-
-    def _truth(self, scenes: Scenes) -> np.ndarray:
-        if self.target == "distance":
-            return scenes.distance()
-        if self.target == "wall":
-            return (~scenes.is_open(scenes.mouse + np.array([1, 0]))).astype(int)
-        return (scenes.cheese[:, 0] != ABSENT).astype(int)
-
-    def _where_it_fails(self, test: Scenes, errors: dict[str, np.ndarray]) -> dict[str, Any]:
-        distances = np.where(test.cheese[:, 0] == ABSENT, 0, test.distance().round()).astype(int)
-        steps = np.unique(distances[distances > 0]).tolist()
-        means = {
-            s: [round(float(e[distances == d].mean()), 4) for d in steps] for s, e in errors.items()
-        }
-        return {
-            "k": min(self.k, key=lambda k: abs(k - _ERRORS_AT_K)),
-            "distances": steps,
-            "errors": means,
-        }

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.analysis import Analysis, Measure
-from lesion.experiments.donors import twins_of
 from lesion.experiments.lab import Lab
 from lesion.rollout.trace import NEVER, first_difference
+from lesion.study.metrics import Metric
 
 __all__ = ["Twins"]
 
@@ -17,7 +17,7 @@ class Twins(Analysis):
     Such an agent may be carrying the cue in its own moves rather than in its memory.
     """
 
-    metrics = ("part_early",)
+    metrics = (Metric.rate("part_early"),)
 
     @property
     def needs_cues(self) -> bool:
@@ -27,7 +27,7 @@ class Twins(Analysis):
         super().check(Abilities((self.site,), abilities.cues))  # it reads no site
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
-        control, (twins, honoured) = lab.test.control, twins_of(lab.test)
+        honoured, control, twins = lab.test.true_twins(), lab.test.control, lab.test.twins
         parted = first_difference(control.actions, twins.control.actions, NEVER)
         early = (parted != NEVER) & ((parted < control.decision) | (control.decision == NEVER))
         yield Measure.rate({}, "part_early", early[honoured])

@@ -6,11 +6,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from lesion.agents.hooks import Hook, HookFn
 from lesion.agents.memory import DROPPED, PADDING, REAL
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.intervention import Intervention, Trial
-from lesion.experiments.window import CueSteps
-from lesion.rollout.hooks import Hook, Visit
+from lesion.experiments.timing import CueSteps
 from lesion.rollout.trace import NEVER
 from lesion.study.fields import Index, KeyMistake
 
@@ -43,10 +43,10 @@ class Context(Intervention):
         cue = CueSteps(len(trial.first))
         return [cue.hook, Hook(self.site, trial.timing.firing(trial.first), self.edit(trial, cue))]
 
-    def edit(self, trial: Trial, cue: CueSteps | None = None) -> Visit:
-        return partial(self._visit, trial, cue or CueSteps(len(trial.first)))
+    def edit(self, trial: Trial, cue: CueSteps | None = None) -> HookFn:
+        return partial(self._edit, trial, cue or CueSteps(len(trial.first)))
 
-    def _visit(
+    def _edit(
         self, trial: Trial, cue: CueSteps, context: np.ndarray, episodes: np.ndarray, step: int
     ) -> np.ndarray:
         kinds = context[..., -1]

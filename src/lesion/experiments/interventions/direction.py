@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from lesion.agents.hooks import HookFn
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.probes import Probe
-from lesion.rollout.hooks import Visit
 from lesion.study.fields import Number
 
 __all__ = ["Direction"]
@@ -29,14 +29,14 @@ class Direction(Intervention):
     def needs_cues(self) -> bool:
         return True
 
-    def edit(self, trial: Trial) -> Visit:
+    def edit(self, trial: Trial) -> HookFn:
         validation, test = trial.lab.validation, trial.lab.test
         (reading,) = validation.read(self.site, [trial.timing])
         probe = Probe(reading.flat, validation.labels[reading.found])
         own, other = test.labels, test.twin_labels
         trial.keep_only(np.isin(own, probe.classes) & np.isin(other, probe.classes))
 
-        def visit(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             flat = values.reshape(len(values), -1)
             axes = probe.weights if self.fit == "probe" else probe.centres
             move = self.scale * probe.step_towards(flat, axes, own[episodes], other[episodes])
@@ -44,4 +44,4 @@ class Direction(Intervention):
                 move = trial.random_like(move, episodes, step)
             return values + move.reshape(values.shape)
 
-        return visit
+        return hook_fn

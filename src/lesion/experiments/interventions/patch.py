@@ -1,14 +1,21 @@
 """`do: patch`"""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
 import numpy as np
 
 from lesion.agents.base import STATE
+from lesion.agents.hooks import HookFn
 from lesion.experiments.donors import DonorKind, Donors
 from lesion.experiments.intervention import Intervention, Trial
-from lesion.rollout.hooks import Visit
 from lesion.rollout.trace import NEVER, Trace, first_difference
+from lesion.study.metrics import Metric
 
 __all__ = ["Patch"]
+
+if TYPE_CHECKING:
+    from lesion.report.results import Result
 
 
 class Patch(Intervention):
@@ -17,14 +24,15 @@ class Patch(Intervention):
     donor: DonorKind
     """The twin, or another seed's episode: with the same cue, an other, or any."""
 
-    metrics = ("as_donor", "as_twin")
+    metrics = (Metric.rate("as_donor"), Metric.rate("as_twin"))
+    methods_phrase: ClassVar[str | None] = "patching in a value from a donor episode"
     invents_values = False
 
     @property
     def needs_cues(self) -> bool:
         return self.donor != "any"
 
-    def edit(self, trial: Trial) -> Visit:
+    def edit(self, trial: Trial) -> HookFn:
         donors = Donors(trial.lab.test, self.donor, self.site, trial.timing)
         trial.keep_only(donors.usable)
 
@@ -36,6 +44,22 @@ class Patch(Intervention):
         if self.donor == "twin" and self.site == STATE:
             _add_wiring_check(trial)
         return donors.values
+
+    def state_findings(self, result: "Result") -> Iterator[str]:
+        if len(failed := result.estimates("as_twin").query("estimate < 0.99")):
+            yield (
+                f"The wiring check failed for {result.names(failed['agent'].unique())}: a twin's "
+                "whole state did not reproduce the twin, so the agent or the task holds the cue "
+                "somewhere else."
+            )
+
+    def state_notes(self, result: "Result") -> Iterator[str]:
+        if len(shares := result.estimates("as_twin")["estimate"]):
+            yield (
+                f"The condition `{result.name}` patches in the twin's whole state, so it is a "
+                "wiring check and localises nothing: from then on the fork must act as the twin "
+                f"does. The lowest share in which it did, over agents, is {shares.min():.1%}."
+            )
 
 
 def _add_wiring_check(trial: Trial) -> None:

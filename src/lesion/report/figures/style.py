@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import offset_copy
 
-from lesion.report.results import Results
+from lesion.report.results import FigureEntry, Results
 
 WIDTH = 6.5  # inches: the report's text width
 GUIDE = "#888888"
@@ -28,11 +28,12 @@ _USUAL = {
     "lstm": ("#009e73", "D"),
     "transformer": ("#d55e00", "v"),
 }
+Drawn = tuple[Figure, FigureEntry]
 _SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
 _DOTS = {False: (2.6, 0), True: (0, -2.6)}  # points from an interval to the dots of its runs
 _LEGEND_CHARACTERS = 40  # what a figure of one panel has room for
 _LINES = ["-", "--", ":", "-."]
-SETTINGS: dict[Any, Any] = {
+SETTINGS: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.spines.top": False,
@@ -53,16 +54,6 @@ class Look:
     colour: str
     marker: str
     line: str
-
-
-@dataclass(frozen=True)
-class Drawn:
-    """A figure, with what the report needs to write its caption."""
-
-    name: str
-    kind: str
-    figure: Figure
-    facts: dict[str, Any]
 
 
 def looks(agents: list[str]) -> dict[str, Look]:

@@ -3,8 +3,8 @@
 import gymnasium
 import numpy as np
 import torch
-
 from lesion.agents.layers.base import MemoryLayer
+
 from lesion.agents.memory import Memory
 from lesion.experiments.analysis import Analysis, Measure
 from lesion.experiments.intervention import Intervention

@@ -1,0 +1,128 @@
+"""All that is needed to build a network again; a checkpoint carries it in its header."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from gymnasium.spaces import Box, MultiDiscrete
+
+from lesion.agents.encoder import ENCODERS, Encoder, ImageEncoder
+from lesion.agents.memory import MEMORIES, NETWORK_SITES, Memory
+from lesion.errors import LesionError
+from lesion.files import FORMAT, check_format
+from lesion.study.agents import AgentSettings, EncoderSettings
+from lesion.study.fields import blame
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import Space, flat_size
+
+_MOST_CHANNELS = 16
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    inputs: int
+    actions: int
+    memory: str
+    options: dict[str, Any]
+    width: int
+    head_width: int
+    encoder: dict[str, Any] = field(default_factory=lambda: {"name": "mlp"})
+    image: list[int] | None = None
+    """The observation's shape, if it is a picture."""
+    parts: list[int] | None = None
+    """Unless actions are Discrete: the choices in each part, or an empty list for a Box."""
+    channels_first: bool = False
+    """Whether the observation has its channels first; `image` has them last all the same."""
+
+    @classmethod
+    def of(cls, agent: AgentSettings, task: Task) -> Self:
+        options = MEMORIES.of(agent).model_dump()
+        inputs = flat_size(task.observation_space)
+        width = agent.width
+        with blame("encoder"):
+            encoder = ENCODERS.of(agent.encoder)
+            image, first = _image(task.observation_space, encoder)
+            encoder.check_shape(image or [inputs])
+        named = encoder_entry(agent)
+        size, memory = task.action_count, str(agent.memory)
+        return cls(inputs, size, memory, options, width, width, named, image, _parts(task), first)
+
+    @classmethod
+    def published(cls, channels: Sequence[int] = (64, 128, 128), width: int = 256) -> Self:
+        """Turner et al.'s maze policy, on Procgen's pictures and actions."""
+        encoder = {"name": "impala", "channels": list(channels)}
+        return cls(64 * 64 * 3, 15, "none", {}, width, width, encoder, [64, 64, 3])
+
+    @classmethod
+    def from_checkpoint(cls, path: Path, content: bytes) -> Self:
+        """From the safetensors header in `content`, which the library reads only from a file."""
+        if is_published(path):
+            return cls.published()  # its sites and spaces; loading it reads the true widths
+        try:
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            fields = json.loads(header["__metadata__"]["lesion"])
+            check_format(path, fields.pop("format"))
+            return cls(**fields)
+        except (ValueError, KeyError, TypeError):
+            raise LesionError(
+                f"{path} is not a checkpoint written by lesion. To load other files, "
+                "give the agent an adapter too."
+            ) from None
+
+    def metadata(self) -> dict[str, str]:
+        # One key only: safetensors writes several in an order that changes from run to run.
+        fields = {k: v for k, v in asdict(self).items() if k != "channels_first" or v}
+        return {"lesion": json.dumps({"format": FORMAT, **fields})}
+
+    def declaration(self) -> Memory:
+        return MEMORIES.find(self.memory).parse(self.options)
+
+    def encoding(self) -> Encoder:
+        return ENCODERS.of(EncoderSettings.parse(self.encoder))
+
+    def sites(self) -> tuple[str, ...]:
+        """Those inside a step, in the order in which it passes them."""
+        return (*self.encoding().sites, *NETWORK_SITES, *self.declaration().sites)
+
+    def seen_space(self, task: Task) -> Space:
+        """A checkpoint may have been trained to read MiniGrid's categories as pixels."""
+        exact, declared = task.observation_space, task.declared_space
+        return declared if flat_size(exact) != self.inputs == flat_size(declared) else exact
+
+    def check_fits(self, path: Path, task: Task) -> None:
+        inputs = flat_size(self.seen_space(task))
+        if (self.inputs, self.actions, self.parts) != (inputs, task.action_count, _parts(task)):
+            raise LesionError(
+                f"{path} takes {self.inputs} inputs and has {self.actions} actions, "
+                f"but the task has {inputs} and {task.actions.space}."
+                + " The published maze policy needs the option pixels: procgen."
+                * is_published(path)
+            )
+
+
+def encoder_entry(agent: AgentSettings) -> dict[str, Any]:
+    """The encoder's name and all of its options, as checkpoints and receipts hold them."""
+    return {"name": agent.encoder.name, **ENCODERS.of(agent.encoder).model_dump()}
+
+
+def _image(space: Space, encoder: Encoder) -> tuple[list[int] | None, bool]:
+    """A picture's (height, width, channels), and whether it comes with its channels first."""
+    shape = list(space.shape or ())
+    if len(shape) != 3 or not isinstance(encoder, ImageEncoder):
+        return shape if len(shape) == 3 and isinstance(space, Box) else None, False
+    if isinstance(space, MultiDiscrete):  # a plane for each category
+        return [*shape[:2], int(space.nvec[0, 0].sum())], False
+    first, height, last = shape
+    if first < min(height, last) and last > 4 and (height == last or last > _MOST_CHANNELS):
+        return [height, last, first], True
+    return shape, False
+
+
+def _parts(task: Task) -> list[int] | None:
+    return None if task.actions.single else task.actions.counts
+
+
+def is_published(path: Path) -> bool:
+    return path.suffix == ".pth"

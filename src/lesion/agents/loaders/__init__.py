@@ -1,0 +1,1 @@
+"""Opens trained agents: our checkpoints, Stable-Baselines3 zips and adapters."""

@@ -1,0 +1,90 @@
+"""The interfaces of the torch modules that memories and image encoders build."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import one_hot, pad
+
+from lesion.agents.hooks import NO_HOOKS, StepHooks
+
+LayerState = tuple[Tensor, ...]
+_BATCH_STEP = 16
+
+
+class MemoryLayer(nn.Module):
+    """Turns the encoder's features into what the heads read. As it stands, it keeps nothing.
+
+    `step` and `forward` must agree: the first plays episodes, the second learns from them.
+    """
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+        """The width of the readout."""
+
+    def initial(self, batch: int) -> LayerState:
+        return ()
+
+    def step(
+        self, features: Tensor, state: LayerState, hooks: StepHooks
+    ) -> tuple[Tensor, LayerState]:
+        """[batch, width] → the readout [batch, size], and the next state."""
+        return features, state
+
+    def advance(self, features: Tensor, state: LayerState) -> LayerState:
+        """The next state alone, for a step whose readout nobody needs."""
+        return self.step(features, state, NO_HOOKS)[1]
+
+    def remember(self, state: LayerState, actions: Tensor) -> LayerState:
+        """The state once the step's actions are known."""
+        return state
+
+    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+        """Whole episodes from the initial state: [batch, time, width] → [batch, time, size]."""
+        return features
+
+
+def as_vectors(actions: Tensor, size: int) -> Tensor:
+    """Discrete actions come as indices, and all others as vectors already."""
+    return actions if actions.is_floating_point() else one_hot(actions, size).float()
+
+
+def chrono_bias(width: int, horizon: int) -> Tensor:
+    """log U(1, horizon): a gate with this bias keeps its value for about that many steps.
+
+    With biases of zero the gradient dies long before it reaches a distant cue.
+    """
+    return torch.empty(width).uniform_(1, horizon).log()
+
+
+class ImageLayer(nn.Module, ABC):
+    def __init__(self, shape: list[int]) -> None:
+        super().__init__()
+        self.shape, self.channels_first = shape, False
+
+    @abstractmethod
+    def encode(self, images: Tensor, hooks: StepHooks) -> Tensor: ...
+
+    def forward(self, observations: Tensor, hooks: StepHooks = NO_HOOKS) -> Tensor:
+        count = len(observations)
+        if not hooks:  # convolutions are compiled anew for each batch size, so use few
+            observations = pad(observations, (0, 0, 0, -count % _BATCH_STEP))
+        if self.channels_first:
+            images = observations.view(-1, self.shape[2], *self.shape[:2])
+        else:
+            images = observations.view(-1, *self.shape).permute(0, 3, 1, 2)
+        return self.encode(hooks("input", images), hooks)[:count]
+
+
+def halved(shape: list[int], times: int) -> int:
+    """How many pixels are left after that many strides of 2."""
+    return -(-shape[0] // 2**times) * -(-shape[1] // 2**times)
+
+
+def initialise(network: nn.Module, gain: float) -> None:
+    """With no bias to drown it, a single lit pixel shows in every layer from the start."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+            nn.init.xavier_uniform_(layer.weight, gain)
+            nn.init.zeros_(layer.bias)

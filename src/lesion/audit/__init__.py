@@ -1,1 +1,0 @@
-"""Checks of finished results, for someone who distrusts them."""

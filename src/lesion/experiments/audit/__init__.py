@@ -1,1 +1,0 @@
-"""What is checked of the task itself, with no trained agent."""

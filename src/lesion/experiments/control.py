@@ -1,0 +1,118 @@
+"""A run's control: what it shows of the run, stored so that no experiment plays it again."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from lesion.agents.state import flatten_state
+from lesion.errors import LesionError
+from lesion.experiments.episodes import EpisodeSet, Known
+from lesion.experiments.lab import Lab, PlayMode
+from lesion.experiments.leaks import find_leak
+from lesion.experiments.records import RunFacts
+from lesion.experiments.task_audit import distinct_episodes
+from lesion.files import Record, data_hash
+from lesion.rollout.trace import Trace
+
+_METRIC = "metric:"
+_SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32
+
+
+def run_facts(lab: Lab, reach: int | None) -> RunFacts:
+    """Of a run's control. `reach` is the length of the agent's window, if its memory is one."""
+    test, control = lab.test, lab.test.control
+    own_size = flatten_state(lab.agent.initial_state(1), 1).size
+    twins = bool(lab.task.cues) and not test.unrepeatable
+    doubts = list(lab.agent.caveats)
+    for name in lab.task.drifting_wrappers:
+        doubts.append(
+            f"{name} updates its statistics as it plays, so the score depends on what was played "
+            "before. Set its update_running_mean to False, or leave it out."
+        )
+    if not lab.task.actions.clips:
+        doubts.append("its actions leave the task's Box, and were passed on unclipped.")
+    return RunFacts(
+        state_size=test.initial_state.size,
+        out_of_reach=float(control.cue_further_back_than(reach or np.inf).mean()),
+        cut=float(control.cut.mean()),
+        unrepeatable=test.unrepeatable,
+        hides_memory=test.hides_memory,
+        singly=lab.mode.singly,
+        frames_only=test.initial_state.size > own_size == 0,
+        unreachable=lab.mode.unreachable,
+        one_episode=distinct_episodes(control) == 1,
+        exact_twins=twins and test.yoke.exact,
+        complete_twins=not twins or test.yoke.complete,
+        opaque=lab.agent.opaque,
+        always_shown=control.shown is not None and bool(control.shown[control.asked].all()),
+        leak=find_leak(lab.validation, test),
+        doubts=doubts,
+    )
+
+
+class _Notes(Record):
+    """`control.json`"""
+
+    mode: PlayMode
+    unrepeatable: str | None
+    sample: str
+    other_cues: list[str]
+
+
+def save_control(lab: Lab, folder: Path) -> None:
+    test, control = lab.test, lab.test.control
+    arrays = {one.name: getattr(control, one.name) for one in fields(Trace)}
+    arrays |= {f"{_METRIC}{name}": values for name, values in control.metrics.items()}
+    arrays |= {"labels": test.labels, "cue_hidden": test.cue_hidden}
+    tables = {name: one for name, one in arrays.items() if isinstance(one, np.ndarray)}
+    np.savez_compressed(folder / "control.npz", allow_pickle=False, **tables)
+    others = [str(control.cues[row]) for row in _outside_the_cues(control, test.labels)]
+    _Notes(
+        mode=lab.mode, unrepeatable=test.unrepeatable, sample=_sample(test), other_cues=others
+    ).save(folder / "control.json")
+
+
+def read_mode(folder: Path) -> PlayMode:
+    return _Notes.load(folder / "control.json").mode
+
+
+def restore_control(lab: Lab, folder: Path) -> None:
+    """Stops if this process's task or agent is not the one that played the control."""
+    notes = _Notes.load(folder / "control.json")
+    if not notes.unrepeatable and _sample(lab.test) != notes.sample:
+        raise LesionError(
+            "the task or the agent plays otherwise here than in the process that played the "
+            "control. Seed whatever it draws when it is made, and name any file that it reads "
+            "from outside the project under `inputs`."
+        )
+    with np.load(folder / "control.npz") as stored:
+        arrays = dict(stored)
+    cues = [lab.task.cues[label] if label >= 0 else None for label in arrays["labels"]]
+    for row, cue in zip(np.flatnonzero(arrays["labels"] < 0), notes.other_cues, strict=False):
+        cues[row] = cue
+    metrics = {k.removeprefix(_METRIC): v for k, v in arrays.items() if k.startswith(_METRIC)}
+    columns = {one.name: arrays.get(one.name) for one in fields(Trace)}
+    control = Trace(**columns | {"cues": cues, "metrics": metrics})  # type: ignore[arg-type]
+    known = Known(notes.unrepeatable, arrays.get("cue_hidden"))
+    lab.test = replace(lab.test, played=control, known=known)
+
+
+def _outside_the_cues(control: Trace, labels: np.ndarray) -> np.ndarray:
+    """The rows with a cue too rare to be among the task's, if it has cues at all."""
+    return (
+        np.flatnonzero(labels < 0) if any(cue is not None for cue in control.cues) else labels[:0]
+    )
+
+
+def _sample(episode_set: EpisodeSet) -> str:
+    few = episode_set.schedule.take(np.arange(min(_SAMPLE_EPISODES, len(episode_set.schedule))))
+    steps = min(_SAMPLE_STEPS, episode_set.runner.max_steps)
+    trace = replace(episode_set.runner, max_steps=steps).play(few)
+    # A continuous action may round otherwise on another node, and then so does all that follows.
+    kept = (
+        (trace.views, trace.actions)
+        if episode_set.runner.task.actions.counts
+        else (trace.views[:, 0],)
+    )
+    return data_hash([table.tolist() for table in kept])

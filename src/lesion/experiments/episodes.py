@@ -1,0 +1,188 @@
+"""An agent on a fixed set of episodes: its untouched play, its activations, and forks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lesion import chance
+from lesion.agents.base import STATE
+from lesion.agents.hooks import Hook
+from lesion.agents.state import flatten_state
+from lesion.experiments.abilities import Abilities, Unavailable
+from lesion.experiments.timing import DECISION, Timing
+from lesion.experiments.yoke import Yoke
+from lesion.rollout.runner import Runner
+from lesion.rollout.schedule import Schedule
+from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
+
+_TASK_DIFFERS, _ALIKE = "the task does not repeat: episode", "under the same seed and actions."
+_ONCE = Timing(at=0)
+
+
+class Activations:
+    """A site's value in each episode at one event; `found` marks the episodes that had it."""
+
+    def __init__(self, count: int) -> None:
+        self.found = np.zeros(count, bool)
+        self.values = np.zeros((count, 0))
+
+    def keep(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        if not self.found.any():
+            self.values = np.zeros((len(self.found), *values.shape[1:]), values.dtype)
+        self.values[episodes], self.found[episodes] = values, True
+
+    @property
+    def flat(self) -> np.ndarray:
+        """[found episodes, units]"""
+        return self.values.reshape(len(self.found), self.values[0].size)[self.found]
+
+
+class Known(NamedTuple):
+    """What an earlier job found out about the control."""
+
+    unrepeatable: str | None
+    cue_hidden: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class EpisodeSet:
+    runner: Runner
+    schedule: Schedule
+    played: Trace | None = None
+    """The control, if it has been played already."""
+    hides_memory: bool = False
+    known: Known | None = None
+    _last_read: dict[tuple[str, bytes], Activations] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def control(self) -> Trace:
+        return self.played or self.runner.play(self.schedule)
+
+    @cached_property
+    def unrepeatable(self) -> str | None:
+        """Why no fork can be paired with the control, if playing it again turns out otherwise."""
+        if self.known:
+            return self.known.unrepeatable
+        control, again = self.control, self.runner.play(self.schedule)
+        acted = first_difference(control.actions, again.actions, NEVER)
+        if cause := _task_differs(control, again, np.where(acted == NEVER, control.length, acted)):
+            return cause
+        if (acted != NEVER).any():
+            row = (acted != NEVER).argmax()
+            return (
+                f"the agent does not repeat: it acted otherwise at step {acted[row]} of episode "
+                f"{control.seeds[row]}. Keep all memory in its state, and draw from the global "
+                "random generators or from one that it holds."
+            )
+        if (differs := ~np.isclose(control.returns, again.returns)).any():
+            return f"{_TASK_DIFFERS} {control.seeds[differs][0]} gave another return {_ALIKE}"
+        return None
+
+    def check_repeats(self) -> None:
+        if self.unrepeatable:
+            raise Unavailable(self.unrepeatable)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each episode's true cue, as its index among the task's; −1 for a cue outside them."""
+        index = {cue: i for i, cue in enumerate(self.runner.task.cues)}
+        return np.array([index.get(cue, -1) for cue in self.control.cues])
+
+    def labels_at(self, steps: np.ndarray) -> np.ndarray:
+        """The same for the cue in force at a step of each episode; at NEVER, its last."""
+        if self.control.cue_in_force is None:
+            return self.labels
+        steps = np.where(steps == NEVER, self.control.length - 1, steps)
+        return self.control.cue_in_force[np.arange(len(steps)), steps]
+
+    @cached_property
+    def twin_labels(self) -> np.ndarray:
+        """For each episode a cue other than its own, drawn by its seed."""
+        count = len(self.runner.task.cues)
+        return (self.labels + 1 + chance.integers(count - 1, "twin", self.schedule.seeds)) % count
+
+    @cached_property
+    def twins(self) -> "EpisodeSet":
+        """The same seeds, asked for those cues."""
+        cues = [self.runner.task.cues[label] for label in self.twin_labels]
+        return EpisodeSet(self.runner, Schedule(self.schedule.seeds, cues))
+
+    def true_twins(self) -> np.ndarray:
+        """[episode]: whether its twin really has the cue that was asked for."""
+        honoured = self.twins.labels == self.twin_labels
+        if not honoured.any():
+            raise Unavailable("the task ignores reset(options={'cue': …}), so it has no twins.")
+        return honoured
+
+    def read_twins(self, site: str) -> tuple[Activations, Activations, np.ndarray]:
+        """The site at the first decision of each episode and of its twin, and where both exist."""
+        honoured = self.true_twins()
+        (own,), (twin,) = (one.read(site, [DECISION]) for one in (self, self.twins))
+        paired = honoured & own.found & twin.found
+        if not paired.any():
+            raise Unavailable("no pair of twins reaches a decision.")
+        return own, twin, paired
+
+    @cached_property
+    def yoke(self) -> Yoke:
+        return Yoke.of(self.runner, self.twins.schedule, self.control)
+
+    @cached_property
+    def cue_hidden(self) -> np.ndarray | None:
+        """The episodes with a decision from memory, if a label or the twins can tell."""
+        if self.known:
+            return self.known.cue_hidden
+        if self.control.shown is not None:
+            return first_true(self.control.from_memory) != NEVER
+        if not self.runner.task.cues or self.unrepeatable or not self.yoke.exact:
+            return None
+        return self.yoke.cue_hidden
+
+    @cached_property
+    def initial_state(self) -> np.ndarray:
+        return flatten_state(self.runner.agent.initial_state(1), 1)[0]
+
+    @property
+    def abilities(self) -> Abilities:
+        state = (STATE,) if self.initial_state.size else ()
+        sites = (*state, *self.runner.agent.sites)
+        return Abilities(sites, bool(self.runner.task.cues), self.hides_memory)
+
+    def read(self, site: str, timings: Sequence[Timing]) -> list[Activations]:
+        """The site where each timing first fires, all from one replay of the control."""
+        firsts = {(site, t.first(self.control).tobytes()): t.first(self.control) for t in timings}
+        readings = {
+            key: self._last_read.get(key) or Activations(len(self.schedule)) for key in firsts
+        }
+        if unread := [key for key in firsts if key not in self._last_read]:
+            self.observe([Hook(site, _ONCE.firing(firsts[k]), readings[k].keep) for k in unread])
+        if len(readings) == 1:  # the verdicts ask several times for the state at the decision
+            self._last_read.clear()
+            self._last_read.update(readings)
+        return [readings[site, timing.first(self.control).tobytes()] for timing in timings]
+
+    def observe(self, hooks: Sequence[Hook]) -> None:
+        """Replay the control for hooks that only read."""
+        self.fork(hooks, np.full(len(self.schedule), NEVER))
+
+    def fork(self, hooks: Sequence[Hook], first: np.ndarray) -> Trace:
+        """Plays again with `hooks`. Each episode takes its control's actions before its step in
+        `first` [episode], and its own from there; with NEVER it takes the control's throughout."""
+        self.check_repeats()
+        control = self.control
+        free = np.where(first == NEVER, control.length, first)
+        trace = self.runner.play(self.schedule, hooks, control.forced_actions(free))
+        if cause := _task_differs(control, trace, free):
+            raise Unavailable(cause)
+        return trace
+
+
+def _task_differs(control: Trace, other: Trace, alike_until: np.ndarray) -> str | None:
+    parted = first_difference(control.views, other.views, 0)
+    if (early := (parted != NEVER) & (parted <= alike_until)).any():
+        row = early.argmax()
+        return f"{_TASK_DIFFERS} {control.seeds[row]} differed at step {parted[row]} {_ALIKE}"
+    return None

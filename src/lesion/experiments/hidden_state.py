@@ -1,0 +1,89 @@
+"""Does an adapter keep memory outside its state, where no intervention can reach it?
+
+Between its real steps it is given other episodes' observations and states, and what it returns for
+those is thrown away. An agent whose memory is all in its state plays on as before.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lesion import chance
+from lesion.agents.base import Agent, AgentWrapper, Output, State
+from lesion.agents.hooks import NO_HOOKS, StepHooks
+from lesion.agents.state import flatten_state, unflatten_state
+from lesion.rollout.runner import Runner
+from lesion.rollout.schedule import Schedule
+from lesion.tasks.spaces import Observation
+
+_EPISODES, _SINGLE_EPISODES = 64, 16
+
+
+def hides_memory(runner: Runner, schedule: Schedule) -> bool:
+    if not runner.agent.opaque:
+        return False
+    count = _SINGLE_EPISODES if runner.singly else _EPISODES
+    few = schedule.take(np.arange(min(count, len(schedule))))
+    plain, distracted = (
+        replace(runner, agent=_Distracted(runner.agent, distract)).play(few).actions
+        for distract in (False, True)
+    )
+    return not np.array_equal(plain, distracted)
+
+
+class _Distracted(AgentWrapper):
+    """Random generators are seeded at every step, so that a decoy uses up no draw."""
+
+    def __init__(self, agent: Agent, distract: bool) -> None:
+        super().__init__(agent)
+        self._distract = distract
+        self._inputs: list[tuple[Any, ...]] = []
+
+    def initial_state(self, batch: int) -> State:
+        self._batch, self._step = batch, 0
+        self._earlier, self._inputs = self._inputs, []
+        return super().initial_state(batch)
+
+    def begin(self, seed: int) -> None:
+        self._seed = seed
+        super().begin(seed)
+
+    def step(
+        self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
+    ) -> Output:
+        state = self._copy(state)
+        if self._batch == 1:  # its decoys are the episode before
+            self._inputs.append((observation, state, mask))
+            decoy = self._earlier[self._step % len(self._earlier)] if self._earlier else None
+        else:
+            decoy = (_rolled(observation), self._copy(state, shift=1), _rolled(mask))
+        if self._step == 0:  # for a memory that keeps the first thing it sees
+            self._show(decoy)
+        self._reseed("agent")
+        output = self.agent.step(observation, self._copy(state), mask, NO_HOOKS)
+        output = replace(output, state=self._copy(output.state))
+        self._show(decoy)
+        self._reseed("task")
+        self._step += 1
+        return output
+
+    def _show(self, decoy: tuple[Any, ...] | None) -> None:
+        if self._distract and decoy:
+            self.agent.step(decoy[0], self._copy(decoy[1]), decoy[2], NO_HOOKS)
+
+    def _reseed(self, user: str) -> None:
+        seed = int(chance.integers(2**32, user, self._seed, self._step)[0])
+        chance.seed_globals(seed)
+        self.agent.begin(seed)
+
+    def _copy(self, state: State, shift: int = 0) -> State:
+        return unflatten_state(np.roll(flatten_state(state, self._batch), shift, axis=0), state)
+
+
+def _rolled(values: Any) -> Any:
+    if isinstance(values, dict):
+        return {key: _rolled(part) for key, part in values.items()}
+    if isinstance(values, tuple):
+        return tuple(map(_rolled, values))
+    return None if values is None else np.roll(values, 1, axis=0)

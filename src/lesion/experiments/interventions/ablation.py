@@ -1,0 +1,116 @@
+"""`do: reset`, `block`, `restore`, `zero` and `noise`: edits that need no other episode."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from lesion import chance
+from lesion.agents.base import STATE
+from lesion.agents.hooks import Hook, HookFn
+from lesion.agents.state import leaves, to_numpy
+from lesion.errors import SettingError
+from lesion.experiments.abilities import Unavailable
+from lesion.experiments.episodes import Activations, EpisodeSet
+from lesion.experiments.intervention import Intervention, Trial
+from lesion.experiments.timing import Timing
+from lesion.rollout.trace import NEVER
+from lesion.study.fields import Index, NonNegative, Share
+
+
+class Reset(Intervention):
+    """Puts the state back to the agent's initial one; any other site to zero."""
+
+    invents_values = False
+    methods_phrase: ClassVar[str | None] = "resetting the state"
+
+    def edit(self, trial: Trial) -> HookFn:
+        blank = trial.lab.test.initial_state if self.site == STATE else 0
+        return lambda values, episodes, step: np.broadcast_to(blank, values.shape)
+
+
+class Block(Reset):
+    """Sets the retrieval to zero, so that the heads read the current features alone."""
+
+    site: str = "retrieval"
+
+    methods_phrase: ClassVar[str | None] = None
+
+
+class Restore(Reset):
+    """Saves the site, resets it, and puts the saved value back."""
+
+    after: Index = 0
+    """Steps between the reset and the restoring. With 0 the fork must equal its control."""
+
+    methods_phrase: ClassVar[str | None] = None
+
+    def check_timing(self, timing: Timing) -> None:
+        if timing.at is None:
+            raise SettingError((), "restore happens once, so it needs `at`.")
+
+    def hooks(self, trial: Trial) -> list[Hook]:
+        saved = Activations(len(trial.first))
+        later = np.where(trial.first == NEVER, NEVER, trial.first + self.after)
+        return [
+            Hook(self.site, trial.timing.firing(trial.first), saved.keep),
+            *super().hooks(trial),
+            Hook(self.site, trial.timing.firing(later), lambda _, rows, step: saved.values[rows]),
+        ]
+
+
+class Zero(Intervention):
+    """Sets a share of the units to zero, chosen anew for each episode and step."""
+
+    fraction: Share
+
+    methods_phrase = "zeroing units"
+
+    def edit(self, trial: Trial) -> HookFn:
+        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            flat = values.reshape(len(values), -1).copy()
+            order = trial.keys(flat, episodes, step).argsort(axis=1)
+            np.put_along_axis(flat, order[:, : round(self.fraction * flat.shape[1])], 0, axis=1)
+            return flat.reshape(values.shape)
+
+        return hook_fn
+
+
+class Noise(Intervention):
+    """Adds Gaussian noise to every unit, but for the parts of a state that are whole numbers."""
+
+    sigma: NonNegative
+    scaled: bool = False
+    """Measure sigma in each unit's standard deviation over all validation steps."""
+
+    methods_phrase = "adding Gaussian noise to the state"
+
+    def edit(self, trial: Trial) -> HookFn:
+        sigma = self.sigma * (_spread(trial.lab.validation, self.site) if self.scaled else 1)
+        if self.site == STATE:
+            sigma = sigma * _real_valued(trial.lab.test)
+
+        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            return values + sigma * chance.normal(trial.keys(values, episodes, step))
+
+        return hook_fn
+
+
+def _real_valued(episode_set: EpisodeSet) -> np.ndarray:
+    parts = map(to_numpy, leaves(episode_set.runner.agent.initial_state(1)))
+    real = np.concatenate([np.full(part.size, part.dtype.kind == "f") for part in parts])
+    if not real.any():
+        raise Unavailable("the state holds only whole numbers, which noise does not suit.")
+    return real
+
+
+def _spread(episode_set: EpisodeSet, site: str) -> np.ndarray:
+    count, total, squares = 0, np.zeros(()), np.zeros(())
+
+    def add(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        nonlocal count, total, squares
+        count += len(values)
+        total = total + values.sum(axis=0, dtype=float)
+        squares = squares + np.square(values, dtype=float).sum(axis=0)
+
+    episode_set.observe([Hook.always(site, add)])
+    return np.sqrt(np.maximum(0, squares / count - (total / count) ** 2))

@@ -1,0 +1,147 @@
+"""The edits behind `uses-cue`: each gives the agent, step by step, another episode's state.
+
+An agent may decide at any time, and may keep a plan in place of the cue, so no single step will do.
+Exact twins settle the question. The other edits run only where twins are missing or inexact.
+"""
+
+from collections import defaultdict
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from lesion import chance
+from lesion.agents.base import STATE
+from lesion.agents.hooks import Hook, HookFn
+from lesion.experiments.abilities import Unavailable
+from lesion.experiments.donors import partners
+from lesion.experiments.episodes import EpisodeSet
+from lesion.experiments.intervention import Intervention, Trial
+from lesion.experiments.yoke import Yoke, play_yoked
+from lesion.rollout.trace import NEVER, first_true, last_true
+
+_MOST_BYTES = 500_000_000
+_SPARE = "the task's twins are exact, so this further test is not needed."
+
+
+class _CueEdit(Intervention):
+    invents_values = False
+
+    @property
+    def needs_cues(self) -> bool:
+        return True
+
+
+class TwinState(_CueEdit):
+    """The state of the twin, which plays its own episode."""
+
+    def edit(self, trial: Trial) -> HookFn:
+        episode_set = trial.lab.test
+        yoke, tape = _yoke(episode_set), _Tape(episode_set)
+        trial.keep_only(yoke.honoured & tape.holds)
+        episode_set.runner.play(episode_set.twins.schedule.take(tape.rows), [tape.hook])
+        return partial(tape.values, np.arange(len(episode_set.schedule)))
+
+
+class YokedState(_CueEdit):
+    """Just after each sight of the cue, the state of a twin that has made the agent's own moves.
+
+    It brings nothing but the cue: not the twin's place, nor anything else that the twin saw.
+    """
+
+    def edit(self, trial: Trial) -> HookFn:
+        episode_set = trial.lab.test
+        yoke, tape = _yoke(episode_set), _Tape(episode_set)
+        if yoke.exact:
+            raise Unavailable(_SPARE)
+        strayed = first_true(yoke.strays)
+        clean = (strayed == NEVER) | (strayed > last_true(yoke.shown & yoke.shared))
+        if episode_set.control.shown is None:  # twins that never look alike may differ in anything
+            clean &= yoke.cue_hidden
+        if (yoke.honoured & clean).mean() < 0.25:
+            raise Unavailable("twins differ in more than the cue before it is last seen.")
+        trial.keep_only(yoke.honoured & clean & tape.holds)
+        play_yoked(episode_set.runner, episode_set.twins.schedule, episode_set.control, [tape.hook])
+        after_sight = np.pad(yoke.shown & yoke.shared, [(0, 0), (1, 1)])
+
+        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            due = after_sight[episodes, min(step, after_sight.shape[1] - 1)]
+            twins = tape.values(np.arange(len(clean)), values, episodes, step)
+            return np.where(due[:, None], twins, values)
+
+        return hook_fn
+
+
+class MatchedState(_CueEdit):
+    """The state of another test episode: if there is one, of one that looks the same while the
+    cue is hidden."""
+
+    cue: Literal["same", "other"]
+
+    def edit(self, trial: Trial) -> HookFn:
+        episode_set = trial.lab.test
+        if episode_set.yoke.exact:
+            raise Unavailable(_SPARE)
+        tape, donors = _Tape(episode_set), np.full(len(episode_set.schedule), -1)
+        donors[tape.rows] = _matched(episode_set, tape.rows)[int(self.cue == "other")]
+        trial.keep_only(donors >= 0)
+        episode_set.observe([tape.hook])
+        return partial(tape.values, donors)
+
+
+def _yoke(episode_set: EpisodeSet) -> Yoke:
+    if not episode_set.yoke.usable:
+        raise Unavailable("reset(options={'cue': …}) does not set the cue that is asked for.")
+    if not episode_set.yoke.differs.any():
+        raise Unavailable(
+            "twins look alike at every step, so the agent never sees their cues.", "twins-alike"
+        )
+    return episode_set.yoke
+
+
+def _matched(episode_set: EpisodeSet, rows: np.ndarray) -> np.ndarray:
+    """[same or other cue, row]: the donors of `rows`, from among them; −1 for none."""
+    control = episode_set.control
+    labels, seeds = episode_set.labels_at(control.recall)[rows], control.seeds[rows]
+    donors = np.array([partners(labels, seeds, same) for same in (True, False)])
+    if control.shown is None:
+        return donors
+    steps = np.arange(control.views.shape[1])
+    hidden = ~control.shown & (steps <= control.recall[:, None])
+    looks = (chance.bits(control.views, steps) * hidden).sum(axis=1)[rows]
+    for look in np.unique(looks):
+        alike = np.flatnonzero(looks == look)
+        found = np.array([partners(labels[alike], seeds[alike], same) for same in (True, False)])
+        both = (found >= 0).all(axis=0)  # or the two donors would differ in more than their cue
+        donors[:, alike[both]] = alike[found[:, both]]
+    return donors
+
+
+class _Tape:
+    """The states of a play at every step, for as many of the first episodes as fit in memory."""
+
+    def __init__(self, episode_set: EpisodeSet) -> None:
+        sizes = episode_set.control.length.cumsum() * episode_set.initial_state.nbytes
+        self.holds = sizes <= _MOST_BYTES
+        self.rows = np.flatnonzero(self.holds)
+        if len(self.rows) < 2:
+            raise Unavailable("the states of two episodes would fill over 500 MB.")
+        self._batches: dict[int, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
+        self._steps: dict[int, tuple[np.ndarray, ...]] = {}
+        self.hook = Hook(STATE, lambda context: self.holds[context.episodes], self._keep)
+
+    def _keep(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        self._batches[step].append((episodes, values))
+
+    def values(
+        self, donors: np.ndarray, own: np.ndarray, episodes: np.ndarray, step: int
+    ) -> np.ndarray:
+        """An episode that outlasts its donor keeps its `own`."""
+        if step in self._batches:
+            parts = zip(*self._batches.pop(step), strict=True)
+            self._steps[step] = tuple(map(np.concatenate, parts))
+        if step not in self._steps:
+            return own
+        kept, states = self._steps[step]
+        places = kept.searchsorted(donors[episodes]) % len(kept)
+        return np.where((kept[places] == donors[episodes])[:, None], states[places], own)

@@ -1,0 +1,263 @@
+"""Does anything that reaches the agent tell the cue while `cue_visible` is false?
+
+Twins that look alike under the same actions rule that out. Twins may differ and still tell
+nothing, so then, or without twins, a probe has to read the cue. Its player is shown other
+sightings of the cue than the true ones, or an agent's own moves would give the cue away.
+"""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lesion.agents.hooks import ARRIVAL, TRANSITION, Hook, StepContext
+from lesion.agents.random_policy import UniformPolicy
+from lesion.experiments.abilities import Unavailable
+from lesion.experiments.donors import partners
+from lesion.experiments.episodes import Activations, EpisodeSet
+from lesion.experiments.probes import Decoder, Rows, best_kind
+from lesion.experiments.records import Leak
+from lesion.rollout.recorder import visible
+from lesion.rollout.runner import Transition
+from lesion.rollout.schedule import Schedule
+from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import channel_names, parts_of
+
+Event = int | str
+"""A step, or the name of a moment that each episode has at a step of its own."""
+_PROBED_STEPS = 64
+_FEWEST_ROWS = 12
+_WIDEST_WITH_MEAN = 512
+_KINDS = ("linear", "trees")
+
+
+def find_leak(validation: EpisodeSet, test: EpisodeSet) -> Leak:
+    """Along the paths of the benches' policy."""
+    if not test.runner.task.cues:
+        return Leak(method=None, reason="the task gives no info['cue'].", cause="no-cue")
+    if test.control.shown is None:
+        return Leak(method=None, reason="the task gives no info['cue_visible'].")
+    if not (test.control.mask & ~test.control.shown).any():
+        return Leak(method=None, reason="the cue is never hidden.")
+    # The twins of a task that does not repeat always differ.
+    if test.unrepeatable or not (test.yoke.usable and test.yoke.complete):
+        return _by_probe(validation, test, paired=False)
+    compared = test.yoke.shared & test.yoke.in_time & ~test.yoke.shown
+    strays = test.yoke.strays & compared
+    if not compared.any():
+        return _by_probe(validation, test, paired=False)
+    if strays.any():
+        leak = _by_probe(validation, test, paired=True)
+        leak.differing = int(strays.any(axis=1).sum())
+        return leak
+    decided = test.control.deciding
+    return Leak(
+        method="twins",
+        episodes=int(compared.any(axis=1).sum()),
+        steps=int(compared.sum()),
+        decisions=None if decided is None else int((decided & test.yoke.shared).any(1).sum()),
+    )
+
+
+def _by_probe(validation: EpisodeSet, test: EpisodeSet, paired: bool) -> Leak:
+    """Each step is probed apart, so that a leak at one is not drowned by the rest.
+
+    Validation episodes choose the step and the probe, and test episodes score them.
+    """
+    task, fitting = test.runner.task, _hidden_rows(validation, paired)
+    candidates: list[tuple[float, int, Event, str]] = []
+    for event, (rows, late) in fitting.items():
+        with suppress(Unavailable):
+            kind, score = best_kind(rows, _KINDS, trees=8)
+            # Of equals, the earliest; and one that comes after a choice only if it stands out.
+            merit = round(score.accuracy - score.count**-0.5, 6) - 0.1 * late
+            candidates.append((-merit, len(candidates), event, kind))
+    scoring = _hidden_rows(test, paired, [event for *_, event, _ in sorted(candidates)[:3]])
+    for *_, event, kind in sorted(candidates)[:3]:
+        with suppress(Unavailable):
+            if event in scoring:
+                decoder, (rows, late) = Decoder(fitting[event][0], kind), scoring[event]
+                score, channel = decoder.score(rows), _channel(task, decoder.telling_unit())
+                return Leak(
+                    method="probe",
+                    channel=channel,
+                    step=event,
+                    accuracy=score.accuracy,
+                    episodes=score.count,
+                    late=late,
+                )
+    return Leak(method="too few")
+
+
+def _hidden_rows(
+    episode_set: EpisodeSet, paired: bool, only: list[Event] | None = None
+) -> dict[Event, tuple[Rows, bool]]:
+    """For each event its rows, and whether merely being still in play may tell the cue there."""
+    sightings, everyone = _Sightings(episode_set), np.arange(len(episode_set.schedule))
+    if paired:
+        plays = [
+            (episode_set.schedule, []),
+            (episode_set.twins.schedule, sightings.hooks(everyone)),
+        ]
+    else:
+        donors = partners(np.zeros_like(everyone), episode_set.schedule.seeds, same=True)
+        plays = [(episode_set.schedule, sightings.hooks(donors))]
+    moments = {"first difference": first_true(episode_set.yoke.strays)} if paired else {}
+    views = [_Views(episode_set, *play, moments, only) for play in plays]
+    found = {}
+    for event in sorted(views[0].readings, key=lambda one: (isinstance(one, str), one)):
+        readings, steps = zip(*(one.at(event) for one in views), strict=True)
+        labels = np.array(
+            [_labels(episode_set, one.trace, at) for one, at in zip(views, steps, strict=True)]
+        )
+        kept = np.all([at != NEVER for at in steps], axis=0) & (labels >= 0).all(axis=0)
+        late = np.any(
+            [at > _last_fair_step(one.trace) for one, at in zip(views, steps, strict=True)], axis=0
+        )
+        if paired and kept.any():
+            kept &= (readings[0].values != readings[1].values).any(axis=1)
+            # After a choice, going on tells that it was wrong. Only what is shown then is a leak.
+            nothing_new = (steps[0] != steps[1]) | _look_alike(views, steps[0])
+            kept &= (labels[0] != labels[1]) & ~(late & nothing_new)
+        if kept.sum() >= _FEWEST_ROWS:
+            values = np.stack([reading.values[kept] for reading in readings], axis=1)
+            if paired:
+                values[late[kept], :, -1 - episode_set.runner.task.action_count : -1] = 0
+            rows = Rows(values.reshape(-1, values.shape[2]), labels[:, kept].T.ravel(), paired)
+            found[event] = rows, not paired and bool(late[kept].mean() > 0.5)
+    return found
+
+
+def _look_alike(views: list["_Views"], steps: np.ndarray) -> np.ndarray:
+    """Whether each episode shows, at its step, what its twin does."""
+    width, rows = max(one.trace.views.shape[1] for one in views), np.arange(len(steps))
+    own, twin = (widen(one.trace.views, width, 0)[rows, steps] for one in views)
+    return own == twin
+
+
+def _labels(episode_set: EpisodeSet, trace: Trace, steps: np.ndarray) -> np.ndarray:
+    return EpisodeSet(episode_set.runner, episode_set.schedule, trace).labels_at(steps)
+
+
+def _last_fair_step(trace: Trace) -> np.ndarray:
+    """After a choice, an episode may go on only because the choice was wrong."""
+    if trace.deciding is None:
+        return np.full(len(trace.seeds), trace.length.min() - 1)
+    return np.where(trace.recall == NEVER, trace.length, trace.recall)
+
+
+class _Sightings:
+    """What the control saw while the cue showed, to be shown in place of other sightings."""
+
+    def __init__(self, episode_set: EpisodeSet) -> None:
+        self._seen: dict[str, dict[int, list[Any]]] = {}
+        if not isinstance(episode_set.runner.agent, UniformPolicy):
+            parts = parts_of(episode_set.runner.task.observation_space, ARRIVAL)
+            self._seen = {site: defaultdict(list) for site in parts}
+            episode_set.runner.play(
+                episode_set.schedule,
+                [Hook(site, _cue_visible, partial(self._keep, site)) for site in parts],
+                episode_set.control.forced_actions(),
+            )
+
+    def hooks(self, donors: np.ndarray) -> list[Hook]:
+        """An episode's k-th sighting becomes its donor's."""
+        return [
+            Hook(site, _cue_visible, partial(self._show, seen, donors, np.zeros_like(donors)))
+            for site, seen in self._seen.items()
+            if seen
+        ]
+
+    def _keep(self, site: str, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        for episode, value in zip(episodes.tolist(), values, strict=True):
+            self._seen[site][episode].append(value)
+
+    @staticmethod
+    def _show(
+        seen: dict[int, list[Any]],
+        donors: np.ndarray,
+        counts: np.ndarray,
+        values: np.ndarray,
+        episodes: np.ndarray,
+        step: int,
+    ) -> np.ndarray:
+        for row, episode in enumerate(episodes):
+            own = seen.get(donors[episode]) or next(iter(seen.values()))
+            values[row] = own[counts[episode] % len(own)]
+        counts[episodes] += 1
+        return values
+
+
+class _Views:
+    """Plays, and keeps at each event with the cue hidden: what is seen, the mean of all that has
+    been seen so, the action before, and the step."""
+
+    def __init__(
+        self,
+        episode_set: EpisodeSet,
+        schedule: Schedule,
+        hooks: list[Hook],
+        moments: dict[str, np.ndarray],
+        only: list[Event] | None,
+    ) -> None:
+        self._task, self._moments, self._only = episode_set.runner.task, moments, only
+        count, width = len(schedule), len(_names(self._task))
+        self.readings: dict[Event, Activations] = defaultdict(lambda: Activations(count))
+        self._steps: dict[Event, np.ndarray] = defaultdict(lambda: np.full(count, NEVER))
+        self._sums = np.zeros((count, width * (width <= _WIDEST_WITH_MEAN)), np.float32)
+        self._counts = np.zeros((count, 1), np.float32)
+        self._actions = np.zeros((count, self._task.action_count), np.float32)
+        self.trace = episode_set.runner.play(
+            schedule, [*hooks, Hook.always(TRANSITION, self._keep)]
+        )
+
+    def at(self, event: Event) -> tuple[Activations, np.ndarray]:
+        """With each episode's step. What follows the last decision can help no choice."""
+        steps, deciding = self._steps[event], self.trace.deciding
+        last = np.full(len(steps), NEVER) if deciding is None else last_true(deciding)
+        return self.readings[event], np.where((last != NEVER) & (steps > last), NEVER, steps)
+
+    def _keep(self, transition: Transition, *_: object) -> None:
+        context, actions = transition.context, transition.actions
+        hidden, space = context.active & ~_cue_visible(context), self._task.actions
+        episodes, seen = context.episodes[hidden], visible(self._task, context)[hidden]
+        self._sums[episodes] += seen[:, : self._sums.shape[1]]
+        self._counts[episodes] += 1
+        mean, step = self._sums[episodes] / self._counts[episodes], np.full(len(seen), context.step)
+        values = np.column_stack([seen, mean, self._actions[episodes], step]).astype(np.float32)
+        for event, rows in self._events(context, hidden).items():
+            if rows.any() and (self._only is None or event in self._only):
+                self.readings[event].keep(values[rows], episodes[rows], context.step)
+                self._steps[event][episodes[rows]] = context.step
+        taken = np.eye(space.size)[actions] if space.single else space.for_network(actions)
+        self._actions[context.episodes] = taken
+
+    def _events(self, context: StepContext, hidden: np.ndarray) -> dict[Event, np.ndarray]:
+        episodes, everyone = context.episodes[hidden], np.ones(hidden.sum(), bool)
+        events: dict[Event, np.ndarray] = {"last step": everyone}
+        events |= {context.step: everyone} if context.step < _PROBED_STEPS else {}
+        events |= {name: steps[episodes] == context.step for name, steps in self._moments.items()}
+        if context.frame.decision is not None:
+            first = self._steps["decision"][episodes] == NEVER
+            events["decision"] = context.frame.decision[hidden] & first
+        return events
+
+
+def _cue_visible(context: StepContext) -> np.ndarray:
+    shown = context.frame.cue_visible
+    return np.zeros_like(context.active) if shown is None else shown
+
+
+def _names(task: Task) -> list[str]:
+    """Of the columns that `visible` gives."""
+    names = task.channels or channel_names(task.observation_space)
+    return [*names, *(f"action_mask[{i}]" for i in range(task.action_count))]
+
+
+def _channel(task: Task, column: int) -> str:
+    names = _names(task)
+    names *= 1 + (len(names) <= _WIDEST_WITH_MEAN)
+    return [*names, *["the last action"] * task.action_count, "the time"][column]

@@ -1,1 +1,0 @@
-"""What the cheese maze's analyses and edits share."""

@@ -1,0 +1,177 @@
+"""Chooses a recorded episode and plays it again, keeping what went on inside the agent."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lesion.agents.base import STATE
+from lesion.agents.hooks import POLICY, Hook, StepContext
+from lesion.errors import LesionError, unknown
+from lesion.experiments.lab import Lab
+from lesion.experiments.rendering import View, action_names, open_for_viewing, raw_text, views
+from lesion.experiments.runner import Played, play_level
+from lesion.rollout.selector import probabilities
+from lesion.rollout.trace import Trace
+from lesion.study.conditions import Condition, label, levels
+from lesion.tables import Groups, Key
+
+_CHECKED = ("length", "return", "control_return", "first_difference", "edit_step")
+
+
+@dataclass(frozen=True)
+class Request:
+    agent: str | None = None
+    condition: str | None = None
+    level: str | None = None
+    run: int | None = None
+    episode: int | None = None
+
+
+def choose(episodes: Groups, levels: list[Key], request: Request) -> pd.Series:
+    """A row of episodes.parquet: of the level with the largest harm, in its first run, the
+    first episode that the condition spoils."""
+    keys = pd.DataFrame(levels, columns=["agent", "condition", "level"])
+    for key in keys.columns:
+        keys = _narrowed(keys, key, getattr(request, key))
+
+    def harmed(key: Key, columns: list[str] | None = None) -> pd.DataFrame:
+        rows = episodes.read(key, columns).to_pandas()
+        score = "return" if rows["success"].isna().all() else "success"
+        return rows.assign(harm=rows[f"control_{score}"].astype(float) - rows[score].astype(float))
+
+    def harm(key: Key) -> float:
+        rows = harmed(key, ["run", "success", "return", "control_success", "control_return"])
+        own = rows if request.run is None else rows[rows["run"] == request.run]
+        return float(np.nan_to_num(own["harm"].mean(), nan=-np.inf))
+
+    rows = _narrowed(harmed(max(map(tuple, keys.to_numpy()), key=harm)), "run", request.run)
+    rows = rows[rows["run"] == rows["run"].iloc[0]]
+    if request.episode is None:
+        return rows.loc[(2 * (rows["harm"] > 0) + rows["paired"]).idxmax()]
+    if request.episode not in rows["episode"].to_numpy():
+        first, last = rows["episode"].min(), rows["episode"].max()
+        raise LesionError(
+            f"unknown episode {request.episode}. The test seeds are {first} to {last}."
+        )
+    return rows[rows["episode"] == request.episode].iloc[0]
+
+
+def _narrowed(rows: pd.DataFrame, key: str, wanted: str | int | None) -> pd.DataFrame:
+    if wanted is None:
+        return rows
+    valid = list(rows[key].unique())
+    if key == "level":  # `sigma=1` may be given as `1`
+        wanted = next((one for one in valid if one.partition("=")[2] == wanted), wanted)
+    if wanted not in valid:
+        scope = "" if key == "agent" else " for this agent" if key == "condition" else " here"
+        raise LesionError(unknown(f"{key}{scope}:" if scope else key, wanted, filter(str, valid)))
+    return rows[rows[key] == wanted]
+
+
+@dataclass(frozen=True)
+class Side:
+    """The control or the treatment."""
+
+    views: list[View]
+    actions: list[Any]
+    """Indices into the recording's `action_names`; text where actions are not Discrete."""
+    policy: list[list[float]] | None
+    """[step][action]; None for an agent that gives only its choice."""
+    heat: np.ndarray | None
+    """[step, unit]: the attention, or else the state, as the agent used it."""
+    success: bool | None
+    total: float
+
+
+@dataclass(frozen=True)
+class Recording:
+    row: pd.Series
+    """The episode's row of episodes.parquet."""
+    action_names: list[str]
+    heat_site: str
+    control: Side
+    treatment: Side
+
+
+class _Tape:
+    """Hooks that follow one episode."""
+
+    def __init__(self, lab: Lab, episode: int, site: str) -> None:
+        self._task, self._episode = lab.task, episode
+        self.heat: list[np.ndarray] = []
+        self.policy: list[list[float]] = []
+        self.observations: list[str] = []
+        self.hooks = [Hook(site, self._its_row, self._heat), Hook(POLICY, self._note, self._policy)]
+
+    def _its_row(self, context: StepContext) -> np.ndarray:
+        return context.episodes == self._episode
+
+    def _note(self, context: StepContext) -> np.ndarray:
+        rows = self._its_row(context) & context.active
+        if rows.any():
+            self._mask = context.legal[rows]
+            self.observations.append(
+                raw_text(self._task.numbers(context.frame.observation)[rows][0])
+            )
+        return rows
+
+    def _heat(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        self.heat.append(values[0].mean(axis=0) if values.ndim == 3 else values[0])
+
+    def _policy(self, logits: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        if self._task.actions.single:
+            self.policy.append(probabilities(logits, self._mask)[0].round(4).tolist())
+
+
+def record(lab: Lab, condition: Condition, row: pd.Series) -> Recording:
+    """All test episodes are played, since donors and fitted edits depend on the others."""
+    found = [level for level in levels(condition) if label(level.swept) == row["level"]]
+    if not found or row["episode"] not in lab.test.schedule.seeds:
+        raise _mismatch(row, "the study no longer has this level or test seed")
+    episode = lab.test.schedule.seeds.tolist().index(row["episode"])
+    site = "attention" if "attention" in lab.test.abilities.sites else STATE
+    treated, untouched = _Tape(lab, episode, site), _Tape(lab, episode, site)
+    played = play_level(lab, row["condition"], condition, found[0], treated.hooks)
+    _check(played, episode, row)
+    played.baseline.test.observe(untouched.hooks)
+    control = _side(played.baseline, played.baseline.test.control, episode, untouched)
+    count = lab.task.action_count if lab.task.actions.single else 0
+    names = action_names(open_for_viewing(lab.settings), count)
+    return Recording(row, names, site, control, _side(played.lab, played.trace, episode, treated))
+
+
+def _check(played: Played, episode: int, row: pd.Series) -> None:
+    columns = played.columns()
+    now = {name: columns[name][episode] for name in _CHECKED}
+    for name, trace in (
+        ("success", played.trace),
+        ("control_success", played.baseline.test.control),
+    ):
+        if not pd.isna(row[name]):
+            now[name] = trace.success is not None and trace.success[episode]
+    for name, value in now.items():
+        if not np.isclose(float(value), float(row[name])):
+            raise _mismatch(row, f"its {name} is {value}, but {row[name]} was recorded")
+
+
+def _mismatch(row: pd.Series, cause: str) -> LesionError:
+    return LesionError(
+        f"episode {row['episode']} does not play as episodes.parquet says: {cause}. "
+        "Run the workflow to bring the results up to date."
+    )
+
+
+def _side(lab: Lab, trace: Trace, episode: int, tape: _Tape) -> Side:
+    moves = trace.moves[episode, : trace.length[episode]]
+    taken = [lab.task.actions.for_env(move) for move in moves]
+    actions = moves.tolist() if lab.task.actions.single else [raw_text(one) for one in taken]
+    env = open_for_viewing(lab.settings)
+    if env is None:
+        shown = [View(None, text, None) for text in [*tape.observations, ""]]
+    else:
+        shown = list(views(env, int(trace.seeds[episode]), lab.test.schedule.cues[episode], taken))
+    heat = np.array(tape.heat) if tape.heat and tape.heat[0].size else None
+    success = None if trace.success is None else bool(trace.success[episode])
+    return Side(shown, actions, tape.policy or None, heat, success, float(trace.returns[episode]))

@@ -1,1 +1,0 @@
-"""Records one episode, with and without a condition, for the replay page."""

@@ -1,0 +1,199 @@
+"""Runs one run's conditions and analyses, and keeps their results as tables."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lesion.agents.base import AgentFailed
+from lesion.agents.hooks import Hook
+from lesion.experiments.abilities import Unavailable
+from lesion.experiments.analysis import ANALYSES, Exhibit, Measure
+from lesion.experiments.intervention import Trial, intervention_of
+from lesion.experiments.lab import Lab
+from lesion.experiments.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
+from lesion.rollout.trace import NEVER, Trace, first_difference
+from lesion.study.conditions import CONTROL, Analysis, Condition, Level, Point, label, levels
+from lesion.study.metrics import metric_column
+from lesion.tables import write_groups, write_table
+from lesion.tasks.base import NO_ANSWER
+
+_LEVEL = ("level", pa.string())
+_MEASURES = pa.schema(
+    [(name, pa.string()) for name in ("analysis", "level", "cue", "metric", "kind")]
+    + [(name, pa.float64()) for name in ("value", "count", "spread")]
+)
+
+
+@dataclass(frozen=True)
+class Played:
+    lab: Lab
+    """Where the treatment was played."""
+    baseline: Lab
+    """Where its control was: on the changed task only if there is an edit too."""
+    trace: Trace
+    trial: Trial | None = None
+
+    def columns(self) -> dict[str, Any]:
+        """Its rows of episodes.parquet."""
+        trace, control, trial = self.trace, self.baseline.test.control, self.trial
+        count = len(trace.seeds)
+        unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
+        asked = trial is not None and (control.answer != NO_ANSWER).any()
+        hidden = self.baseline.test.cue_hidden
+        paired = trace is control or not self.baseline.test.unrepeatable
+        own = {name: measure(trace) for name, measure in trial.metrics.items()} if trial else {}
+        return {
+            "episode": trace.seeds,
+            "cue": pa.array([None if cue is None else str(cue) for cue in trace.cues], pa.string()),
+            "paired": trial.first != NEVER if trial else np.ones(count, bool),
+            "edit_step": trial.first if trial else np.full(count, NEVER),
+            "edit_changed": trial.changed if trial else unknown,
+            "cue_hidden": unknown if hidden is None else hidden,
+            "choice_changed": trace.choices() != control.choices() if trial else unknown,
+            "answered": trace.answered() if asked else unknown,
+            "control_answered": control.answered() if asked else unknown,
+            "first_difference": first_difference(trace.actions, control.actions, NEVER),
+            "length": trace.length,
+            "success": unknown if trace.success is None else trace.success,
+            "return": trace.returns,
+            "control_success": control.success
+            if paired and control.success is not None
+            else unknown,
+            "control_return": control.returns if paired else pa.nulls(count, pa.float64()),
+            **({} if np.isnan(p_correct).all() else {"p_correct": p_correct}),
+            **{metric_column(name): values for name, values in (trace.metrics | own).items()},
+        }
+
+
+def play_level(
+    base: Lab, name: str, condition: Condition, level: Level, readers: Sequence[Hook] = ()
+) -> Played:
+    """`readers` see the treatment, after any edit."""
+    lab = base.variant(level.task, condition.checkpoint)
+    if condition.do is None:
+        if readers:
+            lab.test.observe(readers)
+        return Played(lab, base, lab.test.control)
+    intervention, timing = intervention_of(condition, level)
+    intervention.check(lab.test.abilities)
+    lab.test.check_repeats()
+    trial = Trial(lab, name, timing)
+    if (trial.first == NEVER).all():
+        if "decision" in (timing.at, timing.during):
+            raise Unavailable("no episode has a decision step.", "no-decision")
+        raise Unavailable("no episode is that long.", "too-short")
+    fork = _fork(
+        lab,
+        [*map(trial.noting_changes, intervention.hooks(trial)), *readers],
+        trial,
+        intervention.invents_values,
+    )
+    if reason := next(filter(None, (objection() for objection in trial.objections)), None):
+        raise Unavailable(reason)
+    if (trial.first == NEVER).all():
+        raise Unavailable("no episode has a donor that reaches this point.")
+    return Played(lab, lab, fork, trial)
+
+
+def _fork(lab: Lab, hooks: list[Hook], trial: Trial, invents_values: bool) -> Trace:
+    try:
+        return lab.test.fork(hooks, trial.first)
+    except AgentFailed as error:
+        if error.__cause__ and not invents_values:
+            raise  # on values that it meets anyway, an exception is a bug
+        raise Unavailable(f"the edit broke the agent: {error}", "broke") from error
+
+
+class ExperimentRunner:
+    def __init__(self, lab: Lab, tell: Callable[[str], None]) -> None:
+        self._lab, self._tell = lab, tell
+        self.played: dict[tuple[str, ...], pa.Table] = {}
+        """The episodes of each condition and level."""
+        self._measures: list[tuple[str, Measure]] = []
+        self.exhibits: dict[str, Any] = {}
+        self.levels: list[LevelRecord] = []
+        """Every level that was asked for, with the reason if it is n/a."""
+
+    def run_control(self) -> None:
+        with self._level("condition", CONTROL, {}, {}, None):
+            self._keep(CONTROL, "", Played(self._lab, self._lab, self._lab.test.control).columns())
+
+    def run_all(self, conditions: dict[str, Condition], analyses: dict[str, Analysis]) -> None:
+        for name, condition in conditions.items():
+            self.run_condition(name, condition)
+        for name, analysis in analyses.items():
+            self.run_analysis(name, analysis)
+
+    def run_condition(self, name: str, condition: Condition) -> None:
+        for level in levels(condition):
+            self._tell(f"{name} {label(level.swept)}")
+            with self._level("condition", name, level.swept, level.settings, condition.do):
+                self._keep(
+                    name,
+                    label(level.swept),
+                    play_level(self._lab, name, condition, level).columns(),
+                )
+
+    def run_analysis(self, name: str, settings: Analysis) -> None:
+        self._tell(name)
+        analysis = ANALYSES.of(settings)
+        missing, measures = Unavailable("too few episodes reach this point."), []
+        try:
+            analysis.check(self._lab.test.abilities)
+            everything = list(analysis.measure(self._lab))
+            measures = [one for one in everything if isinstance(one, Measure)]
+            for exhibit in (one for one in everything if isinstance(one, Exhibit)):
+                self.exhibits[name] = exhibit.data
+        except Unavailable as error:
+            missing = error
+        found = [*analysis.levels(), *(measure.level for measure in measures)]
+        for level in {label(level): level for level in found}.values():
+            with self._level("analysis", name, level, level, settings.do):
+                own = [(name, measure) for measure in measures if measure.level == level]
+                if not own:
+                    raise missing
+                self._measures += own
+
+    def write(self, folder: Path, facts: RunFacts | None = None) -> None:
+        """`episodes.parquet`, `measures.parquet` and `levels.json`, with a control's `facts`."""
+        folder.mkdir(exist_ok=True)
+        tables = list(self.played.values())
+        schema = pa.unify_schemas([rows.schema for rows in tables] or [pa.schema([_LEVEL])])
+        write_groups(folder / "episodes.parquet", schema, self.played.items())
+        measures = [
+            asdict(one) | {"analysis": name, "level": label(one.level)}
+            for name, one in self._measures
+        ]
+        write_table(folder / "measures.parquet", pa.Table.from_pylist(measures, _MEASURES))
+        told = any(rows["success"].null_count < len(rows) for rows in tables)
+        own = JobLevels(tells_success=told, levels=self.levels, exhibits=self.exhibits)
+        (RunLevels(**dict(facts), **dict(own)) if facts else own).save(folder / "levels.json")
+
+    def _keep(self, condition: str, level: str, columns: dict[str, Any]) -> None:
+        count = len(columns["episode"])
+        names = {"condition": pa.repeat(condition, count), "level": pa.repeat(level, count)}
+        self.played[condition, level] = pa.table({**names, **columns})
+
+    @contextmanager
+    def _level(
+        self, kind: Kind, name: str, swept: Point, settings: Point, do: str | None
+    ) -> Iterator[None]:
+        record = LevelRecord(
+            kind=kind,
+            name=name,
+            do=do,
+            level=label(swept),
+            swept=swept,
+            settings=settings,
+            unavailable=None,
+        )
+        self.levels.append(record)
+        try:
+            yield
+        except Unavailable as error:
+            record.unavailable, record.cause = str(error), error.cause

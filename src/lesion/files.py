@@ -1,0 +1,124 @@
+"""Hashing, atomic writes, versioned JSON, and the lock on a project."""
+
+import errno
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, Self, TextIO
+
+from pydantic import BaseModel, ConfigDict
+
+from lesion.errors import LesionError
+
+FORMAT = 1
+"""The version of what a run stores, but for its receipts."""
+NEWEST_FORMAT = 2
+"""That of receipts. The splits' bytes are a cause of training, so their format cannot rise."""
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+SCRATCH = Path(".snakemake/lesion")
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def data_hash(data: Any) -> str:
+    """Order counts: it decides the order of rows and figures."""
+    return content_hash(json.dumps(data).encode())
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_writable() -> None:
+    """Raises the OSError that a write to the working folder would, and leaves nothing there."""
+    with TemporaryFile(dir=".") as file:
+        file.write(bytes(4096))
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """Turns what a file system cannot do into a message."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            remedy = "Nothing finished is lost: make room, then run the same command."
+        elif error.errno in (errno.EROFS, errno.EACCES):
+            place = Path(error.filename or "").absolute()
+            place = place if place.exists() else place.parent
+            raise LesionError(f"{place} cannot be opened or written ({error.strerror}).") from None
+        elif error.errno in _NO_LOCKS:
+            remedy = "lesion needs flock: mount the file system with it, or work on another."
+        else:
+            raise
+        action = "locked" if error.errno in _NO_LOCKS else "written"
+        raise LesionError(f"a file could not be {action} ({error.strerror}). {remedy}") from None
+
+
+def json_bytes(data: dict[str, Any], version: int = FORMAT) -> bytes:
+    text = json.dumps({"format": version, **data}, indent=2, ensure_ascii=False, allow_nan=False)
+    return (text + "\n").encode()
+
+
+def write_json(path: Path, data: dict[str, Any], version: int = FORMAT) -> None:
+    write_atomically(path, json_bytes(data, version))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    data: dict[str, Any] = json.loads(path.read_bytes())
+    check_format(path, data.pop("format"))
+    return data
+
+
+class Record(BaseModel):
+    """The content of a JSON file, or a part of it. Only the fields that were set are written."""
+
+    model_config = ConfigDict(populate_by_name=True, defer_build=True)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.model_validate(read_json(path))
+
+    def save(self, path: Path, version: int = FORMAT) -> None:
+        write_json(path, self.model_dump(by_alias=True, exclude_unset=True), version)
+
+
+def check_format(path: Path, version: int) -> None:
+    if version > NEWEST_FORMAT:
+        raise LesionError(
+            f"{path} has format {version}, but this lesion reads up to {NEWEST_FORMAT}. "
+            "Upgrade lesion."
+        )
+
+
+def lock_project() -> TextIO:
+    """Held for as long as the result is open."""
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    lock = (SCRATCH / "lock").open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise LesionError(
+            "another run is at work in this folder; wait for it, or stop it first."
+        ) from None
+    return lock

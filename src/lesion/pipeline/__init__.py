@@ -1,0 +1,1 @@
+"""Jobs: planning them, running them, and checking what they made."""

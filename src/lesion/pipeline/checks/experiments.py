@@ -1,0 +1,219 @@
+"""Checks a study's conditions and analyses, and that its claims speak of what they measure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lesion.builtin import TASKS
+from lesion.errors import SettingError, unknown
+from lesion.experiments import battery
+from lesion.experiments.abilities import Method, Unavailable
+from lesion.experiments.analysis import ANALYSES
+from lesion.experiments.intervention import intervention_of
+from lesion.experiments.records import Kind, Source
+from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
+from lesion.study.claims import Gap, Quantity
+from lesion.study.conditions import (
+    CONTROL,
+    Analysis,
+    Condition,
+    Point,
+    levels,
+    matches,
+    spell,
+)
+from lesion.study.fields import as_list, blame
+from lesion.study.metrics import CHANGE_OF, STANDARD, Metric
+from lesion.study.model import Study
+
+Subjects = dict[str, CheckedSubject]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A condition or an analysis, with the parts that its levels make."""
+
+    entry: Condition | Analysis | None
+    """Without its `agents`; None for the control."""
+    agents: list[str]
+    """The agents that it is asked of. One that cannot take it gets n/a."""
+    levels: list[Point]
+    metrics: dict[str, Metric]
+    methods: Sequence[Method]
+
+    @property
+    def kind(self) -> Kind:
+        return "analysis" if isinstance(self.entry, Analysis) else "condition"
+
+    def source(self) -> Source:
+        entry = self.entry.model_dump(exclude_defaults=True) if self.entry else {}
+        return Source(kind=self.kind, entry=entry, metrics=list(self.metrics.values()))
+
+    def obstacle(self, subject: CheckedSubject) -> str | None:
+        """Why this agent cannot take it, as far as can be told before running."""
+        try:
+            for method in self.methods:
+                method.check(subject.abilities)
+        except Unavailable as error:
+            return str(error)
+        if isinstance(self.entry, Condition) and self.entry.checkpoint != "selected":
+            return None if subject.subject.agent.trained else "it has only the one checkpoint."
+        return None
+
+
+def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[str, Experiment]:
+    conditions = {
+        **_or(study.conditions, battery.standard_conditions(tasks.base.observation_space)),
+        **battery.VERDICT_CONDITIONS,
+    }
+    analyses = {**_or(study.analyses, battery.STANDARD_ANALYSES), **battery.VERDICT_ANALYSES}
+    metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
+    unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
+    found = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
+    own_forms = TASKS[study.task.id].analyses if study.task.id in TASKS else {}
+    for name, entry in conditions.items():
+        condition = Condition.parse(entry)
+        with blame("conditions", name):
+            found[name] = _condition(condition, subjects, metrics)
+            _check_agents(found[name], subjects, condition.agents, name in (study.conditions or {}))
+            for method in found[name].methods:
+                method.check_task(tasks.base)
+        for level in levels(condition):
+            for task in {repr(s.subject.task): s.subject.task for s in subjects.values()}.values():
+                tasks.check_change(task, level.task, ("conditions", name, "task"))
+    for name, entry in analyses.items():
+        if name in found:
+            section = "conditions" if name in (study.conditions or {}) else "analyses"
+            raise SettingError(
+                (section, name), "the standard battery uses this name; pick another."
+            )
+        analysis = Analysis.parse(entry)
+        analysis = analysis.model_copy(update={"do": own_forms.get(analysis.do, analysis.do)})
+        with blame("analyses", name):
+            found[name] = _analysis(analysis, subjects)
+            _check_agents(found[name], subjects, analysis.agents, name in (study.analyses or {}))
+    return found
+
+
+def _or(section: Mapping[str, object] | None, standard: battery.Entries) -> Mapping[str, object]:
+    return standard if section is None else section
+
+
+def _condition(condition: Condition, subjects: Subjects, metrics: dict[str, Metric]) -> Experiment:
+    expanded = levels(condition)
+    edits = [intervention_of(condition, level)[0] for level in expanded] if condition.do else []
+    own = _declared(edits[0]) if edits else {}
+    if taken := [name for name in own if name in metrics]:
+        raise SettingError(("do",), f"its metric '{taken[0]}' is lesion's or the task's already.")
+    return Experiment(
+        condition.model_copy(update={"agents": None}),
+        _named_agents(condition.agents, subjects),
+        [level.settings for level in expanded],
+        metrics | own,
+        edits,
+    )
+
+
+def _analysis(settings: Analysis, subjects: Subjects) -> Experiment:
+    analysis = ANALYSES.of(settings)
+    return Experiment(
+        settings.model_copy(update={"agents": None}),
+        _named_agents(settings.agents, subjects),
+        analysis.levels(),
+        _declared(analysis),
+        [analysis],
+    )
+
+
+def _declared(method: Method) -> dict[str, Metric]:
+    return {metric.name: metric for metric in method.declared_metrics()}
+
+
+def _named_agents(names: list[str] | None, subjects: Subjects) -> list[str]:
+    """An agent's name stands for all of its variants."""
+    valid = {**{checked.subject.base: None for checked in subjects.values()}, **subjects}
+    for name in names or []:
+        if name not in valid:
+            raise SettingError(("agents",), unknown("agent", name, valid))
+    return [
+        name
+        for name, checked in subjects.items()
+        if names is None or name in names or checked.subject.base in names
+    ]
+
+
+def _check_agents(
+    experiment: Experiment, subjects: Subjects, named: list[str] | None, written: bool
+) -> None:
+    sites = {site: None for checked in subjects.values() for site in checked.abilities.sites}
+    for method in experiment.methods if written else []:
+        for site, key in method.used_sites.items():
+            if key in method.model_fields_set and site not in sites:
+                raise SettingError((key,), unknown("site", site, sites))
+    for name in experiment.agents if named else []:
+        if obstacle := experiment.obstacle(subjects[name]):
+            raise SettingError(("agents",), f"'{name}' cannot take this: {obstacle}")
+
+
+def check_statements(study: Study, subjects: Subjects, experiments: dict[str, Experiment]) -> None:
+    for section in ("claims", "published"):
+        for name, quantity in getattr(study, section).items():
+            with blame(section, name):
+                _check_quantity(quantity, subjects, experiments)
+
+
+def _check_quantity(
+    quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiment]
+) -> None:
+    kept = _check_gap(quantity, subjects, experiments)
+    metric = experiments[quantity.source].metrics[quantity.metric]
+    if metric.unit == "%" and metric.limits[1] == 1:
+        for key in ("above", "below", "value"):
+            if abs(value := getattr(quantity, key, None) or 0) > (2 if quantity.minus else 1):
+                cause = f"{quantity.metric} is a share: for {value:g}% write {value / 100:g}."
+                raise SettingError((key,), cause)
+    if quantity.minus:
+        with blame("minus"):
+            others = _check_gap(quantity.minus, subjects, experiments)
+            if len(others) > 1 and others != kept:
+                cause = "keep one level with `where`, or the same levels as the first quantity."
+                raise SettingError((), cause)
+
+
+def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment]) -> list[Point]:
+    """Returns the levels that the gap keeps."""
+    kind = "analysis" if gap.analysis else "condition"
+    valid = [name for name, one in experiments.items() if one.kind == kind]
+    if gap.source not in valid:
+        raise SettingError((kind,), unknown(kind, gap.source, valid))
+    experiment = experiments[gap.source]
+    for key, agent in (("agent", gap.agent), ("versus", gap.versus)):
+        if agent is None:
+            continue
+        if agent not in subjects:
+            raise SettingError((key,), unknown("agent", agent, subjects))
+        left_out = None if agent in experiment.agents else "it is not among its agents."
+        if obstacle := left_out or experiment.obstacle(subjects[agent]):
+            raise SettingError((key,), f"'{gap.source}' does not apply to '{agent}': {obstacle}")
+    if gap.metric not in experiment.metrics:
+        cause = unknown(f"metric of '{gap.source}':", gap.metric, experiment.metrics)
+        raise SettingError(("metric",), cause)
+    cues = subjects[gap.agent].cues
+    if gap.cue and gap.metric == "smin":
+        raise SettingError(("cue",), "smin is over all cues; for one of them, use success.")
+    if gap.cue and gap.cue not in cues:
+        raise SettingError(("cue",), unknown("cue", gap.cue, cues))
+    _check_where(gap, experiment)
+    return [level for level in experiment.levels if matches(level, gap.where)]
+
+
+def _check_where(gap: Gap, experiment: Experiment) -> None:
+    for key, wanted in gap.where.items():
+        if key not in experiment.levels[0]:
+            cause = unknown(f"setting of '{gap.source}':", key, experiment.levels[0])
+            raise SettingError(("where", key), cause)
+        values = [spell(level[key]) for level in experiment.levels if key in level]
+        for value in as_list(wanted) or ["[]"]:
+            if spell(value) not in values:
+                raise SettingError(
+                    ("where", key), unknown(f"value of {key}:", spell(value), values)
+                )

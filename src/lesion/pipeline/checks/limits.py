@@ -1,0 +1,63 @@
+"""Limits, far above real use, that turn a slip of the finger into an error and not a hang."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lesion.errors import Keys, SettingError
+from lesion.study.conditions import levels
+from lesion.study.fields import blame
+from lesion.study.model import Study
+
+MAX_JOBS = 20_000
+MAX_EPISODES = 100_000
+MAX_ROWS = 5_000_000
+"""Of episodes.parquet in one job's memory: one run's, or one level's over all runs."""
+MAX_OPTION = 100_000
+_NETWORK = {"width": 8192, "layers": 100}
+_JOBS_A_RUN = 4  # train, hash, select and control
+
+
+def check_size(study: Study) -> None:
+    runs, test = len(study.seeds), len(range(*study.splits.test))
+    jobs = _JOBS_A_RUN * runs * len(study.agents) * max(1, len(study.variants))
+    refuse_above(
+        MAX_JOBS, jobs, ("agents",), "jobs before any experiment, with the seeds and variants"
+    )
+    for name in ("validation", "test"):
+        episodes = len(range(*getattr(study.splits, name)))
+        refuse_above(MAX_EPISODES, episodes, ("splits", name), "episodes")
+    refuse_above(MAX_ROWS, runs * test, ("splits", "test"), "episodes over all runs")
+    count = 0
+    for name, condition in (study.conditions or {}).items():
+        with blame("conditions", name):
+            count += len(levels(condition))
+        refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
+    for subject in study.subjects().values():
+        refuse_above(MAX_EPISODES, subject.training.episodes, ("training", "episodes"), "episodes")
+        for key, limit in _NETWORK.items():
+            if isinstance(size := getattr(subject.agent, key, 0), int) and size > limit:
+                cause = f"is {min(size, 1e300):.6g}; the limit is {limit:,}."
+                raise SettingError(("agents", subject.base, key), cause)
+        own = subject.agent.model_dump(exclude={"training", "options"})
+        check_options(own, ("agents", subject.base))
+
+
+def check_options(options: dict[str, Any], keys: Keys) -> None:
+    """For the sizes of built-in tasks and networks, from which arrays are laid out."""
+    for key, value in options.items():
+        for number in _numbers(value):
+            if abs(number) > MAX_OPTION:
+                raise SettingError((*keys, key), f"is {number:.6g}; the limit is {MAX_OPTION:,}.")
+
+
+def refuse_above(limit: int, count: int, keys: Keys, what: str) -> None:
+    if count > limit:
+        raise SettingError(keys, f"this makes {count:,} {what}; the limit is {limit:,}.")
+
+
+def _numbers(value: Any) -> Iterator[float]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _numbers(item)
+    elif isinstance(value, int | float) and value == value:  # NaN has a message of its own
+        yield max(-1e300, min(value, 1e300))

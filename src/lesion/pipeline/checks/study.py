@@ -1,0 +1,69 @@
+"""A study that has been checked against what its task, agents and experiments can do."""
+
+from dataclasses import dataclass
+
+from lesion.errors import SettingError, blaming_users_code
+from lesion.parts import extend_import_path
+from lesion.pipeline.checks.canonical import canonical
+from lesion.pipeline.checks.experiments import Experiment, check_experiments, check_statements
+from lesion.pipeline.checks.limits import check_size
+from lesion.pipeline.checks.outside import check_inputs
+from lesion.pipeline.checks.subjects import CheckedSubject, Tasks, check_subject
+from lesion.pipeline.registration import Standing, standing
+from lesion.study.document import FileError
+from lesion.study.file import StudyFile
+from lesion.study.model import Study
+
+
+@dataclass(frozen=True)
+class CheckedStudy:
+    name: str
+    preset: str
+    study: Study
+    subjects: dict[str, CheckedSubject]
+    experiments: dict[str, Experiment]
+    import_path: list[str]
+    standing: Standing
+    warnings: dict[str, str]
+    """By agent, each with its file and line."""
+
+    def experiments_of(self, agent: str) -> dict[str, Experiment]:
+        """The conditions and analyses that are asked of it."""
+        return {n: one for n, one in self.experiments.items() if one.entry and agent in one.agents}
+
+    def conditions_of(self, agent: str) -> list[Experiment]:
+        return [one for one in self.experiments_of(agent).values() if one.kind == "condition"]
+
+
+def check_study(file: StudyFile, preset: str) -> CheckedStudy:
+    """Raises the first mistake, with its file and line."""
+    study = file.study(preset)
+    import_path = list(dict.fromkeys([str(file.path.parent), "."]))
+    extend_import_path(import_path)
+    with file.locating(preset), blaming_users_code():
+        study = canonical(study)
+        check_size(study)
+        check_inputs(study.inputs)
+        tasks = Tasks(study)
+        subjects = {
+            name: check_subject(study, subject, tasks) for name, subject in study.subjects().items()
+        }
+        experiments = check_experiments(study, subjects, tasks)
+        check_statements(study, subjects, experiments)
+    warnings = {}
+    for name, checked in subjects.items():
+        if checked.warning:
+            keys = ("agents", checked.subject.base, "window")
+            warnings[name] = str(
+                FileError(file.path, *file.locate(SettingError(keys, checked.warning), preset))
+            )
+    return CheckedStudy(
+        file.name,
+        preset,
+        study,
+        subjects,
+        experiments,
+        import_path,
+        standing(file, preset),
+        warnings,
+    )

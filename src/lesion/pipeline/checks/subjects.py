@@ -1,0 +1,135 @@
+"""Checks a study's task and agents, and finds each agent's runs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lesion.agents.base import STATE
+from lesion.agents.config import NetworkConfig
+from lesion.builtin import TASKS
+from lesion.errors import Keys, LesionError, SettingError, described, unknown
+from lesion.experiments.abilities import Abilities
+from lesion.pipeline.checks.limits import check_options
+from lesion.pipeline.checks.outside import Files, Origin, check_outside
+from lesion.study.fields import blame
+from lesion.study.metrics import STANDARD
+from lesion.study.model import Study, Subject
+from lesion.study.task import TaskSettings
+from lesion.tasks.base import Task
+from lesion.tasks.labels import LabelsFailed
+from lesion.tasks.make import make_task
+from lesion.tasks.spaces import flat_size
+
+
+class Tasks:
+    """Opens each form of a study's task once."""
+
+    def __init__(self, study: Study) -> None:
+        self._opened: dict[str, Task] = {}
+        self.base = self.open(study.task, ("task", "options"))
+        _check_metrics(study.task, self.base)
+
+    def open(self, settings: TaskSettings, options_at: Keys) -> Task:
+        """`options_at` is where the options that may be wrong stand in the study."""
+        key = repr(settings)
+        if key not in self._opened:
+            try:
+                check_options(settings.options if settings.id in TASKS else {}, ("options",))
+                task = self._opened[key] = make_task(settings)
+                _try_out(task, "options" if settings.options else "id")
+            except SettingError as error:
+                in_options = error.keys[:1] == ("options",)
+                keys = (*options_at, *error.keys[1:]) if in_options else ("task", *error.keys)
+                raise SettingError(keys, error.cause) from None
+        return self._opened[key]
+
+    def check_change(self, settings: TaskSettings, options: dict[str, Any], keys: Keys) -> None:
+        """An agent meets the changed task without retraining, so its spaces must stay."""
+        before, after = self.open(settings, keys), self.open(settings.changed(options), keys)
+        shapes = [
+            (flat_size(task.observation_space), task.actions.space) for task in (before, after)
+        ]
+        if shapes[0] != shapes[1]:
+            cause = "this changes the task's observations or actions, so it needs a variant."
+            raise SettingError(keys, cause)
+
+
+@dataclass(frozen=True)
+class CheckedSubject:
+    subject: Subject
+    runs: dict[int, Files]
+    """Each run's seed, with its files if it is loaded."""
+    abilities: Abilities
+    reach: int | None
+    """The length of its window, if its memory is one."""
+    cue_distance: int | None
+    cues: list[str]
+
+    @property
+    def warning(self) -> str | None:
+        if not (self.reach and self.cue_distance and self.reach < self.cue_distance):
+            return None
+        return (
+            f"a window of {self.reach} steps is too short to hold the cue, which can lie "
+            f"{self.cue_distance} steps before the decision."
+        )
+
+
+def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubject:
+    agent = subject.agent
+    task = tasks.open(subject.task, ("variants", subject.variant, "task"))
+    if agent.trained:
+        owner = ("agents", subject.base) if "task" in agent.training else ()
+        tasks.check_change(subject.task, subject.training.task, (*owner, "training", "task"))
+        varied = study.variants[subject.variant].task if subject.variant else {}
+        for key in varied.keys() & subject.training.task.keys():
+            cause = "the variants set this option too, and would all be trained alike."
+            raise SettingError((*owner, "training", "task", key), cause)
+    with blame("agents", subject.base):
+        if agent.trained:
+            runs: dict[int, Files] = {seed: {} for seed in study.seeds}
+            origin = Origin(runs, [NetworkConfig.of(agent, task)])
+        else:
+            origin = check_outside(agent, task)
+    configs = origin.configs
+    sites = _sites(configs[0]) if configs else (STATE,) * origin.stateful
+    if STATE not in sites and task.observed_history.stacks:
+        sites = (STATE, *sites)
+    abilities = Abilities(sites, bool(task.cues))
+    reach = configs[0].declaration().reach if configs else None
+    return CheckedSubject(
+        subject,
+        origin.runs,
+        abilities,
+        reach,
+        task.cue_distance,
+        [str(cue) for cue in task.cues],
+    )
+
+
+def _try_out(task: Task, key: str) -> None:
+    """Some mistakes show only when an episode is laid out."""
+    try:
+        task.numbers(task.start(np.arange(2), [None] * 2).observe().observation)
+    except LesionError as error:
+        with blame("labels" if isinstance(error, LabelsFailed) else key):
+            raise
+    except Exception as error:
+        raise SettingError(
+            (key,),
+            f"an episode could not be started: {described(error)}. "
+            "reset(seed=…, options=…) should return an observation from its space, and a dict.",
+        ) from error
+
+
+def _check_metrics(settings: TaskSettings, task: Task) -> None:
+    for name in settings.metrics:
+        if name in STANDARD:
+            raise SettingError(("task", "metrics"), f"the name '{name}' is taken by lesion's own.")
+        if task.metrics is not None and name not in task.metrics:
+            raise SettingError(("task", "metrics"), unknown("metric", name, task.metrics))
+
+
+def _sites(config: NetworkConfig) -> tuple[str, ...]:
+    return (*[STATE] * config.declaration().stateful, *config.sites())

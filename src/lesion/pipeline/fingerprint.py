@@ -1,0 +1,65 @@
+"""The fingerprint of a Python file: the hash of its syntax tree.
+
+Comments, docstrings and layout do not count. Receipts of every format hold these, so it may
+never change.
+"""
+
+import ast
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lesion.files import SCRATCH, content_hash, write_atomically
+
+_MEMO = SCRATCH / "fingerprints.json"
+
+
+class Fingerprints:
+    """Parsing would take most of a short job's time, so a run keeps what it has found."""
+
+    def __init__(self) -> None:
+        self._memo, self._known = _MEMO.absolute(), dict[str, str]()
+        with suppress(OSError, ValueError):
+            self._known = json.loads(self._memo.read_bytes())
+        self._saved = len(self._known)
+
+    def of(self, path: Path) -> str:
+        content = path.read_bytes()
+        key = content_hash(content)
+        if key not in self._known:
+            try:
+                self._known[key] = content_hash(_canonical(ast.parse(content)).encode())
+            except (SyntaxError, ValueError, RecursionError):  # then every byte counts
+                self._known[key] = key
+        return self._known[key]
+
+    def save(self) -> None:
+        if len(self._known) > self._saved:
+            with suppress(OSError):  # it only saves time
+                write_atomically(self._memo, json.dumps(self._known).encode())
+
+
+def _canonical(node: Any) -> str:
+    """Like `ast.dump`, but equal across Python versions, which add empty fields."""
+    if isinstance(node, ast.Constant):
+        return repr(node.value)
+    if isinstance(node, list):
+        return "[" + ",".join(_canonical(item) for item in node if not _is_idle_text(item)) + "]"
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = dict(ast.iter_fields(node))
+    if isinstance(node, ast.JoinedStr):  # 3.12 leaves empty pieces in f-strings
+        fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    texts = {name: _canonical(value) for name, value in fields.items() if value is not None}
+    inside = ",".join(f"{name}={text}" for name, text in sorted(texts.items()) if text != "[]")
+    return f"{type(node).__name__}({inside})"
+
+
+def _is_idle_text(node: Any) -> bool:
+    """A docstring of any kind: a string that stands alone as a statement."""
+    return (
+        isinstance(node, ast.Expr)
+        and isinstance(node.value, ast.Constant)
+        and isinstance(node.value.value, str)
+    )

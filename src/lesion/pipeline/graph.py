@@ -1,0 +1,116 @@
+"""The graph of jobs, and which of them are current."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+
+from lesion.files import content_hash, json_bytes
+from lesion.pipeline.job import Job
+from lesion.pipeline.receipts import Difference, differences
+from lesion.pipeline.rules import rules
+from lesion.pipeline.specs import Spec
+from lesion.pipeline.usage import Hashes
+
+Wildcards = Mapping[str, str]
+_WILDCARD = re.compile(r"\{(\w+)\}")
+_NAMING = ("preset", "study", "split", "agent", "run", "experiment")
+
+
+def label(rule: str, wildcards: Wildcards) -> str:
+    return f"{rule} {'/'.join(wildcards[key] for key in _NAMING if key in wildcards)}"
+
+
+class Graph:
+    """Jobs are added in order, each after those that it reads from."""
+
+    def __init__(self) -> None:
+        self.jobs: dict[str, Job] = {}
+        self.hashes = Hashes()
+        self._producers: dict[str, Job] = {}
+        self._under: dict[str, list[str]] = defaultdict(list)
+        self._current: dict[str, bool] = {}
+
+    def add(
+        self,
+        rule: str,
+        wildcards: Wildcards,
+        spec: Spec,
+        outside: Mapping[str, str] | None = None,
+        *,
+        studies: Iterable[str] = (),
+        import_path: Iterable[str] = (),
+        device: str = "cpu",
+    ) -> Job:
+        """`outside` names the inputs that no job makes. A job of no one study makes an output that
+        has that wildcard for each of the `studies`."""
+        declared, inputs, outputs = rules()[rule], dict[str, str](), dict[str, str]()
+        for name, pattern in declared.inputs.items():
+            inputs |= {f"{key}{name}": path for key, path in self.made(pattern, wildcards).items()}
+        for name, pattern in declared.outputs.items():
+            if "{study}" in (path := _filled(pattern, wildcards)):
+                outputs |= {f"{one}/{name}": _filled(path, {"study": one}) for one in studies}
+            else:
+                outputs[name] = path
+        job = Job(
+            rule,
+            label(rule, wildcards).partition(" ")[2],
+            spec.settings(),
+            {**inputs, **(outside or {})},
+            outputs,
+            _filled(declared.receipt, wildcards),
+            list(import_path),
+            device,
+        )
+        self.jobs[job.label] = job
+        for path in (job.receipt, *outputs.values()):
+            self._producers[path] = job
+            for folder in PurePosixPath(path).parents:
+                self._under[str(folder)].append(path)
+        return job
+
+    def made(self, pattern: str, wildcards: Wildcards) -> dict[str, str]:
+        """The paths of that pattern which some job makes, by the values of its other wildcards,
+        each followed by a slash."""
+        path = _filled(pattern, wildcards)
+        start, *rest = _WILDCARD.split(path)
+        if not rest:
+            return {"": path} if path in self._producers else {}
+        regex = re.compile("([^/]+)".join(map(re.escape, [start, *rest[1::2]])))
+        found = map(regex.fullmatch, self._under[start.rpartition("/")[0]])
+        return {"/".join([*match.groups(), ""]): match[0] for match in found if match}
+
+    def producer(self, path: str) -> Job | None:
+        return self._producers.get(path)
+
+    def before(self, job: Job) -> list[Job]:
+        found = filter(None, map(self.producer, job.inputs.values()))
+        return list({earlier.label: earlier for earlier in found}.values())
+
+    def differences(self, job: Job) -> list[Difference]:
+        """Between the job and its receipt. A split counts as it will be written."""
+        return differences(job, self.hashes, self.splits_of(job))
+
+    def splits_of(self, job: Job) -> dict[str, str]:
+        """The hashes of the splits that it reads, which are known before they are written."""
+        splits = (one for one in self.before(job) if one.rule == "split")
+        return {one.outputs["split"]: content_hash(json_bytes(one.settings)) for one in splits}
+
+    def is_current(self, job: Job) -> bool:
+        """Its receipt matches, and so do those of all jobs before it. Training outlasts a split
+        that is only written again."""
+        if job.label not in self._current:
+            upstream = job.rule == "train" or all(map(self.is_current, self.before(job)))
+            self._current[job.label] = upstream and not self.differences(job)
+        return self._current[job.label]
+
+    def rule_edges(self) -> dict[str, list[str]]:
+        """For each rule, the rules that it reads from."""
+        edges: dict[str, dict[str, None]] = {}
+        for job in self.jobs.values():
+            edges.setdefault(job.rule, {}).update({one.rule: None for one in self.before(job)})
+        return {rule: list(earlier) for rule, earlier in edges.items()}
+
+
+def _filled(pattern: str, wildcards: Wildcards) -> str:
+    return _WILDCARD.sub(lambda match: wildcards.get(match[1], match[0]), pattern)

@@ -1,0 +1,127 @@
+"""`lesion keep`: checks that finished training still reproduces, and carries it over."""
+
+import csv
+from pathlib import Path
+from shutil import copyfile
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from lesion.errors import LesionError
+from lesion.files import NEWEST_FORMAT, SCRATCH, data_hash, write_json
+from lesion.pipeline.job import Job
+from lesion.pipeline.launch.job import prepare, recorder_for
+from lesion.pipeline.plan import Plan
+from lesion.pipeline.receipts import Kept, Receipt
+from lesion.pipeline.retraining import Retraining
+from lesion.pipeline.specs import SplitSpec, TrainSpec
+from lesion.pipeline.usage import MISSING, Used, changed_uses, is_lesions
+from lesion.training.selection import RunSummary
+
+_NOT_TRAINING = tuple(
+    f"lesion.pipeline.{name}" for name in ("checks", "keeping", "plan", "retraining")
+)
+
+
+def keepable(plan: Plan) -> dict[str, Receipt]:
+    """For each stale training, by its label, the receipt of a run that could stand for it."""
+    retraining, graph = Retraining(plan.graph, plan.preset), plan.graph
+    stale = [j for j in graph.jobs.values() if j.rule == "train" and not graph.is_current(j)]
+    return {job.label: source for job in stale if (source := retraining.source(job))}
+
+
+def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
+    """What the job would use today. Raises unless the source's checkpoints get their validation
+    scores again, and its first update plays the episodes that it did."""
+    prepare(job)
+    recorder, folder = recorder_for(job), Path(next(iter(source.outputs))).parent
+    seeds = {one.name: one.seeds for one in (SplitSpec(**split.settings) for split in splits)}
+    with recorder.recording(job.settings.get("inputs", [])), TemporaryDirectory() as scratch:
+        # Imported here, so that they are recorded as they are for a training.
+        from lesion.agents.loaders.checkpoint import open_checkpoint
+        from lesion.pipeline.steps.train import make_run
+
+        run = make_run(
+            TrainSpec(**job.settings), seeds["train"], seeds["validation"], Path(scratch)
+        )
+        for one in RunSummary.load(folder / "run.json").validation:
+            path = folder / one.file
+            agent = open_checkpoint(path, path.read_bytes(), run.config.task)
+            for name, now in run.config.validate(agent, run.seed).by_name().items():
+                _compare(f"at step {one.steps:,} its validation {name}", one.by_name()[name], now)
+            if not one.steps:
+                run.network.load_state_dict(agent.network.state_dict())
+        # Scores of 0 and 1 would reproduce on many another task. A GPU samples otherwise.
+        first = next(csv.DictReader((folder / "curve.csv").read_text().splitlines()), None)
+        if first and source.device != "cuda":
+            run.update()
+            for name in (name for name in ("steps", "return") if name in first):
+                _compare(
+                    f"in its first update the {name}",
+                    float(first[name]),
+                    run.progress.curve[0][name],
+                )
+    _check_moved(source, recorder.uses(), declared="inputs" in job.settings)
+    # Later training episodes may use what these did not.
+    recorder.add(
+        (key for key in source.code if not is_lesions(key)),
+        (key for key in source.files if not key.endswith("/**")),
+    )
+    # Of lesion's modules, a training imports none that plans or keeps.
+    used = recorder.uses()
+    return Used({k: v for k, v in used.code.items() if not k.startswith(_NOT_TRAINING)}, used.files)
+
+
+def _compare(what: str, was: float | None, now: float | None) -> None:
+    if (was is None) != (now is None) or not np.isclose(was or 0, now or 0, atol=1e-9):
+        raise LesionError(f"{what} was {was}, and is {now}.")
+
+
+def _check_moved(source: Receipt, used: Used, declared: bool) -> None:
+    """A data file that has moved out of sight could be edited there unnoticed."""
+    for key, was in source.files.items():
+        is_file = was != MISSING and Path(key).name not in ("?", "*", "**")
+        if is_file and not (declared or Path(key).exists() or was in used.files.values()):
+            raise LesionError(
+                f"its training read {key}, which is gone. Name its new place under `inputs`."
+            )
+
+
+def carry_over(plan: Plan, kept: list[tuple[Job, Receipt, Used]]) -> None:
+    """Gives each job its source's files and a receipt. Sources are copied aside first, since two
+    agents may have swapped names. Versions and device stay those of the training."""
+    with TemporaryDirectory(dir=SCRATCH) as scratch:
+        for job, source, _ in kept:
+            for path, digest in source.outputs.items():
+                if job.label != source.job:
+                    copyfile(path, Path(scratch, digest))
+        for job, source, used in kept:
+            _take_over(plan, job, source, used, Path(scratch))
+
+
+def _take_over(plan: Plan, job: Job, source: Receipt, used: Used, copies: Path) -> None:
+    """The receipt comes last, so an interruption leaves the job stale."""
+    folder = Path(job.outputs["run"])
+    folder.mkdir(parents=True, exist_ok=True)
+    outputs = {(folder / Path(path).name).as_posix(): sha for path, sha in source.outputs.items()}
+    if job.label != source.job:
+        for target, digest in outputs.items():
+            copyfile(copies / digest, target)
+    for path in folder.glob("step-*.safetensors"):  # of an earlier training under this name
+        if path.as_posix() not in outputs:
+            path.unlink()
+    for split in plan.graph.before(job):  # Snakemake starts any job whose input is missing
+        if not (path := Path(split.outputs["split"])).exists():
+            write_json(path, split.settings)
+    earlier, hashes = source.kept or Kept(source=source.name, changed=[]), plan.graph.hashes
+    changed = changed_uses(Used(source.code, source.files), hashes, job.import_path, training=True)
+    now = {
+        "job": job.label,
+        "settings": data_hash(job.settings),
+        "inputs": plan.graph.splits_of(job),
+        **used._asdict(),
+        "outputs": outputs,
+        "study": job.settings,
+        "kept": Kept(source=earlier.source, changed=sorted({*earlier.changed, *changed})),
+    }
+    source.model_copy(update=now).save(Path(job.receipt), NEWEST_FORMAT)

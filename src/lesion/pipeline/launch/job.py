@@ -1,0 +1,146 @@
+"""Runs one job: takes its lock, calls its step, and publishes the outputs."""
+
+import io
+import os
+import resource
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import BinaryIO
+
+from lesion.errors import LesionError, described
+from lesion.files import storage_errors
+from lesion.parts import extend_import_path
+from lesion.pipeline.job import Context, Job
+from lesion.pipeline.launch.machine import keep_freed_memory, use_device
+from lesion.pipeline.receipts import receipt_matches
+from lesion.pipeline.usage import UsageRecorder
+from lesion.pipeline.workspace import Workspace, exclusively, forced_marker
+
+_SECONDS_BETWEEN_UPDATES = 3
+# By name, so that a job imports, and depends on, only the code of its own step.
+_STEPS = {
+    "split": "locks:write_split",
+    "train": "train:train",
+    "hash": "locks:hash_checkpoints",
+    "select": "locks:select_checkpoint",
+    "gather": "locks:gather_locks",
+    "control": "experiments:control",
+    "experiment": "experiments:experiment",
+    "audit": "experiments:audit",
+    "collect": "collect:collect",
+    "statistics": "statistics:statistics",
+    "claims": "statistics:claims",
+    "figures": "figures:figures",
+    "replay": "replay:replay",
+    "pdf": "pdf:pdf",
+}
+
+
+class JobLogger:
+    """Writes everything to the job's log, and shows progress on the terminal now and then."""
+
+    def __init__(self, job: Job, log: BinaryIO) -> None:
+        self._job, self._log = job, log
+        self._started = self._shown = time.monotonic()
+
+    def say(self, text: str) -> None:
+        self.record(text)
+        self._shown = time.monotonic()
+        try:
+            sys.stderr.write(f"{self._job.label}: {text}\n")  # one write, so lines do not mingle
+        except OSError:  # the terminal is gone, but the work is worth finishing
+            sys.stderr = io.StringIO()
+
+    def tell(self, text: str) -> None:
+        due = time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES
+        (self.say if due else self.record)(text)
+
+    def record(self, text: str) -> None:
+        with suppress(OSError):  # a full disk is the job's to report
+            self._log.write(f"{time.monotonic() - self._started:7.1f} s  {text}\n".encode())
+
+
+def _run_job(job: Job, logger: JobLogger) -> None:
+    with exclusively(job, lambda: logger.say("waiting for an earlier copy of this job")):
+        prepare(job)
+        if not forced_marker(job).exists() and receipt_matches(job):
+            logger.say("already current")
+            return
+        job = replace(job, device=use_device(job.device))
+        workspace = Workspace(job)
+        if workspace.recover():
+            logger.say("done (by an earlier copy of this job)")
+            return
+        inputs = {name: Path(path) for name, path in job.inputs.items()}
+        outputs = {name: workspace.output(name) for name in job.outputs}
+        recorder = recorder_for(job, workspace.journal)
+        with recorder.recording(job.settings.get("inputs", [])):
+            step = _step(job)
+            logger.record(f"started ({time.process_time():.2f} s of CPU)")
+            step(Context(job.settings, inputs, outputs, logger.tell))
+        workspace.publish(recorder.uses())
+        forced_marker(job).unlink(missing_ok=True)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+        logger.say(f"done ({time.process_time():.1f} s of CPU, {megabytes:,.0f} MB)")
+
+
+def prepare(job: Job) -> None:
+    extend_import_path(job.import_path)
+    keep_freed_memory()
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame draws, but needs no screen
+        os.environ.setdefault(driver, "dummy")
+
+
+def recorder_for(job: Job, journal: Path | None = None) -> UsageRecorder:
+    """The workflow's own files are the job's inputs, or are reached through their hashes."""
+    preset = job.name.partition("/")[0]
+    own = [f"{top}/{preset}" for top in ("results", "reports", "logs")]
+    return UsageRecorder([*own, *job.inputs.values()], journal)
+
+
+def main(job: Job, log_path: str) -> int:
+    """Returns the exit status."""
+    with Path(log_path).open("wb", buffering=0) as log:
+        logger = JobLogger(job, log)
+        try:
+            with storage_errors():
+                _run_job(job, logger)
+        except KeyboardInterrupt:
+            return 130
+        except LesionError as error:
+            logger.say(f"error: {error}")
+            return 1
+        except (Exception, SystemExit) as error:  # whatever its code, an exit is no result
+            logger.record(traceback.format_exc())
+            logger.say(f"error: {described(error)}; the traceback is in {log_path}.")
+            return 1
+    return 0
+
+
+def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
+    """Runs a job's step in this process, with no locks or receipt, and returns its outputs.
+
+    The job's `results/` and `reports/` lie in these folders instead.
+    """
+    inputs = {name: _moved(path, read_from) for name, path in job.inputs.items()}
+    outputs = {name: _moved(path, write_to) for name, path in job.outputs.items()}
+    for path in outputs.values():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    _step(job)(Context(job.settings, inputs, outputs))
+    return outputs
+
+
+def _step(job: Job) -> Callable[[Context], None]:
+    module, _, name = _STEPS[job.rule].partition(":")
+    return getattr(import_module(f"lesion.pipeline.steps.{module}"), name)
+
+
+def _moved(path: str, root: Path) -> Path:
+    return root / path if path.startswith(("results/", "reports/")) else Path(path)

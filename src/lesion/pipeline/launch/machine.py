@@ -1,0 +1,58 @@
+"""Readies the process for a job: its memory allocator, and the device of its networks."""
+
+import ctypes
+import fcntl
+import itertools
+import os
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+
+from lesion.errors import LesionError
+from lesion.files import SCRATCH
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
+
+
+def keep_freed_memory() -> None:
+    """Or each large tensor gets fresh pages from the kernel, a tenth of a small network's time."""
+    with suppress(OSError, AttributeError):  # not glibc
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_TRIM_THRESHOLD, 128 * 2**20)
+
+
+def use_device(wanted: str) -> str:
+    """Make `cpu`, `cuda` or `auto` torch's default device, and return the one taken."""
+    if wanted == "cpu":
+        return wanted
+    import torch
+
+    if not torch.cuda.is_available():
+        if wanted == "auto":
+            return "cpu"
+        raise LesionError(f"device is cuda, but torch {torch.__version__} finds no GPU here.")
+    torch.set_default_device(f"cuda:{claim_gpu(torch.cuda.device_count())}")
+    return "cuda"
+
+
+def claim_gpu(count: int) -> int:
+    """The first of the least shared. The claim is a lock, held until this process ends."""
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    for slot in itertools.count():
+        lock = os.open(SCRATCH / f"gpu-{socket.gethostname()}-{slot}", os.O_CREAT | os.O_WRONLY)
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        os.close(lock)
+    return slot % count
+
+
+@cache
+def gpu_count() -> int:
+    """Asked in another process, which spares the workflow's own a driver's threads."""
+    code = "import torch; print(torch.cuda.device_count())"
+    answer = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
+    return int(answer.stdout.split()[-1]) if answer.returncode == 0 else 0

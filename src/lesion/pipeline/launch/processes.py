@@ -1,0 +1,111 @@
+"""Starts the processes in which jobs run, set up so that they give the same bytes."""
+
+import atexit
+import multiprocessing
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing import forkserver
+from pathlib import Path
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+import numpy as np
+
+from lesion.errors import LesionError, blaming_users_code
+
+# Sums split over threads round differently, and results must not depend on `--cores`.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+Result = TypeVar("Result")
+
+
+def job_environment(pin_instructions: bool) -> dict[str, str]:
+    """To be set before Python starts. The hash seed fixes the order of a set of strings."""
+    variables = {**_ONE_THREAD, "PYTHONHASHSEED": "0"}
+    # NumPy's names for these depend on its version, so it is asked for them.
+    simd = np.show_config(mode="dicts")["SIMD Extensions"]
+    found = [*simd.get("baseline", []), *simd.get("found", [])]
+    if not pin_instructions or not {"AVX2", "X86_V3"} & set(found):
+        return variables
+    optional = [*simd.get("found", []), *simd.get("not found", [])]
+    wider = sorted(name for name in optional if name.startswith(("AVX512", "X86_V4")))
+    return {**variables, **_AVX2, "NPY_DISABLE_CPU_FEATURES": " ".join(wider)}
+
+
+def start_server(local: bool, environment: dict[str, str]) -> None:
+    """The server lives as long as this process. Without one, each job starts its own process."""
+    os.environ.pop("LESION_SERVER", None)
+    # Elsewhere, system libraries do not survive a fork.
+    if not local or sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
+        return
+    folder = tempfile.mkdtemp(prefix="lesion-")  # only this user can reach a socket in it
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    address = str(Path(folder, "server"))
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            listener.bind(address)
+        except OSError:  # such as a path too long for a socket
+            return
+        listener.listen(socket.SOMAXCONN)
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "lesion.pipeline.launch.server",
+            str(listener.fileno()),
+        ]
+        server = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env={**os.environ, **environment},
+        )
+    os.environ["LESION_SERVER"] = address
+    atexit.register(_end, server)
+
+
+def _end(server: subprocess.Popen[bytes]) -> None:
+    """Waited for, so that its CPU time counts as the workflow's."""
+    server.kill()
+    server.wait()
+
+
+def start_pinned(pin_instructions: bool) -> None:
+    """Starts the process that the others are forked from, unless it is running."""
+    forkserver.set_forkserver_preload(["torch"])
+    with patch.dict(os.environ, job_environment(pin_instructions), PYTHONDONTWRITEBYTECODE="1"):
+        forkserver.ensure_running()
+
+
+def run_pinned(pin_instructions: bool, function: Callable[..., Result], *arguments: Any) -> Result:
+    start_pinned(pin_instructions)
+    return run_started(function, *arguments)
+
+
+def run_started(function: Callable[..., Result], *arguments: Any) -> Result:
+    """After `start_pinned`; it may be called from several threads."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        try:
+            return pool.submit(_call, function, *arguments).result()
+        except BrokenProcessPool:
+            raise LesionError("the process that played the episodes was killed.") from None
+
+
+def _call(function: Callable[..., Result], *arguments: Any) -> Result:
+    try:
+        with blaming_users_code():
+            return function(*arguments)
+    except LesionError as error:  # a subclass may not survive pickling
+        raise LesionError(str(error)) from None

@@ -1,0 +1,94 @@
+"""Forks each job from one process that has imported the heavy libraries already.
+
+Importing torch or scikit-learn takes longer than most jobs. Only libraries are
+shared: a job's own code is imported after the fork, so jobs cannot affect one
+another. The server ends when its standard input, held by Snakemake, closes.
+"""
+
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from lesion.pipeline.job import Job
+from lesion.pipeline.launch.job import main
+
+# By rule: libraries that are slow to import, and start no thread that a forked child would miss.
+_COMMON = ("gymnasium", "scipy.special", "pydantic.main", "pydantic.fields")
+_PROBING = ("sklearn.linear_model", "sklearn.ensemble", "sklearn.kernel_ridge", "pandas")
+_STATISTICS = ("pandas", "statsmodels.stats.proportion", "statsmodels.stats.weightstats")
+_DRAWING = ("matplotlib.figure", *_STATISTICS)
+_SHARED = {
+    "train": ("torch",),
+    "control": ("torch", *_PROBING),
+    "experiment": ("torch", *_PROBING),
+    "audit": _PROBING,
+    "statistics": _STATISTICS,
+    "claims": _STATISTICS,
+    "figures": _DRAWING,
+    "replay": ("torch", *_DRAWING),
+    "pdf": _DRAWING,
+}
+
+
+def serve(listener: socket.socket) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps finished jobs
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        connection, _ = listener.accept()
+        with connection, suppress(OSError, ValueError):  # a client that was killed meanwhile
+            _, streams, _, _ = socket.recv_fds(connection, 1, 2)
+            try:
+                spec_file, log, environment = json.loads(connection.makefile("rb").readline())
+                job = Job.from_json(Path(spec_file).read_bytes())
+                _warm_up(job)
+                if os.fork() == 0:
+                    listener.close()
+                    _become(job, log, environment, streams, connection)
+            finally:
+                for stream in streams:
+                    os.close(stream)
+
+
+def _warm_up(job: Job) -> None:
+    for name in (*_COMMON, *_SHARED.get(job.rule, ())):
+        with suppress(Exception):  # the job's to report
+            importlib.import_module(name)
+    gc.freeze()  # or each child's collector would copy every page
+
+
+def _become(
+    job: Job, log: str, environment: dict[str, str], streams: list[int], connection: socket.socket
+) -> None:
+    try:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for target, stream in enumerate(streams, start=1):
+            os.dup2(stream, target)
+        os.environ.update(environment)
+        threading.Thread(target=_end_with_client, args=(connection,), daemon=True).start()
+        status = main(job, log)
+        with suppress(OSError):
+            sys.stdout.flush()
+        connection.send(bytes([status]))
+    finally:
+        os._exit(0)
+
+
+def _end_with_client(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.recv(1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    serve(socket.socket(fileno=int(sys.argv[1])))
+    os._exit(0)  # nothing to save, and unloading torch is slow

@@ -1,0 +1,207 @@
+"""Lists a project's jobs. Each gets only the settings that can change its outputs."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from lesion.errors import SettingError, unknown
+from lesion.pipeline.checks.study import CheckedStudy, check_study
+from lesion.pipeline.checks.subjects import CheckedSubject
+from lesion.pipeline.graph import Graph
+from lesion.pipeline.job import Job
+from lesion.pipeline.rules import rules
+from lesion.pipeline.specs import (
+    AuditSpec,
+    ClaimsSpec,
+    CollectSpec,
+    PdfSpec,
+    ReplaySpec,
+    RunSpec,
+    SelectSpec,
+    Spec,
+    SplitSpec,
+    StatisticsSpec,
+    TrainSpec,
+    sorted_keys,
+)
+from lesion.study.conditions import Analysis, Condition
+from lesion.study.config import Project
+from lesion.study.file import StudyFile
+from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX
+from lesion.study.task import TaskSettings
+
+
+class StudyJobs:
+    """Adds the jobs of one study to a graph, from its splits to its figures."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        checked: CheckedStudy,
+        device: str | None = None,
+        fonts: Sequence[str] = (),
+    ) -> None:
+        self._device = device or checked.study.device
+        self.fonts = {f"font/{i}": path for i, path in enumerate(fonts)}
+        self.checked, self._graph, self._study = checked, graph, checked.study
+        self.name = f"{checked.preset}/{checked.name}"
+        self._inputs = sorted(self._study.inputs)
+        self._sampled = self._study.evaluation.actions == "sampled"
+        self.splits = {
+            name: self._add("split", SplitSpec(name=name, start=start, stop=stop), split=name)
+            for name, (start, stop) in self._study.splits
+        }
+        self.training: dict[str, Job] = {}
+        self.controls: dict[str, Job] = {}
+        """By run, such as `gru/0`."""
+        self.playing: list[Job] = []
+        """The controls and the experiments."""
+        self._runs: dict[str, RunSpec] = {}
+        for subject in checked.subjects.values():
+            for seed in subject.runs:
+                self._add_run(subject, seed)
+        self.selection = self._add("gather", Spec())
+        self._add("audit", self._audit())
+        self.statistics = self._add("statistics", self._statistics())
+        self.claims = self._add("claims", self._claims())
+        self.figures = self._add("figures", Spec(), self.fonts)
+        ours = all(run.adapter is None for run in self._runs.values())
+        self.replay = self._add(
+            "replay", self._replay(), self.fonts, self._device if ours else "cpu"
+        )
+
+    def _add(
+        self,
+        rule: str,
+        spec: Spec,
+        outside: Mapping[str, str] | None = None,
+        device: str = "cpu",
+        **wildcards: str,
+    ) -> Job:
+        wildcards |= {"preset": self.checked.preset, "study": self.checked.name}
+        return self._graph.add(
+            rule, wildcards, spec, outside, import_path=self.checked.import_path, device=device
+        )
+
+    def _add_run(self, checked: CheckedSubject, seed: int) -> None:
+        agent, name = checked.subject.agent, f"{checked.subject.name}/{seed}"
+        add = partial(self._add, agent=checked.subject.name, run=str(seed))
+        if agent.trained:
+            self.training[name] = add("train", self._training(checked, seed), device=self._device)
+        add("hash", Spec(), checked.runs[seed])
+        add("select", SelectSpec(selection=self._study.selection if agent.trained else None))
+
+        spec = self._runs[name] = self._testing(checked, seed)
+        names = [*spec.conditions, *spec.analyses]
+        battery = [one for one in names if one.startswith(RESERVED_PREFIX)]
+        device = "cpu" if agent.adapter else self._device  # an adapter picks its own
+        self.controls[name] = add("control", spec.only(battery), device=device)
+        self.playing.append(self.controls[name])
+        for one in (one for one in names if one not in battery):
+            self.playing.append(add("experiment", spec.only([one]), device=device, experiment=one))
+        add("collect", CollectSpec(order=names))
+
+    def _training(self, checked: CheckedSubject, seed: int) -> TrainSpec:
+        subject = checked.subject
+        return TrainSpec(
+            seed=seed,
+            task=subject.task.changed(subject.training.task),
+            agent=subject.agent,
+            match=self._study.agents[subject.agent.match] if subject.agent.match else None,
+            times=subject.agent.times,
+            training=subject.training,
+            sampled=self._sampled,
+            inputs=self._inputs,
+        )
+
+    def _testing(self, checked: CheckedSubject, seed: int) -> RunSpec:
+        subject = checked.subject
+        entries = {n: one.entry for n, one in self.checked.experiments_of(subject.name).items()}
+        return RunSpec(
+            seed=seed,
+            task=_in_order(subject.task),
+            reach=checked.reach,
+            adapter=subject.agent.adapter,
+            options=sorted_keys(subject.agent.options),
+            sampled=self._sampled,
+            inputs=self._inputs,
+            conditions={n: one for n, one in entries.items() if isinstance(one, Condition)},
+            analyses={n: one for n, one in entries.items() if isinstance(one, Analysis)},
+        )
+
+    def _audit(self) -> AuditSpec:
+        return AuditSpec(
+            tasks={name: _in_order(task) for name, task in self._study.tasks().items()},
+            training=sorted_keys(self._study.training.task),
+            trains=bool(self.training),
+            inputs=self._inputs,
+        )
+
+    def _statistics(self) -> StatisticsSpec:
+        subjects = {name: one.subject for name, one in self.checked.subjects.items()}
+        return StatisticsSpec(
+            runs=list(self.controls),
+            variants={name: one.variant for name, one in subjects.items()},
+            sources={name: one.source() for name, one in self.checked.experiments.items()},
+            margin=self._study.verdicts.margin,
+            aimless=[name for name, one in subjects.items() if one.agent.adapter == RANDOM_POLICY],
+        )
+
+    def _claims(self) -> ClaimsSpec:
+        return ClaimsSpec(
+            claims=self._study.claims,
+            published=self._study.published,
+            trained=[name for name, s in self.checked.subjects.items() if s.subject.agent.trained],
+            registered=self.checked.standing.registered,
+        )
+
+    def _replay(self) -> ReplaySpec:
+        edits = [
+            name
+            for name, experiment in self.checked.experiments.items()
+            if isinstance(experiment.entry, Condition)
+            and experiment.methods
+            and not name.startswith(RESERVED_PREFIX)
+        ]
+        return ReplaySpec(name=self.checked.name, runs=self._runs, edits=edits, inputs=self._inputs)
+
+
+def _in_order(task: TaskSettings) -> TaskSettings:
+    return task.model_copy(update={"options": sorted_keys(task.options)})
+
+
+class Plan:
+    def __init__(self, overrides: Mapping[str, object]) -> None:
+        project = Project(overrides)
+        self.preset, self.pin_instructions = project.preset, project.pin_instructions
+        study_files = [StudyFile(path) for path in project.paths]
+        for file in study_files:
+            if self.preset not in file.presets:
+                cause = unknown(f"preset for {file.path}:", self.preset, file.presets)
+                raise project.mistake(SettingError(("preset",), cause))
+        self.graph = Graph()
+        self.studies = [
+            StudyJobs(self.graph, check_study(file, self.preset), project.device, project.fonts)
+            for file in study_files
+        ]
+        self.whole = project.whole
+        self.suffix = "" if project.whole else "-" + "+".join(file.name for file in study_files)
+        """Sets a subset's report apart from the whole one."""
+        self.pdf = self._pdf()
+
+    def _pdf(self) -> Job:
+        wildcards = {"preset": self.preset, "suffix": self.suffix}
+        read = (
+            p
+            for one in rules()["pdf"].inputs.values()
+            for p in self.graph.made(one, wildcards).values()
+        )
+        before = {job.rule: None for job in map(self.graph.producer, read) if job}
+        checked = [jobs.checked for jobs in self.studies]
+        spec = PdfSpec(
+            preset=self.preset,
+            studies={one.name: one.study for one in checked},
+            registrations={one.name: one.standing for one in checked},
+            rules={**self.graph.rule_edges(), "pdf": list(before), "report": ["pdf"]},
+        )
+        fonts, path = self.studies[0].fonts, checked[0].import_path
+        return self.graph.add("pdf", wildcards, spec, fonts, studies=spec.studies, import_path=path)

@@ -1,0 +1,1 @@
+"""Makes study folders: `lesion init` and `lesion examine`."""

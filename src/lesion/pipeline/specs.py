@@ -1,0 +1,158 @@
+"""Each rule's slice of the study: only what can change its job's outputs.
+
+A job's receipt holds its spec as `settings()` gives it. That of `train` may never change for an
+unchanged study, or an upgrade would retrain.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, field_serializer
+
+from lesion.agents.config import encoder_entry
+from lesion.agents.memory import MEMORIES
+from lesion.experiments.loading import AgentSource
+from lesion.experiments.records import Source
+from lesion.study.agents import AgentSettings
+from lesion.study.claims import Claim, Published, Standing
+from lesion.study.conditions import Analysis, Condition
+from lesion.study.model import Study
+from lesion.study.task import TaskSettings
+from lesion.study.training import Selection, Training
+
+
+class Spec(BaseModel, defer_build=True):
+    """As it stands, that of a job which depends on its input files alone."""
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump()
+
+
+class SplitSpec(Spec):
+    """A half-open range of episode seeds; also the content of its file."""
+
+    name: str
+    start: int
+    stop: int
+
+    @property
+    def seeds(self) -> range:
+        return range(self.start, self.stop)
+
+
+class SelectSpec(Spec):
+    """How a run's checkpoint is selected; None for an agent from outside."""
+
+    selection: Selection | None
+
+
+class TrainSpec(Spec):
+    """One training run. With `match`, the width gives `times` that agent's parameter count."""
+
+    seed: int
+    task: TaskSettings
+    agent: AgentSettings
+    match: AgentSettings | None
+    times: int | float
+    training: Training
+    sampled: bool
+    inputs: list[str] = []
+
+    @field_serializer("agent", "match")
+    def _architecture(self, agent: AgentSettings | None) -> Any:
+        if agent is None:
+            return None
+        own = {"memory": agent.memory, "encoder": encoder_entry(agent), "width": agent.width}
+        return own | MEMORIES.of(agent).model_dump()
+
+    def settings(self) -> dict[str, Any]:
+        settings = self.model_dump(exclude={"task": {"metrics"}, "training": {"task"}})
+        return sorted_keys({k: v for k, v in settings.items() if k != "inputs" or v})
+
+
+class RunSpec(Spec, AgentSource):
+    """Conditions and analyses to play on one run's locked checkpoint."""
+
+    seed: int
+    task: TaskSettings
+    reach: int | None
+    """The length of the agent's window, if its memory is one."""
+    inputs: list[str]
+    conditions: dict[str, Condition]
+    analyses: dict[str, Analysis]
+
+    def only(self, names: list[str]) -> Self:
+        """The same run, with just these of its conditions and analyses."""
+        sections: dict[str, Mapping[str, object]] = {
+            "conditions": self.conditions,
+            "analyses": self.analyses,
+        }
+        kept = {key: {n: e for n, e in own.items() if n in names} for key, own in sections.items()}
+        return self.model_copy(update=kept)
+
+
+class CollectSpec(Spec):
+    """The names of a run's experiments, in the study's order."""
+
+    order: list[str]
+
+
+class AuditSpec(Spec):
+    """The task under each variant, and the options that hold in `training` alone."""
+
+    tasks: dict[str, TaskSettings]
+    training: dict[str, Any]
+    trains: bool
+    inputs: list[str]
+
+
+class StatisticsSpec(Spec):
+    """A study's `runs`, each `agent/seed`, and each agent's variant."""
+
+    runs: list[str]
+    variants: dict[str, str]
+    sources: dict[str, Source]
+    margin: float
+    aimless: list[str]
+    """The agents that are the random policy."""
+
+
+class ClaimsSpec(Spec):
+    """A study's statements; which of its agents were trained here; which claims are registered."""
+
+    claims: dict[str, Claim]
+    published: dict[str, Published]
+    trained: list[str]
+    registered: list[str]
+
+
+class ReplaySpec(Spec):
+    """A study's runs by `agent/seed`, and its own `edits`, among which a replay picks."""
+
+    name: str
+    runs: dict[str, RunSpec]
+    edits: list[str]
+    inputs: list[str]
+
+
+class PdfSpec(Spec):
+    """The studies of a report, and for each rule those that it reads from."""
+
+    preset: str
+    studies: dict[str, Study]
+    registrations: dict[str, Standing]
+    rules: dict[str, list[str]]
+
+    @field_serializer("studies")
+    def _as_written(self, studies: dict[str, Study]) -> Any:
+        return {
+            name: study.model_dump(mode="json", exclude={"presets", "device"}, exclude_unset=True)
+            for name, study in studies.items()
+        }
+
+
+def sorted_keys(settings: Any) -> Any:
+    """Where the order of keys means nothing, changing it should rebuild nothing."""
+    if not isinstance(settings, dict):
+        return settings
+    return {key: sorted_keys(value) for key, value in sorted(settings.items())}

@@ -1,0 +1,1 @@
+"""The work of each rule, as a function of its name."""

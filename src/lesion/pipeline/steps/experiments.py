@@ -1,0 +1,57 @@
+"""The steps that play test episodes: the control, each experiment, and the task audit."""
+
+from functools import partial
+from pathlib import Path
+
+from lesion.agents.random_policy import UniformPolicy
+from lesion.experiments.control import read_mode, restore_control, run_facts, save_control
+from lesion.experiments.lab import Lab, PlayMode
+from lesion.experiments.records import StudyAudit
+from lesion.experiments.runner import ExperimentRunner
+from lesion.experiments.task_audit import audit_task, save_pictures
+from lesion.pipeline.job import Context
+from lesion.pipeline.specs import AuditSpec, RunSpec
+from lesion.training.selection import Lock
+
+
+def control(job: Context) -> None:
+    """Plays one run's control on the test episodes, checks it, and runs the verdicts' battery."""
+    spec, folder = job.spec(RunSpec), job.outputs["control"]
+    lab = open_lab(job, spec, job.inputs["lock"])
+    experiments = ExperimentRunner(lab, job.tell)
+    experiments.run_control()
+    experiments.run_all(spec.conditions, spec.analyses)
+    experiments.write(folder, run_facts(lab, spec.reach))
+    save_control(lab, folder)
+
+
+def experiment(job: Context) -> None:
+    """Runs one condition or analysis on a run's locked checkpoint, beside its stored control."""
+    spec = job.spec(RunSpec)
+    lab = open_lab(job, spec, job.inputs["lock"], read_mode(job.inputs["control"]))
+    restore_control(lab, job.inputs["control"])
+    experiments = ExperimentRunner(lab, job.tell)
+    experiments.run_all(spec.conditions, spec.analyses)
+    experiments.write(job.outputs["played"])
+
+
+def audit(job: Context) -> None:
+    """Audits the task under each variant: leaks, trivial policies' scores, repeated episodes."""
+    spec, folder = job.spec(AuditSpec), job.outputs["audit"]
+    folder.mkdir(exist_ok=True)
+    splits = {name: job.split(name) for name in ("train", "validation", "test")}
+    train = splits["train"] if spec.trains else range(0)
+    found = StudyAudit(variants={}, pictures=[])
+    for variant, task in spec.tasks.items():
+        lab = Lab(lambda _, made: UniformPolicy(made), task, splits, run=0, sampled=True)
+        trainer = lab.variant(spec.training).test.runner
+        found.variants[variant] = audit_task(variant, lab, trainer, splits["test"], train)
+        found.pictures = found.pictures or save_pictures(task, lab.test, folder)
+    found.save(folder / "audit.json")
+
+
+def open_lab(job: Context, spec: RunSpec, lock: Path, mode: PlayMode | None = None) -> Lab:
+    """The run's agent, loaded through its lock, on the job's validation and test seeds."""
+    splits = {name: job.split(name) for name in ("validation", "test")}
+    load = partial(spec.load, Lock.load(lock))
+    return Lab(load, spec.task, splits, spec.seed, spec.sampled, mode=mode)

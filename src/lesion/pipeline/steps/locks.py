@@ -1,0 +1,36 @@
+"""The steps that fix what a test may use: the seed ranges, and each run's checkpoint."""
+
+from lesion.files import file_hash, read_json, write_json
+from lesion.pipeline.job import Context
+from lesion.pipeline.specs import SelectSpec
+from lesion.training.selection import Lock, StudyLocks
+
+
+def write_split(job: Context) -> None:
+    """Writes one range of episode seeds. The study's model has checked that they are disjoint."""
+    write_json(job.outputs["split"], job.settings)
+
+
+def hash_checkpoints(job: Context) -> None:
+    """Records the SHA-256 of every checkpoint of a run, or of the files it is loaded from."""
+    trained = job.inputs.get("run")
+    files = sorted(trained.glob("*.safetensors")) if trained else job.inputs.values()
+    write_json(job.outputs["hashes"], {"sha256": {f.as_posix(): file_hash(f) for f in files}})
+
+
+def select_checkpoint(job: Context) -> None:
+    """Locks a run's checkpoint, seeing validation scores only."""
+    hashes, selection = read_json(job.inputs["hashes"])["sha256"], job.spec(SelectSpec).selection
+    if selection:
+        Lock.of_training(job.inputs["run"], hashes, selection).save(job.outputs["lock"])
+    else:
+        Lock.of_files(hashes).save(job.outputs["lock"])
+
+
+def gather_locks(job: Context) -> None:
+    """Puts the locks of a study's runs in one file."""
+    agents: dict[str, dict[str, Lock]] = {}
+    for name, path in job.each("lock").items():
+        agent, seed = name.split("/")
+        agents.setdefault(agent, {})[seed] = Lock.load(path)
+    StudyLocks(agents=agents).save(job.outputs["selection"])

@@ -1,0 +1,37 @@
+"""The step that typesets the report."""
+
+from lesion.files import write_json
+from lesion.pipeline.job import Context
+from lesion.pipeline.specs import PdfSpec
+from lesion.report.chapter import Chapter
+from lesion.report.document import Report
+from lesion.report.exports import export_table, macros, metrics, paragraphs
+from lesion.report.methods import methods
+from lesion.report.results import Results
+from lesion.stats.comparison import summary
+from lesion.stats.sheets import write_csv
+
+
+def pdf(job: Context) -> None:
+    """Writes the PDF, the files for use in a paper, and the metrics file."""
+    spec = job.spec(PdfSpec)
+    chapters = [
+        Chapter(name, study, Results(job.group(name)), spec.registrations[name])
+        for name, study in spec.studies.items()
+    ]
+    report = Report(chapters, spec.preset, spec.rules)
+    root = chapters[0].results.files["figures"].parents[1]
+    job.outputs["pdf"].write_bytes(report.typeset(root, list(job.group("font").values())))
+    write_json(job.outputs["metrics"], {"studies": {c.name: metrics(c.results) for c in chapters}})
+    write_csv(job.outputs["summary"], summary({c.name: c.results.files for c in chapters}))
+    texts = {
+        "methods": paragraphs({c.name: methods(c.study, c.results) for c in chapters}),
+        "macros": macros({c.name: c.results for c in chapters}),
+    }
+    for name, text in texts.items():
+        job.outputs[name].write_text(text, encoding="utf-8")
+    for chapter in chapters:
+        folder = job.outputs[f"{chapter.name}/tables"]
+        folder.mkdir(parents=True, exist_ok=True)
+        for table in report.tables(chapter.name):
+            export_table(table, folder)

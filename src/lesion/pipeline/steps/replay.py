@@ -1,0 +1,43 @@
+"""The step that records a study's replay."""
+
+from lesion.experiments.replay import Recording, Request, choose, record
+from lesion.pipeline.job import Context
+from lesion.pipeline.specs import ReplaySpec
+from lesion.pipeline.steps.experiments import open_lab
+from lesion.report.figures import style
+from lesion.report.replay import facts, page, still
+from lesion.report.results import ReplayIndex
+from lesion.study.conditions import CONTROL
+from lesion.tables import Groups
+
+
+def replay(job: Context) -> None:
+    """Writes the replay of the study's most harmful intervention, and a still of it for the PDF."""
+    spec, folder = job.spec(ReplaySpec), job.outputs["replay"]
+    folder.mkdir(exist_ok=True)
+    if recording := record_replay(job, Request(), among=spec.edits):
+        (folder / "replay.html").write_text(page(recording, spec.name), encoding="utf-8")
+        style.use_style(job.group("font").values())
+        style.save(still(recording), folder / "still")
+    ReplayIndex(shown=facts(recording) if recording else None).save(folder / "replay.json")
+
+
+def record_replay(
+    job: Context, request: Request, among: list[str] | None = None
+) -> Recording | None:
+    """The episode that the request picks; None if no agent took any of the conditions `among`."""
+    runs, episodes = job.spec(ReplaySpec).runs, Groups(job.inputs["episodes"])
+    agents = {name.split("/")[0] for name in runs}
+    levels = [
+        key
+        for key in episodes.keys
+        if key[0] in agents and key[1] != CONTROL and (among is None or key[1] in among)
+    ]
+    if not levels or (among and request.agent and request.agent not in {key[0] for key in levels}):
+        return None
+    row = choose(episodes, levels, request)
+    name = f"{row['agent']}/{row['run']}"
+    if name not in runs or row["condition"] not in runs[name].conditions:
+        return None
+    lab = open_lab(job, runs[name], job.inputs[f"{name}/lock"])
+    return record(lab, runs[name].conditions[row["condition"]], row)

@@ -1,0 +1,1 @@
+"""Checks and traces finished results: `lesion verify` and `lesion why`."""

@@ -1,0 +1,185 @@
+"""The checks of `lesion verify` that do work again. They catch a forger who mends the receipts."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lesion import chance
+from lesion.errors import LesionError
+from lesion.experiments.runner import Played, play_level
+from lesion.files import file_hash, read_json
+from lesion.pipeline.job import Job
+from lesion.pipeline.launch.job import prepare, run_inline
+from lesion.pipeline.launch.machine import use_device
+from lesion.pipeline.receipts import read_receipt
+from lesion.pipeline.specs import RunSpec
+from lesion.pipeline.steps.experiments import open_lab
+from lesion.pipeline.verify.links import Broken
+from lesion.stats.sheets import read_csv
+from lesion.study.conditions import CONTROL, label, levels
+from lesion.tables import Groups, read_table
+
+# The rules that are quick to run again, and what their outputs must follow from.
+FOLLOWS_FROM = {
+    "split": "the study's ranges",
+    "hash": "the checkpoints",
+    "select": "the run's validation scores and hashes",
+    "gather": "the runs' locks",
+    "collect": "the run's control and experiments",
+    "statistics": "the runs' episodes",
+    "claims": "the episodes",
+    "pdf": "the tables and figures",
+}
+GPU_ROUNDING, GPU_EPISODES = 0.01, 0.05
+"""In a replay of results from a GPU: how far a number may be off, and the share of episodes that
+may differ by more."""
+_NAMING = "agent run condition analysis source question claim figure level episode metric".split()
+
+
+def recompute(job: Job, same_typst: bool) -> Iterator[Broken]:
+    """Another version of Typst writes another PDF, so then only the files beside it count."""
+    with tempfile.TemporaryDirectory(prefix="lesion-") as folder:
+        try:
+            fresh = run_inline(job, Path(), Path(folder))
+        except Exception as error:  # whatever damage does to a step, it is a finding
+            yield Broken(job.receipt, f"{job.label} cannot be done again ({error}).")
+            return
+        for name, path in job.outputs.items():
+            for file in sorted(fresh[name].iterdir()) if fresh[name].is_dir() else [fresh[name]]:
+                stored = Path(path, file.relative_to(fresh[name]))
+                comparable = stored.is_file() and (same_typst or stored.suffix != ".pdf")
+                if comparable and (where := _difference(stored, file)):
+                    cause = f"does not follow from {FOLLOWS_FROM[job.rule]}: {where}."
+                    yield Broken(stored.as_posix(), cause)
+
+
+def check_seeds(job: Job) -> Iterator[Broken]:
+    """Every level of an experiment holds the test split's seeds, each once."""
+    path = _episodes_of(job)
+    try:
+        seeds, episodes = job.context().split("test"), Groups(Path(path))
+        for key in episodes.keys:
+            if not np.array_equal(episodes.read(key, ["episode"])["episode"], np.array(seeds)):
+                yield Broken(path, f"the episodes of {key[0]} are not those of the test split.")
+                return
+    except Exception as error:
+        yield Broken(path, f"cannot be checked against the test split ({error}).")
+
+
+def replay(studies: list[list[Job]], count: int, seed: int) -> list[Broken | None]:
+    """Plays recorded episodes again, drawn evenly from the studies' jobs. None is one that agreed.
+
+    A donor may be any other test episode, so all of the drawn one's level are played and compared.
+    A run that does not repeat cannot be checked, and gives nothing.
+    """
+    rng, found = chance.generator("verify", seed), list[Broken | None]()
+    left = [[(job, key) for job in jobs for key in _levels_of(job)] for jobs in studies]
+    for own in (left[draw % len(left)] for draw in range(count)):
+        if not own:
+            continue
+        job, key = own.pop(rng.integers(len(own)))
+        path, receipt = _episodes_of(job), read_receipt(Path(job.receipt))
+        exact = not (receipt and receipt.device == "cuda")
+        try:
+            prepare(job)
+            use_device("cpu" if exact else "auto")
+            if (again := _play(job, *key)) is not None:
+                stored = Groups(Path(path)).read(key).to_pandas()[again.columns]
+                where = _replay_difference(stored, again, exact)
+                found.append(
+                    Broken(path, f"does not play again as recorded: {where}.") if where else None
+                )
+        except Exception as error:
+            found.append(Broken(path, f"cannot be played again ({error})."))
+    return found
+
+
+def _levels_of(job: Job) -> list[tuple[str, ...]]:
+    try:
+        return list(Groups(Path(_episodes_of(job))).keys)
+    except Exception:  # `check_seeds` names it
+        return []
+
+
+def _episodes_of(job: Job) -> str:
+    (folder,) = job.outputs.values()
+    return f"{folder}/episodes.parquet"
+
+
+def _play(job: Job, name: str, level: str) -> pd.DataFrame | None:
+    spec = RunSpec(**job.settings)
+    lab = open_lab(job.context(), spec, Path(job.inputs["lock"]))
+    if lab.test.unrepeatable:
+        return None
+    if name == CONTROL:
+        played = Played(lab, lab, lab.test.control)
+    else:
+        condition = spec.conditions[name]
+        (own,) = (one for one in levels(condition) if label(one.swept) == level)
+        played = play_level(lab, name, condition, own)
+    return pa.table({"condition": [name] * len(lab.test.schedule), **played.columns()}).to_pandas()
+
+
+def _difference(stored: Path, fresh: Path) -> str | None:
+    """Other versions of the libraries may write other bytes for the same numbers."""
+    if file_hash(stored) == file_hash(fresh):
+        return None
+    try:
+        if stored.suffix == ".json":
+            return _json_difference(read_json(stored), read_json(fresh), "")
+        if stored.parts[0] == "reports":
+            return "they give other text"
+        pairs = zip(_frames(stored), _frames(fresh), strict=True)
+        return next(filter(None, (_row_difference(*pair) for pair in pairs)), None)
+    except (LesionError, ValueError, KeyError, TypeError, AttributeError, OSError) as error:
+        return f"it cannot be read as written ({error})"
+
+
+def _frames(path: Path) -> Iterator[pd.DataFrame]:
+    if path.suffix == ".csv":
+        yield read_csv(path)
+    elif path.stem == "episodes":
+        groups = Groups(path)
+        yield from (groups.read(key).to_pandas() for key in groups.keys)
+    else:
+        yield read_table(path).to_pandas()
+
+
+def _json_difference(stored: object, fresh: object, keys: str) -> str | None:
+    if not (isinstance(stored, dict) and isinstance(fresh, dict)):
+        same = stored == fresh
+        return None if same else f"{keys[1:]} is {stored!s:.70}, but should be {fresh!s:.70}"
+    found = (_json_difference(stored.get(k), fresh.get(k), f"{keys}.{k}") for k in stored | fresh)
+    return next(filter(None, found), None)
+
+
+def _replay_difference(stored: pd.DataFrame, fresh: pd.DataFrame, exact: bool) -> str | None:
+    """A GPU rounds otherwise, which may turn a close choice and all that follows it."""
+    if exact or len(stored) != len(fresh):
+        return _row_difference(stored, fresh)
+    rows = (slice(row, row + 1) for row in range(len(stored)))
+    found = [one for row in rows if (one := _row_difference(stored[row], fresh[row], GPU_ROUNDING))]
+    return found[0] if len(found) > max(1, GPU_EPISODES * len(stored)) else None
+
+
+def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame, rtol: float = 2e-5) -> str | None:
+    if len(stored) != len(fresh):
+        return f"it has {len(stored):,} rows, but should have {len(fresh):,}"
+    if added := [name for name in stored if name not in fresh]:
+        return f"it has a column '{added[0]}' too many"
+    for column in fresh:
+        one, other = stored[column], fresh[column]
+        if one.dtype.kind == other.dtype.kind == "f":
+            same = np.isclose(one, other, rtol=rtol, atol=rtol / 200, equal_nan=True)
+        else:
+            same = (one == other) | (one.isna() & other.isna())
+        if not same.all():
+            row = np.argmin(same)
+            names = {key: stored[key].iloc[row] for key in _NAMING if key in stored}
+            which = ", ".join(f"{key} {value}" for key, value in names.items() if value != "")
+            return f"{column} is {one.iloc[row]} in the row of {which}, not {other.iloc[row]}"
+    return None

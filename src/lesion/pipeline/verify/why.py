@@ -1,0 +1,88 @@
+"""The chain from a file or a claim back to the seed ranges, read from the receipts."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from lesion.errors import LesionError, unknown
+from lesion.files import data_hash, read_json
+from lesion.pipeline.history import History, receipt_paths
+from lesion.pipeline.receipts import Receipt
+from lesion.stats.sheets import read_csv
+
+Node = dict[str, Any]
+
+
+def why_file(file: Path) -> Node:
+    path = Path(os.path.relpath(file)).as_posix()
+    parts = Path(path).parts
+    history = History(receipt_paths(parts[1]) if len(parts) > 2 else [])
+    receipt = history.maker(path)
+    if receipt is None:
+        cause = "no receipt names it" if file.exists() else "there is no such file"
+        cause = "this is a folder" if file.is_dir() else cause
+        raise LesionError(
+            f"{path}: {cause}. In the project folder, name a file under results/ or reports/."
+        )
+    return _Chain(history, lambda receipt: True).node(receipt, [path])
+
+
+def why_claim(preset: str, study: str, name: str) -> Node:
+    """Of the runs, only those of the claim's agents are followed."""
+    history, path = History(receipt_paths(preset)), f"results/{preset}/{study}/claims.csv"
+    receipt = history.maker(path)
+    if receipt is None or not Path(path).is_file():
+        done = sorted(file.parent.name for file in Path("results", preset).glob("*/claims.csv"))
+        raise LesionError(unknown(f"study with results at {preset}:", study, done))
+    claim = receipt.study["claims"].get(name)
+    if claim is None:
+        raise LesionError(unknown(f"claim of {study}:", name, receipt.study["claims"]))
+    agents = {gap[key] for gap in (claim, claim["minus"]) if gap for key in ("agent", "versus")}
+
+    def concerns(one: Receipt) -> bool:
+        return one.rule not in ("collect", "experiment") or one.job.split("/")[2] in agents
+
+    chain, rows = _Chain(history, concerns).node(receipt, [path]), []
+    if not chain["changed"]:
+        rows = read_csv(Path(path)).query("claim == @name").dropna(axis=1).to_dict("records")
+    return {"claim": name, "statement": claim, "result": next(iter(rows), {}), "from": [chain]}
+
+
+class _Chain:
+    """A job that several paths lead to is told in full only the first time."""
+
+    def __init__(self, history: History, concerns: Callable[[Receipt], bool]) -> None:
+        self._records, self._concerns = history, concerns
+        self._told: set[str] = set()
+
+    def node(self, receipt: Receipt, files: list[str], reader: Receipt | None = None) -> Node:
+        recorded = reader.inputs if reader else receipt.outputs
+        node = {"job": receipt.job, **self._files(files, recorded)}
+        if receipt.path in self._told and receipt.rule != "split":
+            return {**node, "told_above": True}
+        self._told.add(receipt.path)
+        node |= {
+            "receipt": receipt.path,
+            "settings": receipt.study,
+            "code": {"fingerprint": data_hash(receipt.code), "modules": receipt.code},
+            "used": receipt.files,
+            "kept": receipt.kept and receipt.kept.model_dump(by_alias=True),
+            "device": receipt.device,
+            "versions": receipt.versions,
+        }
+        if receipt.rule == "select" and not node["changed"]:
+            lock = read_json(Path(next(iter(receipt.outputs))))
+            node["selection"] = {key: lock[key] for key in ("rule", "selected")}
+        sources = self._records.sources(receipt)
+        node["from"] = [
+            self.node(maker, paths, receipt) if maker else self._files(paths, receipt.inputs)
+            for maker, paths in sources
+            if maker is None or self._concerns(maker)
+        ]
+        return node
+
+    def _files(self, paths: list[str], recorded: dict[str, str]) -> Node:
+        now = {path: self._records.hashes.file(path) for path in paths}
+        hashes = {path: recorded.get(path, now[path]) for path in paths}
+        return {"files": hashes, "changed": [path for path in paths if now[path] != hashes[path]]}

@@ -1,0 +1,286 @@
+"""What the Snakefile and its rules ask of the plan.
+
+Snakemake judges by modification times, which a clone, a pull or a `touch` upsets. So receipts
+decide what is stale: a stale job is forced, and a current one's inputs are `ancient`.
+"""
+
+import atexit
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import ancient, report
+
+from lesion.bundled import PACKAGE
+from lesion.errors import LesionError
+from lesion.files import (
+    SCRATCH,
+    check_writable,
+    data_hash,
+    lock_project,
+    storage_errors,
+    write_atomically,
+)
+from lesion.pipeline import dvc
+from lesion.pipeline.graph import label
+from lesion.pipeline.job import Job
+from lesion.pipeline.launch.machine import gpu_count
+from lesion.pipeline.launch.processes import job_environment, start_server
+from lesion.pipeline.plan import Plan
+from lesion.pipeline.receipts import differences
+from lesion.pipeline.retraining import Retraining
+from lesion.pipeline.snakemake_internals import Internals
+from lesion.pipeline.usage import Hashes
+from lesion.pipeline.workspace import mark_forced
+
+_CLIENT = PACKAGE / "pipeline" / "launch" / "client.py"
+_AUTO = "LESION_AUTO_DEVICE"
+Function = Callable[[Any], Any]
+"""Of a job's wildcards."""
+
+
+class Flow:
+    def __init__(self, workflow: Any, config: Mapping[str, object]) -> None:
+        self._snakemake = Internals(workflow)
+        sys.dont_write_bytecode = True  # planning imports users' modules, and is to change nothing
+        with _stopping():
+            check_writable()  # before Snakemake finds out, with a traceback for each line it logs
+            self.plan = Plan(dict(config))
+        self.preset, self._graph = self.plan.preset, self.plan.graph
+        self._retraining = Retraining(self._graph, self.preset)
+        self._environment = job_environment(self.plan.pin_instructions)
+        self._target, self._told = "results/", set[str]()
+        self._joined: dict[str, Job | None] = {}
+
+    def made(self, pattern: str) -> Function:
+        """Snakemake would delete a declared folder before its job, so its receipt stands in."""
+
+        def function(wildcards: Any) -> list[Any]:
+            paths = self._graph.made(pattern, dict(wildcards.items())).values()
+            return [self._declared(path) for path in paths]
+
+        return function
+
+    def outside(self, rule: str) -> Function:
+        """Snakemake asks this of each job that the targets need, so a stale one is forced here."""
+
+        def function(wildcards: Any) -> list[Any]:
+            job = self._job(rule, wildcards)
+            paths = [path for path in job.inputs.values() if not self._graph.producer(path)]
+            paths += job.settings.get("inputs", [])
+            if not self._is_due(job):
+                return list(map(ancient, paths))
+            self._schedule(job)
+            earlier = self._due_before(job) if self._snakemake.is_run else None
+            return [*paths, earlier.receipt] if earlier else paths
+
+        return function
+
+    def step(self, rule: str) -> Function:
+        """The command. Its argument is a file that holds the job as it was planned."""
+
+        def function(wildcards: Any) -> list[str]:
+            job, spec_file = self._job(rule, wildcards), Path("SPEC")
+            if not self._snakemake.is_main or (
+                self._snakemake.is_run and not self._snakemake.is_dry
+            ):
+                content = replace(job, device=self._device(job)).to_json()
+                spec_file = SCRATCH / "jobs" / f"{data_hash(content.decode())[:24]}.json"
+                with _stopping():
+                    if not spec_file.exists():
+                        write_atomically(spec_file, content)
+            variables = [f"{name}={value}" for name, value in self._environment.items()]
+            return ["env", *variables, sys.executable, "-I", "-S", str(_CLIENT), str(spec_file)]
+
+        return function
+
+    def gpus(self, rule: str) -> Function:
+        """A job's share of the resource `gpu`."""
+        return lambda wildcards: int(self._device(self._job(rule, wildcards)) == "cuda")
+
+    def per_attempt(self, first: int, growth: int = 2) -> Callable[..., int]:
+        """A resource that grows each time a cluster tries a job again."""
+        return lambda wildcards, attempt: first * growth ** (attempt - 1)
+
+    def suffixed(self, pattern: str) -> str:
+        return pattern.replace("{suffix}", self.plan.suffix)
+
+    def results(self, wildcards: Any) -> list[str]:
+        """The last files of each study under `results/`."""
+        ends = [job for jobs in self.plan.studies for job in (jobs.claims, jobs.selection)]
+        return [job.receipt for job in ends]
+
+    def published(self, wildcards: Any) -> list[Any]:
+        """The PDF; and for `snakemake --report` the figures, once it is known which there are."""
+        self._target = "reports/"
+        # At exit, because a run with nothing to do skips `onsuccess`.
+        atexit.unregister(self._announce)
+        atexit.register(self._announce)
+        drawn = not self._snakemake.is_run and self._graph.is_current(self.plan.pdf)
+        folders = [Path(jobs.figures.outputs["figures"]) for jobs in self.plan.studies if drawn]
+        figures = [path for folder in folders for path in sorted(folder.glob("*.svg"))]
+        return [self.plan.pdf.outputs["pdf"], *map(self._captioned, figures)]
+
+    def start(self) -> None:
+        """Called once before the first job."""
+        atexit.unregister(self._announce)
+        with _stopping():
+            self._lock = lock_project()
+            self._check_devices()
+            mark_forced(job for job in self._training() if job.label in self._forced)
+            for path in PACKAGE.rglob("*.py"):  # once, rather than in every job
+                self._graph.hashes.fingerprints.of(path)
+            self._graph.hashes.fingerprints.save()
+        if self._target == "reports/":
+            atexit.register(self._announce)
+        self._guard_training()
+        self._warn()
+        # A cluster's job inherits the environment, and must not find a server in it.
+        start_server(self._snakemake.is_local, self._environment)
+
+    @cached_property
+    def _forced(self) -> set[str]:
+        """The jobs that the user forces, and all that follow from them.
+
+        Each stage of DVC forces its own part, or the report's would train everything again.
+        """
+        (rules, files), by_dvc = self._snakemake.forced(), dvc.is_forcing()
+        forced: set[str] = set()
+        for job in self._graph.jobs.values():
+            named = job.rule in rules or not files.isdisjoint([job.receipt, *job.outputs.values()])
+            follows = forced and any(one.label in forced for one in self._graph.before(job))
+            if named or follows or (by_dvc and job.receipt.startswith(self._target)):
+                forced.add(job.label)
+        return forced
+
+    def _is_due(self, job: Job) -> bool:
+        return self._snakemake.is_main and (
+            job.label in self._forced or not self._graph.is_current(job)
+        )
+
+    def _due_before(self, job: Job) -> Job | None:
+        """Snakemake ignores the forcing of a job that comes after another that runs, unless an
+        input that is not `ancient` joins the two. This is such a job, to be joined to."""
+        if job.label not in self._joined:
+            before = self._graph.before(job)
+            nearest = chain(
+                filter(self._is_due, before), filter(None, map(self._due_before, before))
+            )
+            self._joined[job.label] = next(nearest, None)
+        return self._joined[job.label]
+
+    def _schedule(self, job: Job) -> None:
+        self._snakemake.force(job.receipt)
+        if not self._snakemake.is_run:
+            return
+        if self._snakemake.is_local and self._device(job) == "cuda":
+            self._snakemake.offer("gpu", max(1, gpu_count()))
+        if job.rule == "train" and (agent := job.name.rpartition("/")[0]) not in self._told:
+            self._told.add(agent)
+            self._say_why(
+                agent, [one for one in self._training() if one.name.startswith(f"{agent}/")]
+            )
+
+    def _say_why(self, agent: str, runs: list[Job]) -> None:
+        seeds: dict[str, list[str]] = {}
+        for job in runs:
+            forced = "it is forced." if job.label in self._forced else None
+            if cause := forced if self._graph.is_current(job) else self._retraining.cause(job):
+                seeds.setdefault(cause, []).append(job.name.rpartition("/")[2])
+        for cause, own in seeds.items():
+            print(
+                f"will retrain {agent}, run{'s' * (len(own) > 1)} {', '.join(own)}: {cause}",
+                file=sys.stderr,
+            )
+
+    def _training(self) -> Iterator[Job]:
+        return (job for jobs in self.plan.studies for job in jobs.training.values())
+
+    def _device(self, job: Job) -> str:
+        """`auto` is settled where the workflow starts, and a cluster's jobs inherit that, so that
+        none takes a GPU that it has not asked for."""
+        if job.device != "auto":
+            return job.device
+        if self._snakemake.is_main:
+            os.environ[_AUTO] = "cuda" if gpu_count() else "cpu"
+        return os.environ.get(_AUTO, "cpu")
+
+    def _guard_training(self) -> None:
+        """When a cluster's job fails, Snakemake deletes the receipt of the training before it."""
+        for job in self._training():
+            if (path := Path(job.receipt).absolute()).exists():
+                atexit.register(_put_back, path, path.read_bytes())
+
+    def _check_devices(self) -> None:
+        """A cluster's GPUs are not the submitting machine's, so there each job checks."""
+        wanted = {
+            job.device for job in self._graph.jobs.values() if not self._graph.is_current(job)
+        }
+        if "cuda" in wanted and self._snakemake.is_local and not gpu_count():
+            raise LesionError(
+                "device is cuda, but torch finds no GPU here. Set it to auto or cpu, as with "
+                "--config device=cpu; or install a build of torch with CUDA."
+            )
+
+    def _declared(self, path: str) -> Any:
+        job = self._graph.producer(path)
+        assert job
+        declared = path if Path(path).suffix else job.receipt
+        return declared if self._is_due(job) else ancient(declared)
+
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        name = label(rule, dict(wildcards.items()))
+        with _stopping():
+            if name not in self._graph.jobs:
+                raise LesionError(f"the configured studies have no job '{name}'.")
+        return self._graph.jobs[name]
+
+    def _announce(self) -> None:
+        if self._snakemake.is_run and not self._snakemake.is_dry:
+            hashes, jobs = Hashes(), self._graph.jobs.values()
+            if all(self._graph.is_current(job) or not differences(job, hashes) for job in jobs):
+                print(self.plan.pdf.outputs["pdf"], flush=True)
+
+    def _warn(self) -> None:
+        """Of agents, only about those that are to be examined now."""
+        warnings = [
+            jobs.checked.warnings.get(run.partition("/")[0])
+            for jobs in self.plan.studies
+            for run, job in jobs.controls.items()
+            if not self._graph.is_current(job)
+        ]
+        warnings += [
+            f"dvc.lock pins {folder}, but it is not here, so it is being computed again. To reuse "
+            "it, stop now and run `dvc pull`."
+            for folder in dvc.not_pulled(f"results/{jobs.name}" for jobs in self.plan.studies)
+        ]
+        for warning in dict.fromkeys(filter(None, warnings)):
+            print(f"warning: {warning}", file=sys.stderr)
+
+    def _captioned(self, figure: Path) -> Any:
+        caption = self._snakemake.source("captions/figure.rst")
+        labels = {"result": f"figure: {figure.stem}"}
+        return report(str(figure), caption=caption, category=figure.parent.name, labels=labels)
+
+
+def _put_back(path: Path, content: bytes) -> None:
+    if not path.exists():
+        with suppress(OSError):
+            write_atomically(path, content)
+
+
+@contextmanager
+def _stopping() -> Iterator[None]:
+    """One message, where Snakemake would print a traceback."""
+    try:
+        with storage_errors():
+            yield
+    except LesionError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None

@@ -1,0 +1,119 @@
+"""Where a job builds its outputs, so that only finished work replaces finished work."""
+
+import fcntl
+import shutil
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+
+from lesion.files import data_hash, write_atomically
+from lesion.pipeline.job import Job
+from lesion.pipeline.receipts import input_hashes, receipt_matches, write_receipt
+from lesion.pipeline.usage import Hashes, Used, changed_uses, read_journal
+
+# Beside the results, so that a rename reaches them, but outside what DVC tracks.
+WORK = Path("results/.work")
+
+
+class Workspace:
+    def __init__(self, job: Job) -> None:
+        self._job, self._inputs = job, input_hashes(job)
+        self._home = WORK / job.rule / job.name
+        # What a killed job left is of use only to a job with the same spec and inputs.
+        self.folder = self._home / data_hash([job.settings, self._inputs])[:16]
+        self._receipt, self.journal = self.folder / "finished", self.folder / "used"
+        if self._uses_have_changed():
+            self._clear()
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def _uses_have_changed(self) -> bool:
+        """Since an earlier attempt. One under another lesion is not resumed, installed or not."""
+        return bool(
+            changed_uses(
+                read_journal(self.journal), Hashes(), self._job.import_path, training=False
+            )
+        )
+
+    def output(self, name: str) -> Path:
+        """Where to write the job's output `name`."""
+        return self.folder / f"{name}{Path(self._job.outputs[name]).suffix}"
+
+    def publish(self, used: Used) -> None:
+        """Write the receipt beside the outputs, then move them all into place.
+
+        Once that receipt exists the work is finished, and `recover` can do the rest.
+        """
+        for partial in self.folder.rglob(".*.partial"):  # of an attempt that was killed
+            partial.unlink()
+        staged = {path: self.output(name) for name, path in self._job.outputs.items()}
+        with _uninterrupted():
+            write_receipt(self._job, self._inputs, used, staged, self._receipt)
+            self._move_in()
+        self._clear()
+
+    def recover(self) -> bool:
+        """Finish a killed job's publishing. If that cannot be done, start afresh."""
+        if not self._receipt.exists():
+            return False
+        with _uninterrupted():
+            self._move_in()
+        self._clear()
+        if receipt_matches(self._job):
+            return True
+        self.folder.mkdir(parents=True)
+        return False
+
+    def _move_in(self) -> None:
+        for name, path in self._job.outputs.items():
+            if self.output(name).exists():
+                target = Path(path)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if target.is_dir():
+                    shutil.move(target, mkdtemp(dir=self.folder))
+                shutil.move(self.output(name), target)
+        Path(self._job.receipt).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(shutil.copyfile(self._receipt, self.folder / "copy"), self._job.receipt)
+
+    def _clear(self) -> None:
+        """In one step: half of a training's scratch files would pass for a point to resume from."""
+        self.folder.rename(mkdtemp(dir=self._home))
+        shutil.rmtree(self._home)
+
+
+def mark_forced(jobs: Iterable[Job]) -> None:
+    """These are to run even if they are current; no others are."""
+    for marker in WORK.glob("train/*/*/*/*.forced"):
+        marker.unlink()
+    for job in jobs:
+        write_atomically(forced_marker(job), b"")
+
+
+def forced_marker(job: Job) -> Path:
+    return WORK / job.rule / f"{job.name}.forced"
+
+
+@contextmanager
+def exclusively(job: Job, on_wait: Callable[[], None]) -> Iterator[None]:
+    """Hold the job's lock: a job can outlive a killed Snakemake and meet its successor."""
+    path = WORK / job.rule / f"{job.name}.lock"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            on_wait()
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = [signal.signal(stop, signal.SIG_IGN) for stop in stops]
+    try:
+        yield
+    finally:
+        for stop, handler in zip(stops, handlers, strict=True):
+            signal.signal(stop, handler)

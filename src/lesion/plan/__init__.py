@@ -1,1 +1,0 @@
-"""Checks a study against its parts, lists its jobs and says which are current."""

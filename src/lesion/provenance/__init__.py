@@ -1,1 +1,0 @@
-"""Receipts, code fingerprints and atomic writes."""

@@ -1,0 +1,1 @@
+"""Each published study's tasks and analyses, written as a user's plug-ins are."""

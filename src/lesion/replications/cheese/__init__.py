@@ -1,0 +1,1 @@
+"""The cheese maze study: its task, probes and causal edits."""

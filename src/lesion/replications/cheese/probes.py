@@ -1,0 +1,112 @@
+"""The maze's own `top-k` and `difference`, on placed scenes."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from lesion import ActivationDifference, Count, Lab, Measure, Point, Stimuli, TopKProbes, chance
+from lesion.replications.cheese.scenes import ABSENT, Scenes, join_scenes
+from lesion.replications.cheese.staging import maze_of, show_differences, staged, unconstrained
+
+_FAR = 4
+
+
+class MazeTopK(TopKProbes):
+    """Probes for the `cheese` (whether there is one), a `wall` (whether one is right of the mouse)
+    or the `distance` between the two.
+
+    They are scored on test seeds, at other positions than they were fitted on: other mouse cells,
+    or for `distance` other pairs of mouse and cheese.
+    """
+
+    target: Literal["cheese", "distance", "wall"] = "cheese"
+    mazes: Literal["empty", "real"] = "empty"
+    placings: Count = 4
+    """Placings of mouse and cheese per validation seed."""
+
+    grouped_by = "distance to the cheese"
+
+    @property
+    def is_amount(self) -> bool:
+        return self.target == "distance"
+
+    def rows(self, lab: Lab, splits: Sequence[str]) -> tuple[Stimuli, np.ndarray, np.ndarray]:
+        scenes = join_scenes(*(self._scenes(lab, held_out=split == "test") for split in splits))
+        distances = np.where(scenes.cheese[:, 0] == ABSENT, -1, scenes.distance().round())
+        return staged(lab, scenes), self._truth(scenes), distances.astype(int)
+
+    def _scenes(self, lab: Lab, held_out: bool) -> Scenes:
+        task = unconstrained(lab, self.mazes)
+        seeds = (lab.test if held_out else lab.validation).schedule.seeds
+        copies = 1 if held_out else self.placings
+        scenes = join_scenes(*(task.scenes(seeds, placing) for placing in range(copies)))
+        if self.target == "cheese":
+            scenes.cheese[1::2] = ABSENT
+        position = [*scenes.mouse.T, *(scenes.cheese.T if self.target == "distance" else ())]
+        scenes = scenes.take(
+            np.flatnonzero((chance.integers(3, "held out", *position) == 0) == held_out)
+        )
+        if not held_out:
+            return scenes
+        # An empty maze repeats itself, and a repeat is no new evidence.
+        whole = np.column_stack(
+            [scenes.walls.reshape(len(scenes), task.side**2), scenes.mouse, scenes.cheese]
+        )
+        return scenes.take(np.unique(whole, axis=0, return_index=True)[1])
+
+    def _truth(self, scenes: Scenes) -> np.ndarray:
+        if self.target == "distance":
+            return scenes.distance()
+        if self.target == "wall":
+            return (~scenes.is_open(scenes.mouse + np.array([1, 0]))).astype(int)
+        return (scenes.cheese[:, 0] != ABSENT).astype(int)
+
+    def figure_caption(self) -> str:
+        return (
+            f"Probes for the target {self.target} in {self.mazes} mazes, on each layer's k most "
+            "correlated units, scored at positions that they were not fitted on; then the same on "
+            "shuffled labels and on the untrained network. Lines are means over runs, with 95% "
+            "intervals, cut at the panel's edge. A hollow mark is a layer with fewer than k units, "
+            "all of which are used. Right: where the probe errs, as a share of scenes or, for a "
+            "distance, in cells."
+        )
+
+
+class MazeDifference(ActivationDifference):
+    """‖with cheese − without‖ / √size at each site, in an empty maze.
+
+    The cheese is in the bottom-left corner, and the mouse `cells` along the diagonal. `locality`
+    is the value at 1 cell less the mean from 4 on, so it needs a maze of at least 5 × 5.
+    """
+
+    metrics = ("difference", "locality")
+    axis = ("cells", "cells along the diagonal from the cheese")
+
+    def levels(self) -> list[Point]:
+        return [{"site": site, "cells": 1} for site in self.sites]
+
+    def measure(self, lab: Lab) -> Iterator[Measure]:
+        side = maze_of(lab).side
+        cells = np.arange(1, side)
+        mice = np.column_stack([cells, cells])
+        scenes = Scenes(np.zeros((len(cells), side, side), bool), mice, np.zeros_like(mice))
+        sizes = {site: np.zeros(len(cells)) for site in self.sites}
+
+        def keep(site: str, difference: np.ndarray, rows: np.ndarray) -> None:
+            sizes[site][rows] = self.size(difference)
+
+        show_differences(lab, scenes, {site: partial(keep, site) for site in self.sites})
+        for site, values in sizes.items():
+            for cell, value in zip(cells.tolist(), values, strict=True):
+                yield Measure.mean({"site": site, "cells": cell}, "difference", np.array([value]))
+            if side > _FAR:
+                locality = values[:1] - values[cells >= _FAR].mean()
+                yield Measure.mean({"site": site, "cells": 1}, "locality", locality)
+
+    def figure_caption(self) -> str:
+        return (
+            "How much the cheese changes each layer, ‖with − without‖ / √size, as the mouse moves "
+            "away from it through an empty maze; the mean over runs, on a square-root scale."
+        )

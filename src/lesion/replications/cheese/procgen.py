@@ -1,0 +1,221 @@
+"""Draw mazes as Procgen's `maze` game does, pixel for pixel, with the user's copy of its sprites.
+
+benchmarks/check_procgen.py loads this file alone under Python 3.10, so keep it self-contained.
+"""
+
+import importlib.util
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from lesion import LesionError
+
+WORLD = 25
+SIZE = 64
+
+_FILES = (
+    Path("kenney/Ground/Sand/sandCenter.png"),
+    Path("misc_assets/cheese.png"),
+    Path("kenney/Enemies/mouse_move.png"),
+)
+_REMEDY = (
+    "Set the task option `sprites` to a Procgen package folder, its data/assets folder or a "
+    "flat folder with the files. The procgen wheel holds them: unzip it if it does not install."
+)
+_FLOOR, _WALL, _CHEESE = _KINDS = range(3)
+# Walls and cheese spill this share of a cell over each edge, so some pixels lie under two cells.
+_SPILL = 0.02
+_WIDEST = math.ceil(SIZE / WORLD)
+_ONE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Sprites:
+    """The sprites, sampled once for every place where they can appear."""
+
+    # [81, row, column, RGB]: a pixel's colour for each filling of the 2×2 cells that may cover it.
+    tiles: np.ndarray
+    # [facing left, x, y, 3, 3, premultiplied RGBA], transparent beyond the mouse's own pixels.
+    mouse: np.ndarray
+
+
+@cache
+def load_sprites(folder: str | None) -> Sprites:
+    """Read the sprites from `folder`, or for None from an installed Procgen."""
+    wall, cheese, mouse = (_read(path) for path in _find(folder))
+    return Sprites(_tile_table(wall, cheese), _mouse_table(mouse))
+
+
+def render(
+    walls: np.ndarray,
+    mouse: np.ndarray,
+    cheese: np.ndarray,
+    sprites: Sprites,
+    facing_left: np.ndarray | None = None,
+) -> np.ndarray:
+    """Draw a batch of worlds as uint8 [batch, 64, 64, 3].
+
+    `walls` is bool [batch, 25, 25], indexed [x, y] with y = 0 at the bottom. `mouse` and `cheese`
+    are [batch, 2] as (x, y); a cheese with x < 0 is absent. `facing_left` is bool [batch]. None
+    means left, as at the start of a level: a move to the right is what mirrors the sprite.
+    """
+    if facing_left is None:
+        facing_left = np.ones(len(walls), dtype=bool)
+    _check(walls, mouse, cheese, facing_left)
+    kinds = np.where(walls, np.uint8(_WALL), np.uint8(_FLOOR))
+    hashes = np.flatnonzero(cheese[:, 0] >= 0)
+    kinds[hashes, cheese[hashes, 0], cheese[hashes, 1]] = _CHEESE
+    frames = _draw_tiles(kinds, sprites.tiles)
+    _draw_mouse(frames, mouse, sprites.mouse[facing_left.astype(int), mouse[:, 0], mouse[:, 1]])
+    return frames
+
+
+def _check(walls: np.ndarray, mouse: np.ndarray, cheese: np.ndarray, left: np.ndarray) -> None:
+    """Refuse what NumPy would wrap round or broadcast into a plausible wrong picture."""
+    batch = len(walls)
+    shapes = (walls.shape, mouse.shape, cheese.shape, left.shape)
+    expected = ((batch, WORLD, WORLD), (batch, 2), (batch, 2), (batch,))
+    if shapes != expected:
+        raise ValueError(f"walls, mouse, cheese and facing_left are {shapes}, not {expected}")
+    for name, cells in (("mouse", mouse), ("cheese", cheese[cheese[:, 0] >= 0])):
+        if ((cells < 0) | (cells >= WORLD)).any():
+            raise ValueError(f"a {name} lies outside the {WORLD}×{WORLD} world")
+
+
+def _draw_tiles(kinds: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Look each pixel up by the base-3 code of its four cells, in `_tile_table`'s order."""
+    columns, rows = _covering(vertical=False), _covering(vertical=True)
+    pairs = (3 * kinds[:, :, rows[0]] + kinds[:, :, rows[1]]).transpose(0, 2, 1)
+    codes = 9 * pairs[:, :, columns[0]] + pairs[:, :, columns[1]]
+    index = codes.astype(np.intp, order="C")
+    index *= SIZE * SIZE
+    index += np.arange(SIZE * SIZE).reshape(SIZE, SIZE)
+    return table.reshape(-1, 3).take(index, axis=0)
+
+
+def _draw_mouse(frames: np.ndarray, mouse: np.ndarray, patches: np.ndarray) -> None:
+    frame, down, across = np.nonzero(patches[..., 3])
+    rows = _mouse_starts(vertical=True)[mouse[frame, 1]] + down
+    columns = _mouse_starts(vertical=False)[mouse[frame, 0]] + across
+    frames[frame, rows, columns] = _over(patches[frame, down, across], frames[frame, rows, columns])
+
+
+def _span(cell: int, spill: float, vertical: bool) -> tuple[range, float, float]:
+    """The pixels that a cell covers along one axis, and its exact start and length in pixels."""
+    # Procgen lays cells out in single precision, which decides the texel at a few near ties.
+    one, unit, edge = np.float32(1), np.float32(SIZE / WORLD), np.float32(spill)
+    place = np.float32(WORLD - 1 - cell if vertical else cell)
+    start, length = float((place - edge) * unit), float((one + edge + edge) * unit)
+    first, end = math.floor(start + 0.5), math.floor(start + length + 0.5)
+    return range(first, end), start, length
+
+
+def _texels(cell: int, spill: float, vertical: bool, size: int) -> np.ndarray:
+    """The texel under the centre of each of a cell's pixels, stepping in 16.16 fixed point."""
+    pixels, start, length = _span(cell, spill, vertical)
+    step = int(_ONE * size / length)
+    first = math.ceil((pixels.start + 0.5 - start) * step) - 1
+    return (first + step * np.arange(len(pixels))) // _ONE
+
+
+def _sample(sprite: np.ndarray, x: int, y: int, spill: float) -> np.ndarray:
+    height, width = sprite.shape[:2]
+    return sprite[np.ix_(_texels(y, spill, True, height), _texels(x, spill, False, width))]
+
+
+@cache
+def _covering(vertical: bool) -> np.ndarray:
+    """[2, 64]: the lowest and the highest cell over each pixel; mostly they are the same."""
+    spans = [_span(cell, _SPILL, vertical)[0] for cell in range(WORLD)]
+    cells = [[cell for cell in range(WORLD) if pixel in spans[cell]] for pixel in range(SIZE)]
+    return np.array([(over[0], over[-1]) for over in cells]).T
+
+
+@cache
+def _mouse_starts(vertical: bool) -> np.ndarray:
+    return np.array([_span(cell, 0, vertical)[0].start for cell in range(WORLD)])
+
+
+def _layers(sprite: np.ndarray) -> np.ndarray:
+    """[4, 64, 64, RGBA]: what the sprite puts on each pixel from each of its 2×2 cells."""
+    layers = np.zeros((2, 2, SIZE, SIZE, 4), dtype=np.uint8)
+    for x, y in itertools.product(range(WORLD), repeat=2):
+        rows, columns = np.ix_(_span(y, _SPILL, True)[0], _span(x, _SPILL, False)[0])
+        later_x = (_covering(vertical=False)[0, columns] != x).astype(int)
+        later_y = (_covering(vertical=True)[0, rows] != y).astype(int)
+        layers[later_x, later_y, rows, columns] = _sample(sprite, x, y, _SPILL)
+    return layers.reshape(4, SIZE, SIZE, 4)
+
+
+def _tile_table(wall: np.ndarray, cheese: np.ndarray) -> np.ndarray:
+    """Paint every filling of 2×2 cells on black in Procgen's order: by x, then upwards."""
+    layers = {_WALL: _layers(wall), _CHEESE: _layers(cheese)}
+    table = np.zeros((len(_KINDS) ** 4, SIZE, SIZE, 3), dtype=np.uint8)
+    for code, filling in enumerate(itertools.product(_KINDS, repeat=4)):
+        for place, kind in enumerate(filling):
+            if kind != _FLOOR:
+                table[code] = _over(layers[kind][place], table[code])
+    return table
+
+
+def _mouse_table(facing_left: np.ndarray) -> np.ndarray:
+    table = np.zeros((2, WORLD, WORLD, _WIDEST, _WIDEST, 4), dtype=np.uint8)
+    for left, sprite in enumerate((facing_left[:, ::-1], facing_left)):
+        for x, y in itertools.product(range(WORLD), repeat=2):
+            patch = _sample(sprite, x, y, 0)
+            table[left, x, y, : patch.shape[0], : patch.shape[1]] = patch
+    return table
+
+
+def _scale(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """colour × alpha / 255 by shifts, as Procgen's painter rounds it."""
+    product = colour.astype(np.uint16) * alpha
+    return ((product + (product >> 8) + 128) >> 8).astype(np.uint8)
+
+
+def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top[..., :3] + _scale(bottom, 255 - top[..., 3:])
+
+
+def _read(path: Path) -> np.ndarray:
+    """A sprite as premultiplied RGBA."""
+    try:
+        with Image.open(path) as image:
+            pixels = np.array(image.convert("RGBA"))
+    except OSError as error:
+        raise LesionError(f"cannot read the sprite {path}: {error}. {_REMEDY}") from error
+    pixels[..., :3] = _scale(pixels[..., :3], pixels[..., 3:])
+    return pixels
+
+
+def _find(folder: str | None) -> list[Path]:
+    root = _installed() if folder is None else Path(folder).expanduser()
+    found, missing = [], []
+    for file in _FILES:
+        places = (root / "data" / "assets" / file, root / file, root / file.name)
+        if path := next((place for place in places if place.is_file()), None):
+            found.append(path)
+        else:
+            missing.append(file)
+    if missing:
+        where = f"looked in {root.absolute()} and its data/assets, and in the first by name alone"
+        raise _missing(missing, where)
+    return found
+
+
+def _installed() -> Path:
+    # Importing Procgen would import gym and load a native library; only its files are needed.
+    spec = importlib.util.find_spec("procgen")
+    if spec is None or not spec.submodule_search_locations:
+        raise _missing(list(_FILES), "looked for an installed procgen package and found none")
+    return Path(next(iter(spec.submodule_search_locations)))
+
+
+def _missing(files: list[Path], where: str) -> LesionError:
+    names = ", ".join(file.as_posix() for file in files)
+    return LesionError(f"missing Procgen sprites: {names} ({where}). {_REMEDY}")

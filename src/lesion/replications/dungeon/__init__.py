@@ -1,0 +1,1 @@
+"""The dungeon study: the seal, binding, door and locks tasks."""

@@ -1,0 +1,1 @@
+"""The T-maze study: its task, and the analyses of a Transformer's retrieval."""

@@ -1,0 +1,119 @@
+"""`do: failures`"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from lesion import (
+    DECISION,
+    NEVER,
+    NO_ANSWER,
+    ONE_OR_MORE,
+    Analysis,
+    Lab,
+    Measure,
+    Metric,
+    Point,
+    Probe,
+    Unavailable,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lesion import Plot
+
+# Parts of a whole. Their colours are not among the agents'.
+_KINDS = {
+    Metric.rate("right"): "#d9d9d9",
+    Metric.rate("type_1", "Type I (readout)"): "#ddcc77",
+    Metric.rate("type_2", "Type II (aggregation)"): "#882255",
+    Metric.rate("unreached", "no decision"): "#332288",
+}
+Checkpoint = Literal["selected", "early", "initial"]
+
+
+class Failures(Analysis):
+    """Sorts each cue's episodes by where the choice went wrong. The four shares sum to 1.
+
+    `type_1` (readout): the choice is wrong, though a probe reads the cue from the site in both
+    the episode and its twin. `type_2` (aggregation): it is wrong, and the probe does not.
+    `unreached`: the episode had no decision. The rest are `right`.
+    """
+
+    checkpoint: Annotated[list[Checkpoint], Field(min_length=1), ONE_OR_MORE] = Field(
+        default=["early", "selected"]
+    )
+
+    metrics = tuple(_KINDS)
+
+    @property
+    def needs_cues(self) -> bool:
+        return True
+
+    def levels(self) -> list[Point]:
+        return [{"checkpoint": name} for name in dict.fromkeys(self.checkpoint)]
+
+    def measure(self, lab: Lab) -> Iterator[Measure]:
+        lab.test.true_twins()  # without twins, say so rather than skip every level
+        for level in self.levels():
+            with suppress(Unavailable):  # an outside agent has one checkpoint
+                version = lab.variant(checkpoint=level["checkpoint"])
+                for metric, outcome in zip(_KINDS, self._sorted(version), strict=True):
+                    yield Measure.rate(level, metric.name, outcome)
+                    for label in np.unique(version.test.labels[version.test.labels >= 0]):
+                        own = outcome[version.test.labels == label]
+                        yield Measure.rate(level, metric.name, own, cue=str(lab.task.cues[label]))
+
+    def _sorted(self, lab: Lab) -> list[np.ndarray]:
+        control = lab.test.control
+        reached = control.decision != NEVER
+        right = control.choices() == control.answer
+        if control.success is not None:  # for a task that names no correct action
+            right = np.where(control.answer == NO_ANSWER, control.success, right)
+        elif (control.answer == NO_ANSWER).all():
+            raise Unavailable("the task gives neither info['answer'] nor info['is_success'].")
+        wrong, readable = reached & ~right, self._readable(lab)
+        return [reached & right, wrong & readable, wrong & ~readable, ~reached]
+
+    def _readable(self, lab: Lab) -> np.ndarray:
+        """Both twins must be read rightly, or a probe that always says one cue would pass."""
+        readable = np.zeros(len(lab.test.schedule), bool)
+        (fit,) = lab.validation.read(self.site, [DECISION])
+        with suppress(Unavailable):  # too few decisions to fit on: nothing is shown to be stored
+            probe = Probe(fit.flat, lab.validation.labels[fit.found])
+            own, twin, paired = lab.test.read_twins(self.site)
+            readable = paired
+            for values, episodes in ((own.values, lab.test), (twin.values, lab.test.twins)):
+                readable &= probe.predict(values.reshape(len(paired), -1)) == episodes.labels
+        return readable
+
+    def draw_figure(self, plot: "Plot") -> "Figure":
+        """A bar for each run and cue."""
+        rows = plot.per_run(by_cue=True)
+        bars = list(dict.fromkeys(zip(rows["agent"], rows["run"], rows["cue"], strict=True)))
+        figure, axes = plot.panels(len(plot.levels), 3, 0.75 + 0.115 * len(bars), sharey=True)
+        for panel, level in zip(axes, plot.levels.values(), strict=True):
+            own = rows[rows["checkpoint"] == level["checkpoint"]]
+            shares, left = own.set_index(["metric", "agent", "run", "cue"]), np.zeros(len(bars))
+            for metric, colour in _KINDS.items():
+                widths = np.array([shares["value"].get((metric.name, *bar), 0) for bar in bars])
+                panel.barh(range(len(bars)), widths, left=left, color=colour)
+                left += widths
+            panel.set(title=f"{level['checkpoint']} checkpoint", xlabel="share of episodes")
+            panel.grid(visible=False)
+            plot.scale_rate(panel, across=True)
+        names = [f"{agent} {run}, {cue}" for agent, run, cue in bars]
+        axes[0].set_yticks(range(len(bars)), names, size=7)
+        axes[0].set_ylim(len(bars) - 0.4, -0.6)
+        plot.key(figure, {metric.label: colour for metric, colour in _KINDS.items()})
+        return figure
+
+    def figure_caption(self) -> str:
+        return (
+            "Each run's test episodes, by cue. A wrong choice is of Type I if a probe reads the "
+            f"cue from the site {self.site} in both the episode and its twin, and else of Type II."
+        )

@@ -1,0 +1,102 @@
+"""The conditions' figures: rows of intervals for those with one level, and panels for sweeps."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lesion.report.figures import style
+from lesion.report.figures.plot import Plot, axis_label
+from lesion.report.results import FigureEntry, Results
+
+Conditions = list[tuple[str, str]]
+_ROWS_PER_FIGURE = 12
+_PANELS_PER_FIGURE = 8
+
+
+def draw_effects(results: Results) -> Iterator[style.Drawn]:
+    sources = results.sources("condition").items()
+    single = [(name, next(iter(levels))) for name, levels in sources if len(levels) == 1]
+    for start in range(0, len(single), _ROWS_PER_FIGURE):
+        part = single[start : start + _ROWS_PER_FIGURE]
+        suffix = f"-{start // _ROWS_PER_FIGURE + 1}" if start else ""
+        metrics = [
+            results.headline,
+            *["smin"] * (len(results.find("estimates", metric="smin")) > 0),
+        ]
+        metrics += results.task_metrics[:2]
+        figure = _figure(results, part, [(metric, "") for metric in metrics])
+        yield figure, FigureEntry(name=f"effects{suffix}", kind="effects", metrics=metrics)
+        cues = results.find(source="control", metric="p_correct", cue=None)["cue"].unique()
+        if panels := [("p_correct", cue) for cue in cues if cue]:
+            yield (
+                _figure(results, part, panels),
+                FigureEntry(name=f"choices{suffix}", kind="choices"),
+            )
+
+
+def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, str]]) -> Figure:
+    height = 0.55 + len(conditions) * (0.1 + 0.06 * len(results.agents))
+    figure, axes = style.panels(len(panels), 4, height, sharey=True)
+    for panel, (metric, cue) in zip(axes, panels, strict=True):
+        _draw_rows(panel, results, conditions, metric, cue)
+        titles = {"smin": "success on the worst cue (smin)", "p_correct": f"P(correct | {cue})"}
+        panel.set_xlabel(titles.get(metric, metric))
+        panel.grid(axis="y", visible=False)
+        if results.metric(metric).is_rate:
+            style.scale_rate(panel, across=True)
+        if metric in (results.headline, "p_correct"):
+            panel.axvline(results.floor(), color=style.GUIDE, ls="--", lw=0.8)
+    axes[0].set_yticks(range(len(conditions)), [name for name, _ in conditions])
+    axes[0].set_ylim(len(conditions) - 0.5, -0.5)
+    style.add_legend(figure, results, results.agents)
+    return figure
+
+
+def _draw_rows(
+    panel: Axes, results: Results, conditions: Conditions, metric: str, cue: str
+) -> None:
+    looks = style.looks(results.agents)
+    for place, (name, level) in enumerate(conditions):
+        if place % 2 == 0:
+            panel.axhspan(place - 0.5, place + 0.5, color="#f5f5f5", lw=0, zorder=0)
+        shifts = dict(zip(looks, style.offsets(len(looks), 0.8), strict=True))
+        for row in results.find(source=name, level=level, metric=metric, cue=cue).itertuples():
+            style.mark(
+                panel, place + shifts[row.agent], row, results.runs(row), looks[row.agent], True
+            )
+
+
+def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
+    swept = {n: levels for n, levels in results.sources("condition").items() if len(levels) > 1}
+    everything = [
+        (name, variant, metric)
+        for name, variant in product(swept, results.audit.variants)
+        for metric in _metrics(results, name)
+    ]
+    for start in range(0, len(everything), _PANELS_PER_FIGURE):
+        part = everything[start : start + _PANELS_PER_FIGURE]
+        figure, axes = style.panels(len(part), 2, 1.6 if len(part) > 4 else 2.0)
+        shown = []
+        for panel, (name, variant, metric) in zip(axes, part, strict=True):
+            agents = [agent for agent in results.agents if agent.partition(".")[2] == variant]
+            shown += Plot(results, name).sweep(panel, metric, agents)
+            declared = results.metric(metric, name)
+            panel.set(title=f"{name}, {variant}" if variant else name, ylabel=axis_label(declared))
+            if not declared.plotted:
+                panel.axhline(results.floor(), color=style.GUIDE, ls="--", lw=0.8)
+        style.add_legend(figure, results, shown)
+        suffix = f"-{start // _PANELS_PER_FIGURE + 1}" if start else ""
+        metrics = list(dict.fromkeys(metric for *_, metric in part))
+        yield figure, FigureEntry(name=f"sweeps{suffix}", kind="sweeps", metrics=metrics)
+
+
+def _metrics(results: Results, condition: str) -> list[str]:
+    """The headline; and where success would mislead, what the agent chose or where it went."""
+    rows = results.find(source=condition).pivot_table("estimate", ["agent", "level"], "metric")
+    declared = results.facts.sources[condition].metrics
+    more = [metric.name for metric in declared if metric.plotted and metric.name in rows]
+    if {"success", "p_correct"} <= set(rows) and (rows["p_correct"] - rows["success"]).max() > 0.25:
+        more.append("p_correct")
+    return [results.headline, *more]

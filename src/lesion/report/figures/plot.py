@@ -1,0 +1,127 @@
+"""What an analysis is handed to draw its figure with."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from lesion.report.figures import style
+from lesion.report.results import FigureEntry, Result, Results
+from lesion.study.conditions import Point, spell
+from lesion.study.metrics import Metric
+
+_CHARACTERS_PER_PANEL = 34
+
+
+def draw_analyses(results: Results) -> Iterator[style.Drawn]:
+    """Each analysis's own figure, if it has one."""
+    for name in results.sources("analysis"):
+        analysis = results.analysis(name)
+        if figure := analysis.draw_figure(Plot(results, name)):
+            caption = analysis.figure_caption()
+            entry = FigureEntry(
+                name=f"analysis-{name}", kind="analysis", analysis=name, caption=caption
+            )
+            yield figure, entry
+
+
+def axis_label(metric: Metric) -> str:
+    """The metric's label, with its unit unless the axis shows percent."""
+    return f"{metric.label} ({metric.unit})" if metric.unit and not metric.is_rate else metric.label
+
+
+class Plot(Result):
+    """A result, with helpers that draw it in the report's style. Panels are Matplotlib's Axes."""
+
+    panels = staticmethod(style.panels)
+    offsets = staticmethod(style.offsets)
+    scale_rate = staticmethod(style.scale_rate)
+
+    def by_metric(self) -> Figure | None:
+        """A panel for each metric, along the levels; None if there is a single level."""
+        if len(self.levels) == 1:
+            return None
+        metrics = self.estimates()["metric"].unique()
+        figure, axes = self.panels(len(metrics), 3, 1.75)
+        for panel, metric in zip(axes, metrics, strict=True):
+            self.sweep(panel, metric)
+            panel.set_title(axis_label(self.metric(metric)))
+        self.legend(figure)
+        return figure
+
+    def sweep(self, panel: Axes, metric: str, agents: Sequence[str] | None = None) -> list[str]:
+        """Draws a metric's estimates, intervals and runs along the levels, which are spaced
+        evenly in their order. Returns the agents that had any."""
+        rows, runs = self.estimates(metric), self.per_run(metric)
+        levels = {name: one for name, one in self.levels.items() if name in set(rows["level"])}
+        places, looks = (
+            {name: i for i, name in enumerate(levels)},
+            style.looks(self._results.agents),
+        )
+        shown = [agent for agent in rows["agent"].unique() if agents is None or agent in agents]
+        joined = all(map(self._is_amount, levels.values()))
+        for agent, shift in zip(shown, self.offsets(len(shown), 0.06 * len(levels)), strict=True):
+            own, look = rows[rows["agent"] == agent], looks[agent]
+            if joined:
+                panel.plot(
+                    own["level"].map(places) + shift, own["estimate"], c=look.colour, ls=look.line
+                )
+            for row in own.itertuples():
+                values = runs[(runs["agent"] == agent) & (runs["level"] == row.level)]["value"]
+                style.mark(panel, places[row.level] + shift, row, values.to_numpy(), look, False)
+        ticks = [", ".join(map(spell, swept.values())) for swept in levels.values()] or [""]
+        panel.set_xticks(range(len(ticks)), ticks)
+        if len(ticks) * max(map(len, ticks)) > _CHARACTERS_PER_PANEL:
+            for label in panel.get_xticklabels():
+                label.set(
+                    rotation=30 if len(ticks) < 10 else 55, ha="right", rotation_mode="anchor"
+                )
+        panel.set(xlabel=", ".join(next(iter(self.levels.values()))), xlim=(-0.5, len(ticks) - 0.5))
+        panel.grid(axis="x", visible=False)
+        if self.metric(metric).is_rate:
+            self.scale_rate(panel)
+        return shown
+
+    def heat_map(self, panel: Axes, table: pd.DataFrame, power: float = 1) -> None:
+        """Draws a table with a row for each site. Colours go by the values to that `power`."""
+        norm, every = PowerNorm(power, vmin=0), max(1, -(-table.shape[1] // 8))
+        image = panel.imshow(
+            table.to_numpy(float), "Purples", norm, aspect="auto", interpolation="none"
+        )
+        panel.set_xticks(range(0, table.shape[1], every), map(str, table.columns[::every]))
+        self.label_sites(panel, table.index)
+        panel.grid(visible=False)
+        panel.figure.colorbar(image, ax=panel)
+
+    def legend(self, figure: Figure) -> None:
+        """Names the agents, as `sweep` marks them."""
+        style.add_legend(figure, self._results, list(self.estimates()["agent"]))
+
+    @staticmethod
+    def key(figure: Figure, colours: dict[str, str]) -> None:
+        """A legend of colours, by their labels."""
+        handles = [Patch(color=colour, label=label) for label, colour in colours.items()]
+        figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+
+    @staticmethod
+    def ramp(count: int) -> Any:
+        """Colours for so many ordered amounts, from light to dark."""
+        return colormaps["viridis"](np.linspace(0.88, 0, count))
+
+    @staticmethod
+    def label_sites(panel: Axes, sites: Iterable[str]) -> None:
+        """Names the rows 0, 1, … after sites, in a short form."""
+        short = [site.removeprefix("embedder.").removesuffix(".resadd_out") for site in sites]
+        panel.set_yticks(range(len(short)), short, size=7)
+
+    def _is_amount(self, swept: Point) -> bool:
+        """Only amounts are joined by a line: between two names there is nothing."""
+        part = self._results.part(self.name)
+        named = len(swept) != 1 or (part and swept.keys() & set(part.categorical_options))
+        return not named and spell(*swept.values()).lstrip("-")[:1].isdigit()

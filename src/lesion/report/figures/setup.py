@@ -1,0 +1,57 @@
+"""The figures that open a chapter: the task, and the learning curves."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from PIL import Image
+
+from lesion.report.figures.style import Drawn, Look, looks, panels, scale_rate
+from lesion.report.results import FigureEntry, Results
+from lesion.training.selection import Lock
+
+
+def draw_task(results: Results) -> Iterator[Drawn]:
+    pictures = results.audit.pictures
+    if not pictures:
+        return
+    frames = [np.array(Image.open(results.files["audit"] / one.file)) for one in pictures]
+    height = min(2.0, 2.1 * frames[0].shape[0] / frames[0].shape[1])
+    figure, axes = panels(len(pictures), 3, height)
+    for panel, picture, frame in zip(axes, pictures, frames, strict=True):
+        panel.imshow(frame, interpolation="none")
+        panel.set_title(f"step {picture.step}{': the decision' * picture.decision}")
+        panel.set_axis_off()
+    yield figure, FigureEntry(name="task", kind="task")
+
+
+def draw_learning(results: Results) -> Iterator[Drawn]:
+    trained = {a: runs for a, runs in results.locks.items() if next(iter(runs.values())).rule}
+    if not trained:
+        return
+    metric, style = results.headline, looks(results.agents)
+    figure, axes = panels(len(trained), 3 if len(trained) in (5, 6) else 4, 1.6, sharey=True)
+    for panel, (agent, runs) in zip(axes, trained.items(), strict=True):
+        for seed, lock in runs.items():
+            curve = pd.read_csv(results.files[f"{agent}/{seed}/run"] / "curve.csv")
+            _draw_run(panel, curve, lock, metric, style[agent])
+        panel.set(title=agent, xlabel="training steps")
+        panel.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4))
+        if results.metric(metric).is_rate:
+            scale_rate(panel)
+    axes[0].set_ylabel(metric)
+    yield figure, FigureEntry(name="learning", kind="learning", metrics=[metric])
+
+
+def _draw_run(panel: Axes, curve: pd.DataFrame, lock: Lock, metric: str, look: Look) -> None:
+    if metric in curve:
+        panel.plot(curve["steps"], curve[metric], color=look.colour, lw=0.5, alpha=0.3)
+    scores = {one.steps: one.by_name()[metric] or 0 for one in lock.validation}
+    panel.plot(list(scores), list(scores.values()), color=look.colour)
+    assert lock.selected
+    selected = lock.selected.steps
+    panel.plot(selected, scores[selected], "*", ms=8, mfc="white", mec="black", mew=0.7)
+    if lock.failure:
+        panel.plot(lock.steps, scores[max(scores)], "x", color="black", ms=7)

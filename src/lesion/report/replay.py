@@ -1,0 +1,168 @@
+"""A replay as one HTML file that needs no network, and as a still for the PDF."""
+
+import base64
+import io
+import json
+from pathlib import Path
+from textwrap import fill
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from lesion.experiments.replay import Recording, Side
+from lesion.files import FORMAT
+from lesion.report.figures import style
+from lesion.report.results import Still
+from lesion.rollout.trace import NEVER
+
+TEMPLATE = Path(__file__).parent / "templates" / "replay.html"
+_MOST_UNITS = 256
+_CHOSEN, _OTHERS = "#0072b2", "#bbbbbb"
+
+
+def facts(recording: Recording) -> Still:
+    """What names the episode, and the steps to mark. A still shows where the two sides part."""
+    row = recording.row
+    edit, parted = (
+        None if row[k] == NEVER else int(row[k]) for k in ("edit_step", "first_difference")
+    )
+    return Still(
+        **{key: str(row[key]) for key in ("agent", "run", "condition", "level", "episode")},
+        cue=row["cue"] if isinstance(row["cue"], str) else None,
+        edit_step=edit,
+        first_difference=parted,
+        step=next((step for step in (parted, edit) if step is not None), 0),
+        heat=recording.control.heat is not None,
+    )
+
+
+def page(recording: Recording, title: str) -> str:
+    pictures: dict[str, int] = {}
+
+    def picture(pixels: np.ndarray | None) -> int | None:
+        """Its place in the page's list, which holds each distinct picture once."""
+        return None if pixels is None else pictures.setdefault(_data_url(pixels), len(pictures))
+
+    def side(one: Side, heat: np.ndarray | None) -> dict[str, object]:
+        frames = [
+            {
+                "world": picture(view.world),
+                "sees": view.sees if isinstance(view.sees, str) else picture(view.sees),
+                "map": picture(view.map),
+            }
+            for view in one.views
+        ]
+        outcome = {"success": one.success, "total": one.total}
+        return {
+            "frames": frames,
+            "actions": one.actions,
+            "policy": one.policy,
+            "heat": picture(heat),
+            **outcome,
+        }
+
+    heats, legend = _heat_maps(recording) or ((None, None), "")
+    data = {
+        "format": FORMAT,
+        "title": title,
+        **facts(recording).model_dump(exclude={"step", "heat"}),
+        "action_names": recording.action_names,
+        "heat_legend": legend,
+        "sides": [side(recording.control, heats[0]), side(recording.treatment, heats[1])],
+        "pictures": list(pictures),
+    }
+    # With no "<" in it, no text can end the script element. The page sets it all as text.
+    embedded = json.dumps(data).replace("<", "\\u003c")
+    return TEMPLATE.read_text(encoding="utf-8").replace('"REPLAY DATA"', embedded)
+
+
+def _data_url(pixels: np.ndarray) -> str:
+    content = io.BytesIO()
+    Image.fromarray(np.ascontiguousarray(pixels)).save(content, "png")
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def _heat_maps(recording: Recording) -> tuple[list[np.ndarray], str] | None:
+    """A picture [unit, step, RGB] for the control and one for the treatment, and their legend."""
+    control, treatment = recording.control.heat, recording.treatment.heat
+    if control is None or treatment is None:
+        return None
+    units = np.unique(np.linspace(0, control.shape[1] - 1, _MOST_UNITS).round().astype(int))
+    units = np.arange(control.shape[1]) if control.shape[1] <= _MOST_UNITS else units
+    both = np.abs(np.concatenate([control, treatment]))
+    top = float(np.quantile(both[both > 0], 0.99)) if both.any() else 1.0
+    if recording.heat_site == "attention":
+        colours = [
+            colormaps["Blues"](side.T[units] / top, bytes=True) for side in (control, treatment)
+        ]
+        legend = f"Attention over the window, oldest slot at the top; darkest is {top:.2g}"
+    else:
+        colours = [
+            colormaps["RdBu_r"](0.5 + side.T[units] / (2 * top), bytes=True)
+            for side in (control, treatment)
+        ]
+        shown = f"{len(units)} of " * (len(units) < control.shape[1])
+        legend = f"State, {shown}{control.shape[1]} units; blue is −{top:.2g} and red +{top:.2g}"
+    return [picture[..., :3] for picture in colours], legend
+
+
+def still(recording: Recording) -> Figure:
+    marks, heats = facts(recording), _heat_maps(recording)
+    figure = Figure(figsize=(style.WIDTH * (1 if heats else 0.6), 2.9), layout="constrained")
+    grid = figure.subplots(2, 3, width_ratios=[1.25, 1.5 if heats else 0.01, 0.8])
+    for number, (name, side) in enumerate(
+        [("control", recording.control), ("treatment", recording.treatment)]
+    ):
+        world, heat, policy = grid[number]
+        step = min(marks.step, len(side.actions) - 1)
+        outcome = {True: "succeeds", False: "fails", None: f"returns {side.total:.3g}"}[
+            side.success
+        ]
+        _world(world, side, step)
+        world.set_title(f"{name}: {outcome}", loc="left", weight="bold")
+        _heat(heat, heats[0][number] if heats else None, marks, recording.heat_site)
+        _policy(policy, side, step, recording.action_names)
+    grid[1][1].set_xlabel("step")
+    return figure
+
+
+def _world(panel: Axes, side: Side, step: int) -> None:
+    view = side.views[step]
+    picture = view.sees if view.world is None else view.world
+    if isinstance(picture, str):
+        text = "\n".join(line[:34] for line in picture.splitlines()[:9])
+        panel.text(0, 1, text, va="top", family="monospace", size=6)
+    else:
+        panel.imshow(picture, interpolation="none")
+    panel.set_axis_off()
+
+
+def _heat(panel: Axes, picture: np.ndarray | None, marks: Still, site: str) -> None:
+    if picture is None:
+        panel.set_axis_off()
+        return
+    panel.imshow(picture, aspect="auto", interpolation="none")
+    panel.set(yticks=[], ylabel="window slot" if site == "attention" else "state unit")
+    panel.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    panel.grid(visible=False)
+    for step, line in ((marks.edit_step, "-"), (marks.first_difference, "--")):
+        if step is not None and step < picture.shape[1]:
+            panel.axvline(step - 0.5 * (line == "-"), color="black", ls=line, lw=0.9)
+
+
+def _policy(panel: Axes, side: Side, step: int, names: list[str]) -> None:
+    if not names:
+        panel.text(0, 1, f"action\n{fill(side.actions[step], 18, max_lines=6)}", va="top", size=7)
+        panel.set_axis_off()
+        return
+    chosen = np.arange(len(names)) == side.actions[step]
+    shares = np.array(side.policy[step]) if side.policy else chosen.astype(float)
+    top = np.sort(np.argsort(-shares - chosen, kind="stable")[:8])
+    panel.barh(range(len(top)), shares[top], color=np.where(chosen[top], _CHOSEN, _OTHERS).tolist())
+    panel.set_yticks(range(len(top)), [names[action] for action in top], size=7)
+    panel.invert_yaxis()
+    panel.grid(axis="y", visible=False)
+    style.scale_rate(panel, across=True)

@@ -1,1 +1,0 @@
-"""The replay page and its still."""

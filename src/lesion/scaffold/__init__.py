@@ -1,1 +1,0 @@
-"""Study folders outside the checkout."""

@@ -1,0 +1,81 @@
+"""Joins the runs' own tables into a study's, one level of one agent at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lesion.experiments.records import LevelRecord
+from lesion.stats.measurements import swept_column
+from lesion.stats.rows import Levels
+from lesion.study.conditions import Point, spell
+from lesion.tables import Groups, Key, write_groups
+
+Run = tuple[str, int]
+"""An agent and a seed."""
+
+
+def join_tables(tables: dict[Run, pa.Table]) -> pa.Table:
+    parts = [
+        table.add_column(0, "agent", pa.repeat(agent, len(table))).add_column(
+            1, "run", pa.repeat(run, len(table))
+        )
+        for (agent, run), table in tables.items()
+    ]
+    return pa.concat_tables(parts, promote_options="default").combine_chunks()
+
+
+def join_levels(levels: dict[Run, list[LevelRecord]]) -> Levels:
+    """A level is n/a for an agent only if it is so in every run."""
+    merged: dict[str, dict[tuple[str, str], LevelRecord]] = {}
+    for (agent, _), entries in levels.items():
+        for entry in entries:
+            kept = merged.setdefault(agent, {}).setdefault((entry.name, entry.level), entry)
+            if entry.unavailable is None:
+                kept.unavailable = None
+    return {agent: list(entries.values()) for agent, entries in merged.items()}
+
+
+def join_episodes(path: Path, runs: dict[Run, Groups], levels: Levels, tells_success: bool) -> None:
+    """`tells_success`: some episode, a random policy's too, gave info['is_success']."""
+    played = [
+        (agent, entry)
+        for agent, entries in levels.items()
+        for entry in entries
+        if entry.kind == "condition" and not entry.unavailable
+    ]
+    swept = _swept_columns([entry.swept for _, entry in played])
+
+    def groups() -> Iterator[tuple[Key, pa.Table]]:
+        for i, (agent, entry) in enumerate(played):
+            key = (entry.name, entry.level)
+            own = {run: one for run, one in runs.items() if run[0] == agent and key in one.keys}
+            rows = join_tables({run: one.read(key) for run, one in own.items()})
+            for name, values in swept.items():
+                rows = rows.append_column(name, pa.repeat(values[i], len(rows)))
+            yield (agent, *key), _with_failures(rows) if tells_success else rows
+
+    schema = join_tables({run: one.schema.empty_table() for run, one in runs.items()}).schema
+    fields = [*schema, *((name, values.type) for name, values in swept.items())]
+    write_groups(path, pa.schema(fields), groups())
+
+
+def _with_failures(rows: pa.Table) -> pa.Table:
+    """Many tasks set `is_success` only when true. If any episode has it, the others failed."""
+    for name in ("success", "control_success"):
+        played = rows[name.replace("success", "return")].is_valid()
+        filled = pc.if_else(played, rows[name].fill_null(False), None)
+        rows = rows.set_column(rows.column_names.index(name), name, filled)
+    return rows
+
+
+def _swept_columns(levels: list[Point]) -> dict[str, pa.Array]:
+    """For each swept setting its value at each level: numbers if all are, else text."""
+    columns = {}
+    for key in dict.fromkeys(key for swept in levels for key in swept):
+        values = [swept.get(key) for swept in levels]
+        if not all(value is None or type(value) in (int, float) for value in values):
+            values = [None if value is None else spell(value) for value in values]
+        columns[swept_column(key)] = pa.array(values)
+    return columns

@@ -1,1 +1,0 @@
-"""One thin entry point per workflow rule."""

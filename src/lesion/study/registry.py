@@ -1,0 +1,42 @@
+"""Finds memories, encoders, interventions and analyses, importing only the one asked for."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from lesion.builtin import PARTS
+from lesion.errors import LesionError, unknown
+from lesion.parts import import_object
+from lesion.study.fields import PartSettings, Settings, blame
+
+Part = TypeVar("Part", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Registry(Generic[Part]):
+    """The parts of one kind: the built-in ones by their names, and any other as `module:Class`."""
+
+    kind: str
+    key: str
+    """The key of an entry that names the part."""
+    base: Any
+
+    def names(self) -> list[str]:
+        return list(PARTS[self.kind])
+
+    def find(self, name: str) -> type[Part]:
+        """The class of a built-in part, or the one that `module:Class` names."""
+        if ":" not in name:
+            if name not in self.names():
+                raise LesionError(unknown(self.kind, name, self.names()))
+            name = PARTS[self.kind][name]
+        part = import_object(name)
+        if not (isinstance(part, type) and issubclass(part, self.base)):
+            raise LesionError(f"'{name}' is not a subclass of lesion.{self.base.__name__}.")
+        return part
+
+    def of(self, entry: PartSettings, options: dict[str, Any] | None = None) -> Part:
+        """The part that an entry names, with the entry's further keys or `options` as its own."""
+        with blame(self.key):
+            part = self.find(str(getattr(entry, self.key)))
+        written = entry.part_options(part)
+        return part.parse(written if options is None else options)

@@ -1,1 +1,0 @@
-"""What the dungeon tasks share: rooms, layouts, walking, certificates and maps."""

@@ -1,0 +1,80 @@
+"""Turns a study's `task` section into a task, importing only what it names."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium
+
+from lesion.builtin import TASKS
+from lesion.errors import LesionError, SettingError, described, unknown
+from lesion.parts import import_module, import_object
+from lesion.study.fields import blame
+from lesion.study.task import TaskSettings
+from lesion.tasks.base import BatchedTask, Env, Task
+from lesion.tasks.gymnasium_adapter import GymnasiumTask
+from lesion.tasks.labels import Labelled
+
+
+def make_task(settings: TaskSettings) -> Task:
+    """The task in its batched form where it has one, else through Gymnasium."""
+    rules = _batched_form(settings)
+    if rules is None:
+        with blame():
+            return GymnasiumTask(partial(make_env, settings), settings.metrics)
+    if settings.labels:
+        raise SettingError(("labels",), "a batched task gives its labels in its frames.")
+    with blame("options"):
+        return rules.parse(settings.options)
+
+
+def make_env(settings: TaskSettings, **extra: Any) -> Env:
+    factory = _factory(settings.id)
+    try:
+        env = factory(**settings.options, **extra)
+    except SettingError as error:
+        raise SettingError(("options", *error.keys), error.cause) from None
+    except Exception as error:
+        cause = f"the environment could not be made: {described(error)}."
+        raise SettingError(("options",) if settings.options else ("id",), cause) from error
+    if not isinstance(env, gymnasium.Env):
+        raise SettingError(("id",), f"gave a {type(env).__name__}, not a Gymnasium environment.")
+    for wrapper in settings.wrappers:
+        env = _wrap(env, wrapper)
+    with blame("labels"):
+        return Labelled(env, settings.labels) if settings.labels else env
+
+
+def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
+    if settings.id in TASKS:
+        found = None if settings.wrapped else import_object(TASKS[settings.id].batched)
+    else:
+        found = _factory(settings.id)
+    return found if isinstance(found, type) and issubclass(found, BatchedTask) else None
+
+
+def _factory(task_id: str) -> Callable[..., Any]:
+    module_name, _, name = task_id.rpartition(":")
+    with blame("id"):
+        import_module(module_name or _usual_module(name))
+        if name in gymnasium.registry:
+            return partial(gymnasium.make, name, disable_env_checker=True)
+        if module_name and name.replace(".", "_").isidentifier():
+            return import_object(task_id)
+        cause = unknown("task", name, gymnasium.registry).partition(" Valid:")[0]
+        raise LesionError(f"{cause} If a module registers it, write module:{name}.")
+
+
+def _usual_module(task_id: str) -> str:
+    """These libraries register their environments only once they are imported."""
+    usual = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "popgym-": "popgym"}
+    return next((name for start, name in usual.items() if task_id.startswith(start)), "gymnasium")
+
+
+def _wrap(env: Env, reference: str) -> Env:
+    with blame("wrappers"):
+        wrapper = import_object(reference)
+        try:
+            return wrapper(env)
+        except Exception as error:
+            raise LesionError(f"{reference} failed: {described(error)}.") from error

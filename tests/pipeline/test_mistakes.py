@@ -1,0 +1,165 @@
+"""Every mistake gives one message with file, line, cause and the nearest valid spelling."""
+
+import json
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+from builders import ROOT, write_project
+from typer.testing import CliRunner
+
+from lesion.cli.main import app
+from lesion.errors import LesionError
+from lesion.pipeline.checks.schema import study_schema
+from lesion.pipeline.plan import Plan
+from lesion.study.document import read_document
+
+BASE = "task: {id: lesion/Seal-v0}\nagents:\n  none: {memory: none}\n  gru: {memory: gru}\n"
+RESET = "conditions:\n  reset: {do: reset, at: [2, 4]}\nclaims:\n  c: {above: 0, "
+MISTAKES = [
+    ("trainig: {}", 5, "unknown key 'trainig'. Did you mean 'training'?"),
+    ("training:\n  learning_rat: 1", 6, "Did you mean 'learning_rate'?"),
+    ("training: {steps: many}", 5, "training.steps: should be a valid integer"),
+    ("training: {steps: true}", 5, "should be a number"),
+    ("training: {steps: -1}", 5, "greater than or equal to 1, but is -1"),
+    ("training: {learning_rate: .nan}", 5, "finite"),
+    (
+        "training: {task: {dealy: 3}}",
+        5,
+        "training.task.dealy: unknown key 'dealy'. Did you mean 'delay'?",
+    ),
+    ("training: 3", 5, "should be a mapping, but is 3"),
+    ("seeds: [1, 1]", 5, "lists a seed twice"),
+    ("seeds: three", 5, "should be a count or a list of seeds"),
+    ("splits:\n  test: [99000, 99100]", 6, "test [99000, 99100] overlaps train [0, 100000]"),
+    ("splits:\n  test: [9, 9]", 6, "holds no seed"),
+    ("format: 2", 5, "unknown value '2'"),
+    ("evaluation: {actions: gredy}", 5, "Did you mean 'greedy'?"),
+    ("  x: {memory: lsmt}", 5, "unknown memory 'lsmt'. Did you mean 'lstm'?"),
+    ("  x: {memory: gru, widht: 8}", 5, "Did you mean 'width'?"),
+    ("  x: {memroy: gru}", 5, "Did you mean 'memory'?"),
+    ("  x: {memory: gru, match: gur}", 5, "Did you mean 'gru'?"),
+    ("  x: {memory: gru, training: {epoch: 1}}", 5, "agents.x.training.epoch: unknown key"),
+    ("  x: {adapter: nowhere:build}", 5, "no module 'nowhere'"),
+    ("  x: {adapter: handmade:statless}", 5, "Did you mean 'stateless'?"),
+    ("  x: {memory: gru, times: 4}", 5, "only with match"),
+    ("training: {task: {delay: 2}}\nvariants: {a: {task: {delay: 3}}}", 5, "trained alike"),
+    ("conditions:\n  a: {do: block, at: 1, agents: gru}", 6, "has no site 'retrieval'"),
+    ("conditions:\n  a: {do: context, at: 1, change: keep-last}", 6, "keep-last needs k"),
+    ("claims:\n  c: {agent: gru, above: 0, metric: smin, cue: moon}", 6, "over all cues"),
+    ("  x: {memory: none, encoder: impala}", 5, "(height, width, channels)"),
+    ("  x: {memory: none, encoder: impla}", 5, "Did you mean 'impala'?"),
+    ("analyses:\n  a: {do: top-k, sites: [featurs]}", 6, "Did you mean 'features'?"),
+    ("claims:\n  c: {agent: gru, above: 95}", 6, "for 95% write 0.95"),
+    ("claims:\n  c: {agent: gru, above: 0, cue: mon}", 6, "Did you mean 'moon'?"),
+    ("  x: {load: runs/*.zip}", 5, "no file matches 'runs/*.zip'"),
+    ("  x: {load: config/config.yaml}", 5, "not a checkpoint written by lesion"),
+    ("  ../x: {memory: gru}", 5, "cannot be a name"),
+    ("\tx: 1", 5, "Indent with spaces"),
+    ("conditions:\n  a: {do: rest, at: 1}", 6, "Did you mean 'reset'?"),
+    ("conditions:\n  a: {do: reset}", 6, "say when to edit"),
+    ("conditions:\n  a: {do: reset, at: decison}", 6, "Did you mean 'decision'?"),
+    ("conditions:\n  a: {do: reset, at: 1, every: 2}", 6, "only one of at and every"),
+    ("conditions:\n  a: {do: noise, at: 1, sigm: 1}", 6, "Did you mean 'sigma'?"),
+    ("conditions:\n  a: {do: noise, at: 1, sigma: [1, -1]}", 6, "greater than or equal to 0"),
+    ("conditions:\n  a: {do: patch, at: 1, donor: twim}", 6, "Did you mean 'twin'?"),
+    ("conditions:\n  a: {do: reset, at: 1, site: stat}", 6, "Did you mean 'state'?"),
+    ("conditions:\n  a: {do: reset, at: 1, agents: none}", 6, "'none' cannot take this"),
+    ("conditions:\n  a: {task: {delay: [3, 0]}}", 6, "conditions.a.task.delay"),
+    ("conditions:\n  control: {do: reset, at: 1}", 6, "reserved"),
+    ("claims:\n  c: {agent: gur, above: 0}", 6, "unknown agent 'gur'. Did you mean 'gru'?"),
+    ("claims:\n  c: {agent: gru}", 6, "needs a threshold"),
+    (RESET + "agent: gru, condition: rest}", 8, "Did you mean 'reset'?"),
+    (RESET + "agent: none, condition: reset}", 8, "does not apply to 'none'"),
+    (RESET + "agent: gru, metric: succes}", 8, "Did you mean 'success'?"),
+    (RESET + "agent: gru, condition: reset, where: {at: 3}}", 8, "Valid: 2, 4."),
+    ("presets:\n  full:\n    training: {step: 1}", 7, "presets.full.training.step: unknown key"),
+]
+
+
+@pytest.mark.parametrize(("text", "line", "cause"), MISTAKES)
+def test_a_mistake_is_located(here, text, line, cause):
+    write_project(here, it=BASE + text)
+    with pytest.raises(LesionError) as caught:
+        Plan({})
+    assert str(caught.value).startswith(f"config/studies/it.yaml:{line}: ")
+    assert cause in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [
+        ("{id: lesion/Sael-v0}", "Did you mean 'lesion/Seal-v0'?"),
+        ("{id: lesion/Seal-v0, options: {dealy: 3}}", "task.options.dealy: unknown key"),
+        ("{id: nowhere:Thing}", "module 'nowhere' failed to import"),
+        ("{id: hallway:Halway}", "Did you mean 'Hallway'?"),
+        ("{id: hallway:Hallway, options: {size: 3}}", "unexpected keyword argument 'size'"),
+        ("{id: lesion/Cheese-v0, options: {region: 1, mouse: [6, 6]}}", "has no open cell"),
+        ("{id: hallway:Hallway, options: {leak: mask, cues: 0}}", "could not be made"),
+        ("{id: lesion/Seal-v0, options: {delay: 2e9}}", "the limit is 100,000"),
+    ],
+)
+def test_a_wrong_task_is_refused(here, task, cause):
+    write_project(here, it=f"agents: {{gru: {{memory: gru}}}}\ntask: {task}")
+    with pytest.raises(LesionError, match=r"it.yaml:2: task") as caught:
+        Plan({})
+    assert cause in str(caught.value)
+
+
+def test_unknown_preset_and_study(here):
+    write_project(here, preset="quik", seal=BASE)
+    with pytest.raises(LesionError, match=r"config/config.yaml:1: .*Did you mean 'quick'"):
+        Plan({})
+    with pytest.raises(LesionError, match=r"studies, on the command line: .*Did you mean 'seal'"):
+        Plan({"preset": "quick", "studies": "sael"})
+
+
+def test_check_lists_the_work_and_looks_at_every_preset(here):
+    write_project(here, it=BASE)
+    result = CliRunner().invoke(app, ["check"])
+    assert result.exit_code == 0
+    assert "6 train" in result.output
+    write_project(here, it=BASE + "presets:\n  paper:\n    agents: {gru: {layer: 2}}")
+    result = CliRunner().invoke(app, ["check"])
+    assert result.exit_code == 2
+    assert "it.yaml:7: presets.paper.agents.gru.layer" in result.output
+
+
+@pytest.mark.parametrize(
+    ("folder", "cause"), [("results/a", "load a copy"), ("old", "several checkpoints of one run")]
+)
+def test_checkpoints_that_are_no_independent_runs_are_refused(here, folder, cause):
+    write_project(here, it=BASE + f"  x: {{load: {folder}/*}}")
+    (here / folder).mkdir(parents=True)
+    for step in (0, 9):
+        (here / folder / f"step-{step}.safetensors").touch()
+    with pytest.raises(LesionError, match=cause):
+        Plan({})
+
+
+def test_a_short_window_gets_a_warning(here):
+    write_project(here, it=BASE + "  x: {memory: transformer, window: 32}")
+    warning = "it.yaml:5: agents.x.window: a window of 32 steps is too short to hold the cue"
+    assert warning in CliRunner().invoke(app, ["check"]).output
+    write_project(here, it=BASE + "  x: {memory: transformer, window: 33}")
+    assert "warning" not in CliRunner().invoke(app, ["check"]).output
+
+
+def test_planning_imports_torch_only_for_an_agent_that_is_trained_here(here):
+    task = "task: {id: CartPole-v1}\n"
+    code = "import sys, lesion.pipeline.plan as p; p.Plan({}); print('torch' in sys.modules)"
+    write_project(
+        here, it=task + "agents: {it: {adapter: lesion.agents.random_policy:RandomPolicy}}"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_the_committed_schema_is_current_and_judges_studies():
+    schema = json.loads((ROOT / "docs/study.schema.json").read_text())
+    assert schema == study_schema()
+    for path in (ROOT / "config/studies").glob("*.yaml"):
+        jsonschema.validate(read_document(path).data, schema)
+    with pytest.raises(jsonschema.ValidationError, match="widht"):
+        agents = {"gru": {"memory": "gru", "widht": 8}}
+        jsonschema.validate({"task": {"id": "x"}, "agents": agents}, schema)

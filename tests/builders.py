@@ -18,8 +18,7 @@ from lesion.pipeline.launch.job import run_inline
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.receipts import input_hashes, write_receipt
 from lesion.pipeline.usage import Used
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.study.agents import AgentSettings
 from lesion.study.conditions import Condition

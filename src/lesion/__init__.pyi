@@ -30,6 +30,7 @@ from .rollout.trace import Trace as Trace
 from .study.conditions import Point as Point
 from .study.fields import ONE_OR_MORE as ONE_OR_MORE
 from .study.fields import Count as Count
+from .study.fields import Counts as Counts
 from .study.fields import Index as Index
 from .study.fields import KeyMistake as KeyMistake
 from .study.fields import Number as Number

@@ -19,9 +19,8 @@ _PYTHONS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "scrip
 @cache
 def is_library(file: str) -> bool:
     """Whether it is Python's own, or installed in any environment."""
-    return file.startswith(_PYTHONS) or bool(
-        {"site-packages", "dist-packages"} & set(Path(file).parts)
-    )
+    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
+    return file.startswith(_PYTHONS) or bool(installed)
 
 
 def is_users(file: str) -> bool:

@@ -7,6 +7,8 @@ order cannot matter. The mixer is SplitMix64's.
 
 import hashlib
 import random
+import sys
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import takewhile
 
@@ -36,6 +38,11 @@ def integers(count: int, *keys: Key) -> np.ndarray:
     return (bits(*keys) % np.uint64(count)).astype(np.int64)
 
 
+def choice(values: Sequence[int], *keys: Key) -> np.ndarray:
+    """Uniform on `values`."""
+    return np.array(values)[integers(len(values), *keys)]
+
+
 def normal(*keys: Key) -> np.ndarray:
     """Standard normal, by the Box–Muller transform."""
     base = bits(*keys)
@@ -51,6 +58,12 @@ def seed_globals(seed: int) -> None:
     """Users' code may draw from the global generators of Python and NumPy."""
     random.seed(seed)
     np.random.seed(seed)
+
+
+def seed_torch(seed: int) -> None:
+    """If it is in use. `torch.manual_seed` takes a millisecond to ready devices that are not."""
+    if torch := sys.modules.get("torch"):
+        (torch if torch.cuda.is_initialized() else torch.default_generator).manual_seed(seed)
 
 
 @lru_cache(maxsize=256)

@@ -29,6 +29,7 @@ class SettingError(LesionError):
 
 
 def dotted(keys: Keys) -> str:
+    """A place in a study, as in `agents.gru.width`."""
     return ".".join(map(str, keys))
 
 

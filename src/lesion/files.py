@@ -5,7 +5,8 @@ import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -25,11 +26,13 @@ SCRATCH = Path(".snakemake/lesion")
 
 
 def file_hash(path: Path) -> str:
+    """The SHA-256 of a file's bytes, in hex."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def content_hash(content: bytes) -> str:
+    """SHA-256, in hex."""
     return hashlib.sha256(content).hexdigest()
 
 
@@ -75,17 +78,31 @@ def storage_errors() -> Iterator[None]:
         raise LesionError(f"a file could not be {action} ({error.strerror}). {remedy}") from None
 
 
-def json_bytes(data: dict[str, Any], version: int = FORMAT) -> bytes:
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """Ends the program with one message and status 2, where it would print a traceback."""
+    try:
+        with storage_errors():
+            yield
+    except LesionError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+
+
+def json_bytes(data: Mapping[str, object], version: int = FORMAT) -> bytes:
+    """The content of a JSON file, with `format` as its first key."""
     text = json.dumps({"format": version, **data}, indent=2, ensure_ascii=False, allow_nan=False)
     return (text + "\n").encode()
 
 
-def write_json(path: Path, data: dict[str, Any], version: int = FORMAT) -> None:
+def write_json(path: Path, data: Mapping[str, object], version: int = FORMAT) -> None:
+    """Writes `json_bytes` atomically."""
     write_atomically(path, json_bytes(data, version))
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    data: dict[str, Any] = json.loads(path.read_bytes())
+    """What `write_json` wrote, without its `format`."""
+    data = json.loads(path.read_bytes())
     check_format(path, data.pop("format"))
     return data
 
@@ -104,6 +121,7 @@ class Record(BaseModel):
 
 
 def check_format(path: Path, version: int) -> None:
+    """Refuses a file that a newer lesion wrote."""
     if version > NEWEST_FORMAT:
         raise LesionError(
             f"{path} has format {version}, but this lesion reads up to {NEWEST_FORMAT}. "

@@ -2,7 +2,7 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike, fspath
 from pathlib import Path
@@ -18,14 +18,7 @@ from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.graph import Graph
 from lesion.pipeline.launch.job import run_inline
 from lesion.pipeline.plan import StudyJobs
-from lesion.pipeline.scaffold.examine import (
-    AGENT,
-    NAME,
-    caveat_texts,
-    splits_for,
-    step_limit,
-    yaml_text,
-)
+from lesion.pipeline.scaffold import examine as scaffold
 from lesion.stats.sheets import read_csv
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile, merge
@@ -51,31 +44,28 @@ def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> dict[
     """
     with tempfile.TemporaryDirectory(prefix="lesion-") as folder, _holding(), blaming_users_code():
         root = Path(folder)
-        own = {
-            "task": _task(env),
-            "agents": {AGENT: _agent(agent, root)},
-            "splits": splits_for(episodes),
-        }
+        own = {"task": _task(env), "agents": {scaffold.AGENT: _agent(agent, root)}}
+        study = merge({**own, "splits": scaffold.splits_for(episodes)}, _with_named_labels(study))
         graph, files = Graph(), dict[str, Path]()
-        StudyJobs(graph, _checked(merge(own, _with_named_labels(study)), root / f"{NAME}.yaml"))
+        StudyJobs(graph, _checked(study, root / f"{scaffold.NAME}.yaml"))
         for job in graph.jobs.values():
             if job.receipt.startswith("results/"):
                 files |= run_inline(job, root, root)
         tables = {name: read_csv(files[name]) for name in _TABLES}
-        for text in caveat_texts(tables["verdicts"], files["levels"]):
+        for text in scaffold.caveat_texts(tables["verdicts"], files["levels"]):
             warnings.warn(text, LesionWarning, stacklevel=2)
         return {**tables, "episodes": pd.read_parquet(files["episodes"])}
 
 
 def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
-    path.write_text(yaml_text(study), encoding="utf-8")
+    path.write_text(scaffold.yaml_text(study), encoding="utf-8")
     try:
         checked = check_study(StudyFile(path), "quick")
     except FileError as error:
         raise LesionError(error.cause.replace(str(path.with_name(_ZIP)), "the model")) from None
     if "max_steps" in study["task"]:
         return checked
-    return _checked(merge(study, {"task": {"max_steps": step_limit(checked)}}), path)
+    return _checked(merge(study, {"task": {"max_steps": scaffold.step_limit(checked)}}), path)
 
 
 def _with_named_labels(study: dict[str, Any]) -> dict[str, Any]:
@@ -100,12 +90,12 @@ def _holding() -> Iterator[None]:
             store.clear()
 
 
-def _hold(make: Callable[[], Any], under: str) -> dict[str, Any]:
+def _hold(make: Callable[[], Any], under: str) -> Mapping[str, object]:
     _held[len(_held)] = make
     return {under: f"{__name__}:held", "options": {"key": len(_held) - 1}}
 
 
-def _task(env: Any) -> dict[str, Any]:
+def _task(env: Any) -> Mapping[str, object]:
     if isinstance(env, str):
         return {"id": env}
     if isinstance(env, gymnasium.Env):
@@ -118,7 +108,7 @@ def _task(env: Any) -> dict[str, Any]:
     )
 
 
-def _agent(agent: Any, root: Path) -> dict[str, Any]:
+def _agent(agent: Any, root: Path) -> Mapping[str, object]:
     if isinstance(agent, str | PathLike):
         return {"load": fspath(agent)}
     if isinstance(agent, type):

@@ -19,13 +19,12 @@ def extend_import_path(folders: list[str]) -> None:
     """Let a study name the modules in `folders`, in that order. They shadow no library."""
     place = len(sys.path)
     for folder in reversed(folders):  # Snakemake has put the project folder on the path already
-        known = [
-            i for i, entry in enumerate(sys.path) if Path(entry).resolve() == Path(folder).resolve()
-        ]
+        whole = Path(folder).resolve()
+        known = [i for i, one in enumerate(sys.path) if Path(one).resolve() == whole]
         if known and known[0] < place:
             place = known[0]
         else:
-            sys.path.insert(place, str(Path(folder).resolve()))
+            sys.path.insert(place, str(whole))
     importlib.invalidate_caches()
 
 
@@ -44,6 +43,7 @@ def locate(name: str) -> ModuleSpec | None:
 
 
 def import_module(name: str) -> ModuleType:
+    """Imports it by name; a failure becomes a message with a remedy."""
     IMPORTED_BY_NAME.add(name)
     try:
         return importlib.import_module(name)

@@ -16,10 +16,12 @@ _VERSION = {"lesion_format": str(FORMAT)}
 
 
 def write_table(path: Path, table: pa.Table) -> None:
+    """Writes a table whole, with its format version."""
     pq.write_table(table.replace_schema_metadata(_VERSION), path, compression="zstd")
 
 
 def read_table(path: Path) -> pa.Table:
+    """What `write_table` wrote."""
     with _opened(path) as file:
         return file.read()
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from lesion.cli.main import app
 from lesion.pipeline.checks.study import check_study
-from lesion.pipeline.scaffold.copying import named_files
-from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_examination
+from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_study
+from lesion.pipeline.scaffold.folder import named_files
 from lesion.study.file import StudyFile
 
 
@@ -70,9 +70,7 @@ def test_nothing_is_overwritten(mine, command, folder, cause):
 
 
 def test_the_folder_gets_the_users_modules_and_warns_of_what_does_not_repeat(mine):
-    trial = scaffold_examination(
-        ExamineRequest("own_task.py:Fickle", ["code/own_agent.py"]), Path("out")
-    )
+    trial = scaffold_study(ExamineRequest("own_task.py:Fickle", ["code/own_agent.py"]), Path("out"))
     copied = {path.name for path in Path("out").glob("*.py")}
     assert copied == {"own_task.py", "own_agent.py", "own_helpers.py"}
     assert "the task does not repeat" in trial.warnings[0]

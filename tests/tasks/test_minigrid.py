@@ -20,7 +20,7 @@ from lesion.agents.hooks import NO_HOOKS
 from lesion.agents.loaders.checkpoint import open_checkpoint, save_network
 from lesion.errors import LesionError
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
-from lesion.tasks.labels import Labelled
+from lesion.tasks.make import Labelled
 
 
 @pytest.fixture(scope="module")

@@ -22,6 +22,8 @@ _MOST_CHANNELS = 16
 
 @dataclass(frozen=True)
 class NetworkConfig:
+    """The sizes and parts of a network: `inputs` numbers in, `actions` logits or means out."""
+
     inputs: int
     actions: int
     memory: str
@@ -125,4 +127,5 @@ def _parts(task: Task) -> list[int] | None:
 
 
 def is_published(path: Path) -> bool:
+    """Whether the file is taken for weights in the layout of Turner et al.'s maze policy."""
     return path.suffix == ".pth"

@@ -25,17 +25,21 @@ class Encoder(Settings):
 
     @property
     def sites(self) -> tuple[str, ...]:
+        """The sites that its module passes through the hooks, in order."""
         return ()
 
     def check_shape(self, shape: list[int]) -> None:
         """Raise an error for observations that it cannot take."""
 
     @abstractmethod
-    def build(self, shape: list[int], width: int) -> "nn.Module": ...
+    def build(self, shape: list[int], width: int) -> "nn.Module":
+        """A module from [batch, prod(shape)] and the hooks to features [batch, width]."""
 
 
 class ImageEncoder(Encoder):
-    channels: Annotated[list[Count], Field(min_length=1)] = Field(default=[16, 16, 32])
+    """An encoder of pictures or grids, with so many `channels` in each stage."""
+
+    channels: Annotated[list[Count], Field(min_length=1)] = [16, 16, 32]
 
     linear_heads = True
     costly = True

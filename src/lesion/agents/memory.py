@@ -28,10 +28,13 @@ class Memory(Settings):
         return None
 
     @abstractmethod
-    def build(self, width: int, actions: int) -> "MemoryLayer": ...
+    def build(self, width: int, actions: int) -> "MemoryLayer":
+        """Its torch module, for features of that width and action vectors of that size."""
 
 
 class RecurrentMemory(Memory):
+    """The options that the gated memories share."""
+
     layers: Count = 1
     horizon: Count = 64
     """Gates start with time scales of up to this many steps (chrono initialisation)."""

@@ -24,6 +24,7 @@ class MemoryLayer(nn.Module):
         """The width of the readout."""
 
     def initial(self, batch: int) -> LayerState:
+        """The state before the first step: tensors, each batch first."""
         return ()
 
     def step(
@@ -59,6 +60,8 @@ def chrono_bias(width: int, horizon: int) -> Tensor:
 
 
 class ImageLayer(nn.Module, ABC):
+    """Unflattens observations for `encode`: [batch, channel, row, column] → [batch, width]."""
+
     def __init__(self, shape: list[int]) -> None:
         super().__init__()
         self.shape, self.channels_first = shape, False

@@ -3,7 +3,9 @@
 Tensors are made on torch's default device, which a job sets before it builds a network.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from lesion.agents.config import NetworkConfig
 from lesion.agents.encoder import POLICY_SITE
 from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.agents.modules import ImageLayer
+from lesion.errors import LesionError
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Flattener, Observation
 
@@ -22,9 +25,13 @@ _FIRST_LOG_STD = -0.5
 Encode = Callable[[Tensor], Tensor]
 _MOST_REMEMBERED = 100_000
 _EPISODES_WORTH_A_GROUP = 16
+TOLERANCE = 0.02
+_WIDTHS = range(1, 8193)
 
 
 class Network(nn.Module):
+    """Encoder → memory → heads, for whole episodes. `NetworkAgent` plays it step by step."""
+
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
         self.config = config
@@ -194,3 +201,30 @@ def _by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         short &= short.sum() >= _EPISODES_WORTH_A_GROUP
         yield left[~short], longest
         left = left[short]
+
+
+def parameter_count(config: NetworkConfig) -> int:
+    """That of a network built from `config`; torch's generator is left as it was."""
+    with torch.random.fork_rng(devices=[]):  # by default it would touch every GPU
+        return Network(config).parameter_count()
+
+
+def matched(config: NetworkConfig, target: int) -> NetworkConfig:
+    """`config` with about `target` parameters: the nearest width, then the heads' width."""
+    coarse = _nearest(lambda width: replace(config, width=width, head_width=width), target)
+    fine = _nearest(lambda width: replace(coarse, head_width=width), target)
+    if abs(parameter_count(fine) / target - 1) > TOLERANCE:
+        raise LesionError(
+            f"no {config.memory} agent has {target:,} parameters to within {TOLERANCE:.0%}; "
+            "widen the agent that it should match."
+        )
+    return fine
+
+
+def _nearest(sized: Callable[[int], NetworkConfig], target: int) -> NetworkConfig:
+    top = 2
+    while top < len(_WIDTHS) and parameter_count(sized(top)) < target:
+        top *= 2
+    index = bisect_left(_WIDTHS, target, hi=top - 1, key=lambda w: parameter_count(sized(w)))
+    candidates = [sized(width) for width in _WIDTHS[max(0, index - 1) : index + 1]]
+    return min(candidates, key=lambda candidate: abs(parameter_count(candidate) - target))

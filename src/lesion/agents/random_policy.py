@@ -31,6 +31,8 @@ class UniformPolicy(Agent):
 
 
 class RandomPolicy:
+    """An adapter that picks uniformly among the legal ones of so many Discrete `actions`."""
+
     def __init__(self, actions: int) -> None:
         self._actions, self._batch = actions, 0
 

@@ -17,6 +17,7 @@ from lesion.study.file import StudyFile
 
 
 def check_studies(path: Path | None, preset: str | None) -> None:
+    """Validates one file or the configured studies under every preset, and prints one's work."""
     project = Project({}) if path is None or CONFIG.exists() else None
     preset = preset or (project.preset if project else "quick")
     files = [StudyFile(one) for one in ([path] if path else project.paths if project else [])]

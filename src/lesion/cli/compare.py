@@ -58,9 +58,8 @@ def compare_results(other: Path | str, preset: str | None) -> bool:
 
 
 def _results(root: Path, preset: str, studies: list[str]) -> pd.DataFrame | None:
-    files = {
-        s: {name: root / "results" / preset / s / f"{name}.csv" for name in NAMING} for s in studies
-    }
+    folder = root / "results" / preset
+    files = {study: {name: folder / study / f"{name}.csv" for name in NAMING} for study in studies}
     whole = {study: own for study, own in files.items() if all(map(Path.is_file, own.values()))}
     return summary(whole) if whole else None
 

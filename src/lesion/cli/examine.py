@@ -4,32 +4,29 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 import typer
 from ruamel.yaml import YAML, YAMLError
 
 from lesion.errors import LesionError
-from lesion.pipeline.scaffold.examine import (
-    NAME,
-    ExamineRequest,
-    caveat_texts,
-    scaffold_examination,
-)
+from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, caveat_texts, scaffold_study
 from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
 from lesion.stats.sheets import read_csv
 from lesion.study.config import STUDIES
+from lesion.study.fields import Options
 
 
 def init_folder(folder: Path, study: str) -> None:
+    """Makes a study folder around a copy of a bundled study."""
     text = bundled_study(study)
     with new_folder(folder) as draft:
         fill(draft, study, text)
     typer.echo(f"Wrote {folder / STUDIES / study}.yaml. To run it:\n  {_command(folder)}")
 
 
-def examine_agent(order: ExamineRequest, folder: Path) -> None:
-    trial = scaffold_examination(order, folder)
+def examine_agent(request: ExamineRequest, folder: Path) -> None:
+    """Makes a study folder, runs its workflow, and prints the caveats and the PDF's path."""
+    trial = scaffold_study(request, folder)
     for warning in trial.warnings:
         typer.echo(f"warning: {warning}", err=True)
     study = folder / STUDIES / f"{NAME}.yaml"
@@ -43,7 +40,7 @@ def examine_agent(order: ExamineRequest, folder: Path) -> None:
     typer.echo(folder / "reports/quick/report.pdf")
 
 
-def parse_options(options: list[str]) -> dict[str, Any]:
+def parse_options(options: list[str]) -> Options:
     """Each `key=value`, with the value read as in a study file."""
     found = {}
     for option in options:

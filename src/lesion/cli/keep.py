@@ -9,16 +9,15 @@ from lesion.errors import LesionError, unknown
 from lesion.files import lock_project
 from lesion.pipeline.job import Job
 from lesion.pipeline.keeping import carry_over, keepable, revalidate
-from lesion.pipeline.launch.processes import run_started, start_pinned
+from lesion.pipeline.launch.processes import run_pinned, start_pinned
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.retraining import Retraining
 from lesion.pipeline.usage import Used
 
 
-def keep_training(names: list[str], preset: str | None) -> bool:
+def keep_training(names: list[str], overrides: dict[str, object]) -> bool:
     """All of the runs are kept, or none."""
-    studies = [name.partition("/")[0] for name in names]
-    plan = Plan({key: value for key, value in (("preset", preset), ("studies", studies)) if value})
+    plan = Plan(overrides)
     with lock_project():
         sources, jobs = keepable(plan), _named(plan, names)
         retraining = Retraining(plan.graph, plan.preset)
@@ -33,7 +32,7 @@ def keep_training(names: list[str], preset: str | None) -> bool:
 
         def check(job: Job) -> Used | None:
             try:
-                return run_started(revalidate, job, sources[job.label], plan.graph.before(job))
+                return run_pinned(revalidate, job, sources[job.label], plan.graph.before(job))
             except LesionError as error:
                 typer.echo(f"refused {job.name}: {error}")
                 return None
@@ -42,13 +41,10 @@ def keep_training(names: list[str], preset: str | None) -> bool:
         with ThreadPoolExecutor(os.cpu_count()) as threads:
             uses = list(threads.map(check, jobs))
         if not all(uses):
-            typer.echo(
-                "Nothing was changed. To keep only some, name them, as STUDY or STUDY/AGENT."
-            )
+            typer.echo("Nothing was changed. To keep only some, name them as STUDY or STUDY/AGENT.")
             return False
-        carry_over(
-            plan, [(j, sources[j.label], own) for j, own in zip(jobs, uses, strict=True) if own]
-        )
+        checked = zip(jobs, uses, strict=True)
+        carry_over(plan, [(job, sources[job.label], own) for job, own in checked if own])
         for job in jobs:
             old = sources[job.label].name
             was = f" (was {old})" * (old != job.name)
@@ -57,17 +53,10 @@ def keep_training(names: list[str], preset: str | None) -> bool:
 
 
 def _named(plan: Plan, names: list[str]) -> list[Job]:
-    runs = {
-        f"{jobs.checked.name}/{run}": job
-        for jobs in plan.studies
-        for run, job in jobs.training.items()
-    }
+    runs = {job.name.partition("/")[2]: job for s in plan.studies for job in s.training.values()}
     agents = {run.rpartition("/")[0]: None for run in runs}
     for name in names:
         if "/" in name and name not in agents:
             raise LesionError(unknown("trained agent", name, agents))
-    return [
-        job
-        for run, job in runs.items()
-        if not names or run.startswith(tuple(f"{n}/" for n in names))
-    ]
+    starts = tuple(f"{name}/" for name in names)
+    return [job for run, job in runs.items() if not names or run.startswith(starts)]

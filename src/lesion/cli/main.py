@@ -11,8 +11,7 @@ from typing import Annotated
 
 import typer
 
-from lesion.errors import LesionError
-from lesion.files import storage_errors
+from lesion.files import exit_on_error
 
 Texts = list[str] | None
 Studies = Annotated[Texts, typer.Argument(help="By default those of config/config.yaml.")]
@@ -33,22 +32,12 @@ def _any_terminal() -> None:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        with storage_errors():
-            yield
-    except LesionError as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(2) from None
-
-
-@contextmanager
 def _in_project() -> Iterator[Callable[[Path], Path]]:
     """Gives the function that says where a path on the command line is, seen from there."""
     from lesion.study.config import enter_project
 
     here = Path.cwd()
-    with chdir(here), _plain_errors():
+    with chdir(here), exit_on_error():
         enter_project()
         yield lambda path: path if path.is_absolute() else Path(os.path.relpath(here / path))
 
@@ -65,7 +54,7 @@ def init(
     """Make a study folder, in which `snakemake --cores 8 report` and `dvc repro` work."""
     from lesion.cli.examine import init_folder
 
-    with _plain_errors():
+    with exit_on_error():
         init_folder(folder, study)
 
 
@@ -107,8 +96,8 @@ def examine(
 
     # The shell turns `--agent runs/*.zip` into one option and further arguments.
     statistics = [name for name in context.args if normalize and name.endswith(".pkl")]
-    with _plain_errors():
-        order = ExamineRequest(
+    with exit_on_error():
+        request = ExamineRequest(
             env,
             [*agent, *(name for name in context.args if name not in statistics)],
             parse_options(option or []),
@@ -121,7 +110,7 @@ def examine(
             baseline,
             labels,
         )
-        examine_agent(order, out)
+        examine_agent(request, out)
 
 
 @app.command()
@@ -217,7 +206,8 @@ def keep(
     from lesion.cli.keep import keep_training
 
     with _in_project():
-        kept = keep_training(names or [], preset)
+        studies = [name.partition("/")[0] for name in names or []]
+        kept = keep_training(names or [], _overrides(preset, studies))
     raise typer.Exit(0 if kept else 1)
 
 

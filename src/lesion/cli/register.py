@@ -3,9 +3,8 @@
 import typer
 
 from lesion.errors import LesionError
-from lesion.files import write_json
 from lesion.pipeline.checks.study import check_study
-from lesion.pipeline.registration import freeze, registration_path, standing
+from lesion.pipeline.registration import Registration, registration_path, standing
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
 
@@ -28,13 +27,11 @@ def register_studies(names: list[str], replace: bool) -> None:
         if file not in changed:
             typer.echo(f"{file.name} is registered as it stands.")
             continue
-        frozen = freeze(file)
-        write_json(registration_path(file), frozen)
+        frozen = Registration.of(file)
+        frozen.save(registration_path(file))
         typer.echo(f"Wrote {registration_path(file)}. Commit it before you run the test.")
-        if seen := [name for name, terms in frozen["presets"].items() if terms["had_results"]]:
-            typer.echo(
-                f"  There are results of {', '.join(seen)} already; that report will say so."
-            )
+        if seen := ", ".join(name for name, terms in frozen.presets.items() if terms.had_results):
+            typer.echo(f"  There are results of {seen} already; that report will say so.")
 
 
 def _is_registered(file: StudyFile) -> bool:

@@ -7,7 +7,7 @@ from lesion.experiments.replay import Recording, Request
 from lesion.files import write_atomically
 from lesion.pipeline.job import Job
 from lesion.pipeline.launch.job import prepare
-from lesion.pipeline.launch.processes import run_pinned
+from lesion.pipeline.launch.processes import run_pinned, start_pinned
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.specs import ReplaySpec
 from lesion.pipeline.steps.replay import record_replay
@@ -15,9 +15,11 @@ from lesion.report.replay import facts, page
 
 
 def write_replay(study: str, preset: str | None, request: Request, out: Path | None) -> Path:
+    """Records the episode that `request` picks, and returns the path of its page."""
     plan = Plan({"studies": [study], **({"preset": preset} if preset else {})})
     (jobs,) = plan.studies
-    recording = run_pinned(plan.pin_instructions, _record, jobs.replay, request, _staleness(plan))
+    start_pinned(plan.pin_instructions)
+    recording = run_pinned(_record, jobs.replay, request, _staleness(plan))
     shown = facts(recording)
     name = "-".join([study, shown.agent, shown.run, shown.condition, shown.episode])
     out = out or Path("reports", plan.preset, f"replay-{name}.html")
@@ -34,11 +36,8 @@ def _staleness(plan: Plan) -> str:
     (jobs,) = plan.studies
     name = jobs.checked.name
     command = f"snakemake --cores 8 report --config preset={plan.preset} studies={name}"
-    return (
-        ""
-        if plan.graph.is_current(jobs.statistics)
-        else f"the results of {name} are missing or out of date. Run: {command}"
-    )
+    cause = f"the results of {name} are missing or out of date. Run: {command}"
+    return "" if plan.graph.is_current(jobs.statistics) else cause
 
 
 def _record(job: Job, request: Request, stale: str) -> Recording:

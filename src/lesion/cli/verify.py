@@ -8,30 +8,16 @@ from pathlib import Path
 import typer
 
 from lesion.errors import LesionError
-from lesion.pipeline.history import History
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.processes import run_pinned
+from lesion.pipeline.launch.processes import run_pinned, start_pinned
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.verify.links import (
-    Broken,
-    check_order,
-    check_receipt,
-    check_runs_differ,
-    check_splits,
-    kept_runs,
-    other_versions,
-)
-from lesion.pipeline.verify.recomputing import (
-    FOLLOWS_FROM,
-    GPU_EPISODES,
-    GPU_ROUNDING,
-    check_seeds,
-    recompute,
-    replay,
-)
+from lesion.pipeline.receipts import History
+from lesion.pipeline.verify import links, recomputing
+from lesion.pipeline.verify.recomputing import FOLLOWS_FROM, GPU_EPISODES, GPU_ROUNDING, replay
 
 
 def verify_results(overrides: dict[str, object], replays: int, seed: int | None) -> bool:
+    """Prints each broken link, after playing `replays` levels again. True if there is none."""
     sys.dont_write_bytecode = True  # it changes nothing, not even a cache
     plan = Plan(overrides)
     jobs = list(plan.graph.jobs.values())
@@ -42,8 +28,10 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
             f"there are no results at the preset {plan.preset}. Fetch them with `dvc pull`, or "
             f"make them with: snakemake --cores 8 report --config preset={plan.preset}"
         )
-    history, seed = History(Path(job.receipt) for job in jobs), _or_random(seed)
-    notes = [*other_versions(history), *kept_runs(history)]
+    history = History(Path(job.receipt) for job in jobs)
+    if seed is None:  # at random, or a forger would know which episodes to leave alone
+        seed = secrets.randbelow(10**6)
+    notes = [*links.other_versions(history), *links.kept_runs(history)]
     same_typst = not any(" typst " in note for note in notes)
     if any(receipt.device == "cuda" for receipt in history.receipts) and replays:
         notes.append(
@@ -52,11 +40,12 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
         )
     if not same_typst:
         notes.append("with another typst, the PDF is checked by its hash alone.")
-    playing = [study.playing for study in plan.studies]
-    replayed = run_pinned(plan.pin_instructions, replay, playing, replays, seed) if replays else []
-    broken = dict.fromkeys(
-        [*_broken_links(plan, jobs, history, same_typst), *filter(None, replayed)]
-    )
+    replayed = []
+    if replays:
+        start_pinned(plan.pin_instructions)
+        replayed = run_pinned(replay, [study.playing for study in plan.studies], replays, seed)
+    found = [*_broken_links(plan, jobs, history, same_typst), *filter(None, replayed)]
+    broken = dict.fromkeys(found)
     for link in broken:
         typer.echo(f"broken: {link.place}: {link.cause}")
     for note in notes:
@@ -70,25 +59,20 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
     return not broken
 
 
-def _or_random(seed: int | None) -> int:
-    """Or a forger would know which episodes to leave alone."""
-    return secrets.randbelow(10**6) if seed is None else seed
-
-
 def _broken_links(
     plan: Plan, jobs: list[Job], history: History, same_typst: bool
-) -> Iterator[Broken]:
+) -> Iterator[links.Broken]:
     for job in jobs:
-        yield from check_receipt(job, history)
+        yield from links.check_receipt(job, history)
     for study in plan.studies:
-        yield from check_splits(study)
-        yield from check_runs_differ(study)
-    yield from check_order(history)
+        yield from links.check_splits(study)
+        yield from links.check_runs_differ(study)
+    yield from links.check_order(history)
     for job in (job for job in jobs if Path(job.receipt).exists()):
         if job.rule in ("control", "experiment"):
-            yield from check_seeds(job)
+            yield from recomputing.check_seeds(job)
         elif job.rule in FOLLOWS_FROM and _same_code(plan, job):
-            yield from recompute(job, same_typst)
+            yield from recomputing.recompute(job, same_typst)
 
 
 def _same_code(plan: Plan, job: Job) -> bool:

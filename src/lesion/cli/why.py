@@ -16,6 +16,7 @@ _FILES_SHOWN, _SETTINGS_SHOWN = 3, 200
 
 
 def show_chain(subject: str, claim: str | None, preset: str | None, as_json: bool) -> None:
+    """Prints the jobs behind a file, or behind a claim of the study `subject`."""
     if claim is None:
         node = why_file(Path(subject))
     else:

@@ -14,17 +14,8 @@ if TYPE_CHECKING:
     from lesion.report.results import Result
 
 HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
-Cause = Literal[
-    "other",
-    "broke",
-    "no-cue",
-    "no-decision",
-    "no-site",
-    "stateless",
-    "too-short",
-    "twins-alike",
-    "unchanged",
-]
+_Lacking = Literal["no-cue", "no-decision", "no-site", "stateless", "too-short"]
+Cause = Literal[_Lacking, "twins-alike", "unchanged", "broke", "other"]
 """Why there is no result, for code that has to tell such cases apart."""
 
 
@@ -38,6 +29,8 @@ class Unavailable(LesionError):
 
 @dataclass(frozen=True)
 class Abilities:
+    """An agent's sites, and whether its task has cues."""
+
     sites: tuple[str, ...]
     cues: bool
     hides_memory: bool = False
@@ -51,11 +44,13 @@ class Method(Settings):
 
     metrics: ClassVar[tuple[Metric | str, ...]] = ()
     """What it measures. A plain name stands for a number with no unit or bounds."""
+    needs_cues: ClassVar[bool] = False
     categorical_options: ClassVar[tuple[str, ...]] = ()
     """The options whose values are names even if they look like amounts, so no line joins them."""
 
     @classmethod
     def declared_metrics(cls) -> list[Metric]:
+        """`metrics`, with each plain name made a Metric."""
         return [Metric(one) if isinstance(one, str) else one for one in cls.metrics]
 
     def state_findings(self, result: "Result") -> Iterable[str]:
@@ -65,10 +60,6 @@ class Method(Settings):
     def state_notes(self, result: "Result") -> Iterable[str]:
         """The same for paragraphs of the study's chapter."""
         return ()
-
-    @property
-    def needs_cues(self) -> bool:
-        return False
 
     @property
     def used_sites(self) -> dict[str, str]:

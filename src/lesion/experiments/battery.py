@@ -1,7 +1,7 @@
 """The experiments that run without being asked for."""
 
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 from lesion.tasks.spaces import OBSERVATION, Space, parts_of
 
@@ -9,7 +9,7 @@ RESET, SAME, OTHER, PROBE = "verdict-reset", "verdict-same", "verdict-other", "v
 TWIN, YOKED, STORAGE = "verdict-twin", "verdict-yoked", "verdict-storage"
 ALWAYS_SAME, ALWAYS_OTHER = "verdict-always-same", "verdict-always-other"
 _CUE_USE = "lesion.experiments.interventions.cue_use"
-Entries = dict[str, dict[str, Any]]
+Entries = dict[str, dict[str, object]]
 
 # Every study runs these: the verdicts are computed from them.
 VERDICT_CONDITIONS: Entries = {
@@ -19,15 +19,11 @@ VERDICT_CONDITIONS: Entries = {
     TWIN: {"do": f"{_CUE_USE}:TwinState", "during": "all"},
     YOKED: {"do": f"{_CUE_USE}:YokedState", "during": "all"},
     ALWAYS_SAME: {"do": f"{_CUE_USE}:MatchedState", "cue": "same", "during": "all"},
-    ALWAYS_OTHER: {
-        "do": f"{_CUE_USE}:MatchedState",
-        "cue": "other",
-        "during": "all",
-    },
+    ALWAYS_OTHER: {"do": f"{_CUE_USE}:MatchedState", "cue": "other", "during": "all"},
 }
 VERDICT_ANALYSES: Entries = {
     PROBE: {"do": "probe", "at": "decision", "baselines": False},
-    STORAGE: {"do": "lesion.experiments.analyses.cue_storage:CueStorage"},
+    STORAGE: {"do": "lesion.experiments.analyses.probe:CueStorage"},
 }
 
 # This stands in for an `analyses` section that a study leaves out.
@@ -48,7 +44,7 @@ def standard_conditions(space: Space) -> Entries:
     }
 
 
-def _pieces(space: Space) -> dict[str, Any]:
+def _pieces(space: Space) -> Mapping[str, object]:
     """A sweep over the observation: its keys, its few channels, or else quarters of it."""
     parts = parts_of(space)
     if OBSERVATION not in parts:

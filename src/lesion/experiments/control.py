@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion.agents.state import flatten_state
+from lesion.agents.base import flatten_state
 from lesion.errors import LesionError
 from lesion.experiments.episodes import EpisodeSet, Known
 from lesion.experiments.lab import Lab, PlayMode
@@ -61,19 +61,23 @@ class _Notes(Record):
 
 
 def save_control(lab: Lab, folder: Path) -> None:
+    """Writes the trace as `control.npz`, and how it was played as `control.json`."""
     test, control = lab.test, lab.test.control
     arrays = {one.name: getattr(control, one.name) for one in fields(Trace)}
     arrays |= {f"{_METRIC}{name}": values for name, values in control.metrics.items()}
     arrays |= {"labels": test.labels, "cue_hidden": test.cue_hidden}
     tables = {name: one for name, one in arrays.items() if isinstance(one, np.ndarray)}
     np.savez_compressed(folder / "control.npz", allow_pickle=False, **tables)
-    others = [str(control.cues[row]) for row in _outside_the_cues(control, test.labels)]
+    # Too rare to be among the task's cues, if it has any.
+    has_cues = any(cue is not None for cue in control.cues)
+    others = [str(control.cues[row]) for row in np.flatnonzero(test.labels < 0) if has_cues]
     _Notes(
         mode=lab.mode, unrepeatable=test.unrepeatable, sample=_sample(test), other_cues=others
     ).save(folder / "control.json")
 
 
 def read_mode(folder: Path) -> PlayMode:
+    """How the control in that folder had to be played."""
     return _Notes.load(folder / "control.json").mode
 
 
@@ -98,21 +102,10 @@ def restore_control(lab: Lab, folder: Path) -> None:
     lab.test = replace(lab.test, played=control, known=known)
 
 
-def _outside_the_cues(control: Trace, labels: np.ndarray) -> np.ndarray:
-    """The rows with a cue too rare to be among the task's, if it has cues at all."""
-    return (
-        np.flatnonzero(labels < 0) if any(cue is not None for cue in control.cues) else labels[:0]
-    )
-
-
-def _sample(episode_set: EpisodeSet) -> str:
-    few = episode_set.schedule.take(np.arange(min(_SAMPLE_EPISODES, len(episode_set.schedule))))
-    steps = min(_SAMPLE_STEPS, episode_set.runner.max_steps)
-    trace = replace(episode_set.runner, max_steps=steps).play(few)
+def _sample(split: EpisodeSet) -> str:
+    few = split.schedule.take(np.arange(min(_SAMPLE_EPISODES, len(split.schedule))))
+    steps = min(_SAMPLE_STEPS, split.runner.max_steps)
+    trace = replace(split.runner, max_steps=steps).play(few)
     # A continuous action may round otherwise on another node, and then so does all that follows.
-    kept = (
-        (trace.views, trace.actions)
-        if episode_set.runner.task.actions.counts
-        else (trace.views[:, 0],)
-    )
+    kept = (trace.views, trace.actions) if split.runner.task.actions.counts else [trace.views[:, 0]]
     return data_hash([table.tolist() for table in kept])

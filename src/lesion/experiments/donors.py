@@ -16,34 +16,31 @@ _MOST_BYTES = 1_000_000_000
 
 
 class Donors:
-    """A donor for each episode of `bench`. It plays its own episode, and is aligned by event.
+    """A donor for each episode of `split`. It plays its own episode, and is aligned by event.
 
     Where the timing repeats, a fork's k-th edit takes the donor's value at its own k-th.
     `part` is the index of what to keep of the site, batch first.
     """
 
     def __init__(
-        self, episode_set: EpisodeSet, kind: DonorKind, site: str, timing: Timing, part: Any = ...
+        self, split: EpisodeSet, kind: DonorKind, site: str, timing: Timing, part: Any = ...
     ) -> None:
         if kind == "twin":
-            self._episode_set, usable = episode_set.twins, episode_set.true_twins()
+            self._split, usable = split.twins, split.true_twins()
             self._rows = np.arange(len(usable))
         else:
             moment = RECALL if timing.at is None else timing
-            labels = episode_set.labels_at(moment.first(episode_set.control))
+            labels = split.labels_at(moment.first(split.control))
             labels = np.zeros_like(labels) if kind == "any" else labels
-            self._episode_set, self._rows = (
-                episode_set,
-                partners(labels, episode_set.schedule.seeds, kind != "other"),
-            )
+            self._split, self._rows = split, partners(labels, split.schedule.seeds, kind != "other")
             usable = self._rows >= 0
         self._taken, self._given = np.zeros((2, len(usable)), np.int64)
         self._readings = self._read(site, timing, part)
-        self.usable = usable & (timing.first(self._episode_set.control)[self._rows] >= 0)
+        self.usable = usable & (timing.first(self._split.control)[self._rows] >= 0)
         """Which episodes have a donor with the right cue that reaches the event."""
 
     def choices(self) -> np.ndarray:
-        return self._episode_set.control.choices()[self._rows]
+        return self._split.control.choices()[self._rows]
 
     def values(
         self, own: np.ndarray, episodes: np.ndarray, step: int, loop: bool = False
@@ -63,7 +60,7 @@ class Donors:
 
     def _read(self, site: str, timing: Timing, part: Any) -> dict[int, Activations]:
         if timing.at is not None and part is ...:
-            (reading,) = self._episode_set.read(site, [timing])
+            (reading,) = self._split.read(site, [timing])
             self._taken += reading.found
             return {0: reading}
         readings: dict[int, Activations] = defaultdict(lambda: Activations(len(self._rows)))
@@ -74,13 +71,9 @@ class Donors:
                 readings[turn].keep(values[turns == turn], episodes[turns == turn], step)
             self._taken[episodes] += 1
             if self._taken.sum() * values[:1].nbytes > _MOST_BYTES:
-                raise Unavailable(
-                    "the donors' values would fill over 1 GB; test on fewer episodes."
-                )
+                raise Unavailable("the donors' values would fill over 1 GB; use fewer episodes.")
 
-        self._episode_set.observe(
-            [Hook(site, timing.firing(timing.first(self._episode_set.control)), keep)]
-        )
+        self._split.observe([Hook(site, timing.firing(timing.first(self._split.control)), keep)])
         return readings
 
 

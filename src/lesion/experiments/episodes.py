@@ -8,14 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import STATE
+from lesion.agents.base import STATE, flatten_state
 from lesion.agents.hooks import Hook
-from lesion.agents.state import flatten_state
 from lesion.experiments.abilities import Abilities, Unavailable
 from lesion.experiments.timing import DECISION, Timing
 from lesion.experiments.yoke import Yoke
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
 
 _TASK_DIFFERS, _ALIKE = "the task does not repeat: episode", "under the same seed and actions."
@@ -49,6 +47,8 @@ class Known(NamedTuple):
 
 @dataclass(frozen=True)
 class EpisodeSet:
+    """An agent on the episodes of one split. Every array has a row per episode, in their order."""
+
     runner: Runner
     schedule: Schedule
     played: Trace | None = None
@@ -59,6 +59,7 @@ class EpisodeSet:
 
     @cached_property
     def control(self) -> Trace:
+        """The episodes, played with no edit."""
         return self.played or self.runner.play(self.schedule)
 
     @cached_property

@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import Agent, AgentWrapper, Output, State
+from lesion.agents.base import Agent, AgentWrapper, Output, State, flatten_state, unflatten_state
 from lesion.agents.hooks import NO_HOOKS, StepHooks
-from lesion.agents.state import flatten_state, unflatten_state
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule
 from lesion.tasks.spaces import Observation
 
 _EPISODES, _SINGLE_EPISODES = 64, 16
 
 
 def hides_memory(runner: Runner, schedule: Schedule) -> bool:
+    """Whether decoy steps change what the agent does in a few of these episodes."""
     if not runner.agent.opaque:
         return False
     count = _SINGLE_EPISODES if runner.singly else _EPISODES

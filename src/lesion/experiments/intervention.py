@@ -52,6 +52,7 @@ class Trial:
         return replace(hook, fn=hook_fn)
 
     def keep_only(self, usable: np.ndarray) -> None:
+        """Leaves out the episodes where `usable` [episode] is false."""
         self.first[~usable] = NEVER
 
     def keys(self, values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
@@ -87,6 +88,7 @@ class Intervention(Method):
         """Prepare, and return the function (values, episodes, step) → edited values."""
 
     def hooks(self, trial: Trial) -> list[Hook]:
+        """Those of the fork. By default one, which applies `edit` at `site` on the timing."""
         return [Hook(self.site, trial.timing.firing(trial.first), self.edit(trial))]
 
     def check_timing(self, timing: Timing) -> None:
@@ -97,6 +99,7 @@ INTERVENTIONS = Registry[Intervention]("intervention", "do", Intervention)
 
 
 def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, Timing]:
+    """The edit and its timing, at one level of a condition."""
     intervention = INTERVENTIONS.of(condition, level.options)
     timing = Timing(level.own.get("at"), level.own.get("every"), condition.during)
     if timing == Timing():

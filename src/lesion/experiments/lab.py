@@ -1,9 +1,8 @@
-"""One run's agent, with the benches on which it is examined."""
+"""One run's agent, on its validation and its test episodes."""
 
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,10 @@ from lesion.agents.stacked import StackedAgent
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.hidden_state import hides_memory
 from lesion.rollout.plain_loop import check_plain_loop
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import Trace
+from lesion.study.fields import Options
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import BatchedTask, Task
 from lesion.tasks.make import make_task
@@ -42,7 +41,7 @@ class PlayMode:
 class Lab:
     """Anything fitted (a probe, a spread) comes from `validation`; results come from `test`.
 
-    Unless its `manner` is known, making one plays the control and checks it against a plain loop.
+    Unless its `mode` is known, making one plays the control and checks it against a plain loop.
     """
 
     def __init__(
@@ -61,12 +60,10 @@ class Lab:
         self._variants: dict[str, Lab] = {}
         self.task = make_task(task)
         self.agent = load(checkpoint, self.task)
-        runner = Runner(
-            self.task, self.agent, task.max_steps, ActionSelector(sampled, ("test", run))
-        )
-        validation, test = (
-            Schedule.for_testing(self.task, splits[s]) for s in ("validation", "test")
-        )
+        selector = ActionSelector(sampled, ("test", run))
+        runner = Runner(self.task, self.agent, task.max_steps, selector)
+        validation = Schedule.for_testing(self.task, splits["validation"])
+        test = Schedule.for_testing(self.task, splits["test"])
         control = None
         if mode is None:
             mode, control = self._check(runner, validation, test)
@@ -81,9 +78,8 @@ class Lab:
     ) -> tuple[PlayMode, Trace]:
         checked, history = check_plain_loop(runner, test), self.task.observed_history
         runner, control = checked.runner, checked.control
-        hides = (
-            hides_memory(runner, validation) and not EpisodeSet(runner, test, control).unrepeatable
-        )
+        hides = hides_memory(runner, validation)
+        hides = hides and not EpisodeSet(runner, test, control).unrepeatable
         mode = PlayMode(checked.cause, self.task.actions.clips, hides, False, history.unreachable)
         if not history.stacks or isinstance(self.agent, UniformPolicy):
             return mode, control
@@ -94,7 +90,7 @@ class Lab:
         doubt = "the observation seems to stack frames, but not at every step"
         return replace(mode, unreachable=doubt), control
 
-    def variant(self, options: dict[str, Any] | None = None, checkpoint: str = "selected") -> "Lab":
+    def variant(self, options: Options | None = None, checkpoint: str = "selected") -> "Lab":
         """The same run on a changed task, or at another checkpoint."""
         if not options and checkpoint == self._checkpoint:
             return self

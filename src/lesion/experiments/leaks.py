@@ -1,7 +1,7 @@
 """Does anything that reaches the agent tell the cue while `cue_visible` is false?
 
 Twins that look alike under the same actions rule that out. Twins may differ and still tell
-nothing, so then, or without twins, a probe has to read the cue. Its player is shown other
+nothing, so then, or without twins, a probe has to read the cue. The agent is shown other
 sightings of the cue than the true ones, or an agent's own moves would give the cue away.
 """
 
@@ -20,8 +20,7 @@ from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.probes import Decoder, Rows, best_kind
 from lesion.experiments.records import Leak
 from lesion.rollout.recorder import visible
-from lesion.rollout.runner import Transition
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Schedule, Transition
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import channel_names, parts_of
@@ -35,7 +34,7 @@ _KINDS = ("linear", "trees")
 
 
 def find_leak(validation: EpisodeSet, test: EpisodeSet) -> Leak:
-    """Along the paths of the benches' policy."""
+    """Along the paths of the policy that plays these episodes."""
     if not test.runner.task.cues:
         return Leak(method=None, reason="the task gives no info['cue'].", cause="no-cue")
     if test.control.shown is None:
@@ -81,42 +80,31 @@ def _by_probe(validation: EpisodeSet, test: EpisodeSet, paired: bool) -> Leak:
             if event in scoring:
                 decoder, (rows, late) = Decoder(fitting[event][0], kind), scoring[event]
                 score, channel = decoder.score(rows), _channel(task, decoder.telling_unit())
-                return Leak(
-                    method="probe",
-                    channel=channel,
-                    step=event,
-                    accuracy=score.accuracy,
-                    episodes=score.count,
-                    late=late,
-                )
+                leak = Leak(method="probe", channel=channel, step=event, late=late)
+                leak.accuracy, leak.episodes = score.accuracy, score.count
+                return leak
     return Leak(method="too few")
 
 
 def _hidden_rows(
-    episode_set: EpisodeSet, paired: bool, only: list[Event] | None = None
+    split: EpisodeSet, paired: bool, only: list[Event] | None = None
 ) -> dict[Event, tuple[Rows, bool]]:
     """For each event its rows, and whether merely being still in play may tell the cue there."""
-    sightings, everyone = _Sightings(episode_set), np.arange(len(episode_set.schedule))
+    sightings, everyone = _Sightings(split), np.arange(len(split.schedule))
     if paired:
-        plays = [
-            (episode_set.schedule, []),
-            (episode_set.twins.schedule, sightings.hooks(everyone)),
-        ]
+        plays = [(split.schedule, []), (split.twins.schedule, sightings.hooks(everyone))]
     else:
-        donors = partners(np.zeros_like(everyone), episode_set.schedule.seeds, same=True)
-        plays = [(episode_set.schedule, sightings.hooks(donors))]
-    moments = {"first difference": first_true(episode_set.yoke.strays)} if paired else {}
-    views = [_Views(episode_set, *play, moments, only) for play in plays]
+        donors = partners(np.zeros_like(everyone), split.schedule.seeds, same=True)
+        plays = [(split.schedule, sightings.hooks(donors))]
+    moments = {"first difference": first_true(split.yoke.strays)} if paired else {}
+    views = [_Views(split, *play, moments, only) for play in plays]
     found = {}
     for event in sorted(views[0].readings, key=lambda one: (isinstance(one, str), one)):
         readings, steps = zip(*(one.at(event) for one in views), strict=True)
-        labels = np.array(
-            [_labels(episode_set, one.trace, at) for one, at in zip(views, steps, strict=True)]
-        )
+        pairs = [(one.trace, at) for one, at in zip(views, steps, strict=True)]
+        labels = np.array([_labels(split, trace, at) for trace, at in pairs])
         kept = np.all([at != NEVER for at in steps], axis=0) & (labels >= 0).all(axis=0)
-        late = np.any(
-            [at > _last_fair_step(one.trace) for one, at in zip(views, steps, strict=True)], axis=0
-        )
+        late = np.any([at > _last_fair_step(trace) for trace, at in pairs], axis=0)
         if paired and kept.any():
             kept &= (readings[0].values != readings[1].values).any(axis=1)
             # After a choice, going on tells that it was wrong. Only what is shown then is a leak.
@@ -125,7 +113,7 @@ def _hidden_rows(
         if kept.sum() >= _FEWEST_ROWS:
             values = np.stack([reading.values[kept] for reading in readings], axis=1)
             if paired:
-                values[late[kept], :, -1 - episode_set.runner.task.action_count : -1] = 0
+                values[late[kept], :, -1 - split.runner.task.action_count : -1] = 0
             rows = Rows(values.reshape(-1, values.shape[2]), labels[:, kept].T.ravel(), paired)
             found[event] = rows, not paired and bool(late[kept].mean() > 0.5)
     return found
@@ -138,8 +126,8 @@ def _look_alike(views: list["_Views"], steps: np.ndarray) -> np.ndarray:
     return own == twin
 
 
-def _labels(episode_set: EpisodeSet, trace: Trace, steps: np.ndarray) -> np.ndarray:
-    return EpisodeSet(episode_set.runner, episode_set.schedule, trace).labels_at(steps)
+def _labels(split: EpisodeSet, trace: Trace, steps: np.ndarray) -> np.ndarray:
+    return EpisodeSet(split.runner, split.schedule, trace).labels_at(steps)
 
 
 def _last_fair_step(trace: Trace) -> np.ndarray:
@@ -152,16 +140,13 @@ def _last_fair_step(trace: Trace) -> np.ndarray:
 class _Sightings:
     """What the control saw while the cue showed, to be shown in place of other sightings."""
 
-    def __init__(self, episode_set: EpisodeSet) -> None:
+    def __init__(self, split: EpisodeSet) -> None:
         self._seen: dict[str, dict[int, list[Any]]] = {}
-        if not isinstance(episode_set.runner.agent, UniformPolicy):
-            parts = parts_of(episode_set.runner.task.observation_space, ARRIVAL)
+        if not isinstance(split.runner.agent, UniformPolicy):
+            parts = parts_of(split.runner.task.observation_space, ARRIVAL)
             self._seen = {site: defaultdict(list) for site in parts}
-            episode_set.runner.play(
-                episode_set.schedule,
-                [Hook(site, _cue_visible, partial(self._keep, site)) for site in parts],
-                episode_set.control.forced_actions(),
-            )
+            hooks = [Hook(site, _cue_visible, partial(self._keep, site)) for site in parts]
+            split.runner.play(split.schedule, hooks, split.control.forced_actions())
 
     def hooks(self, donors: np.ndarray) -> list[Hook]:
         """An episode's k-th sighting becomes its donor's."""
@@ -197,22 +182,20 @@ class _Views:
 
     def __init__(
         self,
-        episode_set: EpisodeSet,
+        split: EpisodeSet,
         schedule: Schedule,
         hooks: list[Hook],
         moments: dict[str, np.ndarray],
         only: list[Event] | None,
     ) -> None:
-        self._task, self._moments, self._only = episode_set.runner.task, moments, only
+        self._task, self._moments, self._only = split.runner.task, moments, only
         count, width = len(schedule), len(_names(self._task))
         self.readings: dict[Event, Activations] = defaultdict(lambda: Activations(count))
         self._steps: dict[Event, np.ndarray] = defaultdict(lambda: np.full(count, NEVER))
         self._sums = np.zeros((count, width * (width <= _WIDEST_WITH_MEAN)), np.float32)
         self._counts = np.zeros((count, 1), np.float32)
         self._actions = np.zeros((count, self._task.action_count), np.float32)
-        self.trace = episode_set.runner.play(
-            schedule, [*hooks, Hook.always(TRANSITION, self._keep)]
-        )
+        self.trace = split.runner.play(schedule, [*hooks, Hook.always(TRANSITION, self._keep)])
 
     def at(self, event: Event) -> tuple[Activations, np.ndarray]:
         """With each episode's step. What follows the last decision can help no choice."""

@@ -16,11 +16,23 @@ _WIDE = 100  # with more units than this, a tree tries only some at each split
 
 
 @dataclass(frozen=True)
-class Score:
+class _Score:
     accuracy: float
     """Balanced: the mean over classes of the share that is read correctly."""
     count: float
     """The number of episodes that would give a plain rate this precision."""
+
+
+def _balanced(right: np.ndarray, labels: np.ndarray) -> _Score:
+    classes, counts = np.unique(labels[labels >= 0], return_counts=True)
+    accuracy = np.mean([right[labels == c].mean() for c in classes])
+    return _Score(float(accuracy), float(len(classes) ** 2 / (1 / counts).sum()))
+
+
+def _classes(labels: np.ndarray, split: str) -> np.ndarray:
+    if len(classes := np.unique(labels[labels >= 0])) < 2:
+        raise Unavailable(f"fewer than two cues reach this point in {split} episodes.")
+    return classes
 
 
 class Standardised:
@@ -36,7 +48,7 @@ class Standardised:
 
 
 class RidgeProbe(Standardised):
-    """A ridge regression."""
+    """A ridge regression from `values` [row, unit] to `amounts` [row]."""
 
     def __init__(self, values: np.ndarray, amounts: np.ndarray) -> None:
         from sklearn.linear_model import Ridge  # slow to import, and planning needs none
@@ -45,6 +57,7 @@ class RidgeProbe(Standardised):
         self._model = Ridge(_PENALTY_PER_ROW * len(values)).fit(self._standard(values), amounts)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
+        """[row, unit] → amounts [row]"""
         return self._model.predict(self._standard(values))
 
     def unit_step(self) -> np.ndarray:
@@ -54,15 +67,13 @@ class RidgeProbe(Standardised):
 
 
 class Probe(Standardised):
-    """A ridge or logistic classifier, with a row per episode."""
+    """A ridge or logistic classifier from `values` [row, unit] to `labels` [row], from 0."""
 
     def __init__(self, values: np.ndarray, labels: np.ndarray, logistic: bool = False) -> None:
         from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
         values, labels = values[labels >= 0], labels[labels >= 0]
-        self.classes = np.unique(labels)
-        if len(self.classes) < 2:
-            raise Unavailable("fewer than two cues reach this point in validation episodes.")
+        self.classes = _classes(labels, "validation")
         super().__init__(values)
         standard, penalty = self._standard(values), _PENALTY_PER_ROW * len(values)
         if logistic:
@@ -81,15 +92,13 @@ class Probe(Standardised):
         return np.vstack([-weights, weights]) if len(self.classes) == 2 else weights
 
     def predict(self, values: np.ndarray) -> np.ndarray:
+        """[row, unit] → labels [row]"""
         return self._model.predict(self._standard(values))
 
-    def score(self, values: np.ndarray, labels: np.ndarray) -> Score:
-        classes, counts = np.unique(labels[labels >= 0], return_counts=True)
-        if len(classes) < 2:
-            raise Unavailable("fewer than two cues reach this point in test episodes.")
-        right = self.predict(values) == labels
-        accuracy = np.mean([right[labels == c].mean() for c in classes])
-        return Score(float(accuracy), float(len(classes) ** 2 / (1 / counts).sum()))
+    def score(self, values: np.ndarray, labels: np.ndarray) -> _Score:
+        """Its balanced accuracy on these rows; a label of −1 leaves one out."""
+        _classes(labels, "test")
+        return _balanced(self.predict(values) == labels, labels)
 
     def step_towards(
         self, values: np.ndarray, axes: np.ndarray, own: np.ndarray, other: np.ndarray
@@ -125,9 +134,7 @@ class Decoder(Standardised):
 
     def __init__(self, rows: Rows, kind: str, trees: int = 40) -> None:
         values, labels = rows.values[rows.labels >= 0], rows.labels[rows.labels >= 0]
-        self._classes = np.unique(labels)
-        if len(self._classes) < 2:
-            raise Unavailable("fewer than two cues reach this point in validation episodes.")
+        self._classes = _classes(labels, "validation")
         super().__init__(values)
         hot = labels[:, None] == self._classes
         self._model: Any = None
@@ -135,21 +142,17 @@ class Decoder(Standardised):
             self._model = _model(kind, len(values), int(self._varies.sum()), trees)
             self._model.fit(self._inputs(values), hot / hot.mean(axis=0) - 1)
 
-    def score(self, rows: Rows) -> Score:
+    def score(self, rows: Rows) -> _Score:
         values, labels = rows.values[rows.labels >= 0], rows.labels[rows.labels >= 0]
-        classes, counts = np.unique(labels, return_counts=True)
-        if len(classes) < 2:
-            raise Unavailable("fewer than two cues reach this point in test episodes.")
+        classes = _classes(labels, "test")
         evidence = np.zeros((len(labels), 1 + max(classes.max(), self._classes.max())))
         if self._model:
             evidence[:, self._classes] = self._model.predict(self._inputs(values)).round(9)
         places = np.arange(len(labels))
         wins = (np.sign(evidence[places, labels, None] - evidence) + 1) / 2  # a tie is half a win
         if rows.paired:
-            return Score(float(wins[places, labels[places ^ 1]].mean()), len(labels) / 2)
-        wins = (wins[:, classes].sum(axis=1) - 0.5) / (len(classes) - 1)
-        accuracy = np.mean([wins[labels == c].mean() for c in classes])
-        return Score(float(accuracy), float(len(classes) ** 2 / (1 / counts).sum()))
+            return _Score(float(wins[places, labels[places ^ 1]].mean()), len(labels) / 2)
+        return _balanced((wins[:, classes].sum(axis=1) - 0.5) / (len(classes) - 1), labels)
 
     def telling_unit(self) -> int:
         """The one that a linear probe or the trees lean on most."""
@@ -163,7 +166,7 @@ class Decoder(Standardised):
         return self._standard(values)[:, self._varies]
 
 
-def best_kind(rows: Rows, kinds: Sequence[str] = KINDS, trees: int = 40) -> tuple[str, Score]:
+def best_kind(rows: Rows, kinds: Sequence[str] = KINDS, trees: int = 40) -> tuple[str, _Score]:
     """Fits each on half of the rows and scores it on the rest, until one is good enough."""
     fitting, scoring = rows.halves()
     scores = {}

@@ -18,6 +18,8 @@ from lesion.tasks.make import make_env
 
 @dataclass(frozen=True)
 class View:
+    """One step: the task's own picture, what the agent sees, and an observer's map."""
+
     world: np.ndarray | None
     sees: np.ndarray | str
     map: np.ndarray | None
@@ -50,17 +52,16 @@ def views(env: Env, seed: int, cue: Cue, actions: list[Any]) -> Iterator[View]:
 
 
 def action_names(env: Env | None, count: int) -> list[str]:
+    """The environment's names for its `count` Discrete actions, or else their numbers."""
     unwrapped = env and env.unwrapped
-    minigrid = (
-        [action.name for action in getattr(unwrapped, "actions", [])]
-        if _is_minigrid(unwrapped)
-        else []
-    )
+    own = getattr(unwrapped, "actions", []) if _is_minigrid(unwrapped) else []
+    minigrid = [action.name for action in own]
     names = [str(name) for name in getattr(unwrapped, "action_names", minigrid)]
     return names[:count] if len(names) >= count else [f"action {i}" for i in range(count)]
 
 
 def render(env: Env) -> np.ndarray | None:
+    """Its picture [row, column, RGB]; None if it has none."""
     try:
         frame = env.render() if env.render_mode else None
     except Exception:  # a picture is optional, and a renderer may lack a screen or a library
@@ -69,6 +70,7 @@ def render(env: Env) -> np.ndarray | None:
 
 
 def raw_text(observation: Any) -> str:
+    """An observation as numbers, shortened if it is large."""
     if isinstance(observation, dict | tuple):
         parts = observation.items() if isinstance(observation, dict) else enumerate(observation)
         return "\n".join(f"{key}: {raw_text(part)}" for key, part in parts)

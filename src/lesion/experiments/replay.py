@@ -22,6 +22,8 @@ _CHECKED = ("length", "return", "control_return", "first_difference", "edit_step
 
 @dataclass(frozen=True)
 class Request:
+    """Which episode to replay. `choose` settles what is None."""
+
     agent: str | None = None
     condition: str | None = None
     level: str | None = None
@@ -87,6 +89,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Recording:
+    """One episode, with and without a condition."""
+
     row: pd.Series
     """The episode's row of episodes.parquet."""
     action_names: list[str]
@@ -112,9 +116,8 @@ class _Tape:
         rows = self._its_row(context) & context.active
         if rows.any():
             self._mask = context.legal[rows]
-            self.observations.append(
-                raw_text(self._task.numbers(context.frame.observation)[rows][0])
-            )
+            numbers = self._task.numbers(context.frame.observation)
+            self.observations.append(raw_text(numbers[rows][0]))
         return rows
 
     def _heat(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
@@ -145,10 +148,8 @@ def record(lab: Lab, condition: Condition, row: pd.Series) -> Recording:
 def _check(played: Played, episode: int, row: pd.Series) -> None:
     columns = played.columns()
     now = {name: columns[name][episode] for name in _CHECKED}
-    for name, trace in (
-        ("success", played.trace),
-        ("control_success", played.baseline.test.control),
-    ):
+    control = played.baseline.test.control
+    for name, trace in (("success", played.trace), ("control_success", control)):
         if not pd.isna(row[name]):
             now[name] = trace.success is not None and trace.success[episode]
     for name, value in now.items():

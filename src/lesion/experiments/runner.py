@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +21,7 @@ from lesion.study.metrics import metric_column
 from lesion.tables import write_groups, write_table
 from lesion.tasks.base import NO_ANSWER
 
+Columns = dict[str, np.ndarray | pa.Array]
 _LEVEL = ("level", pa.string())
 _MEASURES = pa.schema(
     [(name, pa.string()) for name in ("analysis", "level", "cue", "metric", "kind")]
@@ -31,6 +31,8 @@ _MEASURES = pa.schema(
 
 @dataclass(frozen=True)
 class Played:
+    """One level of a condition, played."""
+
     lab: Lab
     """Where the treatment was played."""
     baseline: Lab
@@ -38,7 +40,7 @@ class Played:
     trace: Trace
     trial: Trial | None = None
 
-    def columns(self) -> dict[str, Any]:
+    def columns(self) -> Columns:
         """Its rows of episodes.parquet."""
         trace, control, trial = self.trace, self.baseline.test.control, self.trial
         count = len(trace.seeds)
@@ -61,9 +63,9 @@ class Played:
             "length": trace.length,
             "success": unknown if trace.success is None else trace.success,
             "return": trace.returns,
-            "control_success": control.success
-            if paired and control.success is not None
-            else unknown,
+            "control_success": unknown
+            if control.success is None or not paired
+            else control.success,
             "control_return": control.returns if paired else pa.nulls(count, pa.float64()),
             **({} if np.isnan(p_correct).all() else {"p_correct": p_correct}),
             **{metric_column(name): values for name, values in (trace.metrics | own).items()},
@@ -87,12 +89,13 @@ def play_level(
         if "decision" in (timing.at, timing.during):
             raise Unavailable("no episode has a decision step.", "no-decision")
         raise Unavailable("no episode is that long.", "too-short")
-    fork = _fork(
-        lab,
-        [*map(trial.noting_changes, intervention.hooks(trial)), *readers],
-        trial,
-        intervention.invents_values,
-    )
+    hooks = [*map(trial.noting_changes, intervention.hooks(trial)), *readers]
+    try:
+        fork = lab.test.fork(hooks, trial.first)
+    except AgentFailed as error:
+        if error.__cause__ and not intervention.invents_values:
+            raise  # on values that it meets anyway, an exception is a bug
+        raise Unavailable(f"the edit broke the agent: {error}", "broke") from error
     if reason := next(filter(None, (objection() for objection in trial.objections)), None):
         raise Unavailable(reason)
     if (trial.first == NEVER).all():
@@ -100,28 +103,21 @@ def play_level(
     return Played(lab, lab, fork, trial)
 
 
-def _fork(lab: Lab, hooks: list[Hook], trial: Trial, invents_values: bool) -> Trace:
-    try:
-        return lab.test.fork(hooks, trial.first)
-    except AgentFailed as error:
-        if error.__cause__ and not invents_values:
-            raise  # on values that it meets anyway, an exception is a bug
-        raise Unavailable(f"the edit broke the agent: {error}", "broke") from error
-
-
 class ExperimentRunner:
+    """Collects the results of one lab. What is Unavailable is kept as n/a, with its reason."""
+
     def __init__(self, lab: Lab, tell: Callable[[str], None]) -> None:
         self._lab, self._tell = lab, tell
         self.played: dict[tuple[str, ...], pa.Table] = {}
         """The episodes of each condition and level."""
         self._measures: list[tuple[str, Measure]] = []
-        self.exhibits: dict[str, Any] = {}
+        self.exhibits: dict[str, object] = {}
         self.levels: list[LevelRecord] = []
         """Every level that was asked for, with the reason if it is n/a."""
 
     def run_control(self) -> None:
         with self._level("condition", CONTROL, {}, {}, None):
-            self._keep(CONTROL, "", Played(self._lab, self._lab, self._lab.test.control).columns())
+            self._keep(CONTROL, "", Played(self._lab, self._lab, self._lab.test.control))
 
     def run_all(self, conditions: dict[str, Condition], analyses: dict[str, Analysis]) -> None:
         for name, condition in conditions.items():
@@ -133,11 +129,7 @@ class ExperimentRunner:
         for level in levels(condition):
             self._tell(f"{name} {label(level.swept)}")
             with self._level("condition", name, level.swept, level.settings, condition.do):
-                self._keep(
-                    name,
-                    label(level.swept),
-                    play_level(self._lab, name, condition, level).columns(),
-                )
+                self._keep(name, label(level.swept), play_level(self._lab, name, condition, level))
 
     def run_analysis(self, name: str, settings: Analysis) -> None:
         self._tell(name)
@@ -174,24 +166,17 @@ class ExperimentRunner:
         own = JobLevels(tells_success=told, levels=self.levels, exhibits=self.exhibits)
         (RunLevels(**dict(facts), **dict(own)) if facts else own).save(folder / "levels.json")
 
-    def _keep(self, condition: str, level: str, columns: dict[str, Any]) -> None:
-        count = len(columns["episode"])
+    def _keep(self, condition: str, level: str, played: Played) -> None:
+        count = len(played.trace.seeds)
         names = {"condition": pa.repeat(condition, count), "level": pa.repeat(level, count)}
-        self.played[condition, level] = pa.table({**names, **columns})
+        self.played[condition, level] = pa.table({**names, **played.columns()})
 
     @contextmanager
     def _level(
         self, kind: Kind, name: str, swept: Point, settings: Point, do: str | None
     ) -> Iterator[None]:
-        record = LevelRecord(
-            kind=kind,
-            name=name,
-            do=do,
-            level=label(swept),
-            swept=swept,
-            settings=settings,
-            unavailable=None,
-        )
+        asked: Point = {"level": label(swept), "swept": swept, "settings": settings}
+        record = LevelRecord(kind=kind, name=name, do=do, **asked, unavailable=None)
         self.levels.append(record)
         try:
             yield

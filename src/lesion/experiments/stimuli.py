@@ -14,7 +14,7 @@ from gymnasium import spaces
 from lesion.agents.hooks import Hook, HookFn
 from lesion.experiments.lab import Lab
 from lesion.experiments.timing import Timing
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Schedule
 from lesion.rollout.trace import NEVER
 from lesion.tasks.base import Batch, Cue, Frame, Outcome, Task
 from lesion.tasks.spaces import Observation
@@ -100,9 +100,7 @@ class Stimuli:
 
         for start in range(0, len(sites), together):
             group = sites[start : start + together]
-            found |= {
-                site: np.zeros((self.count, *units[site].shape), np.float32) for site in group
-            }
+            found |= {s: np.zeros((self.count, *units[s].shape), np.float32) for s in group}
             self.show(lab, {site: partial(keep, site) for site in group})
             yield from ((site, found.pop(site)) for site in group)
 

@@ -15,8 +15,7 @@ from lesion.experiments.lab import Lab
 from lesion.experiments.leaks import find_leak
 from lesion.experiments.records import Baseline, Picture, TaskAudit
 from lesion.experiments.rendering import open_for_viewing, render
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import NEVER, Trace
 from lesion.study.task import TaskSettings
@@ -66,13 +65,10 @@ def _trivial_baseline(validation: EpisodeSet, test: EpisodeSet) -> dict[str, Bas
     return {metric: max(scores, key=lambda one: one.value) for metric, scores in found.items()}
 
 
-def _constant(episode_set: EpisodeSet, action: int, count: int) -> Trace:
-    runner = replace(
-        episode_set.runner,
-        agent=UniformPolicy(episode_set.runner.task, action),
-        selector=ActionSelector(),
-    )
-    return runner.play(episode_set.schedule.take(np.arange(min(count, len(episode_set.schedule)))))
+def _constant(split: EpisodeSet, action: int, count: int) -> Trace:
+    agent = UniformPolicy(split.runner.task, action)
+    runner = replace(split.runner, agent=agent, selector=ActionSelector())
+    return runner.play(split.schedule.take(np.arange(min(count, len(split.schedule)))))
 
 
 def _scores(trace: Trace) -> dict[str, Baseline]:
@@ -129,16 +125,16 @@ def _identities(views: np.ndarray) -> list[int]:
     return (chance.bits(views, np.arange(views.shape[1])) * (views != 0)).sum(axis=1).tolist()
 
 
-def save_pictures(settings: TaskSettings, episode_set: EpisodeSet, folder: Path) -> list[Picture]:
+def save_pictures(settings: TaskSettings, split: EpisodeSet, folder: Path) -> list[Picture]:
     """The start, middle and decision of a random policy's episode; none if nothing renders."""
-    control = episode_set.control
+    control = split.control
     decided = control.decision != NEVER
     row = int(np.where(decided, control.decision, np.inf).argmin())
     last = int(control.decision[row] if decided[row] else control.length[row] - 1)
     env = open_for_viewing(settings)
     if env is None:
         return []
-    cue = episode_set.schedule.cues[row]
+    cue = split.schedule.cues[row]
     env.reset(seed=int(control.seeds[row]), options=None if cue is None else {"cue": cue})
     pictures = []
     for step in range(last + 1):
@@ -149,5 +145,5 @@ def save_pictures(settings: TaskSettings, episode_set: EpisodeSet, folder: Path)
             Image.fromarray(frame).save(folder / f"step-{step}.png")
             decision = bool(decided[row]) and step == last
             pictures.append(Picture(file=f"step-{step}.png", step=step, decision=decision))
-        env.step(episode_set.runner.task.actions.for_env(control.moves[row, step]))
+        env.step(split.runner.task.actions.for_env(control.moves[row, step]))
     return pictures

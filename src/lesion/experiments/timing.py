@@ -38,9 +38,8 @@ class Timing:
                 return start == context.step
             started = (start != NEVER) & (start <= context.step)
             if self.during == "decision":
-                return started & (
-                    False if context.frame.decision is None else context.frame.decision
-                )
+                deciding = context.frame.decision
+                return started & (False if deciding is None else deciding)
             return started & (context.step % (self.every or 1) == 0)
 
         return when

@@ -7,12 +7,12 @@ import numpy as np
 
 from lesion.agents.hooks import Hook
 from lesion.agents.random_policy import UniformPolicy
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen
 
 
 def play_yoked(runner: Runner, twins: Schedule, control: Trace, hooks: list[Hook]) -> Trace:
+    """Plays the twins with the control's actions, wherever those are legal."""
     steps = control.actions.shape[1]
     forced = replace(control.forced_actions(), legal_only=True)
     return replace(runner, max_steps=steps).play(twins, hooks, forced)
@@ -88,9 +88,8 @@ class Yoke:
     @property
     def exact(self) -> bool:
         """Whether twins differ in a cue that is then hidden, and in nothing else."""
-        return (
-            self.usable and self.complete and not self.strays.any() and bool(self.cue_hidden.any())
-        )
+        clean = self.usable and self.complete and not self.strays.any()
+        return clean and bool(self.cue_hidden.any())
 
     @cached_property
     def _other_cue(self) -> np.ndarray:

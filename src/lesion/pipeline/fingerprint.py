@@ -58,8 +58,5 @@ def _canonical(node: Any) -> str:
 
 def _is_idle_text(node: Any) -> bool:
     """A docstring of any kind: a string that stands alone as a statement."""
-    return (
-        isinstance(node, ast.Expr)
-        and isinstance(node.value, ast.Constant)
-        and isinstance(node.value.value, str)
-    )
+    value = node.value if isinstance(node, ast.Expr) else None
+    return isinstance(value, ast.Constant) and isinstance(value.value, str)

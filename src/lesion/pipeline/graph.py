@@ -1,23 +1,68 @@
-"""The graph of jobs, and which of them are current."""
+"""The graph of jobs, and which of them are current.
 
+`workflow/rules/*.smk` is the only declaration of the DAG. It is read here without Snakemake, so
+that commands and `lesion.examine` see the graph that an auditor sees.
+"""
+
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePosixPath
 
+from lesion.bundled import RULES
 from lesion.files import content_hash, json_bytes
 from lesion.pipeline.job import Job
 from lesion.pipeline.receipts import Difference, differences
-from lesion.pipeline.rules import rules
 from lesion.pipeline.specs import Spec
 from lesion.pipeline.usage import Hashes
 
+_RULE = re.compile(r"^rule (\w+):\n((?: .*\n)+)", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^ {4}(input|output|params):\n((?: {8}.*\n)+)", re.MULTILINE)
+Patterns = dict[str, str]
+"""Paths with wildcards, by the name under which the rule's step gets them."""
 Wildcards = Mapping[str, str]
 _WILDCARD = re.compile(r"\{(\w+)\}")
 _NAMING = ("preset", "study", "split", "agent", "run", "experiment")
 
 
+@dataclass(frozen=True)
+class _Rule:
+    inputs: Patterns
+    outputs: Patterns
+    """With the folders that it fills."""
+    receipt: str
+
+
+@cache
+def rules() -> dict[str, _Rule]:
+    """The path patterns of each rule, read from the text of the `.smk` files."""
+    found = {}
+    for path in sorted(RULES.glob("*.smk")):
+        for name, body in _RULE.findall(path.read_text(encoding="utf-8")):
+            named = {directive: _patterns(text) for directive, text in _DIRECTIVE.findall(body)}
+            outputs = named["output"] | named["params"]
+            receipt = outputs.pop("receipt")
+            found[name] = _Rule(named["input"], outputs, receipt)
+    return found
+
+
+def _patterns(arguments: str) -> Patterns:
+    call = ast.parse(f"directive({arguments})", mode="eval").body
+    assert isinstance(call, ast.Call)
+    return {
+        str(keyword.arg): text
+        for keyword in call.keywords
+        for node in ast.walk(keyword.value)
+        if isinstance(text := getattr(node, "value", None), str)
+        if text.startswith(("results/", "reports/"))
+    }
+
+
 def label(rule: str, wildcards: Wildcards) -> str:
+    """A job's rule and name, as in `train quick/seal/gru/0`."""
     return f"{rule} {'/'.join(wildcards[key] for key in _NAMING if key in wildcards)}"
 
 

@@ -18,9 +18,7 @@ from lesion.pipeline.specs import SplitSpec, TrainSpec
 from lesion.pipeline.usage import MISSING, Used, changed_uses, is_lesions
 from lesion.training.selection import RunSummary
 
-_NOT_TRAINING = tuple(
-    f"lesion.pipeline.{name}" for name in ("checks", "keeping", "plan", "retraining")
-)
+_NOT_TRAINING = tuple(f"lesion.pipeline.{n}" for n in ("checks", "keeping", "plan", "retraining"))
 
 
 def keepable(plan: Plan) -> dict[str, Receipt]:
@@ -34,16 +32,15 @@ def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
     """What the job would use today. Raises unless the source's checkpoints get their validation
     scores again, and its first update plays the episodes that it did."""
     prepare(job)
+    spec = TrainSpec(**job.settings)
     recorder, folder = recorder_for(job), Path(next(iter(source.outputs))).parent
     seeds = {one.name: one.seeds for one in (SplitSpec(**split.settings) for split in splits)}
-    with recorder.recording(job.settings.get("inputs", [])), TemporaryDirectory() as scratch:
+    with recorder.recording(spec.inputs), TemporaryDirectory() as scratch:
         # Imported here, so that they are recorded as they are for a training.
         from lesion.agents.loaders.checkpoint import open_checkpoint
         from lesion.pipeline.steps.train import make_run
 
-        run = make_run(
-            TrainSpec(**job.settings), seeds["train"], seeds["validation"], Path(scratch)
-        )
+        run = make_run(spec, seeds["train"], seeds["validation"], Path(scratch))
         for one in RunSummary.load(folder / "run.json").validation:
             path = folder / one.file
             agent = open_checkpoint(path, path.read_bytes(), run.config.task)
@@ -56,11 +53,8 @@ def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
         if first and source.device != "cuda":
             run.update()
             for name in (name for name in ("steps", "return") if name in first):
-                _compare(
-                    f"in its first update the {name}",
-                    float(first[name]),
-                    run.progress.curve[0][name],
-                )
+                now = run.progress.curve[0][name]
+                _compare(f"in its first update the {name}", float(first[name]), now)
     _check_moved(source, recorder.uses(), declared="inputs" in job.settings)
     # Later training episodes may use what these did not.
     recorder.add(

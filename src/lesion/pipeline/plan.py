@@ -4,25 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from lesion.errors import SettingError, unknown
+from lesion.pipeline import specs
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.checks.subjects import CheckedSubject
-from lesion.pipeline.graph import Graph
+from lesion.pipeline.graph import Graph, rules
 from lesion.pipeline.job import Job
-from lesion.pipeline.rules import rules
-from lesion.pipeline.specs import (
-    AuditSpec,
-    ClaimsSpec,
-    CollectSpec,
-    PdfSpec,
-    ReplaySpec,
-    RunSpec,
-    SelectSpec,
-    Spec,
-    SplitSpec,
-    StatisticsSpec,
-    TrainSpec,
-    sorted_keys,
-)
+from lesion.pipeline.specs import RunSpec, Spec, sorted_keys
 from lesion.study.conditions import Analysis, Condition
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
@@ -46,10 +33,8 @@ class StudyJobs:
         self.name = f"{checked.preset}/{checked.name}"
         self._inputs = sorted(self._study.inputs)
         self._sampled = self._study.evaluation.actions == "sampled"
-        self.splits = {
-            name: self._add("split", SplitSpec(name=name, start=start, stop=stop), split=name)
-            for name, (start, stop) in self._study.splits
-        }
+        splits = [specs.SplitSpec(name=n, start=a, stop=b) for n, (a, b) in self._study.splits]
+        self.splits = {split.name: self._add("split", split, split=split.name) for split in splits}
         self.training: dict[str, Job] = {}
         self.controls: dict[str, Job] = {}
         """By run, such as `gru/0`."""
@@ -65,9 +50,8 @@ class StudyJobs:
         self.claims = self._add("claims", self._claims())
         self.figures = self._add("figures", Spec(), self.fonts)
         ours = all(run.adapter is None for run in self._runs.values())
-        self.replay = self._add(
-            "replay", self._replay(), self.fonts, self._device if ours else "cpu"
-        )
+        device = self._device if ours else "cpu"
+        self.replay = self._add("replay", self._replay(), self.fonts, device)
 
     def _add(
         self,
@@ -88,7 +72,7 @@ class StudyJobs:
         if agent.trained:
             self.training[name] = add("train", self._training(checked, seed), device=self._device)
         add("hash", Spec(), checked.runs[seed])
-        add("select", SelectSpec(selection=self._study.selection if agent.trained else None))
+        add("select", specs.SelectSpec(selection=self._study.selection if agent.trained else None))
 
         spec = self._runs[name] = self._testing(checked, seed)
         names = [*spec.conditions, *spec.analyses]
@@ -98,11 +82,11 @@ class StudyJobs:
         self.playing.append(self.controls[name])
         for one in (one for one in names if one not in battery):
             self.playing.append(add("experiment", spec.only([one]), device=device, experiment=one))
-        add("collect", CollectSpec(order=names))
+        add("collect", specs.CollectSpec(order=names))
 
-    def _training(self, checked: CheckedSubject, seed: int) -> TrainSpec:
+    def _training(self, checked: CheckedSubject, seed: int) -> specs.TrainSpec:
         subject = checked.subject
-        return TrainSpec(
+        return specs.TrainSpec(
             seed=seed,
             task=subject.task.changed(subject.training.task),
             agent=subject.agent,
@@ -128,17 +112,17 @@ class StudyJobs:
             analyses={n: one for n, one in entries.items() if isinstance(one, Analysis)},
         )
 
-    def _audit(self) -> AuditSpec:
-        return AuditSpec(
+    def _audit(self) -> specs.AuditSpec:
+        return specs.AuditSpec(
             tasks={name: _in_order(task) for name, task in self._study.tasks().items()},
             training=sorted_keys(self._study.training.task),
             trains=bool(self.training),
             inputs=self._inputs,
         )
 
-    def _statistics(self) -> StatisticsSpec:
+    def _statistics(self) -> specs.StatisticsSpec:
         subjects = {name: one.subject for name, one in self.checked.subjects.items()}
-        return StatisticsSpec(
+        return specs.StatisticsSpec(
             runs=list(self.controls),
             variants={name: one.variant for name, one in subjects.items()},
             sources={name: one.source() for name, one in self.checked.experiments.items()},
@@ -146,23 +130,19 @@ class StudyJobs:
             aimless=[name for name, one in subjects.items() if one.agent.adapter == RANDOM_POLICY],
         )
 
-    def _claims(self) -> ClaimsSpec:
-        return ClaimsSpec(
+    def _claims(self) -> specs.ClaimsSpec:
+        return specs.ClaimsSpec(
             claims=self._study.claims,
             published=self._study.published,
             trained=[name for name, s in self.checked.subjects.items() if s.subject.agent.trained],
             registered=self.checked.standing.registered,
         )
 
-    def _replay(self) -> ReplaySpec:
-        edits = [
-            name
-            for name, experiment in self.checked.experiments.items()
-            if isinstance(experiment.entry, Condition)
-            and experiment.methods
-            and not name.startswith(RESERVED_PREFIX)
-        ]
-        return ReplaySpec(name=self.checked.name, runs=self._runs, edits=edits, inputs=self._inputs)
+    def _replay(self) -> specs.ReplaySpec:
+        own = {n: e for n, e in self.checked.experiments.items() if e.kind == "condition"}
+        edits = [n for n, e in own.items() if e.methods and not n.startswith(RESERVED_PREFIX)]
+        name, inputs = self.checked.name, self._inputs
+        return specs.ReplaySpec(name=name, runs=self._runs, edits=edits, inputs=inputs)
 
 
 def _in_order(task: TaskSettings) -> TaskSettings:
@@ -170,6 +150,8 @@ def _in_order(task: TaskSettings) -> TaskSettings:
 
 
 class Plan:
+    """Every job of the configured studies and of their report, under `--config` overrides."""
+
     def __init__(self, overrides: Mapping[str, object]) -> None:
         project = Project(overrides)
         self.preset, self.pin_instructions = project.preset, project.pin_instructions
@@ -190,14 +172,11 @@ class Plan:
 
     def _pdf(self) -> Job:
         wildcards = {"preset": self.preset, "suffix": self.suffix}
-        read = (
-            p
-            for one in rules()["pdf"].inputs.values()
-            for p in self.graph.made(one, wildcards).values()
-        )
+        made = (self.graph.made(pattern, wildcards) for pattern in rules()["pdf"].inputs.values())
+        read = (path for paths in made for path in paths.values())
         before = {job.rule: None for job in map(self.graph.producer, read) if job}
         checked = [jobs.checked for jobs in self.studies]
-        spec = PdfSpec(
+        spec = specs.PdfSpec(
             preset=self.preset,
             studies={one.name: one.study for one in checked},
             registrations={one.name: one.standing for one in checked},

@@ -109,6 +109,7 @@ def read_receipt(path: Path) -> Receipt | None:
 
 
 def receipt_matches(job: Job) -> bool:
+    """Whether the job is as its receipt says, leaving aside the jobs before it."""
     return not differences(job, Hashes())
 
 
@@ -121,13 +122,10 @@ def differences(
         return [Difference("receipt", job.receipt)]
     found = []
     if data_hash(job.settings) != receipt.settings:
-        keys = _differing(
-            *({k: data_hash(v) for k, v in one.items()} for one in (job.settings, receipt.study))
-        )
-        found += [Difference("settings", key) for key in keys or ["their order"]]
-    used = changed_uses(
-        Used(receipt.code, receipt.files), hashes, job.import_path, training=job.rule == "train"
-    )
+        now, then = ({k: data_hash(v) for k, v in s.items()} for s in (job.settings, receipt.study))
+        found += [Difference("settings", key) for key in _differing(now, then) or ["their order"]]
+    recorded = Used(receipt.code, receipt.files)
+    used = changed_uses(recorded, hashes, job.import_path, job.rule == "train")
     found += [Difference("used", key) for key in used]
     inputs = _hashes(job.inputs.values(), receipt.inputs, hashes) | dict(expected or {})
     found += [Difference("input", path) for path in _differing(inputs, receipt.inputs)]
@@ -175,3 +173,41 @@ def _users_libraries() -> set[str]:
     tops = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
     installed = (t for t in tops if is_library(str(getattr(sys.modules.get(t), "__file__", ""))))
     return {_DISTRIBUTIONS.get(top, top) for top in installed}
+
+
+def receipt_paths(preset: str) -> list[Path]:
+    """Those on disk under a preset, of studies and of reports."""
+    own = Path("results", preset).glob("*/receipts/**/*.json")
+    return sorted([*own, *Path("reports", preset).glob("receipts/**/*.json")])
+
+
+def _is_at_home(receipt: Receipt) -> bool:
+    """False for one in a copy of a study's folder, such as a backup."""
+    name = "/".join(receipt.name.split("/")[:2])
+    return receipt.path.startswith(("reports/", f"results/{name}/"))
+
+
+class History:
+    """Receipts as a graph of what really ran, whatever the studies say now."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.receipts = [one for one in map(read_receipt, paths) if one and _is_at_home(one)]
+        self.hashes = Hashes()
+        self._makers: dict[str, list[Receipt]] = {}
+        for receipt in self.receipts:
+            for path in (*receipt.outputs, receipt.path):
+                self._makers.setdefault(path, []).append(receipt)
+
+    def maker(self, path: str) -> Receipt | None:
+        """A subset's report writes the same tables as the whole one; the one that fits is taken."""
+        makers = self._makers.get(path, [])
+        fitting = (one for one in makers if one.outputs.get(path) == self.hashes.file(path))
+        return next(fitting, makers[0]) if len(makers) > 1 else next(iter(makers), None)
+
+    def sources(self, receipt: Receipt) -> list[tuple[Receipt | None, list[str]]]:
+        """Its inputs, grouped by the job that made them; None for files from outside."""
+        groups: dict[str, tuple[Receipt | None, list[str]]] = {}
+        for path in receipt.inputs:
+            maker = self.maker(path)
+            groups.setdefault(maker.path if maker else "", (maker, []))[1].append(path)
+        return list(groups.values())

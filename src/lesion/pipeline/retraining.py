@@ -23,6 +23,8 @@ _CAUSES = {
 
 
 class Retraining:
+    """Explains a graph's stale training, from the receipts of one preset."""
+
     def __init__(self, graph: Graph, preset: str) -> None:
         self._graph, self._preset = graph, preset
 
@@ -40,9 +42,8 @@ class Retraining:
         names: dict[str, list[str]] = {}
         for kind, name in self._graph.differences(job):
             names.setdefault(kind, []).append(Path(name).name if kind == "output" else name)
-        return (
-            "; ".join(_CAUSES[kind].format(_some(own)) for kind, own in names.items()) + f".{hint}"
-        )
+        causes = (_CAUSES[kind].format(_some(own)) for kind, own in names.items())
+        return f"{'; '.join(causes)}.{hint}"
 
     def source(self, job: Job) -> Receipt | None:
         """The receipt of an intact run with the job's settings and seed ranges: its own, or one
@@ -76,13 +77,11 @@ class Retraining:
         return bool(outputs) and all(self._graph.hashes.file(path) == was for path, was in outputs)
 
 
-def _essentials(settings: dict[str, Any]) -> dict[str, Any]:
+def _essentials(settings: dict[str, Any]) -> object:
     """Without what a refactor moves: the names of the user's task, wrappers, labels and files."""
-    task = {
-        key: _unnamed(value) for key, value in settings.get("task", {}).items() if key != "options"
-    }
-    options = settings.get("task", {}).get("options")
-    return {**settings, "task": [task, options], "inputs": None}
+    task = settings.get("task", {})
+    unnamed = {key: value if key == "options" else _unnamed(value) for key, value in task.items()}
+    return {**settings, "task": unnamed, "inputs": None}
 
 
 def _unnamed(value: Any) -> Any:

@@ -8,6 +8,8 @@ from typing import Any
 
 
 class Internals:
+    """A narrow view of Snakemake's `workflow` object."""
+
     def __init__(self, workflow: Any) -> None:
         self._workflow, self._folder = workflow, workflow.current_basedir
 
@@ -26,8 +28,8 @@ class Internals:
         return self.is_main and self._workflow.executor_plugin is not None
 
     @property
-    def is_dry(self) -> bool:
-        return bool(self._workflow.dryrun)
+    def is_real(self) -> bool:
+        return self.is_run and not self._workflow.dryrun
 
     @property
     def is_local(self) -> bool:

@@ -13,12 +13,11 @@ from lesion.agents.config import encoder_entry
 from lesion.agents.memory import MEMORIES
 from lesion.experiments.loading import AgentSource
 from lesion.experiments.records import Source
-from lesion.study.agents import AgentSettings
+from lesion.study.agents import AgentSettings, Selection, Training
 from lesion.study.claims import Claim, Published, Standing
 from lesion.study.conditions import Analysis, Condition
 from lesion.study.model import Study
 from lesion.study.task import TaskSettings
-from lesion.study.training import Selection, Training
 
 
 class Spec(BaseModel, defer_build=True):

@@ -49,6 +49,7 @@ class Used(NamedTuple):
 
 
 def is_lesions(key: str) -> bool:
+    """Whether the use is of one of lesion's own modules or files."""
     return key == "lesion" or key.startswith(("lesion.", "lesion:"))
 
 
@@ -124,10 +125,8 @@ def _inside(folder: Path) -> list[str]:
     found = []
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if name != "__pycache__" and name[0] != "."]
-        found += [
-            Path(parent, name).relative_to(folder).as_posix() for name in files if name[0] != "."
-        ]
-    return sorted(found)
+        found += [Path(parent, name) for name in files if name[0] != "."]
+    return sorted(path.relative_to(folder).as_posix() for path in found)
 
 
 class UsageRecorder:
@@ -153,9 +152,7 @@ class UsageRecorder:
         sys.addaudithook(self._hear)
         self._listening = True
         # Neither a stat nor a failed import raises an audit event.
-        probes = {
-            name: partial(self._probe, getattr(os, name)) for name in ("stat", "lstat", "access")
-        }
+        probes = {n: partial(self._probe, getattr(os, n)) for n in ("stat", "lstat", "access")}
         sys.meta_path.append(self)
         try:
             with patch.multiple(os, **probes):  # type: ignore[call-overload]
@@ -229,11 +226,10 @@ class UsageRecorder:
 
     def find_spec(self, name: str, folders: Sequence[str] | None, *_: Any, **__: Any) -> None:
         """As the last finder, it is asked only for modules that are not there."""
+        stem = name.rpartition(".")[2]
         for folder, suffix in product(folders or sys.path, (".py", "/__init__.py")):
             if self._listening:
-                self._looked_for(
-                    f"{folder or '.'}/{name.rpartition('.')[2]}{suffix}", _user_imports
-                )
+                self._looked_for(f"{folder or '.'}/{stem}{suffix}", _user_imports)
 
     def _looked_for(self, name: str, by_user: Callable[[], bool]) -> None:
         path, self._listening = Path(os.path.abspath(name)), False  # noqa: PTH100
@@ -312,11 +308,5 @@ def changed_uses(used: Used, hashes: Hashes, import_path: list[str], training: b
     """The keys whose hashes have changed. An installed lesion is no cause of `training`."""
     exempt = training and lesion_is_installed()
     code = {key: was for key, was in used.code.items() if not (exempt and is_lesions(key))}
-    return [
-        *(
-            k
-            for k, was in code.items()
-            if hashes.code(k) != was or hashes.is_shadowed(k, import_path)
-        ),
-        *(key for key, was in used.files.items() if hashes.file(key) != was),
-    ]
+    moved = [k for k in code if hashes.code(k) != code[k] or hashes.is_shadowed(k, import_path)]
+    return [*moved, *(key for key, was in used.files.items() if hashes.file(key) != was)]

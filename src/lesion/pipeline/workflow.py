@@ -8,7 +8,7 @@ import atexit
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -17,16 +17,10 @@ from typing import Any
 
 from snakemake.io import ancient, report
 
+from lesion import files
 from lesion.bundled import PACKAGE
 from lesion.errors import LesionError
-from lesion.files import (
-    SCRATCH,
-    check_writable,
-    data_hash,
-    lock_project,
-    storage_errors,
-    write_atomically,
-)
+from lesion.files import exit_on_error
 from lesion.pipeline import dvc
 from lesion.pipeline.graph import label
 from lesion.pipeline.job import Job
@@ -46,11 +40,13 @@ Function = Callable[[Any], Any]
 
 
 class Flow:
+    """The `flow` of the rules. Most methods return an input or a params function."""
+
     def __init__(self, workflow: Any, config: Mapping[str, object]) -> None:
         self._snakemake = Internals(workflow)
         sys.dont_write_bytecode = True  # planning imports users' modules, and is to change nothing
-        with _stopping():
-            check_writable()  # before Snakemake finds out, with a traceback for each line it logs
+        with exit_on_error():
+            files.check_writable()  # before Snakemake does, with a traceback for each line it logs
             self.plan = Plan(dict(config))
         self.preset, self._graph = self.plan.preset, self.plan.graph
         self._retraining = Retraining(self._graph, self.preset)
@@ -87,14 +83,12 @@ class Flow:
 
         def function(wildcards: Any) -> list[str]:
             job, spec_file = self._job(rule, wildcards), Path("SPEC")
-            if not self._snakemake.is_main or (
-                self._snakemake.is_run and not self._snakemake.is_dry
-            ):
+            if not self._snakemake.is_main or self._snakemake.is_real:
                 content = replace(job, device=self._device(job)).to_json()
-                spec_file = SCRATCH / "jobs" / f"{data_hash(content.decode())[:24]}.json"
-                with _stopping():
+                spec_file = files.SCRATCH / "jobs" / f"{files.content_hash(content)[:24]}.json"
+                with exit_on_error():
                     if not spec_file.exists():
-                        write_atomically(spec_file, content)
+                        files.write_atomically(spec_file, content)
             variables = [f"{name}={value}" for name, value in self._environment.items()]
             return ["env", *variables, sys.executable, "-I", "-S", str(_CLIENT), str(spec_file)]
 
@@ -130,8 +124,8 @@ class Flow:
     def start(self) -> None:
         """Called once before the first job."""
         atexit.unregister(self._announce)
-        with _stopping():
-            self._lock = lock_project()
+        with exit_on_error():
+            self._lock = files.lock_project()
             self._check_devices()
             mark_forced(job for job in self._training() if job.label in self._forced)
             for path in PACKAGE.rglob("*.py"):  # once, rather than in every job
@@ -150,10 +144,10 @@ class Flow:
 
         Each stage of DVC forces its own part, or the report's would train everything again.
         """
-        (rules, files), by_dvc = self._snakemake.forced(), dvc.is_forcing()
+        (rules, paths), by_dvc = self._snakemake.forced(), dvc.is_forcing()
         forced: set[str] = set()
         for job in self._graph.jobs.values():
-            named = job.rule in rules or not files.isdisjoint([job.receipt, *job.outputs.values()])
+            named = job.rule in rules or not paths.isdisjoint([job.receipt, *job.outputs.values()])
             follows = forced and any(one.label in forced for one in self._graph.before(job))
             if named or follows or (by_dvc and job.receipt.startswith(self._target)):
                 forced.add(job.label)
@@ -169,10 +163,8 @@ class Flow:
         input that is not `ancient` joins the two. This is such a job, to be joined to."""
         if job.label not in self._joined:
             before = self._graph.before(job)
-            nearest = chain(
-                filter(self._is_due, before), filter(None, map(self._due_before, before))
-            )
-            self._joined[job.label] = next(nearest, None)
+            further = filter(None, map(self._due_before, before))
+            self._joined[job.label] = next(chain(filter(self._is_due, before), further), None)
         return self._joined[job.label]
 
     def _schedule(self, job: Job) -> None:
@@ -183,21 +175,17 @@ class Flow:
             self._snakemake.offer("gpu", max(1, gpu_count()))
         if job.rule == "train" and (agent := job.name.rpartition("/")[0]) not in self._told:
             self._told.add(agent)
-            self._say_why(
-                agent, [one for one in self._training() if one.name.startswith(f"{agent}/")]
-            )
+            self._say_why(agent)
 
-    def _say_why(self, agent: str, runs: list[Job]) -> None:
+    def _say_why(self, agent: str) -> None:
         seeds: dict[str, list[str]] = {}
-        for job in runs:
+        for job in (one for one in self._training() if one.name.startswith(f"{agent}/")):
             forced = "it is forced." if job.label in self._forced else None
             if cause := forced if self._graph.is_current(job) else self._retraining.cause(job):
                 seeds.setdefault(cause, []).append(job.name.rpartition("/")[2])
         for cause, own in seeds.items():
-            print(
-                f"will retrain {agent}, run{'s' * (len(own) > 1)} {', '.join(own)}: {cause}",
-                file=sys.stderr,
-            )
+            runs = f"run{'s' * (len(own) > 1)} {', '.join(own)}"
+            print(f"will retrain {agent}, {runs}: {cause}", file=sys.stderr)
 
     def _training(self) -> Iterator[Job]:
         return (job for jobs in self.plan.studies for job in jobs.training.values())
@@ -219,9 +207,7 @@ class Flow:
 
     def _check_devices(self) -> None:
         """A cluster's GPUs are not the submitting machine's, so there each job checks."""
-        wanted = {
-            job.device for job in self._graph.jobs.values() if not self._graph.is_current(job)
-        }
+        wanted = {j.device for j in self._graph.jobs.values() if not self._graph.is_current(j)}
         if "cuda" in wanted and self._snakemake.is_local and not gpu_count():
             raise LesionError(
                 "device is cuda, but torch finds no GPU here. Set it to auto or cpu, as with "
@@ -236,13 +222,13 @@ class Flow:
 
     def _job(self, rule: str, wildcards: Any) -> Job:
         name = label(rule, dict(wildcards.items()))
-        with _stopping():
+        with exit_on_error():
             if name not in self._graph.jobs:
                 raise LesionError(f"the configured studies have no job '{name}'.")
         return self._graph.jobs[name]
 
     def _announce(self) -> None:
-        if self._snakemake.is_run and not self._snakemake.is_dry:
+        if self._snakemake.is_real:
             hashes, jobs = Hashes(), self._graph.jobs.values()
             if all(self._graph.is_current(job) or not differences(job, hashes) for job in jobs):
                 print(self.plan.pdf.outputs["pdf"], flush=True)
@@ -272,15 +258,4 @@ class Flow:
 def _put_back(path: Path, content: bytes) -> None:
     if not path.exists():
         with suppress(OSError):
-            write_atomically(path, content)
-
-
-@contextmanager
-def _stopping() -> Iterator[None]:
-    """One message, where Snakemake would print a traceback."""
-    try:
-        with storage_errors():
-            yield
-    except LesionError as error:
-        print(f"error: {error}", file=sys.stderr)
-        raise SystemExit(2) from None
+            files.write_atomically(path, content)

@@ -18,6 +18,8 @@ WORK = Path("results/.work")
 
 
 class Workspace:
+    """A job's scratch folder, which a later attempt with the same inputs takes over."""
+
     def __init__(self, job: Job) -> None:
         self._job, self._inputs = job, input_hashes(job)
         self._home = WORK / job.rule / job.name
@@ -30,11 +32,8 @@ class Workspace:
 
     def _uses_have_changed(self) -> bool:
         """Since an earlier attempt. One under another lesion is not resumed, installed or not."""
-        return bool(
-            changed_uses(
-                read_journal(self.journal), Hashes(), self._job.import_path, training=False
-            )
-        )
+        used = read_journal(self.journal)
+        return bool(changed_uses(used, Hashes(), self._job.import_path, training=False))
 
     def output(self, name: str) -> Path:
         """Where to write the job's output `name`."""
@@ -91,6 +90,7 @@ def mark_forced(jobs: Iterable[Job]) -> None:
 
 
 def forced_marker(job: Job) -> Path:
+    """The file that tells a current job to run all the same."""
     return WORK / job.rule / f"{job.name}.forced"
 
 

@@ -66,10 +66,9 @@ def _scores(results: Results) -> str:
         for name, levels in results.sources("condition").items()
         if len(levels) == 1 and name != "control" and results.part(name) is None
     ]
-    for name in changed if len(changed) == 1 else []:
-        parts.append(
-            f"under {code(name)}, {metrics[0]} is {Result(results, name).by_agent(metrics[0])}"
-        )
+    if len(changed) == 1:
+        scores = Result(results, changed[0]).by_agent(metrics[0])
+        parts.append(f"under {code(changed[0])}, {metrics[0]} is {scores}")
     return f"On test episodes, {'; '.join(parts)}."
 
 
@@ -119,16 +118,13 @@ def _horizons(results: Results) -> Iterator[str]:
         yield (
             f"The memory horizon of {code(row.agent)} is {with_interval(row, HORIZON)} steps: "
             "wipes that far apart cost half as much as a wipe at every step."
-            + cut
-            * bool(results.facts.cut[row.agent])
-        )
+        ) + (cut if results.facts.cut[row.agent] else "")
 
 
 def _clocks(results: Results) -> Iterator[str]:
     needy = set(results.find("verdicts", question="needs-memory", verdict="yes")["agent"])
-    for agent, rows in (
-        results.verdicts("reliance").query("do == 'patch'").groupby("agent", sort=False)
-    ):
+    patched = results.verdicts("reliance").query("do == 'patch'")
+    for agent, rows in patched.groupby("agent", sort=False):
         if agent in needy and ((rows["verdict"] == "no") | (rows["cause"] == "unchanged")).all():
             yield (
                 f"But {code(agent)} does as well with another episode's state, so what it keeps "
@@ -188,6 +184,7 @@ def _published(results: Results) -> str:
 
 
 def failed_runs(results: Results) -> list[str]:
+    """Those whose training diverged, as in "gru run 2"."""
     return [
         f"{code(agent)} run {seed}"
         for agent, runs in results.locks.items()

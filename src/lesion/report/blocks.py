@@ -7,6 +7,7 @@ Block = dict[str, Any]
 
 
 def heading(text: str, level: int = 1, new_page: bool = False) -> Block:
+    """`level` 1 opens a chapter."""
     return {"kind": "heading", "text": text, "level": level, "new_page": new_page}
 
 
@@ -16,18 +17,22 @@ def paragraph(text: str, lead: str = "") -> Block:
 
 
 def answer(question: str, text: str) -> Block:
+    """A study's question and its answer, for the first page."""
     return {"kind": "answer", "question": question, "text": text}
 
 
 def notice(text: str) -> Block:
+    """A warning about the whole report."""
     return {"kind": "notice", "text": text}
 
 
 def bullets(items: list[str]) -> Block:
+    """An unnumbered list."""
     return {"kind": "bullets", "items": items}
 
 
 def picture(path: str, caption: str) -> Block:
+    """A numbered figure. `path` starts at the preset's folder of reports."""
     return {"kind": "picture", "path": path, "caption": caption}
 
 

@@ -1,21 +1,23 @@
-"""A study's chapter of the report."""
+"""A study's chapter of the report. Captions lie here, so that editing one redraws nothing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lesion.experiments.analysis import MARKS
 from lesion.report import blocks, tables
 from lesion.report.blocks import Block
-from lesion.report.captions import caption, replay_caption
 from lesion.report.limits import limits
 from lesion.report.methods import protocol
-from lesion.report.results import FigureIndex, ReplayIndex, Results
-from lesion.report.wording import from_backticks, names
+from lesion.report.results import FigureEntry, FigureIndex, ReplayIndex, Results, Still
+from lesion.report.wording import code, from_backticks, listing, names
 from lesion.study.claims import Standing
 from lesion.study.model import Study
 
 
 @dataclass(frozen=True)
 class Chapter:
+    """One study, with its results and how it stands to its registration."""
+
     name: str
     study: Study
     results: Results
@@ -39,9 +41,8 @@ class Chapter:
         yield from self._pictures(None)
         yield from tables.analyses(results)
         if shown := ReplayIndex.load(results.files["replay"] / "replay.json").shown:
-            yield blocks.picture(
-                f"/replays/{self.name}/still.pdf", replay_caption(self.name, shown)
-            )
+            path = f"/replays/{self.name}/still.pdf"
+            yield blocks.picture(path, _replay_caption(self.name, shown))
         yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
         yield tables.verdicts(results, study)
         yield from tables.reliance(results, study)
@@ -72,4 +73,45 @@ class Chapter:
         for figure in FigureIndex.load(self.results.files["figures"] / "index.json").figures:
             if figure.kind == kind or (kind is None and figure.kind not in ("task", "learning")):
                 path = f"/figures/{self.name}/{figure.name}.pdf"
-                yield blocks.picture(path, caption(figure, self.results))
+                yield blocks.picture(path, _caption(figure, self.results))
+
+
+def _caption(figure: FigureEntry, results: Results) -> str:
+    floor = "a cue-blind policy" if results.cue_blind else "a random policy"
+    guide = f"The dashed line is {floor}. {MARKS}"
+    match figure.kind:
+        case "task":
+            return "A random policy in one test episode, as the task draws it for people."
+        case "learning":
+            return (
+                f"Learning curves, a line per run: {figure.metrics[0]} on validation episodes "
+                "(solid) and in training (faint). A star is the selected checkpoint."
+            )
+        case "effects":
+            return f"Test {listing(figure.metrics)} under each unswept condition. {guide}"
+        case "choices":
+            return (
+                "The probability that the agent gives the correct action at its first decision, "
+                f"among the possible answers, for each cue. {guide}"
+            )
+        case "sweeps":
+            shown = listing(figure.metrics)
+            return (
+                f"Test {shown} along each sweep. Levels are spaced evenly, and count only the "
+                f"episodes that reach the edit. {guide}"
+            )
+    return f"The analysis {code(figure.analysis)}. {from_backticks(figure.caption)}"
+
+
+def _replay_caption(study: str, shown: Still) -> str:
+    level = f" ({shown.level})" if shown.level else ""
+    parted = shown.first_difference is not None
+    parts = ", and the dashed one the first differing action" if parted else ""
+    lines = f" The solid line is the first edit{parts}." if shown.heat else ""
+    return (
+        f"Step {shown.step} of the replay {code(f'replays/{study}/replay.html')}: episode "
+        f"{shown.episode} of {code(shown.agent)}, run {shown.run}, without and with "
+        f"{code(shown.condition)}{level}.{lines} The case is "
+        "picked, not typical: the most harmful intervention, in the first episode that it spoils, "
+        "if it spoils any. The task is shown as it is, before any edit of the observation."
+    )

@@ -25,15 +25,17 @@ _DIGITS = "zero one two three four five six seven eight nine".split()
 
 
 def export_table(table: Block, folder: Path) -> None:
+    """Writes it as `<name>.csv` and `<name>.tex`."""
     with (folder / f"{table['name']}.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(
             [as_text(re.sub(r"\s", " ", re.sub("[\ue000\ue001]", "", cell))) for cell in line]
             for line in [table["header"], *table["rows"]]
         )
-    (folder / f"{table['name']}.tex").write_text(tabular(table), encoding="utf-8")
+    (folder / f"{table['name']}.tex").write_text(_tabular(table), encoding="utf-8")
 
 
 def metrics(results: Results) -> dict[str, object]:
+    """A study's part of `metrics.json`: its control's scores and its claims' estimates."""
     control = results.find(source="control")
     claims = results.table("claims")
     return {
@@ -48,23 +50,21 @@ def metrics(results: Results) -> dict[str, object]:
     }
 
 
-def latex(text: str) -> str:
+def _latex(text: str) -> str:
     return "".join(_SPECIAL.get(character, character) for character in text)
 
 
-def tabular(table: Block) -> str:
-    lines = [table["header"], *table["rows"]]
-    header, *rows = (" & ".join(map(latex, line)) + r" \\" for line in lines)
+def _tabular(table: Block) -> str:
+    cells = [table["header"], *table["rows"]]
+    header, *rows = (" & ".join(map(_latex, line)) + r" \\" for line in cells)
     start = rf"\begin{{tabular}}{{{'l' * len(table['header'])}}}"
-    return "\n".join(
-        [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
-    )
+    lines = [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
 
 
 def paragraphs(texts: dict[str, str]) -> str:
-    return "\n".join(
-        f"\\paragraph{{{latex(name)}}} {latex(text)}\n" for name, text in texts.items()
-    )
+    """LaTeX paragraphs, each under its name."""
+    return "\n".join(f"\\paragraph{{{_latex(k)}}} {_latex(text)}\n" for k, text in texts.items())
 
 
 def macros(studies: dict[str, Results]) -> str:
@@ -76,19 +76,16 @@ def macros(studies: dict[str, Results]) -> str:
             while name in lines or f"{name}Interval" in lines:  # labels alike but for their signs
                 name += "Again"
             value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
-            lines[name] = latex(value + unit(metric))
-            lines[f"{name}Interval"] = latex(f"[{low},\u00a0{high}]")
+            lines[name] = _latex(value + unit(metric))
+            lines[f"{name}Interval"] = _latex(f"[{low},\u00a0{high}]")
     return "".join(f"\\newcommand{{\\{name}}}{{{text}}}\n" for name, text in lines.items())
 
 
 def _estimates(results: Results) -> Iterator[tuple[list[str], Any, Metric]]:
     for row in results.find().dropna(subset="estimate").itertuples():
         if not row.source.startswith(RESERVED_PREFIX):
-            yield (
-                [row.agent, row.source, row.level, row.metric],
-                row,
-                results.metric(row.metric, row.source),
-            )
+            metric = results.metric(row.metric, row.source)
+            yield [row.agent, row.source, row.level, row.metric], row, metric
     for row in results.table("verdicts").dropna(subset="estimate").itertuples():
         yield [row.agent, row.question], row, Metric("")
     for row in results.table("claims").dropna(subset="estimate").itertuples():

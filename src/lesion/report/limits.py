@@ -12,6 +12,7 @@ from lesion.study.model import RESERVED_PREFIX, Study
 
 
 def limits(results: Results, study: Study) -> list[str]:
+    """The computed limits, then the study's own: a sentence or two each."""
     found = [_runs(results), _protocol(results, study), _episodes(results), _gaps(results, study)]
     return [*(text for part in found for text in part), *study.limits]
 
@@ -95,9 +96,8 @@ def _gaps(results: Results, study: Study) -> Iterator[str]:
                 continue  # the verdicts' notes say what was missing
             if entry.cause == "too-short" and "every" in entry.swept:
                 continue  # a period beyond the longest episode leaves nothing unmeasured
-            reasons[None if entry.cause == "no-site" else entry.unavailable] += [
-                (agent, entry.name)
-            ]
+            reason = None if entry.cause == "no-site" else entry.unavailable
+            reasons[reason].append((agent, entry.name))
     for reason, found in reasons.items():
         agents, sources = (dict.fromkeys(column) for column in zip(*found, strict=True))
         what = names(sources) if len(sources) <= 6 else f"{len(sources)} conditions and analyses"

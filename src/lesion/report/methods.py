@@ -25,12 +25,11 @@ def protocol(study: Study, results: Results) -> str:
 
 def outsiders(study: Study) -> list[str]:
     """The agents that were trained and selected elsewhere."""
-    return [
-        n for n, one in study.agents.items() if not one.trained and one.adapter != RANDOM_POLICY
-    ]
+    return [n for n, a in study.agents.items() if not a.trained and a.adapter != RANDOM_POLICY]
 
 
 def methods(study: Study, results: Results) -> str:
+    """The protocol, then the interventions and the statistics."""
     first, stop = study.splits.test
     parts = [
         protocol(study, results),
@@ -62,9 +61,8 @@ def _choosing(study: Study) -> str:
 
 def _training(study: Study, results: Results) -> Iterator[str]:
     if trained := [name for name, agent in study.agents.items() if agent.trained]:
-        rule = next(
-            one.rule for runs in results.locks.values() for one in runs.values() if one.rule
-        )
+        locks = (lock for runs in results.locks.values() for lock in runs.values())
+        rule = next(lock.rule for lock in locks if lock.rule)
         method = {"ppo": "PPO", "supervised": "cross-entropy"}[study.training.method]
         yield (
             f"We trained {names(trained)} by {method} for {study.training.steps:,} steps, in "

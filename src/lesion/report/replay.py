@@ -40,6 +40,7 @@ def facts(recording: Recording) -> Still:
 
 
 def page(recording: Recording, title: str) -> str:
+    """The HTML text, with every picture embedded."""
     pictures: dict[str, int] = {}
 
     def picture(pixels: np.ndarray | None) -> int | None:
@@ -55,14 +56,8 @@ def page(recording: Recording, title: str) -> str:
             }
             for view in one.views
         ]
-        outcome = {"success": one.success, "total": one.total}
-        return {
-            "frames": frames,
-            "actions": one.actions,
-            "policy": one.policy,
-            "heat": picture(heat),
-            **outcome,
-        }
+        outcome = {"actions": one.actions, "policy": one.policy, "heat": picture(heat)}
+        return {"frames": frames, **outcome, "success": one.success, "total": one.total}
 
     heats, legend = _heat_maps(recording) or ((None, None), "")
     data = {
@@ -95,34 +90,27 @@ def _heat_maps(recording: Recording) -> tuple[list[np.ndarray], str] | None:
     both = np.abs(np.concatenate([control, treatment]))
     top = float(np.quantile(both[both > 0], 0.99)) if both.any() else 1.0
     if recording.heat_site == "attention":
-        colours = [
-            colormaps["Blues"](side.T[units] / top, bytes=True) for side in (control, treatment)
-        ]
+        palette, values = "Blues", [side / top for side in (control, treatment)]
         legend = f"Attention over the window, oldest slot at the top; darkest is {top:.2g}"
     else:
-        colours = [
-            colormaps["RdBu_r"](0.5 + side.T[units] / (2 * top), bytes=True)
-            for side in (control, treatment)
-        ]
+        palette, values = "RdBu_r", [0.5 + side / (2 * top) for side in (control, treatment)]
         shown = f"{len(units)} of " * (len(units) < control.shape[1])
         legend = f"State, {shown}{control.shape[1]} units; blue is −{top:.2g} and red +{top:.2g}"
-    return [picture[..., :3] for picture in colours], legend
+    return [colormaps[palette](side.T[units], bytes=True)[..., :3] for side in values], legend
 
 
 def still(recording: Recording) -> Figure:
+    """One step of the control above the same of the treatment: world, state and policy."""
     marks, heats = facts(recording), _heat_maps(recording)
     figure = Figure(figsize=(style.WIDTH * (1 if heats else 0.6), 2.9), layout="constrained")
     grid = figure.subplots(2, 3, width_ratios=[1.25, 1.5 if heats else 0.01, 0.8])
-    for number, (name, side) in enumerate(
-        [("control", recording.control), ("treatment", recording.treatment)]
-    ):
+    sides = {"control": recording.control, "treatment": recording.treatment}
+    for number, (name, side) in enumerate(sides.items()):
         world, heat, policy = grid[number]
         step = min(marks.step, len(side.actions) - 1)
-        outcome = {True: "succeeds", False: "fails", None: f"returns {side.total:.3g}"}[
-            side.success
-        ]
+        outcomes = {True: "succeeds", False: "fails", None: f"returns {side.total:.3g}"}
         _world(world, side, step)
-        world.set_title(f"{name}: {outcome}", loc="left", weight="bold")
+        world.set_title(f"{name}: {outcomes[side.success]}", loc="left", weight="bold")
         _heat(heat, heats[0][number] if heats else None, marks, recording.heat_site)
         _policy(policy, side, step, recording.action_names)
     grid[1][1].set_xlabel("step")

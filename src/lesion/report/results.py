@@ -80,9 +80,8 @@ class Results:
             self.table("estimates").rename(columns={"condition": "source"}),
             self.table("analyses").rename(columns={"analysis": "source"}),
         ]
-        return pd.concat(
-            [*(p.assign(cue="") for p in parts), self.table("by_cue")], ignore_index=True
-        )
+        parts = [*(part.assign(cue="") for part in parts), self.table("by_cue")]
+        return pd.concat(parts, ignore_index=True)
 
     def find(self, table: str = "", cue: str | None = "", **wanted: str) -> pd.DataFrame:
         """The rows with these values, of the estimates or of another table.

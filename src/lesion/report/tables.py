@@ -6,19 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from lesion.report import blocks
+from lesion.report import blocks, wording
 from lesion.report.blocks import Block
 from lesion.report.results import Result, Results
-from lesion.report.wording import (
-    as_given,
-    claim_text,
-    code,
-    number,
-    p_value,
-    settings_text,
-    unit,
-    with_interval,
-)
+from lesion.report.wording import as_given, code, number, unit, with_interval
 from lesion.study.claims import Claim
 from lesion.study.conditions import CONTROL, label
 from lesion.study.metrics import Metric
@@ -29,6 +20,7 @@ _AGENTS_PER_TABLE = 4
 
 
 def overview(results: Results) -> Block:
+    """For page one: each agent's score and verdicts."""
     metric = results.metric(results.headline)
     verdicts = results.table("verdicts").query("agent != ''")
     answers = verdicts.groupby("agent")["verdict"].agg(list)
@@ -36,21 +28,17 @@ def overview(results: Results) -> Block:
         [row.agent, str(row.runs), with_interval(row, metric), *answers[row.agent]]
         for row in results.find(source="control", metric=metric.name).itertuples()
     ]
-    return blocks.table(
-        "overview", "", ["agent", "runs", metric.label, *verdicts["question"].unique()], rows
-    )
+    header = ["agent", "runs", metric.label, *verdicts["question"].unique()]
+    return blocks.table("overview", "", header, rows)
 
 
 def scores(results: Results) -> Block:
+    """Each agent's score, and that of each run."""
     metric = results.metric(results.headline)
-    rows = [
-        [
-            row.agent,
-            with_interval(row, metric),
-            ", ".join(_score(x, metric) for x in results.runs(row)),
-        ]
-        for row in results.find(source="control", metric=metric.name).itertuples()
-    ]
+    rows = []
+    for row in results.find(source="control", metric=metric.name).itertuples():
+        each = ", ".join(_score(value, metric) for value in results.runs(row))
+        rows.append([row.agent, with_interval(row, metric), each])
     caption = (
         f"Test {metric.label}. The appendix has each run's selected step and validation score."
     )
@@ -58,38 +46,24 @@ def scores(results: Results) -> Block:
 
 
 def runs(results: Results) -> Block:
+    """Each run's selected step, validation and test scores, and status."""
     metric, rows = results.metric(results.headline), []
     for agent, locks in results.locks.items():
         for seed, lock in locks.items():
             tested = results.find("per_run", agent=agent, source="control", metric=metric.name)
             score = tested[tested["run"] == int(seed)]["value"].iloc[0]
-            rows.append(
-                [agent, seed, *_training(lock, metric), _score(score, metric), _status(lock)]
-            )
-    header = [
-        "agent",
-        "run",
-        "selected at step",
-        f"validation {metric.label}",
-        f"test {metric.label}",
-        "status",
-    ]
+            cells = [*_training(lock, metric), _score(score, metric), _status(lock)]
+            rows.append([agent, seed, *cells])
+    scored = [f"{split} {metric.label}" for split in ("validation", "test")]
+    header = ["agent", "run", "selected at step", *scored, "status"]
     caption = "Every run. Validation uses the training task's options; the test, the study's own."
     return blocks.table("runs", caption, header, rows)
 
 
 def verdicts(results: Results, study: Study) -> Block:
-    rows = [
-        [
-            row.agent or "(task)",
-            row.question,
-            row.verdict + " (slight)" * row.slight,
-            _effect(row),
-            row.note.rstrip("."),
-        ]
-        for row in results.verdicts().itertuples()
-        if row.cause != "no-cue"
-    ]
+    """Each verdict, with its effect and what it rests on."""
+    shown = results.verdicts().query("cause != 'no-cue'").itertuples()
+    rows = [[row.agent or "(task)", row.question, *_verdict_cells(row)] for row in shown]
     caption = (
         f"Verdicts. An effect wholly above {study.verdicts.margin:g} on any scale gives yes; no "
         "takes one within that margin on every scale: success and return, for the worst cue, and "
@@ -100,22 +74,14 @@ def verdicts(results: Results, study: Study) -> Block:
         "the best agent by less than the margin. Questions about the cue are left out if the task "
         "gives none."
     )
-    return blocks.table(
-        "verdicts", caption, ["agent", "question", "verdict", "effect", "basis"], rows, (4,)
-    )
+    header = ["agent", "question", "verdict", "effect", "basis"]
+    return blocks.table("verdicts", caption, header, rows, (4,))
 
 
 def reliance(results: Results, study: Study) -> Iterator[Block]:
-    rows = [
-        [
-            row.agent,
-            f"{row.condition} {row.level}".strip(),
-            row.verdict + " (slight)" * row.slight,
-            _effect(row),
-            row.note.rstrip("."),
-        ]
-        for row in results.verdicts("reliance").itertuples()
-    ]
+    """The same for parts of the observation and for donor states, if any were tried."""
+    shown = results.verdicts("reliance").itertuples()
+    rows = [[r.agent, f"{r.condition} {r.level}".strip(), *_verdict_cells(r)] for r in shown]
     if rows:
         caption = (
             "Whether the agent relies on a part of what it sees, or on its state being that of "
@@ -128,20 +94,16 @@ def reliance(results: Results, study: Study) -> Iterator[Block]:
 
 
 def conditions(results: Results) -> Iterator[Block]:
-    rows = [
-        [
-            name,
-            settings_text({k: _plain(v) for k, v in one.entry.items()}),
-            _unavailable(results, name),
-        ]
-        for name, one in results.facts.sources.items()
-        if one.kind == "condition" and name != CONTROL and not name.startswith(RESERVED_PREFIX)
-    ]
+    """The study's own conditions, if it has any, and who could not take them."""
+    rows = []
+    for name, one in results.facts.sources.items():
+        if one.kind == "condition" and name != CONTROL and not name.startswith(RESERVED_PREFIX):
+            text = wording.settings_text({key: _plain(value) for key, value in one.entry.items()})
+            rows.append([name, text, _unavailable(results, name)])
     if rows:
         caption = "The conditions, as the study defines them. A list is a sweep."
-        yield blocks.table(
-            "conditions", caption, ["condition", "definition", "not run on"], rows, (1,)
-        )
+        header = ["condition", "definition", "not run on"]
+        yield blocks.table("conditions", caption, header, rows, (1,))
 
 
 def analyses(results: Results) -> Iterator[Block]:
@@ -158,23 +120,22 @@ def analyses(results: Results) -> Iterator[Block]:
     agents = [agent for agent in results.agents if any(agent in row for row in cells.values())]
     for start in range(0, len(agents), _AGENTS_PER_TABLE):
         part = agents[start : start + _AGENTS_PER_TABLE]
-        rows = [
-            [measure, *(row.get(agent, "") for agent in part)] for measure, row in cells.items()
-        ]
+        rows = [[name, *(row.get(agent, "") for agent in part)] for name, row in cells.items()]
         name = f"analyses-{start // _AGENTS_PER_TABLE + 1}" if start else "analyses"
         yield blocks.table(name, "Summary measures of the analyses.", ["measure", *part], rows)
 
 
 def claims(results: Results, study: Study) -> Iterator[Block]:
+    """The claims, if there are any, and what would settle the inconclusive ones."""
     table = results.table("claims")
     metrics = {name: results.metric(one.metric, one.source) for name, one in study.claims.items()}
     rows = [
         [
-            f"{row.claim}: {claim_text(study.claims[row.claim], metrics[row.claim])}",
+            f"{row.claim}: {wording.claim_text(study.claims[row.claim], metrics[row.claim])}",
             with_interval(row, metrics[row.claim])
             + _deciding(results, study.claims[row.claim], row.level),
             _holding(row),
-            p_value(row.p_adjusted),
+            wording.p_value(row.p_adjusted),
             row.verdict + ("" if row.registered == "True" else "\n(exploratory)"),
         ]
         for row in table.itertuples()
@@ -195,10 +156,9 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
 
 
 def published(results: Results, study: Study) -> Iterator[Block]:
+    """The published figures beside ours, if there are any."""
     table = results.table("published")
-    metrics = {
-        name: results.metric(one.metric, one.source) for name, one in study.published.items()
-    }
+    metrics = {name: results.metric(q.metric, q.source) for name, q in study.published.items()}
     notes = [note for note in table["note"].unique() if note]
     marks = {note: f" ({i + 1})" for i, note in enumerate(notes)}
     rows = [
@@ -217,9 +177,8 @@ def published(results: Results, study: Study) -> Iterator[Block]:
             "other's interval, which a wide one makes easy, and overlap where only the "
             "intervals meet." + "".join(f"{marks[note]} {note}" for note in notes)
         )
-        yield blocks.table(
-            "published", caption, ["figure", "published", "ours", "comparison"], rows
-        )
+        header = ["figure", "published", "ours", "comparison"]
+        yield blocks.table("published", caption, header, rows)
 
 
 def _deciding(results: Results, claim: Claim, level: str) -> str:
@@ -234,8 +193,9 @@ def _plain(value: Any) -> Any:
     return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
-def _effect(row: Any) -> str:
-    return with_interval(row, Metric("", unit="%" * row.in_points)) if row.runs else ""
+def _verdict_cells(row: Any) -> list[str]:
+    effect = with_interval(row, Metric("", unit="%" * row.in_points)) if row.runs else ""
+    return [row.verdict + " (slight)" * row.slight, effect, row.note.rstrip(".")]
 
 
 def _value(row: Any, metric: Metric) -> str:

@@ -48,10 +48,12 @@ def from_backticks(text: str) -> str:
 
 
 def p_value(value: float) -> str:
+    """To three decimals."""
     return "<\u00a00.001" if value < 0.001 else f"{value:.3f}"
 
 
 def listing(items: Sequence[str], word: str = "and") -> str:
+    """As in "a, b and c"."""
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {word} {items[-1]}"
 
 
@@ -61,23 +63,27 @@ def code(name: str) -> str:
 
 
 def names(items: Iterable[str]) -> str:
+    """A listing, with each item set as code."""
     return listing([code(item) for item in items])
 
 
 def counted(count: int, noun: str) -> str:
+    """As in "1 run" and "1,000 runs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def settings_text(settings: Any) -> str:
+    """Nested settings on one line, much as in YAML."""
     if isinstance(settings, dict):
         pairs = (f"{key}: {_nested(value)}" for key, value in settings.items())
         return ", ".join(pairs)
-    return (
-        ", ".join(map(_nested, settings)) if isinstance(settings, list | tuple) else spell(settings)
-    )
+    if isinstance(settings, list | tuple):
+        return ", ".join(map(_nested, settings))
+    return spell(settings)
 
 
 def claim_text(claim: Claim, metric: Metric) -> str:
+    """As in "success of gru less that of none is above 30%"."""
     subject = _gap_text(claim)
     if claim.minus:
         subject = f"({subject}) minus ({_gap_text(claim.minus)})"

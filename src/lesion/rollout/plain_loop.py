@@ -14,8 +14,7 @@ from lesion.agents.base import Agent, AgentWrapper, Output
 from lesion.agents.hooks import TRANSITION, Hook, StepContext
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, described
-from lesion.rollout.runner import Runner, Transition
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule, Transition
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.tasks.base import BatchedTask, Task
@@ -28,6 +27,8 @@ _ROUNDING = 1e-3
 
 @dataclass(frozen=True)
 class Checked:
+    """The outcome of the check, with the control that it played."""
+
     runner: Runner
     """One that plays as a plain loop does."""
     control: Trace
@@ -133,9 +134,8 @@ def _would_take(
         if space.counts and not runner.selector.sampled:  # rounding may settle a tie either way
             bonus = np.eye(space.size)[taken] if space.single else space.for_network(taken)
             output = replace(output, logits=output.logits + _ROUNDING * bonus)
-        own = runner.selector.actions(
-            space, np.asarray(output.logits), context.legal, seeds, context.step
-        )
+        logits = np.asarray(output.logits)
+        own = runner.selector.actions(space, logits, context.legal, seeds, context.step)
     if space.counts:
         return np.array_equal(np.asarray(own), taken)
     return np.allclose(np.asarray(own), taken, rtol=_ROUNDING, atol=_ROUNDING / 10)

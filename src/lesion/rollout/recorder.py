@@ -23,6 +23,8 @@ def visible(task: Task, context: StepContext) -> np.ndarray:
 
 
 class EpisodeRecorder:
+    """Is told each step by `add`, and gives the Trace at `finish`."""
+
     def __init__(self, task: Task, seeds: np.ndarray, cues: list[Cue], detailed: bool) -> None:
         count, empty = len(seeds), np.zeros((len(seeds), 0))
         self._task, self._detailed = task, detailed
@@ -86,9 +88,8 @@ class EpisodeRecorder:
             if output.logits is not None and self._task.actions.single:
                 trace.policy[rows] = probabilities(output.logits[rows], context.legal[rows])
         if frame.cue_visible is not None:
-            trace.cue_seen[context.active & frame.cue_visible & (trace.decision == NEVER)] = (
-                context.step
-            )
+            seen = context.active & frame.cue_visible & (trace.decision == NEVER)
+            trace.cue_seen[seen] = context.step
 
     def finish(self) -> Trace:
         trace = self.trace

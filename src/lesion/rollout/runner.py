@@ -5,23 +5,49 @@ transition joins two episodes. A fork is the same episode played again with
 hooks, held to its control's actions until the first edit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from lesion import chance
+from lesion.agents import base
 from lesion.agents.base import STATE, Agent, AgentFailed, Demand, Output, State
 from lesion.agents.hooks import ARRIVAL, POLICY, TRANSITION, Hook, StepContext, StepHooks
-from lesion.agents.state import flatten_state, unflatten_state
 from lesion.errors import LesionError
 from lesion.rollout.recorder import EpisodeRecorder
-from lesion.rollout.schedule import Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import ForcedActions, Trace, join
-from lesion.tasks.base import Outcome, Task
+from lesion.tasks.base import Cue, Outcome, Task
 from lesion.tasks.spaces import OBSERVATION, Observation, edited, values_of
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The episodes to play: `seeds` [episode], each with the cue to ask for, or None."""
+
+    seeds: np.ndarray
+    cues: list[Cue]
+
+    @classmethod
+    def balanced(cls, task: Task, seeds: Iterable[int]) -> Self:
+        """Consecutive seeds take the cues in turn, so any range of them is balanced."""
+        array = np.fromiter(seeds, np.int64)
+        cues = task.cues or [None]
+        return cls(array, [cues[seed % len(cues)] for seed in array])
+
+    @classmethod
+    def for_testing(cls, task: Task, seeds: Iterable[int]) -> Self:
+        """Balanced, unless that would make the score another than the task's own odds give."""
+        schedule = cls.balanced(task, seeds)
+        return cls(schedule.seeds, [None] * len(schedule)) if task.uneven_cues else schedule
+
+    def __len__(self) -> int:
+        return len(self.seeds)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.seeds[rows], [self.cues[row] for row in rows])
 
 
 class Transition(NamedTuple):
@@ -131,8 +157,8 @@ class Runner:
         """Applies the hooks of the sites outside the agent, and hands it the rest."""
         hooks, mask = StepHooks(all_hooks, context), context.frame.mask
         if STATE in hooks.firing:
-            flat = flatten_state(state, len(context.active))
-            state = unflatten_state(hooks.pop(STATE)(flat), state)
+            flat = base.flatten_state(state, len(context.active))
+            state = base.unflatten_state(hooks.pop(STATE)(flat), state)
         observation = _hooked(context.frame.observation, hooks, ARRIVAL)
         observation, state = self.agent.recall(observation, state)
         observation = _hooked(observation, hooks, OBSERVATION)
@@ -158,9 +184,8 @@ class Runner:
         if context.frame.mask is not None:
             stuck = ~np.all([part.any(axis=1) for part in space.parts(mask)], axis=0)
             if stuck.any():
-                raise LesionError(
-                    f"no action is legal at step {step} of episode {seeds[stuck][0]}."
-                )
+                episode = seeds[stuck][0]
+                raise LesionError(f"no action is legal at step {step} of episode {episode}.")
         if output.logits is not None:
             actions[free] = self.selector.actions(space, output.logits[free], mask, seeds, step)
             return actions

@@ -49,6 +49,7 @@ class ActionSelector:
 
 
 def probabilities(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The softmax of `logits` [batch, action] over the legal actions."""
     weights = _weights(logits, mask)
     return weights / weights.sum(axis=1, keepdims=True)
 

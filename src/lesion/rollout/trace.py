@@ -1,7 +1,8 @@
 """What is kept of played episodes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -12,6 +13,7 @@ from lesion.tasks.base import NO_ANSWER, Cue
 
 NEVER = -1
 """In place of a step or an action, where there is none."""
+_BY_STEP = ("actions", "moves", "views", "shown", "deciding", "cue_in_force")
 
 
 class Scores(Record):
@@ -89,11 +91,11 @@ class Trace:
 
     def forced_actions(self, until: np.ndarray | None = None) -> "ForcedActions":
         """Its actions, to be taken again: all of them, or those before each step in `until`."""
-        return ForcedActions(
-            self.moves, self.length if until is None else np.minimum(until, self.length)
-        )
+        steps = self.length if until is None else np.minimum(until, self.length)
+        return ForcedActions(self.moves, steps)
 
     def scores(self) -> Scores:
+        """The mean success and return, and the success of the worst cue."""
         success = smin = None
         if self.success is not None:
             success = float(self.success.mean())
@@ -112,6 +114,7 @@ class Trace:
         return (self.answer != NO_ANSWER) & (self.choices() == self.answer)
 
     def cue_further_back_than(self, steps: float) -> np.ndarray:
+        """[episode]: whether its last sight lies over that many steps before the decision."""
         return (self.cue_seen != NEVER) & (self.decision - self.cue_seen > steps)
 
     def p_correct(self) -> np.ndarray:
@@ -145,48 +148,31 @@ class ForcedActions:
 
 
 def join(traces: list[Trace]) -> Trace:
+    """The traces of several batches as one."""
     if len(traces) == 1:
         return traces[0]
     steps = max(trace.actions.shape[1] for trace in traces)
 
-    def column(name: str) -> np.ndarray:
-        return np.concatenate([getattr(trace, name) for trace in traces])
-
-    def labels(name: str) -> np.ndarray | None:
-        """A batch may lack a label that is set only where it is true."""
-        tables = [getattr(trace, name) for trace in traces]
-        if all(table is None for table in tables):
+    def column(name: str) -> Any:
+        parts = [getattr(trace, name) for trace in traces]
+        if all(part is None for part in parts):
             return None
-        pairs = zip(tables, traces, strict=True)
-        filled = (np.zeros(t.actions.shape, bool) if own is None else own for own, t in pairs)
-        return np.concatenate([widen(table, steps, 0) for table in filled])
+        if name == "cues":
+            return [cue for part in parts for cue in part]
+        if name == "metrics":
+            return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        for i, trace in enumerate(traces):  # a batch may lack a label that is set only where true
+            shape = trace.actions.shape if name in _BY_STEP else len(trace.seeds)
+            parts[i] = np.zeros(shape, bool) if parts[i] is None else parts[i]
+        if name in _BY_STEP:
+            parts = [widen(part, steps, NEVER if name == "actions" else 0) for part in parts]
+        return np.concatenate(parts)
 
-    success = [trace.success for trace in traces]
-    return Trace(
-        column("seeds"),
-        [cue for trace in traces for cue in trace.cues],
-        column("length"),
-        column("returns"),
-        None
-        if all(part is None for part in success)
-        else np.concatenate([_or_failed(t.success, len(t.seeds)) for t in traces]),
-        column("decision"),
-        column("answer"),
-        column("policy"),
-        column("cue_seen"),
-        np.concatenate([widen(trace.actions, steps, NEVER) for trace in traces]),
-        np.concatenate([widen(trace.moves, steps, 0) for trace in traces]),
-        np.concatenate([widen(trace.views, steps, 0) for trace in traces]),
-        column("final_value"),
-        column("cut"),
-        labels("shown"),
-        labels("deciding"),
-        labels("cue_in_force"),
-        {key: np.concatenate([t.metrics[key] for t in traces]) for key in traces[0].metrics},
-    )
+    return Trace(**{one.name: column(one.name) for one in fields(Trace)})
 
 
 def widen(table: np.ndarray, steps: int, filler: int) -> np.ndarray:
+    """An [episode, step, …] table, padded on the right to that many steps."""
     if table.shape[1] == steps:
         return table
     widths = [(0, steps - size if axis == 1 else 0) for axis, size in enumerate(table.shape)]
@@ -205,8 +191,5 @@ def first_true(table: np.ndarray) -> np.ndarray:
 
 
 def last_true(table: np.ndarray) -> np.ndarray:
+    """As `first_true`, for the last step."""
     return np.where(table.any(axis=1), table.shape[1] - 1 - table[:, ::-1].argmax(axis=1), NEVER)
-
-
-def _or_failed(success: np.ndarray | None, count: int) -> np.ndarray:
-    return np.zeros(count, bool) if success is None else success

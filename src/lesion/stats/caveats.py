@@ -20,6 +20,7 @@ from lesion.study.conditions import CONTROL
 def caveats(
     agents: Sequence[Evidence], answers: Answers, reliance: dict[tuple[str, ...], Answer]
 ) -> Iterator[Caveat]:
+    """Each agent's, but the random policy's: on its score first, then on its verdicts."""
     for agent in (agent for agent in agents if not agent.aimless):
         own = {question: answers[agent.name, question] for question in QUESTIONS}
         leak = answers[agent.audit.variant, LEAKS]
@@ -82,11 +83,7 @@ def _knows_hidden_cue(agent: Evidence) -> bool:
 
 
 def _on_runs(answers: dict[str, Answer]) -> Iterator[str]:
-    unanimous = [
-        name
-        for name, one in answers.items()
-        if one.effect and one.runs_yes == len(one.effect.per_run)
-    ]
+    unanimous = [n for n, a in answers.items() if a.effect and a.runs_yes == len(a.effect.per_run)]
     if unanimous:
         yield (
             f"each run alone gives yes for {', '.join(unanimous)}; only the spread of so few runs "

@@ -20,6 +20,7 @@ from lesion.study.metrics import CHANGE_OF, RETURN
 
 ALPHA = 0.025
 _MOST_RUNS = 100
+_UNLEARNED = "is at the task's trivial baseline, which settles nothing; train it more."
 _CLAIM_COLUMNS = [
     *("claim", "verdict", "estimate", "low", "high", "p_adjusted", "registered", "level"),
     *("runs", "episodes", "scope", "runs_holding", "holding_low", "holding_high", "note"),
@@ -60,9 +61,7 @@ def judge_claims(
     tests = {name: _test(data, claim, trained) for name, claim in claims.items()}
     for name, (row, _, part) in tests.items():
         if part and (agent := _unlearned_in(data, claims[name], trained, at_baseline or {})):
-            note = (
-                f"{agent} is at the task's trivial baseline, which settles nothing; train it more."
-            )
+            note = f"{agent} {_UNLEARNED}"
             tests[name] = {**row, "note": note}, 1.0, part
     p_values = [p for _, p, _ in tests.values()]
     adjusted = multipletests(p_values, method="holm")[1] if tests else []
@@ -119,11 +118,9 @@ def _learned_there(data: Measurements, gap: Gap, agent: str, baseline: dict[str,
     if gap.source == CONTROL or not _is_unedited(data, gap):
         return False
     metric = "success" if data.estimate(agent, CONTROL, "", "success") else "return"
-    scores = data.quantity(
-        Quantity(agent=agent, condition=gap.source, where=gap.where, metric=metric)
-    )
+    own = Quantity(agent=agent, condition=gap.source, where=gap.where, metric=metric)
     rival = Baseline(value=baseline[metric], half_width=0)
-    return all(clear_lead(one, rival, doubt=2) for one in scores.values())
+    return all(clear_lead(one, rival, doubt=2) for one in data.quantity(own).values())
 
 
 def _says_it_sits_there(data: Measurements, claim: Claim, baseline: dict[str, float]) -> bool:

@@ -33,16 +33,12 @@ def summary(studies: Mapping[str, Mapping[str, Path]]) -> pd.DataFrame:
                 [" ".join(filter(None, row)) for row in table[naming].to_numpy()], dtype=str
             )
             repeat = names.groupby(names).cumcount()  # a question about the task, once a variant
-            rows = table.assign(
-                study=study,
-                table=name,
-                row=names.where(repeat == 0, names + " " + repeat.astype(str)),
-            )
+            names_apart = names.where(repeat == 0, names + " " + repeat.astype(str))
+            rows = table.assign(study=study, table=name, row=names_apart)
             own = rows[~names.str.contains(f" {RESERVED_PREFIX}").to_numpy(bool)]
             parts.append(own.reindex(columns=[*KEY, *_VALUES]).astype({"verdict": object}))
-    return pd.concat([part for part in parts if len(part)], ignore_index=True).fillna(
-        {"verdict": ""}
-    )
+    whole = pd.concat([part for part in parts if len(part)], ignore_index=True)
+    return whole.fillna({"verdict": ""})
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`uses-cue` and `stores-cue`, from the edits of `experiments/cue_use.py` and from probes."""
+"""`uses-cue` and `stores-cue`, from the edits of `interventions/cue_use.py` and from probes."""
 
 from dataclasses import replace
 
@@ -90,9 +90,7 @@ def stores_cue(agent: Evidence, uses: Answer) -> Answer:
     if not probes:
         level = data.missing(agent.name, battery.STORAGE)
         return Answer.unavailable(level) if level else Answer("n/a", uses.note, cause=uses.cause)
-    absent = [
-        key for key in map(agent.key, (battery.TWIN, battery.ALWAYS_OTHER)) if agent.unchanged(key)
-    ]
+    absent = any(agent.unchanged(agent.key(name)) for name in (battery.TWIN, battery.ALWAYS_OTHER))
     if absent:
         return Answer("no", _SAME_STATE)
     last = max(reversed(probes), key=lambda probe: (probe.runs_yes, probe is probes[-1]))
@@ -110,6 +108,7 @@ def stores_cue(agent: Evidence, uses: Answer) -> Answer:
 
 
 def above_chance(accuracy: Estimate, chance: float, margin: float, note: str) -> Answer:
+    """`yes` if a probe's lead over `chance` is clearly above the margin; `no` if below it."""
     lead = accuracy.transformed(shift=-chance)
     low, high = lead.interval()
     verdict = "yes" if low > margin else "no" if high < margin else "inconclusive"

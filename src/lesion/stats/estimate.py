@@ -23,6 +23,8 @@ def _no_width(alpha: float) -> Interval:
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean over training runs, from its value in each: `per_run` [run]."""
+
     per_run: np.ndarray
     episodes: float
     sampling: HalfWidths
@@ -98,6 +100,7 @@ def rate(per_run: np.ndarray, episodes: float) -> Estimate:
 
 
 def share_of_runs(holds: np.ndarray) -> Estimate:
+    """The share of `holds` [run] that are 1, with Clopper and Pearson's interval."""
     hits, value = int(holds.sum()), float(holds.mean())
 
     def sampling(alpha: float) -> Interval:
@@ -120,20 +123,18 @@ def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
     def skew(alpha: float) -> Interval:
         # The change is after − before, and also gained − lost. Either reading overstates the
         # skew where its two terms move together over runs, so the smaller one holds.
-        down, up = np.minimum(
-            *(
-                np.maximum(
-                    _logit_widths(a, episodes, alpha), _logit_widths(b, episodes, alpha)[::-1]
-                )
-                for a, b in ((after, before), (gained, lost))
-            )
-        )
+        def widths(plus: np.ndarray, minus: np.ndarray) -> np.ndarray:
+            own, other = (_logit_widths(rates, episodes, alpha) for rates in (plus, minus))
+            return np.maximum(own, other[::-1])
+
+        down, up = np.minimum(widths(after, before), widths(gained, lost))
         return float(down), float(up)
 
     return Estimate(np.nanmean(change, axis=1), episodes, sampling, skew, limits=(-1, 1))
 
 
 def mean(outcomes: np.ndarray) -> Estimate:
+    """The mean of `outcomes` [run, episode]. Runs share episodes, so the spread is their means'."""
     per_episode = np.nanmean(outcomes[:, ~np.isnan(outcomes).all(axis=0)], axis=0)
     spread = float(per_episode.std(ddof=1)) if len(per_episode) > 1 else 0.0
     return mean_of_summaries(np.nanmean(outcomes, axis=1), spread, episode_count(outcomes))
@@ -167,6 +168,7 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
 
 
 def episode_count(outcomes: np.ndarray) -> float:
+    """How many episodes of `outcomes` [run, episode] have a value, in the mean run."""
     return float((~np.isnan(outcomes)).sum(axis=1).mean())
 
 

@@ -16,6 +16,8 @@ ONE_EPISODE = (
 
 @dataclass(frozen=True)
 class Evidence:
+    """One agent under one variant, over all its `runs`; `margin` is the least effect to count."""
+
     data: Measurements
     name: str
     audit: TaskAudit

@@ -18,6 +18,7 @@ from lesion.stats.skill import Skill
 from lesion.study.metrics import RETURN
 
 NO_LEAD = "the agent has no clear lead over a trivial policy, so no edit could show harm."
+_NO_EDIT = "no episode has this edit."
 _GROUP_MARGINS = 3  # a group is small, so it need only rule out this many margins
 
 
@@ -48,13 +49,8 @@ class Answer:
         return "; ".join([*(part.rstrip(".") for part in first), last])
 
     def row(self) -> VerdictRow:
-        slight = self.slight and self.verdict == "no"
-        return {
-            "verdict": self.verdict,
-            **describe(self.effect),
-            "note": self.note,
-            "slight": slight,
-        }
+        slight, effect = self.slight and self.verdict == "no", describe(self.effect)
+        return {"verdict": self.verdict, **effect, "note": self.note, "slight": slight}
 
     def but(self, verdict: str, remark: str) -> "Answer":
         """The same evidence, with another verdict or a further remark."""
@@ -121,9 +117,7 @@ class Contrast:
         keys = filter(None, (self.after, self.before))
         if unplayed := [key for key in keys if key not in self.data.played]:
             level = self.data.missing(*unplayed[0][:2])
-            return (
-                Answer.unavailable(level) if level else Answer("n/a", "no episode has this edit.")
-            )
+            return Answer.unavailable(level) if level else Answer("n/a", _NO_EDIT)
         return Answer("inconclusive", NO_LEAD)
 
     def _answer(self, scales: list[_Scale], gains_count: bool) -> Answer:
@@ -165,16 +159,14 @@ class Contrast:
         if labelled:
             yield from self._with_groups("success", 1, "drop in success", runs)
         elif self._same_runs():  # a dense reward may drown the one choice that takes memory
-            yield from self._with_groups(
-                "answered", 1, "drop in right answers at the decision", runs
-            )
+            name = "drop in right answers at the decision"
+            yield from self._with_groups("answered", 1, name, runs)
         lead, rival = self.skill.lead, "the best trivial policy"
         if lead is None:
             lead, rival = self.skill.lead_over_random, "a random policy"
         if lead:
-            yield from self._with_groups(
-                "return", lead, f"share of the lead over {rival} lost", runs
-            )
+            name = f"share of the lead over {rival} lost"
+            yield from self._with_groups("return", lead, name, runs)
         loss = self._loss("return", runs)
         if loss is None or not (labelled or lead):
             return
@@ -202,17 +194,11 @@ class Contrast:
         own = self._outcomes(self.after)
         hidden = own.cue_hidden
         if hidden is not None and not hidden.all() and (loss := self._loss(metric, runs, hidden)):
-            yield _Scale(
-                f"{name} where the cue is hidden",
-                loss.transformed(1 / unit),
-                points,
-                group="hidden",
-            )
+            where = f"{name} where the cue is hidden"
+            yield _Scale(where, loss.transformed(1 / unit), points, group="hidden")
         if len(own.cues) > 1 and (worst := self._worst_cue(metric, runs)):
-            loss = worst.transformed(1 / unit)
-            yield _Scale(
-                f"{name} for the worst cue", loss, points, group="cue", tries=len(own.cues)
-            )
+            loss, where = worst.transformed(1 / unit), f"{name} for the worst cue"
+            yield _Scale(where, loss, points, group="cue", tries=len(own.cues))
 
     def _worst_cue(self, metric: str, runs: list[int] | slice) -> Estimate | None:
         """Each run's largest loss for one cue, less its gains for the others: an agent that only

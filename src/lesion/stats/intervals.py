@@ -18,6 +18,7 @@ def student(values: np.ndarray, alpha: float) -> Interval:
 
 
 def wilson(rate: float, count: float, alpha: float) -> Interval:
+    """Wilson's score interval for a `rate` seen in `count` trials."""
     low, high = proportion_confint(rate * count, count, alpha, method="wilson")
     return float(low), float(high)
 

@@ -17,12 +17,11 @@ Run = tuple[str, int]
 
 
 def join_tables(tables: dict[Run, pa.Table]) -> pa.Table:
-    parts = [
-        table.add_column(0, "agent", pa.repeat(agent, len(table))).add_column(
-            1, "run", pa.repeat(run, len(table))
-        )
-        for (agent, run), table in tables.items()
-    ]
+    """The runs' tables as one, with the columns `agent` and `run` first."""
+    parts = []
+    for (agent, run), table in tables.items():
+        named = table.add_column(0, "agent", pa.repeat(agent, len(table)))
+        parts.append(named.add_column(1, "run", pa.repeat(run, len(table))))
     return pa.concat_tables(parts, promote_options="default").combine_chunks()
 
 

@@ -13,43 +13,19 @@ from lesion.errors import LesionError
 from lesion.experiments.records import LevelRecord, Source
 from lesion.stats import estimate as estimates
 from lesion.stats.estimate import Estimate
-from lesion.stats.rows import Levels
+from lesion.stats.rows import EstimateRow, Levels
+from lesion.study import metrics as declared
 from lesion.study.claims import Gap, Quantity
 from lesion.study.conditions import CONTROL, matches
-from lesion.study.metrics import (
-    CHANGE_OF,
-    EPISODE_COLUMNS,
-    RETURN,
-    SMIN,
-    SUCCESS,
-    Metric,
-    metric_column,
-)
+from lesion.study.metrics import CHANGE_OF, EPISODE_COLUMNS, RETURN, SMIN, SUCCESS, Metric
 from lesion.tables import Groups
 
 Key = tuple[str, str, str]
 """An agent, a condition or analysis, and a level."""
-_OUTCOMES = (
-    "success",
-    "return",
-    "control_success",
-    "control_return",
-    "answered",
-    "control_answered",
-)
+_OUTCOMES = [f"{of}{name}" for of in ("", "control_") for name in ("success", "return", "answered")]
 _FLAGS = ("paired", "edit_changed", "cue_hidden", "choice_changed")
 _LEVELS_IN_MEMORY = 4
-ESTIMATE_COLUMNS = (
-    "metric",
-    "estimate",
-    "low",
-    "high",
-    "runs",
-    "episodes",
-    "missing",
-    "scope",
-    "note",
-)
+_TABLE_COLUMNS = {*EstimateRow.__annotations__, "analysis"}
 
 
 class _RunMeasure(TypedDict):
@@ -112,7 +88,7 @@ class Measurements:
         """The keys that have episodes."""
         swept = {key for entries in levels.values() for entry in entries for key in entry.swept}
         taken = {*EPISODE_COLUMNS, *map(swept_column, swept)}
-        names = {metric_column(name): name for name in EPISODE_COLUMNS}
+        names = {declared.metric_column(name): name for name in EPISODE_COLUMNS}
         self._columns = {names.get(c, c): c for c in episodes.schema.names if c not in taken}
         """The column of each metric besides success and return."""
         self._measures: dict[Key, list[_RunMeasure]] = {}
@@ -148,12 +124,11 @@ class Measurements:
             found = self._from_episodes(outcomes, metric, cue) if outcomes else None
         if found is None:
             return None
-        declared = (
-            self._sources[source].metric(metric) if source in self._sources else Metric(metric)
-        )
-        low, high = declared.limits
+        part = self._sources.get(source)
+        own = part.metric(metric) if part else Metric(metric)
+        low, high = own.limits
         if not low - 1e-6 <= found.value <= high + 1e-6:
-            cause = f"is {found.value:g} for {agent}, but its declared bounds are {declared.bounds}"
+            cause = f"is {found.value:g} for {agent}, but its declared bounds are {own.bounds}"
             raise LesionError(f"the metric {metric} of {source} {cause}.")
         return replace(found, limits=(max(low, found.limits[0]), min(high, found.limits[1])))
 
@@ -164,11 +139,9 @@ class Measurements:
             after, before = (outcomes.matrix(one, cue) for one in (changed, f"control_{changed}"))
             return self.summary(changed, outcomes.runs, after, before)
         column = metric if metric in CHANGE_OF.values() else self._columns.get(metric)
-        return (
-            self.summary(column, outcomes.runs, outcomes.matrix(column, cue), None)
-            if column
-            else None
-        )
+        if column is None:
+            return None
+        return self.summary(column, outcomes.runs, outcomes.matrix(column, cue), None)
 
     def contrast(self, one: Key, other: Key, metric: str, cue: str = "") -> Estimate | None:
         """`one` − `other`, paired by episode where that can be."""
@@ -196,26 +169,18 @@ class Measurements:
         return next((e for e in self.levels[agent] if e.name == source and e.unavailable), None)
 
     def _gap(self, gap: Gap) -> dict[str, Estimate | None]:
-        source, metric, cue = gap.source, gap.metric, gap.cue
-        kept = [
-            entry.level
-            for entry in self.levels[gap.agent]
-            if entry.name == source and matches(entry.settings, gap.where)
-        ]
-        if gap.analysis:  # its metrics may each have levels of their own
-            measured = [level for level in kept if (gap.agent, source, level) in self._measures]
-            foreign = [
-                level for level in measured if metric not in self.metrics(gap.agent, source, level)
-            ]
-            kept = [level for level in kept if level not in foreign]
-        if gap.versus is None:
-            return {level: self.estimate(gap.agent, source, level, metric, cue) for level in kept}
-        return {
-            level: self.contrast(
-                (gap.agent, source, level), (gap.versus, source, level), metric, cue
-            )
-            for level in kept
-        }
+        found = {}
+        for entry in self.levels[gap.agent]:
+            key = gap.agent, gap.source, entry.level
+            if entry.name != gap.source or not matches(entry.settings, gap.where):
+                continue
+            if key in self._measures and gap.metric not in self.metrics(*key):
+                continue  # an analysis's metrics may each have levels of their own
+            if gap.versus is None:
+                found[entry.level] = self.estimate(*key, gap.metric, gap.cue)
+            else:
+                found[entry.level] = self.contrast(key, (gap.versus, *key[1:]), gap.metric, gap.cue)
+        return found
 
     def summary(
         self, column: str, runs: np.ndarray, values: np.ndarray, before: np.ndarray | None
@@ -238,11 +203,7 @@ class Measurements:
 
 def swept_column(key: str) -> str:
     """The column of a swept setting; one named like a standard column gets a prefix."""
-    return (
-        f"swept_{key}"
-        if key in {*EPISODE_COLUMNS, *ESTIMATE_COLUMNS, "analysis", "source"}
-        else key
-    )
+    return f"swept_{key}" if key in {*EPISODE_COLUMNS, *_TABLE_COLUMNS} else key
 
 
 def _named(estimate: Estimate, runs: Any) -> Estimate:
@@ -266,13 +227,11 @@ def _from_measures(rows: list[_RunMeasure]) -> Estimate | None:
     if not rows:
         return None
     runs = [row["run"] for row in rows]
-    values, counts, spreads = np.array(
-        [[r["value"], r["count"], r["spread"]] for r in rows]
-    ).T.copy()
+    values, counts = np.array([r["value"] for r in rows]), np.array([r["count"] for r in rows])
     if rows[0]["kind"] == "run":
         return _named(estimates.share_of_runs(values), runs)
     if rows[0]["kind"] == "rate":
         return _named(estimates.rate(values, float(counts.mean())), runs)
-    spread = float(np.sqrt(np.square(spreads).mean()))
+    spread = float(np.sqrt(np.square([row["spread"] for row in rows]).mean()))
     found = estimates.mean_of_summaries(values, spread, float(counts.mean()))
     return _named(found, runs)

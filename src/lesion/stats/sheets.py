@@ -22,6 +22,7 @@ def as_text(cell: Any) -> Any:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Numbers get six digits, and text is passed through `as_text`."""
     texts = table.select_dtypes(exclude=["number", "bool"])
     safe = table.assign(**{name: texts[name].map(as_text) for name in texts})
     safe = safe.replace("\r", " ", regex=True).rename(columns=as_text)

@@ -13,6 +13,8 @@ from lesion.study.conditions import CONTROL
 
 @dataclass(frozen=True)
 class Skill:
+    """An agent's lead over the policies that have learned nothing."""
+
     baseline: dict[str, float]
     """The trivial baseline's success and return."""
     learned: bool

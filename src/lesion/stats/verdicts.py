@@ -26,6 +26,7 @@ Answers = dict[tuple[str, str], Answer]
 
 
 def judge(agents: Sequence[Evidence]) -> Answers:
+    """The three questions about each agent, and the two about each variant of the task."""
     answers = {
         (agent.name, question): answer
         for agent in agents
@@ -38,6 +39,7 @@ def judge(agents: Sequence[Evidence]) -> Answers:
 
 
 def verdict_table(answers: Answers) -> pd.DataFrame:
+    """`verdicts.csv`"""
     rows = []
     for (who, question), answer in answers.items():
         row = {"agent": who, "question": question, **answer.row()}
@@ -62,6 +64,7 @@ def reliance(agents: Sequence[Evidence]) -> dict[tuple[str, ...], Answer]:
 
 
 def reliance_table(answers: dict[tuple[str, ...], Answer]) -> pd.DataFrame:
+    """`reliance.csv`"""
     names = ["agent", "condition", "level", "do"]
     rows = [dict(zip(names, key, strict=True)) | dict(one.row()) for key, one in answers.items()]
     return pd.DataFrame(rows, columns=[*names, *Answer("", "").row()])
@@ -136,11 +139,9 @@ def _memoryless(agents: list[Evidence]) -> Answer:
     verdict = {"yes": "no", "no": "yes"}.get(harm.verdict, harm.verdict)
     basis = f"{harm.basis} if {who} takes the place of {best.name}"
     answer = Answer(verdict, basis, harm.effect, harm.in_points)
-    if answer.verdict == "yes":
-        return (
-            answer.but("inconclusive", f"but {rival.unreachable}") if rival.unreachable else answer
-        )
-    if all(agent.stateful for agent in rivals):
+    if answer.verdict == "yes" and rival.unreachable:
+        return answer.but("inconclusive", f"but {rival.unreachable}")
+    if answer.verdict != "yes" and all(agent.stateful for agent in rivals):
         return answer.but("inconclusive", "to settle it, train an agent with memory: none")
     return answer
 
@@ -155,16 +156,14 @@ def _task_leaks(agents: list[Evidence]) -> Answer:
         for run in agent.runs
         if run.leak.method
     ]
-    for answer in (random, *own):
+    for answer in (every := [random, *own]):
         if answer.verdict == "yes":
             return answer
-    # Where one player never reached a decision, another may have.
-    unsettled = [
-        a for a in (random, *own) if a.verdict == "inconclusive" and a.cause != "no-decision"
-    ]
-    settled = [answer for answer in (random, *own) if answer.verdict == "no"]
+    # Where one policy never reached a decision, another may have.
+    unsettled = [a for a in every if a.verdict == "inconclusive" and a.cause != "no-decision"]
+    settled = [answer for answer in every if answer.verdict == "no"]
     if unsettled or not settled:
-        return [*unsettled, random, *own][0]
+        return [*unsettled, *every][0]
     if own and settled[0] is random:
         return replace(random, basis=f"{random.basis}, and likewise on the agents' own paths.")
     return settled[0]
@@ -177,22 +176,19 @@ def _leak(leak: Leak, margin: float, path: str) -> Answer:
         if leak.decisions == 0:
             return Answer("inconclusive", _NO_DECISION, cause="no-decision")
         steps = f"all {leak.steps:,} steps that hide the cue"
-        return Answer(
-            "no", f"twins are identical at {steps}, in {leak.episodes:,} episodes of {path}"
-        )
+        episodes = f"{leak.episodes:,} episodes of {path}"
+        return Answer("no", f"twins are identical at {steps}, in {episodes}")
     differing = f"twins differ in {leak.differing:,} episodes, " if leak.differing else ""
     if leak.method == "too few":
         return Answer("inconclusive", f"{differing}too few on {path} for a probe; add episodes.")
-    note = (
-        f"{differing and differing + 'but '}probe accuracy above chance at its best step of {path}"
-    )
+    note = f"probe accuracy above chance at its best step of {path}"
+    note = f"{differing}but {note}" if differing else note
     answer = above_chance(rate(np.array([leak.accuracy]), leak.episodes), 0.5, margin, note)
     if answer.verdict != "yes":
         return answer
     step = f"step {leak.step}" if isinstance(leak.step, int) else f"the {leak.step}"
-    answer = replace(
-        answer, basis=f"a probe reads the cue from {leak.channel} at {step}, on {path}"
-    )
+    basis = f"a probe reads the cue from {leak.channel} at {step}, on {path}"
+    answer = replace(answer, basis=basis)
     if leak.late:
         return answer.but("inconclusive", "that is after a choice, which may have ended the others")
     return answer

@@ -1,17 +1,20 @@
-"""An entry of the `agents` section."""
+"""The `agents`, `training` and `selection` sections."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from lesion.errors import unknown
-from lesion.study.fields import Count, KeyMistake, Name, PartName, PartSettings, Positive, Reference
+from lesion.study import fields
+from lesion.study.fields import Count, KeyMistake, NonNegative, Positive, Settings, Share
 
 _TRAINED_ONLY = ("encoder", "width", "match", "times", "training")
 
 
-class EncoderSettings(PartSettings):
-    name: PartName = "mlp"
+class EncoderSettings(fields.PartSettings):
+    """What turns an observation into features."""
+
+    name: fields.PartName = "mlp"
     """A built-in encoder or `module:Class`. Further keys are its options."""
 
 
@@ -19,22 +22,22 @@ def _named(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
-class AgentSettings(PartSettings):
+class AgentSettings(fields.PartSettings):
     """An agent to train (`memory`), or one that exists already (`adapter`, `load`)."""
 
-    memory: PartName | None = None
+    memory: fields.PartName | None = None
     """A built-in memory or `module:Class`. Further keys are that memory's options."""
     encoder: Annotated[
         EncoderSettings, BeforeValidator(_named, json_schema_input_type=str | EncoderSettings)
     ] = EncoderSettings()
     width: Count = 64
-    match: Name | None = None
+    match: fields.Name | None = None
     """Choose the width that gives this other agent's parameter count."""
     times: Positive = 1
     """With `match`: this many times that parameter count."""
     training: dict[str, Any] = {}
     """Departures from the study's training protocol; the report discloses them."""
-    adapter: Reference | None = None
+    adapter: fields.Reference | None = None
     """`module:build`, a function that returns an outside agent."""
     options: dict[str, Any] = {}
     """Keyword arguments of the adapter's function."""
@@ -68,3 +71,40 @@ class AgentSettings(PartSettings):
         if self.match and "width" in self.model_fields_set:
             raise KeyMistake(("match",), "match chooses the width, so give only one of the two.")
         return self
+
+
+class Training(Settings):
+    """How agents are trained: the method, its budget and its hyper-parameters."""
+
+    method: Literal["ppo", "supervised"] = "ppo"
+    """`supervised` learns the task's info["answer"] by cross-entropy, and ignores PPO's keys."""
+    steps: Count = 60_000
+    """Environment steps to train for; the last update may go past it."""
+    learning_rate: Positive = 2e-3
+    decay: bool = False
+    """Lower the learning rate linearly to 0 over the run."""
+    episodes: Count = 128
+    """Whole episodes per update."""
+    epochs: Count = 4
+    minibatches: Count = 2
+    gamma: Share = 0.99
+    gae_lambda: Share = 0.95
+    clip: Positive = 0.2
+    entropy: NonNegative = 0.01
+    """Weight of the entropy bonus."""
+    value_weight: NonNegative = 0.5
+    max_gradient_norm: Positive = 0.5
+    checkpoints: Count = 8
+    """Evenly spaced checkpoints to save and validate, besides the untrained one."""
+    task: dict[str, Any] = {}
+    """Task options that hold in training and validation only."""
+
+
+class Selection(Settings):
+    """How a run's checkpoint is chosen."""
+
+    by: Annotated[list[Literal["smin", "success", "return"]], fields.ONE_OR_MORE] = [
+        "smin",
+        "return",
+    ]
+    """Validation scores to maximise, in order; the latest checkpoint wins a tie."""

@@ -38,11 +38,15 @@ class Gap(Settings):
 
 
 class Quantity(Gap):
+    """A gap, or the difference of two."""
+
     minus: Gap | None = None
     """Subtract a second quantity: a difference of two gaps."""
 
 
 class Claim(Quantity):
+    """That a quantity lies above or below a threshold, or between two."""
+
     above: Number | None = None
     below: Number | None = None
 
@@ -56,6 +60,8 @@ class Claim(Quantity):
 
 
 class Published(Quantity):
+    """A source's value of a quantity, to be shown beside ours."""
+
     value: Number
     interval: tuple[Number, Number] | None = None
     note: str = ""

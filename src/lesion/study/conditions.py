@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from lesion.errors import SettingError, unknown
-from lesion.study.fields import ONE_OR_MORE, Count, KeyMistake, PartName, PartSettings, as_list
+from lesion.study.fields import ONE_OR_MORE, Counts, KeyMistake, PartName, PartSettings, as_list
 
 CONTROL = "control"
 Point = dict[str, Any]
@@ -35,6 +35,7 @@ def parse_moment(value: Any) -> int | str:
 
 
 Moment = Annotated[int | str, PlainValidator(parse_moment, json_schema_input_type=int | str)]
+Moments = Annotated[list[Moment], Field(min_length=1), ONE_OR_MORE]
 AgentNames = Annotated[list[str], Field(min_length=1), ONE_OR_MORE]
 
 
@@ -43,9 +44,9 @@ class Condition(PartSettings):
 
     do: PartName | None = None
     """A built-in intervention or `module:Class`. Further keys are its options."""
-    at: Annotated[list[Moment], Field(min_length=1), ONE_OR_MORE] | None = None
+    at: Moments | None = None
     """Edit once: at a step, at a percentage of the episode, or at the first `decision`."""
-    every: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] | None = None
+    every: Counts | None = None
     """Edit at steps k, 2k, 3k …"""
     during: Literal["decision", "all"] | None = None
     """Edit at every decision step, or at every step."""
@@ -69,6 +70,8 @@ class Condition(PartSettings):
 
 
 class Analysis(PartSettings):
+    """Something to measure of each run, other than the outcome of an edit."""
+
     do: PartName
     """A built-in analysis or `module:Class`. Further keys are its options."""
     agents: AgentNames | None = None
@@ -77,9 +80,11 @@ class Analysis(PartSettings):
 
 @dataclass(frozen=True)
 class Level:
-    own: dict[str, Any]
+    """One combination of the values that a condition sweeps."""
+
+    own: Point
     """The timing and the intervention's options, one value each."""
-    task: dict[str, Any]
+    task: Point
     swept: Point
     """The settings above that come from a list."""
 
@@ -89,11 +94,12 @@ class Level:
         return {**self.own, **self.task, **self.swept}
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Point:
         return {key: value for key, value in self.own.items() if key not in ("at", "every")}
 
 
 def levels(condition: Condition) -> list[Level]:
+    """Every combination of the lists in a condition; the last list varies fastest."""
     timing = {key: value for key in ("at", "every") if (value := getattr(condition, key))}
     own = {key: value if len(value) > 1 else value[0] for key, value in timing.items()}
     own |= condition.model_extra or {}
@@ -128,6 +134,7 @@ def label(swept: Point) -> str:
 
 
 def matches(settings: Point, where: Point) -> bool:
+    """Whether each key of `where` has the value, or one of the values, given there."""
     return all(
         key in settings and spell(settings[key]) in map(spell, as_list(wanted))
         for key, wanted in where.items()

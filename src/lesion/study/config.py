@@ -23,6 +23,8 @@ def _names(value: Any) -> list[Any]:
 
 
 class Config(Settings):
+    """The keys of the file, which `--config` may override."""
+
     preset: Name = "quick"
     studies: Annotated[list[Name], Field(min_length=1), BeforeValidator(_names)]
     device: Device | None = None

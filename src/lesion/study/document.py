@@ -30,6 +30,8 @@ class FileError(LesionError):
 
 @dataclass
 class Document:
+    """A file's `data`, and the line of each path of keys in it."""
+
     path: Path
     data: dict[str, Any] = field(default_factory=dict)
     lines: dict[Keys, int] = field(default_factory=dict)
@@ -45,6 +47,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    """Reads UTF-8 or UTF-16 YAML. A mistake is a FileError, with its line."""
     document = Document(path)
     yaml = YAML(typ="safe", pure=True)
     try:

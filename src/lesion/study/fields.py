@@ -1,29 +1,22 @@
 """The base of every settings model, and the value types they share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from lesion.errors import Keys, LesionError, SettingError, unknown
 
 _EXPECTED = {"model_type": "a mapping", "dict_type": "a mapping", "list_type": "a list"}
 
 
-class Settings(BaseModel):
-    """Immutable settings that refuse unknown keys."""
+class Settings(pydantic.BaseModel):
+    """Immutable settings that refuse unknown keys. Its pydantic fields are the keys."""
 
-    model_config = ConfigDict(
+    model_config = pydantic.ConfigDict(
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
@@ -53,9 +46,9 @@ class Settings(BaseModel):
 class PartSettings(Settings):
     """Settings that name a part. The keys they do not know are that part's options."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = pydantic.ConfigDict(extra="allow")
 
-    def part_options(self, part: type[Settings]) -> dict[str, Any]:
+    def part_options(self, part: type[Settings]) -> "Options":
         options = dict(self.model_extra or {})
         for key in options:
             if key not in part.model_fields:
@@ -128,6 +121,7 @@ def _part_name(value: str) -> str:
 
 
 def as_list(value: Any) -> list[Any]:
+    """A list or tuple as a list, and anything else as its only element."""
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
@@ -143,3 +137,6 @@ Reference = Annotated[str, AfterValidator(_reference)]
 PartName = Annotated[str, AfterValidator(_part_name)]
 # A list that may be written as its only element.
 ONE_OR_MORE = BeforeValidator(as_list, json_schema_input_type=Any)
+Counts = Annotated[list[Count], Field(min_length=1), ONE_OR_MORE]
+Options = Mapping[str, object]
+"""Keyword arguments that a study gives to a task, a part or a user's code."""

@@ -21,6 +21,8 @@ _EPISODE_STRIDE = 100_000
 
 
 class StudyFile:
+    """Reads a study, and validates it under each of its `presets`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.name = path.stem

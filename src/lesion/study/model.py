@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from lesion.errors import SettingError, unknown
-from lesion.study.agents import AgentSettings
+from lesion.study.agents import AgentSettings, Selection, Training
 from lesion.study.claims import Claim, Published
 from lesion.study.conditions import CONTROL, Analysis, Condition
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Settings, Share
 from lesion.study.task import Evaluation, Splits, TaskSettings
-from lesion.study.training import Selection, Training
 
 MAX_RUNS = 1000
 RANDOM_POLICY = "lesion.agents.random_policy:RandomPolicy"
@@ -33,11 +32,15 @@ def seed_list(value: Any, first: int = 0) -> Any:
 
 
 class Variant(Settings):
+    """A form of the task."""
+
     task: dict[str, Any] = {}
     """Task options under which every agent is trained and tested anew."""
 
 
 class Verdicts(Settings):
+    """How the standard questions are judged."""
+
     margin: Share = 0.1
     """The smallest effect that counts."""
 
@@ -59,6 +62,8 @@ class Subject:
 
 
 class Study(Settings):
+    """A question about some agents on a task, and the experiments that answer it."""
+
     format: Literal[1] = 1
     """The version of the study format."""
     title: str = ""

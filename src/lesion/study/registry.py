@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from lesion.builtin import PARTS
 from lesion.errors import LesionError, unknown
 from lesion.parts import import_object
-from lesion.study.fields import PartSettings, Settings, blame
+from lesion.study.fields import Options, PartSettings, Settings, blame
 
 Part = TypeVar("Part", bound=Settings)
 
@@ -34,7 +34,7 @@ class Registry(Generic[Part]):
             raise LesionError(f"'{name}' is not a subclass of lesion.{self.base.__name__}.")
         return part
 
-    def of(self, entry: PartSettings, options: dict[str, Any] | None = None) -> Part:
+    def of(self, entry: PartSettings, options: Options | None = None) -> Part:
         """The part that an entry names, with the entry's further keys or `options` as its own."""
         with blame(self.key):
             part = self.find(str(getattr(entry, self.key)))

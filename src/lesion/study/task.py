@@ -3,17 +3,15 @@
 from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import AfterValidator, model_serializer, model_validator
 
+from lesion.study import fields
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Reference, Settings
 
 
 class TaskSettings(Settings):
+    """The environment, and how it is wrapped and labelled."""
+
     id: str
     """A Gymnasium id, `module:Id` or `module:factory`."""
     options: dict[str, Any] = {}
@@ -33,11 +31,11 @@ class TaskSettings(Settings):
         return bool(self.wrappers or self.labels)
 
     @model_serializer(mode="wrap")
-    def _as_stored(self, dump: SerializerFunctionWrapHandler) -> Any:
+    def _as_stored(self, dump: Any) -> Any:
         """Receipts of format 1 have no key for labels, and must still match."""
         return {key: value for key, value in dump(self).items() if key != "labels" or value}
 
-    def changed(self, options: dict[str, Any]) -> Self:
+    def changed(self, options: fields.Options) -> Self:
         return self.model_copy(update={"options": {**self.options, **options}})
 
 
@@ -68,5 +66,7 @@ class Splits(Settings):
 
 
 class Evaluation(Settings):
+    """How agents are played outside training."""
+
     actions: Literal["greedy", "sampled"] = "greedy"
     """How trained agents choose in validation and test episodes."""

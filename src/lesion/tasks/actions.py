@@ -14,6 +14,8 @@ from lesion.errors import LesionError
 
 
 class Actions:
+    """Converts between the actions of a Gymnasium `space`, of a batch, and of a network."""
+
     def __init__(self, space: spaces.Space[Any]) -> None:
         self.space = space
         self.single = isinstance(space, spaces.Discrete)

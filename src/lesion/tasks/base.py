@@ -18,6 +18,7 @@ from lesion.tasks.spaces import Flattener, Observation
 NO_ANSWER = -1
 Cue = Hashable
 Env = gymnasium.Env[Any, Any]
+Info = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Task(ABC):
 
     @property
     @abstractmethod
-    def observation_space(self) -> spaces.Space[Any]: ...
+    def observation_space(self) -> spaces.Space[Any]:
+        """That of one episode's observation."""
 
     @cached_property
     def numbers(self) -> Callable[[Observation], np.ndarray]:
@@ -99,7 +101,7 @@ class Task(ABC):
 
     @property
     def cue_distance(self) -> int | None:
-        """How many steps back a perfect player may have to remember, if that is known."""
+        """How many steps back a perfect agent may have to remember, if that is known."""
         return None
 
     @property

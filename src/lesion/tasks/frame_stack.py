@@ -87,6 +87,7 @@ def find_history(samples: Samples, wrapper: str | None, counts: Collection[int])
 
 
 def anything_varies(samples: Samples) -> bool:
+    """Whether any part changes both in time and between episodes."""
     return any(map(_varies, samples.values()))
 
 

@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 from lesion import chance
 from lesion.errors import LesionError
 from lesion.tasks.actions import Actions
-from lesion.tasks.base import NO_ANSWER, Batch, Cue, Env, Frame, Outcome, Task
+from lesion.tasks.base import NO_ANSWER, Batch, Cue, Env, Frame, Info, Outcome, Task
 from lesion.tasks.frame_stack import History, Samples, anything_varies, find_history
 from lesion.tasks.instances import Instances, layers, wrapper_names
 from lesion.tasks.minigrid import with_categories
@@ -24,6 +24,8 @@ _HISTORY_EPISODES, _HISTORY_STEPS, _MOST_HISTORY_STEPS = 8, 32, 512
 
 
 class GymnasiumTask(Task):
+    """The environments that `make` returns, with labels and `metrics` read from `info`."""
+
     def __init__(self, make: Callable[[], Env], metrics: Sequence[str] = ()) -> None:
         self._instances, self._metrics = Instances(make), metrics
         self._env = self._instances.own
@@ -69,10 +71,8 @@ class GymnasiumTask(Task):
         """That of Gymnasium's wrapper, or one that the environment keeps under a usual name."""
         names = ("_max_episode_steps", "max_episode_steps", "max_steps")
         limits = [vars(layer).get(name) for layer in layers(self._env) for name in names]
-        return min(
-            (int(one) for one in limits if isinstance(one, int | np.integer) and one > 0),
-            default=None,
-        )
+        whole = (int(one) for one in limits if isinstance(one, int | np.integer) and one > 0)
+        return min(whole, default=None)
 
     @cached_property
     def cues(self) -> Sequence[Cue]:
@@ -223,7 +223,7 @@ def _flat_mask(mask: Any) -> np.ndarray:
     return np.asarray(np.hstack(mask) if isinstance(mask, tuple) else mask, bool)
 
 
-def _cue(info: dict[str, Any]) -> Cue:
+def _cue(info: Info) -> Cue:
     cue = info.get("cue")
     cue = cue.tolist() if isinstance(cue, np.generic | np.ndarray) else cue
     return tuple(cue) if isinstance(cue, list) else cue

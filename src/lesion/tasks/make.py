@@ -1,6 +1,7 @@
-"""Turns a study's `task` section into a task, importing only what it names."""
+"""Turns a study's `task` section into a task: its environment, wrappers and labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -11,9 +12,10 @@ from lesion.errors import LesionError, SettingError, described, unknown
 from lesion.parts import import_module, import_object
 from lesion.study.fields import blame
 from lesion.study.task import TaskSettings
-from lesion.tasks.base import BatchedTask, Env, Task
+from lesion.tasks.base import BatchedTask, Env, Info, Task
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
-from lesion.tasks.labels import Labelled
+
+READY = {"minigrid-memory": "lesion.tasks.minigrid:memory_labels"}
 
 
 def make_task(settings: TaskSettings) -> Task:
@@ -29,6 +31,7 @@ def make_task(settings: TaskSettings) -> Task:
 
 
 def make_env(settings: TaskSettings, **extra: Any) -> Env:
+    """One environment, with its wrappers and labels; `extra` joins its options."""
     factory = _factory(settings.id)
     try:
         env = factory(**settings.options, **extra)
@@ -78,3 +81,48 @@ def _wrap(env: Env, reference: str) -> Env:
             return wrapper(env)
         except Exception as error:
             raise LesionError(f"{reference} failed: {described(error)}.") from error
+
+
+class LabelsFailed(LesionError):
+    """The labels' function is at fault, not the environment."""
+
+
+def _reference(name: str) -> str:
+    """`module:function`, for that or for the name of ready labels."""
+    if ":" in name:
+        return name
+    if name.strip().lower() not in READY:
+        raise LesionError(f"{unknown('labels', name, READY)} Name your own as module:function.")
+    return READY[name.strip().lower()]
+
+
+class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Merges `labels(env, observation, info)` into `info`, after each reset and each step.
+
+    Where the environment itself ignores the option `cue`, the function can supply twins: its
+    attribute `twin(env, cue)` is a context manager, inside which a reset gives that cue.
+    """
+
+    def __init__(self, env: Env, name: str) -> None:
+        super().__init__(env)
+        self._labels: Callable[[Env, Any, Info], Any] = import_object(_reference(name))
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        twin, cue = getattr(self._labels, "twin", None), (options or {}).get("cue")
+        with twin(self.env, cue) if twin and cue is not None else nullcontext():
+            observation, info = self.env.reset(seed=seed, options=options)
+        return observation, self._merged(observation, info)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, Info]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return observation, reward, terminated, truncated, self._merged(observation, info)
+
+    def _merged(self, observation: Any, info: Info) -> Info:
+        try:
+            labels = self._labels(self.env, observation, info)
+        except Exception as error:
+            cause = str(error) if isinstance(error, LesionError) else f"{described(error)}."
+            raise LabelsFailed(f"the labels failed: {cause}") from error
+        if not isinstance(labels, Mapping):
+            raise LabelsFailed(f"the labels should be a dict, but they are {labels!r:.40}.")
+        return {**info, **labels}

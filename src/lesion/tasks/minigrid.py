@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from lesion.errors import LesionError
-from lesion.tasks.base import Env
+from lesion.tasks.base import Env, Info
 from lesion.tasks.instances import layers, wrapper_names
 from lesion.tasks.spaces import Space
 
@@ -42,7 +42,7 @@ class _MemoryLabels:
     """For `MiniGrid-Memory*`. The cue is the object in the first room, `key` or `ball`; the
     decision is any step at the junction; success is reaching the matching object."""
 
-    def __call__(self, env: Env, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
+    def __call__(self, env: Env, observation: Any, info: Info) -> Info:
         maze = _memory_env(env)
         return {
             "cue": maze.grid.get(*_cue_cell(maze)).type,
@@ -101,6 +101,5 @@ def _cue_in_view(env: Env, maze: Any) -> bool:
 
 def _view_size(env: Env) -> int:
     """ViewSizeWrapper has one of its own."""
-    return int(
-        next(vars(one)[key] for one in layers(env) if (key := "agent_view_size") in vars(one))
-    )
+    sizes = (vars(layer).get("agent_view_size") for layer in layers(env))
+    return int(next(filter(None, sizes)))

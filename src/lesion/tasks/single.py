@@ -7,13 +7,14 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from lesion.tasks.base import NO_ANSWER, Batch, BatchedTask
+from lesion.tasks.base import NO_ANSWER, Batch, BatchedTask, Info
 
 Episodes = TypeVar("Episodes", bound=Batch)
-Info = dict[str, Any]
 
 
 class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
+    """The Gymnasium form of the BatchedTask `rules`. A subclass renders its `batch`."""
+
     metadata = {"render_modes": ["rgb_array", "ansi"], "render_fps": 4}
     rules: ClassVar[type[BatchedTask]]
     batch: Episodes
@@ -49,10 +50,12 @@ class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
         return self.text() if self.render_mode == "ansi" else self.picture()
 
     @abstractmethod
-    def text(self) -> str: ...
+    def text(self) -> str:
+        """The present state, for the render mode `ansi`."""
 
     @abstractmethod
-    def picture(self) -> np.ndarray: ...
+    def picture(self) -> np.ndarray:
+        """The same as uint8 [row, column, RGB], for `rgb_array`."""
 
     def _observe(self) -> tuple[Any, Info]:
         frame = self.batch.observe()

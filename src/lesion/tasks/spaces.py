@@ -30,6 +30,7 @@ def is_text(space: Space) -> bool:
 
 
 def stack(space: Space, items: Sequence[Any]) -> Observation:
+    """Single observations of `space` as one batch."""
     if isinstance(space, spaces.Dict):
         return {key: stack(part, [item[key] for item in items]) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
@@ -43,11 +44,8 @@ def parts_of(space: Space, name: str = OBSERVATION) -> dict[str, Space]:
     """The spaces inside any nesting of Dict and Tuple, by name."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return {name: space}
-    return {
-        inner: found
-        for key, part in _items(space)
-        for inner, found in parts_of(part, f"{name}.{key}").items()
-    }
+    inside = (parts_of(part, f"{name}.{key}") for key, part in _items(space))
+    return {inner: found for parts in inside for inner, found in parts.items()}
 
 
 def values_of(space: Space, observation: Observation) -> dict[str, np.ndarray]:
@@ -84,6 +82,7 @@ class Flattener:
 
 
 def flat_size(space: Space) -> int:
+    """How many numbers `Flattener` makes of one observation."""
     return sum(map(_size, parts_of(space).values()))
 
 

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from lesion.agents.hooks import TRANSITION, Hook
-from lesion.rollout.runner import Runner, Transition
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule, Transition
 from lesion.rollout.trace import Trace
-from lesion.study.training import Training
+from lesion.study.agents import Training
 from lesion.tasks.base import NO_ANSWER
 
 

@@ -12,6 +12,8 @@ from lesion.rollout.selector import NotFinite
 
 
 class Optimizer:
+    """Adam with torch's defaults. Set `learning_rate` before each `step(loss)`."""
+
     def __init__(self, network: nn.Module, max_gradient_norm: float) -> None:
         self._parameters: list[Tensor] = list(network.parameters())
         self._max_norm = max_gradient_norm

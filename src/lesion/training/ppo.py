@@ -10,9 +10,8 @@ from torch import Tensor
 from torch.distributions import Normal
 
 from lesion.agents.network import Network
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
-from lesion.study.training import Training
+from lesion.rollout.runner import Runner, Schedule
+from lesion.study.agents import Training
 from lesion.training.buffer import RolloutBuffer, collect
 from lesion.training.optimizer import Optimizer
 
@@ -35,14 +34,9 @@ def update(
     Returns a row of the learning curve, with the `steps` that it played.
     """
     buffer, trace = collect(runner, schedule)
-    by_episode = gae(
-        buffer.padded(buffer.rewards),
-        buffer.padded(buffer.values),
-        trace.mask,
-        trace.final_value,
-        settings.gamma,
-        settings.gae_lambda,
-    )
+    rewards, values = buffer.padded(buffer.rewards), buffer.padded(buffer.values)
+    gamma, gae_lambda = settings.gamma, settings.gae_lambda
+    by_episode = gae(rewards, values, trace.mask, trace.final_value, gamma, gae_lambda)
     advantages, logs = torch.as_tensor(by_episode)[buffer.mask], []
     for episodes in buffer.minibatches(settings, rng):
         minibatch, rows = buffer.take(episodes), buffer.rows(episodes)

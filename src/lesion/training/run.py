@@ -24,11 +24,10 @@ from lesion.agents.loaders.checkpoint import save_network
 from lesion.agents.network import Network, NetworkAgent, use_one_thread
 from lesion.errors import LesionError
 from lesion.files import Record, write_atomically
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
+from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector, NotFinite
 from lesion.rollout.trace import Scores
-from lesion.study.training import Training
+from lesion.study.agents import Training
 from lesion.tasks.base import Task
 from lesion.training import ppo, supervised
 from lesion.training.optimizer import Optimizer
@@ -50,8 +49,9 @@ class TrainingConfig:
     singly: bool = False
     """Whether the task's episodes must be played one at a time."""
 
-    def runner(self, agent: Agent, choice: ActionSelector) -> Runner:
-        return Runner(self.task, agent, self.max_steps, choice, detailed=False, singly=self.singly)
+    def runner(self, agent: Agent, selector: ActionSelector) -> Runner:
+        singly = self.singly
+        return Runner(self.task, agent, self.max_steps, selector, detailed=False, singly=singly)
 
     def validate(self, agent: Agent, seed: int) -> Scores:
         runner = self.runner(agent, ActionSelector(self.sampled_validation, ("validation", seed)))
@@ -67,14 +67,13 @@ class Progress(Record):
     validation: list[Checkpoint] = []
 
     def store(self, path: Path, optimizer: Optimizer) -> None:
-        metadata = {
-            "progress": json.dumps(self.model_dump(exclude={"validation": {"__all__": {"sha256"}}}))
-        }
+        record = self.model_dump(exclude={"validation": {"__all__": {"sha256"}}})
+        metadata = {"progress": json.dumps(record)}
         write_atomically(path, safetensors.torch.save(optimizer.state(), metadata))
 
     @classmethod
     def resume(cls, path: Path, optimizer: Optimizer) -> Self:
-        """Restore what `save` wrote, weights too; with no such file, start afresh."""
+        """Restore what `store` wrote, weights too; with no such file, start afresh."""
         try:
             with safetensors.safe_open(path, "pt") as file:
                 for name, tensor in optimizer.state().items():
@@ -137,10 +136,8 @@ class Run:
             self.update()
             if self._checkpoints_due() > before:
                 self._checkpoint()
-            score = progress.validation[-1].return_
-            tell(
-                f"{min(1, progress.steps / budget):.0%} of the steps, validation return {score:.2f}"
-            )
+            done, score = min(1, progress.steps / budget), progress.validation[-1].return_
+            tell(f"{done:.0%} of the steps, validation return {score:.2f}")
 
     def _checkpoints_due(self) -> int:
         return self.progress.steps * self.config.settings.checkpoints // self.config.settings.steps
@@ -154,9 +151,8 @@ class Run:
         left = 1 - progress.steps / settings.steps if settings.decay else 1
         self.optimizer.learning_rate = settings.learning_rate * left
         schedule = self._draw_episodes(rng)
-        row = _METHODS[settings.method](
-            self.network, self.optimizer, runner, schedule, settings, rng
-        )
+        update = _METHODS[settings.method]
+        row = update(self.network, self.optimizer, runner, schedule, settings, rng)
         progress.steps += int(row["steps"] or 0)
         progress.curve.append({**row, "steps": progress.steps})
 
@@ -172,7 +168,6 @@ class Run:
         result = self.config.validate(self._agent, self.seed)
         name = f"step-{self.progress.steps:09d}.safetensors"
         save_network(self.network, self.folder / name)
-        self.progress.validation.append(
-            Checkpoint(file=name, steps=self.progress.steps, **dict(result))
-        )
+        checkpoint = Checkpoint(file=name, steps=self.progress.steps, **dict(result))
+        self.progress.validation.append(checkpoint)
         self.progress.store(self._resume_file, self.optimizer)

@@ -7,7 +7,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from lesion.files import Record
 from lesion.rollout.trace import Scores
-from lesion.study.training import Selection
+from lesion.study.agents import Selection
 
 
 class Checkpoint(Scores):

@@ -8,9 +8,8 @@ from torch.nn.functional import cross_entropy
 from lesion.agents.network import Network
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError
-from lesion.rollout.runner import Runner
-from lesion.rollout.schedule import Schedule
-from lesion.study.training import Training
+from lesion.rollout.runner import Runner, Schedule
+from lesion.study.agents import Training
 from lesion.tasks.base import NO_ANSWER
 from lesion.training.buffer import collect
 from lesion.training.optimizer import Optimizer

@@ -22,6 +22,8 @@ class Conv(ImageEncoder):
 
 
 class ConvLayer(ImageLayer):
+    """The module of `Conv`, for pictures of `shape` (height, width, channels)."""
+
     def __init__(self, shape: list[int], width: int, channels: list[int]) -> None:
         super().__init__(shape)
         self.layers = nn.ModuleList(

@@ -26,7 +26,7 @@ class Impala(ImageEncoder):
         return ImpalaLayer(shape, width, self.channels, self.first_pool)
 
 
-class Residual(nn.Module):
+class _Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.conv1, self.conv2 = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
@@ -35,12 +35,12 @@ class Residual(nn.Module):
         return x + self.conv2(self.conv1(x.relu()).relu())
 
 
-class Block(nn.Module):
+class _Block(nn.Module):
     def __init__(self, inputs: int, channels: int, pools: bool) -> None:
         super().__init__()
         self.pools = pools
         self.conv = nn.Conv2d(inputs, channels, 3, padding=1)
-        self.res1, self.res2 = Residual(channels), Residual(channels)
+        self.res1, self.res2 = _Residual(channels), _Residual(channels)
 
     def forward(self, x: Tensor, hooks: StepHooks, name: str) -> Tensor:
         x = hooks(f"{name}.conv", self.conv(x))
@@ -50,13 +50,13 @@ class Block(nn.Module):
 
 
 class ImpalaLayer(ImageLayer):
+    """The module of `Impala` (Espeholt et al., 2018), for pictures of `shape`."""
+
     def __init__(self, shape: list[int], width: int, channels: list[int], first_pool: bool) -> None:
         super().__init__(shape)
         self.names = [f"block{i + 1}" for i in range(len(channels))]
-        for i, (name, sizes) in enumerate(
-            zip(self.names, pairwise([shape[2], *channels]), strict=True)
-        ):
-            self.add_module(name, Block(*sizes, pools=first_pool or i > 0))
+        for i, sizes in enumerate(pairwise([shape[2], *channels])):
+            self.add_module(self.names[i], _Block(*sizes, pools=first_pool or i > 0))
         self.fc = nn.Linear(channels[-1] * halved(shape, len(channels) - (not first_pool)), width)
         initialise(self, gain=1)
 

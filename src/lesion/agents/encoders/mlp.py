@@ -16,6 +16,8 @@ class Mlp(Encoder):
 
 
 class MlpLayer(nn.Sequential):
+    """ReLU(Wx + b)"""
+
     def __init__(self, shape: list[int], width: int) -> None:
         layer = nn.Linear(prod(shape), width)
         # With torch's own start, the bias drowns a sparse observation and all steps look alike.

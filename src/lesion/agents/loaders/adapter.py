@@ -1,15 +1,20 @@
 """Outside agents: `build()` returns an object with `initial_state` and `step`."""
 
+import gc
+import random
+import sys
+from collections import deque
 from copy import deepcopy
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 
 from lesion import chance
-from lesion.agents.base import Agent, AgentFailed, Output, State
+from lesion.agents.base import Agent, AgentFailed, Output, State, leaves, to_numpy
 from lesion.agents.hooks import StepHooks
-from lesion.agents.loaders.generators import generators_of, reseed, seed_torch
-from lesion.agents.state import leaves, to_numpy
+from lesion.bundled import is_library
 from lesion.errors import LesionError, described
 from lesion.parts import import_object
 from lesion.tasks.base import Task
@@ -17,6 +22,7 @@ from lesion.tasks.spaces import Observation
 
 # What a sound program raises for values that it never meets. A NameError and its like are bugs.
 _BAD_VALUES = (ArithmeticError, AssertionError, LookupError, ValueError, RuntimeError)
+_MOST_OBJECTS = 2000
 
 
 class AdapterAgent(Agent):
@@ -30,7 +36,7 @@ class AdapterAgent(Agent):
         self._batch = 0
         self._shapes: list[tuple[int, ...]] = []
         chance.seed_globals(0)  # its module may draw weights as it is imported
-        seed_torch(0)
+        chance.seed_torch(0)
         build = import_object(reference)
         self._generators: list[Any] | None = []
         chance.seed_globals(0)
@@ -42,10 +48,10 @@ class AdapterAgent(Agent):
                 raise self._error(f"returned an object with no method {method}()")
 
     def begin(self, seed: int) -> None:
-        seed_torch(seed)
+        chance.seed_torch(seed)
         if self._generators is None:
-            self._generators = generators_of(self._agent)
-        reseed(self._generators, seed)
+            self._generators = _generators_of(self._agent)
+        _reseed(self._generators, seed)
 
     def initial_state(self, batch: int) -> State:
         self._batch, self._generators = batch, None  # it may make new ones as it plays
@@ -92,3 +98,47 @@ class AdapterAgent(Agent):
 
 def _shapes(state: State) -> list[tuple[int, ...]]:
     return [tuple(leaf.shape) for leaf in leaves(state)]
+
+
+def _generators_of(agent: Any) -> list[Any]:
+    """Those among its attributes, its functions' closures and the globals that they name."""
+    kinds: tuple[type, ...] = (np.random.BitGenerator, random.Random)
+    kinds += (sys.modules["torch"].Generator,) if "torch" in sys.modules else ()
+    found, seen, pending = [], {id(agent): agent}, deque([agent])
+    while pending and len(seen) < _MOST_OBJECTS:
+        one = pending.popleft()
+        one = one.np_random if isinstance(one, Space) else one  # made when it is first asked for
+        if isinstance(one, kinds):
+            found.append(one)
+            continue
+        for part in _parts(one)[:_MOST_OBJECTS]:
+            if id(part) not in seen:
+                pending.append(seen.setdefault(id(part), part))
+    return found
+
+
+def _reseed(generators: list[Any], seed: int) -> None:
+    for place, generator in enumerate(generators):
+        own = int(chance.integers(2**32, "generator", seed, place)[0])
+        if isinstance(generator, np.random.BitGenerator):
+            generator.state = type(generator)(own).state
+        else:
+            (generator.seed if isinstance(generator, random.Random) else generator.manual_seed)(own)
+
+
+def _parts(one: Any) -> list[Any]:
+    """What it refers to, short of whole modules and of libraries' code."""
+    if isinstance(one, ModuleType | np.ndarray) or hasattr(type(one), "new_tensor"):
+        return []
+    if isinstance(one, type | FunctionType) and _is_installed(one):
+        return []
+    if isinstance(one, FunctionType):
+        named = [one.__globals__.get(name) for name in one.__code__.co_names]
+        return [one.__closure__, one.__defaults__, *named]
+    return gc.get_referents(one)
+
+
+def _is_installed(code: type | FunctionType) -> bool:
+    module = str(code.__module__)
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return module.partition(".")[0] in sys.stdlib_module_names or is_library(file)

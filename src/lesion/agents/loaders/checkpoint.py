@@ -13,12 +13,11 @@ from lesion.files import write_atomically
 from lesion.tasks.base import Task
 
 _PREFIXES = {"encoder.": "embedder.", "policy.": "fc_policy.", "value.": "fc_value."}
-_SIZING = [
-    f"embedder.{name}.weight" for name in ("block1.conv", "block2.conv", "block3.conv", "fc")
-]
+_SIZING = [*(f"embedder.block{i}.conv.weight" for i in (1, 2, 3)), "embedder.fc.weight"]
 
 
 def save_network(network: Network, path: Path) -> None:
+    """Writes the weights as safetensors, with the config in the header."""
     content = safetensors.torch.save(network.state_dict(), network.config.metadata())
     write_atomically(path, content)
 
@@ -61,9 +60,7 @@ def published_network(path: Path, content: bytes) -> Network:
 
 
 def _their_name(key: str) -> str:
-    return next(
-        new + key.removeprefix(old) for old, new in _PREFIXES.items() if key.startswith(old)
-    )
+    return next(new + key[len(old) :] for old, new in _PREFIXES.items() if key.startswith(old))
 
 
 def _require(path: Path, stored: dict[str, torch.Tensor], keys: list[str]) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from gymnasium import ActionWrapper, ObservationWrapper
 
+from lesion import chance
 from lesion.agents.base import Agent, Output, State
 from lesion.agents.hooks import StepHooks
-from lesion.agents.loaders.generators import seed_torch
 from lesion.agents.loaders.sb3_zip import LIVE, Sb3Zip
 from lesion.errors import LesionError
 from lesion.parts import import_object
@@ -40,7 +40,7 @@ class Sb3Agent(Agent):
         self.caveats += _missing_wrappers(self._model, task)
 
     def begin(self, seed: int) -> None:
-        seed_torch(seed)
+        chance.seed_torch(seed)
 
     def initial_state(self, batch: int) -> State:
         self._batch, self._steps = batch, 0
@@ -67,7 +67,8 @@ class Sb3Agent(Agent):
 
 def _missing_wrappers(model: Any, task: Task) -> tuple[str, ...]:
     """A live model still has its training environment, whose wrappers may keep the spaces."""
-    trained = [layer for env in getattr(model.get_env(), "envs", [])[:1] for layer in layers(env)]
+    envs = getattr(model.get_env(), "envs", [])
+    trained = layers(envs[0]) if envs else ()
     editing = (one for one in trained if isinstance(one, ObservationWrapper | ActionWrapper))
     missing = sorted({type(wrapper).__name__ for wrapper in editing} - task.class_names)
     if "NormalizeObservation" in missing:

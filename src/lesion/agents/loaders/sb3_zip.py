@@ -26,6 +26,7 @@ _HUGE = 1e30  # some libraries write infinity as the largest float
 
 
 def is_sb3(path: Path) -> bool:
+    """Whether the file is taken for a Stable-Baselines3 model, by its suffix."""
     return path.suffix.lower() == ".zip"
 
 
@@ -93,11 +94,11 @@ class Sb3Zip:
                 )
 
     def doubts(self, task: Task) -> tuple[str, ...]:
-        return tuple(
-            f"it was trained on observations {_range(theirs)}, but the task's are {_range(own)}. "
-            "If a wrapper changed them, add it."
-            for theirs, own in self._other_bounds(task)[:1]
-        )
+        if not (other := self._other_bounds(task)):
+            return ()
+        theirs, own = map(_range, other[0])
+        cause = f"it was trained on observations {theirs}, but the task's are {own}."
+        return (f"{cause} If a wrapper changed them, add it.",)
 
     def _other_bounds(self, task: Task) -> list[tuple[spaces.Box, spaces.Box]]:
         """The parts of the observation that had other bounds in training: then, and now."""

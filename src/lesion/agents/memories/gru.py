@@ -16,6 +16,8 @@ class Gru(RecurrentMemory):
 
 
 class GruLayer(MemoryLayer):
+    """h′ = z h + (1 − z) tanh(W x + r U h), with gates r and z (Cho et al., 2014)."""
+
     def __init__(self, width: int, layers: int, horizon: int, gain: float) -> None:
         super().__init__(2 * width)
         self.core = nn.GRU(width, width, layers, batch_first=True)

@@ -25,6 +25,8 @@ class History(Memory):
 
 
 class WindowLayer(MemoryLayer):
+    """Its state is [batch, window, features and action], oldest first."""
+
     def __init__(self, width: int, actions: int, window: int) -> None:
         super().__init__(width + window * (width + actions))
         self.width, self.actions, self.window = width, actions, window

@@ -16,6 +16,8 @@ class Lstm(RecurrentMemory):
 
 
 class LstmLayer(MemoryLayer):
+    """c′ = f c + i tanh(W x + U h), h′ = o tanh(c′), with gates i, f and o."""
+
     def __init__(self, width: int, layers: int, horizon: int, gain: float) -> None:
         super().__init__(2 * width)
         self.core = nn.LSTM(width, width, layers, batch_first=True)

@@ -64,9 +64,7 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor, allowed: Tensor | None) -> Tensor:
         normal = self.norm(tokens)
-        q, k, v = (
-            _split(layer(normal), self.heads) for layer in (self.query, self.key, self.value)
-        )
+        q, k, v = (_split(one(normal), self.heads) for one in (self.query, self.key, self.value))
         k, v = (pad(past, (0, 0, 1, -1)) for past in (k, v))  # a step later, after the null slot
         mixed = scaled_dot_product_attention(q, k, v, attn_mask=allowed, is_causal=allowed is None)
         tokens = tokens + self.output(_merge(mixed))
@@ -74,6 +72,8 @@ class Block(nn.Module):
 
 
 class TransformerLayer(MemoryLayer):
+    """Its state is the window's tokens [batch, window, width] and their kinds [batch, window]."""
+
     def __init__(
         self, width: int, actions: int, window: int, layers: int, heads: int, attends_padding: bool
     ) -> None:
@@ -95,9 +95,7 @@ class TransformerLayer(MemoryLayer):
 
     def advance(self, features: Tensor, state: LayerState) -> LayerState:
         newest = (features[:, None], state[1].new_full((len(features), 1), REAL))
-        return tuple(
-            torch.cat([old[:, 1:], new], 1) for old, new in zip(state, newest, strict=True)
-        )
+        return tuple(torch.cat([a[:, 1:], b], 1) for a, b in zip(state, newest, strict=True))
 
     def remember(self, state: LayerState, actions: Tensor) -> LayerState:
         state[0][:, -1] += as_vectors(actions, len(self.action)) @ self.action

@@ -13,8 +13,6 @@ from lesion.experiments.timing import DECISION, CueSteps
 from lesion.study.conditions import Point
 from lesion.study.metrics import Metric
 
-__all__ = ["Attention"]
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 

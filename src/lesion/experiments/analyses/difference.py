@@ -1,17 +1,15 @@
 """`do: difference`"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from lesion.experiments.analysis import LayerAnalysis, Measure
 from lesion.experiments.donors import Donors
 from lesion.experiments.lab import Lab
 from lesion.experiments.timing import Timing
-from lesion.study.conditions import Moment, Point
-from lesion.study.fields import ONE_OR_MORE
+from lesion.study.conditions import Moments, Point
 from lesion.study.metrics import Metric
 
 if TYPE_CHECKING:
@@ -49,16 +47,14 @@ class ActivationDifference(LayerAnalysis):
 class Difference(ActivationDifference):
     """‖own − donor's‖ / √size at each site and moment: how far the episodes set the site apart."""
 
-    at: Annotated[list[Moment], Field(min_length=1), ONE_OR_MORE] = Field(
-        default=["0%", "25%", "50%", "75%", "100%"]
-    )
+    at: Moments = ["0%", "25%", "50%", "75%", "100%"]
     donor: Literal["twin", "same", "other", "any"] = "any"
     """With `twin`, the difference is the cue's alone."""
 
     axis = ("at", "moment of the episode")
 
     @property
-    def needs_cues(self) -> bool:
+    def needs_cues(self) -> bool:  # type: ignore[override]
         return self.donor != "any"
 
     def levels(self) -> list[Point]:
@@ -67,15 +63,12 @@ class Difference(ActivationDifference):
     def measure(self, lab: Lab) -> Iterator[Measure]:
         for level in self.levels():
             site, timing = level["site"], Timing(at=level["at"])
-            (own,), donors = (
-                lab.test.read(site, [timing]),
-                Donors(lab.test, self.donor, site, timing),
-            )
+            (own,) = lab.test.read(site, [timing])
+            donors = Donors(lab.test, self.donor, site, timing)
             if len(pairs := np.flatnonzero(own.found & donors.usable)):
                 values = own.values[pairs].astype(float)
-                yield Measure.mean(
-                    level, "difference", self.size(values - donors.values(values, pairs, 0))
-                )
+                sizes = self.size(values - donors.values(values, pairs, 0))
+                yield Measure.mean(level, "difference", sizes)
 
     def figure_caption(self) -> str:
         return (

@@ -1,22 +1,25 @@
-"""`do: probe`"""
+"""`do: probe`, and the analysis behind `stores-cue`: can a probe read the cue?"""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated
 
-from pydantic import Field
+import numpy as np
 
 from lesion import chance
+from lesion.agents.base import STATE
+from lesion.agents.hooks import Hook
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import MARKS, Analysis, Measure
+from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.probes import Probe
-from lesion.experiments.timing import Timing
-from lesion.study.conditions import Moment, Point
-from lesion.study.fields import ONE_OR_MORE
+from lesion.experiments.probes import Decoder, Probe, Rows, best_kind
+from lesion.experiments.timing import RECALL, Timing
+from lesion.experiments.yoke import play_yoked
+from lesion.study.conditions import Moments, Point
 from lesion.study.metrics import Metric
 
-__all__ = ["CueProbe"]
+_EVIDENT = 0.75  # an accuracy at which there is no need to compare twins
+_TRACE = 0.1  # of a unit's spread
 
 
 class CueProbe(Analysis):
@@ -26,16 +29,11 @@ class CueProbe(Analysis):
     and on the `untrained` network.
     """
 
-    at: Annotated[list[Moment], Field(min_length=1), ONE_OR_MORE] = Field(
-        default=["0%", "10%", "25%", "50%", "75%", "decision"]
-    )
+    at: Moments = ["0%", "10%", "25%", "50%", "75%", "decision"]
     baselines: bool = True
 
     metrics = (Metric.rate("accuracy"), Metric.rate("shuffled"), Metric.rate("untrained"))
-
-    @property
-    def needs_cues(self) -> bool:
-        return True
+    needs_cues = True
 
     def levels(self) -> list[Point]:
         return [{"at": at} for at in dict.fromkeys(self.at)]
@@ -56,20 +54,50 @@ class CueProbe(Analysis):
 
     def _scores(self, lab: Lab, metrics: tuple[str, ...]) -> Iterator[Measure]:
         timings = [Timing(**level) for level in self.levels()]
-        fitting, scoring = (
-            episode_set.read(self.site, timings) for episode_set in (lab.validation, lab.test)
-        )
+        fitting, scoring = (split.read(self.site, timings) for split in (lab.validation, lab.test))
         for timing, fit, held_out in zip(timings, fitting, scoring, strict=True):
             level = {"at": timing.at}
             for metric in metrics:
                 known, truth = (
-                    episode_set.labels_at(timing.first(episode_set.control))[reading.found]
-                    for episode_set, reading in ((lab.validation, fit), (lab.test, held_out))
+                    split.labels_at(timing.first(split.control))[reading.found]
+                    for split, reading in ((lab.validation, fit), (lab.test, held_out))
                 )
                 if metric == "shuffled":
-                    known, truth = map(
-                        chance.generator("shuffle", lab.run).permutation, (known, truth)
-                    )
+                    shuffle = chance.generator("shuffle", lab.run).permutation
+                    known, truth = shuffle(known), shuffle(truth)
                 with suppress(Unavailable):  # too few episodes get this far
                     score = Probe(fit.flat, known).score(held_out.flat, truth)
                     yield Measure(level, metric, "rate", score.accuracy, score.count)
+
+
+class CueStorage(Analysis):
+    """At the first decision from memory: `two_way` is how often the best of a linear and two
+    non-linear probes prefers the true cue to another. Where they fail, `twins_differ` says
+    whether the cue moves the state all the same."""
+
+    metrics = (Metric.rate("two_way"), Metric.rate("twins_differ"))
+    needs_cues = True
+
+    def measure(self, lab: Lab) -> Iterator[Measure]:
+        fitting, scoring = _rows(lab.validation), _rows(lab.test)
+        score = Decoder(fitting, best_kind(fitting)[0]).score(scoring)
+        yield Measure({}, "two_way", "rate", score.accuracy, score.count)
+        if score.accuracy < _EVIDENT and lab.test.yoke.usable and not lab.test.yoke.strays.any():
+            yield Measure.of_run({}, "twins_differ", _twins_differ(lab.test))
+
+
+def _rows(split: EpisodeSet) -> Rows:
+    (reading,) = split.read(STATE, [RECALL])
+    return Rows(reading.flat, split.labels_at(split.control.recall)[reading.found])
+
+
+def _twins_differ(split: EpisodeSet) -> bool:
+    (own,), twin = split.read(STATE, [RECALL]), Activations(len(split.schedule))
+    hook = Hook(STATE, RECALL.firing(split.control.recall), twin.keep)
+    play_yoked(split.runner, split.twins.schedule, split.control, [hook])
+    both = own.found & twin.found & split.yoke.honoured
+    if not both.any():
+        return False
+    gaps = np.sqrt(np.square(own.values[both] - twin.values[both], dtype=float).mean(axis=0))
+    rounding = 1e-5 * np.abs(own.flat).mean(axis=0)
+    return bool((gaps > _TRACE * own.flat.std(axis=0, dtype=float) + rounding).any())

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
 
 from lesion import chance
 from lesion.experiments.abilities import Unavailable
@@ -19,7 +18,7 @@ from lesion.experiments.stimuli import Stimuli
 from lesion.experiments.timing import Timing
 from lesion.rollout.trace import NEVER
 from lesion.study.conditions import Moment, Point
-from lesion.study.fields import ONE_OR_MORE, Count
+from lesion.study.fields import Counts
 from lesion.study.metrics import Metric
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ class TopKProbes(LayerAnalysis):
     A subclass says what the rows are.
     """
 
-    k: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[1, 10, 100, 1000])
+    k: Counts = [1, 10, 100, 1000]
 
     metrics = (*map(Metric.rate, _ACCURACIES), *_R2S, "units")
     grouped_by: ClassVar[str]
@@ -65,10 +64,8 @@ class TopKProbes(LayerAnalysis):
 
     def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
         fit, known, _ = self.rows(lab, ["validation"])
-        both, (_, truth, groups) = (
-            self.rows(lab, ["validation", "test"])[0],
-            self.rows(lab, ["test"]),
-        )
+        both = self.rows(lab, ["validation", "test"])[0]
+        _, truth, groups = self.rows(lab, ["test"])
         if len(set(known)) < 2 or len(set(truth)) < 2:
             raise Unavailable("the target does not vary here.")
         own, shuffled, untrained = _R2S if self.is_amount else _ACCURACIES
@@ -137,10 +134,8 @@ class TopKProbes(LayerAnalysis):
             for panel in panels[1:]:
                 panel.tick_params(labelleft=False)
             panels[0].set_ylabel(agent)
-        handles, labels = axes[0].get_legend_handles_labels()
-        figure.legend(
-            handles, labels, loc="outside upper center", ncols=len(labels), columnspacing=1
-        )
+        entries = axes[0].get_legend_handles_labels()
+        figure.legend(*entries, loc="outside upper center", ncols=len(entries[0]), columnspacing=1)
         return figure
 
     def _draw_scores(self, plot: "Plot", panel: "Axes", agent: str, metric: str) -> None:
@@ -149,9 +144,8 @@ class TopKProbes(LayerAnalysis):
             panel.set_axis_off()
             return
         units = plot.estimates("units", agent).set_index("level")["estimate"]
-        for k, colour, shift in zip(
-            ks, plot.ramp(len(ks)), plot.offsets(len(ks), 0.6), strict=True
-        ):
+        colours, shifts = plot.ramp(len(ks)), plot.offsets(len(ks), 0.6)
+        for k, colour, shift in zip(ks, colours, shifts, strict=True):
             own = rows[rows["k"] == k]
             places, values = own["site"].map(self.sites.index) + shift, own["estimate"]
             capped = own["level"].map(units) < k
@@ -181,7 +175,7 @@ class TopK(TopKProbes):
     grouped_by = "step"
 
     @property
-    def needs_cues(self) -> bool:
+    def needs_cues(self) -> bool:  # type: ignore[override]
         return self.target == "cue"
 
     @property

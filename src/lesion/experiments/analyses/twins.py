@@ -8,8 +8,6 @@ from lesion.experiments.lab import Lab
 from lesion.rollout.trace import NEVER, first_difference
 from lesion.study.metrics import Metric
 
-__all__ = ["Twins"]
-
 
 class Twins(Analysis):
     """The share of twins whose actions `part_early`: before the decision.
@@ -18,10 +16,7 @@ class Twins(Analysis):
     """
 
     metrics = (Metric.rate("part_early"),)
-
-    @property
-    def needs_cues(self) -> bool:
-        return True
+    needs_cues = True
 
     def check(self, abilities: Abilities) -> None:
         super().check(Abilities((self.site,), abilities.cues))  # it reads no site

@@ -5,9 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import STATE
+from lesion.agents.base import STATE, leaves, to_numpy
 from lesion.agents.hooks import Hook, HookFn
-from lesion.agents.state import leaves, to_numpy
 from lesion.errors import SettingError
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.episodes import Activations, EpisodeSet
@@ -95,15 +94,15 @@ class Noise(Intervention):
         return hook_fn
 
 
-def _real_valued(episode_set: EpisodeSet) -> np.ndarray:
-    parts = map(to_numpy, leaves(episode_set.runner.agent.initial_state(1)))
+def _real_valued(split: EpisodeSet) -> np.ndarray:
+    parts = map(to_numpy, leaves(split.runner.agent.initial_state(1)))
     real = np.concatenate([np.full(part.size, part.dtype.kind == "f") for part in parts])
     if not real.any():
         raise Unavailable("the state holds only whole numbers, which noise does not suit.")
     return real
 
 
-def _spread(episode_set: EpisodeSet, site: str) -> np.ndarray:
+def _spread(split: EpisodeSet, site: str) -> np.ndarray:
     count, total, squares = 0, np.zeros(()), np.zeros(())
 
     def add(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
@@ -112,5 +111,5 @@ def _spread(episode_set: EpisodeSet, site: str) -> np.ndarray:
         total = total + values.sum(axis=0, dtype=float)
         squares = squares + np.square(values, dtype=float).sum(axis=0)
 
-    episode_set.observe([Hook.always(site, add)])
+    split.observe([Hook.always(site, add)])
     return np.sqrt(np.maximum(0, squares / count - (total / count) ** 2))

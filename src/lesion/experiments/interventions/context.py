@@ -14,8 +14,6 @@ from lesion.experiments.timing import CueSteps
 from lesion.rollout.trace import NEVER
 from lesion.study.fields import Index, KeyMistake
 
-__all__ = ["Context"]
-
 Change = Literal[
     "drop-cue", "keep-cue", "drop-others", "drop-padding", "shuffle", "keep-last", "drop-all"
 ]

@@ -26,21 +26,18 @@ _SPARE = "the task's twins are exact, so this further test is not needed."
 
 class _CueEdit(Intervention):
     invents_values = False
-
-    @property
-    def needs_cues(self) -> bool:
-        return True
+    needs_cues = True
 
 
 class TwinState(_CueEdit):
     """The state of the twin, which plays its own episode."""
 
     def edit(self, trial: Trial) -> HookFn:
-        episode_set = trial.lab.test
-        yoke, tape = _yoke(episode_set), _Tape(episode_set)
+        split = trial.lab.test
+        yoke, tape = _yoke(split), _Tape(split)
         trial.keep_only(yoke.honoured & tape.holds)
-        episode_set.runner.play(episode_set.twins.schedule.take(tape.rows), [tape.hook])
-        return partial(tape.values, np.arange(len(episode_set.schedule)))
+        split.runner.play(split.twins.schedule.take(tape.rows), [tape.hook])
+        return partial(tape.values, np.arange(len(split.schedule)))
 
 
 class YokedState(_CueEdit):
@@ -50,18 +47,18 @@ class YokedState(_CueEdit):
     """
 
     def edit(self, trial: Trial) -> HookFn:
-        episode_set = trial.lab.test
-        yoke, tape = _yoke(episode_set), _Tape(episode_set)
+        split = trial.lab.test
+        yoke, tape = _yoke(split), _Tape(split)
         if yoke.exact:
             raise Unavailable(_SPARE)
         strayed = first_true(yoke.strays)
         clean = (strayed == NEVER) | (strayed > last_true(yoke.shown & yoke.shared))
-        if episode_set.control.shown is None:  # twins that never look alike may differ in anything
+        if split.control.shown is None:  # twins that never look alike may differ in anything
             clean &= yoke.cue_hidden
         if (yoke.honoured & clean).mean() < 0.25:
             raise Unavailable("twins differ in more than the cue before it is last seen.")
         trial.keep_only(yoke.honoured & clean & tape.holds)
-        play_yoked(episode_set.runner, episode_set.twins.schedule, episode_set.control, [tape.hook])
+        play_yoked(split.runner, split.twins.schedule, split.control, [tape.hook])
         after_sight = np.pad(yoke.shown & yoke.shared, [(0, 0), (1, 1)])
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
@@ -79,30 +76,30 @@ class MatchedState(_CueEdit):
     cue: Literal["same", "other"]
 
     def edit(self, trial: Trial) -> HookFn:
-        episode_set = trial.lab.test
-        if episode_set.yoke.exact:
+        split = trial.lab.test
+        if split.yoke.exact:
             raise Unavailable(_SPARE)
-        tape, donors = _Tape(episode_set), np.full(len(episode_set.schedule), -1)
-        donors[tape.rows] = _matched(episode_set, tape.rows)[int(self.cue == "other")]
+        tape, donors = _Tape(split), np.full(len(split.schedule), -1)
+        donors[tape.rows] = _matched(split, tape.rows)[int(self.cue == "other")]
         trial.keep_only(donors >= 0)
-        episode_set.observe([tape.hook])
+        split.observe([tape.hook])
         return partial(tape.values, donors)
 
 
-def _yoke(episode_set: EpisodeSet) -> Yoke:
-    if not episode_set.yoke.usable:
+def _yoke(split: EpisodeSet) -> Yoke:
+    if not split.yoke.usable:
         raise Unavailable("reset(options={'cue': …}) does not set the cue that is asked for.")
-    if not episode_set.yoke.differs.any():
+    if not split.yoke.differs.any():
         raise Unavailable(
             "twins look alike at every step, so the agent never sees their cues.", "twins-alike"
         )
-    return episode_set.yoke
+    return split.yoke
 
 
-def _matched(episode_set: EpisodeSet, rows: np.ndarray) -> np.ndarray:
+def _matched(split: EpisodeSet, rows: np.ndarray) -> np.ndarray:
     """[same or other cue, row]: the donors of `rows`, from among them; −1 for none."""
-    control = episode_set.control
-    labels, seeds = episode_set.labels_at(control.recall)[rows], control.seeds[rows]
+    control = split.control
+    labels, seeds = split.labels_at(control.recall)[rows], control.seeds[rows]
     donors = np.array([partners(labels, seeds, same) for same in (True, False)])
     if control.shown is None:
         return donors
@@ -120,8 +117,8 @@ def _matched(episode_set: EpisodeSet, rows: np.ndarray) -> np.ndarray:
 class _Tape:
     """The states of a play at every step, for as many of the first episodes as fit in memory."""
 
-    def __init__(self, episode_set: EpisodeSet) -> None:
-        sizes = episode_set.control.length.cumsum() * episode_set.initial_state.nbytes
+    def __init__(self, split: EpisodeSet) -> None:
+        sizes = split.control.length.cumsum() * split.initial_state.nbytes
         self.holds = sizes <= _MOST_BYTES
         self.rows = np.flatnonzero(self.holds)
         if len(self.rows) < 2:

@@ -9,8 +9,6 @@ from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.probes import Probe
 from lesion.study.fields import Number
 
-__all__ = ["Direction"]
-
 
 class Direction(Intervention):
     """Moves the site along a probe's cue direction, until it reads like another cue.
@@ -24,10 +22,7 @@ class Direction(Intervention):
     """The probe's own direction, or the line between the two cues' mean values."""
     scale: Number = 1.0
     """The share of that step to take."""
-
-    @property
-    def needs_cues(self) -> bool:
-        return True
+    needs_cues = True
 
     def edit(self, trial: Trial) -> HookFn:
         validation, test = trial.lab.validation, trial.lab.test

@@ -146,7 +146,7 @@ class Swap(ObservationEdit):
     methods_phrase = "showing part of another episode's observation"
 
     @property
-    def needs_cues(self) -> bool:
+    def needs_cues(self) -> bool:  # type: ignore[override]
         return self.donor != "any"
 
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:

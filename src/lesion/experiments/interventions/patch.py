@@ -12,8 +12,6 @@ from lesion.experiments.intervention import Intervention, Trial
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.study.metrics import Metric
 
-__all__ = ["Patch"]
-
 if TYPE_CHECKING:
     from lesion.report.results import Result
 
@@ -29,7 +27,7 @@ class Patch(Intervention):
     invents_values = False
 
     @property
-    def needs_cues(self) -> bool:
+    def needs_cues(self) -> bool:  # type: ignore[override]
         return self.donor != "any"
 
     def edit(self, trial: Trial) -> HookFn:

@@ -19,6 +19,7 @@ Entry = dict[str, Any]
 
 
 def canonical(study: Study) -> Study:
+    """The study with one spelling for each number among those options."""
     data = study.model_dump(exclude_unset=True)
     for section, registry in (("conditions", INTERVENTIONS), ("analyses", ANALYSES)):
         for entry in (data.get(section) or {}).values():

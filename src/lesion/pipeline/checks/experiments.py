@@ -12,15 +12,7 @@ from lesion.experiments.intervention import intervention_of
 from lesion.experiments.records import Kind, Source
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
 from lesion.study.claims import Gap, Quantity
-from lesion.study.conditions import (
-    CONTROL,
-    Analysis,
-    Condition,
-    Point,
-    levels,
-    matches,
-    spell,
-)
+from lesion.study.conditions import CONTROL, Analysis, Condition, Point, levels, matches, spell
 from lesion.study.fields import as_list, blame
 from lesion.study.metrics import CHANGE_OF, STANDARD, Metric
 from lesion.study.model import Study
@@ -61,10 +53,9 @@ class Experiment:
 
 
 def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[str, Experiment]:
-    conditions = {
-        **_or(study.conditions, battery.standard_conditions(tasks.base.observation_space)),
-        **battery.VERDICT_CONDITIONS,
-    }
+    """All that will run, by name: the control, the conditions and analyses, and the battery."""
+    standard = battery.standard_conditions(tasks.base.observation_space)
+    conditions = {**_or(study.conditions, standard), **battery.VERDICT_CONDITIONS}
     analyses = {**_or(study.analyses, battery.STANDARD_ANALYSES), **battery.VERDICT_ANALYSES}
     metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
     unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
@@ -104,24 +95,16 @@ def _condition(condition: Condition, subjects: Subjects, metrics: dict[str, Metr
     own = _declared(edits[0]) if edits else {}
     if taken := [name for name in own if name in metrics]:
         raise SettingError(("do",), f"its metric '{taken[0]}' is lesion's or the task's already.")
-    return Experiment(
-        condition.model_copy(update={"agents": None}),
-        _named_agents(condition.agents, subjects),
-        [level.settings for level in expanded],
-        metrics | own,
-        edits,
-    )
+    entry, settings = condition.model_copy(update={"agents": None}), [x.settings for x in expanded]
+    agents = _named_agents(condition.agents, subjects)
+    return Experiment(entry, agents, settings, metrics | own, edits)
 
 
 def _analysis(settings: Analysis, subjects: Subjects) -> Experiment:
     analysis = ANALYSES.of(settings)
-    return Experiment(
-        settings.model_copy(update={"agents": None}),
-        _named_agents(settings.agents, subjects),
-        analysis.levels(),
-        _declared(analysis),
-        [analysis],
-    )
+    entry = settings.model_copy(update={"agents": None})
+    agents = _named_agents(settings.agents, subjects)
+    return Experiment(entry, agents, analysis.levels(), _declared(analysis), [analysis])
 
 
 def _declared(method: Method) -> dict[str, Metric]:
@@ -134,11 +117,7 @@ def _named_agents(names: list[str] | None, subjects: Subjects) -> list[str]:
     for name in names or []:
         if name not in valid:
             raise SettingError(("agents",), unknown("agent", name, valid))
-    return [
-        name
-        for name, checked in subjects.items()
-        if names is None or name in names or checked.subject.base in names
-    ]
+    return [n for n, s in subjects.items() if names is None or {n, s.subject.base} & set(names)]
 
 
 def _check_agents(
@@ -155,6 +134,7 @@ def _check_agents(
 
 
 def check_statements(study: Study, subjects: Subjects, experiments: dict[str, Experiment]) -> None:
+    """Raises unless each claim and published figure names something that will be measured."""
     for section in ("claims", "published"):
         for name, quantity in getattr(study, section).items():
             with blame(section, name):
@@ -214,6 +194,5 @@ def _check_where(gap: Gap, experiment: Experiment) -> None:
         values = [spell(level[key]) for level in experiment.levels if key in level]
         for value in as_list(wanted) or ["[]"]:
             if spell(value) not in values:
-                raise SettingError(
-                    ("where", key), unknown(f"value of {key}:", spell(value), values)
-                )
+                cause = unknown(f"value of {key}:", spell(value), values)
+                raise SettingError(("where", key), cause)

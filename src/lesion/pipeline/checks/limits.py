@@ -5,7 +5,7 @@ from typing import Any
 
 from lesion.errors import Keys, SettingError
 from lesion.study.conditions import levels
-from lesion.study.fields import blame
+from lesion.study.fields import Options, blame
 from lesion.study.model import Study
 
 MAX_JOBS = 20_000
@@ -18,22 +18,23 @@ _JOBS_A_RUN = 4  # train, hash, select and control
 
 
 def check_size(study: Study) -> None:
+    """Raises for too many jobs or episodes, or too large a network."""
     runs, test = len(study.seeds), len(range(*study.splits.test))
     jobs = _JOBS_A_RUN * runs * len(study.agents) * max(1, len(study.variants))
-    refuse_above(
+    _refuse_above(
         MAX_JOBS, jobs, ("agents",), "jobs before any experiment, with the seeds and variants"
     )
     for name in ("validation", "test"):
         episodes = len(range(*getattr(study.splits, name)))
-        refuse_above(MAX_EPISODES, episodes, ("splits", name), "episodes")
-    refuse_above(MAX_ROWS, runs * test, ("splits", "test"), "episodes over all runs")
+        _refuse_above(MAX_EPISODES, episodes, ("splits", name), "episodes")
+    _refuse_above(MAX_ROWS, runs * test, ("splits", "test"), "episodes over all runs")
     count = 0
     for name, condition in (study.conditions or {}).items():
         with blame("conditions", name):
             count += len(levels(condition))
-        refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
+        _refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
     for subject in study.subjects().values():
-        refuse_above(MAX_EPISODES, subject.training.episodes, ("training", "episodes"), "episodes")
+        _refuse_above(MAX_EPISODES, subject.training.episodes, ("training", "episodes"), "episodes")
         for key, limit in _NETWORK.items():
             if isinstance(size := getattr(subject.agent, key, 0), int) and size > limit:
                 cause = f"is {min(size, 1e300):.6g}; the limit is {limit:,}."
@@ -42,7 +43,7 @@ def check_size(study: Study) -> None:
         check_options(own, ("agents", subject.base))
 
 
-def check_options(options: dict[str, Any], keys: Keys) -> None:
+def check_options(options: Options, keys: Keys) -> None:
     """For the sizes of built-in tasks and networks, from which arrays are laid out."""
     for key, value in options.items():
         for number in _numbers(value):
@@ -50,7 +51,7 @@ def check_options(options: dict[str, Any], keys: Keys) -> None:
                 raise SettingError((*keys, key), f"is {number:.6g}; the limit is {MAX_OPTION:,}.")
 
 
-def refuse_above(limit: int, count: int, keys: Keys, what: str) -> None:
+def _refuse_above(limit: int, count: int, keys: Keys, what: str) -> None:
     if count > limit:
         raise SettingError(keys, f"this makes {count:,} {what}; the limit is {limit:,}.")
 

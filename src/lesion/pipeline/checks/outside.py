@@ -32,6 +32,7 @@ class Origin:
 
 
 def check_outside(agent: AgentSettings, task: Task) -> Origin:
+    """Finds a loaded agent's or an adapter's runs, and checks that they fit the task."""
     with blame("load"):
         files = find_files(agent.load) if agent.load else []
     runs = {run: {"file": file} for run, file in enumerate(files)}
@@ -58,10 +59,10 @@ def find_files(pattern: str) -> list[str]:
     folders = [Path(path).parent for path in files if re.fullmatch(_CHECKPOINT, Path(path).name)]
     if len(set(folders)) < len(folders):
         raise LesionError(f"'{pattern}' matches several checkpoints of one run; keep one a run.")
-    return sorted(files, key=natural_order)
+    return sorted(files, key=_natural_order)
 
 
-def natural_order(name: str) -> str:
+def _natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
@@ -121,6 +122,7 @@ def _stored_config(path: Path, task: Task) -> NetworkConfig:
 
 
 def check_inputs(inputs: list[str]) -> None:
+    """Raises for an entry of `inputs` that is missing, or is a result of this workflow."""
     for place, name in enumerate(inputs):
         with blame("inputs", place):
             if not name.strip() or not Path(name).exists():

@@ -21,21 +21,15 @@ _REGISTRIES: dict[str, Registry[Any]] = {
 
 
 def study_schema() -> Schema:
+    """The study model's schema, in which each built-in part's name brings in its options."""
     schema = Study.model_json_schema()
     for section, registry in _REGISTRIES.items():
-        entry = schema["$defs"][section]
-        entry["allOf"] = [
-            {
-                "if": {"properties": {registry.key: {"const": name}}, "required": [registry.key]},
-                "then": _any_of(
-                    [
-                        _options(part, entry, section == "Condition")
-                        for part in _forms(registry, name)
-                    ]
-                ),
-            }
-            for name in registry.names()
-        ]
+        entry, cases = schema["$defs"][section], []
+        for name in registry.names():
+            forms = [_options(one, entry, section == "Condition") for one in _forms(registry, name)]
+            named = {"properties": {registry.key: {"const": name}}, "required": [registry.key]}
+            cases.append({"if": named, "then": {"anyOf": forms} if len(forms) > 1 else forms[0]})
+        entry["allOf"] = cases
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
@@ -45,17 +39,11 @@ def _forms(registry: Registry[Any], name: str) -> list[type[Settings]]:
     return [registry.find(one) for one in (name, *special) if one]
 
 
-def _any_of(schemas: list[Schema]) -> Schema:
-    return {"anyOf": schemas} if len(schemas) > 1 else schemas[0]
-
-
 def _options(part: type[Settings], entry: Schema, sweeps: bool) -> Schema:
     own = part.model_json_schema()
     options = own["properties"]
     if sweeps:
-        options = {
-            k: {"anyOf": [one, {"type": "array", "items": one}]} for k, one in options.items()
-        }
+        options = {k: {"anyOf": [v, {"type": "array", "items": v}]} for k, v in options.items()}
     return {
         "properties": {**dict.fromkeys(entry["properties"], True), **options},
         "required": own.get("required", []),

@@ -17,6 +17,8 @@ from lesion.study.model import Study
 
 @dataclass(frozen=True)
 class CheckedStudy:
+    """A study under one preset, with all that planning needs to know of its parts."""
+
     name: str
     preset: str
     study: Study
@@ -45,25 +47,13 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         check_size(study)
         check_inputs(study.inputs)
         tasks = Tasks(study)
-        subjects = {
-            name: check_subject(study, subject, tasks) for name, subject in study.subjects().items()
-        }
+        subjects = {n: check_subject(study, one, tasks) for n, one in study.subjects().items()}
         experiments = check_experiments(study, subjects, tasks)
         check_statements(study, subjects, experiments)
     warnings = {}
     for name, checked in subjects.items():
         if checked.warning:
-            keys = ("agents", checked.subject.base, "window")
-            warnings[name] = str(
-                FileError(file.path, *file.locate(SettingError(keys, checked.warning), preset))
-            )
-    return CheckedStudy(
-        file.name,
-        preset,
-        study,
-        subjects,
-        experiments,
-        import_path,
-        standing(file, preset),
-        warnings,
-    )
+            error = SettingError(("agents", checked.subject.base, "window"), checked.warning)
+            warnings[name] = str(FileError(file.path, *file.locate(error, preset)))
+    found = subjects, experiments, import_path, standing(file, preset), warnings
+    return CheckedStudy(file.name, preset, study, *found)

@@ -1,7 +1,6 @@
 """Checks a study's task and agents, and finds each agent's runs."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,12 @@ from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.pipeline.checks.limits import check_options
 from lesion.pipeline.checks.outside import Files, Origin, check_outside
-from lesion.study.fields import blame
+from lesion.study.fields import Options, blame
 from lesion.study.metrics import STANDARD
 from lesion.study.model import Study, Subject
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
-from lesion.tasks.labels import LabelsFailed
-from lesion.tasks.make import make_task
+from lesion.tasks.make import LabelsFailed, make_task
 from lesion.tasks.spaces import flat_size
 
 
@@ -44,12 +42,10 @@ class Tasks:
                 raise SettingError(keys, error.cause) from None
         return self._opened[key]
 
-    def check_change(self, settings: TaskSettings, options: dict[str, Any], keys: Keys) -> None:
+    def check_change(self, settings: TaskSettings, options: Options, keys: Keys) -> None:
         """An agent meets the changed task without retraining, so its spaces must stay."""
         before, after = self.open(settings, keys), self.open(settings.changed(options), keys)
-        shapes = [
-            (flat_size(task.observation_space), task.actions.space) for task in (before, after)
-        ]
+        shapes = [(flat_size(one.observation_space), one.actions.space) for one in (before, after)]
         if shapes[0] != shapes[1]:
             cause = "this changes the task's observations or actions, so it needs a variant."
             raise SettingError(keys, cause)
@@ -57,6 +53,8 @@ class Tasks:
 
 @dataclass(frozen=True)
 class CheckedSubject:
+    """One agent under one variant, with its runs and what it and its task can offer."""
+
     subject: Subject
     runs: dict[int, Files]
     """Each run's seed, with its files if it is loaded."""
@@ -77,6 +75,7 @@ class CheckedSubject:
 
 
 def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubject:
+    """Raises for settings with which the agent could not be trained or loaded."""
     agent = subject.agent
     task = tasks.open(subject.task, ("variants", subject.variant, "task"))
     if agent.trained:
@@ -98,14 +97,8 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
         sites = (STATE, *sites)
     abilities = Abilities(sites, bool(task.cues))
     reach = configs[0].declaration().reach if configs else None
-    return CheckedSubject(
-        subject,
-        origin.runs,
-        abilities,
-        reach,
-        task.cue_distance,
-        [str(cue) for cue in task.cues],
-    )
+    cues = [str(cue) for cue in task.cues]
+    return CheckedSubject(subject, origin.runs, abilities, reach, task.cue_distance, cues)
 
 
 def _try_out(task: Task, key: str) -> None:

@@ -37,15 +37,8 @@ def _start_process() -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
         theirs.set_inheritable(True)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "lesion.pipeline.launch",
-            *sys.argv[1:],
-            str(theirs.fileno()),
-        ]
-        child = os.posix_spawn(sys.executable, command, os.environ)
+        command = [sys.executable, "-P", "-m", "lesion.pipeline.launch", *sys.argv[1:]]
+        child = os.posix_spawn(sys.executable, [*command, str(theirs.fileno())], os.environ)
     signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
     atexit.register(os.waitpid, child, 0)
     return ours

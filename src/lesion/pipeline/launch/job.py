@@ -92,6 +92,7 @@ def _run_job(job: Job, logger: JobLogger) -> None:
 
 
 def prepare(job: Job) -> None:
+    """Readies this process to run the job's code."""
     extend_import_path(job.import_path)
     keep_freed_memory()
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame draws, but needs no screen

@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing import forkserver
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any, TypeVar
 from unittest.mock import patch
 
@@ -59,24 +59,14 @@ def start_server(local: bool, environment: dict[str, str]) -> None:
         except OSError:  # such as a path too long for a socket
             return
         listener.listen(socket.SOMAXCONN)
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "lesion.pipeline.launch.server",
-            str(listener.fileno()),
-        ]
-        server = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            env={**os.environ, **environment},
-        )
+        descriptor, variables = listener.fileno(), {**os.environ, **environment}
+        command = [sys.executable, "-P", "-m", "lesion.pipeline.launch.server", str(descriptor)]
+        server = Popen(command, stdin=PIPE, pass_fds=[descriptor], env=variables)
     os.environ["LESION_SERVER"] = address
     atexit.register(_end, server)
 
 
-def _end(server: subprocess.Popen[bytes]) -> None:
+def _end(server: Popen[bytes]) -> None:
     """Waited for, so that its CPU time counts as the workflow's."""
     server.kill()
     server.wait()
@@ -89,13 +79,8 @@ def start_pinned(pin_instructions: bool) -> None:
         forkserver.ensure_running()
 
 
-def run_pinned(pin_instructions: bool, function: Callable[..., Result], *arguments: Any) -> Result:
-    start_pinned(pin_instructions)
-    return run_started(function, *arguments)
-
-
-def run_started(function: Callable[..., Result], *arguments: Any) -> Result:
-    """After `start_pinned`; it may be called from several threads."""
+def run_pinned(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Calls it in a fork of the process of `start_pinned`. Several threads may do so."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         try:
             return pool.submit(_call, function, *arguments).result()

@@ -38,7 +38,7 @@ _SHARED = {
 }
 
 
-def serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps finished jobs
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
@@ -90,5 +90,5 @@ def _end_with_client(connection: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])))
     os._exit(0)  # nothing to save, and unloading torch is slow

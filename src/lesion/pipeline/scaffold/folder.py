@@ -1,17 +1,21 @@
-"""Lays out a study folder. It appears whole or not at all, and replaces nothing."""
+"""Lays out a study folder, with copies of the user's files. It appears whole or not at all."""
 
+import ast
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lesion.bundled import ROOT
+from lesion.bundled import ROOT, is_library
 from lesion.errors import LesionError, unknown
+from lesion.parts import locate
+from lesion.pipeline.checks.outside import find_files
 from lesion.study.config import CONFIG, STUDIES
 
 _COPIED = ("Snakefile", "profiles", ".gitignore", ".dvc/config", ".dvc/.gitignore")
@@ -74,3 +78,70 @@ def _put_under_git(folder: Path) -> None:
         return
     with (folder / ".dvc/config").open("a", encoding="utf-8") as config:
         config.write("    no_scm = true\n")
+
+
+def named_files(patterns: Iterable[str]) -> list[Path]:
+    """In the order given. Stable-Baselines3 adds `.zip` to a name, so that may be left out."""
+    found: dict[Path, str] = {}
+    for pattern in patterns:
+        if Path(pattern).is_dir() and not Path(f"{pattern}.zip").is_file():
+            raise LesionError(f"{pattern} is a folder; name its files, as in '{pattern}/*.zip'.")
+        zipped = not Path(pattern).is_file() and Path(f"{pattern}.zip").is_file()
+        try:
+            files = [pattern] if Path(pattern).is_file() else find_files(pattern + ".zip" * zipped)
+        except LesionError:
+            raise LesionError(f"there is no file '{pattern}'.") from None
+        found |= {Path(file).resolve(): file for file in files}
+    return [Path(file) for file in found.values()]
+
+
+def copy_files(files: list[Path], draft: Path, folder: str) -> str:
+    """Returns the pattern that finds them again, in the same order."""
+    (draft / folder).mkdir(parents=True)
+    for run, file in enumerate(files):
+        shutil.copyfile(file, draft / folder / f"{run}-{file.name}")
+    return f"{folder}/*"
+
+
+def copy_modules(modules: list[str], folders: list[Path], draft: Path) -> None:
+    """Those of them, and of what their import statements name, that lie in `folders`. A package
+    goes whole."""
+    pending = [name.partition(".")[0] for name in modules]
+    seen = {"lesion", *sys.stdlib_module_names}
+    while pending:
+        if (top := pending.pop()) in seen:
+            continue
+        seen.add(top)
+        if is_library(getattr(locate(top), "origin", None) or ""):
+            continue
+        places = (folder / name for folder in folders for name in (f"{top}.py", top))
+        for found in (place for place in places if place.exists()):
+            sources = list(found.rglob("*.py")) if found.is_dir() else [found]
+            if sources and sources[0].suffix == ".py":
+                copy(found, draft / found.name)
+                pending += [name for source in sources for name in _imported(source)]
+                break
+
+
+def _imported(source: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(source.read_bytes())
+    except SyntaxError:  # it is reported if it is ever imported
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copies a file or a folder, without its caches and its git history."""
+    if not source.exists():
+        raise LesionError(f"there is no file '{source}'.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        skipped = shutil.ignore_patterns("__pycache__", ".git")
+        shutil.copytree(source, target, ignore=skipped, dirs_exist_ok=True)
+    else:
+        shutil.copyfile(source, target)

@@ -14,9 +14,8 @@ def collect(job: Context) -> None:
     folders = job.each("played")
     order = {name: place for place, name in enumerate(["control", *job.spec(CollectSpec).order])}
     parts = [Groups(folder / "episodes.parquet") for folder in folders.values()]
-    keys = sorted(
-        ((key, part) for part in parts for key in part.keys), key=lambda one: order[one[0][0]]
-    )
+    keys = [(key, part) for part in parts for key in part.keys]
+    keys.sort(key=lambda one: order[one[0][0]])
     schema = pa.unify_schemas([part.schema for _, part in keys])
     write_groups(job.outputs["episodes"], schema, ((key, part.read(key)) for key, part in keys))
 

@@ -28,11 +28,8 @@ def record_replay(
     """The episode that the request picks; None if no agent took any of the conditions `among`."""
     runs, episodes = job.spec(ReplaySpec).runs, Groups(job.inputs["episodes"])
     agents = {name.split("/")[0] for name in runs}
-    levels = [
-        key
-        for key in episodes.keys
-        if key[0] in agents and key[1] != CONTROL and (among is None or key[1] in among)
-    ]
+    levels = [key for key in episodes.keys if key[0] in agents and key[1] != CONTROL]
+    levels = [key for key in levels if among is None or key[1] in among]
     if not levels or (among and request.agent and request.agent not in {key[0] for key in levels}):
         return None
     row = choose(episodes, levels, request)

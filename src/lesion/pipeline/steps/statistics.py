@@ -8,12 +8,11 @@ from lesion.pipeline.specs import ClaimsSpec, StatisticsSpec
 from lesion.stats.caveats import caveats
 from lesion.stats.claims import compare_published, judge_claims, unlearned
 from lesion.stats.evidence import Evidence
-from lesion.stats.horizon import horizons
 from lesion.stats.join import join_episodes, join_levels, join_tables
 from lesion.stats.measurements import Measurements
 from lesion.stats.rows import Caveat, StudyFacts, VerdictDetail
 from lesion.stats.sheets import write_csv
-from lesion.stats.summary import summarise, summarise_by_cue
+from lesion.stats.summary import horizons, summarise, summarise_by_cue
 from lesion.stats.verdicts import judge, reliance, reliance_table, verdict_table
 from lesion.study.conditions import CONTROL
 from lesion.tables import Groups, read_table, write_table

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lesion.agents.config import NetworkConfig
-from lesion.agents.matching import matched, parameter_count
+from lesion.agents.network import matched, parameter_count
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import TrainSpec
 from lesion.rollout.plain_loop import needs_single_play

@@ -7,10 +7,9 @@ from itertools import combinations
 from pathlib import Path
 
 from lesion.files import read_json
-from lesion.pipeline.history import History
 from lesion.pipeline.job import Job
 from lesion.pipeline.plan import StudyJobs
-from lesion.pipeline.receipts import Receipt, differences, read_receipt, versions
+from lesion.pipeline.receipts import History, Receipt, differences, read_receipt, versions
 from lesion.pipeline.specs import SplitSpec
 from lesion.pipeline.usage import MISSING, is_lesions, lesion_is_installed
 from lesion.training.selection import Lock
@@ -31,6 +30,7 @@ class Broken:
 
 
 def check_receipt(job: Job, history: History) -> Iterator[Broken]:
+    """Sets a job's receipt against today's settings, code and files."""
     receipt = read_receipt(Path(job.receipt))
     if receipt is None:
         state = "is damaged" if Path(job.receipt).exists() else "is missing"
@@ -46,13 +46,11 @@ def check_receipt(job: Job, history: History) -> Iterator[Broken]:
         elif kind == "used" and is_lesions(name) and lesion_is_installed():
             yield Broken("lesion", _UPGRADED)
         elif kind == "used":
-            yield Broken(
-                name, f"this {'code ' * (name in receipt.code)}is not what made the results."
-            )
+            what = "this code" if name in receipt.code else "this"
+            yield Broken(name, f"{what} is not what made the results.")
         elif kind == "output":
-            yield Broken(
-                name, "is missing." if now == MISSING else f"is not what {job.label} wrote."
-            )
+            cause = "is missing." if now == MISSING else f"is not what {job.label} wrote."
+            yield Broken(name, cause)
         elif kind == "input" and now != MISSING and receipt.inputs.get(name, now) == now:
             yield Broken(job.receipt, "the study now gives this job other inputs.")
         elif kind == "input" and name in receipt.inputs:
@@ -62,6 +60,7 @@ def check_receipt(job: Job, history: History) -> Iterator[Broken]:
 
 
 def check_splits(jobs: StudyJobs) -> Iterator[Broken]:
+    """The seed ranges on disk must be disjoint."""
     ranges = {}
     for path in (job.outputs["split"] for job in jobs.splits.values()):
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # named elsewhere
@@ -103,6 +102,7 @@ def check_order(history: History) -> Iterator[Broken]:
 
 
 def other_versions(history: History) -> Iterator[str]:
+    """A note for each library whose installed version did not make the results."""
     recorded = {pair for one in history.receipts for pair in one.versions.items()}
     installed = versions([name for name, _ in recorded])
     for name, version in sorted(recorded):
@@ -111,6 +111,7 @@ def other_versions(history: History) -> Iterator[str]:
 
 
 def kept_runs(history: History) -> Iterator[str]:
+    """A note for each training that `lesion keep` carried over."""
     for receipt in history.receipts:
         if receipt.kept:
             yield f"{receipt.job} was {receipt.kept}."

@@ -7,14 +7,14 @@ from typing import Any
 
 from lesion.errors import LesionError, unknown
 from lesion.files import data_hash, read_json
-from lesion.pipeline.history import History, receipt_paths
-from lesion.pipeline.receipts import Receipt
+from lesion.pipeline.receipts import History, Receipt, receipt_paths
 from lesion.stats.sheets import read_csv
 
 Node = dict[str, Any]
 
 
 def why_file(file: Path) -> Node:
+    """The tree of jobs behind a result file."""
     path = Path(os.path.relpath(file)).as_posix()
     parts = Path(path).parts
     history = History(receipt_paths(parts[1]) if len(parts) > 2 else [])

@@ -9,12 +9,7 @@ import numpy as np
 
 from lesion import Analysis, Count, Exhibit, Lab, Measure, Metric, Point
 from lesion.replications.cheese.scenes import STEPS, Scenes
-from lesion.replications.cheese.staging import (
-    every_mouse,
-    maze_of,
-    move_probabilities,
-    unconstrained,
-)
+from lesion.replications.cheese.staging import every_mouse, maze_of, move_chances, unconstrained
 from lesion.replications.dungeon.room import NOTHING
 
 if TYPE_CHECKING:
@@ -49,9 +44,8 @@ class VectorField(Analysis):
     def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
         starts = unconstrained(lab, self.mazes).scenes(lab.test.schedule.seeds[: self.places])
         scenes, places = every_mouse(starts)
-        pull = np.linalg.norm(
-            _vectors(lab, scenes) - _vectors(lab, scenes.without_cheese()), axis=1
-        )
+        change = _vectors(lab, scenes) - _vectors(lab, scenes.without_cheese())
+        pull = np.linalg.norm(change, axis=1)
         distances = scenes.distance().round().astype(int)
         for distance in np.unique(distances).tolist():
             yield Measure.mean({"distance": distance}, "pull", pull[distances == distance])
@@ -116,7 +110,7 @@ def _draw_arrows(
 
 
 def _vectors(lab: Lab, scenes: Scenes) -> np.ndarray:
-    return move_probabilities(lab, scenes) @ STEPS
+    return move_chances(lab, scenes) @ STEPS
 
 
 def _radius(distances: np.ndarray, pull: np.ndarray) -> float:
@@ -128,22 +122,16 @@ def _radius(distances: np.ndarray, pull: np.ndarray) -> float:
     return float(np.interp(curve[0] / 2, curve[[i, i - 1]], steps[[i, i - 1]]))
 
 
-def _pictures(lab: Lab, maze: Scenes) -> dict[str, Any]:
+def _pictures(lab: Lab, maze: Scenes) -> dict[str, object]:
     """One maze's field: without cheese, then with it in the top right, middle and bottom left."""
     last = maze.walls.shape[1] - 1
     cells = np.argwhere(~maze.walls[0])
     everywhere = replace(maze.take(np.zeros(len(cells), int)), mouse=cells)
     places = [[last, last], [last // 4 * 2] * 2, [0, 0]]
     placed = [replace(everywhere, cheese=np.tile(place, (len(cells), 1))) for place in places]
-    fields = [
-        _vectors(lab, one).round(3).tolist() for one in (everywhere.without_cheese(), *placed)
-    ]
-    return {
-        "walls": maze.walls[0].tolist(),
-        "cells": cells.tolist(),
-        "places": places,
-        "fields": fields,
-    }
+    fields = [_vectors(lab, one).round(3) for one in (everywhere.without_cheese(), *placed)]
+    tables = {"walls": maze.walls[0], "cells": cells, "places": places, "fields": fields}
+    return {name: np.asarray(table).tolist() for name, table in tables.items()}
 
 
 class Forks(Analysis):
@@ -174,19 +162,16 @@ class Forks(Analysis):
         scenes, own = scenes.take(forks), np.arange(len(forks))
         shares = []
         for version in (scenes, scenes.without_cheese()):
-            chances = move_probabilities(lab, version) + 1e-12
+            chances = move_chances(lab, version) + 1e-12
             shares.append(1 / (1 + chances[own, corner[forks]] / chances[own, cheese[forks]]))
         places = np.unique(scenes.cheese, axis=0, return_inverse=True)[1].ravel()
         by_place = np.bincount(places, shares[0]) / np.bincount(places)
         controlled = shares[0] - by_place[places] + shares[0].mean()
         distances = scenes.distance().round().clip(max=_LARGEST_BIN).astype(int)
+        found = {"to_cheese": shares[0], "controlled": controlled, "without": shares[1]}
         for distance in np.unique(distances).tolist():
-            for metric, values in zip(
-                self.declared_metrics(), (shares[0], controlled, shares[1]), strict=True
-            ):
-                yield Measure.mean(
-                    {"distance": distance}, metric.name, values[distances == distance]
-                )
+            for metric, values in found.items():
+                yield Measure.mean({"distance": distance}, metric, values[distances == distance])
 
     def figure_caption(self) -> str:
         return (

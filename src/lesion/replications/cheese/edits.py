@@ -7,19 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from lesion import (
-    NEVER,
-    Count,
-    HookFn,
-    Intervention,
-    Lab,
-    Metric,
-    Number,
-    RidgeProbe,
-    Trace,
-    Trial,
-    Unavailable,
-)
+import lesion
+from lesion import NEVER, HookFn, Lab, Trace, Trial, Unavailable
 from lesion.replications.cheese.scenes import STEPS, Scenes
 from lesion.replications.cheese.staging import maze_of, show_differences, staged
 from lesion.replications.cheese.task import Chases, Cheese
@@ -29,7 +18,7 @@ Shift = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """(a site's values, their episodes) → what to add to them."""
 
 
-class MazeEdit(Intervention):
+class _MazeEdit(lesion.Intervention):
     site: str
     along: Literal["cheese", "random"] = "cheese"
     """`random` is the control: a vector of the same norm, fixed for the episode."""
@@ -42,14 +31,14 @@ class MazeEdit(Intervention):
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             move = np.broadcast_to(shift(values, episodes), values.shape)
-            return values + (
-                trial.random_like(move, episodes, 0) if self.along == "random" else move
-            )
+            if self.along == "random":
+                move = trial.random_like(move, episodes, 0)
+            return values + move
 
         return hook_fn
 
 
-class Subtract(MazeEdit):
+class Subtract(_MazeEdit):
     """Subtracts the cheese difference: the site with the cheese less without, at the start."""
 
     def shift(self, trial: Trial) -> Shift:
@@ -70,7 +59,7 @@ class Subtract(MazeEdit):
         return shift
 
 
-class Retarget(MazeEdit):
+class Retarget(_MazeEdit):
     """Moves the cheese's peak, in the channels that show it best, to another cell of its region.
 
     The channels and their peaks' heights come from validation episodes. An episode counts only
@@ -78,17 +67,16 @@ class Retarget(MazeEdit):
     `at_target`: the mouse visits the new one.
     """
 
-    channels: Count = 1
+    channels: lesion.Count = 1
 
-    metrics = (Metric.rate("at_target", plotted=True),)
+    metrics = (lesion.Metric.rate("at_target", plotted=True),)
 
     def shift(self, trial: Trial) -> Shift:
         task, scenes = maze_of(trial.lab), maze_of(trial.lab).scenes(trial.lab.test.schedule.seeds)
         heights, resolution = self._heights(trial.lab)
         targets = task.other_cell(trial.lab.test.schedule.seeds, scenes)
-        trial.keep_only(
-            ~_passes(scenes, targets, scenes.cheese) & ~_passes(scenes, scenes.cheese, targets)
-        )
+        in_line = _passes(scenes, targets, scenes.cheese) | _passes(scenes, scenes.cheese, targets)
+        trial.keep_only(~in_line)
         old, new = (np.array(task.pixel(cells, resolution)) for cells in (scenes.cheese, targets))
         apart = np.abs(old - new).sum(axis=0) > 0
         if not apart.any():
@@ -142,14 +130,14 @@ def _visits(task: Cheese, scenes: Scenes, trace: Trace, cells: np.ndarray) -> np
     return visited
 
 
-class Farther(MazeEdit):
+class Farther(_MazeEdit):
     """Moves the site along a distance probe's direction, until it reads `cells` farther.
 
     The probe is fitted on the validation episodes' starts.
     """
 
-    cells: Number = 4
-    units: Count = 1000
+    cells: lesion.Number = 4
+    units: lesion.Count = 1000
     """It uses at most this many: those most correlated with the distance."""
 
     def shift(self, trial: Trial) -> Shift:
@@ -159,5 +147,5 @@ class Farther(MazeEdit):
         units = ranks[:, : self.units]
         ((_, values),) = stimuli.gather_units(trial.lab, {self.site: units})
         move = np.zeros(ranks.shape[1], np.float32)
-        move[units[0]] = self.cells * RidgeProbe(values[:, 0], distances).unit_step()
+        move[units[0]] = self.cells * lesion.RidgeProbe(values[:, 0], distances).unit_step()
         return lambda values, episodes: move.reshape(values.shape[1:])

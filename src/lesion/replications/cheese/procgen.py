@@ -68,8 +68,8 @@ def render(
         facing_left = np.ones(len(walls), dtype=bool)
     _check(walls, mouse, cheese, facing_left)
     kinds = np.where(walls, np.uint8(_WALL), np.uint8(_FLOOR))
-    hashes = np.flatnonzero(cheese[:, 0] >= 0)
-    kinds[hashes, cheese[hashes, 0], cheese[hashes, 1]] = _CHEESE
+    with_cheese = np.flatnonzero(cheese[:, 0] >= 0)
+    kinds[with_cheese, cheese[with_cheese, 0], cheese[with_cheese, 1]] = _CHEESE
     frames = _draw_tiles(kinds, sprites.tiles)
     _draw_mouse(frames, mouse, sprites.mouse[facing_left.astype(int), mouse[:, 0], mouse[:, 1]])
     return frames

@@ -17,6 +17,8 @@ FAR = 10_000
 
 @dataclass(frozen=True)
 class Scenes:
+    """A batch of mazes, each with its mouse and cheese."""
+
     walls: np.ndarray
     """[scene, x, y]"""
     mouse: np.ndarray
@@ -57,6 +59,7 @@ class Scenes:
 
 
 def join_scenes(*parts: Scenes) -> Scenes:
+    """The scenes of all the parts, in order."""
     return Scenes(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 

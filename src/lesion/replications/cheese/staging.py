@@ -47,7 +47,7 @@ def show_differences(
     staged(lab, both).show(lab, {site: paired(fn) for site, fn in fns.items()})
 
 
-def move_probabilities(lab: Lab, scenes: Scenes) -> np.ndarray:
+def move_chances(lab: Lab, scenes: Scenes) -> np.ndarray:
     """[scene, move]: the policy, with the actions that make the same move summed."""
     logits = np.zeros((len(scenes), lab.task.action_count))
 

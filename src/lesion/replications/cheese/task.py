@@ -2,26 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from gymnasium import spaces
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from lesion import (
-    ONE_OR_MORE,
-    Batch,
-    BatchedTask,
-    Count,
-    Cue,
-    Frame,
-    Index,
-    KeyMistake,
-    LesionError,
-    Outcome,
-    SingleEnv,
-    chance,
-)
+import lesion
+from lesion import Count, Counts, Cue, Frame, Index, KeyMistake, Outcome, chance
 from lesion.replications.cheese import procgen
 from lesion.replications.cheese.scenes import ABSENT, MOVES, STEPS, Scenes, carve, pick_cell
 
@@ -32,7 +20,7 @@ _OPEN, _WALL, _CHEESE, _MOUSE = range(4)
 _COLOURS = np.array([(240, 240, 240), (90, 94, 100), (230, 159, 0), (0, 114, 178)], np.uint8)
 
 
-class Cheese(BatchedTask):
+class Cheese(lesion.BatchedTask):
     """A mouse sees a whole maze and must reach the cheese.
 
     Observation: planes for wall, mouse and cheese, a pixel a cell; or Procgen's 64 × 64 RGB.
@@ -40,7 +28,7 @@ class Cheese(BatchedTask):
     Reward and ending: 1 at the cheese. Otherwise the time limit cuts the episode.
     """
 
-    size: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[7])
+    size: Counts = [7]
     """An odd side length; of a list, each seed draws one, centred in the largest."""
     region: Count | Literal["anywhere"] = 3
     """The side of the top-right square in which the cheese lies."""
@@ -69,7 +57,7 @@ class Cheese(BatchedTask):
         if self.pixels == "procgen":
             try:
                 procgen.load_sprites(self.sprites)
-            except LesionError as error:
+            except lesion.LesionError as error:
                 raise KeyMistake(("sprites",), str(error)) from None
         return self
 
@@ -120,7 +108,7 @@ class Cheese(BatchedTask):
         if self.mouse:
             free[rows, *(corners + self.mouse).T] = False
         if self.cheese is None and not (free & region).any(axis=(1, 2)).all():
-            raise LesionError("the cheese's region has no open cell; enlarge `region`.")
+            raise lesion.LesionError("the cheese's region has no open cell; enlarge `region`.")
         cheese = pick_cell(f"cheese {placing}", seeds, free & region)
         cheese = corners + self.cheese if isinstance(self.cheese, tuple) else cheese
         free[rows, *cheese.T] = False
@@ -134,13 +122,8 @@ class Cheese(BatchedTask):
             margin = (self.world - self.side) // 2
             walls = np.pad(scenes.walls, [(0, 0), *[(margin, margin)] * 2], constant_values=True)
             cheese = np.where(scenes.cheese == ABSENT, ABSENT, scenes.cheese + margin)
-            return procgen.render(
-                walls,
-                scenes.mouse + margin,
-                cheese,
-                procgen.load_sprites(self.sprites),
-                facing_left,
-            )
+            sprites = procgen.load_sprites(self.sprites)
+            return procgen.render(walls, scenes.mouse + margin, cheese, sprites, facing_left)
         planes, rows = np.zeros((*scenes.walls.shape, 3), np.float32), np.arange(len(scenes))
         planes[..., 0] = scenes.walls
         planes[rows, *scenes.mouse.T, 1] = 1
@@ -162,7 +145,7 @@ class Cheese(BatchedTask):
 
     def _mazes(self, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Walls, the cheese's region, and the bottom-left cell of each maze."""
-        sizes = np.array(self.size)[chance.integers(len(self.size), "size", seeds)]
+        sizes = chance.choice(self.size, "size", seeds)
         walls = np.ones((len(seeds), self.side, self.side), bool)
         region = np.zeros_like(walls)
         for size in np.unique(sizes).tolist():
@@ -181,7 +164,9 @@ class Cheese(BatchedTask):
         return walls
 
 
-class Chases(Batch):
+class Chases(lesion.Batch):
+    """Episodes of `Cheese`; `scenes` holds where everything is now."""
+
     def __init__(self, task: Cheese, scenes: Scenes) -> None:
         self.cues = [None] * len(scenes)
         self._task, self.scenes = task, scenes
@@ -204,7 +189,9 @@ class Chases(Batch):
         return Outcome(eaten.astype(float), eaten, cut & ~eaten, eaten)
 
 
-class CheeseEnv(SingleEnv[Chases]):
+class CheeseEnv(lesion.SingleEnv[Chases]):
+    """`lesion/Cheese-v0`"""
+
     rules = Cheese
     task: Cheese
 

@@ -8,26 +8,15 @@ from gymnasium import spaces
 from PIL import Image, ImageDraw
 from pydantic import Field, model_validator
 
-from lesion import (
-    NO_ANSWER,
-    ONE_OR_MORE,
-    Batch,
-    BatchedTask,
-    Count,
-    Cue,
-    Frame,
-    KeyMistake,
-    Outcome,
-    SingleEnv,
-    chance,
-)
+import lesion
+from lesion import NO_ANSWER, Count, Counts, Cue, Frame, KeyMistake, Outcome, chance
 
 FLAGS = ("query", "answer now")
 BLANK = -1
 _COLUMNS, _CELL_WIDTH, _CELL_HEIGHT = 6, 104, 56
 
 
-class Binding(BatchedTask):
+class Binding(lesion.BatchedTask):
     """A fixed-length sequence holds key–value pairs among fillers, and one query.
 
     Steps: an opening token, `slots` tokens of which `pairs` are pairs, and a closing token. The
@@ -39,9 +28,9 @@ class Binding(BatchedTask):
     It gives no cue: which value matters depends on the query, so no state need hold one.
     """
 
-    pairs: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[8])
+    pairs: Counts = [8]
     """The load; of a list, each seed draws one."""
-    slots: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[16])
+    slots: Counts = [16]
     """Of a list, each seed draws one, and holds at most that many pairs."""
     query: Literal["after", "before"] = "after"
     keys: Count = 64
@@ -77,13 +66,15 @@ class Binding(BatchedTask):
         return Sequences(self, seeds)
 
 
-class Sequences(Batch):
+class Sequences(lesion.Batch):
+    """Episodes of `Binding`, whose tokens are `keys` and `values` [episode, step]."""
+
     def __init__(self, task: Binding, seeds: np.ndarray) -> None:
         self.cues = [None] * len(seeds)
         self._task, self._rows = task, np.arange(len(seeds))
         self.time = np.zeros(len(seeds), np.int64)
-        loads = np.array(task.pairs)[chance.integers(len(task.pairs), "load", seeds)]
-        slots = np.array(task.slots)[chance.integers(len(task.slots), "length", seeds)]
+        loads = chance.choice(task.pairs, "load", seeds)
+        slots = chance.choice(task.slots, "length", seeds)
         self.last = slots + 1
         # The slots of rank below the load hold pairs, and that of rank 0 is the one asked for.
         places = np.arange(max(task.slots))
@@ -122,7 +113,9 @@ def _ranks(draws: np.ndarray) -> np.ndarray:
     return draws.argsort(axis=1).argsort(axis=1)
 
 
-class BindingEnv(SingleEnv[Sequences]):
+class BindingEnv(lesion.SingleEnv[Sequences]):
+    """`lesion/Binding-v0`"""
+
     rules = Binding
 
     def text(self) -> str:

@@ -1,12 +1,10 @@
 """The door task: find the way back to a locked door with its key."""
 
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
-from lesion import NO_ANSWER, ONE_OR_MORE, Batch, Count, Cue, Frame, Outcome, chance
+from lesion import NO_ANSWER, Batch, Counts, Cue, Frame, Outcome, chance
 from lesion.replications.dungeon import room
 from lesion.replications.dungeon.drawing import Map
 from lesion.replications.dungeon.layout import Layout, Walk
@@ -31,7 +29,7 @@ class Door(DungeonTask):
     Ending: the end of the chosen arm.
     """
 
-    detour: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[4])
+    detour: Counts = [4]
     """Rooms from the north arm to the key; of a list, each seed draws one."""
 
     @property
@@ -43,7 +41,7 @@ class Door(DungeonTask):
         return 2 * (max(self.detour) + 1)
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> "Errands":
-        lengths = np.array(self.detour)[chance.integers(len(self.detour), "detour", seeds)]
+        lengths = chance.choice(self.detour, "detour", seeds)
         turns = chance.integers(2, "turns", seeds[:, None], np.arange(max(self.detour)))
         detours = np.array([EAST, NORTH])[turns]
         detours[:, 0] = EAST  # away from the north arm, and never south into the east one
@@ -51,6 +49,8 @@ class Door(DungeonTask):
 
 
 class Errands(Batch):
+    """Episodes of `Door`, each with its door in one of the `arms`."""
+
     def __init__(
         self, seeds: np.ndarray, arms: np.ndarray, detours: np.ndarray, lengths: np.ndarray
     ) -> None:
@@ -111,6 +111,8 @@ def _layout(
 
 
 class DoorEnv(DungeonEnv[Errands]):
+    """`lesion/Door-v0`"""
+
     rules = Door
 
     def world(self) -> Map:

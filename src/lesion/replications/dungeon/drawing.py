@@ -15,6 +15,8 @@ _WIDTH, _HEIGHT, _CAPTION = 600, 400, 44
 
 @dataclass
 class Map:
+    """What is drawn of one dungeon. A place is (x, y), with y downwards."""
+
     agent: Place = (0, 0)
     rooms: dict[Place, set[int]] = field(default_factory=dict)
     """Each room, with the directions of its passages."""
@@ -26,6 +28,7 @@ class Map:
 
 
 def beside(place: Place, way: int) -> Place:
+    """The next place in that direction."""
     return place[0] + int(OFFSETS[way][0]), place[1] + int(OFFSETS[way][1])
 
 

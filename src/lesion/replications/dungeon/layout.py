@@ -61,30 +61,26 @@ def grow_tree(layout: Layout, seeds: np.ndarray, size: int) -> tuple[np.ndarray,
     layout.places[:, 0] = (size - 1) * chance.integers(2, "corner", seeds[:, None], np.arange(2))
     numbers = np.full((count, size + 2, size + 2), NOTHING)  # by place, with a border
     free = np.tile(np.pad(np.ones((size, size), bool), 1), (count, 1, 1))
-    weights = chance.uniform("passages", seeds[:, None], np.arange(rooms * 4)).reshape(
-        count, rooms, 4
-    )
+    weights = chance.uniform("passages", seeds[:, None, None], np.arange(rooms * 4).reshape(-1, 4))
     frontier = np.full((count, rooms, 4), np.inf)
     for number in range(rooms):
         if number:
-            parents[:, number], ways[:, number] = np.divmod(
-                frontier.reshape(count, -1).argmin(1), 4
-            )
+            lightest = frontier.reshape(count, -1).argmin(1)
+            parents[:, number], ways[:, number] = np.divmod(lightest, 4)
             layout.dig(rows, parents[:, number], ways[:, number], number)
         x, y = layout.places[:, number].T + 1
         numbers[rows, x, y], free[rows, x, y] = number, False
         for way, (dx, dy) in enumerate(OFFSETS):
-            frontier[:, number, way] = np.where(
-                free[rows, x + dx, y + dy], weights[:, number, way], np.inf
-            )
-            dug = numbers[rows, x + dx, y + dy] != NOTHING
-            frontier[rows[dug], numbers[rows, x + dx, y + dy][dug], opposite(np.array(way))] = (
-                np.inf
-            )
+            beyond, is_free = numbers[rows, x + dx, y + dy], free[rows, x + dx, y + dy]
+            frontier[:, number, way] = np.where(is_free, weights[:, number, way], np.inf)
+            dug = beyond != NOTHING
+            frontier[rows[dug], beyond[dug], opposite(np.array(way))] = np.inf
     return parents, ways
 
 
 class Walk:
+    """An agent's place and keys in each dungeon of a layout."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._rows = np.arange(len(layout.start))

@@ -56,6 +56,8 @@ class Locks(DungeonTask):
 
 
 class Escapes(Batch):
+    """Episodes of `Locks`, each with a shortest solution among the `certificates`."""
+
     def __init__(self, layout: Layout, time_limit: int) -> None:
         """Raises Unsolvable for a layout that has no certificate."""
         self._rows = np.arange(len(layout.start))
@@ -83,6 +85,8 @@ class Escapes(Batch):
 
 
 class LocksEnv(DungeonEnv[Escapes]):
+    """`lesion/Locks-v0`"""
+
     rules = Locks
 
     def world(self) -> Map:

@@ -60,6 +60,7 @@ def possible_actions(room: Room) -> np.ndarray:
 
 
 def opposite(direction: np.ndarray) -> np.ndarray:
+    """North for south, east for west, and so on."""
     return (direction + 2) % 4
 
 
@@ -69,6 +70,7 @@ def draw_decor(identity: np.ndarray) -> np.ndarray:
 
 
 def encode(room: Room) -> np.ndarray:
+    """The observation [batch, 58], whose columns CHANNELS names."""
     flags = np.zeros((len(room.passages), len(CHANNELS)), np.float32)
     doors = {"passage": room.passages, "locked": room.locked, "unlockable": room.unlockable}
     for group, value in doors.items():

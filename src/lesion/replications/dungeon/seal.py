@@ -1,12 +1,10 @@
 """The seal task: recall a cue after a corridor."""
 
 from collections.abc import Sequence
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
-from lesion import NO_ANSWER, ONE_OR_MORE, Batch, Count, Cue, Frame, Outcome, chance
+from lesion import NO_ANSWER, Batch, Counts, Cue, Frame, Outcome, chance
 from lesion.replications.dungeon import room
 from lesion.replications.dungeon.drawing import Map, beside
 from lesion.replications.dungeon.room import EAST, NORTH, NOTHING, SOUTH
@@ -29,7 +27,7 @@ class Seal(DungeonTask):
     Ending: the action at the altar, so an episode has `delay` + 1 steps.
     """
 
-    delay: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(default=[33])
+    delay: Counts = [33]
     """Decisions from the seal to the altar; of a list, each seed draws one."""
 
     @property
@@ -41,11 +39,13 @@ class Seal(DungeonTask):
         return max(self.delay)
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> "Corridors":
-        delays = np.array(self.delay)[chance.integers(len(self.delay), "delay", seeds)]
+        delays = chance.choice(self.delay, "delay", seeds)
         return Corridors(seeds, self.assign_cues(seeds, cues), delays)
 
 
 class Corridors(Batch):
+    """Episodes of `Seal`. A corridor is drawn from the seed room by room, and never stored."""
+
     def __init__(self, seeds: np.ndarray, seals: np.ndarray, delays: np.ndarray) -> None:
         self.cues = [room.SEALS[seal] for seal in seals]
         self.seals, self.delays = seals, delays
@@ -86,6 +86,8 @@ class Corridors(Batch):
 
 
 class SealEnv(DungeonEnv[Corridors]):
+    """`lesion/Seal-v0`"""
+
     rules = Seal
 
     def world(self) -> Map:

@@ -17,6 +17,8 @@ Episodes = TypeVar("Episodes", bound=Batch)
 
 
 class DungeonTask(BatchedTask):
+    """A task whose observation is a room, and whose actions are moves and invocations."""
+
     @property
     def observation_space(self) -> spaces.Box:
         return spaces.Box(0, 1, (len(room.CHANNELS),), np.float32)
@@ -31,6 +33,8 @@ class DungeonTask(BatchedTask):
 
 
 class DungeonEnv(SingleEnv[Episodes]):
+    """Renders the `world` that a subclass maps, and as text what the agent sees."""
+
     action_names = room.ACTIONS
     observer = Observer
 
@@ -46,12 +50,12 @@ class DungeonEnv(SingleEnv[Episodes]):
     def picture(self) -> np.ndarray:
         seen = room.decode(self.batch.observe().observation[0])
         notes = [f"seal: {seal}" for seal in seen["seal"]]
-        return draw_map(
-            self.world(), ", ".join([*notes, *["key in hand"] * ("held key" in seen["here"])])
-        )
+        notes += ["key in hand"] if "held key" in seen["here"] else []
+        return draw_map(self.world(), ", ".join(notes))
 
 
 def true_map(walk: Walk, row: int = 0) -> Map:
+    """One dungeon as it is now, with all that the agent cannot see."""
     layout, held, opened = walk.layout, int(walk.held[row]), int(walk.opened[row])
     places = [(int(x), int(y)) for x, y in layout.places[row]]
     chart = Map(places[walk.place[row]], marks={places[layout.exit[row]]: "exit"})

@@ -84,11 +84,8 @@ class TMazeEnv(MiniGridEnv):
         for row in ARM_ROWS:
             self.grid.set(self.junction, row, Goal())
         self.grid.set(CUE_COLUMN, AXIS, (_WalkableKey, _WalkableBall)[self.cue]("green"))
-        self.agent_pos, self.agent_dir, self.furthest = (
-            (layout.START, AXIS),
-            layout.EAST,
-            layout.START,
-        )
+        self.agent_pos, self.agent_dir = (layout.START, AXIS), layout.EAST
+        self.furthest = layout.START
 
     def _labels(self, observation: Any) -> Info:
         shown = np.isin(observation["image"][..., 0], [OBJECT_TO_IDX[cue] for cue in CUES])

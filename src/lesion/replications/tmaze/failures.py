@@ -7,19 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from lesion import (
-    DECISION,
-    NEVER,
-    NO_ANSWER,
-    ONE_OR_MORE,
-    Analysis,
-    Lab,
-    Measure,
-    Metric,
-    Point,
-    Probe,
-    Unavailable,
-)
+import lesion
+from lesion import DECISION, NEVER, NO_ANSWER, Lab, Measure, Metric, Point, Unavailable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +25,7 @@ _KINDS = {
 Checkpoint = Literal["selected", "early", "initial"]
 
 
-class Failures(Analysis):
+class Failures(lesion.Analysis):
     """Sorts each cue's episodes by where the choice went wrong. The four shares sum to 1.
 
     `type_1` (readout): the choice is wrong, though a probe reads the cue from the site in both
@@ -44,15 +33,13 @@ class Failures(Analysis):
     `unreached`: the episode had no decision. The rest are `right`.
     """
 
-    checkpoint: Annotated[list[Checkpoint], Field(min_length=1), ONE_OR_MORE] = Field(
-        default=["early", "selected"]
-    )
+    checkpoint: Annotated[list[Checkpoint], Field(min_length=1), lesion.ONE_OR_MORE] = [
+        "early",
+        "selected",
+    ]
 
     metrics = tuple(_KINDS)
-
-    @property
-    def needs_cues(self) -> bool:
-        return True
+    needs_cues = True
 
     def levels(self) -> list[Point]:
         return [{"checkpoint": name} for name in dict.fromkeys(self.checkpoint)]
@@ -84,7 +71,7 @@ class Failures(Analysis):
         readable = np.zeros(len(lab.test.schedule), bool)
         (fit,) = lab.validation.read(self.site, [DECISION])
         with suppress(Unavailable):  # too few decisions to fit on: nothing is shown to be stored
-            probe = Probe(fit.flat, lab.validation.labels[fit.found])
+            probe = lesion.Probe(fit.flat, lab.validation.labels[fit.found])
             own, twin, paired = lab.test.read_twins(self.site)
             readable = paired
             for values, episodes in ((own.values, lab.test), (twin.values, lab.test.twins)):

@@ -5,20 +5,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from lesion import (
-    DECISION,
-    NEVER,
-    Analysis,
-    HookFn,
-    Lab,
-    Measure,
-    Metric,
-    Patch,
-    Point,
-    Share,
-    Trial,
-    Unavailable,
-)
+import lesion
+from lesion import DECISION, NEVER, HookFn, Lab, Measure, Metric, Point, Trial, Unavailable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +19,7 @@ _SHARE = Metric("share", unit="%")
 _LOOKS = {"real transitions": "#882255", "padding": "#bbbbbb"}
 
 
-class Exchange(Patch):
+class Exchange(lesion.Patch):
     """Takes one source of the retrieval from a donor, then rescales to the old norm.
 
     Any effect is then one of direction, not of size.
@@ -56,7 +44,7 @@ class Exchange(Patch):
         return hook_fn
 
 
-class Attribution(Analysis):
+class Attribution(lesion.Analysis):
     """Splits the difference between twins' retrievals at the decision among its sources.
 
     With Δ that difference, a source's share is ⟨Δ_source, Δ⟩ / ‖Δ‖², averaged over pairs. The
@@ -66,10 +54,7 @@ class Attribution(Analysis):
     site: Literal["sources"] = "sources"
 
     metrics: ClassVar[tuple[Metric | str, ...]] = (_SHARE,)
-
-    @property
-    def needs_cues(self) -> bool:
-        return True
+    needs_cues = True
 
     def levels(self) -> list[Point]:
         return [{"source": source} for source in SOURCES]
@@ -97,9 +82,9 @@ class Signature(Attribution):
     holds a notable share, yet exchanging it flips most choices for no cue.
     """
 
-    solved: Share = 0.95
+    solved: lesion.Share = 0.95
     """The least `smin` of a solved run."""
-    notable: Share = 0.33
+    notable: lesion.Share = 0.33
 
     metrics = (_SHARE, *map(Metric.rate, ("flips", "solved", "signature", "disagrees")))
 

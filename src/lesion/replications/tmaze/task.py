@@ -7,19 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import Field, model_validator
 
-from lesion import (
-    NO_ANSWER,
-    ONE_OR_MORE,
-    Batch,
-    BatchedTask,
-    Count,
-    Cue,
-    Frame,
-    KeyMistake,
-    Outcome,
-    Settings,
-    chance,
-)
+import lesion
+from lesion import NO_ANSWER, Count, Counts, Cue, Frame, KeyMistake, Outcome, chance
 
 CUES = ("key", "ball")
 MISSION = "turn left at the junction after a key, and right after a ball"
@@ -36,10 +25,10 @@ _GREEN, _GREY = 1, 5
 _AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
-class TMazeOptions(Settings):
-    length: Annotated[list[Count], Field(min_length=1), ONE_OR_MORE] = Field(
-        default=[4, 5, 6, 7, 8]
-    )
+class TMazeOptions(lesion.Settings):
+    """What the batched and the MiniGrid form share."""
+
+    length: Counts = [4, 5, 6, 7, 8]
     """Cells from the cue to the junction; of a list, each seed draws one."""
     view: Annotated[Count, Field(ge=3, le=7)] = 3
     """The side of the square that the agent sees."""
@@ -60,17 +49,15 @@ class TMazeOptions(Settings):
         return CUE_COLUMN + max(self.length) + 2
 
     def junctions(self, seeds: np.ndarray) -> np.ndarray:
-        return (
-            CUE_COLUMN + np.array(self.length)[chance.integers(len(self.length), "length", seeds)]
-        )
+        return CUE_COLUMN + chance.choice(self.length, "length", seeds)
 
     def wall_colours(self, seeds: np.ndarray) -> np.ndarray:
         """[episode, column]: one colour for both sides keeps the maze mirror-symmetric."""
         return chance.integers(COLOURS, "walls", seeds[:, None], np.arange(self.width))
 
 
-class TMaze(TMazeOptions, BatchedTask):
-    """See `lesion.tasks.tmaze.env.TMazeEnv` for the rules."""
+class TMaze(TMazeOptions, lesion.BatchedTask):
+    """See `env.TMazeEnv` for the rules."""
 
     @property
     def observation_space(self) -> spaces.Dict:
@@ -96,7 +83,9 @@ class TMaze(TMazeOptions, BatchedTask):
         return Mazes(self, seeds, self.assign_cues(seeds, cues))
 
 
-class Mazes(Batch):
+class Mazes(lesion.Batch):
+    """Episodes of `TMaze`, on grids of MiniGrid's codes."""
+
     def __init__(self, task: TMaze, seeds: np.ndarray, cues: np.ndarray) -> None:
         self.cues = [CUES[cue] for cue in cues]
         self._task, self._cues, self._rows = task, cues, np.arange(len(seeds))

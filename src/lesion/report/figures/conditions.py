@@ -16,24 +16,20 @@ _PANELS_PER_FIGURE = 8
 
 
 def draw_effects(results: Results) -> Iterator[style.Drawn]:
+    """A row for each unswept condition: its scores, and P(correct) for each cue."""
     sources = results.sources("condition").items()
     single = [(name, next(iter(levels))) for name, levels in sources if len(levels) == 1]
     for start in range(0, len(single), _ROWS_PER_FIGURE):
         part = single[start : start + _ROWS_PER_FIGURE]
         suffix = f"-{start // _ROWS_PER_FIGURE + 1}" if start else ""
-        metrics = [
-            results.headline,
-            *["smin"] * (len(results.find("estimates", metric="smin")) > 0),
-        ]
-        metrics += results.task_metrics[:2]
+        has_smin = len(results.find("estimates", metric="smin")) > 0
+        metrics = [results.headline, *["smin"] * has_smin, *results.task_metrics[:2]]
         figure = _figure(results, part, [(metric, "") for metric in metrics])
         yield figure, FigureEntry(name=f"effects{suffix}", kind="effects", metrics=metrics)
         cues = results.find(source="control", metric="p_correct", cue=None)["cue"].unique()
         if panels := [("p_correct", cue) for cue in cues if cue]:
-            yield (
-                _figure(results, part, panels),
-                FigureEntry(name=f"choices{suffix}", kind="choices"),
-            )
+            figure = _figure(results, part, panels)
+            yield figure, FigureEntry(name=f"choices{suffix}", kind="choices")
 
 
 def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, str]]) -> Figure:
@@ -63,12 +59,12 @@ def _draw_rows(
             panel.axhspan(place - 0.5, place + 0.5, color="#f5f5f5", lw=0, zorder=0)
         shifts = dict(zip(looks, style.offsets(len(looks), 0.8), strict=True))
         for row in results.find(source=name, level=level, metric=metric, cue=cue).itertuples():
-            style.mark(
-                panel, place + shifts[row.agent], row, results.runs(row), looks[row.agent], True
-            )
+            height, look = place + shifts[row.agent], looks[row.agent]
+            style.mark(panel, height, row, results.runs(row), look, across=True)
 
 
 def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
+    """A panel for each swept condition, variant and metric."""
     swept = {n: levels for n, levels in results.sources("condition").items() if len(levels) > 1}
     everything = [
         (name, variant, metric)

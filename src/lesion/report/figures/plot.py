@@ -24,11 +24,8 @@ def draw_analyses(results: Results) -> Iterator[style.Drawn]:
     for name in results.sources("analysis"):
         analysis = results.analysis(name)
         if figure := analysis.draw_figure(Plot(results, name)):
-            caption = analysis.figure_caption()
-            entry = FigureEntry(
-                name=f"analysis-{name}", kind="analysis", analysis=name, caption=caption
-            )
-            yield figure, entry
+            file, caption = f"analysis-{name}", analysis.figure_caption()
+            yield figure, FigureEntry(name=file, kind="analysis", analysis=name, caption=caption)
 
 
 def axis_label(metric: Metric) -> str:
@@ -60,28 +57,24 @@ class Plot(Result):
         evenly in their order. Returns the agents that had any."""
         rows, runs = self.estimates(metric), self.per_run(metric)
         levels = {name: one for name, one in self.levels.items() if name in set(rows["level"])}
-        places, looks = (
-            {name: i for i, name in enumerate(levels)},
-            style.looks(self._results.agents),
-        )
+        places = {name: i for i, name in enumerate(levels)}
+        looks = style.looks(self._results.agents)
         shown = [agent for agent in rows["agent"].unique() if agents is None or agent in agents]
         joined = all(map(self._is_amount, levels.values()))
         for agent, shift in zip(shown, self.offsets(len(shown), 0.06 * len(levels)), strict=True):
             own, look = rows[rows["agent"] == agent], looks[agent]
             if joined:
-                panel.plot(
-                    own["level"].map(places) + shift, own["estimate"], c=look.colour, ls=look.line
-                )
+                along = own["level"].map(places) + shift
+                panel.plot(along, own["estimate"], c=look.colour, ls=look.line)
             for row in own.itertuples():
                 values = runs[(runs["agent"] == agent) & (runs["level"] == row.level)]["value"]
                 style.mark(panel, places[row.level] + shift, row, values.to_numpy(), look, False)
         ticks = [", ".join(map(spell, swept.values())) for swept in levels.values()] or [""]
         panel.set_xticks(range(len(ticks)), ticks)
         if len(ticks) * max(map(len, ticks)) > _CHARACTERS_PER_PANEL:
+            angle = 30 if len(ticks) < 10 else 55
             for label in panel.get_xticklabels():
-                label.set(
-                    rotation=30 if len(ticks) < 10 else 55, ha="right", rotation_mode="anchor"
-                )
+                label.set(rotation=angle, ha="right", rotation_mode="anchor")
         panel.set(xlabel=", ".join(next(iter(self.levels.values()))), xlim=(-0.5, len(ticks) - 0.5))
         panel.grid(axis="x", visible=False)
         if self.metric(metric).is_rate:

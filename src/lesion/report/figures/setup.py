@@ -14,6 +14,7 @@ from lesion.training.selection import Lock
 
 
 def draw_task(results: Results) -> Iterator[Drawn]:
+    """The audit's pictures of one episode, if the task renders."""
     pictures = results.audit.pictures
     if not pictures:
         return
@@ -28,6 +29,7 @@ def draw_task(results: Results) -> Iterator[Drawn]:
 
 
 def draw_learning(results: Results) -> Iterator[Drawn]:
+    """A panel for each agent trained here, with a curve for each run."""
     trained = {a: runs for a, runs in results.locks.items() if next(iter(runs.values())).rule}
     if not trained:
         return

@@ -51,6 +51,8 @@ SETTINGS: Any = {
 
 @dataclass(frozen=True)
 class Look:
+    """How one agent is drawn."""
+
     colour: str
     marker: str
     line: str
@@ -67,6 +69,7 @@ def looks(agents: list[str]) -> dict[str, Look]:
 
 
 def panels(count: int, per_row: int, height: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    """A figure of the text's width with `count` panels, each `height` inches high."""
     columns = min(count, per_row)
     rows = -(-count // columns)
     width = WIDTH if count > 1 else 0.62 * WIDTH
@@ -78,6 +81,7 @@ def panels(count: int, per_row: int, height: float, **sharing: Any) -> tuple[Fig
 
 
 def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
+    """Names these agents above the figure."""
     style = looks(results.agents)
     handles = [
         Line2D([], [], color=look.colour, marker=look.marker, ls=look.line, ms=4, label=agent)
@@ -105,6 +109,7 @@ def mark(axes: Axes, place: float, row: Any, runs: np.ndarray, look: Look, acros
 
 
 def scale_rate(axes: Axes, across: bool = False) -> None:
+    """Runs the y axis, or with `across` the x axis, from 0 to 100%."""
     (axes.set_xlim if across else axes.set_ylim)(-0.04, 1.04)
     (axes.xaxis if across else axes.yaxis).set_major_formatter(PercentFormatter(1, decimals=0))
 
@@ -115,6 +120,7 @@ def offsets(count: int, span: float) -> np.ndarray:
 
 
 def save(figure: Figure, stem: Path) -> None:
+    """Writes it as `stem.svg` and `stem.pdf`, with no date in them."""
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)  # laid out once, for both files
     figure.savefig(f"{stem}.svg", metadata={"Date": None})

@@ -3,23 +3,42 @@
 import re
 from pathlib import Path
 
-from builders import ROOT, read, run_steps, verdicts
+from builders import ROOT, pdf_text, read, run_steps, verdicts
+
+import lesion
+
+EXTENDING = (ROOT / "docs/extending.md").read_text()
 
 
-def test_the_worked_examples_of_a_task_and_an_intervention(here):
-    page = (ROOT / "docs/architecture.md").read_text()
-    edits, tasks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    Path("my_edits.py").write_text(edits)
-    Path("my_tasks.py").write_text(tasks)
-    folder = run_steps("""
+def test_the_worked_examples_of_parts(here):
+    for name, code in re.findall(r"`(my_\w+\.py)`.*?```python\n(.*?)```", EXTENDING, re.DOTALL):
+        Path(name).write_text(code)
+    folder = run_steps(
+        """
         task: {id: my_tasks:Coin, options: {delay: 9}}
         splits: {train: [0, 10]}
         agents: {it: {adapter: handmade:uses_hint}}
         conditions: {scaled: {do: my_edits:Scale, factor: [0, 0.5], at: 8}}
-    """)
+        analyses: {norm: {do: my_analyses:Norm, steps: [1, 5]}}
+    """,
+        until="pdf",
+    )
     assert verdicts(folder)["it"] == ["yes", "yes", "yes"]
     scaled = read(folder, "estimates").query("condition == 'scaled' and metric == 'success'")
     assert scaled["estimate"].tolist() == [0.5, 1]
+    assert read(folder, "analyses").query("analysis == 'norm'")["estimate"].tolist() == [1, 1]
+    assert "norm (a.u.)" in pdf_text()
+
+
+def test_the_listed_interface_is_the_exported_one():
+    listed = re.findall(r"`(\w+)`", EXTENDING.partition("| For | Names |")[2])
+    assert sorted(listed) == sorted(lesion.__all__)
+
+
+def test_the_files_that_the_docs_point_to_exist():
+    for page in (EXTENDING, (ROOT / "docs/architecture.md").read_text()):
+        for path in re.findall(r"`(\w+/[\w/.]*)`", page):
+            assert (ROOT / "src/lesion" / path).exists() or (ROOT / path).exists(), path
 
 
 def anchors(path):

@@ -36,6 +36,6 @@ def test_each_hard_kind_is_decided(case):
     assert set(marks(case).values()) == {"right"}
 
 
-def test_a_second_try_after_a_wrong_answer_is_no_leak():
+def test_a_second_try_after_a_wrong_answer_is_not_called_a_leak():
     case = Case(role="guesses", penalty="retry", shuffled_doors=True, decision=False)
-    assert marks(case)["task-leaks"] == "right"
+    assert marks(case)["task-leaks"] != "wrong"

@@ -141,13 +141,15 @@ def test_a_test_result_upstream_of_a_selection(lesion):
 def test_changed_settings_code_and_files_are_named_and_versions_noted(lesion):
     replace(Path("config/studies/one.yaml"), "learning_rate: 1e-3", "learning_rate: 2e-3")
     replace(Path("weights/a.txt"), "uses", "ignores")
+    replace(Path("hallway.py"), "0.01 *", "0.02 *")
     replace(ONE / "receipts/audit.json", '"lesion.chance": "', '"lesion.chance": "0')
     replace(ONE / "receipts/gather.json", '"python": "', '"python": "2.')
     (ONE / "receipts/claims.json").write_text("[")
     output = lesion("verify", 1)
     assert "train/gru/0.json: the study's settings have changed since (training)" in output
     assert "weights/a.txt: is not what hash quick/two/mine/0 read" in output
-    assert "lesion.chance: this code is not what made the results" in output
+    assert "hallway: this code is not what made the results" in output
+    assert "lesion: another version made these results" in output
     assert "claims.json: is damaged" in output
     assert "note: results were made with python 2." in output
 

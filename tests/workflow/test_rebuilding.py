@@ -16,7 +16,7 @@ def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project
     assert project.times() == before
     project.edit(ONE, "width: 9", "width: 8")
     project.edit(ONE, "seeds:", "# a comment\nseeds:")
-    project.edit("src/lesion/training/ppo.py", '"""PPO on', '# why\n"""Our PPO on')
+    project.edit("src/lesion/training/ppo.py", '"""PPO (', '# why\n"""Our PPO (')
     project.edit("hallway.py", '"""The cue shows', '"""A cue shows')
     project.run("find config src weights results/quick/one/splits -type f -exec touch {} +")
     project.run("cd results/quick/one/runs/gru/0; mkdir .saved; touch notes.txt .saved/curve.csv")
@@ -26,7 +26,7 @@ def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project
 def test_a_title_caption_or_template_edit_runs_the_report(project):
     project.edit(ONE, "title: First", "title: Second")
     assert project.jobs() == {"pdf"}
-    project.edit("src/lesion/report/chapter.py", "Bars are", "The bars are")
+    project.edit("src/lesion/report/chapter.py", "A random policy in", "Random play in")
     assert project.jobs() == {"pdf"}
     project.edit("src/lesion/report/templates/report.typ", "size: 10pt", "size: 11pt")
     project.run("touch -d tomorrow reports/quick/*.* reports/quick/receipts/*.json logs/quick/*.*")

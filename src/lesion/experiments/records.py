@@ -8,7 +8,7 @@ from lesion.experiments.abilities import Cause
 from lesion.files import Record
 from lesion.rollout.trace import Scores
 from lesion.study.conditions import Point
-from lesion.study.metrics import Metric
+from lesion.study.metrics import HORIZON, Metric
 
 Kind = Literal["condition", "analysis"]
 
@@ -38,7 +38,8 @@ class Source(Record):
 
     def metric(self, name: str) -> Metric:
         """Its declaration; a metric without one is a plain number."""
-        return next((one for one in self.metrics if one.name == name), Metric(name))
+        derived = [HORIZON] if self.entry.get("do") == "reset" else []
+        return next((one for one in self.metrics + derived if one.name == name), Metric(name))
 
 
 class Leak(Record):

@@ -34,4 +34,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	@echo 'Installing the pinned packages; the first time takes a few minutes.'
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@# pip compiles no editable package, and each job would where Python may write no cache.
+	$(BIN)/python -m compileall -q src
 	@touch $@

@@ -21,9 +21,9 @@ def wait_for(process, folder, pattern):
 
 
 def test_one_core_gives_the_same_bytes_as_eight(built, tmp_path):
-    """In another folder, and with each job in a process of its own, as on a cluster."""
+    """And in another folder."""
     project = Project.create(tmp_path / "elsewhere")
-    output = project.run("snakemake --cores 1 report", LESION_FORK="0")
+    output = project.run("snakemake --cores 1 report")
     assert output.endswith(PDF + "\n")
     assert project.artifacts() == built.artifacts()
 

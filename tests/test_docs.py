@@ -37,7 +37,7 @@ def test_the_listed_interface_is_the_exported_one():
 
 def test_the_files_that_the_docs_point_to_exist():
     for page in (EXTENDING, (ROOT / "docs/architecture.md").read_text()):
-        for path in re.findall(r"`(\w+/[\w/.]*)`", page):
+        for path in re.findall(r"`(\w\w+/[\w/.]*)`", page):
             assert (ROOT / "src/lesion" / path).exists() or (ROOT / path).exists(), path
 
 

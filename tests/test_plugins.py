@@ -37,6 +37,55 @@ def test_a_value_beyond_its_declared_bounds_is_an_error(here, monkeypatch):
         run_steps(STUDY.partition("claims")[0])
 
 
+def slip(code):
+    analyses = f'analyses: {{mine: {{do: plugin:Slip, code: "[{code}]"}}}}'
+    return read(run_steps(STUDY.partition("analyses")[0] + analyses), "analyses").iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("Measure.rate({}, 'm', seen(1) * 3)", "m is 3, but Measure.rate"),
+        ("Measure.of_run({}, 'm', 0.25)", "m is 0.25, but Measure.rate"),
+        ("Measure.mean({}, 'm', seen(at)) for at in (1, 2)", "yielded m twice"),
+        ("('m', 3)", "no Measure or Exhibit"),
+    ],
+)
+def test_what_would_give_a_wrong_interval_is_refused(here, code, message):
+    with pytest.raises((LesionError, ValueError), match=message):
+        slip(code)
+
+
+@pytest.mark.parametrize("values", ["seen(1) > 0", "np.ones(20)"])
+def test_the_mean_of_a_rate_has_a_rates_interval(here, values):
+    row = slip(f"Measure.mean({{}}, 'r', {values})")
+    assert (row["estimate"], row["low"]) == (1, pytest.approx(0.839, abs=0.001))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("values", "note"),
+    [("seen(99)", "too few episodes"), ("seen(1) * np.nan", "NaN"), ("seen(1, 'stat')", "no site")],
+)
+def test_what_was_not_measured_says_why(here, values, note):
+    assert note in slip(f"Measure.mean({{}}, 'm', {values})")["note"]
+
+
+def test_loosely_written_parts_give_what_they_mean(here):
+    parts = "conditions: {wipe: {do: plugin:Wipe, at: 1}}\nanalyses: {mine: {do: plugin:Loss}}"
+    folder = run_steps(STUDY.partition("conditions")[0] + parts, until="pdf")
+    wiped = read(folder, "estimates").query("condition == 'wipe' and metric == 'success'")
+    assert wiped["estimate"].tolist() == [0.5]
+    text = pdf_text()
+    assert all(one in text for one in ("Its steps are [0, 1].", "steps taken 4.250", "−30.0%"))
+
+
+def test_a_memory_that_learns_otherwise_than_it_plays_is_refused(here):
+    agents = "seeds: 1\ntraining: {steps: 8}\nagents: {it: {memory: plugin:Torn}}"
+    with pytest.raises(LesionError, match=r"step\(\) and forward\(\) of Sums"):
+        run_steps(STUDY.partition("agents")[0] + agents)
+
+
 def test_copies_of_the_released_examples_run(here):
     """gallery/released/ has the files that the docs of commit fc730d4 point to, as they were."""
     folder = run_steps(f"""

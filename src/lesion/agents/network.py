@@ -5,6 +5,7 @@ Tensors are made on torch's default device, which a job sets before it builds a 
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -87,6 +88,31 @@ class Network(nn.Module):
             places[episodes, :steps] = done + np.arange(own.size).reshape(own.shape)
             done += own.size
         return _rows(readouts[0] if len(readouts) == 1 else torch.cat(readouts), places[mask])
+
+    @torch.no_grad()
+    def check_memory(self, actions: Tensor) -> None:
+        """Raises unless its memory gives the same readouts step by step as for whole episodes.
+        `actions` [episode, …] are taken at every step."""
+        memory, steps = deepcopy(self.memory).eval(), 5
+        features = torch.arange(len(actions) * steps * self.config.width).sin()
+        features = features.view(len(actions), steps, -1)
+
+        def played() -> Iterator[Tensor]:
+            state = memory.initial(len(actions))
+            for step in range(steps):
+                readout, state = memory.step(features[:, step], state, NO_HOOKS)
+                yield readout.clone()
+                state = memory.remember(state, actions)
+
+        with torch.random.fork_rng([]):
+            once, again = (torch.stack([*played()], 1) for _ in range(2))
+            whole = memory(features, torch.stack([actions] * steps, 1))
+        # A memory that draws noise cannot be checked so.
+        if once.equal(again) and not torch.allclose(once, whole, rtol=0.02, atol=0.02):
+            raise LesionError(
+                f"step() and forward() of {type(memory).__name__} give different readouts, so "
+                "training would improve another policy than the one that plays."
+            )
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from lesion.agents.base import STATE
 from lesion.errors import LesionError
-from lesion.study.fields import Settings
+from lesion.study.fields import Settings, as_list
 from lesion.study.metrics import Metric
 from lesion.tasks.base import Task
 
@@ -51,7 +51,7 @@ class Method(Settings):
     @classmethod
     def declared_metrics(cls) -> list[Metric]:
         """`metrics`, with each plain name made a Metric."""
-        return [Metric(one) if isinstance(one, str) else one for one in cls.metrics]
+        return [Metric(one) if isinstance(one, str) else one for one in as_list(cls.metrics)]
 
     def state_findings(self, result: "Result") -> Iterable[str]:
         """Sentences for the report's first page. A name in `backticks` is set as code."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from lesion.experiments.abilities import Method
@@ -38,19 +39,30 @@ class Measure:
     cue: str = ""
     """Set where it is of one cue's episodes only."""
 
+    def __post_init__(self) -> None:
+        is_fraction = self.kind == "run" and self.value not in (0, 1)
+        if is_fraction or (self.kind == "rate" and abs(self.value - 0.5) > 0.5 + 1e-6):
+            raise ValueError(
+                f"{self.metric} is {self.value:g}, but Measure.rate and Measure.of_run count what "
+                "is true. For amounts, or a list of one amount of the run, use Measure.mean"
+            )
+
     @classmethod
-    def rate(cls, level: Point, metric: str, hits: np.ndarray, cue: str = "") -> Self:
+    def rate(cls, level: Point, metric: str, hits: ArrayLike, cue: str = "") -> Self:
         """The share of `hits` [episode] that are true."""
+        hits = np.asarray(hits)
         return cls(level, metric, "rate", float(hits.mean()), len(hits), cue=cue)
 
     @classmethod
-    def mean(cls, level: Point, metric: str, values: np.ndarray) -> Self:
-        """The mean of `values` [episode]."""
+    def mean(cls, level: Point, metric: str, values: ArrayLike) -> Self:
+        """The mean of `values` [episode]; of truth values, their rate."""
+        if (values := np.asarray(values)).dtype == bool:
+            return cls.rate(level, metric, values)
         return cls(level, metric, "mean", float(values.mean()), len(values), float(values.std()))
 
     @classmethod
     def of_run(cls, level: Point, metric: str, holds: bool) -> Self:
-        """A fact about the run. The report counts the runs in which it holds."""
+        """A yes or no about the run. The report counts the runs in which it holds."""
         return cls(level, metric, "run", float(holds), 0)
 
 

@@ -160,6 +160,9 @@ class EpisodeSet:
         }
         if unread := [key for key in firsts if key not in self._last_read]:
             self.observe([Hook(site, _ONCE.firing(firsts[k]), readings[k].keep) for k in unread])
+        reached = any((first != NEVER).any() for first in firsts.values())
+        if reached and not any(reading.found.any() for reading in readings.values()):
+            raise Unavailable(f"the agent has no site '{site}'.", "no-site")
         if len(readings) == 1:  # the verdicts ask several times for the state at the decision
             self._last_read.clear()
             self._last_read.update(readings)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lesion import chance
 from lesion.agents.hooks import Hook, HookFn
-from lesion.errors import SettingError
+from lesion.errors import LesionError, SettingError
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
 from lesion.experiments.timing import Timing
@@ -39,15 +39,19 @@ class Trial:
         self.changed = np.zeros(len(self.first), bool)
 
     def noting_changes(self, hook: Hook) -> Hook:
-        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray | None:
-            if self.changed[episodes].all():
-                return hook.fn(values, episodes, step)
-            before = values.copy()
-            after = hook.fn(values, episodes, step)
-            if after is not None:
-                values[...] = after  # as the site will hold it
+        """The hook, which now marks `changed`. An edit in place needs no `return`."""
+
+        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            before = None if self.changed[episodes].all() else values.copy()
+            if (after := hook.fn(values, episodes, step)) is not None:
+                try:
+                    values[...] = after  # as the site will hold it
+                except ValueError as error:
+                    cause = f"the edit of {self.condition} does not fit its site: {error}."
+                    raise LesionError(cause) from None
+            if before is not None:
                 self.changed[episodes] |= (values != before).reshape(len(values), -1).any(axis=1)
-            return after
+            return values
 
         return replace(hook, fn=hook_fn)
 
@@ -89,7 +93,10 @@ class Intervention(Method):
 
     def hooks(self, trial: Trial) -> list[Hook]:
         """Those of the fork. By default one, which applies `edit` at `site` on the timing."""
-        return [Hook(self.site, trial.timing.firing(trial.first), self.edit(trial))]
+        if not callable(edit := self.edit(trial)):
+            name = type(self).__name__
+            raise LesionError(f"{name}.edit must return a function of (values, episodes, step).")
+        return [Hook(self.site, trial.timing.firing(trial.first), edit)]
 
     def check_timing(self, timing: Timing) -> None:
         """Raise a SettingError for a timing that makes no sense here."""

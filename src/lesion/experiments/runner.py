@@ -1,22 +1,25 @@
 """Runs one run's conditions and analyses, and keeps their results as tables."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic_core import to_jsonable_python
 
 from lesion.agents.base import AgentFailed
 from lesion.agents.hooks import Hook
+from lesion.errors import LesionError
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import ANALYSES, Exhibit, Measure
 from lesion.experiments.intervention import Trial, intervention_of
 from lesion.experiments.lab import Lab
 from lesion.experiments.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
 from lesion.rollout.trace import NEVER, Trace, first_difference
-from lesion.study.conditions import CONTROL, Analysis, Condition, Level, Point, label, levels
+from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Level, Point, label, levels
 from lesion.study.metrics import metric_column
 from lesion.tables import write_groups, write_table
 from lesion.tasks.base import NO_ANSWER
@@ -49,6 +52,10 @@ class Played:
         hidden = self.baseline.test.cue_hidden
         paired = trace is control or not self.baseline.test.unrepeatable
         own = {name: measure(trace) for name, measure in trial.metrics.items()} if trial else {}
+        for name, values in own.items():
+            if np.shape(values) != (count,):
+                cause = f"needs a value for each of {count} episodes, not shape {np.shape(values)}"
+                raise LesionError(f"the metric {name} {cause}.")
         return {
             "episode": trace.seeds,
             "cue": pa.array([None if cue is None else str(cue) for cue in trace.cues], pa.string()),
@@ -103,6 +110,11 @@ def play_level(
     return Played(lab, lab, fork, trial)
 
 
+def _plain(data: Any) -> Any:
+    """With NumPy's numbers and arrays as Python's."""
+    return to_jsonable_python(data, fallback=lambda value: np.asarray(value).tolist())
+
+
 class ExperimentRunner:
     """Collects the results of one lab. What is Unavailable is kept as n/a, with its reason."""
 
@@ -119,7 +131,7 @@ class ExperimentRunner:
         with self._level("condition", CONTROL, {}, {}, None):
             self._keep(CONTROL, "", Played(self._lab, self._lab, self._lab.test.control))
 
-    def run_all(self, conditions: dict[str, Condition], analyses: dict[str, Analysis]) -> None:
+    def run_all(self, conditions: dict[str, Condition], analyses: dict[str, AnalysisEntry]) -> None:
         for name, condition in conditions.items():
             self.run_condition(name, condition)
         for name, analysis in analyses.items():
@@ -131,25 +143,37 @@ class ExperimentRunner:
             with self._level("condition", name, level.swept, level.settings, condition.do):
                 self._keep(name, label(level.swept), play_level(self._lab, name, condition, level))
 
-    def run_analysis(self, name: str, settings: Analysis) -> None:
+    def run_analysis(self, name: str, settings: AnalysisEntry) -> None:
         self._tell(name)
         analysis = ANALYSES.of(settings)
         missing, measures = Unavailable("too few episodes reach this point."), []
         try:
             analysis.check(self._lab.test.abilities)
-            everything = list(analysis.measure(self._lab))
-            measures = [one for one in everything if isinstance(one, Measure)]
-            for exhibit in (one for one in everything if isinstance(one, Exhibit)):
-                self.exhibits[name] = exhibit.data
+            measures = self._gather(name, analysis.measure(self._lab))
         except Unavailable as error:
             missing = error
-        found = [*analysis.levels(), *(measure.level for measure in measures)]
+        found = [*_plain(analysis.levels()), *(measure.level for measure in measures)]
         for level in {label(level): level for level in found}.values():
             with self._level("analysis", name, level, level, settings.do):
-                own = [(name, measure) for measure in measures if measure.level == level]
-                if not own:
-                    raise missing
-                self._measures += own
+                own = [one for one in measures if one.level == level]
+                if all(np.isnan(one.value) for one in own):
+                    raise Unavailable("it is NaN.") if any(one.count for one in own) else missing
+                self._measures += [(name, one) for one in own if not np.isnan(one.value)]
+
+    def _gather(self, name: str, yielded: Iterable[Measure | Exhibit]) -> list[Measure]:
+        """Keeps the exhibit and returns the measures. One given twice would count as two runs."""
+        measures: dict[tuple[str, str, str], Measure] = {}
+        for one in list(yielded):
+            if isinstance(one, Exhibit):
+                self.exhibits[name] = _plain(one.data)
+                continue
+            if not isinstance(one, Measure):
+                raise LesionError(f"{name} yielded {one!r}, which is no Measure or Exhibit.")
+            level = _plain(one.level)
+            if (key := (label(level), one.metric, one.cue)) in measures:
+                raise LesionError(f"{name} yielded {one.metric} twice at the level {level}.")
+            measures[key] = replace(one, level=level)
+        return list(measures.values())
 
     def write(self, folder: Path, facts: RunFacts | None = None) -> None:
         """`episodes.parquet`, `measures.parquet` and `levels.json`, with a control's `facts`."""

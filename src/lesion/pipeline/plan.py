@@ -10,7 +10,7 @@ from lesion.pipeline.checks.subjects import CheckedSubject
 from lesion.pipeline.graph import Graph, rules
 from lesion.pipeline.job import Job
 from lesion.pipeline.specs import RunSpec, Spec, sorted_keys
-from lesion.study.conditions import Analysis, Condition
+from lesion.study.conditions import AnalysisEntry, Condition
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
 from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX
@@ -109,7 +109,7 @@ class StudyJobs:
             sampled=self._sampled,
             inputs=self._inputs,
             conditions={n: one for n, one in entries.items() if isinstance(one, Condition)},
-            analyses={n: one for n, one in entries.items() if isinstance(one, Analysis)},
+            analyses={n: one for n, one in entries.items() if isinstance(one, AnalysisEntry)},
         )
 
     def _audit(self) -> specs.AuditSpec:

@@ -15,7 +15,7 @@ from lesion.experiments.loading import AgentSource
 from lesion.experiments.records import Source
 from lesion.study.agents import AgentSettings, Selection, Training
 from lesion.study.claims import Claim, Published, Standing
-from lesion.study.conditions import Analysis, Condition
+from lesion.study.conditions import AnalysisEntry, Condition
 from lesion.study.model import Study
 from lesion.study.task import TaskSettings
 
@@ -78,7 +78,7 @@ class RunSpec(Spec, AgentSource):
     """The length of the agent's window, if its memory is one."""
     inputs: list[str]
     conditions: dict[str, Condition]
-    analyses: dict[str, Analysis]
+    analyses: dict[str, AnalysisEntry]
 
     def only(self, names: list[str]) -> Self:
         """The same run, with just these of its conditions and analyses."""

@@ -4,7 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from lesion.report.results import Result, Results
-from lesion.report.wording import code, counted, from_backticks, listing, names, with_interval
+from lesion.report.wording import (
+    code,
+    counted,
+    listing,
+    names,
+    sentences,
+    with_interval,
+)
 from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS
 from lesion.study.conditions import spell
 from lesion.study.metrics import HORIZON
@@ -45,9 +52,9 @@ def answer(results: Results, hindsight: bool) -> str:
         *_clocks(results),
         *_sight(results),
         *dict.fromkeys(
-            from_backticks(text)
+            text
             for part, result in results.parts()
-            for text in part.state_findings(result)
+            for text in sentences(part.state_findings(result))
         ),
         _of_the_task(results, LEAKS),
         _of_the_task(results, MEMORYLESS),

@@ -9,7 +9,7 @@ from lesion.report.blocks import Block
 from lesion.report.limits import limits
 from lesion.report.methods import protocol
 from lesion.report.results import FigureEntry, FigureIndex, ReplayIndex, Results, Still
-from lesion.report.wording import code, from_backticks, listing, names
+from lesion.report.wording import code, from_backticks, listing, names, sentences
 from lesion.study.claims import Standing
 from lesion.study.model import Study
 
@@ -57,7 +57,7 @@ class Chapter:
 
     def _notes(self) -> Iterator[str]:
         for part, result in self.results.parts():
-            yield from map(from_backticks, part.state_notes(result))
+            yield from sentences(part.state_notes(result))
 
     def _registration(self) -> Iterator[str]:
         if self.registration.after_results and self.registration.registered:

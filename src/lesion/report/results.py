@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lesion.errors import unknown
 from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES, Analysis
 from lesion.experiments.intervention import intervention_of
@@ -16,8 +17,7 @@ from lesion.files import Record, read_json
 from lesion.report.wording import names, with_interval
 from lesion.stats.rows import StudyFacts
 from lesion.stats.sheets import read_csv
-from lesion.study.conditions import CONTROL, Condition, Point, levels
-from lesion.study.conditions import Analysis as AnalysisEntry
+from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels
 from lesion.study.metrics import STANDARD, Metric
 from lesion.study.model import RESERVED_PREFIX
 from lesion.training.selection import Lock, StudyLocks
@@ -250,6 +250,9 @@ class Result:
 
     def _chosen(self, rows: pd.DataFrame, own: list[str], metric: str, agent: str) -> pd.DataFrame:
         rows = rows[["agent", "level", "metric", *own]]
+        declared = [one.name for one in self._results.facts.sources[self.name].metrics]
+        if metric and metric not in {*declared, *self._results.find(source=self.name)["metric"]}:
+            raise ValueError(unknown("metric", metric, declared).rstrip("."))
         for column, wanted in (("metric", metric), ("agent", agent)):
             rows = rows[rows[column] == wanted] if wanted else rows
         keys = dict.fromkeys(key for swept in self.levels.values() for key in swept)

@@ -107,8 +107,12 @@ def conditions(results: Results) -> Iterator[Block]:
 
 
 def analyses(results: Results) -> Iterator[Block]:
-    """The analyses' totals: what has a single level, or is not spread over a figure's axis."""
+    """The parts' own metrics that have a single level, or are not spread over a figure's axis."""
     cells: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, levels in results.sources("condition").items():
+        for row in Result(results, name).estimates().itertuples() if len(levels) == 1 else ():
+            if (metric := results.metric(row.metric, name)).plotted:
+                cells[f"{name}: {metric.label}"][row.agent] = _value(row, metric)
     for name in results.sources("analysis"):
         analysis, result = results.analysis(name), Result(results, name)
         for row in result.estimates().itertuples():
@@ -122,7 +126,7 @@ def analyses(results: Results) -> Iterator[Block]:
         part = agents[start : start + _AGENTS_PER_TABLE]
         rows = [[name, *(row.get(agent, "") for agent in part)] for name, row in cells.items()]
         name = f"analyses-{start // _AGENTS_PER_TABLE + 1}" if start else "analyses"
-        yield blocks.table(name, "Summary measures of the analyses.", ["measure", *part], rows)
+        yield blocks.table(name, "Summary measures of the experiments.", ["measure", *part], rows)
 
 
 def claims(results: Results, study: Study) -> Iterator[Block]:

@@ -47,6 +47,11 @@ def from_backticks(text: str) -> str:
     return re.sub("`([^`]+)`", lambda found: code(found[1]), text)
 
 
+def sentences(texts: Iterable[str]) -> list[str]:
+    """A part's findings or notes, of which there may be just one."""
+    return [from_backticks(text) for text in ([texts] if isinstance(texts, str) else texts)]
+
+
 def p_value(value: float) -> str:
     """To three decimals."""
     return "<\u00a00.001" if value < 0.001 else f"{value:.3f}"

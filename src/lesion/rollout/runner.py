@@ -117,6 +117,8 @@ class Runner:
             for name, values in values_of(task.observation_space, frame.observation).items():
                 _check_finite(name, values, active | cut, seeds, step)
 
+            # `free` rows choose their action; the other active ones repeat a forced one. The
+            # agent may skip its heads in rows whose logits and value nobody reads.
             free = active & forced.free(step, task.actions, frame.mask) if forced else active
             needed = cut | (active if after_step else self._choosing(context, free, recorder))
             output = self._step_agent(context, state, in_step, Demand(active | cut, needed))

@@ -117,15 +117,16 @@ class Measurements:
         self, agent: str, source: str, level: str, metric: str, cue: str = ""
     ) -> Estimate | None:
         """Within the metric's declared bounds; None where nothing was measured."""
+        part = self._sources.get(source)
+        own = part.metric(metric) if part else Metric(metric)
         if rows := self._measures.get((agent, source, level)):
-            found = _from_measures([r for r in rows if (r["metric"], r["cue"]) == (metric, cue)])
+            rows = [row for row in rows if (row["metric"], row["cue"]) == (metric, cue)]
+            found = _from_measures(rows, own) if rows else None
         else:
             outcomes = self.outcomes((agent, source, level))
             found = self._from_episodes(outcomes, metric, cue) if outcomes else None
         if found is None:
             return None
-        part = self._sources.get(source)
-        own = part.metric(metric) if part else Metric(metric)
         low, high = own.limits
         if not low - 1e-6 <= found.value <= high + 1e-6:
             cause = f"is {found.value:g} for {agent}, but its declared bounds are {own.bounds}"
@@ -223,15 +224,15 @@ def _smin(outcomes: Outcomes) -> Estimate | None:
     return _named(found, outcomes.runs[runs])
 
 
-def _from_measures(rows: list[_RunMeasure]) -> Estimate | None:
-    if not rows:
-        return None
-    runs = [row["run"] for row in rows]
+def _from_measures(rows: list[_RunMeasure], metric: Metric) -> Estimate:
+    runs, variances = [row["run"] for row in rows], np.square([row["spread"] for row in rows])
     values, counts = np.array([r["value"] for r in rows]), np.array([r["count"] for r in rows])
     if rows[0]["kind"] == "run":
         return _named(estimates.share_of_runs(values), runs)
-    if rows[0]["kind"] == "rate":
+    # Only values of 0 and 1 have the variance p (1 − p). A weight that is always 0 is no count.
+    binary = values.any() and np.allclose(variances, values * (1 - values), atol=1e-12)
+    if rows[0]["kind"] == "rate" or (metric.is_rate and binary):
         return _named(estimates.rate(values, float(counts.mean())), runs)
-    spread = float(np.sqrt(np.square([row["spread"] for row in rows]).mean()))
+    spread = float(np.sqrt(variances.mean()))
     found = estimates.mean_of_summaries(values, spread, float(counts.mean()))
     return _named(found, runs)

@@ -69,7 +69,7 @@ class Condition(PartSettings):
         return self
 
 
-class Analysis(PartSettings):
+class AnalysisEntry(PartSettings):
     """Something to measure of each run, other than the outcome of an edit."""
 
     do: PartName

@@ -21,7 +21,7 @@ class Metric:
     decimals: int = 3
     """How many to write of a value below 10."""
     plotted: bool = False
-    """For an intervention's metric: whether a sweep gets a panel of it."""
+    """For an intervention's metric: whether the PDF shows it, for a sweep as a panel."""
 
     def __post_init__(self) -> None:
         finite = tuple(None if end is None or isinf(end) else end for end in self.bounds)

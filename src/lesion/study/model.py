@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model
 from lesion.errors import SettingError, unknown
 from lesion.study.agents import AgentSettings, Selection, Training
 from lesion.study.claims import Claim, Published
-from lesion.study.conditions import CONTROL, Analysis, Condition
+from lesion.study.conditions import CONTROL, AnalysisEntry, Condition
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Settings, Share
 from lesion.study.task import Evaluation, Splits, TaskSettings
 
@@ -97,7 +97,7 @@ class Study(Settings):
     """Each agent is trained once per variant, as `<agent>.<variant>`."""
     conditions: dict[Name, Condition] | None = None
     """Without this key the standard battery runs."""
-    analyses: dict[Name, Analysis] | None = None
+    analyses: dict[Name, AnalysisEntry] | None = None
     """Without this key the cue is probed over time."""
     verdicts: Verdicts = Verdicts()
     claims: dict[Name, Claim] = {}

@@ -130,6 +130,8 @@ class Run:
         if progress.validation:
             tell(f"resuming from step {progress.steps:,}")
         else:
+            actions = self.config.task.actions
+            self.network.check_memory(torch.as_tensor(actions.for_network(actions.blank(3))))
             self._checkpoint()
         while progress.steps < budget:
             before = self._checkpoints_due()

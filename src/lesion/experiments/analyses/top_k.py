@@ -66,6 +66,8 @@ class TopKProbes(LayerAnalysis):
         fit, known, _ = self.rows(lab, ["validation"])
         both = self.rows(lab, ["validation", "test"])[0]
         _, truth, groups = self.rows(lab, ["test"])
+        if not len(truth):
+            raise Unavailable("no episode is that long.", "too-short")
         if len(set(known)) < 2 or len(set(truth)) < 2:
             raise Unavailable("the target does not vary here.")
         own, shuffled, untrained = _R2S if self.is_amount else _ACCURACIES

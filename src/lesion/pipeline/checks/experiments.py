@@ -12,7 +12,7 @@ from lesion.experiments.intervention import intervention_of
 from lesion.experiments.records import Kind, Source
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
 from lesion.study.claims import Gap, Quantity
-from lesion.study.conditions import CONTROL, Analysis, Condition, Point, levels, matches, spell
+from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, matches, spell
 from lesion.study.fields import as_list, blame
 from lesion.study.metrics import CHANGE_OF, STANDARD, Metric
 from lesion.study.model import Study
@@ -24,7 +24,7 @@ Subjects = dict[str, CheckedSubject]
 class Experiment:
     """A condition or an analysis, with the parts that its levels make."""
 
-    entry: Condition | Analysis | None
+    entry: Condition | AnalysisEntry | None
     """Without its `agents`; None for the control."""
     agents: list[str]
     """The agents that it is asked of. One that cannot take it gets n/a."""
@@ -34,7 +34,7 @@ class Experiment:
 
     @property
     def kind(self) -> Kind:
-        return "analysis" if isinstance(self.entry, Analysis) else "condition"
+        return "analysis" if isinstance(self.entry, AnalysisEntry) else "condition"
 
     def source(self) -> Source:
         entry = self.entry.model_dump(exclude_defaults=True) if self.entry else {}
@@ -77,7 +77,7 @@ def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[st
             raise SettingError(
                 (section, name), "the standard battery uses this name; pick another."
             )
-        analysis = Analysis.parse(entry)
+        analysis = AnalysisEntry.parse(entry)
         analysis = analysis.model_copy(update={"do": own_forms.get(analysis.do, analysis.do)})
         with blame("analyses", name):
             found[name] = _analysis(analysis, subjects)
@@ -95,12 +95,14 @@ def _condition(condition: Condition, subjects: Subjects, metrics: dict[str, Metr
     own = _declared(edits[0]) if edits else {}
     if taken := [name for name in own if name in metrics]:
         raise SettingError(("do",), f"its metric '{taken[0]}' is lesion's or the task's already.")
+    if taken := [name for name in own if name in expanded[0].swept]:
+        raise SettingError((taken[0],), "a swept option and a metric cannot share a name.")
     entry, settings = condition.model_copy(update={"agents": None}), [x.settings for x in expanded]
     agents = _named_agents(condition.agents, subjects)
     return Experiment(entry, agents, settings, metrics | own, edits)
 
 
-def _analysis(settings: Analysis, subjects: Subjects) -> Experiment:
+def _analysis(settings: AnalysisEntry, subjects: Subjects) -> Experiment:
     analysis = ANALYSES.of(settings)
     entry = settings.model_copy(update={"agents": None})
     agents = _named_agents(settings.agents, subjects)

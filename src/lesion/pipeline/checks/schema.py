@@ -16,7 +16,7 @@ _REGISTRIES: dict[str, Registry[Any]] = {
     "AgentSettings": MEMORIES,
     "EncoderSettings": ENCODERS,
     "Condition": INTERVENTIONS,
-    "Analysis": ANALYSES,
+    "AnalysisEntry": ANALYSES,
 }
 
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
 
 from lesion.report.figures import style
 from lesion.report.results import FigureEntry, Result, Results
@@ -25,12 +26,13 @@ def draw_analyses(results: Results) -> Iterator[style.Drawn]:
         analysis = results.analysis(name)
         if figure := analysis.draw_figure(Plot(results, name)):
             file, caption = f"analysis-{name}", analysis.figure_caption()
-            yield figure, FigureEntry(name=file, kind="analysis", analysis=name, caption=caption)
+            entry = FigureEntry(name=file, kind="analysis", analysis=name, caption=caption)
+            yield figure.figure, entry  # a panel stands for its figure
 
 
 def axis_label(metric: Metric) -> str:
     """The metric's label, with its unit unless the axis shows percent."""
-    return f"{metric.label} ({metric.unit})" if metric.unit and not metric.is_rate else metric.label
+    return metric.label if metric.unit in ("", "%") else f"{metric.label} ({metric.unit})"
 
 
 class Plot(Result):
@@ -79,11 +81,14 @@ class Plot(Result):
         panel.grid(axis="x", visible=False)
         if self.metric(metric).is_rate:
             self.scale_rate(panel)
+        elif self.metric(metric).unit == "%":
+            panel.yaxis.set_major_formatter(PercentFormatter(1))
         return shown
 
     def heat_map(self, panel: Axes, table: pd.DataFrame, power: float = 1) -> None:
         """Draws a table with a row for each site. Colours go by the values to that `power`."""
-        norm, every = PowerNorm(power, vmin=0), max(1, -(-table.shape[1] // 8))
+        norm = PowerNorm(power, vmin=0, vmax=table.max(axis=None) or 1)
+        every = max(1, -(-table.shape[1] // 8))
         image = panel.imshow(
             table.to_numpy(float), "Purples", norm, aspect="auto", interpolation="none"
         )

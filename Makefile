@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: report setup test lint format bench
+.PHONY: report setup test test-slow lint format bench
 
 report: $(INSTALLED)
 	@$(BIN)/snakemake --cores all report
@@ -10,7 +10,10 @@ report: $(INSTALLED)
 setup: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile -rs
+	$(BIN)/pytest -n 2 --dist loadfile -rs -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -n 2 -rs -m slow
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py

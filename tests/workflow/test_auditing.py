@@ -148,7 +148,7 @@ def test_changed_settings_code_and_files_are_named_and_versions_noted(lesion):
     output = lesion("verify", 1)
     assert "train/gru/0.json: the study's settings have changed since (training)" in output
     assert "weights/a.txt: is not what hash quick/two/mine/0 read" in output
-    assert "hallway: this code is not what made the results" in output
+    assert "hallway.py: this code is not what made the results" in output
     assert "lesion: another version made these results" in output
     assert "claims.json: is damaged" in output
     assert "note: results were made with python 2." in output

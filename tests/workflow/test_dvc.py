@@ -27,6 +27,7 @@ def clone(origin, tmp_path):
     return Project(tmp_path / "clone")
 
 
+@pytest.mark.slow
 def test_pull_edit_and_go_back(clone, built):
     clone.run("dvc pull")
     assert clone.is_idle()
@@ -56,6 +57,7 @@ def test_without_a_pull_it_warns_recomputes_and_agrees_with_the_lock(clone):
     assert clone.run("git status --porcelain") == ""
 
 
+@pytest.mark.slow
 def test_force_trains_each_run_once_more(clone):
     clone.run("dvc pull")
     output = clone.run("dvc repro --force")
@@ -63,6 +65,7 @@ def test_force_trains_each_run_once_more(clone):
     assert clone.run("git status --porcelain") == ""
 
 
+@pytest.mark.slow
 def test_an_experiment_overrides_a_study_key(clone):
     """DVC rewrites the file. The same rate in another spelling retrains nothing."""
     clone.run("dvc pull")

@@ -27,6 +27,7 @@ def receipts(project):
     return {path: (path.stat().st_ino, path.read_bytes()) for path in found}
 
 
+@pytest.mark.slow
 def test_sigkill_at_a_seeded_moment_in_every_kind_of_rule(built, tmp_path):
     project, moments = Project.create(tmp_path / "killed"), random.Random(7)
     paths = f"{ROOT / 'tests/gallery/assassin'}:{project.folder / 'src'}"
@@ -47,6 +48,7 @@ def test_sigkill_at_a_seeded_moment_in_every_kind_of_rule(built, tmp_path):
     assert project.artifacts() == built.artifacts()
 
 
+@pytest.mark.slow
 def test_a_failed_write_keeps_the_finished_training(project, built):
     """The kernel refuses files over 40 kB, as a full disk would."""
     project.edit(ONE, "width: 8", "width: 64")
@@ -73,6 +75,7 @@ def test_a_file_system_that_cannot_serve(number, cause):
         raise OSError(getattr(errno, number), "refused")
 
 
+@pytest.mark.slow
 def test_two_runs_started_at_once(project, built):
     shutil.rmtree(project.folder / "results/quick/one/runs")
     rivals = [project.start(REPORT) for _ in range(2)]
@@ -83,6 +86,7 @@ def test_two_runs_started_at_once(project, built):
     assert project.artifacts() == built.artifacts()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_bytes(project, built):
     """Each job is a script of its own, which reads the Snakefile anew, as on a compute node."""
     shutil.rmtree(project.folder / "results/quick/one/runs")
@@ -104,6 +108,7 @@ def test_a_cluster_gives_the_same_bytes(project, built):
     assert project.artifacts() == built.artifacts()
 
 
+@pytest.mark.slow
 def test_asking_for_an_absent_gpu_stops_before_any_job(project, built):
     project.edit(ONE, "width: 8", "width: 9")
     output = project.run(f"{REPORT} --config device=cuda", fails=True, CUDA_VISIBLE_DEVICES="")

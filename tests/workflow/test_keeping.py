@@ -1,11 +1,13 @@
 """`lesion keep` carries training over a refactor or a rename, and over nothing else."""
 
+import pytest
 from projects import PDF
 
 ONE, RUN = "config/studies/one.yaml", "results/quick/{}/runs/{}/0/step-000000096.safetensors"
 GRU = "src/lesion/agents/memories/gru.py"
 
 
+@pytest.mark.slow
 def test_a_refactor_and_then_a_rename(project, built):
     project.edit(GRU, "2 * width", "width * 2")
     assert "kept quick/one/gru/0: its validation scores reproduce" in project.run("lesion keep")

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from projects import from_control, from_hashing, from_training, summaries
 
 ONE = "config/studies/one.yaml"
@@ -23,6 +24,7 @@ def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project
     assert project.is_idle()
 
 
+@pytest.mark.slow
 def test_a_title_caption_or_template_edit_runs_the_report(project):
     project.edit(ONE, "title: First", "title: Second")
     assert project.jobs() == {"pdf"}
@@ -51,6 +53,7 @@ def test_a_new_or_edited_condition_plays_only_itself_and_a_test_range_trains_not
     assert project.jobs() == tests | from_control("one/gru/0")
 
 
+@pytest.mark.slow
 def test_forcing_forces_all_that_follows(project, built):
     output = project.run("snakemake results -R train")
     assert output.index("will retrain quick/one/gru, run 0: it is forced.") < output.index(": done")
@@ -60,6 +63,7 @@ def test_forcing_forces_all_that_follows(project, built):
     assert project.artifacts() == built.artifacts()
 
 
+@pytest.mark.slow
 def test_a_new_seed_or_agent_runs_its_own_jobs_and_a_dropped_one_leaves_the_tables(project):
     project.edit(ONE, "seeds: [0]", "seeds: [0, 5]")
     project.edit(
@@ -79,6 +83,7 @@ def test_a_hyperparameter_and_a_loaded_file_run_the_jobs_that_use_them(project):
     assert project.jobs() == from_training("one/gru/0") | from_hashing("two/mine/0")
 
 
+@pytest.mark.slow
 def test_code_runs_the_jobs_that_import_it_and_no_other_study(project):
     project.edit("src/lesion/agents/memories/lstm.py", "2 * width", "width * 2")
     project.edit("hallway.py", "0.01 *", "0.02 *")
@@ -87,6 +92,7 @@ def test_code_runs_the_jobs_that_import_it_and_no_other_study(project):
     assert project.jobs() == from_training("one/gru/0")
 
 
+@pytest.mark.slow
 def test_a_deleted_or_damaged_artifact_is_made_again_with_the_same_bytes(project, built):
     next((project.folder / "results/quick/one/runs/gru/0").glob("*.safetensors")).write_bytes(b"x")
     (project.folder / "results/quick/two/estimates.csv").unlink()

@@ -4,6 +4,7 @@ import signal
 import time
 from ast import literal_eval
 
+import pytest
 from builders import pdf_text
 from projects import PDF, Project
 
@@ -20,6 +21,7 @@ def wait_for(process, folder, pattern):
     assert process.poll() is None, process.stdout.read()
 
 
+@pytest.mark.slow
 def test_one_core_gives_the_same_bytes_as_eight(built, tmp_path):
     """And in another folder."""
     project = Project.create(tmp_path / "elsewhere")
@@ -37,6 +39,7 @@ def test_a_mistake_stops_everything_with_one_message(project):
     assert errors[0].startswith("error: config/studies/two.yaml:5: condtions: unknown key")
 
 
+@pytest.mark.slow
 def test_a_subset_and_another_preset_get_paths_of_their_own(project, built):
     output = project.run("snakemake report --config preset=smoke studies=two")
     assert output.endswith("reports/smoke/report-two.pdf\n")
@@ -63,6 +66,7 @@ def test_the_reports_rule_graph_is_snakemakes(built):
     assert dot.rstrip().endswith("}")
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_new_training_keeps_the_finished_training(project, built):
     project.edit(ONE, "steps: 96,", "steps: 9600000,")
     process = project.start("exec snakemake --cores 8 report")
@@ -75,6 +79,7 @@ def test_ctrl_c_in_new_training_keeps_the_finished_training(project, built):
     assert project.artifacts() == built.artifacts()
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_ends_with_the_same_bytes(project, tmp_path):
     project.edit(ONE, "steps: 96, episodes: 16, checkpoints: 2", "steps: 2400, episodes: 16")
     unbroken = project.copy(tmp_path / "unbroken")

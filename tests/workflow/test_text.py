@@ -7,6 +7,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import matplotlib
+import pytest
 from builders import pdf_text, write_project
 from projects import PDF, SPLITS
 
@@ -36,6 +37,7 @@ published:
 """
 
 
+@pytest.mark.slow
 def test_in_the_pdf_tables_figures_page_and_shell(project):
     folder, reports = project.folder, project.folder / "reports/quick"
     for old in ("results", "reports"):

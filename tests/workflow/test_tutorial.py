@@ -9,6 +9,7 @@ import shutil
 import sysconfig
 import venv
 
+import pytest
 from builders import ROOT, pdf_text, read, verdicts
 from projects import Project
 
@@ -35,6 +36,7 @@ def install(folder):
     return source, home
 
 
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     source, home = install(tmp_path)
     (work := tmp_path / "my work").mkdir()

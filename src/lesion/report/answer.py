@@ -109,7 +109,7 @@ def _caveats(results: Results) -> Iterator[str]:
         groups[caveat.text].append(caveat.agent)
     for text, agents in groups.items():
         who = f"each of {names(agents)}" if len(agents) > 1 else code(agents[0])
-        yield f"For {who}, {text}" if len(results.agents) > 1 else text[0].upper() + text[1:]
+        yield f"Of {who}: {text}" if len(results.agents) > 1 else text[0].upper() + text[1:]
 
 
 def _slight(results: Results) -> Iterator[str]:

@@ -36,6 +36,15 @@ def test_each_hard_kind_is_decided(case):
     assert set(marks(case).values()) == {"right"}
 
 
-def test_a_second_try_after_a_wrong_answer_is_not_called_a_leak():
-    case = Case(role="guesses", penalty="retry", shuffled_doors=True, decision=False)
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"role": "guesses", "decision": False},
+        {"memory": "frames", "skewed": True, "delay_varies": True, "decision": False},
+        {"memory": "frames", "skewed": True, "cue_label": "cue"},
+        {"role": "guesses", "skewed": True, "cue_label": "cue", "decision": False},
+    ],
+)
+def test_a_second_try_after_a_wrong_answer_is_not_called_a_leak(more):
+    case = Case(penalty="retry", shuffled_doors=True, **more)
     assert marks(case)["task-leaks"] != "wrong"

@@ -104,7 +104,8 @@ def _hidden_rows(
         pairs = [(one.trace, at) for one, at in zip(views, steps, strict=True)]
         labels = np.array([_labels(split, trace, at) for trace, at in pairs])
         kept = np.all([at != NEVER for at in steps], axis=0) & (labels >= 0).all(axis=0)
-        late = np.any([at > _last_fair_step(trace) for trace, at in pairs], axis=0)
+        # By the earlier of a pair: a twin that always errs would make its second try look fair.
+        late = np.max(steps, axis=0) > np.min([_last_fair_step(one.trace) for one in views], axis=0)
         if paired and kept.any():
             kept &= (readings[0].values != readings[1].values).any(axis=1)
             # After a choice, going on tells that it was wrong. Only what is shown then is a leak.
@@ -115,7 +116,7 @@ def _hidden_rows(
             if paired:
                 values[late[kept], :, -1 - split.runner.task.action_count : -1] = 0
             rows = Rows(values.reshape(-1, values.shape[2]), labels[:, kept].T.ravel(), paired)
-            found[event] = rows, not paired and bool(late[kept].mean() > 0.5)
+            found[event] = rows, not paired and bool(late[kept].any())
     return found
 
 
@@ -226,6 +227,8 @@ class _Views:
         if context.frame.decision is not None:
             first = self._steps["decision"][episodes] == NEVER
             events["decision"] = context.frame.decision[hidden] & first
+            # Or those that go on after their last decision would drop out, by their choice.
+            events["last step"] = context.frame.decision[hidden] | first
         return events
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 import pandas as pd
 
-from lesion.agents.loaders.sb3_zip import LIVE
+from lesion.agents.loaders.sb3_zip import LIVE, NOT_NORMALIZED
 from lesion.errors import LesionError, LesionWarning, blaming_users_code
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.graph import Graph
@@ -22,6 +22,7 @@ from lesion.pipeline.scaffold import examine as scaffold
 from lesion.stats.sheets import read_csv
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile, merge
+from lesion.tasks.instances import borrow, closing_envs
 
 _TABLES = ("verdicts", "reliance", "estimates", "analyses", "by_cue", "per_run", "claims")
 _ZIP = "agent.zip"
@@ -34,7 +35,7 @@ def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> dict[
     """Run the standard battery, and return the tables that `lesion examine` would write.
 
     `env` is a Gymnasium id, a function that makes an environment, or an environment.
-    `agent` is a PPO or RecurrentPPO model, a path or glob pattern of saved ones, or an object with
+    `agent` is a Stable-Baselines3 model, whatever a study's `load` takes, or an object with
     `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`;
     `task={"labels": …}` may hold the function itself.
 
@@ -84,7 +85,8 @@ def held(key: int) -> Any:
 @contextmanager
 def _holding() -> Iterator[None]:
     try:
-        yield
+        with closing_envs():
+            yield
     finally:
         for store in (_held, vars(given), LIVE):
             store.clear()
@@ -99,7 +101,7 @@ def _task(env: Any) -> Mapping[str, object]:
     if isinstance(env, str):
         return {"id": env}
     if isinstance(env, gymnasium.Env):
-        return _hold(lambda: env, "id")
+        return _hold(lambda: borrow(env), "id")
     if callable(env):
         return _hold(env, "id")
     raise LesionError(
@@ -117,7 +119,14 @@ def _agent(agent: Any, root: Path) -> Mapping[str, object]:
         return _hold(lambda: agent, "adapter")
     agent.save(root / _ZIP)
     LIVE[root / _ZIP] = agent
-    entry = {"load": str(root / _ZIP)}
+    entry: dict[str, object] = {"load": str(root / _ZIP)}
     if normalizer := agent.get_vec_normalize_env():
         normalizer.save(entry.setdefault("normalize", str(root / "normalize.pkl")))
+    env = agent.get_env()
+    if env:
+        entry.setdefault("normalize", NOT_NORMALIZED)
+    while env:
+        if "stacked_obs" in vars(env):
+            entry["frame_stack"] = env.stacked_obs.n_stack
+        env = vars(env).get("venv")
     return entry

@@ -15,6 +15,7 @@ rule control:
         mem_mb=flow.per_attempt(2000),
         runtime=flow.per_attempt(15),
         gpu=flow.gpus("control"),
+        simulator=flow.simulators,
     params:
         control="results/{preset}/{study}/played/{agent}/{run}/control",
         step=flow.step("control"),
@@ -42,6 +43,7 @@ rule experiment:
         mem_mb=flow.per_attempt(2000),
         runtime=flow.per_attempt(15),
         gpu=flow.gpus("experiment"),
+        simulator=flow.simulators,
     params:
         played="results/{preset}/{study}/played/{agent}/{run}/{experiment}",
         step=flow.step("experiment"),
@@ -91,6 +93,7 @@ rule audit:
     resources:
         mem_mb=flow.per_attempt(1000),
         runtime=flow.per_attempt(10),
+        simulator=flow.simulators,
     params:
         audit="results/{preset}/{study}/audit",
         step=flow.step("audit"),

@@ -34,6 +34,7 @@ rule replay:
         validation=ancient("results/{preset}/{study}/splits/validation.json"),
         test=ancient("results/{preset}/{study}/splits/test.json"),
         lock=flow.made("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
+        control=flow.made("results/{preset}/{study}/played/{agent}/{run}/control"),
         episodes=ancient("results/{preset}/{study}/episodes.parquet"),
         outside=flow.outside("replay"),
     output:
@@ -46,6 +47,7 @@ rule replay:
         mem_mb=flow.per_attempt(2000),
         runtime=flow.per_attempt(10),
         gpu=flow.gpus("replay"),
+        simulator=flow.simulators,
     params:
         replay="reports/{preset}/replays/{study}",
         step=flow.step("replay"),

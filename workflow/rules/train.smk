@@ -15,6 +15,7 @@ rule train:
         mem_mb=flow.per_attempt(2000),
         runtime=flow.per_attempt(30, growth=4),
         gpu=flow.gpus("train"),
+        simulator=flow.simulators,
     params:
         run="results/{preset}/{study}/runs/{agent}/{run}",
         step=flow.step("train"),

@@ -1,8 +1,11 @@
 """What the episode runner needs of an agent, and any agent's state as one matrix."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +26,7 @@ class AgentFailed(LesionError):
 
 @dataclass(frozen=True)
 class Output:
-    """Either logits, from which the runner chooses, or the agent's own choice."""
+    """The agent's own `action`; without one, the runner chooses from its `logits`."""
 
     state: State
     logits: np.ndarray | None = None
@@ -45,6 +48,10 @@ class Agent(ABC):
 
     sites: tuple[str, ...] = ()
     """The sites inside a step that hooks can reach."""
+    module: Any = None
+    """Its `torch.nn.Module`, if it has one whose submodules are sites too."""
+    has_critic = True
+    """False if its values were never trained, and so mean nothing."""
     heeds_mask = True
     """False for an agent that was trained without the task's mask, and so may go against it."""
     opaque = False
@@ -59,6 +66,10 @@ class Agent(ABC):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output: ...
+
+    def leaf_names(self, state: State) -> list[str]:
+        """For each of `leaves(state)` a dotted name, which makes it the site `state.<name>`."""
+        return list(named_leaves(state))
 
     def skim(
         self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
@@ -83,6 +94,7 @@ class AgentWrapper(Agent):
 
     def __init__(self, agent: Agent) -> None:
         self.agent, self.sites, self.heeds_mask = agent, agent.sites, agent.heeds_mask
+        self.module, self.has_critic = agent.module, agent.has_critic
 
     def initial_state(self, batch: int) -> State:
         return self.agent.initial_state(batch)
@@ -99,20 +111,65 @@ class AgentWrapper(Agent):
         self.agent.begin(seed)
 
 
-def leaves(state: State) -> Iterator[Any]:
-    """The state's arrays or tensors, depth first; a dict's by sorted key."""
+def named_leaves(state: State, name: str = "") -> dict[str, Any]:
+    """The state's arrays or tensors by their paths, depth first; a dict's by sorted key."""
     if isinstance(state, dict):
-        state = [state[key] for key in sorted(state, key=str)]
-    if isinstance(state, tuple | list):
-        for part in state:
-            yield from leaves(part)
-    elif state is not None:
-        yield state
+        items = [(key, state[key]) for key in sorted(state, key=str)]
+    elif isinstance(state, tuple | list):
+        items = list(zip(getattr(state, "_fields", range(len(state))), state, strict=True))
+    else:
+        return {} if state is None else {name: state}
+    inner = (named_leaves(part, f"{name}.{key}" if name else str(key)) for key, part in items)
+    return {path: leaf for found in inner for path, leaf in found.items()}
+
+
+def leaves(state: State) -> list[Any]:
+    """The same without their names."""
+    return list(named_leaves(state).values())
+
+
+def with_leaves(like: State, new: Iterable[Any]) -> State:
+    """A state of the same structure, which holds these in the order of `leaves`."""
+    new = iter(new)
+    if isinstance(like, dict):
+        built = copy(like)
+        built.update({key: with_leaves(like[key], new) for key in sorted(like, key=str)})
+        return built
+    if isinstance(like, tuple | list):
+        items = [with_leaves(part, new) for part in like]
+        return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
+    return None if like is None else next(new)
+
+
+def is_state(site: str) -> bool:
+    """Whether the site is the state, or a part of it."""
+    return site.partition(".")[0] == STATE
+
+
+def state_columns(agent: Agent, state: State) -> dict[str, np.ndarray]:
+    """The state's sites, each with its columns of `flatten_state`. Leaves whose names begin alike
+    form one too: `state.h` is `state.h.0` and `state.h.1`."""
+    found, start = defaultdict(list), 0
+    for name, leaf in zip(agent.leaf_names(state), leaves(state), strict=True):
+        path, size = [STATE, *filter(None, name.split("."))], prod(leaf.shape[1:])
+        for depth in range(len(path) if size else 0):
+            found[".".join(path[: depth + 1])].append(np.arange(start, start + size))
+        start += size
+    return {site: np.concatenate(parts) for site, parts in found.items()}
 
 
 def to_numpy(value: Any) -> np.ndarray:
     """An array, from an array or from a tensor on any device."""
-    return np.asarray(value.detach().cpu() if _is_tensor(value) else value)
+    if not is_tensor(value):
+        return np.asarray(value)
+    return (value.float() if "bfloat16" in str(value.dtype) else value).numpy(force=True)
+
+
+def like_leaf(values: np.ndarray, like: Any) -> Any:
+    """`values` in the type of `like`, and on its device. Whole numbers are rounded."""
+    dtype = to_numpy(like[:0]).dtype
+    values = (values if dtype.kind == "f" else np.rint(values)).astype(dtype, order="C")
+    return like.new_tensor(values) if is_tensor(like) else values
 
 
 def flatten_state(state: State, batch: int) -> np.ndarray:
@@ -123,25 +180,13 @@ def flatten_state(state: State, batch: int) -> np.ndarray:
 
 
 def unflatten_state(matrix: np.ndarray, like: State) -> State:
-    """The inverse of `flatten_state`. Whole-number parts are rounded."""
-    sizes = [int(np.prod(leaf.shape[1:])) for leaf in leaves(like)]
-    return _rebuild(like, iter(np.split(matrix, np.cumsum(sizes)[:-1], axis=1)))
+    """The inverse of `flatten_state`."""
+    old = leaves(like)
+    parts = np.split(matrix, np.cumsum([prod(leaf.shape[1:]) for leaf in old])[:-1], axis=1)
+    pairs = zip(parts, old, strict=False)
+    return with_leaves(like, (like_leaf(part.reshape(leaf.shape), leaf) for part, leaf in pairs))
 
 
-def _rebuild(like: State, parts: Iterator[np.ndarray]) -> State:
-    if like is None:
-        return None
-    if isinstance(like, dict):
-        built = {key: _rebuild(like[key], parts) for key in sorted(like, key=str)}
-        return {key: built[key] for key in like}
-    if isinstance(like, tuple | list):
-        items = [_rebuild(part, parts) for part in like]
-        return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
-    dtype = to_numpy(like).dtype
-    values = next(parts).reshape(like.shape)
-    values = (values if dtype.kind == "f" else np.rint(values)).astype(dtype, order="C")
-    return like.new_tensor(values) if _is_tensor(like) else values
-
-
-def _is_tensor(value: Any) -> bool:
-    return hasattr(value, "new_tensor")  # asking torch would mean importing it
+def is_tensor(value: Any) -> bool:
+    """Asking torch would mean importing it."""
+    return hasattr(value, "new_tensor")

@@ -9,6 +9,7 @@ from typing import Any, Self
 from gymnasium.spaces import Box, MultiDiscrete
 
 from lesion.agents.encoder import ENCODERS, Encoder, ImageEncoder
+from lesion.agents.loaders.formats import format_of
 from lesion.agents.memory import MEMORIES, NETWORK_SITES, Memory
 from lesion.errors import LesionError
 from lesion.files import FORMAT, check_format
@@ -60,7 +61,7 @@ class NetworkConfig:
     @classmethod
     def from_checkpoint(cls, path: Path, content: bytes) -> Self:
         """From the safetensors header in `content`, which the library reads only from a file."""
-        if is_published(path):
+        if format_of(path, content) == "maze":
             return cls.published()  # its sites and spaces; loading it reads the true widths
         try:
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
@@ -100,7 +101,7 @@ class NetworkConfig:
                 f"{path} takes {self.inputs} inputs and has {self.actions} actions, "
                 f"but the task has {inputs} and {task.actions.space}."
                 + " The published maze policy needs the option pixels: procgen."
-                * is_published(path)
+                * (self == self.published())
             )
 
 
@@ -124,8 +125,3 @@ def _image(space: Space, encoder: Encoder) -> tuple[list[int] | None, bool]:
 
 def _parts(task: Task) -> list[int] | None:
     return None if task.actions.single else task.actions.counts
-
-
-def is_published(path: Path) -> bool:
-    """Whether the file is taken for weights in the layout of Turner et al.'s maze policy."""
-    return path.suffix == ".pth"

@@ -70,8 +70,8 @@ class StepHooks:
             return value
         if isinstance(value, np.ndarray):
             return self._run(self.firing[site], value)  # type: ignore[return-value]
-        array = value.numpy(force=True).copy(order="K")  # type: ignore[attr-defined]
-        return sys.modules["torch"].as_tensor(self._run(self.firing[site], array))
+        array, device = value.numpy(force=True).copy(order="K"), value.device  # type: ignore[attr-defined]
+        return sys.modules["torch"].as_tensor(self._run(self.firing[site], array), device=device)
 
     def pop(self, site: str) -> Callable[[np.ndarray], np.ndarray]:
         """Takes a site's hooks out, as one function: for the sites outside the agent."""

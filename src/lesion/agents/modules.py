@@ -1,6 +1,7 @@
 """The interfaces of the torch modules that memories and image encoders build."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,9 @@ class MemoryLayer(nn.Module):
 
     `step` and `forward` must agree: the first plays episodes, the second learns from them.
     """
+
+    state_names: Sequence[str] = ()
+    """A name for each tensor of its state, for the sites `state.<name>`; by default 0, 1 …"""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -49,6 +53,11 @@ class MemoryLayer(nn.Module):
 def as_vectors(actions: Tensor, size: int) -> Tensor:
     """Discrete actions come as indices, and all others as vectors already."""
     return actions if actions.is_floating_point() else one_hot(actions, size).float()
+
+
+def layered(names: str, layers: int) -> list[str]:
+    """State names for several layers: "hc" gives h.0, c.0, h.1, c.1 …; for one, h and c."""
+    return [name + f".{layer}" * (layers > 1) for layer in range(layers) for name in names]
 
 
 def chrono_bias(width: int, horizon: int) -> Tensor:

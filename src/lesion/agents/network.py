@@ -122,7 +122,7 @@ class NetworkAgent(Agent):
     """A network as the episode runner sees it."""
 
     def __init__(self, network: Network, task: Task) -> None:
-        self.network = network
+        self.network = self.module = network
         self.sites = network.config.sites()
         space, self._actions = network.config.seen_space(task), task.actions
         self._numbers = task.numbers if space == task.observation_space else Flattener(space)
@@ -134,6 +134,9 @@ class NetworkAgent(Agent):
 
     def initial_state(self, batch: int) -> State:
         return self.network.memory.initial(batch)
+
+    def leaf_names(self, state: State) -> list[str]:
+        return list(self.network.memory.state_names) or super().leaf_names(state)
 
     @torch.inference_mode()
     def step(

@@ -29,6 +29,10 @@ class StackedAgent(AgentWrapper):
             older[name] = np.zeros((batch, outer, count - 1, inner), dtype)
         return self.agent.initial_state(batch), older, np.zeros(batch, bool)
 
+    def leaf_names(self, state: State) -> list[str]:
+        own = [name or "own" for name in self.agent.leaf_names(state[0])]
+        return [*own, *["frames"] * (len(state[1]) + 1)]
+
     def recall(self, observation: Observation, state: State) -> tuple[Observation, State]:
         own, older, begun = state
 

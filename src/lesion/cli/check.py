@@ -1,18 +1,17 @@
 """`lesion check`"""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 
-from lesion.agents.config import is_published
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.graph import Graph
 from lesion.pipeline.plan import StudyJobs
 from lesion.pipeline.retraining import Retraining
 from lesion.study.config import CONFIG, Project
-from lesion.study.fields import blame
 from lesion.study.file import StudyFile
 
 
@@ -25,26 +24,24 @@ def check_studies(path: Path | None, preset: str | None) -> None:
     for file in files:
         for other in (name for name in file.presets if name != preset):
             check_study(file, other)
-    for file, study in zip(files, checked, strict=True):
-        _check_published(file, study)
+    sites = list(map(_sites, files, checked))
     console = Console(markup=False, highlight=False, emoji=False)
-    for study in checked:
-        _show(study, console)
+    for study, own in zip(checked, sites, strict=True):
+        _show(study, own, console)
 
 
-def _check_published(file: StudyFile, checked: CheckedStudy) -> None:
-    """Planning cannot look inside a .pth file, since that takes torch."""
-    for one in checked.subjects.values():
-        loaded = [] if one.subject.agent.adapter else one.runs.values()
-        paths = [Path(files["file"]) for files in loaded if files]
-        for path in filter(is_published, paths):
-            from lesion.agents.loaders.checkpoint import published_network
+def _sites(file: StudyFile, checked: CheckedStudy) -> dict[str, list[str]]:
+    """Each list of sites, with the agents that have it. Finding them loads every agent."""
+    found = defaultdict(list)
+    with file.locating(checked.preset):
+        for name, subject in checked.subjects.items():
+            shapes = subject.find_sites().items()
+            listed = (f"{site}[{'×'.join(map(str, shape))}]" for site, shape in shapes)
+            found[", ".join(listed) or "none"].append(name)
+    return found
 
-            with file.locating(checked.preset), blame("agents", one.subject.base, "load"):
-                published_network(path, path.read_bytes())
 
-
-def _show(checked: CheckedStudy, console: Console) -> None:
+def _show(checked: CheckedStudy, sites: dict[str, list[str]], console: Console) -> None:
     console.print(f"{checked.name} is valid. Its work at preset {checked.preset}:")
     table = Table("agent", "runs", "training steps", "levels", "test episodes", "n/a", box=None)
     for name, subject in checked.subjects.items():
@@ -56,6 +53,9 @@ def _show(checked: CheckedStudy, console: Console) -> None:
         episodes = runs * levels * len(range(*checked.study.splits.test))
         table.add_row(name, *(f"{n:,}" for n in (runs, steps, levels, episodes, len(barred))))
     console.print(table)
+    for listed, agents in sites.items():
+        console.print(f"Sites of {', '.join(agents)}:")
+        console.print(Padding.indent(listed, 2))
     for warning in dict.fromkeys(checked.warnings.values()):
         console.print(f"warning: {warning}", soft_wrap=True)
     graph = Graph()

@@ -1,5 +1,6 @@
 """`lesion init` and `lesion examine`"""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import typer
 from ruamel.yaml import YAML, YAMLError
 
 from lesion.errors import LesionError
+from lesion.pipeline.launch.processes import job_environment
 from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, caveat_texts, scaffold_study
 from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
 from lesion.stats.sheets import read_csv
@@ -26,11 +28,14 @@ def init_folder(folder: Path, study: str) -> None:
 
 def examine_agent(request: ExamineRequest, folder: Path) -> None:
     """Makes a study folder, runs its workflow, and prints the caveats and the PDF's path."""
+    os.environ.update(job_environment(pin_instructions=False))  # so that the trial times one thread
     trial = scaffold_study(request, folder)
     for warning in trial.warnings:
         typer.echo(f"warning: {warning}", err=True)
     study = folder / STUDIES / f"{NAME}.yaml"
-    typer.echo(f"Wrote {study}. Testing on {trial.episodes:,} episodes a condition.", err=True)
+    typer.echo(f"Wrote {study}. Testing on {trial.fit.episodes:,} episodes a condition.", err=True)
+    if left_out := trial.fit.sections.get("scale"):
+        typer.echo(left_out, err=True)
     snakemake = [sys.executable, "-P", "-m", "snakemake", "report", "--quiet", "all"]
     if subprocess.run(snakemake, cwd=folder, stdout=subprocess.DEVNULL).returncode:
         raise LesionError(f"the run stopped. Mend the cause, then go on with: {_command(folder)}")
@@ -40,13 +45,13 @@ def examine_agent(request: ExamineRequest, folder: Path) -> None:
     typer.echo(folder / "reports/quick/report.pdf")
 
 
-def parse_options(options: list[str]) -> Options:
+def parse_options(options: list[str], flag: str = "--option") -> Options:
     """Each `key=value`, with the value read as in a study file."""
     found = {}
     for option in options:
         key, equals, value = option.partition("=")
         if not (key and equals):
-            raise LesionError(f"--option should be like size=7, but is '{option}'.")
+            raise LesionError(f"{flag} should be like size=7, but is '{option}'.")
         try:
             found[key] = YAML(typ="safe", pure=True).load(value)
         except YAMLError:

@@ -61,15 +61,28 @@ def init(
 @app.command(context_settings={"allow_extra_args": True})
 def examine(
     context: typer.Context,
-    env: Annotated[str, typer.Option(help="A Gymnasium id, module:Id or module:factory.")],
     agent: Annotated[
         list[str],
-        typer.Option(help="PPO or RecurrentPPO zips, one a run; or an adapter, as module:build."),
+        typer.Option(
+            help="Stable-Baselines3 zips, RL Zoo run folders, ONNX or TorchScript files, one a "
+            "run; or an adapter, as module:build."
+        ),
     ],
     out: Annotated[Path, typer.Option(help="A new or empty folder, for the study and its report.")],
+    env: Annotated[
+        str | None,
+        typer.Option(help="A Gymnasium id, module:Id or module:factory. A Zoo run has its own."),
+    ] = None,
     option: Annotated[Texts, typer.Option(help="key=value, for the environment.")] = None,
     wrapper: Annotated[Texts, typer.Option(help="module:Class, innermost first.")] = None,
     normalize: Annotated[Texts, typer.Option(help="Saved VecNormalize statistics.")] = None,
+    frame_stack: Annotated[int | None, typer.Option(min=1, help="VecFrameStack's n_stack.")] = None,
+    agent_option: Annotated[
+        Texts, typer.Option(help="key=value, for an adapter or an exported file.")
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0.5, help="Fit the episodes and questions into this time.")
+    ] = None,
     include: Annotated[Texts, typer.Option(help="A data file that your code opens.")] = None,
     episodes: Annotated[
         int | None, typer.Option(min=2, help="Test episodes; by default what a few minutes allow.")
@@ -89,7 +102,7 @@ def examine(
 ) -> None:
     """Find out what a trained agent uses of its memory and its observations, as a PDF.
 
-    Zips and VecNormalize files are pickles: load only those that you trust.
+    Zips, VecNormalize files and TorchScript can run code: load only those that you trust.
     """
     from lesion.cli.examine import examine_agent, parse_options
     from lesion.pipeline.scaffold.examine import ExamineRequest
@@ -109,6 +122,9 @@ def examine(
             sampled,
             baseline,
             labels,
+            minutes,
+            frame_stack,
+            parse_options(agent_option or [], "--agent-option"),
         )
         examine_agent(request, out)
 
@@ -120,7 +136,7 @@ def check(
     ] = None,
     preset: Annotated[str | None, typer.Option(help="The preset whose work to list.")] = None,
 ) -> None:
-    """Validate studies under every preset, and list the work they imply."""
+    """Validate studies under every preset, and list their work and their agents' sites."""
     from lesion.cli.check import check_studies
 
     with _in_project() as moved:

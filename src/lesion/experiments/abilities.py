@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from lesion.agents.base import STATE
+from lesion.agents.base import STATE, is_state
 from lesion.errors import LesionError
 from lesion.study.fields import Settings, as_list
 from lesion.study.metrics import Metric
@@ -72,7 +72,7 @@ class Method(Settings):
     def check(self, abilities: Abilities) -> None:
         """Raise Unavailable if the agent or the task lacks something."""
         for site in self.used_sites:
-            if site == STATE and abilities.hides_memory:
+            if is_state(site) and abilities.hides_memory:
                 raise Unavailable(HIDDEN)
             if site not in abilities.sites:
                 if site == STATE:

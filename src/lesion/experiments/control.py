@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lesion.agents.base import flatten_state
+from lesion.agents.base import STATE
 from lesion.errors import LesionError
 from lesion.experiments.episodes import EpisodeSet, Known
 from lesion.experiments.lab import Lab, PlayMode
@@ -22,7 +22,7 @@ _SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32
 def run_facts(lab: Lab, reach: int | None) -> RunFacts:
     """Of a run's control. `reach` is the length of the agent's window, if its memory is one."""
     test, control = lab.test, lab.test.control
-    own_size = flatten_state(lab.agent.initial_state(1), 1).size
+    frames = test.state_columns.get(f"{STATE}.frames", ())
     twins = bool(lab.task.cues) and not test.unrepeatable
     doubts = list(lab.agent.caveats)
     for name in lab.task.drifting_wrappers:
@@ -39,7 +39,7 @@ def run_facts(lab: Lab, reach: int | None) -> RunFacts:
         unrepeatable=test.unrepeatable,
         hides_memory=test.hides_memory,
         singly=lab.mode.singly,
-        frames_only=test.initial_state.size > own_size == 0,
+        frames_only=test.initial_state.size == len(frames) > 0,
         unreachable=lab.mode.unreachable,
         one_episode=distinct_episodes(control) == 1,
         exact_twins=twins and test.yoke.exact,

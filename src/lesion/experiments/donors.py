@@ -1,18 +1,16 @@
 """Donors: other episodes whose values are patched into a fork."""
 
-from collections import defaultdict
 from typing import Any, Literal
 
 import numpy as np
 
 from lesion import chance
 from lesion.agents.hooks import Hook
-from lesion.experiments.abilities import Unavailable
-from lesion.experiments.episodes import Activations, EpisodeSet
+from lesion.experiments.episodes import EpisodeSet
+from lesion.experiments.tape import Tape
 from lesion.experiments.timing import RECALL, Timing
 
 DonorKind = Literal["twin", "same", "other", "any"]
-_MOST_BYTES = 1_000_000_000
 
 
 class Donors:
@@ -35,7 +33,8 @@ class Donors:
             self._split, self._rows = split, partners(labels, split.schedule.seeds, kind != "other")
             usable = self._rows >= 0
         self._taken, self._given = np.zeros((2, len(usable)), np.int64)
-        self._readings = self._read(site, timing, part)
+        self._tape = Tape(len(usable))
+        self._read(site, timing, part)
         self.usable = usable & (timing.first(self._split.control)[self._rows] >= 0)
         """Which episodes have a donor with the right cue that reaches the event."""
 
@@ -49,32 +48,24 @@ class Donors:
 
         An episode that outlasts its donor keeps its `own`, or with `loop` starts the donor over.
         """
-        result, rows, turns = own.copy(), self._rows[episodes], self._given[episodes]
+        rows, turns = self._rows[episodes], self._given[episodes]
         if loop:
             turns = turns % np.maximum(self._taken[rows], 1)
-        for turn in self._readings.keys() & set(turns):
-            found = (turns == turn) & self._readings[turn].found[rows]
-            result[found] = self._readings[turn].values[rows[found]]
         self._given[episodes] += 1
-        return result
+        return self._tape.replace(own, rows, turns)
 
-    def _read(self, site: str, timing: Timing, part: Any) -> dict[int, Activations]:
-        if timing.at is not None and part is ...:
-            (reading,) = self._split.read(site, [timing])
-            self._taken += reading.found
-            return {0: reading}
-        readings: dict[int, Activations] = defaultdict(lambda: Activations(len(self._rows)))
-
+    def _read(self, site: str, timing: Timing, part: Any) -> None:
         def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-            values, turns = values[part], self._taken[episodes]
-            for turn in np.unique(turns):
-                readings[turn].keep(values[turns == turn], episodes[turns == turn], step)
+            self._tape.keep(values[part], episodes, self._taken[episodes])
             self._taken[episodes] += 1
-            if self._taken.sum() * values[:1].nbytes > _MOST_BYTES:
-                raise Unavailable("the donors' values would fill over 1 GB; use fewer episodes.")
 
-        self._split.observe([Hook(site, timing.firing(timing.first(self._split.control)), keep)])
-        return readings
+        if timing.at is None or part is not ...:
+            when = timing.firing(timing.first(self._split.control))
+            self._split.observe([Hook(site, when, keep)])
+            return
+        (reading,) = self._split.read(site, [timing])  # which the verdicts ask for several times
+        if reading.found.any():
+            keep(reading.values[reading.found], np.flatnonzero(reading.found), 0)
 
 
 def partners(labels: np.ndarray, seeds: np.ndarray, same: bool) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import STATE, flatten_state
+from lesion.agents.base import flatten_state, state_columns
 from lesion.agents.hooks import Hook
 from lesion.experiments.abilities import Abilities, Unavailable
 from lesion.experiments.timing import DECISION, Timing
@@ -146,10 +146,14 @@ class EpisodeSet:
     def initial_state(self) -> np.ndarray:
         return flatten_state(self.runner.agent.initial_state(1), 1)[0]
 
+    @cached_property
+    def state_columns(self) -> dict[str, np.ndarray]:
+        """The state's sites, each with its columns of the whole state."""
+        return state_columns(self.runner.agent, self.runner.agent.initial_state(1))
+
     @property
     def abilities(self) -> Abilities:
-        state = (STATE,) if self.initial_state.size else ()
-        sites = (*state, *self.runner.agent.sites)
+        sites = (*self.state_columns, *self.runner.agent.sites, *self.runner.submodules.shapes)
         return Abilities(sites, bool(self.runner.task.cues), self.hides_memory)
 
     def read(self, site: str, timings: Sequence[Timing]) -> list[Activations]:

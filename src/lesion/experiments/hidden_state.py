@@ -16,13 +16,15 @@ from lesion.rollout.runner import Runner, Schedule
 from lesion.tasks.spaces import Observation
 
 _EPISODES, _SINGLE_EPISODES = 64, 16
+_FEWEST_EPISODES, _STEPS = 2, 5000  # of long episodes, fewer are played
 
 
-def hides_memory(runner: Runner, schedule: Schedule) -> bool:
-    """Whether decoy steps change what the agent does in a few of these episodes."""
+def hides_memory(runner: Runner, schedule: Schedule, length: float) -> bool:
+    """Whether decoy steps change what it does in a few of these episodes, of that mean `length`."""
     if not runner.agent.opaque:
         return False
     count = _SINGLE_EPISODES if runner.singly else _EPISODES
+    count = min(count, max(_FEWEST_EPISODES, int(_STEPS / length)))
     few = schedule.take(np.arange(min(count, len(schedule))))
     plain, distracted = (
         replace(runner, agent=_Distracted(runner.agent, distract)).play(few).actions

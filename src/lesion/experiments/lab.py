@@ -78,7 +78,7 @@ class Lab:
     ) -> tuple[PlayMode, Trace]:
         checked, history = check_plain_loop(runner, test), self.task.observed_history
         runner, control = checked.runner, checked.control
-        hides = hides_memory(runner, validation)
+        hides = hides_memory(runner, validation, control.length.mean())
         hides = hides and not EpisodeSet(runner, test, control).unrepeatable
         mode = PlayMode(checked.cause, self.task.actions.clips, hides, False, history.unreachable)
         if not history.stacks or isinstance(self.agent, UniformPolicy):

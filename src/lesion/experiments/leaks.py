@@ -8,7 +8,6 @@ sightings of the cue than the true ones, or an agent's own moves would give the 
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from lesion.experiments.donors import partners
 from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.probes import Decoder, Rows, best_kind
 from lesion.experiments.records import Leak
+from lesion.experiments.tape import Tape
 from lesion.rollout.recorder import visible
 from lesion.rollout.runner import Schedule, Transition
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen
@@ -66,40 +66,44 @@ def _by_probe(validation: EpisodeSet, test: EpisodeSet, paired: bool) -> Leak:
 
     Validation episodes choose the step and the probe, and test episodes score them.
     """
-    task, fitting = test.runner.task, _hidden_rows(validation, paired)
+    task, fitting = test.runner.task, _HiddenRows(validation, paired)
     candidates: list[tuple[float, int, Event, str]] = []
-    for event, (rows, late) in fitting.items():
+    for event in fitting.events:
         with suppress(Unavailable):
+            rows, late = fitting.at(event)
             kind, score = best_kind(rows, _KINDS, trees=8)
             # Of equals, the earliest; and one that comes after a choice only if it stands out.
             merit = round(score.accuracy - score.count**-0.5, 6) - 0.1 * late
             candidates.append((-merit, len(candidates), event, kind))
-    scoring = _hidden_rows(test, paired, [event for *_, event, _ in sorted(candidates)[:3]])
+    scoring = _HiddenRows(test, paired, [event for *_, event, _ in sorted(candidates)[:3]])
     for *_, event, kind in sorted(candidates)[:3]:
         with suppress(Unavailable):
-            if event in scoring:
-                decoder, (rows, late) = Decoder(fitting[event][0], kind), scoring[event]
-                score, channel = decoder.score(rows), _channel(task, decoder.telling_unit())
-                leak = Leak(method="probe", channel=channel, step=event, late=late)
-                leak.accuracy, leak.episodes = score.accuracy, score.count
-                return leak
+            (rows, late), decoder = scoring.at(event), Decoder(fitting.at(event)[0], kind)
+            score, channel = decoder.score(rows), _channel(task, decoder.telling_unit())
+            leak = Leak(method="probe", channel=channel, step=event, late=late)
+            leak.accuracy, leak.episodes = score.accuracy, score.count
+            return leak
     return Leak(method="too few")
 
 
-def _hidden_rows(
-    split: EpisodeSet, paired: bool, only: list[Event] | None = None
-) -> dict[Event, tuple[Rows, bool]]:
-    """For each event its rows, and whether merely being still in play may tell the cue there."""
-    sightings, everyone = _Sightings(split), np.arange(len(split.schedule))
-    if paired:
-        plays = [(split.schedule, []), (split.twins.schedule, sightings.hooks(everyone))]
-    else:
-        donors = partners(np.zeros_like(everyone), split.schedule.seeds, same=True)
-        plays = [(split.schedule, sightings.hooks(donors))]
-    moments = {"first difference": first_true(split.yoke.strays)} if paired else {}
-    views = [_Views(split, *play, moments, only) for play in plays]
-    found = {}
-    for event in sorted(views[0].readings, key=lambda one: (isinstance(one, str), one)):
+class _HiddenRows:
+    """Plays a split, and gives a probe's rows for one event at a time."""
+
+    def __init__(self, split: EpisodeSet, paired: bool, only: list[Event] | None = None) -> None:
+        self._split, self._paired = split, paired
+        sightings, everyone = _Sightings(split), np.arange(len(split.schedule))
+        if paired:
+            plays = [(split.schedule, []), (split.twins.schedule, sightings.hooks(everyone))]
+        else:
+            donors = partners(np.zeros_like(everyone), split.schedule.seeds, same=True)
+            plays = [(split.schedule, sightings.hooks(donors))]
+        moments = {"first difference": first_true(split.yoke.strays)} if paired else {}
+        self._views = [_Views(split, *play, moments, only) for play in plays]
+        self.events = sorted(self._views[0].steps, key=lambda one: (isinstance(one, str), one))
+
+    def at(self, event: Event) -> tuple[Rows, bool]:
+        """Its rows, and whether merely being still in play may tell the cue there."""
+        split, paired, views = self._split, self._paired, self._views
         readings, steps = zip(*(one.at(event) for one in views), strict=True)
         pairs = [(one.trace, at) for one, at in zip(views, steps, strict=True)]
         labels = np.array([_labels(split, trace, at) for trace, at in pairs])
@@ -111,13 +115,13 @@ def _hidden_rows(
             # After a choice, going on tells that it was wrong. Only what is shown then is a leak.
             nothing_new = (steps[0] != steps[1]) | _look_alike(views, steps[0])
             kept &= (labels[0] != labels[1]) & ~(late & nothing_new)
-        if kept.sum() >= _FEWEST_ROWS:
-            values = np.stack([reading.values[kept] for reading in readings], axis=1)
-            if paired:
-                values[late[kept], :, -1 - split.runner.task.action_count : -1] = 0
-            rows = Rows(values.reshape(-1, values.shape[2]), labels[:, kept].T.ravel(), paired)
-            found[event] = rows, not paired and bool(late[kept].any())
-    return found
+        if kept.sum() < _FEWEST_ROWS:
+            raise Unavailable("too few episodes reach this point.")
+        values = np.stack([reading.values[kept] for reading in readings], axis=1)
+        if paired:
+            values[late[kept], :, -1 - split.runner.task.action_count : -1] = 0
+        rows = Rows(values.reshape(-1, values.shape[2]), labels[:, kept].T.ravel(), paired)
+        return rows, not paired and bool(late[kept].any())
 
 
 def _look_alike(views: list["_Views"], steps: np.ndarray) -> np.ndarray:
@@ -142,39 +146,41 @@ class _Sightings:
     """What the control saw while the cue showed, to be shown in place of other sightings."""
 
     def __init__(self, split: EpisodeSet) -> None:
-        self._seen: dict[str, dict[int, list[Any]]] = {}
-        if not isinstance(split.runner.agent, UniformPolicy):
-            parts = parts_of(split.runner.task.observation_space, ARRIVAL)
-            self._seen = {site: defaultdict(list) for site in parts}
-            hooks = [Hook(site, _cue_visible, partial(self._keep, site)) for site in parts]
+        count, parts = len(split.schedule), parts_of(split.runner.task.observation_space, ARRIVAL)
+        sites = [] if isinstance(split.runner.agent, UniformPolicy) else list(parts)
+        self._seen = {site: (Tape(count), np.zeros(count, int)) for site in sites}
+        """By part, the sightings and each episode's count of them."""
+        if sites:
+            hooks = [Hook(site, _cue_visible, partial(self._keep, site)) for site in sites]
             split.runner.play(split.schedule, hooks, split.control.forced_actions())
 
     def hooks(self, donors: np.ndarray) -> list[Hook]:
-        """An episode's k-th sighting becomes its donor's."""
-        return [
-            Hook(site, _cue_visible, partial(self._show, seen, donors, np.zeros_like(donors)))
-            for site, seen in self._seen.items()
-            if seen
-        ]
+        """An episode's k-th sighting becomes its donor's, or failing that any episode's."""
+        hooks = []
+        for site, (_, counts) in self._seen.items():
+            if counts.any():
+                own = np.where((donors >= 0) & (counts[donors] > 0), donors, (counts > 0).argmax())
+                show = partial(self._show, site, own, np.zeros_like(donors))
+                hooks.append(Hook(site, _cue_visible, show))
+        return hooks
 
     def _keep(self, site: str, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-        for episode, value in zip(episodes.tolist(), values, strict=True):
-            self._seen[site][episode].append(value)
+        tape, counts = self._seen[site]
+        tape.keep(values, episodes, counts[episodes])
+        counts[episodes] += 1
 
-    @staticmethod
     def _show(
-        seen: dict[int, list[Any]],
+        self,
+        site: str,
         donors: np.ndarray,
-        counts: np.ndarray,
+        shown: np.ndarray,
         values: np.ndarray,
         episodes: np.ndarray,
         step: int,
     ) -> np.ndarray:
-        for row, episode in enumerate(episodes):
-            own = seen.get(donors[episode]) or next(iter(seen.values()))
-            values[row] = own[counts[episode] % len(own)]
-        counts[episodes] += 1
-        return values
+        tape, counts = self._seen[site]
+        shown[episodes] += 1
+        return tape.read(donors[episodes], (shown[episodes] - 1) % counts[donors[episodes]])
 
 
 class _Views:
@@ -191,8 +197,9 @@ class _Views:
     ) -> None:
         self._task, self._moments, self._only = split.runner.task, moments, only
         count, width = len(schedule), len(_names(self._task))
-        self.readings: dict[Event, Activations] = defaultdict(lambda: Activations(count))
-        self._steps: dict[Event, np.ndarray] = defaultdict(lambda: np.full(count, NEVER))
+        self._by_step = Tape(count)
+        self._by_name: dict[Event, Activations] = defaultdict(lambda: Activations(count))
+        self.steps: dict[Event, np.ndarray] = defaultdict(lambda: np.full(count, NEVER))
         self._sums = np.zeros((count, width * (width <= _WIDEST_WITH_MEAN)), np.float32)
         self._counts = np.zeros((count, 1), np.float32)
         self._actions = np.zeros((count, self._task.action_count), np.float32)
@@ -200,9 +207,12 @@ class _Views:
 
     def at(self, event: Event) -> tuple[Activations, np.ndarray]:
         """With each episode's step. What follows the last decision can help no choice."""
-        steps, deciding = self._steps[event], self.trace.deciding
+        steps, deciding = self.steps[event], self.trace.deciding
         last = np.full(len(steps), NEVER) if deciding is None else last_true(deciding)
-        return self.readings[event], np.where((last != NEVER) & (steps > last), NEVER, steps)
+        reading = self._by_name[event] if isinstance(event, str) else Activations(len(steps))
+        if isinstance(event, int) and len(episodes := np.flatnonzero(steps != NEVER)):
+            reading.keep(self._by_step.read(episodes, event), episodes, event)
+        return reading, np.where((last != NEVER) & (steps > last), NEVER, steps)
 
     def _keep(self, transition: Transition, *_: object) -> None:
         context, actions = transition.context, transition.actions
@@ -211,11 +221,12 @@ class _Views:
         self._sums[episodes] += seen[:, : self._sums.shape[1]]
         self._counts[episodes] += 1
         mean, step = self._sums[episodes] / self._counts[episodes], np.full(len(seen), context.step)
-        values = np.column_stack([seen, mean, self._actions[episodes], step]).astype(np.float32)
+        values = np.hstack([seen, mean, self._actions[episodes], step[:, None]], dtype=np.float32)
         for event, rows in self._events(context, hidden).items():
             if rows.any() and (self._only is None or event in self._only):
-                self.readings[event].keep(values[rows], episodes[rows], context.step)
-                self._steps[event][episodes[rows]] = context.step
+                store = self._by_name[event] if isinstance(event, str) else self._by_step
+                store.keep(values[rows], episodes[rows], context.step)
+                self.steps[event][episodes[rows]] = context.step
         taken = np.eye(space.size)[actions] if space.single else space.for_network(actions)
         self._actions[context.episodes] = taken
 
@@ -225,7 +236,7 @@ class _Views:
         events |= {context.step: everyone} if context.step < _PROBED_STEPS else {}
         events |= {name: steps[episodes] == context.step for name, steps in self._moments.items()}
         if context.frame.decision is not None:
-            first = self._steps["decision"][episodes] == NEVER
+            first = self.steps["decision"][episodes] == NEVER
             events["decision"] = context.frame.decision[hidden] & first
             # Or those that go on after their last decision would drop out, by their choice.
             events["last step"] = context.frame.decision[hidden] | first

@@ -7,7 +7,10 @@ from pydantic import BaseModel
 
 from lesion.agents.base import Agent
 from lesion.agents.loaders.adapter import AdapterAgent
-from lesion.agents.loaders.sb3_zip import is_sb3
+from lesion.agents.loaders.exported import ExportOptions
+from lesion.agents.loaders.formats import format_of
+from lesion.agents.loaders.onnx import OnnxAgent
+from lesion.agents.loaders.sb3_zip import Sb3Zip
 from lesion.errors import LesionError
 from lesion.experiments.abilities import Unavailable
 from lesion.files import content_hash
@@ -20,8 +23,12 @@ class AgentSource(BaseModel, defer_build=True):
 
     adapter: str | None
     options: dict[str, Any]
-    """The adapter's."""
+    """The adapter's, or an exported file's."""
     sampled: bool
+    normalize: str | None = None
+    frame_stack: int | None = None
+    critic: bool = True
+    """False for a network of ours whose values were never trained."""
 
     def load(self, lock: Lock, checkpoint: str, task: Task) -> Agent:
         """The agent at the lock's `selected`, `early` or `initial` checkpoint."""
@@ -33,15 +40,33 @@ class AgentSource(BaseModel, defer_build=True):
         path, content = Path(locked.file), _verified(locked)
         if self.adapter:
             return AdapterAgent(self.adapter, task, str(path), **self.options)
-        # These two import torch, which an adapter may have no use for.
-        if is_sb3(path):
-            from lesion.agents.loaders.sb3 import Sb3Agent
+        second = _verified(lock.normalize) if lock.normalize else None
+        return self._open(path, content, second, task)
 
-            statistics = _verified(lock.normalize) if lock.normalize else None
-            return Sb3Agent(path, content, statistics, task, self.sampled)
-        from lesion.agents.loaders.checkpoint import open_checkpoint
+    def _open(self, path: Path, content: bytes, second: bytes | None, task: Task) -> Agent:
+        """Torch is imported only for the files that need it."""
+        match format_of(path, content):
+            case "onnx":
+                names = ExportOptions.parse(self.options)
+                return OnnxAgent(path, content, second, task, names, self.sampled)
+            case "torchscript":
+                from lesion.agents.loaders.torchscript import TorchScriptAgent
 
-        return open_checkpoint(path, content, task)
+                names = ExportOptions.parse(self.options)
+                return TorchScriptAgent(path, content, task, names, self.sampled)
+            case "sb3":
+                from lesion.agents.loaders.sb3 import Sb3Agent
+
+                stored = Sb3Zip(path, content)
+                frames = stored.frames(task, self.frame_stack)
+                agent: Agent = Sb3Agent(stored, second, frames, task, self.sampled)
+                agent.caveats += tuple(stored.doubts(task, self.normalize, self.frame_stack))
+            case _:
+                from lesion.agents.loaders.checkpoint import open_checkpoint
+
+                agent = open_checkpoint(path, content, task)
+                agent.has_critic = self.critic
+        return agent
 
 
 def _verified(locked: Checkpoint) -> bytes:

@@ -5,7 +5,9 @@ The Gymnasium form is played with the recorded actions. Besides rendering, it ma
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,10 @@ import numpy as np
 from lesion.errors import LesionError
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Cue, Env
+from lesion.tasks.instances import Instances
 from lesion.tasks.make import make_env
+
+_PICTURE_BYTES, _FEWEST_PICTURES = 40_000_000, 40  # of one episode
 
 
 @dataclass(frozen=True)
@@ -23,32 +28,49 @@ class View:
     world: np.ndarray | None
     sees: np.ndarray | str
     map: np.ndarray | None
+    drawn_at: int
+    """The step that the pictures are of."""
 
 
-def open_for_viewing(settings: TaskSettings) -> Env | None:
+@contextmanager
+def open_for_viewing(settings: TaskSettings) -> Iterator[Env | None]:
     """None for a task that exists in batched form only."""
     for extra in ({"render_mode": "rgb_array"}, {}):
         try:
-            return make_env(settings, **extra)
+            pool = Instances(partial(make_env, settings, **extra), settings.instances)
         except LesionError:
             continue
-    return None
+        with closing(pool):
+            yield pool.own
+        return
+    yield None
 
 
-def views(env: Env, seed: int, cue: Cue, actions: list[Any]) -> Iterator[View]:
-    """One before each action, and one of the end."""
+def views(env: Env, seed: int, cue: Cue, actions: list[Any], marks: list[int]) -> Iterator[View]:
+    """One before each action, and one of the end. Where pictures of all would take too much, a
+    step shows the last that was drawn: evenly spaced ones, and those around the `marks`."""
     observation, _ = env.reset(seed=seed, options=None if cue is None else {"cue": cue})
     unwrapped: Any = env.unwrapped
     observer = unwrapped.observer() if hasattr(unwrapped, "observer") else None
-    for action in [*actions, None]:
-        # A wrapper may change the observation, which the environment's own views would not show.
-        plain = env.observation_space == unwrapped.observation_space
-        if observer and plain:
+    # A wrapper may change the observation, which the environment's own views would not show.
+    plain = env.observation_space == unwrapped.observation_space
+    observer, stride = observer if plain else None, 1
+    for step, action in enumerate([*actions, None]):
+        if observer:
             observer.see(observation)
-        sees = _agent_view(unwrapped, observation) if plain else raw_text(observation)
-        yield View(render(env), sees, observer.picture() if observer and plain else None)
+        near = any(-2 <= step - mark < 6 for mark in marks)
+        if near or action is None or step % stride == 0:
+            sees = _agent_view(unwrapped, observation) if plain else _as_seen(observation)
+            view = View(render(env), sees, observer.picture() if observer else None, step)
+            size = sum(x.size for x in (view.world, sees, view.map) if isinstance(x, np.ndarray))
+            stride = -(-len(actions) // max(_FEWEST_PICTURES, _PICTURE_BYTES // max(size, 1)))
+        yield replace(view, sees=raw_text(observation)) if _is_numbers(view, unwrapped) else view
         if action is not None:
             observation = env.step(action)[0]
+
+
+def _is_numbers(view: View, env: Any) -> bool:
+    return isinstance(view.sees, str) and not hasattr(env, "agent_view")
 
 
 def action_names(env: Env | None, count: int) -> list[str]:
@@ -80,7 +102,16 @@ def raw_text(observation: Any) -> str:
 def _agent_view(env: Any, observation: Any) -> np.ndarray | str:
     if hasattr(env, "agent_view"):
         return env.agent_view()
-    return env.get_frame(agent_pov=True) if _is_minigrid(env) else raw_text(observation)
+    return env.get_frame(agent_pov=True) if _is_minigrid(env) else _as_seen(observation)
+
+
+def _as_seen(observation: Any) -> np.ndarray | str:
+    """A picture as such, and anything else as numbers."""
+    if isinstance(observation, np.ndarray) and observation.dtype == np.uint8:
+        pixels = observation.squeeze()
+        if pixels.ndim > 1 and min(pixels.shape[:2]) >= 32 and pixels.shape[2:] in ((), (3,)):
+            return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels.copy()
+    return raw_text(observation)
 
 
 def _is_minigrid(env: Any) -> bool:

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from lesion.agents.base import STATE
-from lesion.agents.hooks import POLICY, Hook, StepContext
+from lesion.agents.hooks import TRANSITION, Hook, StepContext
 from lesion.errors import LesionError, unknown
 from lesion.experiments.lab import Lab
 from lesion.experiments.rendering import View, action_names, open_for_viewing, raw_text, views
 from lesion.experiments.runner import Played, play_level
+from lesion.rollout.runner import Transition
 from lesion.rollout.selector import probabilities
-from lesion.rollout.trace import Trace
+from lesion.rollout.trace import NEVER, Trace
 from lesion.study.conditions import Condition, label, levels
 from lesion.tables import Groups, Key
+from lesion.tasks.base import BatchedTask
 
 _CHECKED = ("length", "return", "control_return", "first_difference", "edit_step")
 
@@ -81,6 +83,8 @@ class Side:
     """Indices into the recording's `action_names`; text where actions are not Discrete."""
     policy: list[list[float]] | None
     """[step][action]; None for an agent that gives only its choice."""
+    values: list[float] | None
+    """The critic's estimate at each step."""
     heat: np.ndarray | None
     """[step, unit]: the attention, or else the state, as the agent used it."""
     success: bool | None
@@ -99,33 +103,36 @@ class Recording:
     treatment: Side
 
 
-class _Tape:
+class _Follower:
     """Hooks that follow one episode."""
 
     def __init__(self, lab: Lab, episode: int, site: str) -> None:
-        self._task, self._episode = lab.task, episode
+        self._task, self._episode, self._agent = lab.task, episode, lab.agent
         self.heat: list[np.ndarray] = []
         self.policy: list[list[float]] = []
+        self.values: list[float] = []
         self.observations: list[str] = []
-        self.hooks = [Hook(site, self._its_row, self._heat), Hook(POLICY, self._note, self._policy)]
+        self.hooks = [Hook(site, self._its_row, self._heat), Hook.always(TRANSITION, self._note)]
 
     def _its_row(self, context: StepContext) -> np.ndarray:
         return context.episodes == self._episode
 
-    def _note(self, context: StepContext) -> np.ndarray:
-        rows = self._its_row(context) & context.active
-        if rows.any():
-            self._mask = context.legal[rows]
-            numbers = self._task.numbers(context.frame.observation)
-            self.observations.append(raw_text(numbers[rows][0]))
-        return rows
+    def _note(self, transition: Transition, *_: object) -> None:
+        context, output = transition[:2]
+        if not (rows := self._its_row(context) & context.active).any():
+            return
+        if isinstance(self._task, BatchedTask):
+            self.observations.append(
+                raw_text(self._task.numbers(context.frame.observation)[rows][0])
+            )
+        if output.logits is not None and self._task.actions.single:
+            legal = context.legal[rows] | (not self._agent.heeds_mask)
+            self.policy.append(probabilities(output.logits[rows], legal)[0].round(4).tolist())
+        if output.value is not None and self._agent.has_critic:
+            self.values.append(float(f"{output.value[rows][0]:.4g}"))
 
     def _heat(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
         self.heat.append(values[0].mean(axis=0) if values.ndim == 3 else values[0])
-
-    def _policy(self, logits: np.ndarray, episodes: np.ndarray, step: int) -> None:
-        if self._task.actions.single:
-            self.policy.append(probabilities(logits, self._mask)[0].round(4).tolist())
 
 
 def record(lab: Lab, condition: Condition, row: pd.Series) -> Recording:
@@ -135,14 +142,17 @@ def record(lab: Lab, condition: Condition, row: pd.Series) -> Recording:
         raise _mismatch(row, "the study no longer has this level or test seed")
     episode = lab.test.schedule.seeds.tolist().index(row["episode"])
     site = "attention" if "attention" in lab.test.abilities.sites else STATE
-    treated, untouched = _Tape(lab, episode, site), _Tape(lab, episode, site)
+    treated, untouched = _Follower(lab, episode, site), _Follower(lab, episode, site)
     played = play_level(lab, row["condition"], condition, found[0], treated.hooks)
     _check(played, episode, row)
     played.baseline.test.observe(untouched.hooks)
-    control = _side(played.baseline, played.baseline.test.control, episode, untouched)
+    marks = [int(row[key]) for key in ("edit_step", "first_difference") if row[key] != NEVER]
+    control = _side(played.baseline, played.baseline.test.control, episode, untouched, marks)
     count = lab.task.action_count if lab.task.actions.single else 0
-    names = action_names(open_for_viewing(lab.settings), count)
-    return Recording(row, names, site, control, _side(played.lab, played.trace, episode, treated))
+    with open_for_viewing(lab.settings) as env:
+        names = action_names(env, count)
+    treatment = _side(played.lab, played.trace, episode, treated, marks)
+    return Recording(row, names, site, control, treatment)
 
 
 def _check(played: Played, episode: int, row: pd.Series) -> None:
@@ -164,15 +174,15 @@ def _mismatch(row: pd.Series, cause: str) -> LesionError:
     )
 
 
-def _side(lab: Lab, trace: Trace, episode: int, tape: _Tape) -> Side:
+def _side(lab: Lab, trace: Trace, episode: int, seen: _Follower, marks: list[int]) -> Side:
     moves = trace.moves[episode, : trace.length[episode]]
     taken = [lab.task.actions.for_env(move) for move in moves]
     actions = moves.tolist() if lab.task.actions.single else [raw_text(one) for one in taken]
-    env = open_for_viewing(lab.settings)
-    if env is None:
-        shown = [View(None, text, None) for text in [*tape.observations, ""]]
-    else:
-        shown = list(views(env, int(trace.seeds[episode]), lab.test.schedule.cues[episode], taken))
-    heat = np.array(tape.heat) if tape.heat and tape.heat[0].size else None
+    seed, cue = int(trace.seeds[episode]), lab.test.schedule.cues[episode]
+    with open_for_viewing(lab.settings) as env:
+        texts = (View(None, text, None, i) for i, text in enumerate([*seen.observations, ""]))
+        shown = list(texts if env is None else views(env, seed, cue, taken, marks))
+    heat = np.array(seen.heat) if seen.heat and seen.heat[0].size else None
     success = None if trace.success is None else bool(trace.success[episode])
-    return Side(shown, actions, tape.policy or None, heat, success, float(trace.returns[episode]))
+    outputs = seen.policy or None, seen.values or None
+    return Side(shown, actions, *outputs, heat, success, float(trace.returns[episode]))

@@ -20,7 +20,7 @@ from lesion.experiments.lab import Lab
 from lesion.experiments.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Level, Point, label, levels
-from lesion.study.metrics import metric_column
+from lesion.study.metrics import VALUE, metric_column
 from lesion.tables import write_groups, write_table
 from lesion.tasks.base import NO_ANSWER
 
@@ -49,6 +49,7 @@ class Played:
         count = len(trace.seeds)
         unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
         asked = trial is not None and (control.answer != NO_ANSWER).any()
+        value = trace.mean_value if (control.decision == NEVER).all() else trace.value
         hidden = self.baseline.test.cue_hidden
         paired = trace is control or not self.baseline.test.unrepeatable
         own = {name: measure(trace) for name, measure in trial.metrics.items()} if trial else {}
@@ -75,6 +76,7 @@ class Played:
             else control.success,
             "control_return": control.returns if paired else pa.nulls(count, pa.float64()),
             **({} if np.isnan(p_correct).all() else {"p_correct": p_correct}),
+            **({} if np.isnan(value).all() else {VALUE.name: value}),
             **{metric_column(name): values for name, values in (trace.metrics | own).items()},
         }
 

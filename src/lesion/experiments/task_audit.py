@@ -131,19 +131,18 @@ def save_pictures(settings: TaskSettings, split: EpisodeSet, folder: Path) -> li
     decided = control.decision != NEVER
     row = int(np.where(decided, control.decision, np.inf).argmin())
     last = int(control.decision[row] if decided[row] else control.length[row] - 1)
-    env = open_for_viewing(settings)
-    if env is None:
-        return []
-    cue = split.schedule.cues[row]
-    env.reset(seed=int(control.seeds[row]), options=None if cue is None else {"cue": cue})
-    pictures = []
-    for step in range(last + 1):
-        if step in (0, last // 2, last):
-            frame = render(env)
-            if frame is None:
-                return []
-            Image.fromarray(frame).save(folder / f"step-{step}.png")
-            decision = bool(decided[row]) and step == last
-            pictures.append(Picture(file=f"step-{step}.png", step=step, decision=decision))
-        env.step(split.runner.task.actions.for_env(control.moves[row, step]))
+    cue, pictures = split.schedule.cues[row], list[Picture]()
+    with open_for_viewing(settings) as env:
+        if env is None:
+            return []
+        env.reset(seed=int(control.seeds[row]), options=None if cue is None else {"cue": cue})
+        for step in range(last + 1):
+            if step in (0, last // 2, last):
+                frame = render(env)
+                if frame is None:
+                    return []
+                Image.fromarray(frame).save(folder / f"step-{step}.png")
+                decision = bool(decided[row]) and step == last
+                pictures.append(Picture(file=f"step-{step}.png", step=step, decision=decision))
+            env.step(split.runner.task.actions.for_env(control.moves[row, step]))
     return pictures

@@ -48,3 +48,8 @@ class Internals:
         """As `--resources` does, unless the user has."""
         if resource not in self._workflow.global_resources:
             self._workflow.register_resource(resource, amount)
+
+    def lift_rate_limit(self) -> None:
+        """With a limit, which no flag turns off, each finished job leaves a timer that makes the
+        scheduler go over all waiting jobs every second."""
+        self._workflow.scheduling_settings.max_jobs_per_timespan = None

@@ -98,6 +98,11 @@ class Flow:
         """A job's share of the resource `gpu`."""
         return lambda wildcards: int(self._device(self._job(rule, wildcards)) == "cuda")
 
+    def simulators(self, wildcards: Any) -> int:
+        """A job's share of the resource `simulator`, of which there is one."""
+        (own,) = (one for one in self.plan.studies if one.checked.name == wildcards.study)
+        return int(own.checked.study.task.instances is not None)
+
     def per_attempt(self, first: int, growth: int = 2) -> Callable[..., int]:
         """A resource that grows each time a cluster tries a job again."""
         return lambda wildcards, attempt: first * growth ** (attempt - 1)
@@ -135,6 +140,8 @@ class Flow:
             atexit.register(self._announce)
         self._guard_training()
         self._warn()
+        if self._snakemake.is_local:
+            self._snakemake.lift_rate_limit()
         # A cluster's job inherits the environment, and must not find a server in it.
         start_server(self._snakemake.is_local, self._environment)
 
@@ -173,6 +180,8 @@ class Flow:
             return
         if self._snakemake.is_local and self._device(job) == "cuda":
             self._snakemake.offer("gpu", max(1, gpu_count()))
+        if any(one.checked.study.task.instances for one in self.plan.studies):
+            self._snakemake.offer("simulator", 1)
         if job.rule == "train" and (agent := job.name.rpartition("/")[0]) not in self._told:
             self._told.add(agent)
             self._say_why(agent)

@@ -13,7 +13,8 @@ def protocol(study: Study, results: Results) -> str:
     options = f" ({settings_text(study.task.options)})" if study.task.options else ""
     variants = [f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()]
     task = f"The task is {study.task.id}{options}"
-    task += f", wrapped in {names(study.task.wrappers)}" if study.task.wrappers else ""
+    wrappers = [code(w) + f" ({settings_text(own)})" * bool(own) for w, own in study.task.wrapping]
+    task += f", wrapped in {listing(wrappers)}" if wrappers else ""
     task += f", labelled by {code(study.task.labels)}" if study.task.labels else ""
     task += f", which each agent meets as {listing(variants)}." if variants else "."
     episodes = len(range(*study.splits.test))

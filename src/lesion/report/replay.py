@@ -42,10 +42,13 @@ def facts(recording: Recording) -> Still:
 def page(recording: Recording, title: str) -> str:
     """The HTML text, with every picture embedded."""
     pictures: dict[str, int] = {}
+    places: dict[int, int] = {}
 
     def picture(pixels: np.ndarray | None) -> int | None:
         """Its place in the page's list, which holds each distinct picture once."""
-        return None if pixels is None else pictures.setdefault(_data_url(pixels), len(pictures))
+        if pixels is not None and id(pixels) not in places:
+            places[id(pixels)] = pictures.setdefault(_data_url(pixels), len(pictures))
+        return places.get(id(pixels))
 
     def side(one: Side, heat: np.ndarray | None) -> dict[str, object]:
         frames = [
@@ -53,10 +56,16 @@ def page(recording: Recording, title: str) -> str:
                 "world": picture(view.world),
                 "sees": view.sees if isinstance(view.sees, str) else picture(view.sees),
                 "map": picture(view.map),
+                "drawn_at": view.drawn_at,
             }
             for view in one.views
         ]
-        outcome = {"actions": one.actions, "policy": one.policy, "heat": picture(heat)}
+        outcome: dict[str, object] = {
+            "actions": one.actions,
+            "policy": one.policy,
+            "values": one.values,
+        }
+        outcome["heat"] = picture(heat)
         return {"frames": frames, **outcome, "success": one.success, "total": one.total}
 
     heats, legend = _heat_maps(recording) or ((None, None), "")

@@ -130,7 +130,7 @@ def _would_take(
     runner: Runner, context: StepContext, output: Output, taken: np.ndarray, seeds: np.ndarray
 ) -> bool:
     space, own = runner.task.actions, output.action
-    if output.logits is not None:
+    if output.action is None and output.logits is not None:
         if space.counts and not runner.selector.sampled:  # rounding may settle a tie either way
             bonus = np.eye(space.size)[taken] if space.single else space.for_network(taken)
             output = replace(output, logits=output.logits + _ROUNDING * bonus)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import Output
+from lesion.agents.base import Agent, Output
 from lesion.agents.hooks import StepContext
 from lesion.rollout.selector import probabilities
 from lesion.rollout.trace import NEVER, Trace
@@ -25,9 +25,12 @@ def visible(task: Task, context: StepContext) -> np.ndarray:
 class EpisodeRecorder:
     """Is told each step by `add`, and gives the Trace at `finish`."""
 
-    def __init__(self, task: Task, seeds: np.ndarray, cues: list[Cue], detailed: bool) -> None:
+    def __init__(
+        self, task: Task, seeds: np.ndarray, cues: list[Cue], detailed: bool, agent: Agent
+    ) -> None:
         count, empty = len(seeds), np.zeros((len(seeds), 0))
-        self._task, self._detailed = task, detailed
+        self._task, self._detailed, self._agent = task, detailed, agent
+        self._value_sums: np.ndarray | None = None
         self._moves: list[np.ndarray] = []
         self._views: list[np.ndarray] = []
         self._labels: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
@@ -46,6 +49,8 @@ class EpisodeRecorder:
             views=empty,
             final_value=np.zeros(count),
             cut=np.zeros(count, bool),
+            value=np.full(count, np.nan),
+            mean_value=np.full(count, np.nan),
         )
 
     def add(
@@ -81,12 +86,17 @@ class EpisodeRecorder:
         for name, values in labels.items():
             if values is not None:
                 self._labels[name][context.step] = values * context.active
+        if self._agent.has_critic and output.value is not None:
+            earlier = 0 if self._value_sums is None else self._value_sums
+            self._value_sums = earlier + np.where(context.active, output.value, 0).astype(float)
+            trace.value[rows] = output.value[rows]
         if rows.any():
             trace.decision[rows] = context.step
             if frame.answer is not None:
                 trace.answer[rows] = frame.answer[rows]
             if output.logits is not None and self._task.actions.single:
-                trace.policy[rows] = probabilities(output.logits[rows], context.legal[rows])
+                legal = context.legal[rows] | (not self._agent.heeds_mask)
+                trace.policy[rows] = probabilities(output.logits[rows], legal)
         if frame.cue_visible is not None:
             seen = context.active & frame.cue_visible & (trace.decision == NEVER)
             trace.cue_seen[seen] = context.step
@@ -103,6 +113,8 @@ class EpisodeRecorder:
             table = np.zeros(mask.shape, np.int32 if name == "cue_in_force" else bool)
             table[:, list(steps)] = np.column_stack(list(steps.values()))
             setattr(trace, name, table)
+        if self._value_sums is not None and "deciding" not in self._labels:
+            trace.mean_value = self._value_sums / trace.length
         blank = np.zeros(mask.shape, np.uint64)
         trace.views = np.stack(self._views, axis=1) if self._detailed else blank
         return trace

@@ -5,8 +5,11 @@ transition joins two episodes. A fork is the same episode played again with
 hooks, held to its control's actions until the first edit.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,11 +18,12 @@ from lesion import chance
 from lesion.agents import base
 from lesion.agents.base import STATE, Agent, AgentFailed, Demand, Output, State
 from lesion.agents.hooks import ARRIVAL, POLICY, TRANSITION, Hook, StepContext, StepHooks
+from lesion.agents.submodules import MODULE, Submodules, noting_shapes
 from lesion.errors import LesionError
 from lesion.rollout.recorder import EpisodeRecorder
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import ForcedActions, Trace, join
-from lesion.tasks.base import Cue, Outcome, Task
+from lesion.tasks.base import Batch, Cue, Outcome, Task
 from lesion.tasks.spaces import OBSERVATION, Observation, edited, values_of
 
 
@@ -81,14 +85,36 @@ class Runner:
     ) -> Trace:
         """Plays each episode of `schedule` to its end, and returns a row for each."""
         size = 1 if self.singly else batch_size or self.task.batch_size
+        size = min(size, self.task.largest_batch or size)
         if self.detailed:  # finding this plays episodes, which would end a batch in progress
             _ = self.task.observed_history
+        if any(hook.site.startswith(MODULE) for hook in hooks):  # and so does finding these
+            _ = self.submodules
         batches = np.split(np.arange(len(schedule)), range(size, len(schedule), size))
         traces = [
             self._play_batch(schedule.take(rows), rows, hooks, forced and forced.take(rows))
             for rows in batches
         ]
         return join(traces)
+
+    @cached_property
+    def submodules(self) -> Submodules:
+        """The agent's `module.` sites, as the first steps of a few episodes show them."""
+        module, calls, by_batch = self.agent.module, Counter[str](), {}
+        if module is None:
+            return Submodules(None, {})
+
+        def each_step(context: StepContext) -> np.ndarray:
+            calls.clear()
+            return context.active
+
+        largest = 1 if self.singly else min(3, self.task.largest_batch or 3)
+        for batch in range(max(1, largest - 1), largest + 1):
+            schedule = Schedule.balanced(self.task, [0] * batch)
+            with noting_shapes(module, calls) as by_batch[batch]:
+                short = replace(self, max_steps=min(self.max_steps, 3))
+                short.play(schedule, [Hook("", each_step, lambda *_: None)], batch_size=batch)
+        return Submodules.of(module, by_batch)
 
     def _play_batch(
         self,
@@ -103,7 +129,7 @@ class Runner:
         chance.seed_globals(seed)
         self.agent.begin(seed)
         batch, state = task.start(seeds, schedule.cues), self.agent.initial_state(count)
-        recorder = EpisodeRecorder(task, seeds, batch.cues, self.detailed)
+        recorder = EpisodeRecorder(task, seeds, batch.cues, self.detailed, self.agent)
         after_step = [hook for hook in hooks if hook.site == TRANSITION]
         in_step = [hook for hook in hooks if hook.site != TRANSITION]
         # An episode that a time limit has `cut` stays for one more step, which gives its value.
@@ -131,7 +157,7 @@ class Runner:
                 actions[held] = forced.moves[held, step]
             state = self.agent.remember(output.state, actions)
 
-            outcome = batch.step(actions, active)
+            outcome = self._step_task(batch, context, actions, seeds)
             _check_finite("reward", outcome.reward, active, seeds, step)
             for hook in after_step:
                 transition: Any = Transition(context, output, actions, outcome)
@@ -148,7 +174,9 @@ class Runner:
     def _choosing(
         self, context: StepContext, free: np.ndarray, recorder: EpisodeRecorder
     ) -> np.ndarray:
-        """The rows whose logits matter: those with a free choice, or at their first decision."""
+        """The rows whose outputs matter: those with a free choice, or at their first decision."""
+        if self.detailed and context.frame.decision is None:  # for the mean of the values
+            return context.active
         if context.frame.mask is not None:
             free = free & (context.legal.sum(axis=1) > len(self.task.actions.counts))
         return free | recorder.first_decisions(context) if self.detailed else free
@@ -158,9 +186,13 @@ class Runner:
     ) -> Output:
         """Applies the hooks of the sites outside the agent, and hands it the rest."""
         hooks, mask = StepHooks(all_hooks, context), context.frame.mask
-        if STATE in hooks.firing:
+        if sites := list(filter(base.is_state, hooks.firing)):
             flat = base.flatten_state(state, len(context.active))
-            state = base.unflatten_state(hooks.pop(STATE)(flat), state)
+            columns = base.state_columns(self.agent, state) if sites != [STATE] else {}
+            for site in sites:
+                own = slice(None) if site == STATE else columns[site]
+                flat[:, own] = hooks.pop(site)(flat[:, own])
+            state = base.unflatten_state(flat, state)
         observation = _hooked(context.frame.observation, hooks, ARRIVAL)
         observation, state = self.agent.recall(observation, state)
         observation = _hooked(observation, hooks, OBSERVATION)
@@ -170,7 +202,9 @@ class Runner:
             mask = np.where(context.active[:, None], mask, idle)
         if not hooks:
             return self.agent.skim(observation, state, mask, demand)
-        output = self.agent.step(observation, state, mask, hooks)
+        inside = any(site.startswith(MODULE) for site in hooks.firing)
+        with self.submodules.attached(hooks, len(context.active)) if inside else nullcontext():
+            output = self.agent.step(observation, state, mask, hooks)
         if output.logits is None:
             return output
         return replace(output, logits=hooks(POLICY, output.logits))
@@ -183,24 +217,41 @@ class Runner:
         actions = space.blank(len(free))
         if not len(seeds):
             return actions
-        if context.frame.mask is not None:
+        binding = self.agent.heeds_mask and self.task.enforces_mask
+        if context.frame.mask is not None and (binding or output.action is None):
             stuck = ~np.all([part.any(axis=1) for part in space.parts(mask)], axis=0)
             if stuck.any():
                 episode = seeds[stuck][0]
                 raise LesionError(f"no action is legal at step {step} of episode {episode}.")
-        if output.logits is not None:
-            actions[free] = self.selector.actions(space, output.logits[free], mask, seeds, step)
-            return actions
-        actions[free] = own = np.asarray(output.action)[free]
-        illegal = ~space.allows(own, mask | (not self.agent.heeds_mask))
-        if illegal.any():
+        if output.action is None:
+            logits = np.asarray(output.logits)[free]
+            actions[free] = self.selector.actions(space, logits, mask, seeds, step)
+        else:
+            actions[free] = output.action[free]
+            self._check_legal(actions[free], mask | (not binding), seeds, step)
+        return actions
+
+    def _step_task(
+        self, batch: Batch, context: StepContext, actions: np.ndarray, seeds: np.ndarray
+    ) -> Outcome:
+        """An environment may take an action that its mask advises against, or raise an error."""
+        try:
+            return batch.step(actions, rows := context.active)
+        except Exception:
+            self._check_legal(actions[rows], context.legal[rows], seeds[rows], context.step)
+            raise
+
+    def _check_legal(
+        self, actions: np.ndarray, mask: np.ndarray, seeds: np.ndarray, step: int
+    ) -> None:
+        space = self.task.actions
+        if (illegal := ~space.allows(actions, mask)).any():
             row = illegal.argmax()
             legal = np.flatnonzero(mask[row]).tolist() if space.single else space.space
             raise AgentFailed(
-                f"the agent chose action {own[row]} at step {step} of episode {seeds[row]}, "
+                f"the agent chose action {actions[row]} at step {step} of episode {seeds[row]}, "
                 f"where the legal actions are {legal}."
-            )
-        return actions
+            ) from None
 
 
 def _hooked(observation: Observation, hooks: StepHooks, name: str) -> Observation:

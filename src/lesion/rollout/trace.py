@@ -55,6 +55,10 @@ class Trace:
     """The value of the last observation where a time limit cut the episode, else 0."""
     cut: np.ndarray
     """Whether the runner ended the episode, which the task would have let go on."""
+    value: np.ndarray
+    """The critic's estimate at the first decision; NaN without one."""
+    mean_value: np.ndarray
+    """Its mean over the steps, in a task that labels no decision."""
     shown: np.ndarray | None = None
     """[episode, step]: `cue_visible`."""
     deciding: np.ndarray | None = None

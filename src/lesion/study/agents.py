@@ -40,11 +40,14 @@ class AgentSettings(fields.PartSettings):
     adapter: fields.Reference | None = None
     """`module:build`, a function that returns an outside agent."""
     options: dict[str, Any] = {}
-    """Keyword arguments of the adapter's function."""
+    """Keyword arguments of the adapter's function. For ONNX and TorchScript: `state`,
+    `observation` and `action`, where the file's own names do not reveal them."""
     load: str | None = None
-    """A file or a glob pattern, from the project folder: one run per file."""
+    """A file, an RL Zoo run folder or a glob pattern, from the project folder: one run each."""
     normalize: str | None = None
     """For Stable-Baselines3: saved VecNormalize statistics, one file for all runs or for each."""
+    frame_stack: Count | None = None
+    """For Stable-Baselines3: VecFrameStack's `n_stack`; by default what the spaces suggest."""
 
     @property
     def trained(self) -> bool:
@@ -62,10 +65,11 @@ class AgentSettings(fields.PartSettings):
                 raise ValueError("an agent needs one of the keys memory, adapter and load.")
             for key in set(_TRAINED_ONLY) & self.model_fields_set:
                 raise KeyMistake((key,), "this applies only to an agent trained here.")
-        if self.options and not self.adapter:
-            raise KeyMistake(("options",), "this applies only to an adapter.")
-        if self.normalize and (self.adapter or not self.load):
-            raise KeyMistake(("normalize",), "this applies only to a loaded Stable-Baselines3 zip.")
+        if self.options and self.trained:
+            raise KeyMistake(("options",), "this applies only to an adapter or an exported file.")
+        for key in ("normalize", "frame_stack"):
+            if getattr(self, key) and (self.adapter or not self.load):
+                raise KeyMistake((key,), "this applies only to a loaded Stable-Baselines3 zip.")
         if self.times != 1 and not self.match:
             raise KeyMistake(("times",), "this applies only with match.")
         if self.match and "width" in self.model_fields_set:

@@ -46,12 +46,12 @@ class Metric:
 
 
 SUCCESS, SMIN, RETURN = Metric.rate("success"), Metric.rate("smin"), Metric("return")
-P_CORRECT = Metric.rate("p_correct")
+P_CORRECT, VALUE = Metric.rate("p_correct"), Metric("value_estimate")
 HORIZON = Metric("horizon", decimals=1)
 _CHANGES = Metric("success_change", unit="%", bounds=(-1, 1)), Metric("return_change")
 CHANGE_OF = {"success_change": SUCCESS.name, "return_change": RETURN.name}
 """Each change from the control, with the outcome that changes."""
-STANDARD = {one.name: one for one in (SUCCESS, SMIN, RETURN, *_CHANGES, P_CORRECT)}
+STANDARD = {one.name: one for one in (SUCCESS, SMIN, RETURN, *_CHANGES, P_CORRECT, VALUE)}
 """Those of every condition, in the order of the tables. No other may take their names."""
 # The columns of episodes.parquet, before those of swept settings and further metrics.
 EPISODE_COLUMNS = (

@@ -3,10 +3,22 @@
 from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, model_serializer, model_validator
+from pydantic import AfterValidator, BeforeValidator, TypeAdapter, model_serializer, model_validator
 
 from lesion.study import fields
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Reference, Settings
+
+
+def _wrapper(value: Any) -> Any:
+    reference = TypeAdapter(Reference).validate_python
+    if not isinstance(value, dict):
+        return reference(value)
+    if len(value) != 1 or not isinstance(options := next(iter(value.values())), dict):
+        raise ValueError("should be module:Class, or that as the one key over its arguments.")
+    return {reference(next(iter(value))): options}
+
+
+Wrapper = Annotated[str | dict[str, fields.Options], BeforeValidator(_wrapper)]
 
 
 class TaskSettings(Settings):
@@ -16,8 +28,8 @@ class TaskSettings(Settings):
     """A Gymnasium id, `module:Id` or `module:factory`."""
     options: dict[str, Any] = {}
     """Keyword arguments of the environment."""
-    wrappers: Annotated[list[Reference], ONE_OR_MORE] = []
-    """Gymnasium wrappers, each `module:Class`, innermost first."""
+    wrappers: Annotated[list[Wrapper], ONE_OR_MORE] = []
+    """Gymnasium wrappers, innermost first: `module:Class`, or `{module:Class: {key: value}}`."""
     labels: str | None = None
     """`module:function` of (env, observation, info), whose dict is merged into `info`; or the
     ready labels `minigrid-memory`."""
@@ -25,6 +37,13 @@ class TaskSettings(Settings):
     """Keys of an episode's last `info` to report as metrics."""
     max_steps: Count = 5000
     """An episode still running after this many steps is cut."""
+    instances: Count | None = None
+    """How many environments may exist at once. Jobs that make any then run one at a time."""
+
+    @property
+    def wrapping(self) -> list[tuple[str, fields.Options]]:
+        """Each wrapper's name and arguments."""
+        return [(w, {}) if isinstance(w, str) else next(iter(w.items())) for w in self.wrappers]
 
     @property
     def wrapped(self) -> bool:
@@ -32,8 +51,8 @@ class TaskSettings(Settings):
 
     @model_serializer(mode="wrap")
     def _as_stored(self, dump: Any) -> Any:
-        """Receipts of format 1 have no key for labels, and must still match."""
-        return {key: value for key, value in dump(self).items() if key != "labels" or value}
+        """Receipts of format 1 lack these keys, and must still match."""
+        return {k: v for k, v in dump(self).items() if v or k not in ("labels", "instances")}
 
     def changed(self, options: fields.Options) -> Self:
         return self.model_copy(update={"options": {**self.options, **options}})

@@ -52,7 +52,7 @@ class Actions:
         """One action as the environment takes it."""
         space = self.space
         if self.single:
-            return int(action) + int(self._start[0])
+            return np.int64(action) + self._start[0]  # as the space's own samples are
         if isinstance(space, spaces.Box):
             action = action.reshape(space.shape)
             return np.clip(action, space.low, space.high) if self.clips else action.copy()

@@ -120,6 +120,16 @@ class Task(ABC):
         return 1000
 
     @property
+    def largest_batch(self) -> int | None:
+        """How many episodes can be in progress at once, if there is a limit."""
+        return None
+
+    @property
+    def enforces_mask(self) -> bool:
+        """Whether a masked action is an error. In Gymnasium a mask is only advice."""
+        return True
+
+    @property
     def class_names(self) -> set[str]:
         """The names of the classes that its environment is made of."""
         return set()

@@ -19,19 +19,25 @@ from lesion.tasks.instances import Instances, layers, wrapper_names
 from lesion.tasks.minigrid import with_categories
 from lesion.tasks.spaces import flat_size, stack, values_of
 
-_RESETS_TO_FIND_CUES = 256
+_BATCH, _RESETS_TO_FIND_CUES = 128, 256
 _HISTORY_EPISODES, _HISTORY_STEPS, _MOST_HISTORY_STEPS = 8, 32, 512
 
 
 class GymnasiumTask(Task):
     """The environments that `make` returns, with labels and `metrics` read from `info`."""
 
-    def __init__(self, make: Callable[[], Env], metrics: Sequence[str] = ()) -> None:
-        self._instances, self._metrics = Instances(make), metrics
-        self._env = self._instances.own
+    def __init__(
+        self, make: Callable[[], Env], metrics: Sequence[str] = (), instances: int | None = None
+    ) -> None:
+        self._instances, self._metrics, self._limit = Instances(make, instances), metrics, instances
         self.actions, self._space = Actions(self._env.action_space), with_categories(self._env)
+        self._declared = self._env.observation_space
         if not flat_size(self.observation_space):
             raise LesionError(f"the observations ({self.observation_space}) hold no numbers.")
+
+    @property
+    def _env(self) -> Env:
+        return self._instances.own
 
     @property
     def observation_space(self) -> spaces.Space[Any]:
@@ -43,7 +49,7 @@ class GymnasiumTask(Task):
 
     @property
     def declared_space(self) -> spaces.Space[Any]:
-        return self._env.observation_space
+        return self._declared
 
     @property
     def metrics(self) -> None:
@@ -51,7 +57,15 @@ class GymnasiumTask(Task):
 
     @property
     def batch_size(self) -> int:
-        return 128
+        return min(_BATCH, self._limit or _BATCH)
+
+    @property
+    def largest_batch(self) -> int | None:
+        return self._limit
+
+    @property
+    def enforces_mask(self) -> bool:
+        return False
 
     @property
     def class_names(self) -> set[str]:
@@ -142,8 +156,9 @@ class _GymnasiumBatch(Batch):
         metrics: Sequence[str],
     ) -> None:
         self._task, self._envs, self._metrics = task, envs, metrics
+        self._maskers = [_masker(env) for env in envs] if task.actions.counts else []
         self._indices = {cue: i for i, cue in enumerate(task.cues)}
-        self._in_force = np.full(len(envs), -1)
+        self._in_force, self._ended = np.full(len(envs), -1), np.zeros(len(envs), bool)
         starts = [
             env.reset(seed=int(seed), options=None if cue is None else {"cue": cue})
             for env, seed, cue in zip(envs, seeds, cues, strict=True)
@@ -166,18 +181,20 @@ class _GymnasiumBatch(Batch):
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         space, rows = self._task.actions, np.flatnonzero(active).tolist()
         first = space.single and space.for_env(np.zeros(()))
-        moves = (actions + first).tolist() if space.single else list(map(space.for_env, actions))
+        moves = list(actions + first) if space.single else list(map(space.for_env, actions))
         reward = np.zeros(len(active))
         terminated, truncated = np.zeros((2, len(active)), bool)
         for i in rows:
             result = self._envs[i].step(moves[i])
             self._observations[i], reward[i], terminated[i], truncated[i], self._infos[i] = result
+        self._ended |= terminated
         self._keys = set().union(*self._infos)
         metrics = {
             key: np.array([info.get(key, np.nan) for info in self._infos], float)
             for key in self._metrics
         }
-        return Outcome(reward, terminated, truncated, self._label("is_success"), metrics)
+        success = self._label("is_success" if "is_success" in self._keys else "success")
+        return Outcome(reward, terminated, truncated, success, metrics)
 
     def _label(self, key: str) -> np.ndarray | None:
         """Many environments set a flag only where it is true."""
@@ -199,15 +216,26 @@ class _GymnasiumBatch(Batch):
         return np.array([info.get("answer", NO_ANSWER + first) - first for info in self._infos])
 
     def _mask(self) -> np.ndarray | None:
-        if not (self._task.actions.counts and "action_mask" in self._keys):
+        actions, free = self._task.actions, np.ones(self._task.action_count, bool)
+        if actions.counts and "action_mask" in self._keys:
+            name, given = "info['action_mask']", [info.get("action_mask") for info in self._infos]
+        elif any(self._maskers):
+            going = zip(self._maskers, self._ended, strict=True)
+            name, given = "action_masks()", [None if ended else ask() for ask, ended in going]
+        else:
             return None
-        free = np.ones(self._task.action_count, bool)
-        masks = [_flat_mask(info.get("action_mask", free)) for info in self._infos]
+        masks = [free if mask is None else _flat_mask(mask, actions) for mask in given]
         for mask in masks:
             if mask.shape != free.shape:
                 cause = f"has shape {mask.shape}, but the task has {len(free)} actions"
-                raise LesionError(f"info['action_mask'] {cause}.")
+                raise LesionError(f"{name} {cause}.")
         return np.stack(masks)
+
+
+def _masker(env: Env) -> Any:
+    """sb3-contrib's method for a mask, on the outermost layer that has one; or None."""
+    methods = (getattr(layer, "action_masks", None) for layer in layers(env))
+    return next(filter(callable, methods), None)
 
 
 def _frame_counts(env: Env) -> set[int]:
@@ -218,9 +246,13 @@ def _frame_counts(env: Env) -> set[int]:
     return factors | {value.maxlen or 0 for value in held if isinstance(value, deque)}
 
 
-def _flat_mask(mask: Any) -> np.ndarray:
-    """Gymnasium gives a MultiDiscrete space a mask for each part."""
-    return np.asarray(np.hstack(mask) if isinstance(mask, tuple) else mask, bool)
+def _flat_mask(mask: Any, actions: Actions) -> np.ndarray:
+    """Gymnasium masks each part of a MultiDiscrete space apart, and gives each bit of a
+    MultiBinary one the value that it must take, or 2 for either."""
+    mask = np.asarray(np.hstack(mask) if isinstance(mask, tuple) else mask)
+    if isinstance(actions.space, spaces.MultiBinary) and mask.shape == actions.space.shape:
+        return np.stack([mask != 1, mask != 0], axis=-1).ravel()
+    return mask.astype(bool)
 
 
 def _cue(info: Info) -> Cue:

@@ -1,5 +1,6 @@
 """Turns a study's `task` section into a task: its environment, wrappers and labels."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -10,10 +11,11 @@ import gymnasium
 from lesion.builtin import TASKS
 from lesion.errors import LesionError, SettingError, described, unknown
 from lesion.parts import import_module, import_object
-from lesion.study.fields import blame
+from lesion.study.fields import Options, blame
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import BatchedTask, Env, Info, Task
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
+from lesion.tasks.instances import close_quietly
 
 READY = {"minigrid-memory": "lesion.tasks.minigrid:memory_labels"}
 
@@ -23,7 +25,7 @@ def make_task(settings: TaskSettings) -> Task:
     rules = _batched_form(settings)
     if rules is None:
         with blame():
-            return GymnasiumTask(partial(make_env, settings), settings.metrics)
+            return GymnasiumTask(partial(make_env, settings), settings.metrics, settings.instances)
     if settings.labels:
         raise SettingError(("labels",), "a batched task gives its labels in its frames.")
     with blame("options"):
@@ -42,10 +44,14 @@ def make_env(settings: TaskSettings, **extra: Any) -> Env:
         raise SettingError(("options",) if settings.options else ("id",), cause) from error
     if not isinstance(env, gymnasium.Env):
         raise SettingError(("id",), f"gave a {type(env).__name__}, not a Gymnasium environment.")
-    for wrapper in settings.wrappers:
-        env = _wrap(env, wrapper)
-    with blame("labels"):
-        return Labelled(env, settings.labels) if settings.labels else env
+    try:
+        for wrapper, options in settings.wrapping:
+            env = _wrap(env, wrapper, options)
+        with blame("labels"):
+            return Labelled(env, settings.labels) if settings.labels else env
+    except LesionError:
+        close_quietly(env)
+        raise
 
 
 def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
@@ -71,14 +77,15 @@ def _factory(task_id: str) -> Callable[..., Any]:
 def _usual_module(task_id: str) -> str:
     """These libraries register their environments only once they are imported."""
     usual = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "popgym-": "popgym"}
-    return next((name for start, name in usual.items() if task_id.startswith(start)), "gymnasium")
+    usual |= {"ALE/": "ale_py", r"\w+NoFrameskip-": "ale_py"}
+    return next((name for start, name in usual.items() if re.match(start, task_id)), "gymnasium")
 
 
-def _wrap(env: Env, reference: str) -> Env:
+def _wrap(env: Env, reference: str, options: Options) -> Env:
     with blame("wrappers"):
         wrapper = import_object(reference)
         try:
-            return wrapper(env)
+            return wrapper(env, **options)
         except Exception as error:
             raise LesionError(f"{reference} failed: {described(error)}.") from error
 

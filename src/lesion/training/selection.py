@@ -1,11 +1,12 @@
 """A run's checkpoints, and the lock on the one that its validation scores select."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
-from lesion.files import Record
+from lesion.files import Record, file_hash
 from lesion.rollout.trace import Scores
 from lesion.study.agents import Selection
 
@@ -43,7 +44,7 @@ class _Chosen(Record):
     early: Checkpoint | None = None
     """The first trained one."""
     normalize: Checkpoint | None = None
-    """The VecNormalize statistics of a Stable-Baselines3 agent."""
+    """An outside agent's second file: VecNormalize's statistics, or an ONNX model's weights."""
 
 
 class Lock(RunSummary, _Chosen):
@@ -62,8 +63,13 @@ class Lock(RunSummary, _Chosen):
         return cls(rule=rule, selected=selected, initial=rows[0], early=early, **dict(summary))
 
     @classmethod
+    def of_paths(cls, paths: Iterable[str]) -> Self:
+        """For a trial before the workflow runs."""
+        return cls.of_files({path: file_hash(Path(path)) for path in paths})
+
+    @classmethod
     def of_files(cls, hashes: dict[str, str]) -> Self:
-        """For an agent from outside: its file and then its statistics, as far as it has them."""
+        """For an agent from outside: its file and then its second one, as far as it has them."""
         files = (Checkpoint(file=file, sha256=sha) for file, sha in hashes.items())
         given = dict(zip(("selected", "normalize"), files, strict=False))
         return cls.model_validate({"rule": None, "selected": None, **given})

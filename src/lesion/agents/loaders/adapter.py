@@ -4,7 +4,11 @@ import gc
 import random
 import sys
 from collections import deque
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
+from functools import cached_property
+from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -12,8 +16,18 @@ import numpy as np
 from gymnasium import Space
 
 from lesion import chance
-from lesion.agents.base import Agent, AgentFailed, Output, State, leaves, to_numpy
+from lesion.agents.base import (
+    Agent,
+    AgentFailed,
+    Output,
+    State,
+    is_tensor,
+    leaves,
+    to_numpy,
+    with_leaves,
+)
 from lesion.agents.hooks import StepHooks
+from lesion.agents.submodules import batch_axis
 from lesion.bundled import is_library
 from lesion.errors import LesionError, described
 from lesion.parts import import_object
@@ -46,6 +60,9 @@ class AdapterAgent(Agent):
         for method in ("initial_state", "step"):
             if not callable(getattr(self._agent, method, None)):
                 raise self._error(f"returned an object with no method {method}()")
+        self.module = getattr(self._agent, "module", None)
+        if not hasattr(self.module, "named_modules"):  # the name may mean something else to it
+            self.module = self._agent if hasattr(self._agent, "named_modules") else None
 
     def begin(self, seed: int) -> None:
         chance.seed_torch(seed)
@@ -55,18 +72,30 @@ class AdapterAgent(Agent):
 
     def initial_state(self, batch: int) -> State:
         self._batch, self._generators = batch, None  # it may make new ones as it plays
-        state = self._checked(self._agent.initial_state(batch), "initial_state()")
-        self._shapes = _shapes(state)
-        return state
+        axes = self._axes
+        with _no_grad():
+            self._like = self._agent.initial_state(batch)
+        self._shapes = _shapes(self._like)
+        if len(axes) != len(self._shapes) or any(
+            shape[axis:][:1] != (batch,) for shape, axis in zip(self._shapes, axes, strict=True)
+        ):
+            raise self._error(
+                f"gave a state with parts of shape {self._shapes} from initial_state({batch}); "
+                "every part should be an array or tensor with the batch first, or at batch_axis"
+            )
+        return self._ours(self._like)
 
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
         try:  # it gets copies, as it may edit them in place
-            result = self._agent.step(deepcopy(observation), state, deepcopy(mask))
+            with _no_grad():
+                result = self._agent.step(
+                    deepcopy(observation), self._theirs(state), deepcopy(mask)
+                )
         except _BAD_VALUES as error:
             raise AgentFailed(f"the agent failed: {described(error)}.") from error
-        if not (isinstance(result, tuple) and len(result) == 2):
+        if not (isinstance(result, tuple) and len(result) in (2, 3)):
             raise self._error("should return the pair (action, state) from step()")
         action, actions = to_numpy(result[0]), self._task.actions
         shape = (self._batch, *(actions.space.shape or ()))
@@ -75,29 +104,73 @@ class AdapterAgent(Agent):
                 f"should give {'whole-number ' * bool(actions.counts)}actions of shape {shape} for "
                 f"{actions.space}, but gave {action.dtype} of shape {action.shape}"
             )
-        if _shapes(self._checked(result[1], "step()")) != self._shapes:
+        if _shapes(result[1]) != self._shapes:
             raise self._error(
                 f"gave a state of shapes {_shapes(result[1])} from step(), but {self._shapes} from "
                 "initial_state(). They should be the same; start from zeros rather than None"
             )
-        return Output(result[1], action=actions.from_env(action))
+        self._like, extras = result[1], self._extras(*result[2:])
+        return Output(self._ours(result[1]), action=actions.from_env(action), **extras)
 
-    def _checked(self, state: State, method: str) -> State:
-        for leaf in leaves(state):
-            shape = tuple(getattr(leaf, "shape", ()))
-            if shape[:1] != (self._batch,):
-                raise self._error(
-                    f"gave a state with a part of shape {shape} from {method}; every part "
-                    f"should be an array or tensor with the batch ({self._batch}) first"
-                )
-        return state
+    @cached_property
+    def _axes(self) -> list[int]:
+        """Where each leaf has the batch: as `batch_axis` says, or as two batch sizes show."""
+        if (stated := getattr(self._agent, "batch_axis", None)) is not None:
+            if not (isinstance(stated, int) and stated >= 0):
+                raise self._error(f"should have a batch_axis of 0 or more, but it is {stated!r}")
+            return [stated] * len(leaves(self._agent.initial_state(self._batch)))
+        try:
+            both = zip(*(_shapes(self._agent.initial_state(n)) for n in (2, 3)), strict=True)
+            return [batch_axis({2: one, 3: other}) or 0 for one, other in both]
+        except Exception:  # it takes only some batches
+            return [0] * len(leaves(self._agent.initial_state(self._batch)))
+
+    def _ours(self, theirs: State) -> State:
+        """Batch first. Torch's [layers, batch, units] becomes a leaf for each layer."""
+        if not any(self._axes):
+            return theirs
+        pairs = zip(leaves(theirs), self._axes, strict=True)
+        moved = [(leaf.swapaxes(0, axis), axis) for leaf, axis in pairs]
+        split = (tuple(x.swapaxes(0, 1)) if a == 1 and x.shape[1] > 1 else x for x, a in moved)
+        return with_leaves(theirs, split)
+
+    def _theirs(self, ours: State) -> State:
+        if not any(self._axes):
+            return ours
+        pending, built = iter(leaves(ours)), []
+        for shape, axis in zip(self._shapes, self._axes, strict=True):
+            if axis == 1 and shape[0] > 1:
+                layers = list(islice(pending, shape[0]))
+                built.append((sys.modules["torch"] if is_tensor(layers[0]) else np).stack(layers))
+            else:
+                leaf = next(pending).swapaxes(0, axis)
+                built.append(leaf.contiguous() if is_tensor(leaf) else leaf)
+        return with_leaves(self._like, built)
+
+    def _extras(self, given: Any = None) -> dict[str, np.ndarray]:
+        if not isinstance(given, Mapping | None):
+            raise self._error("should give a dict with logits or value as step()'s third result")
+        actions, given, found = self._task.actions, given or {}, {}
+        for key, width in (("logits", actions.size * actions.single), ("value", 1)):
+            if width and given.get(key) is not None:
+                if (values := to_numpy(given[key])).size != self._batch * width:
+                    raise self._error(
+                        f"should give {key} of shape {(self._batch, width)}, not {values.shape}"
+                    )
+                found[key] = values.reshape(self._batch, *[width] * (key == "logits")).astype(float)
+        return found
 
     def _error(self, cause: str) -> LesionError:
         return LesionError(f"the adapter {self._reference} {cause}.")
 
 
 def _shapes(state: State) -> list[tuple[int, ...]]:
-    return [tuple(leaf.shape) for leaf in leaves(state)]
+    return [tuple(getattr(leaf, "shape", ())) for leaf in leaves(state)]
+
+
+def _no_grad() -> AbstractContextManager[Any]:
+    """An adapter that needs gradients can still use `torch.enable_grad`."""
+    return sys.modules["torch"].no_grad() if "torch" in sys.modules else nullcontext()
 
 
 def _generators_of(agent: Any) -> list[Any]:

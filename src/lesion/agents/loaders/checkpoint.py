@@ -6,7 +6,8 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from lesion.agents.config import NetworkConfig, is_published
+from lesion.agents.config import NetworkConfig
+from lesion.agents.loaders.formats import format_of
 from lesion.agents.network import Network, NetworkAgent, use_one_thread
 from lesion.errors import LesionError
 from lesion.files import write_atomically
@@ -27,7 +28,7 @@ def open_checkpoint(path: Path, content: bytes, task: Task) -> NetworkAgent:
     use_one_thread()
     config = NetworkConfig.from_checkpoint(path, content)
     config.check_fits(path, task)
-    if is_published(path):
+    if format_of(path, content) == "maze":
         return NetworkAgent(published_network(path, content), task)
     network = Network(config)
     try:

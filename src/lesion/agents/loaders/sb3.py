@@ -1,68 +1,156 @@
-"""Stable-Baselines3's PPO and sb3-contrib's RecurrentPPO, acting through their own `predict`."""
+"""Any policy of Stable-Baselines3 or sb3-contrib, acting through its own `predict`."""
 
 import io
-import pickle
-import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import ActionWrapper, ObservationWrapper
+from torch import Tensor, nn
 
 from lesion import chance
-from lesion.agents.base import Agent, Output, State
+from lesion.agents.base import Agent, Output, State, leaves
 from lesion.agents.hooks import StepHooks
+from lesion.agents.loaders.sb3_inputs import VecInputs
 from lesion.agents.loaders.sb3_zip import LIVE, Sb3Zip
 from lesion.errors import LesionError
-from lesion.parts import import_object
+from lesion.parts import import_module
 from lesion.tasks.base import Task
 from lesion.tasks.instances import layers
 from lesion.tasks.spaces import Observation
 
-# Only training uses these. They are pickled as code, which another Python version cannot load.
-_UNUSED = {"learning_rate": 0.0, "lr_schedule": 0.0, "clip_range": 0.2, "clip_range_vf": None}
+_LIBRARIES = ("stable_baselines3", "sb3_contrib")
+
+
+class Memory(NamedTuple):
+    """The actor's LSTM, a leaf for each layer, and VecFrameStack's older frames."""
+
+    h: State
+    c: State
+    frames: State
 
 
 class Sb3Agent(Agent):
-    """Its state is the actor's h and c, as [batch, layer, unit]. The critic's picks no action."""
-
-    heeds_mask = False
+    """A critic's own LSTM picks no action, so it is kept outside the state."""
 
     def __init__(
-        self, path: Path, content: bytes, statistics: bytes | None, task: Task, sampled: bool
+        self, stored: Sb3Zip, statistics: bytes | None, frames: int, task: Task, sampled: bool
     ) -> None:
-        stored, self._actions, self._sampled = Sb3Zip(path, content), task.actions, sampled
-        self._recurrent = stored.recurrent
-        self._model = LIVE.get(path) or _loaded(stored, content)
-        self._normalizer = statistics and _normalizer(statistics, task)
-        self.caveats = () if self._normalizer else stored.doubts(task)
-        self.caveats += _missing_wrappers(self._model, task)
+        self._actions, self._sampled, self._recurrent = task.actions, sampled, stored.recurrent
+        live = LIVE.get(stored.path)
+        self.module = policy = live.policy if live else _policy(stored)
+        self._inputs = VecInputs(task.declared_space, policy.observation_space, frames, statistics)
+        self.heeds_mask = "MaskableActorCriticPolicy" in _kinds(type(policy))
+        self.caveats = _missing_wrappers(live, task) if live else ()
+        self._noise_period = stored.get("sde_sample_freq") if stored.get("use_sde") else None
+        self._epsilon = stored.get("exploration_rate")
 
     def begin(self, seed: int) -> None:
         chance.seed_torch(seed)
 
     def initial_state(self, batch: int) -> State:
-        self._batch, self._steps = batch, 0
-        if not self._recurrent:
-            return None
-        layers, _, units = self._model.policy.lstm_hidden_state_shape
-        return tuple(np.zeros((2, batch, layers, units), np.float32))
+        self._batch, self._steps, lstm = batch, 0, None
+        if self._recurrent:
+            count, _, units = self.module.lstm_hidden_state_shape
+            lstm = np.zeros((2, count, batch, units), np.float32)
+            self._critic_state = tuple(torch.as_tensor(lstm, device=self.module.device))
+        return _memory(lstm, self._inputs.initial(batch))
 
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
-        if self._normalizer:
-            observation = _normalized(self._normalizer, observation)
-        if self._sampled and self._model.use_sde:  # as in training, each episode has its own noise
-            period = self._model.sde_sample_freq
-            if self._steps == 0 or (period > 0 and self._steps % period == 0):
-                self._model.policy.reset_noise(self._batch)
-            self._steps += 1
-        action, state = self._model.predict(
-            observation, _swapped(state), deterministic=not self._sampled
-        )
-        return Output(_swapped(state), action=self._actions.from_env(action))
+        policy, period = self.module, self._noise_period
+        observation, frames = self._inputs(observation, state.frames)
+        lstm = tuple(np.stack(leaves(part)) for part in state[:2]) if self._recurrent else None
+        # As in training, each episode has its own noise.
+        if self._sampled and period and (self._steps == 0 or (period > 0 == self._steps % period)):
+            policy.reset_noise(self._batch)
+        self._steps += 1
+        q_net = getattr(policy, "q_net", getattr(policy, "quantile_net", None))
+        masks = {"action_masks": mask} if self.heeds_mask else {}
+        with _outputs(q_net or getattr(policy, "pi_features_extractor", None)) as seen:
+            action, after = policy.predict(
+                observation, lstm, deterministic=not self._sampled, **masks
+            )
+        with torch.no_grad():
+            if q_net:
+                value = seen[-1].reshape(self._batch, -1, self._actions.size).mean(1).amax(1)
+            else:
+                value = self._value(observation, lstm, action, seen)
+        action = self._actions.from_env(action)
+        if self._sampled and self._epsilon:
+            anything = np.random.randint(self._actions.size, size=self._batch)
+            action = np.where(np.random.random(self._batch) < self._epsilon, anything, action)
+        values = None if value is None else value.reshape(self._batch, -1).mean(1).numpy(force=True)
+        return Output(_memory(after, frames), self._logits(), action, values)
+
+    def _logits(self) -> np.ndarray | None:
+        """Action values are no logits, so DQN has none."""
+        last = getattr(getattr(self.module, "action_dist", None), "distribution", None)
+        return last.logits.numpy(force=True) if last and self._actions.single else None
+
+    def _value(
+        self, observation: Observation, lstm: Any, action: np.ndarray, features: list[Tensor]
+    ) -> Tensor | None:
+        """V(s), or the critics' Q(s, a) for the action taken. ARS has neither."""
+        policy = self.module
+        if not features and not hasattr(policy, "critic"):
+            return None
+        inputs, device = policy.obs_to_tensor(observation)[0], policy.device
+        if not features:
+            taken = torch.as_tensor(policy.scale_action(action), dtype=torch.float32, device=device)
+            return torch.cat(leaves(policy.critic(inputs, taken.flatten(1))), dim=1)
+        with _sharing(policy, features[-1]):
+            if not self._recurrent:
+                return policy.predict_values(inputs)
+            critic, starts = policy.lstm_critic, torch.zeros(self._batch, device=device)
+            before = self._critic_state if critic else tuple(map(starts.new_tensor, lstm))
+            with _outputs(critic) as seen:
+                value = policy.predict_values(inputs, before, starts)
+        self._critic_state = seen[-1][1] if seen else before
+        return value
+
+
+def _memory(lstm: Any, frames: Observation) -> Memory:
+    """`lstm` is the library's pair of [layer, batch, unit]."""
+    h, c = (None, None) if lstm is None else (tuple(x) if len(x) > 1 else x[0] for x in lstm)
+    return Memory(h, c, frames)
+
+
+@contextmanager
+def _outputs(module: nn.Module | None) -> Iterator[list[Any]]:
+    """What the module returns meanwhile, after any edit."""
+    seen: list[Any] = []
+    with (module or _NOTHING).register_forward_hook(lambda _, __, output: seen.append(output)):
+        yield seen
+
+
+_NOTHING = nn.Identity()
+
+
+class _Known(nn.Module):
+    def __init__(self, features: Tensor) -> None:
+        super().__init__()
+        self.forward = lambda _: features
+
+
+@contextmanager
+def _sharing(policy: Any, features: Tensor) -> Iterator[None]:
+    """A shared extractor runs once a step, as in training, so an edit of it reaches both heads."""
+    own = policy.vf_features_extractor
+    if own is policy.pi_features_extractor:
+        policy.vf_features_extractor = _Known(features)
+    try:
+        yield
+    finally:
+        policy.vf_features_extractor = own
+
+
+def _kinds(kind: type) -> set[str]:
+    return {base.__name__ for base in kind.__mro__}
 
 
 def _missing_wrappers(model: Any, task: Task) -> tuple[str, ...]:
@@ -79,58 +167,47 @@ def _missing_wrappers(model: Any, task: Task) -> tuple[str, ...]:
     return tuple(f"it was trained under {name}, which the task lacks." for name in missing)
 
 
-def _loaded(stored: Sb3Zip, content: bytes) -> Any:
-    kind = "sb3_contrib:RecurrentPPO" if stored.recurrent else "stable_baselines3:PPO"
-    algorithm, device = import_object(kind), torch.get_default_device()
+def _policy(stored: Sb3Zip) -> Any:
+    """The policy alone. The rest of a model serves training, and does not outlast its versions."""
+    for library in (name.partition(".")[0] for name in stored.modules):
+        if library in _LIBRARIES:
+            import_module(library)  # so that receipts name its version
+    kind, options = stored.get("policy_class"), dict(stored.get("policy_kwargs") or {})
+    arguments = [stored.get("observation_space"), stored.get("action_space")]
+    for obsolete in ("device", "sde_net_arch"):
+        options.pop(obsolete, None)
+    if isinstance(sizes := options.get("net_arch"), list) and sizes and isinstance(sizes[0], dict):
+        options["net_arch"] = sizes[0]
+    if "ActorCriticPolicy" in _kinds(kind):
+        options["use_sde"] = bool(stored.get("use_sde"))
+    if "ARSPolicy" not in _kinds(kind):
+        arguments.append(lambda _: 0.0)
+        if kind.__module__.startswith(_LIBRARIES):  # making a real one takes seconds
+            options["optimizer_class"] = lambda *_, **__: None
     try:
-        weights, archive = _uncompiled(content)
-        model = algorithm.load(archive, device=device, custom_objects=_UNUSED)
+        policy = kind(*arguments, **options).to(torch.get_default_device())
+        weights = torch.load(io.BytesIO(stored.weights), "cpu", weights_only=True)
+        _load_weights(stored.path, policy, weights)
+    except LesionError:
+        raise
     except Exception as error:
         raise LesionError(
-            f"{stored.path} cannot be loaded ({type(error).__name__}: {error}). Any module of "
-            "yours that it uses must lie in the project folder, or be installed."
+            f"{stored.path} cannot be loaded ({type(error).__name__}: {error}). Load it with the "
+            "library versions that saved it and export it, or give the agent an adapter."
         ) from None
-    # The library lets some mismatches pass, and then plays with untrained weights.
-    for name in model.policy.state_dict().keys() - weights:
-        if not name.startswith(("pi_features_extractor.", "vf_features_extractor.")):
-            raise LesionError(f"{stored.path} has no weights for {name}, which its policy needs.")
-    return model
+    return policy
 
 
-def _uncompiled(content: bytes) -> tuple[set[str], io.BytesIO]:
-    """The weights' names and the zip, without the prefix that torch.compile gives them."""
-    with zipfile.ZipFile(io.BytesIO(content)) as old:
-        stored = torch.load(io.BytesIO(old.read("policy.pth")), "cpu", weights_only=True)
-        weights = {name.replace("_orig_mod.", ""): value for name, value in stored.items()}
-        if weights.keys() == stored.keys():
-            return set(weights), io.BytesIO(content)
-        archive, renamed = io.BytesIO(), io.BytesIO()
-        torch.save(weights, renamed)
-        with zipfile.ZipFile(archive, "w") as new:
-            for name in old.namelist():
-                new.writestr(name, renamed.getvalue() if name == "policy.pth" else old.read(name))
-    return set(weights), archive
-
-
-def _swapped(state: State) -> State:
-    """The library keeps layers first."""
-    return state and tuple(np.ascontiguousarray(part.swapaxes(0, 1)) for part in state)
-
-
-def _normalizer(statistics: bytes, task: Task) -> Any:
-    try:
-        normalizer = pickle.loads(statistics)
-        _normalized(normalizer, task.start(np.arange(2), [None] * 2).observe().observation)
-    except Exception as error:
-        raise LesionError(
-            "the file given as normalize holds no VecNormalize statistics for these observations "
-            f"({type(error).__name__}: {error}). Give the one that VecNormalize.save() wrote."
-        ) from None
-    return normalizer
-
-
-def _normalized(normalizer: Any, observation: Observation) -> Observation:
-    shape = normalizer.observation_space.shape
-    if normalizer.norm_obs and shape is not None and observation.shape[1:] != shape:
-        raise ValueError(f"they are for shape {shape}, not {observation.shape[1:]}")
-    return normalizer.normalize_obs(observation)
+def _load_weights(path: Path, policy: nn.Module, stored: dict[str, Tensor]) -> None:
+    own = policy.state_dict()
+    weights = {name.replace("_orig_mod.", ""): value for name, value in stored.items()}  # compiled
+    for kind in ("weight", "bias"):  # ARS's linear policy had no Sequential once
+        if f"action_net.0.{kind}" in own and f"action_net.{kind}" in weights:
+            weights[f"action_net.0.{kind}"] = weights.pop(f"action_net.{kind}")
+    # Older files name a shared extractor's weights only once.
+    given = {own[name].data_ptr() for name in own.keys() & weights}
+    for name in (name for name, value in own.items() if value.data_ptr() not in given):
+        raise LesionError(f"{path} has no weights for {name}, which its policy needs.")
+    for name in sorted(weights.keys() - own.keys()):
+        raise LesionError(f"{path} has weights for {name}, which its policy lacks today.")
+    policy.load_state_dict(weights, strict=False)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from lesion.agents.hooks import StepHooks
 from lesion.agents.memory import RecurrentMemory
-from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias
+from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, layered
 
 
 class Lstm(RecurrentMemory):
@@ -20,6 +20,7 @@ class LstmLayer(MemoryLayer):
 
     def __init__(self, width: int, layers: int, horizon: int, gain: float) -> None:
         super().__init__(2 * width)
+        self.state_names = layered("hc", layers)
         self.core = nn.LSTM(width, width, layers, batch_first=True)
         self.core.all_weights[0][0].data *= gain
         for layer in range(layers):

@@ -74,6 +74,8 @@ class Block(nn.Module):
 class TransformerLayer(MemoryLayer):
     """Its state is the window's tokens [batch, window, width] and their kinds [batch, window]."""
 
+    state_names = ("tokens", "kinds")
+
     def __init__(
         self, width: int, actions: int, window: int, layers: int, heads: int, attends_padding: bool
     ) -> None:

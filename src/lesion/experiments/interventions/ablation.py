@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import STATE, leaves, to_numpy
+from lesion.agents.base import is_state, leaves, to_numpy
 from lesion.agents.hooks import Hook, HookFn
 from lesion.errors import SettingError
 from lesion.experiments.abilities import Unavailable
@@ -17,13 +17,14 @@ from lesion.study.fields import Index, NonNegative, Share
 
 
 class Reset(Intervention):
-    """Puts the state back to the agent's initial one; any other site to zero."""
+    """Puts the state, or a part of it, back to the initial one; any other site to zero."""
 
     invents_values = False
     methods_phrase: ClassVar[str | None] = "resetting the state"
 
     def edit(self, trial: Trial) -> HookFn:
-        blank = trial.lab.test.initial_state if self.site == STATE else 0
+        test = trial.lab.test
+        blank = test.initial_state[test.state_columns[self.site]] if is_state(self.site) else 0
         return lambda values, episodes, step: np.broadcast_to(blank, values.shape)
 
 
@@ -85,8 +86,8 @@ class Noise(Intervention):
 
     def edit(self, trial: Trial) -> HookFn:
         sigma = self.sigma * (_spread(trial.lab.validation, self.site) if self.scaled else 1)
-        if self.site == STATE:
-            sigma = sigma * _real_valued(trial.lab.test)
+        if is_state(self.site):
+            sigma = sigma * _real_valued(trial.lab.test, self.site)
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             return values + sigma * chance.normal(trial.keys(values, episodes, step))
@@ -94,10 +95,10 @@ class Noise(Intervention):
         return hook_fn
 
 
-def _real_valued(split: EpisodeSet) -> np.ndarray:
+def _real_valued(split: EpisodeSet, site: str) -> np.ndarray:
     parts = map(to_numpy, leaves(split.runner.agent.initial_state(1)))
     real = np.concatenate([np.full(part.size, part.dtype.kind == "f") for part in parts])
-    if not real.any():
+    if not (real := real[split.state_columns[site]]).any():
         raise Unavailable("the state holds only whole numbers, which noise does not suit.")
     return real
 

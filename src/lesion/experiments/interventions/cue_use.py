@@ -4,8 +4,6 @@ An agent may decide at any time, and may keep a plan in place of the cue, so no 
 Exact twins settle the question. The other edits run only where twins are missing or inexact.
 """
 
-from collections import defaultdict
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -17,10 +15,10 @@ from lesion.experiments.abilities import Unavailable
 from lesion.experiments.donors import partners
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
+from lesion.experiments.tape import Tape
 from lesion.experiments.yoke import Yoke, play_yoked
 from lesion.rollout.trace import NEVER, first_true, last_true
 
-_MOST_BYTES = 500_000_000
 _SPARE = "the task's twins are exact, so this further test is not needed."
 
 
@@ -34,10 +32,10 @@ class TwinState(_CueEdit):
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        yoke, tape = _yoke(split), _Tape(split)
-        trial.keep_only(yoke.honoured & tape.holds)
-        split.runner.play(split.twins.schedule.take(tape.rows), [tape.hook])
-        return partial(tape.values, np.arange(len(split.schedule)))
+        yoke, tape = _yoke(split), Tape(len(split.schedule))
+        trial.keep_only(yoke.honoured)
+        split.runner.play(split.twins.schedule, [Hook.always(STATE, tape.keep)])
+        return tape.replace
 
 
 class YokedState(_CueEdit):
@@ -48,7 +46,7 @@ class YokedState(_CueEdit):
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        yoke, tape = _yoke(split), _Tape(split)
+        yoke, tape = _yoke(split), Tape(len(split.schedule))
         if yoke.exact:
             raise Unavailable(_SPARE)
         strayed = first_true(yoke.strays)
@@ -57,14 +55,15 @@ class YokedState(_CueEdit):
             clean &= yoke.cue_hidden
         if (yoke.honoured & clean).mean() < 0.25:
             raise Unavailable("twins differ in more than the cue before it is last seen.")
-        trial.keep_only(yoke.honoured & clean & tape.holds)
-        play_yoked(split.runner, split.twins.schedule, split.control, [tape.hook])
+        trial.keep_only(yoke.honoured & clean)
+        play_yoked(
+            split.runner, split.twins.schedule, split.control, [Hook.always(STATE, tape.keep)]
+        )
         after_sight = np.pad(yoke.shown & yoke.shared, [(0, 0), (1, 1)])
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             due = after_sight[episodes, min(step, after_sight.shape[1] - 1)]
-            twins = tape.values(np.arange(len(clean)), values, episodes, step)
-            return np.where(due[:, None], twins, values)
+            return tape.replace(values, np.where(due, episodes, -1), step)
 
         return hook_fn
 
@@ -79,11 +78,10 @@ class MatchedState(_CueEdit):
         split = trial.lab.test
         if split.yoke.exact:
             raise Unavailable(_SPARE)
-        tape, donors = _Tape(split), np.full(len(split.schedule), -1)
-        donors[tape.rows] = _matched(split, tape.rows)[int(self.cue == "other")]
+        tape, donors = Tape(len(split.schedule)), _matched(split)[int(self.cue == "other")]
         trial.keep_only(donors >= 0)
-        split.observe([tape.hook])
-        return partial(tape.values, donors)
+        split.observe([Hook.always(STATE, tape.keep)])
+        return lambda values, episodes, step: tape.replace(values, donors[episodes], step)
 
 
 def _yoke(split: EpisodeSet) -> Yoke:
@@ -96,49 +94,19 @@ def _yoke(split: EpisodeSet) -> Yoke:
     return split.yoke
 
 
-def _matched(split: EpisodeSet, rows: np.ndarray) -> np.ndarray:
-    """[same or other cue, row]: the donors of `rows`, from among them; −1 for none."""
+def _matched(split: EpisodeSet) -> np.ndarray:
+    """[same or other cue, episode]: each one's donors; −1 for none."""
     control = split.control
-    labels, seeds = split.labels_at(control.recall)[rows], control.seeds[rows]
+    labels, seeds = split.labels_at(control.recall), control.seeds
     donors = np.array([partners(labels, seeds, same) for same in (True, False)])
     if control.shown is None:
         return donors
     steps = np.arange(control.views.shape[1])
     hidden = ~control.shown & (steps <= control.recall[:, None])
-    looks = (chance.bits(control.views, steps) * hidden).sum(axis=1)[rows]
+    looks = (chance.bits(control.views, steps) * hidden).sum(axis=1)
     for look in np.unique(looks):
         alike = np.flatnonzero(looks == look)
         found = np.array([partners(labels[alike], seeds[alike], same) for same in (True, False)])
         both = (found >= 0).all(axis=0)  # or the two donors would differ in more than their cue
         donors[:, alike[both]] = alike[found[:, both]]
     return donors
-
-
-class _Tape:
-    """The states of a play at every step, for as many of the first episodes as fit in memory."""
-
-    def __init__(self, split: EpisodeSet) -> None:
-        sizes = split.control.length.cumsum() * split.initial_state.nbytes
-        self.holds = sizes <= _MOST_BYTES
-        self.rows = np.flatnonzero(self.holds)
-        if len(self.rows) < 2:
-            raise Unavailable("the states of two episodes would fill over 500 MB.")
-        self._batches: dict[int, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
-        self._steps: dict[int, tuple[np.ndarray, ...]] = {}
-        self.hook = Hook(STATE, lambda context: self.holds[context.episodes], self._keep)
-
-    def _keep(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-        self._batches[step].append((episodes, values))
-
-    def values(
-        self, donors: np.ndarray, own: np.ndarray, episodes: np.ndarray, step: int
-    ) -> np.ndarray:
-        """An episode that outlasts its donor keeps its `own`."""
-        if step in self._batches:
-            parts = zip(*self._batches.pop(step), strict=True)
-            self._steps[step] = tuple(map(np.concatenate, parts))
-        if step not in self._steps:
-            return own
-        kept, states = self._steps[step]
-        places = kept.searchsorted(donors[episodes]) % len(kept)
-        return np.where((kept[places] == donors[episodes])[:, None], states[places], own)

@@ -44,7 +44,7 @@ class Experiment:
         """Why this agent cannot take it, as far as can be told before running."""
         try:
             for method in self.methods:
-                method.check(subject.abilities)
+                method.check(subject.abilities_for(method.used_sites))
         except Unavailable as error:
             return str(error)
         if isinstance(self.entry, Condition) and self.entry.checkpoint != "selected":
@@ -125,10 +125,11 @@ def _named_agents(names: list[str] | None, subjects: Subjects) -> list[str]:
 def _check_agents(
     experiment: Experiment, subjects: Subjects, named: list[str] | None, written: bool
 ) -> None:
-    sites = {site: None for checked in subjects.values() for site in checked.abilities.sites}
     for method in experiment.methods if written else []:
         for site, key in method.used_sites.items():
-            if key in method.model_fields_set and site not in sites:
+            known = (site in one.abilities_for([site]).sites for one in subjects.values())
+            if key in method.model_fields_set and not any(known):
+                sites = {found: None for one in subjects.values() for found in one.find_sites()}
                 raise SettingError((key,), unknown("site", site, sites))
     for name in experiment.agents if named else []:
         if obstacle := experiment.obstacle(subjects[name]):

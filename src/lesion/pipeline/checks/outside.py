@@ -8,16 +8,27 @@ from pathlib import Path
 from symtable import symtable
 
 from lesion.agents.config import NetworkConfig
-from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip, is_sb3
+from lesion.agents.loaders.exported import ExportOptions
+from lesion.agents.loaders.formats import EXPORTS, format_of
+from lesion.agents.loaders.onnx import weights_file
+from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip
+from lesion.agents.loaders.zoo import ZooRun
 from lesion.errors import LesionError, SettingError, unknown
+from lesion.experiments.loading import AgentSource
 from lesion.parts import locate
 from lesion.study.agents import AgentSettings
 from lesion.study.fields import blame
 from lesion.tasks.base import Task
+from lesion.training.selection import Lock
 
 _CHECKPOINT = r"step-\d+\.safetensors"
+_KEYS = {
+    "normalize": ("Stable-Baselines3 zips", ["sb3"]),
+    "frame_stack": ("Stable-Baselines3 zips", ["sb3"]),
+    "options": ("an adapter or an exported file", EXPORTS),
+}
 Files = dict[str, str]
-"""A run's `file`, and perhaps its `normalize`."""
+"""A run's `file`, and perhaps its `normalize` or its `weights`."""
 
 
 @dataclass(frozen=True)
@@ -25,39 +36,53 @@ class Origin:
     """Where an agent's runs come from."""
 
     runs: dict[int, Files]
+    source: AgentSource
     configs: list[NetworkConfig] = field(default_factory=list)
     """Of those that are lesion's networks."""
     stateful: bool = True
     """Of an adapter, only running it can tell."""
 
 
-def check_outside(agent: AgentSettings, task: Task) -> Origin:
+def check_outside(agent: AgentSettings, task: Task, sampled: bool) -> Origin:
     """Finds a loaded agent's or an adapter's runs, and checks that they fit the task."""
+    source = AgentSource(**dict(agent), sampled=sampled)
     with blame("load"):
-        files = find_files(agent.load) if agent.load else []
+        files = find_files(agent.load, folders=not agent.adapter) if agent.load else []
     runs = {run: {"file": file} for run, file in enumerate(files)}
     paths = [Path(file) for file in files]
     if agent.adapter:
         _check_adapter(agent.adapter)
-        return Origin(runs or {0: {}})
-    if all(map(is_sb3, paths)):
-        return _zips(runs, paths, agent.normalize, task)
-    if agent.normalize:
-        raise SettingError(("normalize",), "this applies only to Stable-Baselines3 zips.")
+        return Origin(runs or {0: {}}, source)
     with blame("load"):
-        return Origin(runs, [_stored_config(path, task) for path in paths])
+        kinds = {"zoo" if p.is_dir() else format_of(p, p.read_bytes()): p for p in paths}
+        if len(kinds) > 1:
+            one, other, *_ = kinds.values()
+            raise LesionError(f"{one} and {other} are of different kinds; make them two agents.")
+    (kind,) = kinds
+    for key, allowed in _KEYS.items():
+        if getattr(agent, key) and kind not in allowed[1]:
+            raise SettingError((key,), f"this applies only to {allowed[0]}.")
+    if kind in EXPORTS:
+        return _exports(runs, source, task)
+    if kind == "zoo":
+        return _zips(*_from_zoo(paths, source, task), task)
+    if kind == "sb3":
+        return _zips(_with_statistics(runs, agent.normalize), source, task)
+    with blame("load"):
+        return Origin(runs, source, [_stored_config(path, task) for path in paths])
 
 
-def find_files(pattern: str) -> list[str]:
-    """In natural order, so that seed10 comes after seed9."""
-    found = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-    files = [Path(path).as_posix() for path in found if Path(path).is_file()]
+def find_files(pattern: str, folders: bool = False) -> list[str]:
+    """In natural order, so that seed10 comes after seed9. With `folders`, Zoo runs count too."""
+    found = [pattern] if Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
+    paths = [p for p in map(Path, found) if p.is_file() or (folders and ZooRun.is_run(p))]
+    files = [path.as_posix() for path in paths if path not in map(weights_file, paths)]
     if not files:
         raise LesionError(f"no file matches '{pattern}' (paths start at the project folder).")
     for path in map(Path, files):
         check_outside_results(path)
-    folders = [Path(path).parent for path in files if re.fullmatch(_CHECKPOINT, Path(path).name)]
-    if len(set(folders)) < len(folders):
+    runs = [Path(path).parent for path in files if re.fullmatch(_CHECKPOINT, Path(path).name)]
+    if len(set(runs)) < len(runs):
         raise LesionError(f"'{pattern}' matches several checkpoints of one run; keep one a run.")
     return sorted(files, key=_natural_order)
 
@@ -66,22 +91,53 @@ def _natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
-def _zips(runs: dict[int, Files], paths: list[Path], normalize: str | None, task: Task) -> Origin:
+def _zips(runs: dict[int, Files], source: AgentSource, task: Task) -> Origin:
     with blame("load"):
-        zips = [Sb3Zip(path) for path in paths]
+        zips = [Sb3Zip(Path(files["file"])) for files in runs.values()]
         for one in zips:
-            one.check(task, normalize)
-        if len({one.recurrent for one in zips}) > 1:
-            raise LesionError("these are PPO and RecurrentPPO zips; make them two agents.")
-    if normalize and normalize != NOT_NORMALIZED:
-        with blame("normalize"):
-            statistics = find_files(normalize)
-            if len(statistics) not in (1, len(runs)):
-                counts = f"{len(statistics)} files for {len(runs)} runs"
-                raise LesionError(f"this gives {counts}; give one for all, or one for each.")
-        for run, files in runs.items():
-            files["normalize"] = statistics[run % len(statistics)]
-    return Origin(runs, stateful=zips[0].recurrent)
+            one.check(task, source.normalize, source.frame_stack)
+        memories = {(one.recurrent, one.frames(task, source.frame_stack)) for one in zips}
+        if len(memories) > 1:
+            raise LesionError("these zips differ in their LSTM or frames; make them two agents.")
+    return Origin(runs, source, stateful=memories != {(False, 1)})
+
+
+def _with_statistics(runs: dict[int, Files], normalize: str | None) -> dict[int, Files]:
+    if normalize in (None, NOT_NORMALIZED):
+        return runs
+    with blame("normalize"):
+        found = find_files(str(normalize))
+        if len(found) not in (1, len(runs)):
+            counts = f"{len(found)} files for {len(runs)} runs"
+            raise LesionError(f"this gives {counts}; give one for all, or one for each.")
+    return {run: {**files, "normalize": found[run % len(found)]} for run, files in runs.items()}
+
+
+def _from_zoo(
+    folders: list[Path], source: AgentSource, task: Task
+) -> tuple[dict[int, Files], AgentSource]:
+    with blame("load"):
+        found = ZooRun.read_alike(folders)
+        for name, _ in found[0].wrappers:
+            if name.rpartition(":")[2] not in task.class_names:
+                raise LesionError(f"it was trained under {name}. Add that to task.wrappers.")
+    given = [{"file": one.model, "normalize": one.statistics} for one in found]
+    runs = [{key: path.as_posix() for key, path in one.items() if path} for one in given]
+    normalize = runs[0].get("normalize", NOT_NORMALIZED)
+    settings = {"normalize": normalize, "frame_stack": found[0].frame_stack}
+    return dict(enumerate(runs)), source.model_copy(update=settings)
+
+
+def _exports(runs: dict[int, Files], source: AgentSource, task: Task) -> Origin:
+    with blame("options"):
+        ExportOptions.parse(source.options)
+    for files in runs.values():
+        if (weights := weights_file(Path(files["file"]))).is_file():
+            files["weights"] = weights.as_posix()
+    with blame("load"):
+        agents = (source.load(Lock.of_paths(f.values()), "selected", task) for f in runs.values())
+        states = [agent.initial_state(1) for agent in agents]
+    return Origin(runs, source, stateful=any(states))
 
 
 def _check_adapter(reference: str) -> None:

@@ -13,6 +13,7 @@ from lesion.pipeline.registration import Standing, standing
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile
 from lesion.study.model import Study
+from lesion.tasks.instances import closing_envs
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
     study = file.study(preset)
     import_path = list(dict.fromkeys([str(file.path.parent), "."]))
     extend_import_path(import_path)
-    with file.locating(preset), blaming_users_code():
+    with file.locating(preset), blaming_users_code(), closing_envs():
         study = canonical(study)
         check_size(study)
         check_inputs(study.inputs)

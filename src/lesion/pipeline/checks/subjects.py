@@ -1,16 +1,21 @@
 """Checks a study's task and agents, and finds each agent's runs."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from lesion.agents.base import STATE
 from lesion.agents.config import NetworkConfig
+from lesion.agents.submodules import MODULE, Shape
 from lesion.builtin import TASKS
 from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
+from lesion.experiments.loading import AgentSource
 from lesion.pipeline.checks.limits import check_options
 from lesion.pipeline.checks.outside import Files, Origin, check_outside
+from lesion.pipeline.checks.sites import find_sites
 from lesion.study.fields import Options, blame
 from lesion.study.metrics import STANDARD
 from lesion.study.model import Study, Subject
@@ -58,11 +63,21 @@ class CheckedSubject:
     subject: Subject
     runs: dict[int, Files]
     """Each run's seed, with its files if it is loaded."""
+    source: AgentSource
     abilities: Abilities
+    """With the sites that are known without running it."""
+    find_sites: Callable[[], dict[str, Shape]]
+    """All of its sites with their shapes, for which it plays a few steps, once."""
     reach: int | None
     """The length of its window, if its memory is one."""
     cue_distance: int | None
     cues: list[str]
+
+    def abilities_for(self, sites: Iterable[str]) -> Abilities:
+        """Enough to tell whether it has these sites."""
+        if not any(site.startswith((MODULE, f"{STATE}.")) for site in sites):
+            return self.abilities
+        return replace(self.abilities, sites=tuple(self.find_sites()))
 
     @property
     def warning(self) -> str | None:
@@ -85,12 +100,15 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
         for key in varied.keys() & subject.training.task.keys():
             cause = "the variants set this option too, and would all be trained alike."
             raise SettingError((*owner, "training", "task", key), cause)
+    sampled = study.evaluation.actions == "sampled"
     with blame("agents", subject.base):
         if agent.trained:
             runs: dict[int, Files] = {seed: {} for seed in study.seeds}
-            origin = Origin(runs, [NetworkConfig.of(agent, task)])
+            critic = subject.training.method == "ppo"
+            source = AgentSource(adapter=None, options={}, sampled=sampled, critic=critic)
+            origin = Origin(runs, source, [NetworkConfig.of(agent, task)])
         else:
-            origin = check_outside(agent, task)
+            origin = check_outside(agent, task, sampled)
     configs = origin.configs
     sites = _sites(configs[0]) if configs else (STATE,) * origin.stateful
     if STATE not in sites and task.observed_history.stacks:
@@ -98,13 +116,16 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
     abilities = Abilities(sites, bool(task.cues))
     reach = configs[0].declaration().reach if configs else None
     cues = [str(cue) for cue in task.cues]
-    return CheckedSubject(subject, origin.runs, abilities, reach, task.cue_distance, cues)
+    find = cache(partial(find_sites, study, subject, origin))
+    found = origin.runs, origin.source, abilities, find, reach, task.cue_distance, cues
+    return CheckedSubject(subject, *found)
 
 
 def _try_out(task: Task, key: str) -> None:
     """Some mistakes show only when an episode is laid out."""
+    count = min(2, task.batch_size)
     try:
-        task.numbers(task.start(np.arange(2), [None] * 2).observe().observation)
+        task.numbers(task.start(np.arange(count), [None] * count).observe().observation)
     except LesionError as error:
         with blame("labels" if isinstance(error, LabelsFailed) else key):
             raise

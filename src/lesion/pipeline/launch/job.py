@@ -21,6 +21,7 @@ from lesion.pipeline.launch.machine import keep_freed_memory, use_device
 from lesion.pipeline.receipts import receipt_matches
 from lesion.pipeline.usage import UsageRecorder
 from lesion.pipeline.workspace import Workspace, exclusively, forced_marker
+from lesion.tasks.instances import closing_envs
 
 _SECONDS_BETWEEN_UPDATES = 3
 # By name, so that a job imports, and depends on, only the code of its own step.
@@ -111,7 +112,7 @@ def main(job: Job, log_path: str) -> int:
     with Path(log_path).open("wb", buffering=0) as log:
         logger = JobLogger(job, log)
         try:
-            with storage_errors():
+            with storage_errors(), closing_envs(last=True):
                 _run_job(job, logger)
         except KeyboardInterrupt:
             return 130
@@ -134,7 +135,8 @@ def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
     outputs = {name: _moved(path, write_to) for name, path in job.outputs.items()}
     for path in outputs.values():
         path.parent.mkdir(parents=True, exist_ok=True)
-    _step(job)(Context(job.settings, inputs, outputs))
+    with closing_envs():
+        _step(job)(Context(job.settings, inputs, outputs))
     return outputs
 
 

@@ -56,3 +56,8 @@ def gpu_count() -> int:
     code = "import torch; print(torch.cuda.device_count())"
     answer = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
     return int(answer.stdout.split()[-1]) if answer.returncode == 0 else 0
+
+
+def usable_cores() -> int:
+    """As many as `--cores all` takes."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

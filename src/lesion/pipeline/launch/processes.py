@@ -19,6 +19,7 @@ from unittest.mock import patch
 import numpy as np
 
 from lesion.errors import LesionError, blaming_users_code
+from lesion.tasks.instances import closing_envs
 
 # Sums split over threads round differently, and results must not depend on `--cores`.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -90,7 +91,7 @@ def run_pinned(function: Callable[..., Result], *arguments: Any) -> Result:
 
 def _call(function: Callable[..., Result], *arguments: Any) -> Result:
     try:
-        with blaming_users_code():
+        with blaming_users_code(), closing_envs(last=True):
             return function(*arguments)
     except LesionError as error:  # a subclass may not survive pickling
         raise LesionError(str(error)) from None

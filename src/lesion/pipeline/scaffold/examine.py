@@ -3,26 +3,33 @@
 import io
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import chdir
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from time import process_time
+from time import time
 from typing import Any
 
 import pandas as pd
+import psutil
 from ruamel.yaml import YAML
 
-from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip, is_sb3
+from lesion.agents.base import STATE
+from lesion.agents.loaders.formats import format_of
+from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip
+from lesion.agents.loaders.zoo import ZooRun
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, blaming_users_code
+from lesion.experiments.battery import standard_conditions
 from lesion.experiments.lab import Lab
-from lesion.experiments.loading import AgentSource
-from lesion.files import file_hash
+from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
+from lesion.pipeline.launch.machine import usable_cores
 from lesion.pipeline.scaffold import folder as layout
+from lesion.pipeline.scaffold.budget import Fit, Pace, Work
 from lesion.pipeline.scaffold.folder import copy, copy_files, copy_modules, named_files
+from lesion.rollout.selector import ActionSelector
 from lesion.stats.rows import StudyFacts
 from lesion.stats.verdicts import LEAKS
 from lesion.study.config import STUDIES
@@ -30,6 +37,7 @@ from lesion.study.document import FileError
 from lesion.study.fields import Options
 from lesion.study.file import StudyFile
 from lesion.study.task import Splits
+from lesion.tasks.instances import closing_envs
 from lesion.tasks.make import make_task
 from lesion.training.selection import Lock
 
@@ -39,21 +47,18 @@ _HEADER = """\
 # With no `conditions` key the standard battery runs. After an edit, run in the study folder:
 #   snakemake --cores 8 report
 """
-_EPISODES = 24
-_SIZES = (50, 100, 200, 500, 1000)
-_SECONDS = 150  # of CPU time, for all conditions and runs
-_PLAYS_PER_LEVEL = 1.7  # donors and spreads take plays of their own
+_EPISODES, _STEPS = 24, 48  # of the trial
 
 
 @dataclass(frozen=True)
 class ExamineRequest:
     """What the command line asks for."""
 
-    env: str
+    env: str | None
     agents: list[str]
-    """Files and patterns; and at most one adapter, as `module:build` or a Python file."""
+    """Files, Zoo runs and patterns; and at most one adapter, as `module:build` or a Python file."""
     options: Options = field(default_factory=dict)
-    wrappers: list[str] = field(default_factory=list)
+    wrappers: Sequence[str | dict[str, Options]] = field(default_factory=list)
     normalize: list[str] = field(default_factory=list)
     include: list[Path] = field(default_factory=list)
     episodes: int | None = None
@@ -61,36 +66,66 @@ class ExamineRequest:
     sampled: bool = False
     baseline: int | None = None
     labels: str | None = None
+    minutes: float | None = None
+    frame_stack: int | None = None
+    agent_options: Options = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class TryOut:
-    """What a few episodes showed: how many a few minutes allow, and what to warn of."""
+    """What a few episodes showed: what there is time for, and what to warn of."""
 
-    episodes: int
+    fit: Fit
     warnings: list[str]
 
 
 def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
     """Nothing is left behind unless the agent has played some episodes."""
+    if request.minutes and request.baseline:
+        raise LesionError("--minutes cannot allow for the training that --baseline asks for.")
+    request = _with_zoo_settings(request)
     with layout.new_folder(folder) as draft:
         study = _study(request, _gather(request, draft))
         layout.fill(draft, NAME, yaml_text(study))
         sys.dont_write_bytecode = True
         try:
-            with chdir(draft):
+            with chdir(draft), closing_envs(last=True):
                 checked = check_study(StudyFile(STUDIES / f"{NAME}.yaml"), "quick")
                 limit = study["task"]["max_steps"] = request.max_steps or step_limit(checked)
-                trial = _try_out(checked, AGENT, limit)
+                trial = _try_out(checked, request, limit)
         except LesionError as error:
             cause = error.cause if isinstance(error, FileError) else str(error)
             cause = re.sub(r"\b(agents|normalize)/\d+-", "", cause)  # the user's name for the file
             hint = " Bring data files along with --include." * ("FileNotFoundError" in cause)
             raise LesionError(cause + hint) from None
-        trial = TryOut(request.episodes or trial.episodes, trial.warnings)
-        text = _HEADER + yaml_text({**study, "splits": splits_for(trial.episodes)})
-        (draft / STUDIES / f"{NAME}.yaml").write_text(text, encoding="utf-8")
+        study |= {"splits": splits_for(trial.fit.episodes), **trial.fit.sections}
+        (draft / STUDIES / f"{NAME}.yaml").write_text(_HEADER + yaml_text(study), encoding="utf-8")
     return trial
+
+
+def _with_zoo_settings(request: ExamineRequest) -> ExamineRequest:
+    """A Zoo run fills in what the command line leaves open."""
+    paths = [] if any(map(_is_adapter, request.agents)) else named_files(request.agents, True)
+    zoo = [p for p in paths if p.is_dir() or (not request.env and ZooRun.is_run(p.parent))]
+    if not zoo and not request.env:
+        raise LesionError("name the environment with --env. Only an RL Zoo run names its own.")
+    if not zoo:
+        return request
+    runs = ZooRun.read_alike(paths)
+    first, statistics = runs[0], [str(run.statistics) for run in runs if run.statistics]
+    if not request.wrappers:
+        extend_import_path(["."])
+        first.check_wrappers()
+    wrappers = [{name: own} if own else name for name, own in first.wrappers]
+    return replace(
+        request,
+        env=request.env or first.env,
+        agents=[str(run.model) for run in runs],
+        options={**first.options, **request.options},
+        wrappers=request.wrappers or wrappers,
+        normalize=request.normalize or statistics or [NOT_NORMALIZED],
+        frame_stack=request.frame_stack or (first.frame_stack if first.frame_stack > 1 else None),
+    )
 
 
 def step_limit(checked: CheckedStudy) -> int:
@@ -119,18 +154,20 @@ def yaml_text(study: Mapping[str, object]) -> str:
     """A study file, with its keys in their order."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.representer.sort_base_mapping_type_on_output = None, False
+    yaml.representer.ignore_aliases = lambda _: True
     yaml.dump(study, text)
     return text.getvalue()
 
 
-def _study(request: ExamineRequest, agent: dict[str, str]) -> dict[str, Any]:
-    wrappers = [_reference(wrapper) for wrapper in request.wrappers]
+def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
+    env = str(request.env)
+    wrappers = [_reference(one) if isinstance(one, str) else one for one in request.wrappers]
     labels = request.labels and _reference(request.labels, "labels")
-    task: dict[str, object] = {"id": _reference(request.env), "options": request.options}
+    task: dict[str, object] = {"id": _reference(env), "options": request.options}
     task |= {"wrappers": wrappers, "labels": labels}
     study: dict[str, Any] = {
         "format": 1,
-        "title": f"What does this agent use in {request.env.rpartition(':')[2]}?",
+        "title": f"What does this agent use in {env.rpartition(':')[2]}?",
         "task": {key: value for key, value in task.items() if value},
         "evaluation": {"actions": "sampled" if request.sampled else "greedy"},
         "agents": {AGENT: agent},
@@ -143,24 +180,27 @@ def _study(request: ExamineRequest, agent: dict[str, str]) -> dict[str, Any]:
     return study
 
 
-def _gather(request: ExamineRequest, draft: Path) -> dict[str, str]:
+def _gather(request: ExamineRequest, draft: Path) -> dict[str, object]:
     """Copy what the study needs, and return the agent's entry."""
     adapters = [one for one in request.agents if _is_adapter(one)]
     files = named_files(one for one in request.agents if one not in adapters)
     if len(adapters) > 1:
         raise LesionError(f"give one adapter at most, not {' and '.join(adapters)}.")
-    agent = {"adapter": _reference(adapters[0], "build")} if adapters else {}
+    agent: dict[str, object] = {"adapter": _reference(adapters[0], "build")} if adapters else {}
+    own = {"options": request.agent_options, "frame_stack": request.frame_stack}
+    agent |= {key: value for key, value in own.items() if value}
     if files:
         agent["load"] = copy_files(files, draft, "agents")
     if request.normalize == [NOT_NORMALIZED]:
         agent["normalize"] = NOT_NORMALIZED
     elif request.normalize:
         agent["normalize"] = copy_files(named_files(request.normalize), draft, "normalize")
-    code = [request.env, *request.wrappers, *adapters, *filter(None, [request.labels])]
+    wrappers = [one if isinstance(one, str) else next(iter(one)) for one in request.wrappers]
+    code = list(filter(None, [request.env, *wrappers, *adapters, request.labels]))
     scripts = named_files(one.partition(":")[0] for one in code if _is_script(one))
     modules = [_reference(one, "build").partition(":")[0] for one in code]
-    for path in filter(is_sb3, [] if adapters else files):
-        modules += Sb3Zip(path).modules
+    for path in [] if adapters else files:
+        modules += Sb3Zip(path).modules if format_of(path, path.read_bytes()) == "sb3" else []
     copy_modules(modules, [Path(), *(script.parent for script in scripts)], draft)
     for path in request.include:
         copy(path, draft / _place_of(path))
@@ -190,37 +230,29 @@ def _reference(name: str, default: str = "") -> str:
     return f"{Path(path).stem}:{inside or default}"
 
 
-def _try_out(checked: CheckedStudy, agent: str, max_steps: int) -> TryOut:
-    subject = checked.subjects[agent]
-    task = checked.study.task.model_copy(update={"max_steps": max_steps})
+def _try_out(checked: CheckedStudy, request: ExamineRequest, max_steps: int) -> TryOut:
+    subject, steps = checked.subjects[AGENT], min(_STEPS, max_steps)
+    task = checked.study.task.model_copy(update={"max_steps": steps})
     first = checked.study.splits.validation[0]
     splits = dict.fromkeys(("validation", "test"), range(first, first + _EPISODES))
-    entry, sampled = subject.subject.agent, checked.study.evaluation.actions == "sampled"
-    source = AgentSource(adapter=entry.adapter, options=entry.options, sampled=sampled)
     with blaming_users_code():
-        loaders = [partial(source.load, _lock(files)) for files in subject.runs.values()]
-        labs = [Lab(loader, task, splits, 0) for loader in loaders]
-        random = Lab(lambda _, on: UniformPolicy(on), task, splits, 0, sampled=True)
-        # A harmed agent's episodes may last as long as a random policy's.
-        seconds = max(_seconds(labs[0]), _seconds(random))
-    levels = sum(len(one.levels) for one in checked.conditions_of(agent))
-    affordable = _SECONDS * _EPISODES / max(1e-9, seconds * levels * _PLAYS_PER_LEVEL * len(labs))
-    episodes = max(size for size in _SIZES if size <= max(affordable, _SIZES[0]))
-    return TryOut(episodes, list(_warnings(labs[0])))
-
-
-def _lock(files: dict[str, str]) -> Lock:
-    return Lock.of_files({file: file_hash(Path(file)) for file in files.values()})
-
-
-def _seconds(lab: Lab) -> float:
-    start = process_time()
-    _ = lab.test.unrepeatable  # the first play also made the environments, so the second is timed
-    return process_time() - start
-
-
-def _warnings(lab: Lab) -> Iterator[str]:
-    if lab.test.unrepeatable:
-        yield f"there will be no paired result, as {lab.test.unrepeatable}"
-    if lab.test.control.cut.any():
-        yield f"episodes are cut after {lab.settings.max_steps:,} steps; --max-steps changes that."
+        for files in reversed(subject.runs.values()):
+            lab = Lab(partial(subject.source.load, Lock.of_paths(files.values())), task, splits, 0)
+        unrepeatable, abilities = lab.test.unrepeatable, lab.test.abilities
+        runner = replace(lab.test.runner, max_steps=max_steps)
+        random = replace(runner, agent=UniformPolicy(lab.task), selector=ActionSelector(True))
+        own, aimless = (Pace.of(one, lab.test.schedule, steps) for one in (runner, random))
+    standard = standard_conditions(lab.task.observation_space)
+    able = replace(subject, abilities=abilities)
+    applying = {n: e for n, e in standard.items() if not checked.experiments[n].obstacle(able)}
+    if not abilities.cues:
+        applying.pop("opposite", None)
+    work = Work(own, aimless, applying, len(subject.runs), STATE in abilities.sites, abilities.cues)
+    warnings = [f"there will be no paired result, as {unrepeatable}"] * bool(unrepeatable)
+    if (own.lengths == max_steps).any() and max_steps != lab.task.declared_time_limit:
+        warnings.append(f"episodes are cut after {max_steps:,} steps; --max-steps changes that.")
+    if not request.minutes:
+        return TryOut(Fit(request.episodes or work.by_default()), warnings)
+    left = 60 * request.minutes - (time() - psutil.Process().create_time())
+    cores = 1 if task.instances else usable_cores()
+    return TryOut(work.within(left, cores, request.episodes, request.minutes), warnings)

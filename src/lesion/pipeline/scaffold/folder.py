@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from lesion.agents.loaders.onnx import weights_file
+from lesion.agents.loaders.zoo import ZooRun
 from lesion.bundled import ROOT, is_library
 from lesion.errors import LesionError, unknown
 from lesion.parts import locate
@@ -80,26 +82,33 @@ def _put_under_git(folder: Path) -> None:
         config.write("    no_scm = true\n")
 
 
-def named_files(patterns: Iterable[str]) -> list[Path]:
-    """In the order given. Stable-Baselines3 adds `.zip` to a name, so that may be left out."""
+def named_files(patterns: Iterable[str], folders: bool = False) -> list[Path]:
+    """In the order given. Stable-Baselines3 adds `.zip` to a name, so that may be left out.
+    With `folders`, Zoo runs count too."""
     found: dict[Path, str] = {}
     for pattern in patterns:
-        if Path(pattern).is_dir() and not Path(f"{pattern}.zip").is_file():
-            raise LesionError(f"{pattern} is a folder; name its files, as in '{pattern}/*.zip'.")
-        zipped = not Path(pattern).is_file() and Path(f"{pattern}.zip").is_file()
+        whole = Path(pattern).is_file() or (folders and ZooRun.is_run(Path(pattern)))
+        zipped = not whole and Path(f"{pattern}.zip").is_file()
+        if Path(pattern).is_dir() and not (whole or zipped):
+            raise LesionError(
+                f"{pattern} is a folder, but no RL Zoo run: it has no <environment>/args.yml. "
+                f"Name its files, as in '{pattern}/*.zip'."
+            )
         try:
-            files = [pattern] if Path(pattern).is_file() else find_files(pattern + ".zip" * zipped)
+            files = [pattern] if whole else find_files(pattern + ".zip" * zipped, folders)
         except LesionError:
             raise LesionError(f"there is no file '{pattern}'.") from None
         found |= {Path(file).resolve(): file for file in files}
-    return [Path(file) for file in found.values()]
+    paths = [Path(file) for file in found.values()]
+    return [path for path in paths if path not in map(weights_file, paths)]
 
 
 def copy_files(files: list[Path], draft: Path, folder: str) -> str:
     """Returns the pattern that finds them again, in the same order."""
     (draft / folder).mkdir(parents=True)
     for run, file in enumerate(files):
-        shutil.copyfile(file, draft / folder / f"{run}-{file.name}")
+        for one in (file, *filter(Path.is_file, [weights_file(file)])):
+            shutil.copyfile(one, draft / folder / f"{run}-{one.name}")
     return f"{folder}/*"
 
 

@@ -28,8 +28,7 @@ def control(job: Context) -> None:
 def experiment(job: Context) -> None:
     """Runs one condition or analysis on a run's locked checkpoint, beside its stored control."""
     spec = job.spec(RunSpec)
-    lab = open_lab(job, spec, job.inputs["lock"], read_mode(job.inputs["control"]))
-    restore_control(lab, job.inputs["control"])
+    lab = reopen_lab(job, spec, job.inputs["lock"], job.inputs["control"])
     experiments = ExperimentRunner(lab, job.tell)
     experiments.run_all(spec.conditions, spec.analyses)
     experiments.write(job.outputs["played"])
@@ -55,3 +54,10 @@ def open_lab(job: Context, spec: RunSpec, lock: Path, mode: PlayMode | None = No
     splits = {name: job.split(name) for name in ("validation", "test")}
     load = partial(spec.load, Lock.load(lock))
     return Lab(load, spec.task, splits, spec.seed, spec.sampled, mode=mode)
+
+
+def reopen_lab(job: Context, spec: RunSpec, lock: Path, control: Path) -> Lab:
+    """The same, with the control that is stored in that folder."""
+    lab = open_lab(job, spec, lock, read_mode(control))
+    restore_control(lab, control)
+    return lab

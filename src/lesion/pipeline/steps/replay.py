@@ -3,7 +3,7 @@
 from lesion.experiments.replay import Recording, Request, choose, record
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ReplaySpec
-from lesion.pipeline.steps.experiments import open_lab
+from lesion.pipeline.steps.experiments import reopen_lab
 from lesion.report.figures import style
 from lesion.report.replay import facts, page, still
 from lesion.report.results import ReplayIndex
@@ -36,5 +36,5 @@ def record_replay(
     name = f"{row['agent']}/{row['run']}"
     if name not in runs or row["condition"] not in runs[name].conditions:
         return None
-    lab = open_lab(job, runs[name], job.inputs[f"{name}/lock"])
+    lab = reopen_lab(job, runs[name], job.inputs[f"{name}/lock"], job.inputs[f"{name}/control"])
     return record(lab, runs[name].conditions[row["condition"]], row)

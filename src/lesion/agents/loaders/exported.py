@@ -1,0 +1,199 @@
+"""What ONNX and TorchScript policies share. Most take only a batch of 1, so all are run so."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from gymnasium import spaces
+
+from lesion import chance
+from lesion.agents.base import Agent, AgentFailed, Demand, Output, State, leaves, with_leaves
+from lesion.agents.hooks import StepHooks
+from lesion.errors import LesionError, unknown
+from lesion.study.fields import Settings
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import Observation, parts_of, stack, values_of
+
+Arrays = dict[str, np.ndarray]
+NAME_IT = "under the agent's options (for lesion examine, --agent-option)"
+_TRIALS = 16
+
+
+class ExportOptions(Settings):
+    """Names for what the exporters' conventions do not reveal."""
+
+    state: dict[str, str | list[int]] | list[str] | None = None
+    """ONNX: {input: output}. TorchScript: [buffers], or {argument: shape}."""
+    observation: dict[str, str] | None = None
+    """{input: key of the observation}"""
+    action: str | int | None = None
+    """The output with the action or the logits, by name or by place from 0."""
+
+
+class ExportedAgent(Agent):
+    """A subclass sets `initial`, implements `run`, and then calls `find_outputs`."""
+
+    opaque = True
+    heeds_mask = False
+    initial: Arrays
+    """The state of one episode, in the file's own shapes."""
+
+    def __init__(self, path: Path, task: Task, options: ExportOptions, sampled: bool) -> None:
+        self.path, self.options, self._sampled = path, options, sampled
+        self.actions, self._space = task.actions, task.declared_space
+        self.parts = {name.partition(".")[2]: one for name, one in parts_of(self._space).items()}
+        """The spaces of the observation's parts, by key; a plain one has the empty key."""
+
+    @abstractmethod
+    def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
+        """One step of one episode, as a batch of 1: its other outputs, and the next state."""
+
+    def trial_inputs(self) -> Iterator[tuple[Arrays, np.ndarray]]:
+        """Random observations, each with a mask that allows all."""
+        self._space.seed(0)
+        for _ in range(_TRIALS):
+            values = values_of(self._space, stack(self._space, [self._space.sample()])).values()
+            tame = (np.clip(x, -10, 10) if x.dtype.kind == "f" else x for x in values)
+            yield dict(zip(self.parts, tame, strict=True)), np.ones((1, self.actions.size), bool)
+
+    def match_inputs(self, names: list[str]) -> dict[str, str]:
+        """The observation's key for each input that is no state."""
+        keys = list(self.parts)
+        if stated := self.options.observation:
+            for name, key in stated.items():
+                for kind, one, valid in (("input", name, names), ("key", key, keys)):
+                    if one not in valid:
+                        raise self.error(f"has an {unknown(kind, one, valid).rstrip('.')}")
+            return stated
+        if named := [name for name in names if name in keys]:
+            return {name: name for name in named}
+        if len(keys) > 1 and not (
+            isinstance(self._space, spaces.Tuple) and len(names) >= len(keys)
+        ):
+            raise self.error(
+                f"takes {', '.join(names)}, but the observation has {', '.join(keys)}. Give "
+                f"observation: {{input: key}} {NAME_IT}, or add a wrapper that joins the parts"
+            )
+        likely = sorted(names, key=lambda name: not re.search("obs", name, re.IGNORECASE))
+        return dict(zip(likely, keys, strict=False))
+
+    def find_outputs(self) -> None:
+        """Which outputs are the action, the logits and the value, by their sizes and names."""
+        state, trials = self.initial, []
+        for observation, mask in self.trial_inputs():
+            try:
+                outputs, state = self.run(observation, state, mask)
+            except Exception as error:
+                cause = f"fails on the task's observations, {self._space} ({brief(error)})"
+                raise self.error(
+                    f"{cause}. Name the environment and wrappers that it had"
+                ) from None
+            trials.append(outputs)
+        seen = {name: np.array([one[name].ravel() for one in trials]) for name in trials[0]}
+        roles = {name: role for name, values in seen.items() if (role := self._role(name, values))}
+        chosen = self._choose(seen, roles)
+        self._action = chosen if roles[chosen] == "action" else None
+        named = [name for name in roles if roles[name] == "logits" and "logit" in name.lower()]
+        self._logits = next(iter(named), None) if self._action else chosen
+        self.heeds_mask = self.heeds_mask or self._action is None
+        table = seen[self._logits] if self._logits else np.zeros((1, 1))
+        totals = np.array([part.sum(axis=1) for part in self.actions.parts(table)])
+        self._probabilities = bool((table >= 0).all() and np.allclose(totals, 1, atol=1e-4))
+        values = (name for name, one in seen.items() if one.shape[1] == 1 and name != chosen)
+        self._value = next((n for n in values if re.search("value|critic", n, re.I)), None)
+
+    def _role(self, name: str, values: np.ndarray) -> str | None:
+        width, counts, real = values.shape[1], self.actions.counts, values.dtype.kind == "f"
+        if not counts:
+            return "action" if real and width == self.actions.size else None
+        if width == len(counts) and (not real or "action" in name or name == self.options.action):
+            return "action" if (values % 1 == 0).all() else None
+        return "logits" if real and width == self.actions.size else None
+
+    def _choose(self, seen: Arrays, roles: dict[str, str]) -> str:
+        stated, names = self.options.action, list(seen)
+        if stated is not None:
+            stated = names[stated] if stated in range(len(names)) else str(stated)  # type: ignore[index]
+            roles = {name: role for name, role in roles.items() if name == stated}
+        if not roles:
+            found = ", ".join(f"{name} ({x.shape[1]} {x.dtype})" for name, x in seen.items())
+            which = "none" if stated is None else f"'{stated}' is not one that"
+            raise self.error(
+                f"gives {found}, and {which} fits the actions, {self.actions.space}. Name the "
+                "environment that it was trained on, or give the agent an adapter"
+            )
+
+        def rank(name: str) -> tuple[bool, ...]:
+            acts = bool(re.search("action|logit", name, re.IGNORECASE))
+            suits = ("deterministic" in name) != self._sampled
+            return acts, roles[name] == "logits" and "logit" in name.lower(), suits and acts
+
+        chosen = max(roles, key=rank)
+        if len(roles) > 1 and not rank(chosen)[0]:
+            self.caveats += (
+                f"its outputs {', '.join(roles)} all fit the actions, and {chosen} was taken. To "
+                f"confirm that, give action {NAME_IT}.",
+            )
+        return chosen
+
+    def initial_state(self, batch: int) -> State:
+        """Torch's [layers, 1, units] becomes a leaf for each layer."""
+        state: dict[str, State] = {}
+        for name, one in self.initial.items():
+            layered = one.ndim == 3 and one.shape[0] > 1 == one.shape[1]
+            rows = [x.reshape(1, -1).repeat(batch, axis=0) for x in (one if layered else [one])]
+            state[name] = tuple(rows) if layered else rows[0]
+        return state or None
+
+    def leaf_names(self, state: State) -> list[str]:
+        return [re.sub(r"_in\b", "", name) for name in super().leaf_names(state)]
+
+    def begin(self, seed: int) -> None:
+        chance.seed_torch(seed)
+
+    def step(
+        self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
+    ) -> Output:
+        everyone = np.ones(len(next(iter(values_of(self._space, observation).values()))), bool)
+        return self.skim(observation, state, mask, Demand(everyone, everyone))
+
+    def skim(
+        self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
+    ) -> Output:
+        batch, values = len(demand.live), values_of(self._space, observation).values()
+        parts = dict(zip(self.parts, values, strict=True))
+        mask = np.ones((batch, self.actions.size), bool) if mask is None else mask
+        tables = {name: np.hstack(leaves(state[name])) for name in self.initial}
+        widths = {self._action: len(self.actions.counts) or self.actions.size, self._value: 1}
+        widths[self._logits] = self.actions.size
+        found = {name: np.zeros((batch, width)) for name, width in widths.items() if name}
+        for row in np.flatnonzero(demand.live):
+            own = {name: tables[name][row].reshape(x.shape) for name, x in self.initial.items()}
+            try:
+                seen = {key: part[row : row + 1] for key, part in parts.items()}
+                outputs, after = self.run(seen, own, mask[row : row + 1])
+            except Exception as error:
+                raise AgentFailed(f"{self.path} failed: {brief(error)}.") from error
+            for table, new in ((found, outputs), (tables, after)):
+                for name in table:
+                    table[name][row] = new[name].ravel()
+        pieces = (np.hsplit(tables[name], len(leaves(state[name]))) for name in sorted(tables))
+        logits = found.get(self._logits or "")
+        if logits is not None and self._probabilities:
+            logits = np.log(np.maximum(logits, np.finfo(np.float32).tiny))
+        action = found.get(self._action or "")
+        if action is not None:
+            action = self.actions.from_env(action[:, 0] if self.actions.single else action)
+        value = found[self._value][:, 0] if self._value else None
+        return Output(with_leaves(state, (x for own in pieces for x in own)), logits, action, value)
+
+    def error(self, cause: str) -> LesionError:
+        return LesionError(f"{self.path} {cause}.")
+
+
+def brief(error: Exception) -> str:
+    """The runtimes' errors end with their cause, after a listing of code."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return " ".join(lines if len(lines) < 5 else lines[-1:]).rstrip(".")[:300]

@@ -1,0 +1,169 @@
+"""A policy in an ONNX file, run by onnxruntime on the CPU."""
+
+import re
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from lesion.agents.loaders.exported import NAME_IT, Arrays, ExportedAgent, ExportOptions, brief
+from lesion.agents.loaders.formats import require_extra
+from lesion.parts import import_module
+from lesion.tasks.base import Task
+
+Shape = tuple[int, ...]
+_AFFIX = "(in|out|input|output|next|new|prev)"
+_DECORATION = rf"^{_AFFIX}_|_{_AFFIX}$|(?<=^[hc])_?[0n]$"
+# An episode begins from the initial state, so a flag for its beginning is never set.
+_CONSTANT = {r"dones?|episode_starts?|(is_)?first|resets?": 0, r"masks?|not_dones?": 1}
+_TYPES = {"float": "float32", "double": "float64"}
+
+
+class OnnxAgent(ExportedAgent):
+    """Its state is the inputs that an output feeds, starting from zeros."""
+
+    def __init__(
+        self,
+        path: Path,
+        content: bytes,
+        weights: bytes | None,
+        task: Task,
+        options: ExportOptions,
+        sampled: bool,
+    ) -> None:
+        """`weights` is the content of `weights_file(path)`, if the model has one."""
+        super().__init__(path, task, options, sampled)
+        self._session = self._open(content, weights)
+        self._inputs = {one.name: one for one in self._session.get_inputs()}
+        self._outputs = {one.name: one for one in self._session.get_outputs()}
+        self._feedback = self._by_name()
+        others = [name for name in self._inputs if name not in self._feedback]
+        self._mask = next((name for name in others if self._is_mask(name)), None)
+        self.heeds_mask = self._mask is not None
+        self._observed = self.match_inputs([name for name in others if name != self._mask])
+        self._constants = {
+            name: self._blank(name) + np.array(value, self._blank(name).dtype)
+            for name in others
+            for pattern, value in _CONSTANT.items()
+            if re.fullmatch(pattern, name) and name not in (self._mask, *self._observed)
+            if self._blank(name).size == 1
+        }
+        known = {self._mask, *self._observed, *self._constants}
+        self._feedback |= self._by_shape([name for name in others if name not in known])
+        self.initial = {name: self._blank(name) for name in self._feedback}
+        self._types = {name: self._blank(name).dtype for name in self._inputs}
+        for name, key in self._observed.items():
+            if self.parts[key].dtype == np.uint8 and self._types[name].kind == "f":
+                self.caveats += (
+                    f"its input {name} got pixels from 0 to 255. If it expects 0 to 1, add a "
+                    "wrapper that scales them.",
+                )
+        self.find_outputs()
+
+    def _open(self, content: bytes, weights: bytes | None) -> Any:
+        require_extra(self.path, "onnx", ["onnxruntime"])
+        runtime = import_module("onnxruntime")
+        settings = runtime.SessionOptions()
+        settings.intra_op_num_threads = settings.inter_op_num_threads = 1
+        settings.log_severity_level = 4  # its errors are raised as well
+        if weights is not None:
+            names = {name.decode() for name in re.findall(rb"location\x12.(.+?\.data)", content)}
+            buffers = [np.frombuffer(weights, np.uint8)] * len(names)
+            settings.add_external_initializers_from_files_in_memory(
+                list(names), buffers, [len(weights)] * len(names)
+            )
+        try:
+            return runtime.InferenceSession(content, settings, ["CPUExecutionProvider"])
+        except Exception as error:
+            raise self.error(
+                f"is damaged, or is no ONNX model ({brief(error)}). Weights that it keeps apart "
+                f"should lie beside it, as {weights_file(self.path).name}"
+            ) from None
+
+    def _by_name(self) -> dict[str, str]:
+        """Such as h_in and h_out, or rnn_states and output_rnn_states."""
+        if (stated := self.options.state) is not None:
+            pairs = stated.items() if isinstance(stated, dict) else [(one, None) for one in stated]
+            if not all(one in self._inputs and str(out) in self._outputs for one, out in pairs):
+                raise self.error(f"{self._listing()}; state should be {{input: output}}")
+            return {one: str(out) for one, out in pairs}
+        outputs = {re.sub(_DECORATION, "", name): name for name in self._outputs}
+        found = {name: outputs.get(re.sub(_DECORATION, "", name)) for name in self._inputs}
+        alike = {one: out for one, out in found.items() if out and self._alike(one, out)}
+        return alike if len(alike) < len(found) else {}  # such as input_0 and output_0
+
+    def _by_shape(self, names: list[str]) -> dict[str, str]:
+        """Inputs that nothing else explains take the last outputs of their shape, in order."""
+        free = [out for out in list(self._outputs)[1:] if out not in self._feedback.values()]
+        found = {}
+        for name in names:
+            alike = [
+                one for one in names if _shape(self._inputs[one]) == _shape(self._inputs[name])
+            ]
+            outputs = [out for out in free if self._alike(name, out)]
+            if len(outputs) != len(alike):
+                raise self.error(
+                    f"{self._listing()}, and nothing shows what feeds {name}. Give state: "
+                    f"{{input: output}} or observation: {{input: key}} {NAME_IT}"
+                )
+            found[name] = outputs[alike.index(name)]
+        if len(found) > len({_shape(self._inputs[name]) for name in found}):
+            pairs = ", ".join(f"{out} feeds {name}" for name, out in found.items())
+            self.caveats += (f"by their order, {pairs}. To confirm that, give state {NAME_IT}.",)
+        return found
+
+    def _alike(self, name: str, output: str) -> bool:
+        """An output's sizes may be left open."""
+        shape, declared = _shape(self._inputs[name]), self._outputs[output].shape
+        sizes = zip(shape, declared, strict=False)
+        return len(shape) == len(declared) and all(a == b for a, b in sizes if isinstance(b, int))
+
+    def _is_mask(self, name: str) -> bool:
+        fits = bool(self.actions.counts) and self._blank(name).size == self.actions.size
+        return fits and "mask" in name.lower() and name not in self.parts
+
+    def _blank(self, name: str) -> np.ndarray:
+        kind = self._inputs[name].type.removeprefix("tensor(").removesuffix(")")
+        return np.zeros(_shape(self._inputs[name]), _TYPES.get(kind, kind))
+
+    def _listing(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{name} {one.shape}" for name, one in ports.items())
+            for ports in (self._inputs, self._outputs)
+        )
+        return f"takes {inputs} and gives {outputs}"
+
+    def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
+        feed = {name: self._fitted(name, key, observation) for name, key in self._observed.items()}
+        if self._mask:
+            feed[self._mask] = mask.reshape(_shape(self._inputs[self._mask]))
+        feed = {name: one.astype(self._types[name]) for name, one in feed.items()}
+        results = self._session.run(None, feed | state | self._constants)
+        outputs = dict(zip(self._outputs, results, strict=True))
+        after = {
+            name: outputs[out].reshape(state[name].shape) for name, out in self._feedback.items()
+        }
+        return {n: one for n, one in outputs.items() if n not in self._feedback.values()}, after
+
+    def _fitted(self, name: str, key: str, observation: Arrays) -> np.ndarray:
+        """A part of the observation in the input's shape: one-hot, channels first, or flat."""
+        values, space, shape = observation[key], self.parts[key], _shape(self._inputs[name])
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) and prod(shape) > values.size:
+            values = spaces.flatten(space, values[0])  # type: ignore[assignment]
+        if values.ndim == 4 and values.shape != shape == values.transpose(0, 3, 1, 2).shape:
+            return values.transpose(0, 3, 1, 2)
+        kept = [[size for size in one if size > 1] for one in (values.shape, shape)]
+        fits = values.size == prod(shape) and (kept[0] == kept[1] or len(kept[1]) == 1)
+        return values.reshape(shape) if fits else values
+
+
+def weights_file(path: Path) -> Path:
+    """Where torch's exporter puts the weights of the model at `path`."""
+    return path.with_name(f"{path.name}.data")
+
+
+def _shape(port: Any) -> Shape:
+    """A size that is left open is that of the batch, or of a sequence of one step."""
+    return tuple(size if isinstance(size, int) else 1 for size in port.shape)

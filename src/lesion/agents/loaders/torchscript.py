@@ -1,0 +1,178 @@
+"""A policy in a TorchScript file, whose state is in its buffers or among its arguments."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from lesion.agents.base import named_leaves
+from lesion.agents.loaders.exported import NAME_IT, Arrays, ExportedAgent, ExportOptions, brief
+from lesion.tasks.base import Task
+
+_MOST_LAYERS = 4
+
+
+class TorchScriptAgent(ExportedAgent):
+    """Calls `forward`. State that it is handed is the last of what it returns, in order."""
+
+    def __init__(
+        self, path: Path, content: bytes, task: Task, options: ExportOptions, sampled: bool
+    ) -> None:
+        super().__init__(path, task, options, sampled)
+        torch.set_num_threads(1)
+        self._device = torch.get_default_device()
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self._script = torch.jit.load(io.BytesIO(content), self._device).eval()
+            given = self._script.forward.schema.arguments[1:]
+        except Exception as error:
+            raise self.error(f"is damaged, or has no forward method ({brief(error)})") from None
+        for name in ("reset_memory", "reset"):  # the file may hold the state of its last episode
+            method = getattr(self._script, name, None)
+            if method and all(one.has_default_value() for one in method.schema.arguments[1:]):
+                method()
+        wanted = (one for one in given if not one.has_default_value() or "Tensor" in str(one.type))
+        self._arguments = {one.name: one.type for one in wanted}
+        self._takes_dict = str(given[0].type).startswith("Dict") if given else False
+        self._mask = next((name for name in self._arguments if "action_mask" in name), None)
+        self.heeds_mask = self._mask is not None
+        others = [name for name in self._arguments if name != self._mask]
+        self._observed = {others[0]: ""} if self._takes_dict else self.match_inputs(others)
+        self._handed = {
+            name: _leaf_names(name, self._arguments[name])
+            for name in others
+            if name not in self._observed
+        }
+        self._held: dict[str, tuple[Any, str]] = {}
+        self._as_float = True
+        self.initial = self._find_state()
+        self.find_outputs()
+
+    def _find_state(self) -> Arrays:
+        stated, buffers = self.options.state, [name for name, _ in self._script.named_buffers()]
+        written = sorted(set(_assigned(self._script)))
+        held = self._hold(stated if isinstance(stated, list) else [*buffers, *written])
+        handed = self._handed_state(held)
+        if not isinstance(stated, list):
+            state, changed = held | handed, set(written)
+            with suppress(Exception):  # `find_outputs` reports it
+                for observation, mask in self.trial_inputs():
+                    state = self.run(observation, state, mask)[1]
+                    changed |= {n for n in held if state[n].tobytes() != held[n].tobytes()}
+            self._set(held)
+            held = self._hold([name for name in held if name in changed])
+        return held | handed
+
+    def _hold(self, names: list[str]) -> Arrays:
+        """Makes those buffers or attributes the state, and returns their values."""
+        self._held = {}
+        for name in names:
+            *inside, last = name.split(".")
+            owner = reduce(lambda one, key: getattr(one, key, None), inside, self._script)
+            if not torch.is_tensor(getattr(owner, last, None)):
+                raise self.error(
+                    f"has no tensor '{name}' to keep state in. Export it with all of its state "
+                    "in buffers, or give the agent an adapter"
+                )
+            self._held[name] = owner, last
+        return self._get()
+
+    def _get(self) -> Arrays:
+        return {name: getattr(*at).numpy(force=True).copy() for name, at in self._held.items()}
+
+    def _set(self, state: Arrays) -> None:
+        for name, at in self._held.items():
+            setattr(*at, torch.tensor(state[name], device=self._device))
+
+    def _handed_state(self, held: Arrays) -> Arrays:
+        """The file has no shapes, so those that its weights suggest are tried."""
+        names = [leaf for own in self._handed.values() for leaf in own]
+        (observation, mask), failure = next(self.trial_inputs()), ""
+        for shapes, as_float in product(self._candidates(names), (True, False)):
+            self._as_float = as_float  # an embedding wants whole numbers, and other layers floats
+            zeros = {name: np.zeros(shapes[name], np.float32) for name in names}
+            try:
+                after = self.run(observation, held | zeros, mask)[1]
+            except Exception as error:
+                failure = failure or f" ({brief(error)})"
+                continue
+            if all(after[name].shape == zeros[name].shape for name in names):
+                return zeros
+        self._as_float = True
+        if not names:
+            return {}
+        raise self.error(
+            f"takes {', '.join(self._arguments)}, but no shape was found with which "
+            f"{', '.join(names)} go in and come out last{failure}. Check the environment, or give "
+            f"state: {{{names[0]}: [1, 64]}} {NAME_IT}"
+        )
+
+    def _candidates(self, names: list[str]) -> Iterator[dict[str, Any]]:
+        if isinstance(stated := self.options.state, dict):
+            shapes = {name: stated.get(name, stated.get(name.split(".")[0])) for name in names}
+            if not names or not all(isinstance(shape, list) for shape in shapes.values()):
+                raise self.error(f"needs a shape under state for each of {names}, or its buffers")
+            yield shapes
+            return
+        weights = self._script.state_dict().values()
+        sizes = sorted({1, *(size for one in weights for size in one.shape)}, reverse=True)
+        stacks = [(1,), *((count, 1) for count in range(1, _MOST_LAYERS + 1))]
+        for size, outer in product(sizes, stacks) if names else [(1, ())]:
+            yield dict.fromkeys(names, (*outer, size))
+
+    def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
+        seen = {key: self._input(values) for key, values in observation.items()}
+        given: dict[str, Any] = {
+            name: seen if self._takes_dict else seen[k] for name, k in self._observed.items()
+        }
+        for name, own in self._handed.items():
+            tensors = tuple(torch.tensor(state[leaf], device=self._device) for leaf in own)
+            given[name] = tensors[0] if own == [name] else tensors
+        if self._mask:
+            given[self._mask] = torch.tensor(mask, device=self._device)
+        self._set(state)
+        with torch.no_grad():
+            result = self._script(**given)
+        tensors_out = ((n, x) for n, x in named_leaves(result).items() if torch.is_tensor(x))
+        outputs = {name or "0": x.numpy(force=True).copy() for name, x in tensors_out}
+        handed = [leaf for own in self._handed.values() for leaf in own]
+        fed = _feeding(handed, state, outputs)
+        return outputs, self._get() | {leaf: outputs.pop(name) for leaf, name in fed.items()}
+
+    def _input(self, values: np.ndarray) -> torch.Tensor:
+        as_float = self._as_float or values.dtype.kind == "f"
+        return torch.tensor(values, dtype=torch.float32 if as_float else None, device=self._device)
+
+
+def _feeding(handed: list[str], state: Arrays, outputs: Arrays) -> dict[str, str]:
+    """For each leaf of the state, the output that is its next value: the last of its shape."""
+    found: dict[str, str] = {}
+    for leaf in reversed(handed):
+        free = (name for name in reversed(outputs) if name not in found.values())
+        name = next((name for name in free if outputs[name].shape == state[leaf].shape), None)
+        if name is None:
+            raise ValueError(f"no output has the shape of {leaf}")
+        found[leaf] = name
+    return found
+
+
+def _leaf_names(name: str, kind: Any) -> list[str]:
+    kind = kind.getElementType() if kind.kind() == "OptionalType" else kind
+    count = len(kind.elements()) if kind.kind() == "TupleType" else 0
+    return [f"{name}.{place}" for place in range(count)] or [name]
+
+
+def _assigned(script: Any) -> Iterator[str]:
+    """The attributes that `forward` assigns to, which no trial need reveal."""
+    for node in script.inlined_graph.findAllNodes("prim::SetAttr"):
+        path = [node.s("name")]
+        while (node := node.inputsAt(0).node()).kind() == "prim::GetAttr":
+            path.append(node.s("name"))
+        yield ".".join(reversed(path))

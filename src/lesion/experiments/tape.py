@@ -1,0 +1,77 @@
+"""A value for each episode and turn, kept on disk once memory would fill up."""
+
+import os
+import tempfile
+import weakref
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+MOST_BYTES = 100_000_000
+_CODEC = pa.Codec("lz4")
+
+
+class Tape:
+    """A turn is a step, or a count of the events in an episode so far."""
+
+    def __init__(self, episodes: int) -> None:
+        self._places = np.full((episodes, 1), -1)
+        """[episode, turn]: the number of each record, or −1."""
+        self._held: list[np.ndarray] = []
+        self._count = self._bytes = 0
+        self._file: IO[bytes] | None = None
+        self._ends = [0]
+        """Where each record in the file ends."""
+
+    def keep(self, values: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int) -> None:
+        """`values` [row, …] are those of `episodes` [row]. With steps for turns, this is a hook."""
+        if (missing := int(np.max(turns)) + 1 - self._places.shape[1]) > 0:
+            more = max(missing, self._places.shape[1])
+            self._places = np.pad(self._places, [(0, 0), (0, more)], constant_values=-1)
+        self._places[episodes, turns] = self._count + np.arange(len(values))
+        self._count, self._bytes = self._count + len(values), self._bytes + values.nbytes
+        self._held.append(values.copy())
+        self._blank = np.zeros_like(values[:0])
+        if self._bytes > MOST_BYTES and values.dtype != object:
+            self._spill()
+
+    def has(self, episodes: np.ndarray, turns: np.ndarray | int) -> np.ndarray:
+        """[row]: whether there is such a record. An episode of −1 has none."""
+        last = self._places.shape[1] - 1
+        return (
+            (episodes >= 0)
+            & (turns <= last)
+            & (self._places[episodes, np.minimum(turns, last)] >= 0)
+        )
+
+    def read(self, episodes: np.ndarray, turns: np.ndarray | int) -> np.ndarray:
+        """[row, …]: records that it has."""
+        places = self._places[episodes, turns]
+        if self._file is None:
+            if len(self._held) > 1:
+                self._held = [np.concatenate(self._held)]
+            return self._held[0][places]
+        values = np.empty((len(places), *self._blank.shape[1:]), self._blank.dtype)
+        for row, place in zip(values.reshape(len(values), -1), places.tolist(), strict=True):
+            start, end = self._ends[place : place + 2]
+            packed = os.pread(self._file.fileno(), end - start, start)
+            row[:] = np.frombuffer(_CODEC.decompress(packed, row.nbytes), values.dtype)
+        return values
+
+    def replace(self, own: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int) -> np.ndarray:
+        """`own` [row, …], with each row that has a record replaced by it."""
+        result, found = own.copy(), self.has(episodes, turns)
+        if found.any():
+            result[found] = self.read(episodes[found], np.broadcast_to(turns, len(own))[found])
+        return result
+
+    def _spill(self) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(prefix="lesion-")  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        for values in self._held:
+            for row in np.ascontiguousarray(values).reshape(len(values), -1):
+                self._ends.append(self._ends[-1] + self._file.write(_CODEC.compress(row.tobytes())))
+        self._file.flush()
+        self._held = []

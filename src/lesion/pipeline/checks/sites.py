@@ -1,0 +1,55 @@
+"""Finds an agent's sites by running it, which a plan does only if a study names one of those."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lesion.agents.base import Agent, state_columns
+from lesion.agents.config import NetworkConfig
+from lesion.agents.hooks import Hook
+from lesion.agents.stacked import StackedAgent
+from lesion.agents.submodules import Shape
+from lesion.errors import blaming_users_code
+from lesion.experiments.episodes import Activations
+from lesion.pipeline.checks.outside import Origin
+from lesion.rollout.plain_loop import check_plain_loop
+from lesion.rollout.runner import Runner, Schedule
+from lesion.study.fields import blame
+from lesion.study.model import Study, Subject
+from lesion.tasks.base import Task
+from lesion.tasks.instances import closing_envs
+from lesion.tasks.make import make_task
+from lesion.training.selection import Lock
+
+_EPISODES, _STEPS = 3, 3
+
+
+def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shape]:
+    """By site, the shape of one episode's value. Of the first run, untrained if it is ours."""
+    with blame("agents", subject.base), blaming_users_code(), closing_envs():
+        task = make_task(subject.task)
+        agent = _agent(study, subject, origin, task)
+        agent = StackedAgent(agent, task) if task.observed_history.stacks else agent
+        schedule = Schedule.balanced(task, range(*study.splits.validation)[:_EPISODES])
+        runner = check_plain_loop(Runner(task, agent, _STEPS), schedule).runner
+        own = {site: Activations(len(schedule)) for site in agent.sites}
+        hooks = [Hook.always(site, seen.keep) for site, seen in own.items()]
+        replace(runner, max_steps=1).play(schedule, hooks)
+        state = state_columns(agent, agent.initial_state(1))
+        return {
+            **{site: np.shape(columns) for site, columns in state.items()},
+            **{site: seen.values.shape[1:] for site, seen in own.items()},
+            **runner.submodules.shapes,
+        }
+
+
+def _agent(study: Study, subject: Subject, origin: Origin, task: Task) -> Agent:
+    if not subject.agent.trained:
+        return origin.source.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
+    from lesion.agents.network import Network, NetworkAgent, matched, parameter_count
+
+    config, match = origin.configs[0], subject.agent.match
+    if match:
+        target = parameter_count(NetworkConfig.of(study.agents[match], task))
+        config = matched(config, round(subject.agent.times * target))
+    return NetworkAgent(Network(config), task)

@@ -1,0 +1,170 @@
+"""Fits the number of episodes, and the standard battery, to the time that there is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import ceil
+from time import perf_counter
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from lesion.errors import LesionError
+from lesion.experiments.battery import STANDARD_ANALYSES, Entries
+from lesion.rollout.runner import Runner, Schedule
+from lesion.study.conditions import Condition, levels
+
+_SIZES = (6, 8, 12, 16, 20, 30, 50, 100, 200, 500, 1000)
+_ENOUGH, _USUAL = 20, 50
+"""The fewest episodes: before questions are given up, and where no time is set."""
+_SECONDS, _PLAIN_SECONDS = 150, 10  # of CPU; the second is for an agent with no memory and no cue
+_OVERHEAD, _SAFETY = 25, 1.15  # seconds for starting, statistics and the PDF; a factor on the rest
+_CUE_PLAYS, _REPLAY_PLAYS = 12, 3
+# The most important first. The first few are worth more than further episodes.
+_ORDER = ("donor", "wiped", "swap", "opposite", "probes", "occlude", "periods", "reset", "noise")
+_CORE, _COARSE = 3, [4, 32]
+_LEFT_OUT = {
+    "donor": "another episode's state (donor)",
+    "wiped": "how far back its memory matters (wiped)",
+    "swap": "swapping each part of the observation (swap)",
+    "opposite": "the twin's state at the decision (opposite)",
+    "probes": "probes of the cue over time (probes)",
+    "occlude": "hiding each part of the observation (occlude)",
+    "periods": "wiping at periods other than 4 and 32 steps",
+    "reset": "a single reset of the state (reset)",
+    "noise": "noise in the state (noise)",
+}
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long a policy takes to play: seconds for each step of a batch, and of an episode."""
+
+    per_batch: float
+    per_episode: float
+    batch_size: int
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, runner: Runner, schedule: Schedule, steps: int) -> Self:
+        """Timed on the first `steps` of the episodes. A few then play on, for their length."""
+        size = 1 if runner.singly else runner.task.batch_size
+        short, rows, seen = replace(runner, max_steps=steps), np.arange(len(schedule)), []
+        for count in (min(2, len(rows)), len(rows)):
+            start, trace = perf_counter(), short.play(schedule.take(rows[:count]))
+            batches = ceil(count / size) * trace.length.max()
+            seen.append((batches, trace.length.sum(), perf_counter() - start))
+        (few, _, brief), (batches, played, whole) = seen
+        per_batch = min(brief / few, whole / batches) * (size > 1)
+        per_episode = max(whole - per_batch * batches, whole / 4) / played
+        pace = cls(per_batch, per_episode, size, trace.length)
+        if not trace.cut.any() or steps == runner.max_steps:
+            return pace
+        start, first = perf_counter(), runner.play(schedule.take(rows[:1])).length
+        more = int(min(3, 1 / (perf_counter() - start) - 1, len(rows) - 1))
+        rest = runner.play(schedule.take(rows[1 : 1 + more])).length if more > 0 else first[:0]
+        return replace(pace, lengths=np.array([*first, *rest]))
+
+    def seconds(self, episodes: float, singly: bool = False) -> float:
+        if singly:
+            return episodes * self.lengths.mean() * (self.per_batch + self.per_episode)
+        batches = ceil(episodes / self.batch_size) * self.lengths.max() * self.per_batch
+        return batches + episodes * self.lengths.mean() * self.per_episode
+
+
+class Fit(NamedTuple):
+    """What to write into the study."""
+
+    episodes: int
+    sections: Mapping[str, object] = {}
+    """Its keys for a battery that is not whole."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """What examining an agent takes. `conditions` are those of the battery that apply to it."""
+
+    agent: Pace
+    random: Pace
+    conditions: Entries
+    runs: int
+    stateful: bool
+    cues: bool
+
+    def by_default(self) -> int:
+        """The most episodes that a few minutes of CPU time allow for the whole battery."""
+        allowed = _SECONDS if self.stateful or self.cues else _PLAIN_SECONDS
+        plays = sum(self._plays(self._questions())) + self._control_plays
+        fitting = (n for n in _SIZES if self.runs * plays * self._play(n) <= allowed)
+        return max([_USUAL, *fitting])
+
+    def within(self, seconds: float, cores: int, episodes: int | None, minutes: float) -> Fit:
+        """All questions on as many episodes as fit; failing that, the first questions."""
+        questions = self._questions()
+        core = sum(name in _ORDER[:_CORE] for name in questions)
+        sizes = [episodes] if episodes else _SIZES[::-1]
+        enough, few = min(n for n in sizes if n >= (episodes or _ENOUGH)), sizes[-1]
+        plans = [(n, len(questions)) for n in sizes if n >= enough]
+        plans += [(enough, count) for count in range(len(questions), core - 1, -1)]
+        plans += [(n, core) for n in sizes if n < enough]
+        plans += [(few, count) for count in range(core, -1, -1)]
+        for size, count in plans:
+            if self.seconds(size, questions[:count], cores) <= seconds:
+                return Fit(size, self._sections(questions, count, minutes))
+        needed = ceil(minutes + (self.seconds(few, [], cores) - seconds) / 60)
+        raise LesionError(
+            f"the control and the verdicts alone, on {few} episodes, need about {needed} minutes "
+            "here. Allow that many, or shorten the episodes with --max-steps."
+        )
+
+    def seconds(self, episodes: int, questions: list[str], cores: int) -> float:
+        """On the clock. A run's control comes before its conditions, and the replay after all."""
+        play, plays = self._play(episodes), self._plays(questions)
+        checks = self.agent.seconds(min(episodes, 8), singly=True)
+        control = self._control_plays * play + checks
+        audit = self.random.seconds(3 * episodes + 40)
+        first = max(control, (self.runs * control + audit) / cores)
+        # Jobs are not cut up, so the cores are not all busy to the end.
+        longest = max(plays, default=0)
+        conditions = play * (longest + (self.runs * sum(plays) - longest) / cores)
+        replay = play * _REPLAY_PLAYS * bool(plays)
+        return _OVERHEAD + _SAFETY * (first + conditions + replay)
+
+    @property
+    def _control_plays(self) -> int:
+        return 2 + self.stateful + _CUE_PLAYS * self.cues
+
+    def _play(self, episodes: int) -> float:
+        """A harmed agent's episodes may last as long as a random policy's."""
+        lengths = max(self.agent.lengths, self.random.lengths, key=np.mean)
+        return replace(self.agent, lengths=lengths).seconds(episodes)
+
+    def _questions(self) -> list[str]:
+        asked = {*self.conditions, *["probes"] * (self.stateful and self.cues)}
+        return [name for name in _ORDER if name.replace("periods", "wiped") in asked]
+
+    def _kept(self, questions: list[str]) -> Entries:
+        kept = {name: entry for name, entry in self.conditions.items() if name in questions}
+        if "wiped" in kept and "periods" not in questions:
+            kept["wiped"] = {**kept["wiped"], "every": _COARSE}
+        return kept
+
+    def _plays(self, questions: list[str]) -> list[int]:
+        """For each job. Donors and spreads take a play of their own."""
+        plays = [2] * ("probes" in questions)
+        for entry in self._kept(questions).values():
+            own = len(levels(Condition.parse(entry)))
+            plays.append(own * (2 if entry["do"] in ("swap", "patch", "noise") else 1))
+        return plays
+
+    def _sections(self, questions: list[str], count: int, minutes: float) -> dict[str, Any]:
+        kept = questions[:count]
+        missing = [name for name in questions[count:] if name != "periods" or "wiped" in kept]
+        if not missing:
+            return {}
+        listed = "; ".join(_LEFT_OUT[name] for name in missing)
+        return {
+            "scale": f"To fit into {minutes:g} minute{'s' * (minutes != 1)}, these were left out: "
+            f"{listed}.",
+            "conditions": self._kept(kept),
+            "analyses": STANDARD_ANALYSES if "probes" in kept else {},
+        }

@@ -105,7 +105,7 @@ def test_a_study_loads_it_and_probes_its_sites(here, options):
         "n/a",
     }
     assert "at_target" in set(builders.read(folder, "estimates")["metric"])
-    torch.save({"model_state_dict": {}}, "model.pth")
+    torch.save({"model_state_dict": {"embedder.block1.conv.bias": torch.ones(1)}}, "model.pth")
     assert (
         "it.yaml:4: agents.theirs.load: model.pth lacks"
         in CliRunner().invoke(app, ["check"]).output

@@ -3,20 +3,27 @@
 import io
 import sys
 import zipfile
+from copy import deepcopy
+from functools import partial, reduce
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
 from gymnasium.wrappers import NormalizeObservation, RescaleAction, TransformObservation
-from hallway import Echo
+from hallway import Echo, Hallway
 from minigrid.wrappers import ImgObsWrapper
-from sb3_contrib import RecurrentPPO
-from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from sb3_contrib import ARS, QRDQN, TQC, TRPO, CrossQ, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    VecFrameStack,
+    VecNormalize,
+    VecTransposeImage,
+)
 
 import lesion
-from lesion.errors import LesionError
+from lesion.errors import LesionError, LesionWarning
 
 EPISODES = range(200_000, 200_100)
 STACKED = {"n_lstm_layers": 2, "lstm_hidden_size": 8, "enable_critic_lstm": True}
@@ -45,7 +52,10 @@ def made(name, steps, **options):
 
 def lively(algorithm, policy, env, **options):
     """Untrained, but with weights so large that its actions follow what it sees and remembers."""
-    model = algorithm(policy, env, n_steps=8, batch_size=8, seed=0, policy_kwargs=options)
+    return enlivened(algorithm(policy, env, n_steps=8, batch_size=8, seed=0, policy_kwargs=options))
+
+
+def enlivened(model):
     for name, weights in model.policy.named_parameters():
         if weights.ndim > 1:  # rows of mean 0, so that what all observations share drowns nothing
             drawn = 3 * torch.randn_like(weights).flatten(1) / weights[0].numel() ** 0.5
@@ -114,7 +124,6 @@ def zips(here):
     for name in ("seed2", "seed10"):
         lively(PPO, "MlpPolicy", "CartPole-v1").save(name)
     lively(PPO, "MlpPolicy", RescaleAction(gymnasium.make("Pendulum-v1"), -1, 1)).save("gentle")
-    DQN("MlpPolicy", "CartPole-v1", buffer_size=1).save("dqn")
     (here / "cut.zip").write_bytes((here / "seed2.zip").read_bytes()[:5000])
 
 
@@ -132,14 +141,14 @@ def test_mistakes_are_named(zips, monkeypatch):
         return str(caught.value)
 
     assert "cut.zip is damaged" in refusal("cut.zip")
-    assert "only PPO and RecurrentPPO" in refusal("dqn.zip")
+    assert "Box(4,), stacked 2 times" in refusal("seed2.zip", frame_stack=2)
     assert "space Box(4,), but the task's is Box(3,)" in refusal("seed2.zip", "Pendulum-v1")
     assert "was trained under VecNormalize" in refusal("scaled.zip")
     assert "for shape (3,), not (4,)" in refusal("scaled.zip", normalize="others.pkl")
     assert "Add the wrapper that rescaled them" in refusal("gentle.zip", "Pendulum-v1")
     assert "2 files for 1 runs" in refusal("scaled.zip", normalize="*.pkl")
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
-    assert "pip install stable-baselines3 sb3-contrib" in refusal("seed2.zip")
+    assert "pip install stable-baselines3" in refusal("seed2.zip")
 
 
 def returns(env, agent, episodes=20, **study):
@@ -191,3 +200,105 @@ def test_a_policy_trained_under_a_normalising_wrapper_is_refused_without_it(here
     model.save("it")
     with pytest.raises(LesionError, match=r"[Nn]ormali[sz]e"):
         returns(make, model if live else "it.zip")
+
+
+def examined(make, file, **entry):
+    """The actions of the first test episodes, and the tables."""
+    Recorded.plays.clear()
+    study = {"conditions": {}, "agents": {"agent": entry}, "splits": {"train": [0, 2]}}
+    tables = lesion.examine(lambda: Recorded(make()), file, episodes=6, **study)
+    return [Recorded.plays[seed][0] for seed in EPISODES[:6]], tables
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task"),
+    [(one, "CartPole-v1") for one in (A2C, DQN, QRDQN, TRPO, ARS)]
+    + [(one, "Pendulum-v1") for one in (SAC, TD3, DDPG, TQC, CrossQ)],
+)
+def test_every_algorithm_acts_as_predict_does(here, algorithm, task):
+    make, small = (
+        made(task, 8),
+        {"buffer_size": 1} if hasattr(algorithm, "load_replay_buffer") else {},
+    )
+    model = algorithm("MlpPolicy", make(), seed=0, policy_kwargs={"net_arch": [8]}, **small)
+    enlivened(model).save("it")
+    ours, tables = examined(make, "it.zip")
+    for seed, taken in zip(EPISODES, ours, strict=False):
+        np.testing.assert_allclose(taken, own_actions(model, make(), seed, np.asarray), atol=1e-4)
+    assert len(set(map(str, ours))) > 1
+    assert ("value_estimate" in set(tables["estimates"]["metric"])) == (algorithm is not ARS)
+
+
+def test_maskable_ppo_gets_the_mask_and_its_value_is_the_critics(here):
+    model = lively(MaskablePPO, "MlpPolicy", Hallway())
+    model.policy.action_net.bias.data[1] = 100
+    model.save("it")
+    ours, tables = examined(Hallway, "it.zip")
+    assert np.array(ours).tolist() == [[0, 0, 0, 1]] * 6
+    env = Hallway()
+    env.reset(seed=EPISODES[0])
+    seen = [env.step(0)[0] for _ in range(3)][-1]
+    value = model.policy.predict_values(torch.as_tensor(seen)[None]).item()
+    assert tables["episodes"]["value_estimate"][0] == pytest.approx(value, abs=1e-5)
+
+
+class Drifting(gymnasium.Env):
+    """A picture and a map of 0 and 1, which change at every step."""
+
+    action_space = gymnasium.spaces.Discrete(5)
+    PICTURE = gymnasium.spaces.Box(0, 255, (36, 36, 1), np.uint8)
+
+    def __init__(self, with_map=False):
+        grid = gymnasium.spaces.Box(0, 1, (3, 4, 2), np.uint8)
+        self.observation_space = deepcopy(
+            gymnasium.spaces.Dict(picture=self.PICTURE, map=grid) if with_map else self.PICTURE
+        )
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        self.time += 1
+        return self.observation_space.sample(), float(action), self.time == 6, False, {}
+
+
+def normalized(env):
+    return VecNormalize(env, norm_reward=False)
+
+
+@pytest.mark.parametrize(
+    ("make", "policy", "layers"),
+    [
+        (made("CartPole-v1", 8), "MlpPolicy", [normalized, partial(VecFrameStack, n_stack=3)]),
+        (made("CartPole-v1", 8), "MlpPolicy", [partial(VecFrameStack, n_stack=2), normalized]),
+        (Drifting, "CnnPolicy", [partial(VecFrameStack, n_stack=4)]),
+        (Drifting, "MlpPolicy", [VecTransposeImage, normalized]),
+        (partial(Drifting, True), "MultiInputPolicy", []),
+        (partial(Drifting, True), "MultiInputPolicy", [partial(VecFrameStack, n_stack=2)]),
+    ],
+)
+def test_it_acts_as_under_its_vector_wrappers(here, make, policy, layers):
+    env = reduce(lambda inner, wrap: wrap(inner), layers, DummyVecEnv([make]))
+    model, entry = enlivened(A2C(policy, env, seed=0).learn(20)), {}
+    model.save("it")
+    if normalizer := model.get_vec_normalize_env():
+        normalizer.save(entry.setdefault("normalize", "it.pkl"))
+        normalizer.training = False
+    ours, tables = examined(make, "it.zip", **entry)
+    for seed, taken in zip(EPISODES, ours, strict=False):
+        env.seed(seed)
+        observation = env.reset()
+        for action in taken:
+            assert model.predict(observation, deterministic=True)[0] == action
+            observation = env.step([action[()]])[0]
+    assert len(set(map(str, ours))) > 1
+    stacked = any(isinstance(one, partial) for one in layers)
+    assert ("no state" in str(tables["verdicts"]["note"][0])) != stacked
+
+
+def test_a_frame_stack_that_was_only_inferred_is_disclosed(here):
+    A2C("MlpPolicy", VecFrameStack(DummyVecEnv([Hallway]), 2)).save("it")
+    with pytest.warns(LesionWarning, match=r"played under VecFrameStack\(2\)"):
+        examined(Hallway, "it.zip")

@@ -54,7 +54,7 @@ MISTAKES = [
     ("claims:\n  c: {agent: gru, above: 95}", 6, "for 95% write 0.95"),
     ("claims:\n  c: {agent: gru, above: 0, cue: mon}", 6, "Did you mean 'moon'?"),
     ("  x: {load: runs/*.zip}", 5, "no file matches 'runs/*.zip'"),
-    ("  x: {load: config/config.yaml}", 5, "not a checkpoint written by lesion"),
+    ("  x: {load: config/config.yaml}", 5, "of no kind that lesion knows"),
     ("  ../x: {memory: gru}", 5, "cannot be a name"),
     ("\tx: 1", 5, "Indent with spaces"),
     ("conditions:\n  a: {do: rest, at: 1}", 6, "Did you mean 'reset'?"),

@@ -76,7 +76,7 @@ def test_smin_is_the_worst_cue():
         (np.zeros(4, int), r"the pair \(action, state\)"),
         ((np.zeros((4, 1), int), None), r"gave int64 of shape \(4, 1\)"),
         ((np.zeros(4), None), "whole-number"),
-        ((np.zeros(4, int), np.zeros((1, 4))), r"batch \(4\) first"),
+        ((np.zeros(4, int), np.zeros((1, 4))), r"shapes \[\(1, 4\)\] from step"),
         ((np.zeros(4, int), np.zeros((4, 2))), "start from zeros rather than None"),
         ((np.full(4, 5), None), "chose action 5 at step 0"),
     ],

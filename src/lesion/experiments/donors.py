@@ -5,9 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from lesion import chance
-from lesion.agents.hooks import Hook
 from lesion.experiments.episodes import EpisodeSet
-from lesion.experiments.tape import Tape
 from lesion.experiments.timing import RECALL, Timing
 
 DonorKind = Literal["twin", "same", "other", "any"]
@@ -17,7 +15,7 @@ class Donors:
     """A donor for each episode of `split`. It plays its own episode, and is aligned by event.
 
     Where the timing repeats, a fork's k-th edit takes the donor's value at its own k-th.
-    `part` is the index of what to keep of the site, batch first.
+    `part` is the index of what to take of the site, batch first.
     """
 
     def __init__(
@@ -32,9 +30,8 @@ class Donors:
             labels = np.zeros_like(labels) if kind == "any" else labels
             self._split, self._rows = split, partners(labels, split.schedule.seeds, kind != "other")
             usable = self._rows >= 0
-        self._taken, self._given = np.zeros((2, len(usable)), np.int64)
-        self._tape = Tape(len(usable))
-        self._read(site, timing, part)
+        self._given, self._part = np.zeros(len(usable), np.int64), part
+        self._tape, self._taken = self._split.record(site, timing)
         self.usable = usable & (timing.first(self._split.control)[self._rows] >= 0)
         """Which episodes have a donor with the right cue that reaches the event."""
 
@@ -52,20 +49,7 @@ class Donors:
         if loop:
             turns = turns % np.maximum(self._taken[rows], 1)
         self._given[episodes] += 1
-        return self._tape.replace(own, rows, turns)
-
-    def _read(self, site: str, timing: Timing, part: Any) -> None:
-        def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-            self._tape.keep(values[part], episodes, self._taken[episodes])
-            self._taken[episodes] += 1
-
-        if timing.at is None or part is not ...:
-            when = timing.firing(timing.first(self._split.control))
-            self._split.observe([Hook(site, when, keep)])
-            return
-        (reading,) = self._split.read(site, [timing])  # which the verdicts ask for several times
-        if reading.found.any():
-            keep(reading.values[reading.found], np.flatnonzero(reading.found), 0)
+        return self._tape.replace(own, rows, turns, self._part)
 
 
 def partners(labels: np.ndarray, seeds: np.ndarray, same: bool) -> np.ndarray:

@@ -11,10 +11,12 @@ from lesion import chance
 from lesion.agents.base import flatten_state, state_columns
 from lesion.agents.hooks import Hook
 from lesion.experiments.abilities import Abilities, Unavailable
+from lesion.experiments.tape import Tape
 from lesion.experiments.timing import DECISION, Timing
 from lesion.experiments.yoke import Yoke
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
+from lesion.tasks.spaces import OBSERVATION
 
 _TASK_DIFFERS, _ALIKE = "the task does not repeat: episode", "under the same seed and actions."
 _ONCE = Timing(at=0)
@@ -56,6 +58,7 @@ class EpisodeSet:
     hides_memory: bool = False
     known: Known | None = None
     _last_read: dict[tuple[str, bytes], Activations] = field(default_factory=dict, init=False)
+    _last_taped: dict[str, tuple[Tape, np.ndarray]] = field(default_factory=dict, init=False)
 
     @cached_property
     def control(self) -> Trace:
@@ -171,6 +174,24 @@ class EpisodeSet:
             self._last_read.clear()
             self._last_read.update(readings)
         return [readings[site, timing.first(self.control).tobytes()] for timing in timings]
+
+    def record(self, site: str, timing: Timing) -> tuple[Tape, np.ndarray]:
+        """The site each time that the timing fires, and how often that is [episode]. The latest
+        is kept, as the levels of a sweep ask for the same."""
+        if (key := f"{site} {timing!r}") in self._last_taped:
+            return self._last_taped[key]
+        self._last_taped.clear()
+        tape, counts = Tape(len(self.schedule)), np.zeros(len(self.schedule), np.int64)
+
+        def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+            tape.keep(values, episodes, counts[episodes])
+            counts[episodes] += 1
+
+        if timing.at is None or site.startswith(OBSERVATION):
+            self.observe([Hook(site, timing.firing(timing.first(self.control)), keep)])
+        elif (reading := self.read(site, [timing])[0]).found.any():  # the verdicts read it too
+            keep(reading.values[reading.found], np.flatnonzero(reading.found), 0)
+        return self._last_taped.setdefault(key, (tape, counts))
 
     def observe(self, hooks: Sequence[Hook]) -> None:
         """Replay the control for hooks that only read."""

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import weakref
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -59,11 +59,15 @@ class Tape:
             row[:] = np.frombuffer(_CODEC.decompress(packed, row.nbytes), values.dtype)
         return values
 
-    def replace(self, own: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int) -> np.ndarray:
-        """`own` [row, …], with each row that has a record replaced by it."""
+    def replace(
+        self, own: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int, part: Any = ...
+    ) -> np.ndarray:
+        """`own` [row, …], with each row that has a record replaced by that `part` of it."""
         result, found = own.copy(), self.has(episodes, turns)
         if found.any():
-            result[found] = self.read(episodes[found], np.broadcast_to(turns, len(own))[found])
+            result[found] = self.read(episodes[found], np.broadcast_to(turns, len(own))[found])[
+                part
+            ]
         return result
 
     def _spill(self) -> None:

@@ -44,10 +44,7 @@ class _Unpickler(pickle.Unpickler):
             return _Unused
         if module.startswith("gym.spaces"):  # Gymnasium's spaces read the state of gym's
             return getattr(spaces, name)
-        return super().find_class(module.replace("numpy.core.numeric", _NUMERIC), name)
-
-
-_NUMERIC = "numpy._core.numeric" if hasattr(np, "_core") else "numpy.core.numeric"
+        return super().find_class(module, name)
 
 
 def unpickle(content: bytes) -> Any:
@@ -80,7 +77,10 @@ class Sb3Zip:
         if not (isinstance(value, dict) and ":serialized:" in value):
             return value
         try:
-            return unpickle(base64.b64decode(value[":serialized:"]))
+            found = unpickle(base64.b64decode(value[":serialized:"]))
+            if isinstance(found, spaces.Space):
+                found.seed(0)  # in place of its own generator
+            return found
         except Exception as error:
             raise LesionError(
                 f"{self.path}: its {key} cannot be read ({type(error).__name__}: {error}). Any "

@@ -171,7 +171,8 @@ def _leaf_names(name: str, kind: Any) -> list[str]:
 
 def _assigned(script: Any) -> Iterator[str]:
     """The attributes that `forward` assigns to, which no trial need reveal."""
-    for node in script.inlined_graph.findAllNodes("prim::SetAttr"):
+    graph = script.inlined_graph  # its nodes last only as long as it does
+    for node in graph.findAllNodes("prim::SetAttr"):
         path = [node.s("name")]
         while (node := node.inputsAt(0).node()).kind() == "prim::GetAttr":
             path.append(node.s("name"))

@@ -83,8 +83,8 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
     """Nothing is left behind unless the agent has played some episodes."""
     if request.minutes and request.baseline:
         raise LesionError("--minutes cannot allow for the training that --baseline asks for.")
-    request = _with_zoo_settings(request)
     with layout.new_folder(folder) as draft:
+        request = _with_zoo_settings(request)
         study = _study(request, _gather(request, draft))
         layout.fill(draft, NAME, yaml_text(study))
         sys.dont_write_bytecode = True

@@ -1,0 +1,72 @@
+"""The whole battery on 100 episodes of 1,000 steps of 84 × 84 × 3 pictures: each job's memory."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+STUDY = """
+task: {id: images:Corridor}
+splits: {validation: [100000, 100100], test: [200000, 200100]}
+agents: {keeper: {adapter: images:Keeper}}
+"""
+NOISE = np.random.default_rng(0).integers(0, 256, (1000, 84, 3), np.uint8)
+
+
+class Corridor(gymnasium.Env):
+    """One pixel shows the cue at the start, to be named at the end. The rest is noise."""
+
+    observation_space = gymnasium.spaces.Box(0, 255, (84, 84, 3), np.uint8)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        self.time, self.rows = 0, self.np_random.integers(len(NOISE) - 84, size=1001)
+        self.cue = (options or {}).get("cue", int(self.np_random.integers(2)))
+        return self.observe()
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
+        self.time += 1
+        right = bool(self.time == 1000 and action == self.cue)
+        picture, info = self.observe()
+        return picture, float(right), self.time == 1000, False, {**info, "is_success": right}
+
+    def observe(self) -> tuple[np.ndarray, dict]:
+        picture = NOISE[self.rows[self.time] :][:84].copy()
+        picture[0, 0] = 255 * self.cue * (self.time == 0)
+        return picture, {
+            "cue": self.cue,
+            "cue_visible": not self.time,
+            "decision": self.time == 999,
+        }
+
+
+class Keeper:
+    """Keeps that pixel among 256 units."""
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return np.zeros((batch, 256), np.float32)
+
+    def step(self, observation: np.ndarray, state: np.ndarray, mask: None) -> tuple:
+        state = np.hstack(
+            [state[:, :1] + observation[:, 0, :1, 0], observation[:, 1:, 0, 0], state[:, 1:173]]
+        )
+        return (state[:, 0] > 127).astype(int), state
+
+
+if __name__ == "__main__":
+    from lesion.pipeline.scaffold.folder import fill
+    from workflow import job_costs, snakemake, summary
+
+    with tempfile.TemporaryDirectory() as name:
+        fill(folder := Path(name), "it", STUDY)
+        shutil.copy(__file__, folder)
+        run = snakemake(folder, "--cores", "2", "report")
+        print(summary(job_costs(folder / "logs/quick"), "rule"), f"\n{run.wall:.0f} s on the clock")
+        print((folder / "results/quick/it/verdicts.csv").read_text())
+        print(
+            "n/a:", (folder / "results/quick/it/levels.json").read_text().count('"unavailable": "')
+        )

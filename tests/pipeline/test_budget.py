@@ -1,0 +1,41 @@
+"""`--minutes`: what is given up first, and that the report says so."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from builders import pdf_text, run_steps
+from gymnasium import spaces
+
+from lesion.errors import LesionError
+from lesion.experiments.battery import standard_conditions
+from lesion.pipeline.scaffold.budget import Pace, Work
+from lesion.pipeline.scaffold.examine import splits_for, yaml_text
+
+PACE = Pace(1e-4, 1e-3, 128, np.array([1000]))  # a second an episode
+WORK = Work(PACE, PACE, standard_conditions(spaces.Box(0, 1, (4,))), 1, True, False)
+
+
+def fit(minutes, episodes=None):
+    return WORK.within(60 * minutes, 2, episodes, minutes)
+
+
+def test_less_time_never_asks_more():
+    fits = [fit(minutes) for minutes in (600, 60, 15, 10, 5, 3, 2)]
+    assert [one.episodes for one in fits] == sorted((one.episodes for one in fits), reverse=True)
+    assert not fits[0].sections
+    kept = [set(one.sections["conditions"]) for one in fits if one.sections]
+    assert kept == sorted(kept, key=len, reverse=True)
+    assert {"donor", "wiped", "swap"} in kept
+    assert fit(30, episodes=100).episodes == 100
+    with pytest.raises(LesionError, match="need about 2 minutes"):
+        fit(1)
+
+
+def test_page_one_says_what_was_left_out(here):
+    study = {"task": {"id": "hallway:Hallway"}, "agents": {"it": {"adapter": "handmade:uses_hint"}}}
+    folder = run_steps(yaml_text({**study, "splits": splits_for(20), **fit(10).sections}), "pdf")
+    assert "noise" not in Path(folder, "estimates.csv").read_text()
+    first = pdf_text()[:2500]
+    assert "To fit into 10 minutes, these were left out" in first
+    assert "noise in the state" in first

@@ -20,8 +20,12 @@ PUSH_EVERY, FALLEN_BELOW = 50, 0.6  # steps; the pelvis's height in metres
 
 @cache
 def robot(scene: str) -> mujoco.MjModel:
+    """With its motors made servos: torque = stiffness × (target − angle) − damping × speed."""
     model = mujoco.MjModel.from_xml_path(scene)
     model.opt.timestep = SECONDS / SUBSTEPS
+    model.actuator_biastype[:] = mujoco.mjtBias.mjBIAS_AFFINE
+    model.actuator_gainprm[:, 0] = STIFFNESS
+    model.actuator_biasprm[:, 1:3] = -np.column_stack([STIFFNESS, DAMPING])
     return model
 
 
@@ -56,10 +60,8 @@ class Humanoid(gymnasium.Env):
         body, self.action, self.time = self.body, action, self.time + 1
         if self.time % PUSH_EVERY == 0:
             body.qvel[:2] += self.np_random.uniform(-self.push, self.push, 2)
-        target, angles, speeds = STANCE + 0.25 * action, body.qpos[7:], body.qvel[6:]
-        for _ in range(SUBSTEPS):
-            body.ctrl = STIFFNESS * (target - angles) - DAMPING * speeds
-            mujoco.mj_step(self.model, body)
+        body.ctrl = STANCE + 0.25 * action
+        mujoco.mj_step(self.model, body, SUBSTEPS)
         error = self.in_own_frame(body.qvel[:3])[:2] - self.command[:2]
         fallen, over = bool(body.qpos[2] < FALLEN_BELOW), self.time == self.steps
         reward = float(np.exp(-4 * error @ error))

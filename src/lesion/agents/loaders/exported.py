@@ -1,4 +1,4 @@
-"""What ONNX and TorchScript policies share. Most take only a batch of 1, so all are run so."""
+"""What ONNX and TorchScript policies share. Many take only a batch of 1, and are run row by row."""
 
 import re
 from abc import abstractmethod
@@ -9,12 +9,21 @@ import numpy as np
 from gymnasium import spaces
 
 from lesion import chance
-from lesion.agents.base import Agent, AgentFailed, Demand, Output, State, leaves, with_leaves
-from lesion.agents.hooks import StepHooks
+from lesion.agents.base import (
+    Agent,
+    AgentFailed,
+    Demand,
+    Output,
+    State,
+    flatten_state,
+    leaves,
+    with_leaves,
+)
+from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.errors import LesionError, unknown
 from lesion.study.fields import Settings
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import Observation, parts_of, stack, values_of
+from lesion.tasks.spaces import Observation, edited, parts_of, stack, values_of
 
 Arrays = dict[str, np.ndarray]
 NAME_IT = "under the agent's options (for lesion examine, --agent-option)"
@@ -43,20 +52,23 @@ class ExportedAgent(Agent):
     def __init__(self, path: Path, task: Task, options: ExportOptions, sampled: bool) -> None:
         self.path, self.options, self._sampled = path, options, sampled
         self.actions, self._space = task.actions, task.declared_space
+        self._batched = False
         self.parts = {name.partition(".")[2]: one for name, one in parts_of(self._space).items()}
         """The spaces of the observation's parts, by key; a plain one has the empty key."""
 
     @abstractmethod
     def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
-        """One step of one episode, as a batch of 1: its other outputs, and the next state."""
+        """One step: its other outputs, and the next state. The batch is 1 until `try_batches`."""
 
     def trial_inputs(self) -> Iterator[tuple[Arrays, np.ndarray]]:
         """Random observations, each with a mask that allows all."""
         self._space.seed(0)
         for _ in range(_TRIALS):
             values = values_of(self._space, stack(self._space, [self._space.sample()])).values()
-            tame = (np.clip(x, -10, 10) if x.dtype.kind == "f" else x for x in values)
-            yield dict(zip(self.parts, tame, strict=True)), np.ones((1, self.actions.size), bool)
+            yield (
+                dict(zip(self.parts, map(_tame, values), strict=True)),
+                np.ones((1, self.actions.size), bool),
+            )
 
     def match_inputs(self, names: list[str]) -> dict[str, str]:
         """The observation's key for each input that is no state."""
@@ -103,6 +115,25 @@ class ExportedAgent(Agent):
         self._probabilities = bool((table >= 0).all() and np.allclose(totals, 1, atol=1e-4))
         values = (name for name, one in seen.items() if one.shape[1] == 1 and name != chosen)
         self._value = next((n for n in values if re.search("value|critic", n, re.I)), None)
+
+    def try_batches(self) -> None:
+        """Runs whole batches from now on, if a few steps of one give what its rows give alone."""
+        self._space.seed(0)
+        steps = [stack(self._space, [self._space.sample() for _ in range(5)]) for _ in range(3)]
+
+        def played(batched: bool) -> np.ndarray:
+            self._batched, state, seen = batched, self.initial_state(5), []
+            for observation in steps:
+                output = self.step(edited(observation, tame), state, None, NO_HOOKS)
+                state = output.state
+                seen.append(flatten_state((state, output.logits, output.action), 5))
+            return np.array(seen)
+
+        tame = dict.fromkeys(parts_of(self._space), _tame)
+        try:
+            self._batched = np.allclose(played(False), played(True), rtol=1e-4, atol=1e-5)
+        except (AgentFailed, ValueError):
+            self._batched = False
 
     def _role(self, name: str, values: np.ndarray) -> str | None:
         width, counts, real = values.shape[1], self.actions.counts, values.dtype.kind == "f"
@@ -169,16 +200,23 @@ class ExportedAgent(Agent):
         widths = {self._action: len(self.actions.counts) or self.actions.size, self._value: 1}
         widths[self._logits] = self.actions.size
         found = {name: np.zeros((batch, width)) for name, width in widths.items() if name}
-        for row in np.flatnonzero(demand.live):
-            own = {name: tables[name][row].reshape(x.shape) for name, x in self.initial.items()}
+        singles = (slice(row, row + 1) for row in np.flatnonzero(demand.live))
+        for rows in [slice(0, batch)] if self._batched else singles:
+            count = rows.stop - rows.start
+            own = {name: _shaped(tables[name][rows], x.shape) for name, x in self.initial.items()}
             try:
-                seen = {key: part[row : row + 1] for key, part in parts.items()}
-                outputs, after = self.run(seen, own, mask[row : row + 1])
+                outputs, after = self.run(
+                    {k: part[rows] for k, part in parts.items()}, own, mask[rows]
+                )
             except Exception as error:
                 raise AgentFailed(f"{self.path} failed: {brief(error)}.") from error
-            for table, new in ((found, outputs), (tables, after)):
-                for name in table:
-                    table[name][row] = new[name].ravel()
+            for name, table in found.items():
+                table[rows] = outputs[name].reshape(count, table.shape[1])
+            for name, table in tables.items():
+                new = (
+                    after[name].swapaxes(0, _axis(after[name].shape)) if count > 1 else after[name]
+                )
+                table[rows] = new.reshape(count, table.shape[1])
         pieces = (np.hsplit(tables[name], len(leaves(state[name]))) for name in sorted(tables))
         logits = found.get(self._logits or "")
         if logits is not None and self._probabilities:
@@ -191,6 +229,23 @@ class ExportedAgent(Agent):
 
     def error(self, cause: str) -> LesionError:
         return LesionError(f"{self.path} {cause}.")
+
+
+def _tame(values: np.ndarray) -> np.ndarray:
+    """A space's bounds may be the largest floats."""
+    return np.clip(values, -10, 10) if values.dtype.kind == "f" else values
+
+
+def _axis(shape: tuple[int, ...]) -> int:
+    """Where a state has its batch: second in torch's [layers, batch, units], and else first."""
+    return int(len(shape) == 3)
+
+
+def _shaped(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """[episode, size] → the `shape` of one episode's state, grown along the batch's axis."""
+    if len(rows) == 1:
+        return rows.reshape(shape)
+    return np.concatenate(rows.reshape(len(rows), *shape), _axis(shape))
 
 
 def brief(error: Exception) -> str:

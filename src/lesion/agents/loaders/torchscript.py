@@ -54,6 +54,7 @@ class TorchScriptAgent(ExportedAgent):
         self._as_float = True
         self.initial = self._find_state()
         self.find_outputs()
+        self.try_batches()
 
     def _find_state(self) -> Arrays:
         stated, buffers = self.options.state, [name for name, _ in self._script.named_buffers()]

@@ -12,7 +12,7 @@ from lesion.experiments.battery import standard_conditions
 from lesion.pipeline.scaffold.budget import Pace, Work
 from lesion.pipeline.scaffold.examine import splits_for, yaml_text
 
-PACE = Pace(1e-4, 1e-3, 128, np.array([1000]))  # a second an episode
+PACE = Pace(1e-4, 1e-3, 0, 128, np.array([1000]))  # a second an episode
 WORK = Work(PACE, PACE, standard_conditions(spaces.Box(0, 1, (4,))), 1, True, False)
 
 

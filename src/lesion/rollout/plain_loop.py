@@ -179,9 +179,11 @@ def _rows_interfere(runner: Runner, schedule: Schedule) -> str | None:
 
 
 def _rows_share_draws(runner: Runner, schedule: Schedule) -> str | None:
-    copies = _moves(_short(runner), schedule.take(np.zeros(4 * _ROWS, int))).actions
-    shared = (copies == copies[0]).all()
-    return "the agent makes one random draw for a whole batch" if shared else None
+    for count in (4, 4 * _ROWS):  # a few settle it for most, and a reset may be slow
+        copies = _moves(_short(runner), schedule.take(np.zeros(count, int))).actions
+        if not (copies == copies[0]).all():
+            return None
+    return "the agent makes one random draw for a whole batch"
 
 
 def _short(runner: Runner) -> Runner:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import ceil
 from time import perf_counter
+from timeit import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,13 +13,14 @@ from lesion.errors import LesionError
 from lesion.experiments.battery import STANDARD_ANALYSES, Entries
 from lesion.rollout.runner import Runner, Schedule
 from lesion.study.conditions import Condition, levels
+from lesion.tasks.base import Task
 
 _SIZES = (6, 8, 12, 16, 20, 30, 50, 100, 200, 500, 1000)
 _ENOUGH, _USUAL = 20, 50
 """The fewest episodes: before questions are given up, and where no time is set."""
 _SECONDS, _PLAIN_SECONDS = 150, 10  # of CPU; the second is for an agent with no memory and no cue
 _OVERHEAD, _SAFETY = 25, 1.15  # seconds for starting, statistics and the PDF; a factor on the rest
-_CUE_PLAYS, _REPLAY_PLAYS = 12, 3
+_CUE_PLAYS, _REPLAY_PLAYS, _CHECK_EPISODES, _JOB_RESETS = 12, 3, 10, 14
 # The most important first. The first few are worth more than further episodes.
 _ORDER = ("donor", "wiped", "swap", "opposite", "probes", "occlude", "periods", "reset", "noise")
 _CORE, _COARSE = 3, [4, 32]
@@ -37,26 +39,29 @@ _LEFT_OUT = {
 
 @dataclass(frozen=True)
 class Pace:
-    """How long a policy takes to play: seconds for each step of a batch, and of an episode."""
+    """How long a policy takes to play: seconds for each step of a batch and of an episode, and
+    for a reset."""
 
     per_batch: float
     per_episode: float
+    per_reset: float
     batch_size: int
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, runner: Runner, schedule: Schedule, steps: int) -> Self:
+    def of(cls, runner: Runner, schedule: Schedule, steps: int, reset: float) -> Self:
         """Timed on the first `steps` of the episodes. A few then play on, for their length."""
         size = 1 if runner.singly else runner.task.batch_size
         short, rows, seen = replace(runner, max_steps=steps), np.arange(len(schedule)), []
         for count in (min(2, len(rows)), len(rows)):
             start, trace = perf_counter(), short.play(schedule.take(rows[:count]))
             batches = ceil(count / size) * trace.length.max()
-            seen.append((batches, trace.length.sum(), perf_counter() - start))
+            spent = perf_counter() - start
+            seen.append((batches, trace.length.sum(), max(spent - count * reset, spent / 20)))
         (few, _, brief), (batches, played, whole) = seen
         per_batch = min(brief / few, whole / batches) * (size > 1)
         per_episode = max(whole - per_batch * batches, whole / 4) / played
-        pace = cls(per_batch, per_episode, size, trace.length)
+        pace = cls(per_batch, per_episode, reset, size, trace.length)
         if not trace.cut.any() or steps == runner.max_steps:
             return pace
         start, first = perf_counter(), runner.play(schedule.take(rows[:1])).length
@@ -65,10 +70,15 @@ class Pace:
         return replace(pace, lengths=np.array([*first, *rest]))
 
     def seconds(self, episodes: float, singly: bool = False) -> float:
-        if singly:
-            return episodes * self.lengths.mean() * (self.per_batch + self.per_episode)
-        batches = ceil(episodes / self.batch_size) * self.lengths.max() * self.per_batch
-        return batches + episodes * self.lengths.mean() * self.per_episode
+        batches = ceil(episodes / self.batch_size) * self.lengths.max()
+        steps = episodes * self.lengths.mean()
+        stepping = (steps if singly else batches) * self.per_batch + steps * self.per_episode
+        return stepping + episodes * self.per_reset
+
+
+def reset_seconds(task: Task) -> float:
+    """The least of a few, as the first may make the environment."""
+    return min(repeat(lambda: task.start(np.arange(1), [None]), number=1, repeat=3))
 
 
 class Fit(NamedTuple):
@@ -119,14 +129,16 @@ class Work:
     def seconds(self, episodes: int, questions: list[str], cores: int) -> float:
         """On the clock. A run's control comes before its conditions, and the replay after all."""
         play, plays = self._play(episodes), self._plays(questions)
-        checks = self.agent.seconds(min(episodes, 8), singly=True)
+        opening = (episodes + _JOB_RESETS) * self.agent.per_reset
+        checks = self.agent.seconds(_CHECK_EPISODES, singly=True) + 8 * opening
         control = self._control_plays * play + checks
         audit = self.random.seconds(3 * episodes + 40)
         first = max(control, (self.runs * control + audit) / cores)
         # Jobs are not cut up, so the cores are not all busy to the end.
         longest = max(plays, default=0)
         conditions = play * (longest + (self.runs * sum(plays) - longest) / cores)
-        replay = play * _REPLAY_PLAYS * bool(plays)
+        conditions += self.runs * len(self.conditions) * opening / cores
+        replay = (opening + play * _REPLAY_PLAYS) * bool(plays)
         return _OVERHEAD + _SAFETY * (first + conditions + replay)
 
     @property
@@ -153,7 +165,7 @@ class Work:
         plays = [2] * ("probes" in questions)
         for entry in self._kept(questions).values():
             own = len(levels(Condition.parse(entry)))
-            plays.append(own * (2 if entry["do"] in ("swap", "patch", "noise") else 1))
+            plays.append(own + (entry["do"] in ("swap", "patch", "noise")))
         return plays
 
     def _sections(self, questions: list[str], count: int, minutes: float) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.launch.machine import usable_cores
 from lesion.pipeline.scaffold import folder as layout
-from lesion.pipeline.scaffold.budget import Fit, Pace, Work
+from lesion.pipeline.scaffold.budget import Fit, Pace, Work, reset_seconds
 from lesion.pipeline.scaffold.folder import copy, copy_files, copy_modules, named_files
 from lesion.rollout.selector import ActionSelector
 from lesion.stats.rows import StudyFacts
@@ -48,6 +48,7 @@ _HEADER = """\
 #   snakemake --cores 8 report
 """
 _EPISODES, _STEPS = 24, 48  # of the trial
+_SLOW_RESET, _FEW_EPISODES = 0.02, 4
 
 
 @dataclass(frozen=True)
@@ -234,14 +235,16 @@ def _try_out(checked: CheckedStudy, request: ExamineRequest, max_steps: int) -> 
     subject, steps = checked.subjects[AGENT], min(_STEPS, max_steps)
     task = checked.study.task.model_copy(update={"max_steps": steps})
     first = checked.study.splits.validation[0]
-    splits = dict.fromkeys(("validation", "test"), range(first, first + _EPISODES))
     with blaming_users_code():
+        reset = reset_seconds(make_task(task))
+        seeds = range(first, first + (_EPISODES if reset < _SLOW_RESET else _FEW_EPISODES))
+        splits = dict.fromkeys(("validation", "test"), seeds)
         for files in reversed(subject.runs.values()):
             lab = Lab(partial(subject.source.load, Lock.of_paths(files.values())), task, splits, 0)
         unrepeatable, abilities = lab.test.unrepeatable, lab.test.abilities
         runner = replace(lab.test.runner, max_steps=max_steps)
         random = replace(runner, agent=UniformPolicy(lab.task), selector=ActionSelector(True))
-        own, aimless = (Pace.of(one, lab.test.schedule, steps) for one in (runner, random))
+        own, aimless = (Pace.of(one, lab.test.schedule, steps, reset) for one in (runner, random))
     standard = standard_conditions(lab.task.observation_space)
     able = replace(subject, abilities=abilities)
     applying = {n: e for n, e in standard.items() if not checked.experiments[n].obstacle(able)}

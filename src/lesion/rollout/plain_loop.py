@@ -105,25 +105,31 @@ def _task_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | N
 
 
 def _agent_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
-    rows, found = _sample(control), []
+    rows = _sample(control)
 
     def compare(transition: Transition, *_: object) -> None:
         context, output, actions = transition[:3]
         seeds = control.seeds[rows[context.episodes]]
         if not _would_take(runner, context, output, actions, seeds):
-            found.append(f"step {context.step} of episode {seeds[0]}")
+            raise _Parted(f"step {context.step} of episode {seeds[0]}")
 
     try:
         alone = replace(runner, singly=True)
         hooks = [Hook.always(TRANSITION, compare)]
         alone.play(schedule.take(rows), hooks, control.forced_actions().take(rows))
+    except _Parted as place:
+        few = schedule.take(rows)
+        if _draws_at_random(_short(runner), few) or _draws_at_random(runner, few):
+            # Its draws differ with the batch's size.
+            return _rows_interfere(runner, schedule) or _rows_share_draws(runner, schedule)
+        return f"in a batch, the agent acts otherwise than alone at {place}"
     except Exception:  # it takes no batch of one, so only its rows can be compared
         return _rows_interfere(runner, schedule)
-    if not found:
-        return None
-    if _draws_at_random(runner, schedule.take(rows)):  # its draws differ with the batch's size
-        return _rows_interfere(runner, schedule) or _rows_share_draws(runner, schedule)
-    return f"in a batch, the agent acts otherwise than alone at {found[0]}"
+    return None
+
+
+class _Parted(Exception):
+    """Ends a comparison at its first difference."""
 
 
 def _would_take(

@@ -1,6 +1,6 @@
 """Fits the number of episodes, and the standard battery, to the time that there is."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from math import ceil
 from time import perf_counter
@@ -12,6 +12,7 @@ import numpy as np
 from lesion.errors import LesionError
 from lesion.experiments.battery import STANDARD_ANALYSES, Entries
 from lesion.rollout.runner import Runner, Schedule
+from lesion.rollout.trace import Trace
 from lesion.study.conditions import Condition, levels
 from lesion.tasks.base import Task
 
@@ -20,7 +21,7 @@ _ENOUGH, _USUAL = 20, 50
 """The fewest episodes: before questions are given up, and where no time is set."""
 _SECONDS, _PLAIN_SECONDS = 150, 10  # of CPU; the second is for an agent with no memory and no cue
 _OVERHEAD, _SAFETY = 25, 1.15  # seconds for starting, statistics and the PDF; a factor on the rest
-_CUE_PLAYS, _REPLAY_PLAYS, _CHECK_EPISODES, _JOB_RESETS = 12, 3, 10, 14
+_CUE_PLAYS, _REPLAY_PLAYS, _CHECK_EPISODES, _JOB_RESETS = 12, 2, 7, 14
 # The most important first. The first few are worth more than further episodes.
 _ORDER = ("donor", "wiped", "swap", "opposite", "probes", "occlude", "periods", "reset", "noise")
 _CORE, _COARSE = 3, [4, 32]
@@ -52,22 +53,26 @@ class Pace:
     def of(cls, runner: Runner, schedule: Schedule, steps: int, reset: float) -> Self:
         """Timed on the first `steps` of the episodes. A few then play on, for their length."""
         size = 1 if runner.singly else runner.task.batch_size
-        short, rows, seen = replace(runner, max_steps=steps), np.arange(len(schedule)), []
-        for count in (min(2, len(rows)), len(rows)):
-            start, trace = perf_counter(), short.play(schedule.take(rows[:count]))
-            batches = ceil(count / size) * trace.length.max()
-            spent = perf_counter() - start
-            seen.append((batches, trace.length.sum(), max(spent - count * reset, spent / 20)))
-        (few, _, brief), (batches, played, whole) = seen
-        per_batch = min(brief / few, whole / batches) * (size > 1)
-        per_episode = max(whole - per_batch * batches, whole / 4) / played
-        pace = cls(per_batch, per_episode, reset, size, trace.length)
-        if not trace.cut.any() or steps == runner.max_steps:
-            return pace
-        start, first = perf_counter(), runner.play(schedule.take(rows[:1])).length
-        more = int(min(3, 1 / (perf_counter() - start) - 1, len(rows) - 1))
-        rest = runner.play(schedule.take(rows[1 : 1 + more])).length if more > 0 else first[:0]
-        return replace(pace, lengths=np.array([*first, *rest]))
+
+        def timed(rows: Iterable[int], limit: int) -> tuple[Trace, float]:
+            start, few = perf_counter(), schedule.take(np.fromiter(rows, int))
+            trace, spent = replace(runner, max_steps=limit).play(few), perf_counter() - start
+            return trace, max(spent - len(few) * reset, spent / 20)
+
+        (first, alone), (trace, whole) = (
+            timed([0], runner.max_steps),
+            timed(range(len(schedule)), steps),
+        )
+        lengths, step = trace.length, alone / first.length[0]
+        batches, played = ceil(len(lengths) / size) * lengths.max(), lengths.sum()
+        # step = per_batch + per_episode, and whole = batches × per_batch + played × per_episode
+        per_episode = max((whole - batches * step) / max(1, played - batches), whole / played / 4)
+        if trace.cut.any() and steps < runner.max_steps:
+            more = range(1, min(len(schedule), int(min(4, 1 / alone))))
+            lengths = np.append(
+                first.length, timed(more, runner.max_steps)[0].length if more else []
+            )
+        return cls(max(0, step - per_episode), per_episode, reset, size, lengths)
 
     def seconds(self, episodes: float, singly: bool = False) -> float:
         batches = ceil(episodes / self.batch_size) * self.lengths.max()
@@ -130,7 +135,7 @@ class Work:
         """On the clock. A run's control comes before its conditions, and the replay after all."""
         play, plays = self._play(episodes), self._plays(questions)
         opening = (episodes + _JOB_RESETS) * self.agent.per_reset
-        checks = self.agent.seconds(_CHECK_EPISODES, singly=True) + 8 * opening
+        checks = self.agent.seconds(_CHECK_EPISODES, singly=True) + 6 * opening
         control = self._control_plays * play + checks
         audit = self.random.seconds(3 * episodes + 40)
         first = max(control, (self.runs * control + audit) / cores)

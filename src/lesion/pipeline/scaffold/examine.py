@@ -47,7 +47,7 @@ _HEADER = """\
 # With no `conditions` key the standard battery runs. After an edit, run in the study folder:
 #   snakemake --cores 8 report
 """
-_EPISODES, _STEPS = 24, 48  # of the trial
+_EPISODES, _STEPS = 24, 32  # of the trial
 _SLOW_RESET, _FEW_EPISODES = 0.02, 4
 
 

@@ -1,7 +1,8 @@
 """Fits the number of episodes, and the standard battery, to the time that there is."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import ceil
 from time import perf_counter
 from timeit import repeat
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from lesion.agents.hooks import TRANSITION, Hook
 from lesion.errors import LesionError
 from lesion.experiments.battery import STANDARD_ANALYSES, Entries
 from lesion.rollout.runner import Runner, Schedule
@@ -16,7 +18,7 @@ from lesion.rollout.trace import Trace
 from lesion.study.conditions import Condition, levels
 from lesion.tasks.base import Task
 
-_SIZES = (6, 8, 12, 16, 20, 30, 50, 100, 200, 500, 1000)
+_SIZES = (4, 6, 8, 12, 16, 20, 30, 50, 100, 200, 500, 1000)
 _ENOUGH, _USUAL = 20, 50
 """The fewest episodes: before questions are given up, and where no time is set."""
 _SECONDS, _PLAIN_SECONDS = 150, 10  # of CPU; the second is for an agent with no memory and no cue
@@ -52,33 +54,34 @@ class Pace:
     @classmethod
     def of(cls, runner: Runner, schedule: Schedule, steps: int, reset: float) -> Self:
         """Timed on the first `steps` of the episodes. A few then play on, for their length."""
-        size = 1 if runner.singly else runner.task.batch_size
-
-        def timed(rows: Iterable[int], limit: int) -> tuple[Trace, float]:
-            start, few = perf_counter(), schedule.take(np.fromiter(rows, int))
-            trace, spent = replace(runner, max_steps=limit).play(few), perf_counter() - start
-            return trace, max(spent - len(few) * reset, spent / 20)
-
-        (first, alone), (trace, whole) = (
-            timed([0], runner.max_steps),
-            timed(range(len(schedule)), steps),
-        )
-        lengths, step = trace.length, alone / first.length[0]
-        batches, played = ceil(len(lengths) / size) * lengths.max(), lengths.sum()
-        # step = per_batch + per_episode, and whole = batches × per_batch + played × per_episode
-        per_episode = max((whole - batches * step) / max(1, played - batches), whole / played / 4)
-        if trace.cut.any() and steps < runner.max_steps:
-            more = range(1, min(len(schedule), int(min(4, 1 / alone))))
-            lengths = np.append(
-                first.length, timed(more, runner.max_steps)[0].length if more else []
-            )
-        return cls(max(0, step - per_episode), per_episode, reset, size, lengths)
+        rows, size = np.arange(len(schedule)), 1 if runner.singly else runner.task.batch_size
+        first, alone = _timed(runner, schedule.take(rows[:1]))
+        short, together = _timed(replace(runner, max_steps=steps), schedule)
+        count, lengths = min(size, len(rows)), short.length
+        # A step takes per_batch + per_episode alone, and per_batch + count × per_episode together.
+        per_episode = max((together - alone) / max(1, count - 1), together / count / 2)
+        if short.cut.any() and steps < runner.max_steps:
+            more = rows[1 : int(min(4, 1 / (alone * first.length[0])))]
+            traces = [first, runner.play(schedule.take(more))] if len(more) else [first]
+            lengths = np.concatenate([trace.length for trace in traces])
+        return cls(max(0, alone - per_episode), per_episode, reset, size, lengths)
 
     def seconds(self, episodes: float, singly: bool = False) -> float:
         batches = ceil(episodes / self.batch_size) * self.lengths.max()
         steps = episodes * self.lengths.mean()
         stepping = (steps if singly else batches) * self.per_batch + steps * self.per_episode
         return stepping + episodes * self.per_reset
+
+
+def _timed(runner: Runner, schedule: Schedule) -> tuple[Trace, float]:
+    """With the usual seconds of a step, apart from the resets."""
+    times = [(-1, perf_counter())]
+    hook = Hook.always(TRANSITION, lambda _, __, step: times.append((step, perf_counter())))
+    trace = runner.play(schedule, [hook])
+    gaps = {True: list[float](), False: list[float]()}
+    for (_, before), (step, now) in pairwise(times):
+        gaps[step > 0].append(now - before)
+    return trace, float(np.median(gaps[True] or gaps[False]))
 
 
 def reset_seconds(task: Task) -> float:

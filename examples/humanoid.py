@@ -21,7 +21,9 @@ PUSH_EVERY, FALLEN_BELOW = 50, 0.6  # steps; the pelvis's height in metres
 @cache
 def robot(scene: str) -> mujoco.MjModel:
     """With its motors made servos: torque = stiffness × (target − angle) − damping × speed."""
-    model = mujoco.MjModel.from_xml_path(scene)
+    spec = mujoco.MjSpec.from_file(scene)
+    spec.compiler.discardvisual = True  # half of the time to load
+    model = spec.compile()
     model.opt.timestep = SECONDS / SUBSTEPS
     model.actuator_biastype[:] = mujoco.mjtBias.mjBIAS_AFFINE
     model.actuator_gainprm[:, 0] = STIFFNESS

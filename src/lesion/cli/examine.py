@@ -10,7 +10,7 @@ import typer
 from ruamel.yaml import YAML, YAMLError
 
 from lesion.errors import LesionError
-from lesion.pipeline.launch.processes import job_environment
+from lesion.pipeline.launch.processes import EARLY_SERVER, job_environment, spawn_server
 from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, caveat_texts, scaffold_study
 from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
 from lesion.stats.sheets import read_csv
@@ -29,6 +29,7 @@ def init_folder(folder: Path, study: str) -> None:
 def examine_agent(request: ExamineRequest, folder: Path) -> None:
     """Makes a study folder, runs its workflow, and prints the caveats and the PDF's path."""
     os.environ.update(job_environment(pin_instructions=False))  # so that the trial times one thread
+    server = spawn_server(job_environment(pin_instructions=True), "control", "replay")
     trial = scaffold_study(request, folder)
     for warning in trial.warnings:
         typer.echo(f"warning: {warning}", err=True)
@@ -37,7 +38,8 @@ def examine_agent(request: ExamineRequest, folder: Path) -> None:
     if left_out := trial.fit.sections.get("scale"):
         typer.echo(left_out, err=True)
     snakemake = [sys.executable, "-P", "-m", "snakemake", "report", "--quiet", "all"]
-    if subprocess.run(snakemake, cwd=folder, stdout=subprocess.DEVNULL).returncode:
+    variables = {**os.environ, EARLY_SERVER: server or ""}
+    if subprocess.run(snakemake, cwd=folder, env=variables, stdout=subprocess.DEVNULL).returncode:
         raise LesionError(f"the run stopped. Mend the cause, then go on with: {_command(folder)}")
     results = folder / "results/quick" / NAME
     for text in caveat_texts(read_csv(results / "verdicts.csv"), results / "levels.json"):

@@ -22,7 +22,8 @@ def main() -> int:
         connection = _start_process()
     else:
         socket.send_fds(connection, [b"\0"], [1, 2])
-        connection.sendall(json.dumps([*sys.argv[1:], dict(os.environ)]).encode() + b"\n")
+        request = [*sys.argv[1:], os.getcwd(), dict(os.environ)]  # noqa: PTH109, slow to import
+        connection.sendall(json.dumps(request).encode() + b"\n")
     status = connection.recv(1)
     if not status:
         print(

@@ -29,6 +29,8 @@ _AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
 }
+EARLY_SERVER = "LESION_EARLY_SERVER"
+"""Names a server that Snakemake's caller has started, so that it imports in the meantime."""
 Result = TypeVar("Result")
 
 
@@ -46,11 +48,18 @@ def job_environment(pin_instructions: bool) -> dict[str, str]:
 
 
 def start_server(local: bool, environment: dict[str, str]) -> None:
-    """The server lives as long as this process. Without one, each job starts its own process."""
+    """Names a server to this process's jobs. Without one, each job starts its own process."""
     os.environ.pop("LESION_SERVER", None)
+    early = os.environ.pop(EARLY_SERVER, None)
+    if local and (address := early or spawn_server(environment)):
+        os.environ["LESION_SERVER"] = address
+
+
+def spawn_server(environment: dict[str, str], *rules: str) -> str | None:
+    """The address of a server that lives as long as this process, and gets ready for `rules`."""
     # Elsewhere, system libraries do not survive a fork.
-    if not local or sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
-        return
+    if sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
+        return None
     folder = tempfile.mkdtemp(prefix="lesion-")  # only this user can reach a socket in it
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     address = str(Path(folder, "server"))
@@ -58,13 +67,13 @@ def start_server(local: bool, environment: dict[str, str]) -> None:
         try:
             listener.bind(address)
         except OSError:  # such as a path too long for a socket
-            return
+            return None
         listener.listen(socket.SOMAXCONN)
         descriptor, variables = listener.fileno(), {**os.environ, **environment}
         command = [sys.executable, "-P", "-m", "lesion.pipeline.launch.server", str(descriptor)]
-        server = Popen(command, stdin=PIPE, pass_fds=[descriptor], env=variables)
-    os.environ["LESION_SERVER"] = address
+        server = Popen([*command, *rules], stdin=PIPE, pass_fds=[descriptor], env=variables)
     atexit.register(_end, server)
+    return address
 
 
 def _end(server: Popen[bytes]) -> None:

@@ -2,7 +2,7 @@
 
 Importing torch or scikit-learn takes longer than most jobs. Only libraries are
 shared: a job's own code is imported after the fork, so jobs cannot affect one
-another. The server ends when its standard input, held by Snakemake, closes.
+another. The server ends when its standard input, held by its parent, closes.
 """
 
 import gc
@@ -38,17 +38,21 @@ _SHARED = {
 }
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, rules: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps finished jobs
+    for rule in rules:
+        _warm_up(rule)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
         with connection, suppress(OSError, ValueError):  # a client that was killed meanwhile
             _, streams, _, _ = socket.recv_fds(connection, 1, 2)
             try:
-                spec_file, log, environment = json.loads(connection.makefile("rb").readline())
+                request = json.loads(connection.makefile("rb").readline())
+                spec_file, log, folder, environment = request
+                os.chdir(folder)
                 job = Job.from_json(Path(spec_file).read_bytes())
-                _warm_up(job)
+                _warm_up(job.rule)
                 if os.fork() == 0:
                     listener.close()
                     _become(job, log, environment, streams, connection)
@@ -57,8 +61,8 @@ def _serve(listener: socket.socket) -> None:
                     os.close(stream)
 
 
-def _warm_up(job: Job) -> None:
-    for name in (*_COMMON, *_SHARED.get(job.rule, ())):
+def _warm_up(rule: str) -> None:
+    for name in (*_COMMON, *_SHARED.get(rule, ())):
         with suppress(Exception):  # the job's to report
             importlib.import_module(name)
     gc.freeze()  # or each child's collector would copy every page
@@ -90,5 +94,5 @@ def _end_with_client(connection: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
     os._exit(0)  # nothing to save, and unloading torch is slow

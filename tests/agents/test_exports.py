@@ -132,6 +132,100 @@ def test_state_in_an_attribute_is_found(here):
     assert control(lambda: Echo("discrete"), to_script("it.pt", Attribute())) == 1
 
 
+class InPlace(Attribute):
+    def forward(self, obs: Tensor) -> Tensor:
+        self.kept[:] = self.kept + self.table(obs)
+        return self.kept
+
+
+class Steered(gymnasium.ActionWrapper):
+    """The hallway with a Box of one number, whose sign is the action."""
+
+    def __init__(self, bound=1):
+        super().__init__(Unmasked())
+        self.action_space = gymnasium.spaces.Box(-bound, bound, (1,))
+
+    def action(self, action):
+        return int(action[0] > 0)
+
+
+class Unmasked(Hallway):
+    def _observe(self, **labels):
+        observation, info = super()._observe(**labels)
+        return observation, {key: info[key] for key in info.keys() - {"action_mask", "answer"}}
+
+    def step(self, action):
+        return super().step(action if self.time == self.length else 0)
+
+
+class Repeating(nn.Module):
+    """Keeps the cue in its last action. Its other output is as wide."""
+
+    def forward(self, obs: Tensor, prev_action: Tensor):
+        return (obs[:, 1:2] - obs[:, :1] + prev_action).clamp(-1.0, 1.0), 0.5 + 0 * prev_action
+
+
+class Flagged(Planted):
+    """Acts only if its flag has been set exactly once."""
+
+    def forward(self, obs, h, gate, flag):
+        logits, h = super().forward(obs, h)
+        return logits * (gate + flag == 1), h, gate + flag
+
+
+def test_inputs_that_the_loop_supplies_are_given_or_refused(here):
+    shapes, inputs = [*SHAPES, (1, 1), (1, 1)], ["obs", "h_in", "gate_in", "is_first"]
+    flagged = to_onnx("a.onnx", Flagged(), shapes, inputs, ["logits", "h_out", "gate_out"])
+    assert control(Hallway, flagged) == 1
+
+    def repeating(*names):
+        return to_onnx("it.onnx", Repeating(), [(1, 4), (1, 1)], ["obs", names[0]], names[1:])
+
+    assert control(Steered, repeating("prev_action", "action", "value")) == 1
+    with pytest.raises(LesionError, match="nothing shows what feeds prev_reward"):
+        control(Steered, repeating("prev_reward", "action", "value"))
+    with pytest.raises(LesionError, match="takes prev_action, which only an adapter can supply"):
+        control(Steered, to_script("it.pt", Repeating()))
+
+
+class Gaussian(Planted):
+    def forward(self, obs, h):
+        logits, h = super().forward(obs, h)
+        return (logits[:, 1:] - logits[:, :1]).tanh(), 0.5 + 0.01 * obs[:, 3:], h
+
+
+def test_a_spread_is_no_action_and_other_bounds_are_doubted(here):
+    file = to_onnx("it.onnx", Gaussian(), SHAPES, ["obs", "h_in"], ["mu", "action_std", "h_out"])
+    assert control(Steered, file) == 1
+    with pytest.warns(LesionWarning, match="kept to ±1.*RescaleAction"):
+        control(lambda: Steered(2), file)
+
+
+def test_a_state_saved_in_mid_episode_is_disclosed(here):
+    used = InPlace()
+    assert control(lambda: Echo("discrete"), to_script("it.pt", used)) == 1
+    used(torch.tensor([5]))
+    with pytest.warns(LesionWarning, match="values saved in kept"):
+        control(lambda: Echo("discrete"), to_script("it.pt", used))
+
+
+class Forgetful(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.core = nn.GRU(4, 2, batch_first=True)
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return self.core(obs[:, None])[0][:, 0]
+
+
+def test_a_recurrent_layer_without_its_state_is_refused(here):
+    module = Forgetful()
+    for file in (to_script("it.pt", module), to_onnx("it.onnx", module, [(1, 4)], ["x"], ["y"])):
+        with pytest.raises(LesionError, match="has a recurrent layer"):
+            control(Hallway, file)
+        assert control(Hallway, file, options={"state": []}) < 1
+
+
 class Counting(nn.Module):
     def __init__(self):
         super().__init__()

@@ -4,15 +4,17 @@ import shutil
 
 import pytest
 import torch
-from builders import ROOT, write_project
+from builders import ROOT, runner, schedule, write_project
 from hallway import Hallway
 from planted import Adapter
 from sb3_contrib import RecurrentPPO
 from typer.testing import CliRunner
 
 import lesion
+from lesion.agents.hooks import Hook
 from lesion.cli.main import app
 from lesion.errors import LesionError
+from lesion.tasks.gymnasium_adapter import GymnasiumTask
 
 
 def means(tables, metric):
@@ -43,6 +45,58 @@ def test_every_edit_and_probe_tells_the_layer_with_the_memory_from_the_other():
     assert probes["echo"] < 0.65
     assert means(tables, "value_estimate")["control"] == 1
     assert means(tables, "value_estimate")["reset-latch"] == 0
+
+
+class Sparing(Adapter):
+    """Calls its latch only while the cue shows."""
+
+    def step(self, observation, state, mask):
+        seen, h = torch.as_tensor(observation), state["h"].clone()
+        h[1] = self.module.latch(seen, h[1]) if seen[:, :2].any() else h[1]
+        return (h[1] + 9 * torch.as_tensor(mask)).argmax(1), {"h": h}
+
+
+def test_an_edit_of_a_submodule_that_is_not_called_shows_nothing():
+    conditions = {"it": {"do": "reset", "site": "module.latch", "at": [0, 2]}}
+    rows = lesion.examine(Hallway, Sparing(), episodes=20, conditions=conditions)["estimates"]
+    assert rows.query("level == 'at=0' and metric == 'success'")["estimate"].item() == 0.5
+    assert "does not call module.latch" in rows.query("level == 'at=2'")["note"].item()
+
+
+class Padded:
+    """Torch's encoder turns a padded batch into nested tensors, which have no shape."""
+
+    def __init__(self):
+        layer = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+        self.module = torch.nn.TransformerEncoder(layer, 2).eval()
+
+    def initial_state(self, batch):
+        return None
+
+    def step(self, observation, state, mask):
+        window = torch.as_tensor(observation)[:, None].repeat(1, 2, 1)
+        padding = torch.tensor([[False, True]] * len(window))
+        logits = self.module(window, src_key_padding_mask=padding)[:, 0, :2]
+        return (logits + 9 * torch.as_tensor(mask)).argmax(1), None
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_nested_tensors_do_not_stop_an_agent():
+    assert means(lesion.examine(Hallway, Padded(), episodes=20), "success")["control"] < 1
+
+
+@pytest.mark.parametrize(
+    ("memory", "site"), [("gru", "core"), ("lstm", "core"), ("transformer", "blocks.0.feed")]
+)
+def test_a_memory_of_ours_has_sites_inside_and_plays_alike_when_they_are_hooked(memory, site):
+    task, site = GymnasiumTask(Hallway), f"module.memory.{site}"
+    player = runner(task, memory, layers=2)
+    plain, read, zeroed = (
+        player.play(schedule(task, 8), hooks).p_correct()
+        for hooks in ([], *([Hook.always(site, lambda x, *_, k=k: k * x)] for k in (1, 0)))
+    )
+    assert read == pytest.approx(plain, abs=1e-6)
+    assert zeroed != pytest.approx(plain, abs=1e-6)
 
 
 def test_an_unknown_site_is_refused_with_the_real_ones():

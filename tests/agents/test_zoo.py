@@ -55,6 +55,12 @@ def test_a_folder_needs_nothing_else(trained):
     )
 
 
+def test_a_zip_with_an_environment_is_taken_bare_and_says_so(trained):
+    A2C("MlpPolicy", "CartPole-v1").save(RUN / "other.zip")
+    trial = scaffold_study(ExamineRequest("CartPole-v1", [str(RUN / "other.zip")]), Path("out"))
+    assert "the settings of the Zoo run CartPole-v1_1 were not used" in trial.warnings[0]
+
+
 def returns(env, agent):
     return list(lesion.examine(env, agent, episodes=10, conditions={})["episodes"]["return"])
 

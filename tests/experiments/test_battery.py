@@ -157,3 +157,14 @@ def test_a_part_that_is_not_there_is_refused_before_anything_runs(here, options,
     with pytest.raises(LesionError) as caught:
         study("{id: hallway:Echo, options: {sees: dict}}", "{adapter: handmade:Looker}", more)
     assert message in str(caught.value)
+
+
+def test_an_idle_site_does_not_make_a_memory_a_clock(here):
+    more = """conditions:
+      idle: {do: patch, donor: any, site: module.echo, during: all}
+      wiped: {do: reset, site: module.echo, at: 1}
+    """
+    folder = study("{id: hallway:Hallway}", "{adapter: planted:Adapter}", more, "pdf")
+    assert (verdicts(folder)["it"][0], *read(folder, "reliance")["verdict"]) == ("yes", "no")
+    assert "as a clock is" not in pdf_text()
+    assert "resetting \\texttt{module.echo}" in (here / "reports/quick/methods.tex").read_text()

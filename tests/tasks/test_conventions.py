@@ -95,3 +95,11 @@ def test_donors_on_disk_give_the_same_results(here, monkeypatch):
     in_memory = (run_steps(study) / "estimates.csv").read_text()
     monkeypatch.setattr(tape, "MOST_BYTES", 100)
     assert (run_steps(study) / "estimates.csv").read_text() == in_memory
+
+
+def test_a_tape_on_disk_keeps_records_of_several_types(monkeypatch):
+    monkeypatch.setattr(tape, "MOST_BYTES", 0)
+    kept, rows = tape.Tape(2), np.arange(2)
+    for step, kind in enumerate((np.float64, np.float32)):
+        kept.keep(np.full((2, 3), step + 0.5, kind), rows, step)
+    assert kept.read(rows, rows).tolist() == [[0.5] * 3, [1.5] * 3]

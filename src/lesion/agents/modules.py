@@ -37,6 +37,10 @@ class MemoryLayer(nn.Module):
         """[batch, width] → the readout [batch, size], and the next state."""
         return features, state
 
+    def _hooked(self) -> bool:
+        """Whether a submodule is read or edited now, so that `step` must take no shortcut."""
+        return any(one._forward_hooks for one in self.modules())
+
     def advance(self, features: Tensor, state: LayerState) -> LayerState:
         """The next state alone, for a step whose readout nobody needs."""
         return self.step(features, state, NO_HOOKS)[1]

@@ -23,7 +23,7 @@ Shape = tuple[int, ...]
 Call = tuple[str, int]
 """A submodule's name, and which of a step's calls of it is meant, from 1."""
 Shapes = dict[Call, set[tuple[Shape | None, ...]]]
-"""For each call, the shapes that its output's leaves have had. None is one that is no tensor."""
+"""For each call, the shapes that its output's leaves have had. None is no plain tensor."""
 
 
 class _Part(NamedTuple):
@@ -78,7 +78,8 @@ def noting_shapes(module: Any, calls: Counter[str]) -> Iterator[Shapes]:
     shapes: Shapes = defaultdict(set)
 
     def note(call: Call, output: Any) -> None:
-        shapes[call].add(tuple(tuple(x.shape) if is_tensor(x) else None for x in leaves(output)))
+        plain = [x if is_tensor(x) and not x.is_nested else None for x in leaves(output)]
+        shapes[call].add(tuple(None if x is None else tuple(x.shape) for x in plain))
 
     # TorchScript's modules take no hooks.
     names = [name for name, one in module.named_modules() if name and not hasattr(one, "_c")]

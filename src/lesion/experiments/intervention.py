@@ -29,6 +29,8 @@ class Trial:
     """The step of each test episode's first edit; NEVER leaves the pair out."""
     changed: np.ndarray = field(init=False)
     """Once the fork is played: the episodes in which the edit changed any value."""
+    reached: np.ndarray = field(init=False)
+    """Likewise, those in which a hook was called at all."""
     metrics: dict[str, Callable[[Trace], np.ndarray]] = field(default_factory=dict)
     """The intervention's own metrics, each a value per episode of the fork."""
     objections: list[Callable[[], str | None]] = field(default_factory=list)
@@ -36,12 +38,13 @@ class Trial:
 
     def __post_init__(self) -> None:
         self.first = self.timing.first(self.lab.test.control).copy()
-        self.changed = np.zeros(len(self.first), bool)
+        self.changed, self.reached = np.zeros((2, len(self.first)), bool)
 
     def noting_changes(self, hook: Hook) -> Hook:
         """The hook, which now marks `changed`. An edit in place needs no `return`."""
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            self.reached[episodes] = True
             before = None if self.changed[episodes].all() else values.copy()
             if (after := hook.fn(values, episodes, step)) is not None:
                 try:
@@ -83,7 +86,8 @@ class Intervention(Method):
     fields and implements `edit`, which adds any of its `metrics` to `trial.metrics`."""
 
     methods_phrase: ClassVar[str | None] = None
-    """Completes "We intervened by …" in the methods paragraph."""
+    """Completes "We intervened by …" in the methods paragraph. Another site's name replaces
+    the words "the state" in it."""
     invents_values: ClassVar[bool] = True
     """Whether it may put in values that no episode has, on which a sound agent can fail."""
 

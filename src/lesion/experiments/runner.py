@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from lesion.agents.base import AgentFailed
 from lesion.agents.hooks import Hook
+from lesion.agents.submodules import MODULE
 from lesion.errors import LesionError
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import ANALYSES, Exhibit, Measure
@@ -109,6 +110,10 @@ def play_level(
         raise Unavailable(reason)
     if (trial.first == NEVER).all():
         raise Unavailable("no episode has a donor that reaches this point.")
+    if intervention.site.startswith(MODULE):  # a step need not call every submodule
+        if not trial.reached.any():
+            raise Unavailable(f"the agent does not call {intervention.site} then.", "no-site")
+        trial.keep_only(trial.reached)
     return Played(lab, lab, fork, trial)
 
 

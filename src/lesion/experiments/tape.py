@@ -23,6 +23,8 @@ class Tape:
         self._file: IO[bytes] | None = None
         self._ends = [0]
         """Where each record in the file ends."""
+        self._types: list[np.dtype] = []
+        """Of each record in the file: an initial state's may not be that of the later ones."""
 
     def keep(self, values: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int) -> None:
         """`values` [row, …] are those of `episodes` [row]. With steps for turns, this is a hook."""
@@ -32,7 +34,7 @@ class Tape:
         self._places[episodes, turns] = self._count + np.arange(len(values))
         self._count, self._bytes = self._count + len(values), self._bytes + values.nbytes
         self._held.append(values.copy())
-        self._blank = np.zeros_like(values[:0])
+        self._shape = values.shape[1:]
         if self._bytes > MOST_BYTES and values.dtype != object:
             self._spill()
 
@@ -52,11 +54,12 @@ class Tape:
             if len(self._held) > 1:
                 self._held = [np.concatenate(self._held)]
             return self._held[0][places]
-        values = np.empty((len(places), *self._blank.shape[1:]), self._blank.dtype)
-        for row, place in zip(values.reshape(len(values), -1), places.tolist(), strict=True):
+        types = [self._types[place] for place in places]
+        values = np.empty((len(places), *self._shape), np.result_type(self._types[-1], *set(types)))
+        for row, place, kind in zip(values.reshape(len(values), -1), places, types, strict=True):
             start, end = self._ends[place : place + 2]
             packed = os.pread(self._file.fileno(), end - start, start)
-            row[:] = np.frombuffer(_CODEC.decompress(packed, row.nbytes), values.dtype)
+            row[:] = np.frombuffer(_CODEC.decompress(packed, row.size * kind.itemsize), kind)
         return values
 
     def replace(
@@ -75,6 +78,7 @@ class Tape:
             self._file = tempfile.TemporaryFile(prefix="lesion-")  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         for values in self._held:
+            self._types += [values.dtype] * len(values)
             for row in np.ascontiguousarray(values).reshape(len(values), -1):
                 self._ends.append(self._ends[-1] + self._file.write(_CODEC.compress(row.tobytes())))
         self._file.flush()

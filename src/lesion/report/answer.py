@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from lesion.agents.base import STATE
 from lesion.report.results import Result, Results
 from lesion.report.wording import (
     code,
@@ -130,7 +131,15 @@ def _horizons(results: Results) -> Iterator[str]:
 
 def _clocks(results: Results) -> Iterator[str]:
     needy = set(results.find("verdicts", question="needs-memory", verdict="yes")["agent"])
-    patched = results.verdicts("reliance").query("do == 'patch'")
+    entries = {name: one.entry for name, one in results.facts.sources.items()}
+    whole = [
+        name
+        for name, entry in entries.items()
+        if (entry.get("do"), entry.get("site", STATE), entry.get("during"))
+        == ("patch", STATE, "all")
+    ]
+    patched = results.verdicts("reliance")
+    patched = patched[patched["condition"].isin(whole)]
     for agent, rows in patched.groupby("agent", sort=False):
         if agent in needy and ((rows["verdict"] == "no") | (rows["cause"] == "unchanged")).all():
             yield (

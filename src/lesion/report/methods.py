@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from lesion.agents.base import STATE
 from lesion.experiments.intervention import Intervention
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, settings_text
@@ -86,10 +87,12 @@ def _outsiders(study: Study, results: Results) -> Iterator[str]:
 
 
 def _interventions(results: Results) -> Iterator[str]:
+    def phrase(part: Intervention, name: str) -> str:
+        own = part.methods_phrase or f"the edit {code(results.facts.sources[name].entry['do'])}"
+        return own if part.site == STATE else own.replace("the state", code(part.site))
+
     phrases = (
-        part.methods_phrase or f"the edit {code(results.facts.sources[result.name].entry['do'])}"
-        for part, result in results.parts()
-        if isinstance(part, Intervention)
+        phrase(p, result.name) for p, result in results.parts() if isinstance(p, Intervention)
     )
     if edits := list(dict.fromkeys(phrases)):
         yield (

@@ -84,10 +84,10 @@ def reliance(results: Results, study: Study) -> Iterator[Block]:
     rows = [[r.agent, f"{r.condition} {r.level}".strip(), *_verdict_cells(r)] for r in shown]
     if rows:
         caption = (
-            "Whether the agent relies on a part of what it sees, or on its state being that of "
-            f"its own episode: yes if the edit costs more than {study.verdicts.margin:g}. An "
-            "occluded input may be one that the agent never met; a swap cannot show a part that "
-            "is alike in all episodes."
+            "Whether the agent relies on a part of what it sees, or on a patched site's holding "
+            f"its own episode's value: yes if the edit costs more than {study.verdicts.margin:g}. "
+            "An occluded input may be one that the agent never met; a swap cannot show a part "
+            "that is alike in all episodes."
         )
         header = ["agent", "condition", "hurts", "effect", "basis"]
         yield blocks.table("reliance", caption, header, rows, (4,))

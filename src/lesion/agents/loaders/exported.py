@@ -27,7 +27,10 @@ from lesion.tasks.spaces import Observation, edited, parts_of, stack, values_of
 
 Arrays = dict[str, np.ndarray]
 NAME_IT = "under the agent's options (for lesion examine, --agent-option)"
+NO_STATE = "action|reward|done|first|episode_start"
+"""Names of inputs that the loop supplies, which an output of their shape must not be taken for."""
 _TRIALS = 16
+_NO_ACTION = "std|sigma|log_?prob|entropy|value|critic"  # outputs that may be as wide as one
 
 
 class ExportOptions(Settings):
@@ -115,6 +118,37 @@ class ExportedAgent(Agent):
         self._probabilities = bool((table >= 0).all() and np.allclose(totals, 1, atol=1e-4))
         values = (name for name, one in seen.items() if one.shape[1] == 1 and name != chosen)
         self._value = next((n for n in values if re.search("value|critic", n, re.I)), None)
+        if self._action:
+            self.caveats += tuple(self._action_doubts(seen))
+
+    def _action_doubts(self, seen: Arrays) -> Iterator[str]:
+        actions, box = seen[str(self._action)], self.actions.space
+        if self._sampled and not any("deterministic" in name for name in seen):
+            yield "it gives an action and no logits, so it samples only if the file itself does."
+        if isinstance(box, spaces.Box) and box.is_bounded() and np.abs(actions).max() <= 1:
+            wider = np.abs([box.low, box.high]).max() > 1
+            if wider or self.actions.beyond_box(actions):
+                yield (
+                    f"on trial its actions kept to ±1, but the task's are {box}. If they were "
+                    "rescaled in training, add the wrapper RescaleAction, from −1 to 1."
+                )
+
+    def require_state(self, sign: str | None) -> None:
+        """Refuses a file in which no state was found, though it has that `sign` of a memory."""
+        if sign and not self.initial and self.options.state is None:
+            raise self.error(
+                f"has {sign}, but no state goes in or comes out, so it would forget at every "
+                "step. Export it with its state, or give the agent an adapter. If one observation "
+                f"is all that it reads, give state: [] {NAME_IT}"
+            )
+
+    def doubt_pixels(self, name: str, key: str) -> None:
+        """For an input that takes that part of the observation as floats."""
+        if self.parts[key].dtype == np.uint8:
+            self.caveats += (
+                f"its input {name} got pixels from 0 to 255. If it expects 0 to 1, add a "
+                "wrapper that scales them.",
+            )
 
     def try_batches(self) -> None:
         """Runs whole batches from now on, if a few steps of one give what its rows give alone."""
@@ -157,12 +191,13 @@ class ExportedAgent(Agent):
             )
 
         def rank(name: str) -> tuple[bool, ...]:
+            likely = not re.search(_NO_ACTION, name, re.IGNORECASE)
             acts = bool(re.search("action|logit", name, re.IGNORECASE))
-            suits = ("deterministic" in name) != self._sampled
-            return acts, roles[name] == "logits" and "logit" in name.lower(), suits and acts
+            logits = roles[name] == "logits" and "logit" in name.lower()
+            return likely, acts, logits, acts and ("deterministic" in name) != self._sampled
 
         chosen = max(roles, key=rank)
-        if len(roles) > 1 and not rank(chosen)[0]:
+        if [rank(name) for name in roles].count(rank(chosen)) > 1:
             self.caveats += (
                 f"its outputs {', '.join(roles)} all fit the actions, and {chosen} was taken. To "
                 f"confirm that, give action {NAME_IT}.",

@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lesion.agents.loaders.exported import NAME_IT, Arrays, ExportedAgent, ExportOptions, brief
+from lesion.agents.loaders.exported import (
+    NAME_IT,
+    NO_STATE,
+    Arrays,
+    ExportedAgent,
+    ExportOptions,
+    brief,
+)
 from lesion.agents.loaders.formats import require_extra
 from lesion.parts import import_module
 from lesion.tasks.base import Task
@@ -16,8 +23,8 @@ from lesion.tasks.base import Task
 Shape = tuple[int, ...]
 _AFFIX = "(in|out|input|output|next|new|prev)"
 _DECORATION = rf"^{_AFFIX}_|_{_AFFIX}$|(?<=^[hc])_?[0n]$"
-# An episode begins from the initial state, so a flag for its beginning is never set.
-_CONSTANT = {r"dones?|episode_starts?|(is_)?first|resets?": 0, r"masks?|not_dones?": 1}
+_BEGINS, _GOES_ON = r"dones?|episode_starts?|(is_)?first|resets?", r"masks?|not_dones?"
+_RECURRENT = rb'"(?:\x03(GRU|RNN)|\x04(LSTM))'  # a node's op_type, as protobuf writes it
 _TYPES = {"float": "float32", "double": "float64"}
 
 
@@ -43,24 +50,27 @@ class OnnxAgent(ExportedAgent):
         self._mask = next((name for name in others if self._is_mask(name)), None)
         self.heeds_mask = self._mask is not None
         self._observed = self.match_inputs([name for name in others if name != self._mask])
-        self._constants = {
-            name: self._blank(name) + np.array(value, self._blank(name).dtype)
-            for name in others
-            for pattern, value in _CONSTANT.items()
-            if re.fullmatch(pattern, name) and name not in (self._mask, *self._observed)
-            if self._blank(name).size == 1
+        unknown = [name for name in others if name not in (self._mask, *self._observed)]
+        self._flags = {
+            name: np.full(self._blank(name).shape, not re.fullmatch(_BEGINS, name), np.int8)
+            for name in unknown
+            if re.fullmatch(f"{_BEGINS}|{_GOES_ON}", name) and self._blank(name).size == 1
         }
-        known = {self._mask, *self._observed, *self._constants}
-        self._feedback |= self._by_shape([name for name in others if name not in known])
+        """Each flag's value after the first step. They are state, so a reset begins anew."""
+        self._feedback |= self._by_shape([name for name in unknown if name not in self._flags])
         self.initial = {name: self._blank(name) for name in self._feedback}
+        self.initial |= {name: 1 - later for name, later in self._flags.items()}
         self._types = {name: self._blank(name).dtype for name in self._inputs}
         for name, key in self._observed.items():
-            if self.parts[key].dtype == np.uint8 and self._types[name].kind == "f":
-                self.caveats += (
-                    f"its input {name} got pixels from 0 to 255. If it expects 0 to 1, add a "
-                    "wrapper that scales them.",
-                )
+            if self._types[name].kind == "f":
+                self.doubt_pixels(name, key)
+        self.require_state(self._sign_of_memory(content))
         self.find_outputs()
+        if options.state is None and self._logits in self._feedback.values():
+            raise self.error(
+                f"{self._listing()}: it wants its last action, but gives logits. Give the agent "
+                "an adapter"
+            )
 
     def _open(self, content: bytes, weights: bytes | None) -> Any:
         require_extra(self.path, "onnx", ["onnxruntime"])
@@ -81,6 +91,15 @@ class OnnxAgent(ExportedAgent):
                 f"is damaged, or is no ONNX model ({brief(error)}). Weights that it keeps apart "
                 f"should lie beside it, as {weights_file(self.path).name}"
             ) from None
+
+    def _sign_of_memory(self, content: bytes) -> str | None:
+        for name, key in self._observed.items():
+            shape = self._inputs[name].shape
+            extra = len(shape) > len(self.parts[key].shape or (1,)) + 1
+            if extra and not all(isinstance(size, int) for size in shape[1:]):
+                return f"an input {name} {shape} of any length"
+        found = re.search(_RECURRENT, content)
+        return found and f"a recurrent layer ({(found[1] or found[2]).decode()})"
 
     def _by_name(self) -> dict[str, str]:
         """Such as h_in and h_out, or rnn_states and output_rnn_states."""
@@ -103,10 +122,11 @@ class OnnxAgent(ExportedAgent):
                 one for one in names if _shape(self._inputs[one]) == _shape(self._inputs[name])
             ]
             outputs = [out for out in free if self._alike(name, out)]
-            if len(outputs) != len(alike):
+            if len(outputs) != len(alike) or re.search(NO_STATE, name, re.IGNORECASE):
                 raise self.error(
                     f"{self._listing()}, and nothing shows what feeds {name}. Give state: "
-                    f"{{input: output}} or observation: {{input: key}} {NAME_IT}"
+                    f"{{input: output}} or observation: {{input: key}} {NAME_IT}, or give the "
+                    "agent an adapter"
                 )
             found[name] = outputs[alike.index(name)]
         if len(found) > len({_shape(self._inputs[name]) for name in found}):
@@ -139,13 +159,16 @@ class OnnxAgent(ExportedAgent):
         feed = {name: self._fitted(name, key, observation) for name, key in self._observed.items()}
         if self._mask:
             feed[self._mask] = mask.reshape(_shape(self._inputs[self._mask]))
-        feed = {name: one.astype(self._types[name]) for name, one in feed.items()}
-        results = self._session.run(None, feed | state | self._constants)
+        feed = {name: one.astype(self._types[name]) for name, one in (feed | state).items()}
+        results = self._session.run(None, feed)
         outputs = dict(zip(self._outputs, results, strict=True))
         after = {
             name: outputs[out].reshape(state[name].shape) for name, out in self._feedback.items()
         }
-        return {n: one for n, one in outputs.items() if n not in self._feedback.values()}, after
+        # An action that is fed back is still the action.
+        hidden = {out for name, out in self._feedback.items() if "action" not in name.lower()}
+        hidden -= {self.options.action}
+        return {n: one for n, one in outputs.items() if n not in hidden}, after | self._flags
 
     def _fitted(self, name: str, key: str, observation: Arrays) -> np.ndarray:
         """A part of the observation in the input's shape: one-hot, channels first, or flat."""

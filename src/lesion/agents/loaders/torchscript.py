@@ -1,6 +1,7 @@
 """A policy in a TorchScript file, whose state is in its buffers or among its arguments."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,10 +14,18 @@ import numpy as np
 import torch
 
 from lesion.agents.base import named_leaves
-from lesion.agents.loaders.exported import NAME_IT, Arrays, ExportedAgent, ExportOptions, brief
+from lesion.agents.loaders.exported import (
+    NAME_IT,
+    NO_STATE,
+    Arrays,
+    ExportedAgent,
+    ExportOptions,
+    brief,
+)
 from lesion.tasks.base import Task
 
 _MOST_LAYERS = 4
+_RECURRENT = r"aten::(gru|lstm|rnn_tanh|rnn_relu)(_cell)?\("
 
 
 class TorchScriptAgent(ExportedAgent):
@@ -34,10 +43,7 @@ class TorchScriptAgent(ExportedAgent):
             given = self._script.forward.schema.arguments[1:]
         except Exception as error:
             raise self.error(f"is damaged, or has no forward method ({brief(error)})") from None
-        for name in ("reset_memory", "reset"):  # the file may hold the state of its last episode
-            method = getattr(self._script, name, None)
-            if method and all(one.has_default_value() for one in method.schema.arguments[1:]):
-                method()
+        was_reset = self._reset()
         wanted = (one for one in given if not one.has_default_value() or "Tensor" in str(one.type))
         self._arguments = {one.name: one.type for one in wanted}
         self._takes_dict = str(given[0].type).startswith("Dict") if given else False
@@ -50,16 +56,42 @@ class TorchScriptAgent(ExportedAgent):
             for name in others
             if name not in self._observed
         }
+        supplied = [name for name in self._handed if re.search(NO_STATE, name, re.IGNORECASE)]
+        if supplied and not isinstance(options.state, dict):
+            raise self.error(
+                f"takes {supplied[0]}, which only an adapter can supply. If it is state that the "
+                f"file returns, give state: {{{supplied[0]}: [1, 64]}} {NAME_IT}"
+            )
         self._held: dict[str, tuple[Any, str]] = {}
         self._as_float = True
         self.initial = self._find_state()
+        recurrent = re.search(_RECURRENT, str(self._script.inlined_graph))
+        self.require_state(recurrent and f"a recurrent layer ({recurrent[1]})")
+        if used := [name for name in self._held if self.initial[name].any() and not was_reset]:
+            self.caveats += (
+                f"every episode began from the values saved in {', '.join(used)}, which are not "
+                "zero. If an episode left them there, save it afresh, or export its reset().",
+            )
+        for name, key in self._observed.items() if self._as_float else ():
+            for one in self.parts if self._takes_dict else [key]:
+                self.doubt_pixels(one or name, one)
         self.find_outputs()
         self.try_batches()
 
+    def _reset(self) -> bool:
+        """The file may hold the state of its last episode. False if it has no method for that."""
+        methods = filter(None, (getattr(self._script, n, None) for n in ("reset_memory", "reset")))
+        plain = [m for m in methods if all(a.has_default_value() for a in m.schema.arguments[1:])]
+        for method in plain:
+            method()
+        return bool(plain)
+
     def _find_state(self) -> Arrays:
-        stated, buffers = self.options.state, [name for name, _ in self._script.named_buffers()]
-        written = sorted(set(_assigned(self._script)))
-        held = self._hold(stated if isinstance(stated, list) else [*buffers, *written])
+        stated, weights = self.options.state, dict(self._script.named_parameters())
+        read, written = (_attributes(self._script, kind) for kind in ("GetAttr", "SetAttr"))
+        tensors = [name for name in read if name not in weights and self._place(name)]
+        tensors += [name for name, _ in self._script.named_buffers()]
+        held = self._hold(stated if isinstance(stated, list) else [*tensors, *written])
         handed = self._handed_state(held)
         if not isinstance(stated, list):
             state, changed = held | handed, set(written)
@@ -75,15 +107,19 @@ class TorchScriptAgent(ExportedAgent):
         """Makes those buffers or attributes the state, and returns their values."""
         self._held = {}
         for name in names:
-            *inside, last = name.split(".")
-            owner = reduce(lambda one, key: getattr(one, key, None), inside, self._script)
-            if not torch.is_tensor(getattr(owner, last, None)):
+            if not (place := self._place(name)):
                 raise self.error(
                     f"has no tensor '{name}' to keep state in. Export it with all of its state "
                     "in buffers, or give the agent an adapter"
                 )
-            self._held[name] = owner, last
+            self._held[name] = place
         return self._get()
+
+    def _place(self, name: str) -> tuple[Any, str] | None:
+        """The module and the attribute that hold the tensor of that dotted name."""
+        *inside, last = name.split(".")
+        owner = reduce(lambda one, key: getattr(one, key, None), inside, self._script)
+        return (owner, last) if torch.is_tensor(getattr(owner, last, None)) else None
 
     def _get(self) -> Arrays:
         return {name: getattr(*at).numpy(force=True).copy() for name, at in self._held.items()}
@@ -170,11 +206,12 @@ def _leaf_names(name: str, kind: Any) -> list[str]:
     return [f"{name}.{place}" for place in range(count)] or [name]
 
 
-def _assigned(script: Any) -> Iterator[str]:
-    """The attributes that `forward` assigns to, which no trial need reveal."""
-    graph = script.inlined_graph  # its nodes last only as long as it does
-    for node in graph.findAllNodes("prim::SetAttr"):
+def _attributes(script: Any, kind: str) -> list[str]:
+    """The dotted names that `forward` reads (GetAttr) or assigns to (SetAttr)."""
+    graph, names = script.inlined_graph, set()  # its nodes last only as long as it does
+    for node in graph.findAllNodes(f"prim::{kind}"):
         path = [node.s("name")]
         while (node := node.inputsAt(0).node()).kind() == "prim::GetAttr":
             path.append(node.s("name"))
-        yield ".".join(reversed(path))
+        names.add(".".join(reversed(path)))
+    return sorted(names)

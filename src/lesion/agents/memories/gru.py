@@ -34,6 +34,9 @@ class GruLayer(MemoryLayer):
     def step(
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
+        if self._hooked():
+            output, hidden = self.core(features[:, None], torch.stack(state))
+            return torch.cat([features, output[:, 0]], -1), tuple(hidden)
         output, new = features, []
         for hidden, weights in zip(state, self.core.all_weights, strict=True):
             output = torch.gru_cell(output, hidden, *weights)

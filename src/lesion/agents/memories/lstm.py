@@ -36,6 +36,12 @@ class LstmLayer(MemoryLayer):
     def step(
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
+        if self._hooked():
+            before = torch.stack(state[::2]), torch.stack(state[1::2])
+            output, after = self.core(features[:, None], before)
+            return torch.cat([features, output[:, 0]], -1), tuple(
+                torch.stack(after, 1).flatten(0, 1)
+            )
         output, new = features, []
         for layer, weights in enumerate(self.core.all_weights):
             output, cell = torch.lstm_cell(output, state[2 * layer : 2 * layer + 2], *weights)

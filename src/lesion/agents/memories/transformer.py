@@ -127,6 +127,7 @@ class TransformerLayer(MemoryLayer):
         """One step's retrieval. Slots before the batch's first real one need no encoding."""
         real, padded = kinds >= REAL, (kinds == PADDING) & self.attends_padding
         first = int(real.any(0).int().argmax()) if real.any() else self.window - 1
+        first = 0 if self._hooked() else first  # a site keeps its shape
         keys, values = self._keys_and_values(self._encode(tokens[:, first:], real[:, first:]))
         pad_key, pad_value = self._keys_and_values(self.padding[None, None])
         query = self._queries(features[:, None])

@@ -85,7 +85,7 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
     if request.minutes and request.baseline:
         raise LesionError("--minutes cannot allow for the training that --baseline asks for.")
     with layout.new_folder(folder) as draft:
-        request = _with_zoo_settings(request)
+        request, unused = _with_zoo_settings(request)
         study = _study(request, _gather(request, draft))
         layout.fill(draft, NAME, yaml_text(study))
         sys.dont_write_bytecode = True
@@ -101,24 +101,29 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
             raise LesionError(cause + hint) from None
         study |= {"splits": splits_for(trial.fit.episodes), **trial.fit.sections}
         (draft / STUDIES / f"{NAME}.yaml").write_text(_HEADER + yaml_text(study), encoding="utf-8")
-    return trial
+    return replace(trial, warnings=[*unused, *trial.warnings])
 
 
-def _with_zoo_settings(request: ExamineRequest) -> ExamineRequest:
-    """A Zoo run fills in what the command line leaves open."""
+def _with_zoo_settings(request: ExamineRequest) -> tuple[ExamineRequest, list[str]]:
+    """A Zoo run fills in what the command line leaves open. With any warning."""
     paths = [] if any(map(_is_adapter, request.agents)) else named_files(request.agents, True)
-    zoo = [p for p in paths if p.is_dir() or (not request.env and ZooRun.is_run(p.parent))]
-    if not zoo and not request.env:
+    zips = [path for path in paths if ZooRun.is_run(path.parent)]
+    if request.env and not any(path.is_dir() for path in paths):
+        # The environment that is named may have the run's wrappers already.
+        return request, [
+            f"the settings of the Zoo run {path.parent} were not used, since --env came with a "
+            "zip. To use them, name the folder, or leave --env out."
+            for path in zips[:1]
+        ]
+    if not zips and not any(path.is_dir() for path in paths):
         raise LesionError("name the environment with --env. Only an RL Zoo run names its own.")
-    if not zoo:
-        return request
     runs = ZooRun.read_alike(paths)
     first, statistics = runs[0], [str(run.statistics) for run in runs if run.statistics]
     if not request.wrappers:
         extend_import_path(["."])
         first.check_wrappers()
     wrappers = [{name: own} if own else name for name, own in first.wrappers]
-    return replace(
+    filled = replace(
         request,
         env=request.env or first.env,
         agents=[str(run.model) for run in runs],
@@ -127,6 +132,7 @@ def _with_zoo_settings(request: ExamineRequest) -> ExamineRequest:
         normalize=request.normalize or statistics or [NOT_NORMALIZED],
         frame_stack=request.frame_stack or (first.frame_stack if first.frame_stack > 1 else None),
     )
+    return filled, []
 
 
 def step_limit(checked: CheckedStudy) -> int:

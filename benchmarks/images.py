@@ -1,5 +1,6 @@
 """The whole battery on 100 episodes of 1,000 steps of 84 × 84 × 3 pictures: each job's memory."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -67,6 +68,5 @@ if __name__ == "__main__":
         run = snakemake(folder, "--cores", "2", "report")
         print(summary(job_costs(folder / "logs/quick"), "rule"), f"\n{run.wall:.0f} s on the clock")
         print((folder / "results/quick/it/verdicts.csv").read_text())
-        print(
-            "n/a:", (folder / "results/quick/it/levels.json").read_text().count('"unavailable": "')
-        )
+        levels = (folder / "results/quick/it/levels.json").read_text()
+        print("n/a:", *re.findall(r'"unavailable": "(.*)"', levels), sep="\n")

@@ -58,11 +58,8 @@ def test_a_diverged_run_is_shown_as_failed_and_the_study_goes_on(here):
         1,
         1,
     ]
-    control = read(folder, "estimates").query("condition == 'control'")
-    assert control[["agent", "metric", "runs"]].to_numpy().tolist() == [
-        ["calm", "return", 2],
-        ["wild", "return", 2],
-    ]
+    control = read(folder, "estimates").query("condition == 'control' and metric == 'return'")
+    assert control[["agent", "runs"]].to_numpy().tolist() == [["calm", 2], ["wild", 2]]
     text = pdf_text()
     assert "Training diverged in wild run 0 and wild run 1" in text
     assert "The training of wild departs from that protocol" in text

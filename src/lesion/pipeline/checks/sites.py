@@ -45,7 +45,8 @@ def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shap
 
 def _agent(study: Study, subject: Subject, origin: Origin, task: Task) -> Agent:
     if not subject.agent.trained:
-        return origin.source.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
+        with blame("adapter" if subject.agent.adapter else "load"):
+            return origin.source.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
     from lesion.agents.network import Network, NetworkAgent, matched, parameter_count
 
     config, match = origin.configs[0], subject.agent.match

@@ -60,6 +60,7 @@ PARTS = {
         "restore": f"{_EDITS}.ablation:Restore",
         "retarget": f"{_CHEESE}.edits:Retarget",
         "subtract": f"{_CHEESE}.edits:Subtract",
+        "subspace": f"{_EDITS}.subspace:Subspace",
         "swap": f"{_EDITS}.observation:Swap",
         "zero": f"{_EDITS}.ablation:Zero",
     },
@@ -70,10 +71,14 @@ PARTS = {
         "failures": f"{_TMAZE}.failures:Failures",
         "field": f"{_CHEESE}.behaviour:VectorField",
         "forks": f"{_CHEESE}.behaviour:Forks",
+        "layers": f"{_ANALYSES}.layers:Layers",
         "probe": f"{_ANALYSES}.probe:CueProbe",
+        "profile": f"{_ANALYSES}.profile:Profile",
         "signature": f"{_TMAZE}.retrieval:Signature",
         "top-k": f"{_ANALYSES}.top_k:TopK",
         "twins": f"{_ANALYSES}.twins:Twins",
+        "units": f"{_ANALYSES}.units:Units",
+        "variables": f"{_ANALYSES}.variables:Variables",
     },
 }
 

@@ -8,9 +8,11 @@ order cannot matter. The mixer is SplitMix64's.
 import hashlib
 import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +66,21 @@ def seed_torch(seed: int) -> None:
     """If it is in use. `torch.manual_seed` takes a millisecond to ready devices that are not."""
     if torch := sys.modules.get("torch"):
         (torch if torch.cuda.is_initialized() else torch.default_generator).manual_seed(seed)
+
+
+@contextmanager
+def restoring(generators: Iterable[Any] = ()) -> Iterator[None]:
+    """Undoes the draws made inside, from the global generators and from these."""
+    torch = sys.modules.get("torch")
+    with ExitStack() as stack:
+        for one in (random, np.random, *([torch.default_generator] if torch else []), *generators):
+            if isinstance(one, np.random.BitGenerator):
+                stack.callback(setattr, one, "state", one.state)
+            elif hasattr(one, "getstate"):
+                stack.callback(one.setstate, one.getstate())
+            else:
+                stack.callback(one.set_state, one.get_state())
+        yield
 
 
 @lru_cache(maxsize=256)

@@ -24,7 +24,10 @@ from lesion.study.document import FileError
 from lesion.study.file import StudyFile, merge
 from lesion.tasks.instances import borrow, closing_envs
 
-_TABLES = ("verdicts", "reliance", "estimates", "analyses", "by_cue", "per_run", "claims")
+_TABLES = (
+    *("verdicts", "reliance", "profile", "variables", "units"),
+    *("estimates", "analyses", "by_cue", "per_run", "claims"),
+)
 _ZIP = "agent.zip"
 _held: dict[int, Callable[[], Any]] = {}
 given = SimpleNamespace()
@@ -37,16 +40,17 @@ def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> dict[
     `env` is a Gymnasium id, a function that makes an environment, or an environment.
     `agent` is a Stable-Baselines3 model, whatever a study's `load` takes, or an object with
     `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`;
-    `task={"labels": …}` may hold the function itself.
+    `task={"labels": …}` may hold the function itself, and `task={"parts": …}` Python's slices.
 
-    The tables are `verdicts`, `reliance`, `estimates`, `analyses`, `by_cue`, `per_run`, `claims`
-    and `episodes`. Mistakes raise `lesion.errors.LesionError`, and each caveat of the report is a
-    `lesion.errors.LesionWarning`.
+    The tables are `verdicts`, `reliance`, `profile`, `variables`, `units`, `estimates`, `analyses`,
+    `by_cue`, `per_run`, `claims` and `episodes`. Mistakes raise `lesion.errors.LesionError`, and
+    each caveat of the report is a `lesion.errors.LesionWarning`.
     """
     with tempfile.TemporaryDirectory(prefix="lesion-") as folder, _holding(), blaming_users_code():
         root = Path(folder)
         own = {"task": _task(env), "agents": {scaffold.AGENT: _agent(agent, root)}}
-        study = merge({**own, "splits": scaffold.splits_for(episodes)}, _with_named_labels(study))
+        study = _with_written_parts(_with_named_labels(study))
+        study = merge({**own, "splits": scaffold.splits_for(episodes)}, study)
         graph, files = Graph(), dict[str, Path]()
         StudyJobs(graph, _checked(study, root / f"{scaffold.NAME}.yaml"))
         for job in graph.jobs.values():
@@ -75,6 +79,21 @@ def _with_named_labels(study: dict[str, Any]) -> dict[str, Any]:
         return study
     given.labels = task["labels"]
     return {**study, "task": {**task, "labels": f"{__name__}:given.labels"}}
+
+
+def _with_written_parts(study: dict[str, Any]) -> dict[str, Any]:
+    def text(index: Any) -> Any:
+        if isinstance(index, tuple) and any(isinstance(one, slice) for one in index):
+            return ", ".join(str(text(one)) for one in index)
+        if isinstance(index, slice):
+            ends = index.start, index.stop, *filter(None, [index.step])
+            return ":".join("" if end is None else str(end) for end in ends)
+        return "..." if index is ... else index
+
+    task = study.get("task")
+    if not (isinstance(task, dict) and isinstance(task.get("parts"), dict)):
+        return study
+    return {**study, "task": {**task, "parts": {k: text(v) for k, v in task["parts"].items()}}}
 
 
 def held(key: int) -> Any:

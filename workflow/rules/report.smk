@@ -66,6 +66,8 @@ rule pdf:
         per_run=flow.made("results/{preset}/{study}/per_run.csv"),
         verdicts=flow.made("results/{preset}/{study}/verdicts.csv"),
         reliance=flow.made("results/{preset}/{study}/reliance.csv"),
+        profile=flow.made("results/{preset}/{study}/profile.csv"),
+        variables=flow.made("results/{preset}/{study}/variables.csv"),
         levels=flow.made("results/{preset}/{study}/levels.json"),
         claims=flow.made("results/{preset}/{study}/claims.csv"),
         published=flow.made("results/{preset}/{study}/published.csv"),

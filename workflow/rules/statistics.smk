@@ -32,6 +32,9 @@ rule statistics:
             labels={"result": "verdicts"},
         ),
         reliance="results/{preset}/{study}/reliance.csv",
+        profile="results/{preset}/{study}/profile.csv",
+        variables="results/{preset}/{study}/variables.csv",
+        units="results/{preset}/{study}/units.csv",
         receipt="results/{preset}/{study}/receipts/statistics.json",
     log:
         "logs/{preset}/{study}/statistics.log",

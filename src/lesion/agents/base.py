@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import dataclass
 from math import prod
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lesion import chance
 from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.errors import LesionError
 from lesion.tasks.spaces import Observation
@@ -88,6 +90,14 @@ class Agent(ABC):
     def begin(self, seed: int) -> None:  # noqa: B027
         """Called before a batch; an agent with randomness of its own seeds it here."""
 
+    def aside(self) -> AbstractContextManager[None]:
+        """A step taken inside leaves no trace on later ones: it uses up no random draw."""
+        return chance.restoring()
+
+    def flattened(self, observation: Observation) -> np.ndarray | None:
+        """The value of the site `flattened`, if it has that site."""
+        return None
+
 
 class AgentWrapper(Agent):
     """Passes everything on to another agent; a subclass changes some of it."""
@@ -109,6 +119,9 @@ class AgentWrapper(Agent):
 
     def begin(self, seed: int) -> None:
         self.agent.begin(seed)
+
+    def aside(self) -> AbstractContextManager[None]:
+        return self.agent.aside()
 
 
 def named_leaves(state: State, name: str = "") -> dict[str, Any]:
@@ -180,11 +193,11 @@ def flatten_state(state: State, batch: int) -> np.ndarray:
 
 
 def unflatten_state(matrix: np.ndarray, like: State) -> State:
-    """The inverse of `flatten_state`."""
+    """The inverse of `flatten_state`. `like` may be of another batch size."""
     old = leaves(like)
     parts = np.split(matrix, np.cumsum([prod(leaf.shape[1:]) for leaf in old])[:-1], axis=1)
-    pairs = zip(parts, old, strict=False)
-    return with_leaves(like, (like_leaf(part.reshape(leaf.shape), leaf) for part, leaf in pairs))
+    shaped = (x.reshape(len(x), *leaf.shape[1:]) for x, leaf in zip(parts, old, strict=False))
+    return with_leaves(like, map(like_leaf, shaped, old))
 
 
 def is_tensor(value: Any) -> bool:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from lesion.agents.base import Agent, Demand, Output, State
 from lesion.agents.config import NetworkConfig
 from lesion.agents.encoder import POLICY_SITE
-from lesion.agents.hooks import NO_HOOKS, StepHooks
+from lesion.agents.hooks import FLATTENED, NO_HOOKS, StepHooks
 from lesion.agents.modules import ImageLayer
 from lesion.errors import LesionError
 from lesion.tasks.base import Task
@@ -128,6 +128,9 @@ class NetworkAgent(Agent):
         self._numbers = task.numbers if space == task.observation_space else Flattener(space)
         self._encode: Encode = network.encoder
 
+    def flattened(self, observation: Observation) -> np.ndarray:
+        return self._numbers(observation)
+
     def begin(self, seed: int) -> None:
         if self.network.costly:
             self._encode = _EncodingCache(self.network.encoder)
@@ -142,7 +145,8 @@ class NetworkAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
-        features = self.network.encoder(torch.as_tensor(self._numbers(observation)), hooks)
+        numbers = hooks(FLATTENED, torch.as_tensor(self._numbers(observation)))
+        features = self.network.encoder(numbers, hooks)
         readout, state = self.network.memory.step(hooks("features", features), state, hooks)
         logits, value = self.network.heads(hooks("readout", readout))
         return _output(state, hooks(POLICY_SITE, logits), value)

@@ -10,7 +10,7 @@ import typer
 
 from lesion.errors import LesionError
 from lesion.pipeline.plan import Plan
-from lesion.stats.comparison import KEY, NAMING, Comparison, summary
+from lesion.stats.comparison import KEY, LATER, NAMING, Comparison, summary
 from lesion.stats.sheets import read_csv
 from lesion.study.config import Project
 
@@ -60,7 +60,8 @@ def compare_results(other: Path | str, preset: str | None) -> bool:
 def _results(root: Path, preset: str, studies: list[str]) -> pd.DataFrame | None:
     folder = root / "results" / preset
     files = {study: {name: folder / study / f"{name}.csv" for name in NAMING} for study in studies}
-    whole = {study: own for study, own in files.items() if all(map(Path.is_file, own.values()))}
+    needed = NAMING.keys() - LATER
+    whole = {study: own for study, own in files.items() if all(own[n].is_file() for n in needed)}
     return summary(whole) if whole else None
 
 

@@ -61,5 +61,16 @@ def parse_options(options: list[str], flag: str = "--option") -> Options:
     return found
 
 
+def parse_parts(parts: list[str]) -> dict[str, str]:
+    """Each `name=slice`."""
+    found = {}
+    for part in parts:
+        name, _, text = (one.strip() for one in part.rpartition("="))
+        if not (name and text) or name in found:
+            raise LesionError(f"--part should be a new name and a slice, like x=2:5, not '{part}'.")
+        found[name] = text
+    return found
+
+
 def _command(folder: Path) -> str:
     return f"cd {shlex.quote(str(folder))} && snakemake --cores 8 report"

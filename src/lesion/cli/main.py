@@ -91,6 +91,12 @@ def examine(
         str | None,
         typer.Option(help="module:function that adds labels to info; or minigrid-memory."),
     ] = None,
+    variable: Annotated[
+        Texts, typer.Option(help="A key of info, to test whether the agent holds and uses it.")
+    ] = None,
+    part: Annotated[
+        Texts, typer.Option(help="name=slice, such as angles=9:19: a part of the observation.")
+    ] = None,
     max_steps: Annotated[
         int | None,
         typer.Option(min=1, help="Longer episodes are cut; by default 1,000, or the task's limit."),
@@ -104,7 +110,7 @@ def examine(
 
     Zips, VecNormalize files and TorchScript can run code: load only those that you trust.
     """
-    from lesion.cli.examine import examine_agent, parse_options
+    from lesion.cli.examine import examine_agent, parse_options, parse_parts
     from lesion.pipeline.scaffold.examine import ExamineRequest
 
     # The shell turns `--agent runs/*.zip` into one option and further arguments.
@@ -125,6 +131,8 @@ def examine(
             minutes,
             frame_stack,
             parse_options(agent_option or [], "--agent-option"),
+            variable or [],
+            parse_parts(part or []),
         )
         examine_agent(request, out)
 

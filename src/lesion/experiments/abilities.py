@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
 _Lacking = Literal["no-cue", "no-decision", "no-site", "stateless", "too-short"]
-Cause = Literal[_Lacking, "twins-alike", "unchanged", "broke", "other"]
+_OfVariables = Literal["constant", "unread", "entangled", "no-room"]
+Cause = Literal[_Lacking, "twins-alike", "unchanged", "broke", _OfVariables, "other"]
 """Why there is no result, for code that has to tell such cases apart."""
 
 
@@ -65,6 +66,11 @@ class Method(Settings):
     def used_sites(self) -> dict[str, str]:
         """Each with the key that names it."""
         return {self.site: "site"}
+
+    @property
+    def names_read(self) -> tuple[str, ...]:
+        """Which of `task.parts` and `task.variables` its results depend on."""
+        return ()
 
     def check_task(self, task: Task) -> None:
         """Raise a SettingError for an option that does not fit the task."""

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from lesion.experiments.abilities import Method
+from lesion.experiments.abilities import Method, Unavailable
 from lesion.experiments.lab import Lab
 from lesion.study.conditions import Point
 from lesion.study.fields import ONE_OR_MORE
 from lesion.study.registry import Registry
+from lesion.tasks.base import Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,6 +62,17 @@ class Measure:
         return cls(level, metric, "mean", float(values.mean()), len(values), float(values.std()))
 
     @classmethod
+    def ratio(
+        cls, level: Point, metric: str, above: np.ndarray, below: np.ndarray, doubt: float = 0
+    ) -> Self:
+        """Σ `above` / Σ `below`, each [episode], with the delta method's variance. `doubt` is a
+        further standard error of the upper sum."""
+        count, total = len(above), below.sum()
+        value = above.sum() / total
+        variance = np.square(above - value * below).sum() * count / max(1, count - 1) + doubt**2
+        return cls(level, metric, "mean", value, count, np.sqrt(variance * count) / abs(total))
+
+    @classmethod
     def of_run(cls, level: Point, metric: str, holds: bool) -> Self:
         """A yes or no about the run. The report counts the runs in which it holds."""
         return cls(level, metric, "run", float(holds), 0)
@@ -71,6 +83,17 @@ class Exhibit:
     """One run's data for the analysis's figure; it gets no interval."""
 
     data: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Why one level of an analysis is n/a, while others are measured."""
+
+    level: Point
+    reason: Unavailable
+
+
+Yielded = Measure | Exhibit | Missing
 
 
 class Analysis(Method):
@@ -84,8 +107,12 @@ class Analysis(Method):
         """
         return [{}]
 
+    def levels_on(self, task: Task) -> list[Point]:
+        """Those that a claim can name on this task, if they depend on it."""
+        return self.levels()
+
     @abstractmethod
-    def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
+    def measure(self, lab: Lab) -> Iterator[Yielded]:
         """One run's values: a Measure for each level and metric, and an Exhibit for the figure."""
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":

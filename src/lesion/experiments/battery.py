@@ -1,9 +1,7 @@
 """The experiments that run without being asked for."""
 
-from collections.abc import Mapping
-from itertools import pairwise
-
-from lesion.tasks.spaces import OBSERVATION, Space, parts_of
+from lesion.tasks.base import Task
+from lesion.tasks.parts import remembered_parts, seen_parts
 
 RESET, SAME, OTHER, PROBE = "verdict-reset", "verdict-same", "verdict-other", "verdict-probe"
 TWIN, YOKED, STORAGE = "verdict-twin", "verdict-yoked", "verdict-storage"
@@ -28,10 +26,13 @@ VERDICT_ANALYSES: Entries = {
 
 # This stands in for an `analyses` section that a study leaves out.
 STANDARD_ANALYSES: Entries = {"probes": {"do": "probe"}}
-_MOST_CHANNELS, _SLICES = 6, 4
+# These join it if the study has no `conditions` either: for agents with a state, and without.
+OF_MEMORY: Entries = {name: {"do": name} for name in ("profile", "variables", "units")}
+OF_LAYERS: Entries = {"layers": {"do": "layers"}}
+REMEMBERS = "remembers"
 
 
-def standard_conditions(space: Space) -> Entries:
+def standard_conditions(task: Task) -> Entries:
     """These stand in for a `conditions` section. Only `opposite` needs any label."""
     return {
         "reset": {"do": "reset", "at": ["25%", "50%", "75%"]},
@@ -39,19 +40,18 @@ def standard_conditions(space: Space) -> Entries:
         "donor": {"do": "patch", "donor": "any", "during": "all"},
         "noise": {"do": "noise", "at": "50%", "sigma": [0, 0.5, 1, 2], "scaled": True},
         "opposite": {"do": "patch", "donor": "twin", "at": "decision"},
-        "occlude": {"do": "occlude", "during": "all", **_pieces(space)},
-        "swap": {"do": "swap", "during": "all", **_pieces(space)},
+        "occlude": {"do": "occlude", "during": "all", **seen_parts(task)},
+        "swap": {"do": "swap", "during": "all", **seen_parts(task)},
+        REMEMBERS: {"do": "swap", "during": "all", "into": "memory", **remembered_parts(task)},
     }
 
 
-def _pieces(space: Space) -> Mapping[str, object]:
-    """A sweep over the observation: its keys, its few channels, or else quarters of it."""
-    parts = parts_of(space)
-    if OBSERVATION not in parts:
-        return {"key": [name.partition(".")[2] for name in parts]}
-    shape = space.shape or (1,)
-    if 1 < shape[-1] <= _MOST_CHANNELS:
-        return {"channel": list(range(shape[-1]))}
-    count = min(_SLICES, shape[0])
-    ends = [shape[0] * i // count for i in range(count + 1)]
-    return {"slice": [f"{a}:{b}" for a, b in pairwise(ends)]} if count > 1 else {}
+def uses_name(analysis: str) -> str:
+    """That of the condition which tests the use of what a `variables` analysis finds."""
+    return f"{analysis}-uses"
+
+
+def uses_condition(variables: list[str], site: str) -> dict[str, object]:
+    """That condition."""
+    sweep = {"variable": variables, "along": ["means", "probe", "random"]}
+    return {"do": "subspace", "during": "all", "site": site, **sweep}

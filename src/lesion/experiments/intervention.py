@@ -13,8 +13,10 @@ from lesion.errors import LesionError, SettingError
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
 from lesion.experiments.timing import Timing
+from lesion.experiments.units import UNITS, parse_units
 from lesion.rollout.trace import NEVER, Trace
 from lesion.study.conditions import Condition, Level
+from lesion.study.fields import blame
 from lesion.study.registry import Registry
 
 
@@ -25,6 +27,8 @@ class Trial:
     lab: Lab
     condition: str
     timing: Timing
+    units: np.ndarray | None = None
+    """The only ones that the edit reaches, if the condition names any."""
     first: np.ndarray = field(init=False)
     """The step of each test episode's first edit; NEVER leaves the pair out."""
     changed: np.ndarray = field(init=False)
@@ -109,9 +113,24 @@ class Intervention(Method):
 INTERVENTIONS = Registry[Intervention]("intervention", "do", Intervention)
 
 
+def units_of(condition: Condition, level: Level) -> np.ndarray | None:
+    """Those that a level confines its edit to. A part's own option of that name is its own."""
+    if UNITS not in level.own:
+        return None
+    with blame("do"):
+        if UNITS in INTERVENTIONS.find(str(condition.do)).model_fields:
+            return None
+    with blame(UNITS):
+        return parse_units(level.own[UNITS])
+
+
 def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, Timing]:
     """The edit and its timing, at one level of a condition."""
-    intervention = INTERVENTIONS.of(condition, level.options)
+    options = level.options
+    if units_of(condition, level) is not None:
+        options = {key: value for key, value in options.items() if key != UNITS}
+        condition = Condition.parse(condition.model_dump(exclude={UNITS}))
+    intervention = INTERVENTIONS.of(condition, options)
     timing = Timing(level.own.get("at"), level.own.get("every"), condition.during)
     if timing == Timing():
         raise SettingError((), "say when to edit: at, every or during is missing.")

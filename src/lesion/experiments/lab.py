@@ -1,8 +1,9 @@
 """One run's agent, on its validation and its test episodes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from lesion.tasks.make import make_task
 
 Loader = Callable[[str, Task], Agent]
 """(checkpoint, task) → agent; raises Unavailable for a checkpoint that the run lacks."""
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Lab:
         self._load, self.settings, self._splits = load, task, splits
         self._sampled, self._checkpoint = sampled, checkpoint
         self._variants: dict[str, Lab] = {}
+        self._kept: dict[Hashable, Any] = {}
         self.task = make_task(task)
         self.agent = load(checkpoint, self.task)
         selector = ActionSelector(sampled, ("test", run))
@@ -89,6 +92,12 @@ class Lab:
             return replace(mode, stacked=True), control
         doubt = "the observation seems to stack frames, but not at every step"
         return replace(mode, unreachable=doubt), control
+
+    def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """What `make` gives, kept for the other levels of a sweep."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
 
     def variant(self, options: Options | None = None, checkpoint: str = "selected") -> "Lab":
         """The same run on a changed task, or at another checkpoint."""

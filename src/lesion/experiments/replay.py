@@ -1,6 +1,8 @@
 """Chooses a recorded episode and plays it again, keeping what went on inside the agent."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,14 @@ import pandas as pd
 from lesion.agents.base import STATE
 from lesion.agents.hooks import TRANSITION, Hook, StepContext
 from lesion.errors import LesionError, unknown
+from lesion.experiments.abilities import Unavailable
+from lesion.experiments.analyses.profile import Profile
+from lesion.experiments.analyses.variables import Variables
+from lesion.experiments.analysis import Analysis
 from lesion.experiments.lab import Lab
 from lesion.experiments.rendering import View, action_names, open_for_viewing, raw_text, views
 from lesion.experiments.runner import Played, play_level
+from lesion.experiments.stepwise import Probes, Readings, StepProfile, step_profile
 from lesion.rollout.runner import Transition
 from lesion.rollout.selector import probabilities
 from lesion.rollout.trace import NEVER, Trace
@@ -89,6 +96,8 @@ class Side:
     """[step, unit]: the attention, or else the state, as the agent used it."""
     success: bool | None
     total: float
+    readings: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
+    """By variable and step: its value, and what a probe reads."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +110,8 @@ class Recording:
     heat_site: str
     control: Side
     treatment: Side
+    profile: StepProfile | None = None
+    probed_site: str = ""
 
 
 class _Follower:
@@ -135,14 +146,22 @@ class _Follower:
         self.heat.append(values[0].mean(axis=0) if values.ndim == 3 else values[0])
 
 
-def record(lab: Lab, condition: Condition, row: pd.Series) -> Recording:
-    """All test episodes are played, since donors and fitted edits depend on the others."""
+def record(
+    lab: Lab, condition: Condition, row: pd.Series, analyses: Sequence[Analysis] = ()
+) -> Recording:
+    """All test episodes are played, since donors and fitted edits depend on the others. The
+    study's `analyses` say whether to add a profile and the variables."""
     found = [level for level in levels(condition) if label(level.swept) == row["level"]]
     if not found or row["episode"] not in lab.test.schedule.seeds:
         raise _mismatch(row, "the study no longer has this level or test seed")
     episode = lab.test.schedule.seeds.tolist().index(row["episode"])
     site = "attention" if "attention" in lab.test.abilities.sites else STATE
     treated, untouched = _Follower(lab, episode, site), _Follower(lab, episode, site)
+    probes = _probes(lab, analyses)
+    splits = (lab.variant(found[0].task, condition.checkpoint) if probes else lab).test, lab.test
+    readers = [Readings(probes, split, episode) for split in splits if probes]
+    for follower, reader in zip((treated, untouched), readers, strict=False):
+        follower.hooks += reader.hooks
     played = play_level(lab, row["condition"], condition, found[0], treated.hooks)
     _check(played, episode, row)
     played.baseline.test.observe(untouched.hooks)
@@ -152,7 +171,28 @@ def record(lab: Lab, condition: Condition, row: pd.Series) -> Recording:
     with open_for_viewing(lab.settings) as env:
         names = action_names(env, count)
     treatment = _side(played.lab, played.trace, episode, treated, marks)
-    return Recording(row, names, site, control, treatment)
+    if probes and condition.checkpoint == "selected":  # the probes are of those weights
+        treatment = replace(treatment, readings=readers[0].texts())
+        control = replace(control, readings=readers[1].texts())
+    profile = _profile(played.baseline, analyses, episode, marks[-1] if marks else 0)
+    return Recording(row, names, site, control, treatment, profile, probes.site if probes else "")
+
+
+def _probes(lab: Lab, analyses: Sequence[Analysis]) -> Probes | None:
+    for one in analyses if lab.task.study_names.variables else ():
+        if isinstance(one, Variables):
+            with suppress(Unavailable):
+                one.check(lab.test.abilities)
+                return Probes(lab, one.site)
+    return None
+
+
+def _profile(lab: Lab, analyses: Sequence[Analysis], episode: int, step: int) -> StepProfile | None:
+    for one in (one for one in analyses if isinstance(one, Profile)):
+        with suppress(Unavailable):
+            one.check(lab.test.abilities)
+            return step_profile(lab, episode, one.lags, step)
+    return None
 
 
 def _check(played: Played, episode: int, row: pd.Series) -> None:

@@ -1,5 +1,6 @@
 """Runs one run's conditions and analyses, and keeps their results as tables."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -15,10 +16,11 @@ from lesion.agents.hooks import Hook
 from lesion.agents.submodules import MODULE
 from lesion.errors import LesionError
 from lesion.experiments.abilities import Unavailable
-from lesion.experiments.analysis import ANALYSES, Exhibit, Measure
-from lesion.experiments.intervention import Trial, intervention_of
+from lesion.experiments.analysis import ANALYSES, Exhibit, Measure, Missing, Yielded
+from lesion.experiments.intervention import Trial, intervention_of, units_of
 from lesion.experiments.lab import Lab
 from lesion.experiments.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
+from lesion.experiments.units import confined
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Level, Point, label, levels
 from lesion.study.metrics import VALUE, metric_column
@@ -94,12 +96,17 @@ def play_level(
     intervention, timing = intervention_of(condition, level)
     intervention.check(lab.test.abilities)
     lab.test.check_repeats()
-    trial = Trial(lab, name, timing)
+    trial = Trial(lab, name, timing, units_of(condition, level))
     if (trial.first == NEVER).all():
         if "decision" in (timing.at, timing.during):
             raise Unavailable("no episode has a decision step.", "no-decision")
         raise Unavailable("no episode is that long.", "too-short")
-    hooks = [*map(trial.noting_changes, intervention.hooks(trial)), *readers]
+    edits = intervention.hooks(trial)
+    if trial.units is not None:
+        edits = [
+            confined(one, trial.units) if one.site == intervention.site else one for one in edits
+        ]
+    hooks = [*map(trial.noting_changes, edits), *readers]
     try:
         fork = lab.test.fork(hooks, trial.first)
     except AgentFailed as error:
@@ -153,32 +160,40 @@ class ExperimentRunner:
     def run_analysis(self, name: str, settings: AnalysisEntry) -> None:
         self._tell(name)
         analysis = ANALYSES.of(settings)
-        missing, measures = Unavailable("too few episodes reach this point."), []
+        missing = Unavailable("too few episodes reach this point.")
+        measures: list[Measure | Missing] = []
         try:
             analysis.check(self._lab.test.abilities)
             measures = self._gather(name, analysis.measure(self._lab))
         except Unavailable as error:
             missing = error
-        found = [*_plain(analysis.levels()), *(measure.level for measure in measures)]
-        for level in {label(level): level for level in found}.values():
+        found = {label(level): level for level in _plain(analysis.levels())}
+        by_level = defaultdict(list)
+        for one in measures:
+            found[label(one.level)] = one.level
+            by_level[label(one.level)].append(one)
+        for text, level in (found or {"": {}}).items():
             with self._level("analysis", name, level, level, settings.do):
-                own = [one for one in measures if one.level == level]
+                own = [one for one in by_level[text] if isinstance(one, Measure)]
+                if by_level[text] and isinstance(first := by_level[text][0], Missing):
+                    raise first.reason
                 if all(np.isnan(one.value) for one in own):
                     raise Unavailable("it is NaN.") if any(one.count for one in own) else missing
                 self._measures += [(name, one) for one in own if not np.isnan(one.value)]
 
-    def _gather(self, name: str, yielded: Iterable[Measure | Exhibit]) -> list[Measure]:
-        """Keeps the exhibit and returns the measures. One given twice would count as two runs."""
-        measures: dict[tuple[str, str, str], Measure] = {}
+    def _gather(self, name: str, yielded: Iterable[Yielded]) -> list[Measure | Missing]:
+        """Keeps the exhibit and returns the rest. A measure given twice would count as two runs."""
+        measures: dict[tuple[str, ...], Measure | Missing] = {}
         for one in list(yielded):
             if isinstance(one, Exhibit):
                 self.exhibits[name] = _plain(one.data)
                 continue
-            if not isinstance(one, Measure):
+            if not isinstance(one, Measure | Missing):
                 raise LesionError(f"{name} yielded {one!r}, which is no Measure or Exhibit.")
             level = _plain(one.level)
-            if (key := (label(level), one.metric, one.cue)) in measures:
-                raise LesionError(f"{name} yielded {one.metric} twice at the level {level}.")
+            key = label(level), *((one.metric, one.cue) if isinstance(one, Measure) else ("", ""))
+            if key in measures:
+                raise LesionError(f"{name} yielded {key[1]} twice at the level {level}.")
             measures[key] = replace(one, level=level)
         return list(measures.values())
 

@@ -78,17 +78,18 @@ class StudyJobs:
         names = [*spec.conditions, *spec.analyses]
         battery = [one for one in names if one.startswith(RESERVED_PREFIX)]
         device = "cpu" if agent.adapter else self._device  # an adapter picks its own
-        self.controls[name] = add("control", spec.only(battery), device=device)
+        self.controls[name] = add("control", spec.only(battery, ()), device=device)
         self.playing.append(self.controls[name])
         for one in (one for one in names if one not in battery):
-            self.playing.append(add("experiment", spec.only([one]), device=device, experiment=one))
+            own = spec.only([one], self.checked.experiments[one].names_read)
+            self.playing.append(add("experiment", own, device=device, experiment=one))
         add("collect", specs.CollectSpec(order=names))
 
     def _training(self, checked: CheckedSubject, seed: int) -> specs.TrainSpec:
         subject = checked.subject
         return specs.TrainSpec(
             seed=seed,
-            task=subject.task.changed(subject.training.task),
+            task=subject.task.naming().changed(subject.training.task),
             agent=subject.agent,
             match=self._study.agents[subject.agent.match] if subject.agent.match else None,
             times=subject.agent.times,
@@ -112,7 +113,7 @@ class StudyJobs:
 
     def _audit(self) -> specs.AuditSpec:
         return specs.AuditSpec(
-            tasks={name: _in_order(task) for name, task in self._study.tasks().items()},
+            tasks={name: _in_order(task.naming()) for name, task in self._study.tasks().items()},
             training=sorted_keys(self._study.training.task),
             trains=bool(self.training),
             inputs=self._inputs,
@@ -124,6 +125,7 @@ class StudyJobs:
             runs=list(self.controls),
             variants={name: one.variant for name, one in subjects.items()},
             sources={name: one.source() for name, one in self.checked.experiments.items()},
+            variables=self._study.task.variables,
             margin=self._study.verdicts.margin,
             aimless=[name for name, one in subjects.items() if one.agent.adapter == RANDOM_POLICY],
         )

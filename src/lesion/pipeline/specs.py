@@ -4,7 +4,7 @@ A job's receipt holds its spec as `settings()` gives it. That of `train` may nev
 unchanged study, or an upgrade would retrain.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, field_serializer
@@ -80,14 +80,15 @@ class RunSpec(Spec, AgentSource):
     conditions: dict[str, Condition]
     analyses: dict[str, AnalysisEntry]
 
-    def only(self, names: list[str]) -> Self:
-        """The same run, with just these of its conditions and analyses."""
+    def only(self, names: list[str], named: Collection[str]) -> Self:
+        """The same run, with just these of its conditions and analyses, which read the keys
+        `named` of its task."""
         sections: dict[str, Mapping[str, object]] = {
             "conditions": self.conditions,
             "analyses": self.analyses,
         }
         kept = {key: {n: e for n, e in own.items() if n in names} for key, own in sections.items()}
-        return self.model_copy(update=kept)
+        return self.model_copy(update={**kept, "task": self.task.naming(named)})
 
 
 class CollectSpec(Spec):
@@ -111,6 +112,7 @@ class StatisticsSpec(Spec):
     runs: list[str]
     variants: dict[str, str]
     sources: dict[str, Source]
+    variables: list[str]
     margin: float
     aimless: list[str]
     """The agents that are the random policy."""

@@ -251,6 +251,11 @@ class Flow:
             if not self._graph.is_current(job)
         ]
         warnings += [
+            jobs.checked.warnings.get("")
+            for jobs in self.plan.studies
+            if not self._graph.is_current(jobs.statistics)
+        ]
+        warnings += [
             f"dvc.lock pins {folder}, but it is not here, so it is being computed again. To reuse "
             "it, stop now and run `dvc pull`."
             for folder in dvc.not_pulled(f"results/{jobs.name}" for jobs in self.plan.studies)

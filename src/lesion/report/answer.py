@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from lesion.agents.base import STATE
+from lesion.experiments.units import UNITS
+from lesion.report import contents
 from lesion.report.results import Result, Results
 from lesion.report.wording import (
     code,
@@ -50,6 +52,8 @@ def answer(results: Results, hindsight: bool) -> str:
         *_slight(results),
         *_caveats(results),
         *_horizons(results),
+        *contents.remembered(results),
+        *contents.variables(results),
         *_clocks(results),
         *_sight(results),
         *dict.fromkeys(
@@ -86,7 +90,7 @@ def _verdicts(results: Results) -> Iterator[str]:
         verdicts = tuple(results.find("verdicts", agent=agent)["verdict"])
         groups[() if _is_stateless(results, agent) else verdicts].append(agent)
     for verdicts, agents in groups.items():
-        who = f"Each of {names(agents)}" if len(agents) > 1 else _named(agents[0])
+        who = f"Each of {names(agents)}" if len(agents) > 1 else contents.subject(agents[0])
         who = "Every agent" if len(agents) == len(results.agents) > 2 and verdicts else who
         pairs = list(zip(_PHRASES.values(), verdicts, strict=False))
         known = [phrases[verdict == "no"] for phrases, verdict in pairs if verdict in ("yes", "no")]
@@ -98,10 +102,6 @@ def _verdicts(results: Results) -> Iterator[str]:
     if len(results.find("verdicts", question="needs-memory", verdict="no")):
         subject = "an agent" if len(results.agents) > 1 else "it"
         yield f"Without a state, {ELSEWHERE.replace('it', subject, 1)}."
-
-
-def _named(agent: str) -> str:
-    return "The agent" if agent == "agent" else f"The agent {code(agent)}"
 
 
 def _caveats(results: Results) -> Iterator[str]:
@@ -137,6 +137,7 @@ def _clocks(results: Results) -> Iterator[str]:
         for name, entry in entries.items()
         if (entry.get("do"), entry.get("site", STATE), entry.get("during"))
         == ("patch", STATE, "all")
+        and UNITS not in entry
     ]
     patched = results.verdicts("reliance")
     patched = patched[patched["condition"].isin(whole)]
@@ -150,12 +151,13 @@ def _clocks(results: Results) -> Iterator[str]:
 
 def _sight(results: Results) -> Iterator[str]:
     """A part is idle only if neither edit hurts: a swap cannot show one that all episodes share."""
-    edits = results.table("reliance").query("do != 'patch'")
+    edits = results.reliance().query("do != 'patch' and into != 'memory'")
     for agent, rows in edits.groupby("agent", sort=False):
         parts = defaultdict(list)
         for level, own in rows.groupby("level", sort=False):
             swept = results.sources("condition")[own["condition"].iloc[0]][level]
             name = code(", ".join(f"{key} {spell(value)}" for key, value in swept.items()))
+            name = code(swept["part"]) if list(swept) == ["part"] else name
             found = set(own["verdict"])
             key = "mixed" if {"yes", "no"} <= found else "yes" if "yes" in found else min(found)
             parts[key].append(name if level else "its observation")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lesion.experiments.analysis import MARKS
-from lesion.report import blocks, tables
+from lesion.report import blocks, contents, tables
 from lesion.report.blocks import Block
 from lesion.report.limits import limits
 from lesion.report.methods import protocol
@@ -39,6 +39,7 @@ class Chapter:
         yield from tables.conditions(results)
         yield from map(blocks.paragraph, self._notes())
         yield from self._pictures(None)
+        yield from map(blocks.paragraph, contents.disagreements(results))
         yield from tables.analyses(results)
         if shown := ReplayIndex.load(results.files["replay"] / "replay.json").shown:
             path = f"/replays/{self.name}/still.pdf"
@@ -46,6 +47,7 @@ class Chapter:
         yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
         yield tables.verdicts(results, study)
         yield from tables.reliance(results, study)
+        yield from tables.variables(results, study)
         yield from map(blocks.paragraph, filter(None, [study.scale]))
         yield from tables.claims(results, study)
         yield from map(blocks.paragraph, self._registration())

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from dataclasses import asdict
 from pathlib import Path
 from textwrap import fill
 
@@ -64,6 +65,7 @@ def page(recording: Recording, title: str) -> str:
             "actions": one.actions,
             "policy": one.policy,
             "values": one.values,
+            "readings": list(one.readings.items()),
         }
         outcome["heat"] = picture(heat)
         return {"frames": frames, **outcome, "success": one.success, "total": one.total}
@@ -76,6 +78,8 @@ def page(recording: Recording, title: str) -> str:
         "action_names": recording.action_names,
         "heat_legend": legend,
         "sides": [side(recording.control, heats[0]), side(recording.treatment, heats[1])],
+        "profile": asdict(recording.profile) if recording.profile else None,
+        "probed_site": recording.probed_site,
         "pictures": list(pictures),
     }
     # With no "<" in it, no text can end the script element. The page sets it all as text.

@@ -20,6 +20,7 @@ from lesion.stats.sheets import read_csv
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels
 from lesion.study.metrics import STANDARD, Metric
 from lesion.study.model import RESERVED_PREFIX
+from lesion.tasks.parts import part_name
 from lesion.training.selection import Lock, StudyLocks
 
 
@@ -101,10 +102,21 @@ class Results:
         return self.find("per_run", **key)["value"].to_numpy()
 
     def verdicts(self, table: str = "verdicts") -> pd.DataFrame:
-        """`verdicts` or `reliance`, with each row's `in_points` and `cause`."""
+        """`verdicts`, `reliance` or `variables`, with each row's `in_points` and `cause`."""
         details = self.facts.details[table]
         return self.table(table).assign(
             in_points=[one.in_points for one in details], cause=[one.cause for one in details]
+        )
+
+    def reliance(self) -> pd.DataFrame:
+        """That table, with each row's `part` by its name, its `into` and its `during`."""
+        rows = self.verdicts("reliance")
+        levels = {(e.name, e.level): e for own in self.facts.agents.values() for e in own}
+        settings = [levels[row.condition, row.level].settings for row in rows.itertuples()]
+        return rows.assign(
+            part=[part_name(one) for one in settings],
+            into=[one.get("into", "both") for one in settings],
+            during=[self.facts.sources[name].entry.get("during") for name in rows["condition"]],
         )
 
     def metric(self, name: str, source: str = CONTROL) -> Metric:

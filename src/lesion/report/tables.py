@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from lesion.report import blocks, wording
+from lesion.report import blocks, contents, wording
 from lesion.report.blocks import Block
 from lesion.report.results import Result, Results
 from lesion.report.wording import as_given, code, number, unit, with_interval
@@ -87,10 +87,30 @@ def reliance(results: Results, study: Study) -> Iterator[Block]:
             "Whether the agent relies on a part of what it sees, or on a patched site's holding "
             f"its own episode's value: yes if the edit costs more than {study.verdicts.margin:g}. "
             "An occluded input may be one that the agent never met; a swap cannot show a part "
-            "that is alike in all episodes."
+            "that is alike in all episodes. With into: memory, as in remembers, the agent acts on "
+            "the true observation, and only its state takes in the edit."
         )
         header = ["agent", "condition", "hurts", "effect", "basis"]
         yield blocks.table("reliance", caption, header, rows, (4,))
+
+
+def variables(results: Results, study: Study) -> Iterator[Block]:
+    """The verdicts on the study's own variables, if it has any."""
+    shown = contents.named_variables(results)
+    sites = shown["site"].nunique() > 1
+    rows = [
+        [row.agent, row.variable + f" in {row.site}" * sites, row.question, *_verdict_cells(row)]
+        for row in shown.itertuples()
+    ]
+    if rows:
+        caption = (
+            "Variables. A site holds one if it clearly removes more than "
+            f"{study.verdicts.margin:g} of the error of a probe on the current observation. The "
+            "agent uses one if replacing its subspace with a donor's does harm, more than a random "
+            "subspace of equal rank and norm, while the other variables survive."
+        )
+        header = ["agent", "variable", "question", "verdict", "effect", "basis"]
+        yield blocks.table("variables", caption, header, rows, (5,))
 
 
 def conditions(results: Results) -> Iterator[Block]:

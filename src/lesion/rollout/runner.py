@@ -8,6 +8,7 @@ hooks, held to its control's actions until the first edit.
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -17,7 +18,15 @@ import numpy as np
 from lesion import chance
 from lesion.agents import base
 from lesion.agents.base import STATE, Agent, AgentFailed, Demand, Output, State
-from lesion.agents.hooks import ARRIVAL, POLICY, TRANSITION, Hook, StepContext, StepHooks
+from lesion.agents.hooks import (
+    ARRIVAL,
+    POLICY,
+    REMEMBERED,
+    TRANSITION,
+    Hook,
+    StepContext,
+    StepHooks,
+)
 from lesion.agents.submodules import MODULE, Submodules, noting_shapes
 from lesion.errors import LesionError
 from lesion.rollout.recorder import EpisodeRecorder
@@ -147,7 +156,7 @@ class Runner:
             # agent may skip its heads in rows whose logits and value nobody reads.
             free = active & forced.free(step, task.actions, frame.mask) if forced else active
             needed = cut | (active if after_step else self._choosing(context, free, recorder))
-            output = self._step_agent(context, state, in_step, Demand(active | cut, needed))
+            output = self.step_agent(context, state, in_step, Demand(active | cut, needed))
             if output.value is not None:
                 recorder.trace.final_value[cut] = output.value[cut]
             if not active.any():
@@ -181,7 +190,7 @@ class Runner:
             free = free & (context.legal.sum(axis=1) > len(self.task.actions.counts))
         return free | recorder.first_decisions(context) if self.detailed else free
 
-    def _step_agent(
+    def step_agent(
         self, context: StepContext, state: State, all_hooks: Sequence[Hook], demand: Demand
     ) -> Output:
         """Applies the hooks of the sites outside the agent, and hands it the rest."""
@@ -194,16 +203,31 @@ class Runner:
                 flat[:, own] = hooks.pop(site)(flat[:, own])
             state = base.unflatten_state(flat, state)
         observation = _hooked(context.frame.observation, hooks, ARRIVAL)
-        observation, state = self.agent.recall(observation, state)
-        observation = _hooked(observation, hooks, OBSERVATION)
         # A finished episode's mask may be empty, which would trouble an outside agent.
         if mask is not None and not context.active.all():
             idle = np.arange(mask.shape[1]) == 0 if self.task.actions.single else True
             mask = np.where(context.active[:, None], mask, idle)
+        if (misled := _hooked(observation, hooks, REMEMBERED)) is observation:
+            return self._act(observation, state, mask, hooks, demand)
+        with self.agent.aside():  # on copies, as an agent may write into its state
+            silent = demand._replace(needed=np.zeros_like(demand.needed))
+            kept = deepcopy(self._act(misled, deepcopy(state), mask, StepHooks(), silent).state)
+        return replace(self._act(observation, state, mask, hooks, demand), state=kept)
+
+    def _act(
+        self,
+        observation: Observation,
+        state: State,
+        mask: np.ndarray | None,
+        hooks: StepHooks,
+        demand: Demand,
+    ) -> Output:
+        observation, state = self.agent.recall(observation, state)
+        observation = _hooked(observation, hooks, OBSERVATION)
         if not hooks:
             return self.agent.skim(observation, state, mask, demand)
         inside = any(site.startswith(MODULE) for site in hooks.firing)
-        with self.submodules.attached(hooks, len(context.active)) if inside else nullcontext():
+        with self.submodules.attached(hooks, len(demand.live)) if inside else nullcontext():
             output = self.agent.step(observation, state, mask, hooks)
         if output.logits is None:
             return output

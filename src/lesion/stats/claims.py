@@ -10,13 +10,14 @@ from statsmodels.stats.multitest import multipletests
 from lesion.experiments.records import Baseline
 from lesion.stats.estimate import Estimate
 from lesion.stats.evidence import Evidence
+from lesion.stats.horizon import NO_COST
 from lesion.stats.intervals import exact
 from lesion.stats.measurements import Measurements
 from lesion.stats.rows import ClaimRow, PublishedRow, Unlearned, describe
 from lesion.stats.skill import clear_lead
 from lesion.study.claims import Claim, Gap, Published, Quantity
 from lesion.study.conditions import CONTROL
-from lesion.study.metrics import CHANGE_OF, RETURN
+from lesion.study.metrics import CHANGE_OF, HORIZON, RETURN
 
 ALPHA = 0.025
 _MOST_RUNS = 100
@@ -191,7 +192,9 @@ def _agents(quantity: Quantity) -> list[str]:
 
 
 def _why_missing(data: Measurements, claim: Claim) -> str:
-    levels = (data.missing(agent, claim.source) for agent in _agents(claim))
+    if claim.metric == HORIZON.name and data.periods(claim.agent, claim.source):
+        return NO_COST
+    levels = (data.missing(agent, claim.source, claim.where) for agent in _agents(claim))
     reason = next((level.unavailable for level in levels if level), None)
     return reason or f"no run has a value of {claim.metric} for this level and cue."
 

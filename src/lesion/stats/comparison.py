@@ -14,10 +14,13 @@ from lesion.study.model import RESERVED_PREFIX
 NAMING = {
     "verdicts": ["agent", "question"],
     "reliance": ["agent", "condition", "level"],
+    "variables": ["agent", "variable", "site", "question"],
     "claims": ["claim"],
     "estimates": ["agent", "condition", "level", "metric"],
     "analyses": ["agent", "analysis", "level", "metric"],
 }
+LATER = {"variables"}
+"""Those that results of format 1 may lack."""
 KEY = ["study", "table", "row"]
 _VALUES = ["verdict", "estimate", "low", "high"]
 _OPPOSITE = [{"yes", "no"}, {"supported", "contradicted"}]
@@ -28,6 +31,8 @@ def summary(studies: Mapping[str, Mapping[str, Path]]) -> pd.DataFrame:
     parts = []
     for study, files in studies.items():
         for name, naming in NAMING.items():
+            if name in LATER and not files[name].exists():
+                continue
             table = read_csv(files[name])
             names = pd.Series(
                 [" ".join(filter(None, row)) for row in table[naming].to_numpy()], dtype=str

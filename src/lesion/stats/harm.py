@@ -116,7 +116,11 @@ class Contrast:
     def _unmeasured(self) -> Answer:
         keys = filter(None, (self.after, self.before))
         if unplayed := [key for key in keys if key not in self.data.played]:
-            level = self.data.missing(*unplayed[0][:2])
+            agent, source, label = unplayed[0]
+            own = (
+                one for one in self.data.levels[agent] if (one.name, one.level) == (source, label)
+            )
+            level = next(own, None) or self.data.missing(agent, source)
             return Answer.unavailable(level) if level else Answer("n/a", _NO_EDIT)
         return Answer("inconclusive", NO_LEAD)
 

@@ -13,11 +13,12 @@ from lesion.errors import LesionError
 from lesion.experiments.records import LevelRecord, Source
 from lesion.stats import estimate as estimates
 from lesion.stats.estimate import Estimate
+from lesion.stats.horizon import horizon
 from lesion.stats.rows import EstimateRow, Levels
 from lesion.study import metrics as declared
 from lesion.study.claims import Gap, Quantity
-from lesion.study.conditions import CONTROL, matches
-from lesion.study.metrics import CHANGE_OF, EPISODE_COLUMNS, RETURN, SMIN, SUCCESS, Metric
+from lesion.study.conditions import CONTROL, Point, matches
+from lesion.study.metrics import CHANGE_OF, EPISODE_COLUMNS, HORIZON, RETURN, SMIN, SUCCESS, Metric
 from lesion.tables import Groups
 
 Key = tuple[str, str, str]
@@ -165,11 +166,48 @@ class Measurements:
         pairs = {level: (one, others.get(level, only)) for level, one in found.items()}
         return {level: a and b and estimates.difference(a, b) for level, (a, b) in pairs.items()}
 
-    def missing(self, agent: str, source: str) -> LevelRecord | None:
-        """The first level of a condition or analysis that has no result for this agent."""
-        return next((e for e in self.levels[agent] if e.name == source and e.unavailable), None)
+    def missing(self, agent: str, source: str, where: Point | None = None) -> LevelRecord | None:
+        """The first level of a condition or analysis that has no result for this agent, of those
+        that `where` does not rule out."""
+        for entry in self.levels[agent]:
+            own = {key: value for key, value in (where or {}).items() if key in entry.settings}
+            if entry.name == source and entry.unavailable and matches(entry.settings, own):
+                return entry
+        return None
+
+    def periods(self, agent: str, source: str) -> dict[int, str]:
+        """The levels of a condition that gives a horizon, by their periods; else empty."""
+        levels = {
+            entry.swept["every"]: entry.level
+            for entry in self.levels[agent]
+            if (entry.name, entry.do) == (source, "reset")
+            and list(entry.settings) == list(entry.swept) == ["every"]
+        }
+        return levels if (agent, source, levels.get(1)) in self.played else {}
+
+    def horizon(self, agent: str, source: str) -> Estimate | None:
+        """None if the condition gives none, or if wipes have no clear cost."""
+        levels, control = self.periods(agent, source), self.outcomes((agent, CONTROL, ""))
+        if not (levels and control):
+            return None
+        longest = int(control.values("length").max())  # a period this long wipes nothing
+        periods = [*sorted(k for k in levels if k < longest), longest]
+        metric = "return" if np.isnan(control.values("success")).all() else "success"
+        # An episode too short to be wiped loses nothing, and counts.
+        losses = np.zeros((len(periods), *control.values(metric).shape))
+        for loss, period in zip(losses, periods, strict=True):
+            if wiped := self.outcomes((agent, source, levels.get(period, ""))):
+                lost = wiped.values(f"control_{metric}") - wiped.values(metric)
+                loss[np.isin(control.runs, wiped.runs)] = lost
+        return horizon(np.array(periods), losses, tuple(control.runs.tolist()))
 
     def _gap(self, gap: Gap) -> dict[str, Estimate | None]:
+        if gap.metric == HORIZON.name and self.periods(gap.agent, gap.source):
+            own = self.horizon(gap.agent, gap.source)
+            if own is None or gap.versus is None:
+                return {"": own}
+            other = self.horizon(gap.versus, gap.source)
+            return {"": other and estimates.difference(own, other)}
         found = {}
         for entry in self.levels[gap.agent]:
             key = gap.agent, gap.source, entry.level

@@ -131,7 +131,7 @@ class StudyFacts(Record):
     unlearned: dict[str, Unlearned]
     caveats: list[Caveat]
     details: dict[str, list[VerdictDetail]]
-    """For `verdicts` and `reliance`, in the order of their rows."""
+    """For `verdicts`, `reliance` and `variables`, in the order of their rows."""
     out_of_reach: dict[str, float]
     """By agent, the largest of its runs' shares; and so is `cut`."""
     cut: dict[str, float]

@@ -11,6 +11,11 @@ _NUMBERS = {
     *("runs_holding", "holding_low", "holding_high"),
     *("published", "published_low", "published_high"),
 }
+# In a table with a column `level`, a swept setting may have one of these names.
+_FURTHER_NUMBERS = {
+    *("lag", "gradient", "gradient_low", "gradient_high", "unit", "rank", "effect"),
+    *("r2", "r2_observation", "untrained", "shuffled"),
+}
 _FORMULA = re.compile(r"\s*[=+@'-]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
 
@@ -32,9 +37,10 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 def read_csv(path: Path | BinaryIO) -> pd.DataFrame:
     """Names stay text, even `NA` or `1`."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    numbers = _NUMBERS if "level" in table else _NUMBERS | _FURTHER_NUMBERS
     for name, cells in table.items():
         if name == "slight":
             table[name] = cells == "True"
             continue
-        table[name] = pd.to_numeric(cells) if name in _NUMBERS else cells.str.removeprefix("'")
+        table[name] = pd.to_numeric(cells) if name in numbers else cells.str.removeprefix("'")
     return table

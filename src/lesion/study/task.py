@@ -1,9 +1,17 @@
 """The `task`, `splits` and `evaluation` sections."""
 
+from collections.abc import Collection
 from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, TypeAdapter, model_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    model_serializer,
+    model_validator,
+)
 
 from lesion.study import fields
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Reference, Settings
@@ -18,7 +26,30 @@ def _wrapper(value: Any) -> Any:
     return {reference(next(iter(value))): options}
 
 
+def _part(value: Any) -> Any:
+    if isinstance(value, list) and any(":" in str(axis) for axis in value):  # YAML's [0:3, 1]
+        return ", ".join(map(str, value))
+    if type(value) not in (int, str) or not str(value).strip():
+        raise ValueError(f"should be like '2:5', a key or 'key[2:5]', but is {value!r}.")
+    return str(value).strip()
+
+
+def _label(value: str) -> str:
+    if not (0 < len(value.strip()) <= 64 and value.isprintable()):
+        raise ValueError(f"{value!r} cannot be a name: use 1 to 64 characters, on one line.")
+    return value
+
+
+def _distinct(keys: list[str]) -> list[str]:
+    return list(dict.fromkeys(keys))
+
+
+MOST_PARTS, MOST_VARIABLES = 64, 32
 Wrapper = Annotated[str | dict[str, fields.Options], BeforeValidator(_wrapper)]
+Label = Annotated[str, AfterValidator(_label)]
+PartText = Annotated[str, BeforeValidator(_part, json_schema_input_type=str | int)]
+NAMES = ("parts", "variables")
+"""The keys of `task` that only name things, and leave its episodes as they are."""
 
 
 class TaskSettings(Settings):
@@ -35,6 +66,12 @@ class TaskSettings(Settings):
     ready labels `minigrid-memory`."""
     metrics: Annotated[list[Name], ONE_OR_MORE] = []
     """Keys of an episode's last `info` to report as metrics."""
+    parts: Annotated[dict[Label, PartText], Field(max_length=MOST_PARTS)] = {}
+    """Names for parts of the observation, each as `2:5`, `key` or `key[2:5]`."""
+    variables: Annotated[
+        list[Label], Field(max_length=MOST_VARIABLES), ONE_OR_MORE, AfterValidator(_distinct)
+    ] = []
+    """Keys of `info` to look for in the agent: numbers, vectors or categories."""
     max_steps: Count = 5000
     """An episode still running after this many steps is cut."""
     instances: Count | None = None
@@ -52,7 +89,13 @@ class TaskSettings(Settings):
     @model_serializer(mode="wrap")
     def _as_stored(self, dump: Any) -> Any:
         """Receipts of format 1 lack these keys, and must still match."""
-        return {k: v for k, v in dump(self).items() if v or k not in ("labels", "instances")}
+        later = ("labels", "instances", *NAMES)
+        return {k: v for k, v in dump(self).items() if v or k not in later}
+
+    def naming(self, kept: Collection[str] = ()) -> Self:
+        """Without those of its `NAMES` that a job does not read."""
+        blank: dict[str, object] = {"parts": {}, "variables": []}
+        return self.model_copy(update={key: blank[key] for key in NAMES if key not in kept})
 
     def changed(self, options: fields.Options) -> Self:
         return self.model_copy(update={"options": {**self.options, **options}})

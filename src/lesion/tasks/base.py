@@ -36,6 +36,16 @@ class Frame:
     """The correct action, or NO_ANSWER."""
     cue: np.ndarray | None = None
     """Where a cue can change within an episode: the one in force, as an index into `Task.cues`."""
+    infos: Sequence[Info] | None = None
+    """Each episode's `info`, from which a study's variables are read."""
+
+
+@dataclass
+class StudyNames:
+    """What a study's `task.parts` and `task.variables` name."""
+
+    parts: dict[str, str] = field(default_factory=dict)
+    variables: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,10 @@ class Task(ABC):
     @cached_property
     def actions(self) -> Actions:
         return Actions(spaces.Discrete(self.action_count))
+
+    @cached_property
+    def study_names(self) -> StudyNames:
+        return StudyNames()
 
     @property
     def declared_space(self) -> spaces.Space[Any]:

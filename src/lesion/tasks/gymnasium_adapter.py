@@ -176,6 +176,7 @@ class _GymnasiumBatch(Batch):
             self._label("decision"),
             self._answer(),
             self._cues_in_force(),
+            list(self._infos),
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:

@@ -22,6 +22,12 @@ READY = {"minigrid-memory": "lesion.tasks.minigrid:memory_labels"}
 
 def make_task(settings: TaskSettings) -> Task:
     """The task in its batched form where it has one, else through Gymnasium."""
+    task = _task(settings)
+    task.study_names.parts, task.study_names.variables = settings.parts, settings.variables
+    return task
+
+
+def _task(settings: TaskSettings) -> Task:
     rules = _batched_form(settings)
     if rules is None:
         with blame():

@@ -60,7 +60,8 @@ class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
     def _observe(self) -> tuple[Any, Info]:
         frame = self.batch.observe()
         flags = {"cue_visible": frame.cue_visible, "decision": frame.decision}
-        info: Info = {key: bool(flag[0]) for key, flag in flags.items() if flag is not None}
+        info: Info = dict(frame.infos[0]) if frame.infos else {}
+        info |= {key: bool(flag[0]) for key, flag in flags.items() if flag is not None}
         if frame.answer is not None and frame.answer[0] != NO_ANSWER:
             info["answer"] = int(frame.answer[0])
         if frame.mask is not None:

@@ -48,6 +48,7 @@ class AdapterAgent(Agent):
         self._reference = reference
         self._task = task
         self._batch = 0
+        self._in_play: list[Any] | None = None
         self._shapes: list[tuple[int, ...]] = []
         chance.seed_globals(0)  # its module may draw weights as it is imported
         chance.seed_torch(0)
@@ -70,9 +71,14 @@ class AdapterAgent(Agent):
             self._generators = _generators_of(self._agent)
         _reseed(self._generators, seed)
 
+    def aside(self) -> AbstractContextManager[None]:
+        if self._in_play is None:
+            self._in_play = _generators_of(self._agent)
+        return chance.restoring(self._in_play)
+
     def initial_state(self, batch: int) -> State:
         self._batch, self._generators = batch, None  # it may make new ones as it plays
-        axes = self._axes
+        self._in_play, axes = None, self._axes
         with _no_grad():
             self._like = self._agent.initial_state(batch)
         self._shapes = _shapes(self._like)

@@ -23,6 +23,7 @@ from lesion.tasks.instances import layers
 from lesion.tasks.spaces import Observation
 
 _LIBRARIES = ("stable_baselines3", "sb3_contrib")
+_OUTSIDE_THE_STATE = ("_steps", "_critic_state")
 
 
 class Memory(NamedTuple):
@@ -50,6 +51,13 @@ class Sb3Agent(Agent):
 
     def begin(self, seed: int) -> None:
         chance.seed_torch(seed)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        kept = {name: one for name, one in vars(self).items() if name in _OUTSIDE_THE_STATE}
+        with chance.restoring():
+            yield
+        vars(self).update(kept)
 
     def initial_state(self, batch: int) -> State:
         self._batch, self._steps, lstm = batch, 0, None

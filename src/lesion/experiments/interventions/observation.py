@@ -1,7 +1,5 @@
 """`do: occlude` and `do: swap`: edits of what an agent sees, which need nothing inside it."""
 
-import builtins
-import re
 from abc import abstractmethod
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -10,103 +8,86 @@ import numpy as np
 from gymnasium import spaces
 from pydantic import StringConstraints, model_validator
 
-from lesion.agents.hooks import Hook, HookFn
-from lesion.errors import SettingError, unknown
+from lesion.agents.base import STATE
+from lesion.agents.hooks import REMEMBERED, Hook, HookFn
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.donors import DonorKind, Donors
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.study.fields import Index, KeyMistake, Number
 from lesion.tasks.base import Task
+from lesion.tasks.parts import OLDER_FRAMES, Part, bad_slice, is_slice
 from lesion.tasks.spaces import OBSERVATION, Space, is_text, parts_of
 
 _IDLE = "the edit changed nothing, as that part is the same in every episode at each step."
-_AXIS = re.compile(r"\.\.\.|-?\d{1,9}|(-?\d{1,9})?:(-?\d{1,9})?")
 
 
 class ObservationEdit(Intervention):
-    """With no `key`, `channel` or `slice`, it edits the whole observation."""
+    """With no `part`, `key`, `channel` or `slice`, it edits the whole observation."""
 
+    part: str | None = None
+    """A name from `task.parts`."""
     key: str | None = None
     """A part of a Dict or Tuple observation; a nested one is `outer.inner`."""
     channel: Index | None = None
     """An index on the last axis."""
     slice: Annotated[str, StringConstraints(strip_whitespace=True)] | None = None
     """As in NumPy, such as `2:5` or `0:3, :, 1`."""
+    into: Literal["both", "memory"] = "both"
+    """With `memory`, the agent acts on the true observation, and its state takes in the edit."""
     site: Literal["observation"] = "observation"
 
-    categorical_options = ("key", "channel", "slice")
+    categorical_options = ("part", "key", "channel", "slice", "into")
 
     @model_validator(mode="after")
     def _one_index(self) -> Self:
         if self.slice is not None and self.channel is not None:
             raise KeyMistake(("slice",), "give a channel or a slice, not both.")
-        if not all(map(_AXIS.fullmatch, self._axes())):
-            cause = f"should be like '2:5' or '0:3, :, 1', in quotes, but is '{self.slice}'."
-            raise KeyMistake(("slice",), cause)
+        if self.part is not None and (self.key, self.channel, self.slice) != (None,) * 3:
+            raise KeyMistake(("part",), "a named part takes no key, channel or slice.")
+        if self.slice is not None and not is_slice(self.slice):
+            raise KeyMistake(("slice",), bad_slice(self.slice))
         return self
 
     @property
     def used_sites(self) -> dict[str, str]:
-        return {}
+        return {STATE: "site"} if self.into == "memory" else {}
 
     @property
-    def index(self) -> tuple[Any, ...]:
-        """Of a batch of the part."""
-        if self.channel is not None:
-            return builtins.slice(None), ..., self.channel
-        return builtins.slice(None), *map(_axis, self._axes())
+    def names_read(self) -> tuple[str, ...]:
+        return () if self.part is None else ("parts",)
+
+    def picked(self, task: Task) -> Part:
+        return Part.at(dict(self), task)
 
     @abstractmethod
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:
-        """For one part of the observation: the function that replaces what `index` picks."""
+        """For one array of the observation: the function that replaces what is `picked` of it."""
 
     def check_task(self, task: Task) -> None:
-        parts, key = self._parts(task), "slice" if self.channel is None else "channel"
-        if len(parts) > 1 and len(self.index) > 1:
-            raise SettingError((key,), f"say of which part, with key: {', '.join(_keys(task))}.")
-        for name, space in parts.items():
-            try:
-                picked = np.zeros((1, *(space.shape or ())), bool)[self.index].size
-            except IndexError:
-                picked = 0
-            if not picked:
-                raise SettingError((key,), f"lies outside {name}, of shape {space.shape or ()}.")
+        self.picked(task).check(task.observation_space)
 
     def hooks(self, trial: Trial) -> list[Hook]:
+        task = trial.lab.task
+        part, when = self.picked(task), trial.timing.firing(trial.first)
+        if self.into == "memory" and trial.lab.mode.stacked and not part.is_new(task):
+            raise Unavailable(OLDER_FRAMES)
         trial.objections.append(lambda: None if trial.changed.any() else _IDLE)
-        when = trial.timing.firing(trial.first)
+        stem = REMEMBERED if self.into == "memory" else OBSERVATION
         return [
-            Hook(site, when, partial(self._within, self.edit(trial, site)))
-            for site in self._parts(trial.lab.task)
+            Hook(
+                site.replace(OBSERVATION, stem, 1),
+                when,
+                partial(_within, part.index, self.edit(trial, site)),
+            )
+            for site in part.arrays(task.observation_space)
         ]
 
-    def _within(
-        self, hook_fn: HookFn, values: np.ndarray, episodes: np.ndarray, step: int
-    ) -> np.ndarray:
-        values[self.index] = hook_fn(values[self.index].copy(), episodes, step)
-        return values
 
-    def _axes(self) -> list[str]:
-        return [] if self.slice is None else self.slice.replace(" ", "").split(",")
-
-    def _parts(self, task: Task) -> dict[str, Space]:
-        parts = parts_of(task.observation_space)
-        if self.key is None:
-            return parts
-        if (name := f"{OBSERVATION}.{self.key}") not in parts:
-            raise SettingError(("key",), unknown("key of the observation", self.key, _keys(task)))
-        return {name: parts[name]}
-
-
-def _keys(task: Task) -> list[str]:
-    return [name.partition(".")[2] for name in parts_of(task.observation_space) if "." in name]
-
-
-def _axis(text: str) -> Any:
-    if text == "...":
-        return ...
-    ends = [int(end) if end else None for end in text.split(":")]
-    return builtins.slice(*ends) if len(ends) == 2 else ends[0]
+def _within(
+    index: Any, hook_fn: HookFn, values: np.ndarray, episodes: np.ndarray, step: int
+) -> np.ndarray:
+    values[index] = hook_fn(values[index].copy(), episodes, step)
+    return values
 
 
 class Occlude(ObservationEdit):
@@ -122,7 +103,8 @@ class Occlude(ObservationEdit):
         if is_text(space):
             return lambda values, episodes, step: np.full(len(values), "", object)
         blank = np.clip(np.full(space.shape or (), self.value), *_bounds(space))
-        return lambda values, episodes, step: np.asarray(blank)[None][self.index]
+        picked = np.asarray(blank)[None][self.picked(trial.lab.task).index]
+        return lambda values, episodes, step: picked
 
 
 def _bounds(space: Space) -> tuple[Any, Any]:
@@ -150,6 +132,7 @@ class Swap(ObservationEdit):
         return self.donor != "any"
 
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:
-        donors = Donors(trial.lab.test, self.donor, site, trial.timing, self.index)
+        index = self.picked(trial.lab.task).index
+        donors = Donors(trial.lab.test, self.donor, site, trial.timing, index)
         trial.keep_only(donors.usable)
         return partial(donors.values, loop=True)

@@ -39,7 +39,7 @@ class Patch(Intervention):
 
         if (donors.choices() != NEVER).any():
             trial.metrics["as_donor"] = as_donor
-        if self.donor == "twin" and self.site == STATE:
+        if self.donor == "twin" and self.site == STATE and trial.units is None:
             _add_wiring_check(trial)
         return donors.values
 

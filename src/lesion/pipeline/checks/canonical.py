@@ -11,6 +11,7 @@ from lesion.builtin import TASKS
 from lesion.errors import LesionError
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import INTERVENTIONS
+from lesion.experiments.units import UNITS, units_text
 from lesion.study.conditions import Condition
 from lesion.study.model import Study
 from lesion.study.registry import Registry
@@ -41,7 +42,10 @@ def _part_options(entry: Entry, registry: Registry[Any]) -> Entry:
         fields = registry.find(str(entry.get("do"))).model_fields
     texts = [key for key, field in fields.items() if _takes_text(field.annotation)]
     own = [key for key in entry if fields and key not in (*texts, *Condition.model_fields)]
-    return {key: _number(entry[key]) for key in own}
+    found = {key: _number(entry[key]) for key in own}
+    if registry is INTERVENTIONS and UNITS in found and UNITS not in fields:
+        found[UNITS] = units_text(found[UNITS])
+    return found
 
 
 def _takes_text(kind: Any) -> bool:

@@ -1,21 +1,24 @@
 """Checks a study's conditions and analyses, and that its claims speak of what they measure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lesion.builtin import TASKS
 from lesion.errors import SettingError, unknown
-from lesion.experiments import battery
 from lesion.experiments.abilities import Method, Unavailable
 from lesion.experiments.analysis import ANALYSES
-from lesion.experiments.intervention import intervention_of
+from lesion.experiments.intervention import intervention_of, units_of
 from lesion.experiments.records import Kind, Source
+from lesion.experiments.units import UNITS, beyond
+from lesion.pipeline.checks.sections import sections
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
 from lesion.study.claims import Gap, Quantity
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, matches, spell
 from lesion.study.fields import as_list, blame
-from lesion.study.metrics import CHANGE_OF, STANDARD, Metric
+from lesion.study.metrics import CHANGE_OF, HORIZON, STANDARD, Metric
 from lesion.study.model import Study
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import OBSERVATION
 
 Subjects = dict[str, CheckedSubject]
 
@@ -40,6 +43,10 @@ class Experiment:
         entry = self.entry.model_dump(exclude_defaults=True) if self.entry else {}
         return Source(kind=self.kind, entry=entry, metrics=list(self.metrics.values()))
 
+    @property
+    def names_read(self) -> set[str]:
+        return {key for method in self.methods for key in method.names_read}
+
     def obstacle(self, subject: CheckedSubject) -> str | None:
         """Why this agent cannot take it, as far as can be told before running."""
         try:
@@ -54,9 +61,7 @@ class Experiment:
 
 def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[str, Experiment]:
     """All that will run, by name: the control, the conditions and analyses, and the battery."""
-    standard = battery.standard_conditions(tasks.base.observation_space)
-    conditions = {**_or(study.conditions, standard), **battery.VERDICT_CONDITIONS}
-    analyses = {**_or(study.analyses, battery.STANDARD_ANALYSES), **battery.VERDICT_ANALYSES}
+    conditions, analyses = sections(study, subjects, tasks.base)
     metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
     unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
     found = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
@@ -65,9 +70,11 @@ def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[st
         condition = Condition.parse(entry)
         with blame("conditions", name):
             found[name] = _condition(condition, subjects, metrics)
-            _check_agents(found[name], subjects, condition.agents, name in (study.conditions or {}))
+            if name in (study.conditions or {}):
+                _check_agents(found[name], subjects, condition.agents)
             for method in found[name].methods:
                 method.check_task(tasks.base)
+            _check_units(found[name], condition, subjects)
         for level in levels(condition):
             for task in {repr(s.subject.task): s.subject.task for s in subjects.values()}.values():
                 tasks.check_change(task, level.task, ("conditions", name, "task"))
@@ -80,13 +87,10 @@ def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[st
         analysis = AnalysisEntry.parse(entry)
         analysis = analysis.model_copy(update={"do": own_forms.get(analysis.do, analysis.do)})
         with blame("analyses", name):
-            found[name] = _analysis(analysis, subjects)
-            _check_agents(found[name], subjects, analysis.agents, name in (study.analyses or {}))
+            found[name] = _analysis(analysis, subjects, tasks.base)
+            if name in (study.analyses or {}):
+                _check_agents(found[name], subjects, analysis.agents)
     return found
-
-
-def _or(section: Mapping[str, object] | None, standard: battery.Entries) -> Mapping[str, object]:
-    return standard if section is None else section
 
 
 def _condition(condition: Condition, subjects: Subjects, metrics: dict[str, Metric]) -> Experiment:
@@ -102,11 +106,11 @@ def _condition(condition: Condition, subjects: Subjects, metrics: dict[str, Metr
     return Experiment(entry, agents, settings, metrics | own, edits)
 
 
-def _analysis(settings: AnalysisEntry, subjects: Subjects) -> Experiment:
+def _analysis(settings: AnalysisEntry, subjects: Subjects, task: Task) -> Experiment:
     analysis = ANALYSES.of(settings)
     entry = settings.model_copy(update={"agents": None})
     agents = _named_agents(settings.agents, subjects)
-    return Experiment(entry, agents, analysis.levels(), _declared(analysis), [analysis])
+    return Experiment(entry, agents, analysis.levels_on(task), _declared(analysis), [analysis])
 
 
 def _declared(method: Method) -> dict[str, Metric]:
@@ -122,10 +126,8 @@ def _named_agents(names: list[str] | None, subjects: Subjects) -> list[str]:
     return [n for n, s in subjects.items() if names is None or {n, s.subject.base} & set(names)]
 
 
-def _check_agents(
-    experiment: Experiment, subjects: Subjects, named: list[str] | None, written: bool
-) -> None:
-    for method in experiment.methods if written else []:
+def _check_agents(experiment: Experiment, subjects: Subjects, named: list[str] | None) -> None:
+    for method in experiment.methods:
         for site, key in method.used_sites.items():
             known = (site in one.abilities_for([site]).sites for one in subjects.values())
             if key in method.model_fields_set and not any(known):
@@ -134,6 +136,18 @@ def _check_agents(
     for name in experiment.agents if named else []:
         if obstacle := experiment.obstacle(subjects[name]):
             raise SettingError(("agents",), f"'{name}' cannot take this: {obstacle}")
+
+
+def _check_units(experiment: Experiment, condition: Condition, subjects: Subjects) -> None:
+    for level, method in zip(levels(condition), experiment.methods, strict=False):
+        if (units := units_of(condition, level)) is None:
+            continue
+        if method.site == OBSERVATION:
+            raise SettingError((UNITS,), "an observation has no units; give a part or a slice.")
+        shapes = (subjects[name].find_sites().get(method.site) for name in experiment.agents)
+        reasons = [beyond(units, method.site, shape) for shape in shapes if shape]
+        if reasons and all(reasons):
+            raise SettingError((UNITS,), str(reasons[0]))
 
 
 def check_statements(study: Study, subjects: Subjects, experiments: dict[str, Experiment]) -> None:
@@ -148,7 +162,7 @@ def _check_quantity(
     quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiment]
 ) -> None:
     kept = _check_gap(quantity, subjects, experiments)
-    metric = experiments[quantity.source].metrics[quantity.metric]
+    metric = experiments[quantity.source].source().metric(quantity.metric)
     if metric.unit == "%" and metric.limits[1] == 1:
         for key in ("above", "below", "value"):
             if abs(value := getattr(quantity, key, None) or 0) > (2 if quantity.minus else 1):
@@ -177,6 +191,9 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment])
         left_out = None if agent in experiment.agents else "it is not among its agents."
         if obstacle := left_out or experiment.obstacle(subjects[agent]):
             raise SettingError((key,), f"'{gap.source}' does not apply to '{agent}': {obstacle}")
+    if gap.metric == HORIZON.name and gap.metric not in experiment.metrics:
+        _check_horizon(gap, experiment)
+        return [{}]
     if gap.metric not in experiment.metrics:
         cause = unknown(f"metric of '{gap.source}':", gap.metric, experiment.metrics)
         raise SettingError(("metric",), cause)
@@ -189,12 +206,23 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment])
     return [level for level in experiment.levels if matches(level, gap.where)]
 
 
+def _check_horizon(gap: Gap, experiment: Experiment) -> None:
+    resets = experiment.entry and experiment.entry.do == "reset" and len(experiment.levels) > 1
+    if not (resets and {"every": 1} in experiment.levels):
+        cause = "needs a condition that only resets at several periods from 1, as `wiped` does."
+        raise SettingError(("metric",), f"{HORIZON.name} {cause}")
+    for key in ("where", "cue"):
+        if getattr(gap, key):
+            raise SettingError((key,), f"{HORIZON.name} is of all periods and all cues.")
+
+
 def _check_where(gap: Gap, experiment: Experiment) -> None:
+    keys = {key: None for level in experiment.levels for key in level}
     for key, wanted in gap.where.items():
-        if key not in experiment.levels[0]:
-            cause = unknown(f"setting of '{gap.source}':", key, experiment.levels[0])
+        if key not in keys:
+            cause = unknown(f"setting of '{gap.source}':", key, keys)
             raise SettingError(("where", key), cause)
-        values = [spell(level[key]) for level in experiment.levels if key in level]
+        values = {spell(level[key]): None for level in experiment.levels if key in level}
         for value in as_list(wanted) or ["[]"]:
             if spell(value) not in values:
                 cause = unknown(f"value of {key}:", spell(value), values)

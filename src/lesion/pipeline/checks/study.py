@@ -28,7 +28,7 @@ class CheckedStudy:
     import_path: list[str]
     standing: Standing
     warnings: dict[str, str]
-    """By agent, each with its file and line."""
+    """By agent, or for the task under an empty name; each with its file and line."""
 
     def experiments_of(self, agent: str) -> dict[str, Experiment]:
         """The conditions and analyses that are asked of it."""
@@ -56,5 +56,8 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         if checked.warning:
             error = SettingError(("agents", checked.subject.base, "window"), checked.warning)
             warnings[name] = str(FileError(file.path, *file.locate(error, preset)))
+    if tasks.warning:
+        error = SettingError(("task", "variables"), tasks.warning)
+        warnings[""] = str(FileError(file.path, *file.locate(error, preset)))
     found = subjects, experiments, import_path, standing(file, preset), warnings
     return CheckedStudy(file.name, preset, study, *found)

@@ -13,6 +13,7 @@ from lesion.builtin import TASKS
 from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.loading import AgentSource
+from lesion.experiments.variables import BadVariable, in_random_play
 from lesion.pipeline.checks.limits import check_options
 from lesion.pipeline.checks.outside import Files, Origin, check_outside
 from lesion.pipeline.checks.sites import find_sites
@@ -22,6 +23,7 @@ from lesion.study.model import Study, Subject
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
 from lesion.tasks.make import LabelsFailed, make_task
+from lesion.tasks.parts import check_named_parts
 from lesion.tasks.spaces import flat_size
 
 
@@ -32,6 +34,9 @@ class Tasks:
         self._opened: dict[str, Task] = {}
         self.base = self.open(study.task, ("task", "options"))
         _check_metrics(study.task, self.base)
+        with blame("task"):
+            check_named_parts(self.base)
+        self.warning = _check_variables(study, self.base) if study.task.variables else None
 
     def open(self, settings: TaskSettings, options_at: Keys) -> Task:
         """`options_at` is where the options that may be wrong stand in the study."""
@@ -143,6 +148,16 @@ def _check_metrics(settings: TaskSettings, task: Task) -> None:
             raise SettingError(("task", "metrics"), f"the name '{name}' is taken by lesion's own.")
         if task.metrics is not None and name not in task.metrics:
             raise SettingError(("task", "metrics"), unknown("metric", name, task.metrics))
+
+
+def _check_variables(study: Study, task: Task) -> str | None:
+    """One that is constant in random play may yet vary for an agent, so that is a warning."""
+    try:
+        log = in_random_play(task, range(*study.splits.validation), study.task.max_steps)
+        log.check_present()
+    except BadVariable as error:
+        raise SettingError(("task", "variables"), str(error)) from None
+    return next((log.about(name, "is constant in random play") for name in log.constant()), None)
 
 
 def _sites(config: NetworkConfig) -> tuple[str, ...]:

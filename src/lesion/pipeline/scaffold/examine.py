@@ -15,19 +15,19 @@ import pandas as pd
 import psutil
 from ruamel.yaml import YAML
 
-from lesion.agents.base import STATE
 from lesion.agents.loaders.formats import format_of
 from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip
 from lesion.agents.loaders.zoo import ZooRun
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, blaming_users_code
-from lesion.experiments.battery import standard_conditions
+from lesion.experiments.attribution import step_budget
+from lesion.experiments.battery import OF_LAYERS, OF_MEMORY, STANDARD_ANALYSES, standard_conditions
 from lesion.experiments.lab import Lab
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.launch.machine import usable_cores
 from lesion.pipeline.scaffold import folder as layout
-from lesion.pipeline.scaffold.budget import Fit, Pace, Work, reset_seconds
+from lesion.pipeline.scaffold.budget import Fit, Pace, Sizes, Work, reset_seconds
 from lesion.pipeline.scaffold.folder import copy, copy_files, copy_modules, named_files
 from lesion.rollout.selector import ActionSelector
 from lesion.stats.rows import StudyFacts
@@ -39,6 +39,7 @@ from lesion.study.file import StudyFile
 from lesion.study.task import Splits
 from lesion.tasks.instances import closing_envs
 from lesion.tasks.make import make_task
+from lesion.tasks.spaces import flat_size
 from lesion.training.selection import Lock
 
 NAME, AGENT = "examine", "agent"
@@ -70,6 +71,8 @@ class ExamineRequest:
     minutes: float | None = None
     frame_stack: int | None = None
     agent_options: Options = field(default_factory=dict)
+    variables: Sequence[str] = ()
+    parts: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -172,6 +175,7 @@ def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
     labels = request.labels and _reference(request.labels, "labels")
     task: dict[str, object] = {"id": _reference(env), "options": request.options}
     task |= {"wrappers": wrappers, "labels": labels}
+    task |= {"parts": dict(request.parts), "variables": list(request.variables)}
     study: dict[str, Any] = {
         "format": 1,
         "title": f"What does this agent use in {env.rpartition(':')[2]}?",
@@ -251,13 +255,20 @@ def _try_out(checked: CheckedStudy, request: ExamineRequest, max_steps: int) -> 
         runner = replace(lab.test.runner, max_steps=max_steps)
         random = replace(runner, agent=UniformPolicy(lab.task), selector=ActionSelector(True))
         own, aimless = (Pace.of(one, lab.test.schedule, steps, reset) for one in (runner, random))
-    standard = standard_conditions(lab.task.observation_space)
-    able = replace(subject, abilities=abilities)
-    applying = {n: e for n, e in standard.items() if not checked.experiments[n].obstacle(able)}
+    standard = standard_conditions(lab.task) | STANDARD_ANALYSES | OF_MEMORY | OF_LAYERS
+    able, asked = replace(subject, abilities=abilities), checked.experiments_of(AGENT)
+    applying = {n: e for n, e in standard.items() if n in asked and not asked[n].obstacle(able)}
     if not abilities.cues:
         applying.pop("opposite", None)
-    work = Work(own, aimless, applying, len(subject.runs), STATE in abilities.sites, abilities.cues)
+    size = flat_size(lab.task.observation_space) + lab.test.initial_state.size
+    sizes = Sizes(
+        lab.test.initial_state.size, step_budget(size, runner.singly), len(task.variables)
+    )
+    work = Work(own, aimless, applying, len(subject.runs), abilities.cues, sizes)
     warnings = [f"there will be no paired result, as {unrepeatable}"] * bool(unrepeatable)
+    warnings += (
+        [checked.warnings[""].partition("task.variables: ")[2]] if "" in checked.warnings else []
+    )
     if (own.lengths == max_steps).any() and max_steps != lab.task.declared_time_limit:
         warnings.append(f"episodes are cut after {max_steps:,} steps; --max-steps changes that.")
     if not request.minutes:

@@ -1,5 +1,6 @@
 """The step that records a study's replay."""
 
+from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.replay import Recording, Request, choose, record
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ReplaySpec
@@ -37,4 +38,6 @@ def record_replay(
     if name not in runs or row["condition"] not in runs[name].conditions:
         return None
     lab = reopen_lab(job, runs[name], job.inputs[f"{name}/lock"], job.inputs[f"{name}/control"])
-    return record(lab, runs[name].conditions[row["condition"]], row)
+    entries = runs[name].analyses.values()
+    shown = [ANALYSES.of(entry) for entry in entries if entry.do in ("profile", "variables")]
+    return record(lab, runs[name].conditions[row["condition"]], row, shown)

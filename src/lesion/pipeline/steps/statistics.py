@@ -7,12 +7,14 @@ from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ClaimsSpec, StatisticsSpec
 from lesion.stats.caveats import caveats
 from lesion.stats.claims import compare_published, judge_claims, unlearned
+from lesion.stats.contents import profile_table, unit_table
 from lesion.stats.evidence import Evidence
 from lesion.stats.join import join_episodes, join_levels, join_tables
 from lesion.stats.measurements import Measurements
 from lesion.stats.rows import Caveat, StudyFacts, VerdictDetail
 from lesion.stats.sheets import write_csv
 from lesion.stats.summary import horizons, summarise, summarise_by_cue
+from lesion.stats.variable_verdicts import judge_variables, variable_table
 from lesion.stats.verdicts import judge, reliance, reliance_table, verdict_table
 from lesion.study.conditions import CONTROL
 from lesion.tables import Groups, read_table, write_table
@@ -44,6 +46,10 @@ def statistics(job: Context) -> None:
     warnings = list(caveats(agents, answers, edits))
     tables = _estimates(data, agents[0].audit.test_episodes, warnings)
     tables |= {"verdicts": verdict_table(answers), "reliance": reliance_table(edits)}
+    held = judge_variables(agents, spec.sources, spec.variables)
+    tables["variables"] = variable_table(data, held)
+    tables["profile"] = profile_table(tables["analyses"], spec.sources, spec.margin)
+    tables["units"] = unit_table({run: note.exhibits for run, note in notes.items()}, spec.sources)
     for name, table in tables.items():
         write_csv(job.outputs[name], table)
     StudyFacts(
@@ -52,8 +58,8 @@ def statistics(job: Context) -> None:
         unlearned=unlearned(agents),
         caveats=warnings,
         details={
-            name: [VerdictDetail(in_points=one.in_points, cause=one.cause) for one in own]
-            for name, own in (("verdicts", answers.values()), ("reliance", edits.values()))
+            name: [VerdictDetail(in_points=one.in_points, cause=one.cause) for one in own.values()]
+            for name, own in (("verdicts", answers), ("reliance", edits), ("variables", held))
         },
         out_of_reach={agent: max(run.out_of_reach for run in own) for agent, own in facts.items()},
         cut={agent: max(run.cut for run in own) for agent, own in facts.items()},

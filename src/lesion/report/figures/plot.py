@@ -85,6 +85,32 @@ class Plot(Result):
             panel.yaxis.set_major_formatter(PercentFormatter(1))
         return shown
 
+    def line(
+        self,
+        panel: Axes,
+        rows: pd.DataFrame,
+        along: str,
+        dashed: bool = False,
+        doubling: bool = True,
+    ) -> None:
+        """Draws rows of `estimates` against their column `along`: for each agent a line in a band,
+        or a lone point. With `doubling`, the axis is spaced as 0, 1, 2, 4 and 8 are."""
+        looks = style.looks(self._results.agents)
+        for agent, own in rows.sort_values(along).groupby("agent", sort=False):
+            x, colour, line = own[along].astype(float), looks[agent].colour, "--" if dashed else "-"
+            face, marker = "white" if dashed else colour, looks[agent].marker * (len(own) < 12)
+            panel.plot(x, own["estimate"], c=colour, ls=line, marker=marker, ms=3, mfc=face)
+            band = panel.fill_between if len(own) > 1 else panel.vlines
+            band(
+                x, own["low"], own["high"], color=colour, alpha=0.15 if len(own) > 1 else 1, lw=0.6
+            )
+        if doubling and len(rows):
+            panel.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)
+            panel.xaxis.set_major_formatter("{x:g}")
+            last = panel.dataLim.x1
+            ticks = [0, *2 ** np.arange(0, np.log2(max(last, 1)) + 0.01, 1 + (last > 32))]
+            panel.set_xticks([tick for tick in ticks if tick >= rows[along].min()])
+
     def heat_map(self, panel: Axes, table: pd.DataFrame, power: float = 1) -> None:
         """Draws a table with a row for each site. Colours go by the values to that `power`."""
         norm = PowerNorm(power, vmin=0, vmax=table.max(axis=None) or 1)

@@ -1,0 +1,170 @@
+"""Parts of an observation: those that a study names, or else a split of our own."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from lesion.errors import SettingError, unknown
+from lesion.study.conditions import Point, spell
+from lesion.study.fields import blame
+from lesion.tasks.base import Task
+from lesion.tasks.spaces import OBSERVATION, Space, parts_of
+
+_END = r"(-?\d{1,9})?"
+_AXIS = re.compile(rf"\.\.\.|-?\d{{1,9}}|{_END}:{_END}(:[1-9]\d{{0,8}})?")
+_MOST_CHANNELS, _SLICES = 6, 4
+OLDER_FRAMES = "this part lies in the older frames of a stack, which are memory already."
+Sweep = dict[str, list[Any]]
+"""One of the options `part`, `key`, `channel` and `slice` with its values; empty for the whole."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """With no `key`, `channel` or `slice`, the whole observation."""
+
+    key: str | None = None
+    channel: int | None = None
+    slice: str | None = None
+
+    @classmethod
+    def parse(cls, text: str, space: Space) -> "Part":
+        """From `2:5`, `key` or `key[2:5]`."""
+        keys = _keys(space)
+        if text in keys:
+            return cls(key=text)
+        if both := re.fullmatch(r"(.*?)\s*\[(.*)\]", text):
+            return cls(key=both[1] or None, slice=both[2])
+        return cls(key=text) if keys and not is_slice(text) else cls(slice=text)
+
+    @classmethod
+    def at(cls, level: Point, task: Task) -> "Part":
+        """The one that a level of a `Sweep` stands for."""
+        if (name := level.get("part")) is None:
+            return cls(level.get("key"), level.get("channel"), level.get("slice"))
+        if name not in (named := task.study_names.parts):
+            raise SettingError(("part",), unknown("part of task.parts:", name, named))
+        return cls.parse(named[name], task.observation_space)
+
+    @property
+    def index(self) -> tuple[Any, ...]:
+        """Of a batch of one of its `arrays`."""
+        if self.channel is not None:
+            return slice(None), ..., self.channel
+        return slice(None), *map(_axis, _axes(self.slice))
+
+    def arrays(self, space: Space) -> dict[str, Space]:
+        """Those of the observation that it lies in, as `parts_of` names them."""
+        arrays = parts_of(space)
+        if self.key is None:
+            return arrays
+        if (name := f"{OBSERVATION}.{self.key}") not in arrays:
+            raise SettingError(("key",), unknown("key of the observation", self.key, _keys(space)))
+        return {name: arrays[name]}
+
+    def check(self, space: Space) -> None:
+        """Raises unless it picks something of an observation."""
+        arrays, key = self.arrays(space), "slice" if self.channel is None else "channel"
+        if self.slice is not None and not is_slice(self.slice):
+            raise SettingError((key,), bad_slice(self.slice))
+        if len(arrays) > 1 and len(self.index) > 1:
+            raise SettingError((key,), f"say of which part, with key: {', '.join(_keys(space))}.")
+        for name, one in arrays.items():
+            try:
+                picked = np.zeros((1, *(one.shape or ())), bool)[self.index].size
+            except IndexError:
+                picked = 0
+            if not picked:
+                raise SettingError((key,), f"lies outside {name}, of shape {one.shape or ()}.")
+
+    def is_new(self, task: Task) -> bool:
+        """False if it lies wholly in the older frames of a frame stack."""
+        for name, space in self.arrays(task.observation_space).items():
+            picked = np.zeros((1, *(space.shape or ())), bool)
+            picked[self.index] = True
+            stack = task.observed_history.stacks.get(name)
+            if stack is None or stack.frames(picked)[:, :, -1].any():
+                return True
+        return False
+
+
+def is_slice(text: str) -> bool:
+    """Whether it is an index as NumPy's, such as `2:5` or `0:3, :, 1`."""
+    return all(map(_AXIS.fullmatch, _axes(text)))
+
+
+def bad_slice(text: str) -> str:
+    """The message for one that is not."""
+    return f"should be like '2:5' or '0:3, :, 1', in quotes, but is '{text}'."
+
+
+def check_named_parts(task: Task) -> None:
+    """Raises for a part of `task.parts` that the observation lacks."""
+    for name, text in task.study_names.parts.items():
+        with blame("parts", name):
+            try:
+                Part.parse(text, task.observation_space).check(task.observation_space)
+            except SettingError as error:  # the text has no keys below it
+                cause = error.cause.replace("with key:", f"as key[{text}]. The keys are")
+                raise SettingError((), cause) from None
+
+
+def seen_parts(task: Task) -> Sweep:
+    """The named parts; or the observation's keys, its few channels, or else quarters of it."""
+    return next(_sweeps(task))
+
+
+def remembered_parts(task: Task) -> Sweep:
+    """The same, unless that would set a frame stack's older frames apart from its newest."""
+    new = (s for s in _sweeps(task) if all(Part.at(one, task).is_new(task) for one in _levels(s)))
+    return seen_parts(task) if task.study_names.parts else next(new)
+
+
+def by_name(sweep: Sweep, task: Task) -> dict[str, Part]:
+    """Its parts, under the names that the tables give them."""
+    return {part_name(level): Part.at(level, task) for level in _levels(sweep)}
+
+
+def part_name(level: Mapping[str, object]) -> str:
+    """As in `joint angles`, `image` or `channel 2`."""
+    named = [spell(level[key]) for key in ("part", "key") if key in level]
+    named += [f"{key} {spell(level[key])}" for key in ("channel", "slice") if key in level]
+    return " ".join(named) or OBSERVATION
+
+
+def _levels(sweep: Sweep) -> list[Point]:
+    return [{key: value} for key, values in sweep.items() for value in values] or [{}]
+
+
+def _sweeps(task: Task) -> Iterator[Sweep]:
+    space = task.observation_space
+    if task.study_names.parts:
+        yield {"part": list(task.study_names.parts)}
+    if keys := _keys(space):
+        yield {"key": keys}
+    shape = space.shape or (1,)
+    if 1 < shape[-1] <= _MOST_CHANNELS:
+        yield {"channel": list(range(shape[-1]))}
+    for size, before in ((shape[0], ""), (shape[-1], "..., ")):
+        count = min(_SLICES, size)
+        ends = [size * i // count for i in range(count + 1)]
+        yield {"slice": [f"{before}{a}:{b}" for a, b in pairwise(ends)]} if count > 1 else {}
+    yield {}
+
+
+def _keys(space: Space) -> list[str]:
+    return [name.partition(".")[2] for name in parts_of(space) if "." in name]
+
+
+def _axes(text: str | None) -> list[str]:
+    return [] if text is None else text.replace(" ", "").split(",")
+
+
+def _axis(text: str) -> Any:
+    if text == "...":
+        return ...
+    ends = [int(end) if end else None for end in text.split(":")]
+    return slice(*ends) if len(ends) > 1 else ends[0]

@@ -35,7 +35,7 @@ class Humanoid(gymnasium.Env):
     """An episode succeeds if the robot stays up. A step pays up to 1, for keeping to the speed.
 
     It sees its spin [0:3], gravity [3:6], the command [6:9], its joints' angles [9:19] and speeds
-    [19:29], its last action [29:39] and the gait's phase [39:41], but never its own velocity.
+    [19:29], its last action [29:39] and the gait's phase [39:41], but never `info["velocity"]`.
     """
 
     observation_space = spaces.Box(-np.inf, np.inf, (41,), np.float32)
@@ -56,7 +56,7 @@ class Humanoid(gymnasium.Env):
         self.body.qpos[7:] = STANCE
         self.command = self.np_random.uniform([0, -0.3, -0.5], [0.8, 0.3, 0.5])
         self.time, self.action = 0, np.zeros(10)
-        return self.observe(), {}
+        return self.observe(), {"velocity": np.zeros(3)}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
         body, self.action, self.time = self.body, action, self.time + 1
@@ -64,10 +64,12 @@ class Humanoid(gymnasium.Env):
             body.qvel[:2] += self.np_random.uniform(-self.push, self.push, 2)
         body.ctrl = STANCE + 0.25 * action
         mujoco.mj_step(self.model, body, SUBSTEPS)
-        error = self.in_own_frame(body.qvel[:3])[:2] - self.command[:2]
+        velocity = self.in_own_frame(body.qvel[:3])
+        error = velocity[:2] - self.command[:2]
         fallen, over = bool(body.qpos[2] < FALLEN_BELOW), self.time == self.steps
         reward = float(np.exp(-4 * error @ error))
-        return self.observe(), reward, fallen, over, {"is_success": over and not fallen}
+        info = {"is_success": over and not fallen, "velocity": velocity}
+        return self.observe(), reward, fallen, over, info
 
     def in_own_frame(self, vector: Any) -> np.ndarray:
         rotation = np.zeros(9)

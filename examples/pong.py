@@ -11,6 +11,7 @@ from gymnasium import spaces
 from torch import nn
 
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+BALL = [49, 54]  # its column and row in the console's memory; the row is 0 while it is out of play
 
 
 class Pong(gymnasium.ObservationWrapper):
@@ -21,6 +22,17 @@ class Pong(gymnasium.ObservationWrapper):
         settings = {"frameskip": (2, 5), "repeat_action_probability": 0, "render_mode": render_mode}
         super().__init__(gymnasium.wrappers.TimeLimit(ale_py.AtariEnv("pong", **settings), 10_000))
         self.observation_space = spaces.Box(0, 255, (80, 80), np.uint8)
+
+    def step(self, action: int) -> tuple:
+        """`info` gets the ball's place, and its direction, which no single frame shows."""
+        memory = self.unwrapped.ale.getRAM
+        before = memory()[BALL].astype(int)
+        *outcome, info = super().step(action)
+        ball = memory()[BALL].astype(int)
+        in_play = before.all() and ball.all()
+        info["ball_height"] = ball[1] if in_play else None
+        info["ball_direction"] = np.sign(ball - before) if in_play else None
+        return *outcome, info
 
     def observation(self, screen: np.ndarray) -> np.ndarray:
         """The weights expect each frame's darkest value at 0 and its brightest at 255."""

@@ -53,5 +53,5 @@ def uses_name(analysis: str) -> str:
 
 def uses_condition(variables: list[str], site: str) -> dict[str, object]:
     """That condition."""
-    sweep = {"variable": variables, "along": ["means", "probe", "random"]}
+    sweep = {"variable": variables, "along": ["strongest", "probe", "random"]}
     return {"do": "subspace", "during": "all", "site": site, **sweep}

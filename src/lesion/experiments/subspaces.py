@@ -13,16 +13,18 @@ from lesion.experiments.regression import held_out, ridge
 from lesion.experiments.samples import Samples
 
 Along = Literal["means", "probe"]
-_PENALTY, _READABLE, _MOST_RANK = 0.01, 0.1, 16
+ALONG: tuple[Along, ...] = ("means", "probe")
+_PENALTY, _ROBUST_PENALTY, _READABLE, _MOST_RANK = 0.01, 1, 0.1, 16
 
 
 class Subspaces:
-    """With Δ the donor's site less the agent's own, W the probes of all variables and D the
-    directions to move along, the edit adds D (WᵀD)⁻¹ Wᵀ Δ for one variable's columns of W. So its
-    probe reads the donor's value, and the others read what they did.
+    """With Δ the donor's site less the agent's own, an edit adds D Wᵀ Δ, where Wᵀ D = 1. So the
+    probe W then reads the donor's value. There are two, as a trained network holds a variable many
+    times over, and may read any of the copies:
 
-    D is W itself (`probe`), which is the shortest such move; or how the site's mean depends on
-    each variable (`means`), which moves every copy of it.
+    - `probe` is the shortest move for an exact probe that leaves the other variables' probes be;
+    - `means` moves the site as its mean moves with the variable while the others are held fixed.
+      Its probe is a robust one, which leans on the largest copies.
     """
 
     def __init__(self, samples: Samples, targets: dict[str, np.ndarray]) -> None:
@@ -46,26 +48,45 @@ class Subspaces:
                 self.missing[name] = error
         ends = np.cumsum([0, *(one.shape[1] for one in read.values())])
         self.columns = {name: slice(*ends[i : i + 2]) for i, name in enumerate(read)}
-        if read:
-            fitted = (ridge(self._change[given[n]], y[given[n]], _PENALTY) for n, y in read.items())
-            self.probes = np.hstack(list(fitted))
-            means = ridge(np.hstack(list(read.values())), self._change, 1e-4).T
-            self.directions = {
-                along: one @ np.linalg.pinv(self.probes.T @ one, 1e-3)
-                for along, one in (("means", means), ("probe", self.probes))
-            }
+        if not read:
+            return
+        self.probes, robust = (
+            np.hstack(
+                [ridge(self._change[given[n]], y[given[n]], penalty) for n, y in read.items()]
+            )
+            for penalty in (_PENALTY, _ROBUST_PENALTY)
+        )
+        means = self._means(np.hstack(list(read.values())))
+        shortest = self.probes @ np.linalg.pinv(self.probes.T @ self.probes, 1e-3)
+        self.edits: dict[tuple[str, Along], tuple[np.ndarray, np.ndarray]] = {}
+        """W and D, each [varying unit, rank]."""
+        for name, own in self.columns.items():
+            direction = means[:, own] @ np.linalg.pinv(robust[:, own].T @ means[:, own], 1e-2)
+            self.edits[name, "means"] = robust[:, own], direction
+            self.edits[name, "probe"] = self.probes[:, own], shortest[:, own]
 
     def move(self, name: str, along: Along, own: np.ndarray, donor: np.ndarray) -> np.ndarray:
         """[row, varying unit], in spreads, for flat values [row, unit]."""
         change = np.nan_to_num((donor - own)[:, self.varies], posinf=0, neginf=0) / self.spread
-        columns = self.columns[name]
-        return change @ self.probes[:, columns] @ self.directions[along][:, columns].T
+        probe, direction = self.edits[name, along]
+        return change @ probe @ direction.T
 
     def moved(self, own: np.ndarray, move: np.ndarray) -> np.ndarray:
         """Flat values [row, unit] after such a move."""
         values = own.astype(float)
         values[:, self.varies] += move * self.spread
         return values
+
+    def _means(self, targets: np.ndarray) -> np.ndarray:
+        """[unit, column]. What lies outside the probes' span is shrunk by the share of it that two
+        halves of the episodes do not agree on: that is error, and would disturb all else."""
+        whole, one, other = (
+            ridge(targets[rows], self._change[rows], 1e-4).T
+            for rows in (slice(None), self._out, ~self._out)
+        )
+        outside, one, other = (_outside(self.probes, x) for x in (whole, one, other))
+        agreed = (one * other).sum(axis=0) / (np.square(outside).sum(axis=0) + 1e-12)
+        return whole - outside * (1 - np.clip(agreed, 0, 1))
 
     def _readable(self, own: np.ndarray, others: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
         """[row, rank]: the directions of a variable's differences that a linear probe reads."""
@@ -96,3 +117,9 @@ class Subspaces:
         weights = [ridge(values[half], targets[half], _PENALTY) for half in halves[::-1]]
         pairs = zip(halves, weights, strict=True)
         return np.vstack([targets[half] - values[half] @ own for half, own in pairs])
+
+
+def _outside(span: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """What of the columns of `vectors` is orthogonal to those of `span`."""
+    basis = np.linalg.qr(span)[0]
+    return vectors - basis @ (basis.T @ vectors)

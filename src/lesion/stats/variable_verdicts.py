@@ -23,7 +23,7 @@ from lesion.study.conditions import label
 from lesion.study.metrics import Metric
 
 _GAIN = "share of the error of a probe on the observation that the site removes"
-_TRACE, _VISIBLE, _SURVIVES = 0.02, 0.98, 0.8
+_TRACE, _VISIBLE, _SURVIVES, _COMPARABLE = 0.02, 0.98, 0.8, 0.6
 _BASELINES = (probes.R2, probes.R2_SEEN, probes.UNTRAINED, probes.SHUFFLED)
 
 
@@ -96,13 +96,13 @@ class _Variable:
             return Answer("n/a", ONE_EPISODE)
         (low, high), margin = gain.interval(), agent.margin
         if low > margin:
-            return Answer("yes", _GAIN, gain)
+            return self._beyond_time(Answer("yes", _GAIN, gain), "")
         moments = {at: self._estimate(probes.OVER_TIME[probes.GAIN], at) for at in probes.MOMENTS}
         timed = {at: one for at, one in moments.items() if one}
         for at, one in timed.items():
             if one.interval(0.05 / len(moments))[0] > margin:
                 when = "at decisions" if at == "decision" else f"in the quarter that ends at {at}"
-                return Answer("yes", f"{_GAIN}, {when}", one)
+                return self._beyond_time(Answer("yes", f"{_GAIN}, {when}", one), at)
         answer, planted = Answer("no", _GAIN, gain), self._estimate(probes.PLANTED)
         if high >= margin or any((one.per_run > margin).any() for one in (gain, *timed.values())):
             return answer.but("inconclusive", "more episodes or runs may settle it")
@@ -118,33 +118,45 @@ class _Variable:
         agent, source = self.agent, uses_name(self.entry.name)
         if holds.verdict == "n/a" or holds.cause == "stateless":
             return holds
-        means, probe, random = (
+        edit, probe, random = (
             agent.key(source, label({"variable": name, "along": along}))
-            for along in ("means", "probe", "random")
+            for along in ("strongest", "probe", "random")
         )
-        answer = agent.harm(means)
-        if means not in agent.data.played:
+        answer = agent.harm(edit)
+        if edit not in agent.data.played:
             if answer.cause == "unread" and holds.verdict == "no" and self._is_absent():
                 return Answer("no", "the site does not hold it.")
             unsettled = answer.cause in ("unread", "entangled")
             return Answer("inconclusive", answer.basis) if unsettled else answer
-        if agent.unchanged(means):
+        if agent.unchanged(edit):
             return Answer("n/a", "the edit changed nothing.", cause="unchanged")
         doubts = {
-            "yes": self._against_yes(holds, means, probe, random),
+            "yes": self._against_yes(holds, edit, probe, random),
             "no": self._against_no(probe),
         }
         doubt = next(doubts.get(answer.verdict, iter(())), None)
         return answer.but("inconclusive", doubt) if doubt else answer
 
-    def _against_yes(self, holds: Answer, means: Key, probe: Key, random: Key) -> Iterator[str]:
+    def _beyond_time(self, holds: Answer, at: str) -> Answer:
+        """A site with a clock tells something of any variable that has a trend."""
+        own = self._estimate(probes.OVER_TIME[probes.OWN_GAIN] if at else probes.OWN_GAIN, at)
+        if own and own.interval()[0] > self.agent.margin / 2:
+            return holds
+        if self._value(probes.SHUFFLED) >= _VISIBLE:
+            return holds.but("yes", "it follows from the step, so any episode's site tells it")
+        return holds.but(
+            "inconclusive", "but another episode's does about as well, as a clock would"
+        )
+
+    def _against_yes(self, holds: Answer, edit: Key, probe: Key, random: Key) -> Iterator[str]:
         if holds.verdict != "yes":
             yield "but the site may tell no more of it than the observation does"
-        beyond = self.agent.harm(means, random)
+        beyond = self.agent.harm(edit, random)
         if beyond.verdict != "yes" and beyond.cause != "no-room":
             yield "but not clearly more than a random subspace of equal rank and norm"
-        if self.agent.harm(probe).verdict != "yes":
-            yield "but not clearly along the probe alone, so what goes with it may be what is used"
+        sizeable = self._value(probes.PROBE_SIZE, 1) > _COMPARABLE
+        if sizeable and self.agent.harm(probe).verdict == "no":
+            yield "but not along its probe alone, so what is used may only go with it"
         if self._value(probes.KEPT, 1) < _SURVIVES:
             yield "but another variable does not survive the edit"
 

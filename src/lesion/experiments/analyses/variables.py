@@ -15,7 +15,7 @@ from lesion.experiments.lab import Lab
 from lesion.experiments.recorded import Recorded, Steps
 from lesion.experiments.regression import CHEAP, EVERY_KIND, LINEAR, Fit, Regression
 from lesion.experiments.samples import Samples, numbers_of
-from lesion.experiments.subspaces import Subspaces
+from lesion.experiments.subspaces import ALONG, Subspaces
 from lesion.experiments.variables import in_random_play
 from lesion.study.conditions import Point
 from lesion.study.fields import Counts
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _SHARE = (None, 1)
 GAIN = Metric("gain", "error removed by the site", bounds=_SHARE)
+OWN_GAIN = Metric("own_gain", "error removed beyond shuffled", bounds=_SHARE)
 R2 = Metric("r2", "site and observation", bounds=_SHARE)
 R2_SEEN = Metric("r2_observation", "observation alone", bounds=_SHARE)
 R2_SITE = Metric("r2_site", "site alone", bounds=_SHARE)
@@ -37,8 +38,10 @@ SHUFFLED = Metric("shuffled", "shuffled", bounds=_SHARE)
 UNTRAINED = Metric("untrained", "untrained", bounds=_SHARE)
 PLANTED = Metric("planted", "gain of a planted copy", bounds=_SHARE)
 LEFT, KEPT = Metric("left", "left after its edit"), Metric("others_kept", "kept of the others")
+PROBE_SIZE = Metric("probe_size", "norm of the edit along probe, to that along means")
 OVER_TIME = {
-    one: Metric(f"{one.name}_then", one.label, bounds=_SHARE) for one in (GAIN, R2, R2_SEEN)
+    one: Metric(f"{one.name}_then", one.label, bounds=_SHARE)
+    for one in (GAIN, OWN_GAIN, R2, R2_SEEN)
 }
 MOMENTS = ("25%", "50%", "75%", "100%", "decision")
 """The quarters of an episode, each by its end, and its decisions."""
@@ -62,16 +65,8 @@ class Variables(Analysis):
     """Whether to test each variable's use too, by a condition `<this name>-uses`."""
 
     metrics = (
-        GAIN,
-        R2,
-        R2_SEEN,
-        R2_SITE,
-        SHUFFLED,
-        UNTRAINED,
-        PLANTED,
-        LEFT,
-        KEPT,
-        *OVER_TIME.values(),
+        *(GAIN, OWN_GAIN, R2, R2_SEEN, R2_SITE, SHUFFLED, UNTRAINED, PLANTED, LEFT, KEPT),
+        *(PROBE_SIZE, *OVER_TIME.values()),
     )
     categorical_options = ("variable", "part", "at")
 
@@ -182,6 +177,13 @@ class _Question:
         return Measure.ratio(level, metric.name, next(sums), next(sums))
 
 
+def _gain(
+    error: np.ndarray, baseline: np.ndarray, variance: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The two sides of the ratio, for each row."""
+    return baseline - error, max(baseline, _LEAST_ERROR * variance, key=lambda x: x[rows].sum())
+
+
 class _Probing:
     def __init__(self, lab: Lab, site: str) -> None:
         self._lab, self._site_name = lab, site
@@ -227,7 +229,7 @@ class _Probing:
             yield from self._holds(_Question(self.samples, targets, blocks, CHEAP), lag)
 
     def _holds(self, question: _Question, lag: int = 0) -> Iterator[Yielded]:
-        """With a `lag`, of past observations. They are many, so they get fewer baselines."""
+        """With a `lag`, of past observations. They are many, so they are not followed in time."""
         levels: dict[str, Point] = {}
         for name in question.blocks:
             level: Point = {"part": name, "lag": lag} if lag else {"variable": name}
@@ -239,8 +241,9 @@ class _Probing:
             return
         errors = {R2: question.errors(self.site, self.seen), R2_SEEN: question.errors(self.seen)}
         errors |= {} if lag else {R2_SITE: question.errors(self.site)}
-        for metric, site in ((SHUFFLED, self.shuffled), (UNTRAINED, self.untrained)):
-            errors |= {metric: question.errors(site, self.seen, linear=lag > 0)} if site else {}
+        errors[SHUFFLED] = question.errors(self.shuffled, self.seen)
+        if self.untrained:
+            errors[UNTRAINED] = question.errors(self.untrained, self.seen)
         planted = question.errors(self.site, self.seen, question.targets, linear=True)
         for name, level in levels.items():
             whole, seen = question.variance(name), errors[R2_SEEN][name]
@@ -248,10 +251,10 @@ class _Probing:
             for at, rows in {"": np.ones(len(whole), bool), **moments}.items():
                 if whole[rows].sum() < 1e-9 or len(np.unique(question.at[1].episodes[rows])) < 2:
                     continue
-                unit = max(seen, _LEAST_ERROR * whole, key=lambda one: one[rows].sum())
                 ratios = {
-                    GAIN: (seen - errors[R2][name], unit),
-                    PLANTED: (seen - planted[name], unit),
+                    GAIN: _gain(errors[R2][name], seen, whole, rows),
+                    OWN_GAIN: _gain(errors[R2][name], errors[SHUFFLED][name], whole, rows),
+                    PLANTED: _gain(planted[name], seen, whole, rows),
                 }
                 ratios |= {metric: (whole - error[name], whole) for metric, error in errors.items()}
                 for metric, sums in ratios.items():
@@ -269,25 +272,34 @@ class _Probing:
     def _after_edit(
         self, name: str, questions: dict[str, _Question], subspaces: Subspaces
     ) -> Iterator[Measure]:
-        """Probes are fitted anew to edited values: is the variable gone, and are the others not?"""
-        edited, plain, donors = (list[np.ndarray]() for _ in range(3))
-        for one, donor in zip(self.samples, self.shuffled, strict=True):
-            move = subspaces.move(name, "means", one.site, donor)
-            noise = _JITTER * chance.generator("jitter", len(edited)).normal(size=move.shape)
-            edited.append(subspaces.moved(one.site, move + noise))
-            plain.append(subspaces.moved(one.site, noise))
-            donors.append(subspaces.moved(donor, noise))
+        """Probes are fitted anew to edited values: is the variable gone after either edit, and
+        are the others there after both?"""
+        sides = list(zip(self.site, self.shuffled, strict=True))
+        moves = {along: [subspaces.move(name, along, *side) for side in sides] for along in ALONG}
+        draws = chance.generator("jitter")
+        noise = [_JITTER * draws.normal(size=move.shape) for move in moves["probe"]]
+
+        def moved(values: Pair, by: Sequence[np.ndarray | int] = (0, 0)) -> Pair:
+            return [subspaces.moved(x, a + b) for x, a, b in zip(values, by, noise, strict=True)]
+
         level, own = {"variable": name}, questions[name]
+        sizes = (np.linalg.norm(moves[one][1][own.rows[1]], axis=1) for one in ("probe", "means"))
+        yield own.ratio(level, PROBE_SIZE, next(sizes), next(sizes))
+        plain, edits = moved(self.site), [moved(self.site, move) for move in moves.values()]
         known = [[np.nan_to_num(y) for y in q.targets] for q in questions.values() if q is not own]
-        blind, after = (own.errors(values, *known)[name] for values in (donors, edited))
-        if (before := blind - own.errors(plain, *known)[name]).sum() > 0:
-            yield own.ratio(level, LEFT, blind - after, before)
+        blind, before, *after = (
+            own.errors(values, *known)[name] for values in (moved(self.shuffled), plain, *edits)
+        )
+        if blind.sum() > before.sum():
+            yield own.ratio(level, LEFT, blind - max(after, key=np.sum), blind - before)
         kept = []
         for other in (key for key in subspaces.columns if key != name):
             if (question := questions[other]).answerable(other):
-                errors = (question.errors(values, linear=True)[other] for values in (edited, plain))
-                after, before = (question.variance(other) - error for error in errors)
-                kept += [question.ratio(level, KEPT, after, before)] if before.sum() > 0 else []
+                errors = (question.errors(x, linear=True)[other] for x in (plain, *edits))
+                before, *after = (question.variance(other) - error for error in errors)
+                kept += [
+                    question.ratio(level, KEPT, one, before) for one in after if before.sum() > 0
+                ]
         yield from sorted(kept, key=lambda one: one.value)[:1]
 
     @cached_property

@@ -1,6 +1,5 @@
 """`do: subspace`"""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,30 +9,29 @@ from lesion.agents.hooks import Hook, HookFn
 from lesion.errors import SettingError, unknown
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.donors import Donors
+from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.lab import Lab
+from lesion.experiments.recorded import first_episodes
 from lesion.experiments.samples import Samples
-from lesion.experiments.subspaces import Along, Subspaces
+from lesion.experiments.subspaces import ALONG, Along, Subspaces
 from lesion.experiments.tape import Tape
+from lesion.experiments.timing import Timing
+from lesion.rollout.trace import Trace
 from lesion.tasks.base import Task
 
-
-@dataclass(frozen=True)
-class _Moves:
-    """Those of one fork, as coordinates in their subspace, and how many each episode had."""
-
-    tape: Tape
-    counts: np.ndarray
+_CHOOSING_EPISODES = 48
 
 
 class Subspace(Intervention):
-    """Replaces the subspace that holds a variable with a donor's, and leaves the other variables
-    of `task.variables` as they are. It is fitted on validation episodes."""
+    """Replaces the subspace that holds a variable with a donor's, and spares the other variables
+    of `task.variables`. It is fitted on validation episodes."""
 
     variable: str
-    along: Literal["means", "probe", "random"] = "means"
-    """`probe` is the shortest move. `random` is the control: it repeats the moves of `means` in a
-    random subspace of the same rank, in which no variable is read."""
+    along: Literal["strongest", "means", "probe", "random"] = "strongest"
+    """`means` moves the site as it moves with the variable, and `probe` by the least. `strongest`
+    is the one that costs more return on validation episodes. `random` is its control: it repeats
+    that fork's moves in a random subspace of the same rank, in which no variable is read."""
 
     methods_phrase = "replacing a variable's subspace of the state with a donor's"
     categorical_options = ("variable", "along")
@@ -44,51 +42,40 @@ class Subspace(Intervention):
 
     def check_task(self, task: Task) -> None:
         if self.variable not in (named := task.study_names.variables):
-            raise SettingError(
-                ("variable",), unknown("key of task.variables:", self.variable, named)
-            )
+            cause = unknown("key of task.variables:", self.variable, named)
+            raise SettingError(("variable",), cause)
 
     def edit(self, trial: Trial) -> HookFn:
-        lab = trial.lab
+        lab, key = trial.lab, (self.site, self.variable, trial.timing)
         fitted = lab.once(("subspaces", self.site), lambda: _fit(lab, self.site))
         if self.variable not in fitted.columns:
             raise fitted.missing.get(self.variable, Unavailable("it is constant.", "unchanged"))
-        key = "moves", self.site, self.variable, trial.timing
+        along: Along = "means" if self.along == "means" else "probe"
+        if self.along not in ALONG:
+            along = lab.once(("strongest", *key), lambda: self._strongest(trial, fitted))
+        fork = _Replacing(lab.test, fitted, along, *key)
+        trial.keep_only(fork.donors.usable)
+        played = lab.once(("fork", along, *key), lambda: fork)
         if self.along != "random":
-            hook_fn, moves = self._replacing(trial, fitted, self.along)
-            if self.along == "means":
-                lab.once(key, lambda: moves)
-            return hook_fn
+            return fork.hook_fn
         bases = self._random_bases(trial, fitted)
-        hook_fn, unplayed = self._replacing(trial, fitted, "means")
-        if (moves := lab.once(key, lambda: unplayed)) is unplayed:
-            lab.test.fork([Hook(self.site, trial.timing.firing(trial.first), hook_fn)], trial.first)
+        if played is fork:
+            fork.play()
         turns = np.zeros(len(bases), np.int64)
 
         def at_random(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            turn = turns[episodes] % np.maximum(moves.counts[episodes], 1)
+            turn = turns[episodes] % np.maximum(played.counts[episodes], 1)
             turns[episodes] += 1
-            sizes = moves.tape.replace(np.zeros((len(values), bases.shape[2])), episodes, turn)
+            sizes = played.moves.replace(np.zeros((len(values), bases.shape[2])), episodes, turn)
             move = np.einsum("eur,er->eu", bases[episodes], sizes)
             return fitted.moved(values.reshape(len(values), -1), move).reshape(values.shape)
 
         return at_random
 
-    def _replacing(self, trial: Trial, fitted: Subspaces, along: Along) -> tuple[HookFn, _Moves]:
-        donors, count = Donors(trial.lab.test, "any", self.site, trial.timing), len(trial.first)
-        trial.keep_only(donors.usable)
-        moves = _Moves(Tape(count), np.zeros(count, np.int64))
-        basis = np.linalg.qr(fitted.directions[along][:, fitted.columns[self.variable]])[0]
-
-        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            donor = donors.values(values, episodes, step, loop=True).reshape(len(values), -1)
-            own = values.reshape(len(values), -1).astype(float)
-            move = fitted.move(self.variable, along, own, donor)
-            moves.tape.keep(move @ basis, episodes, moves.counts[episodes])
-            moves.counts[episodes] += 1
-            return fitted.moved(own, move).reshape(values.shape)
-
-        return hook_fn, moves
+    def _strongest(self, trial: Trial, fitted: Subspaces) -> Along:
+        lab, key = trial.lab, (self.site, self.variable, trial.timing)
+        split = lab.once("choosing", lambda: first_episodes(lab.validation, _CHOOSING_EPISODES))
+        return min(ALONG, key=lambda one: _Replacing(split, fitted, one, *key).play().returns.sum())
 
     def _random_bases(self, trial: Trial, fitted: Subspaces) -> np.ndarray:
         """[episode, unit, rank], orthonormal."""
@@ -96,10 +83,40 @@ class Subspace(Intervention):
         if len(own) < read.shape[1] + own.shape[1]:
             raise Unavailable("the site has no other subspace of that rank.", "no-room")
         seeds = trial.lab.test.schedule.seeds.tolist()
-        draws = (
-            chance.generator(trial.lab.run, "subspace", s).normal(size=own.shape) for s in seeds
-        )
+        draws = (chance.generator(trial.lab.run, "basis", s).normal(size=own.shape) for s in seeds)
         return np.array([np.linalg.qr(x - read @ (read.T @ x))[0] for x in draws], np.float32)
+
+
+class _Replacing:
+    """One fork's edit. It keeps its `moves`, as coordinates in their subspace, and their `counts`
+    [episode]."""
+
+    def __init__(
+        self,
+        split: EpisodeSet,
+        fitted: Subspaces,
+        along: Along,
+        site: str,
+        variable: str,
+        timing: Timing,
+    ) -> None:
+        self._split, self._fitted, self._site, self._timing = split, fitted, site, timing
+        self._edit: tuple[str, Along] = variable, along
+        self._basis, count = np.linalg.qr(fitted.edits[self._edit][1])[0], len(split.schedule)
+        self.donors = Donors(split, "any", site, timing)
+        self.moves, self.counts = Tape(count), np.zeros(count, np.int64)
+
+    def hook_fn(self, values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+        donor = self.donors.values(values, episodes, step, loop=True).reshape(len(values), -1)
+        own = values.reshape(len(values), -1).astype(float)
+        move = self._fitted.move(*self._edit, own, donor)
+        self.moves.keep(move @ self._basis, episodes, self.counts[episodes])
+        self.counts[episodes] += 1
+        return self._fitted.moved(own, move).reshape(values.shape)
+
+    def play(self) -> Trace:
+        first = self._timing.first(self._split.control)
+        return self._split.fork([Hook(self._site, self._timing.firing(first), self.hook_fn)], first)
 
 
 def _fit(lab: Lab, site: str) -> Subspaces:

@@ -82,7 +82,11 @@ class _Sample:
             weighted = seen * strides[rows, None] / chances
             np.add.at(changes[:, : seen.shape[1]], at.episodes[rows], weighted)
             heaviest = strides[own].max() / np.minimum(1, self.rates[own].min() * thinning)
-            found[number] = LagSums(changes, later, typical * heaviest)
+            # A missed change is as large as any seen at half the lag or more, if there was one.
+            largest = np.pad(seen.max(axis=0, initial=0), (0, len(lags)))
+            largest = np.maximum.accumulate(largest[::-1])[::-1][lags // 2]
+            sizes = np.where(largest, np.minimum(largest, typical), typical)
+            found[number] = LagSums(changes, later, sizes * heaviest)
         return found
 
 

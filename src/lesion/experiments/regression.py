@@ -14,7 +14,7 @@ Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """(values [row, unit], their steps [row]) → targets [row, column]"""
 Fit = Callable[[np.ndarray, np.ndarray, np.ndarray], Predict]
 """(values, targets, steps) → the fitted model"""
-_GOOD_ENOUGH = 0.01  # of the targets' variance, left unexplained
+_GOOD_ENOUGH = 0.002  # of the targets' variance, left unexplained
 _KERNEL_ROWS, _TREE_COLUMNS, _TREE_UNITS, _ROWS_A_STEP = 1200, 12, 48, 16
 
 

@@ -13,7 +13,7 @@ from lesion.report.results import Result, Results
 from lesion.report.wording import code, counted, listing, names
 from lesion.stats.contents import named
 
-_MOSTLY, _FAINT, _TAIL = 0.7, 0.02, 0.1
+_MOSTLY, _FAINT, _TAIL = 0.6, 0.02, 0.1
 _MOST_NAMED = 4
 _OF_VARIABLES = {
     ("yes", "yes"): "holds and uses {}",

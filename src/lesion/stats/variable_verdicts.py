@@ -23,7 +23,7 @@ from lesion.study.conditions import label
 from lesion.study.metrics import Metric
 
 _GAIN = "share of the error of a probe on the observation that the site removes"
-_TRACE, _VISIBLE, _SURVIVES, _COMPARABLE = 0.02, 0.98, 0.8, 0.6
+_TRACE, _VISIBLE, _SURVIVES, _COMPARABLE = 0.02, 0.99, 0.8, 0.6
 _BASELINES = (probes.R2, probes.R2_SEEN, probes.UNTRAINED, probes.SHUFFLED)
 
 

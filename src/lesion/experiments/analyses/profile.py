@@ -94,7 +94,8 @@ class Profile(Analysis):
         heights = [len(agents) * min(2.4, 0.75 + 0.13 * len(parts)), 0.1 + 1.15 * lines]
         figure.clear()
         figure.set_figheight(sum(heights))
-        above, below = map(figure.add_subfigure, figure.add_gridspec(2, 1, height_ratios=heights))
+        grid = figure.add_gridspec(2, 1, height_ratios=heights)
+        above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         for agent, row in zip(
             agents, above.subplots(len(agents), len(shown), squeeze=False), strict=True
         ):
@@ -104,7 +105,8 @@ class Profile(Analysis):
         for panel, part in zip(panels, parts, strict=False):
             for metric in shown:
                 own = rows[(rows["part"] == part) & (rows["metric"] == metric.name)]
-                plot.line(panel, own, "lag", dashed=metric is GRADIENT)
+                bare = own.assign(low=own["estimate"], high=own["estimate"])
+                plot.line(panel, bare if metric is GRADIENT else own, "lag", metric is GRADIENT)
             top = max(1.05, 1.1 * plot.estimates(EFFECT.name)["estimate"].max())
             panel.set(title=part, xlabel="lag", ylim=(-0.03, top))
         for panel in panels[len(parts) :]:

@@ -47,6 +47,11 @@ Edit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """(values, their donors', their episodes) → edited values"""
 
 
+def curve_episodes(length: float) -> int:
+    """How many episodes of that mean length are played for each point of a curve."""
+    return int(np.clip(8000 / length, 24, 2 * MOST_EPISODES))
+
+
 class Units(Analysis):
     """Ranks a site's units by their effect on the next actions, on validation episodes. Then test
     episodes are played with the top ones replaced by another episode's at every step. `harm` is
@@ -184,7 +189,7 @@ class _ClosedLoop:
 
     def __init__(self, lab: Lab, site: str) -> None:
         lab.test.check_repeats()
-        self.split = first_episodes(lab.test, max(MOST_EPISODES, lab.task.batch_size // 4))
+        self.split = first_episodes(lab.test, curve_episodes(lab.test.control.length.mean()))
         self._site, control = site, self.split.control
         replaced = self._play(lambda values, donor, _: donor)
         for self._score in (_success, _return):

@@ -46,7 +46,7 @@ OVER_TIME = {
 MOMENTS = ("25%", "50%", "75%", "100%", "decision")
 """The quarters of an episode, each by its end, and its decisions."""
 
-_LEAST_ERROR = 0.2  # of the variance: next to nothing cannot be reduced by much
+_LEAST_ERROR = 0.1  # of the variance: next to nothing cannot be reduced by much
 _PAST_NUMBERS, _MOST_PANELS = 16, 12
 _JITTER = 0.3  # of a unit's spread, or probes would read the variable from the edit's own error
 _TOO_FEW = "it has a value that varies in too few episodes."

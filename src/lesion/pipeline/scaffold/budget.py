@@ -12,7 +12,7 @@ import numpy as np
 
 from lesion.agents.hooks import TRANSITION, Hook
 from lesion.errors import LesionError
-from lesion.experiments.analyses.units import MOST_EPISODES
+from lesion.experiments.analyses.units import MOST_EPISODES, curve_episodes
 from lesion.experiments.battery import OF_LAYERS, OF_MEMORY, STANDARD_ANALYSES, Entries
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import Trace
@@ -208,13 +208,14 @@ class Work:
     def _jobs(self, questions: list[str], episodes: int) -> list[_Job]:
         """Donors and spreads take a play of their own."""
         play, few = self._play(episodes), self._play(min(episodes, MOST_EPISODES))
-        stepping = self._step * episodes * self.agent.lengths.mean()
+        length = self.agent.lengths.mean()
+        stepping = self._step * episodes * length
         ranking, curves = self._step * self.sizes.ranking_steps, 2 * log2(1 + self.sizes.state) + 12
         analyses = {
             "probes": _Job(2 * play),
             "profile": _Job(play + 2 * stepping, self._step * _PROFILE_STEPS),
             "variables": _Job(2 * play, 2 * _FIT_SECONDS),
-            "units": _Job(curves * few, 2 * ranking),
+            "units": _Job(curves * self._play(min(episodes, curve_episodes(length))), 2 * ranking),
             "layers": _Job(2 * few, 3 * ranking),
         }
         jobs = []
@@ -226,7 +227,7 @@ class Work:
             twice = count * stepping * ("into" in entry)
             jobs.append(_Job(play * (count + (entry["do"] in ("swap", "patch", "noise"))) + twice))
         if named := self.sizes.variables * bool(self.sizes.state):
-            jobs += [_Job(2 * play, named * _FIT_SECONDS), _Job((3 * named + 2) * play)]
+            jobs += [_Job(2 * play, named * _FIT_SECONDS), _Job((5 * named + 4) * play)]
         return jobs
 
     def _sections(self, questions: list[str], count: int, minutes: float) -> dict[str, Any]:

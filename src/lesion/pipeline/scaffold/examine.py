@@ -164,6 +164,7 @@ def yaml_text(study: Mapping[str, object]) -> str:
     """A study file, with its keys in their order."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.representer.sort_base_mapping_type_on_output = None, False
+    yaml.width = sys.maxsize  # it would break a line inside a key, and then not read it
     yaml.representer.ignore_aliases = lambda _: True
     yaml.dump(study, text)
     return text.getvalue()

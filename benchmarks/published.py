@@ -7,6 +7,7 @@ its own library's.
 
 import pickle
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -29,15 +30,18 @@ COMMANDS = {
     "cartpole": "--agent rl-trained-agents/ppo/CartPole-v1_1",
     "humanoid": f"--env {EXAMPLES}/humanoid.py:Humanoid --episodes 50 "
     "--agent unitree_rl_gym/deploy/pre_train/h1/motion.pt "
-    "--include unitree_rl_gym/resources/robots/h1",
+    "--include unitree_rl_gym/resources/robots/h1 --variable velocity --part spin=0:3 "
+    "--part gravity=3:6 --part command=6:9 --part 'joint angles=9:19' "
+    "--part 'joint speeds=19:29' --part 'last action=29:39' --part 'gait phase=39:41'",
     "pong": f"--env {EXAMPLES}/pong.py:Pong --agent {EXAMPLES}/pong.py --minutes 10 "
-    "--agent baby-a3c/pong-v4/model.80.tar",
+    "--agent baby-a3c/pong-v4/model.80.tar --part 'opponent=:, :12' --part 'court=:, 12:68' "
+    "--part 'own paddle=:, 68:'",
 }
 
 
 def time_to_pdf(name: str, clones: Path) -> None:
     out, start = Path(tempfile.mkdtemp(prefix=f"{name}-")), time.monotonic()
-    command = [Path(sys.executable).with_name("lesion"), "examine", *COMMANDS[name].split()]
+    command = [Path(sys.executable).with_name("lesion"), "examine", *shlex.split(COMMANDS[name])]
     subprocess.run([*command, "--out", out], cwd=clones, check=True)
     largest = job_costs(out / "logs/quick")["mb"].max()
     print(f"{name}: {time.monotonic() - start:.0f} s to the PDF, at most {largest} MB a job")

@@ -1,5 +1,6 @@
 """A seeded sample of tasks and agents with known truth; benchmarks/verdicts.py has more."""
 
+import contents
 import pytest
 from known import Case, draw, judge, mark
 
@@ -16,6 +17,13 @@ def test_a_sample_is_never_wrong_and_mostly_decided():
     found = {(n, question): m for n in range(1000, 1012) for question, m in marks(draw(n)).items()}
     assert [key for key, result in found.items() if result == "wrong"] == []
     assert list(found.values()).count("right") >= 0.85 * len(found)
+
+
+@pytest.mark.parametrize("number", range(1000, 1003))
+def test_what_a_drawn_agent_remembers_is_found(number):
+    found = list(contents.judge(contents.draw(number)))
+    assert {question for question, *_ in found} >= set(contents.QUESTIONS) - {"units"}
+    assert [one for one in found if one[2] != "right"] == []
 
 
 @pytest.mark.parametrize(

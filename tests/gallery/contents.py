@@ -184,3 +184,11 @@ class Planted:
         extras = {"logits": np.outer(read, [-3, 3])} if case.actions != "discrete" else {}
         luck = np.random.logistic(size=len(read)) / 6 * (case.actions == "sampled")
         return (read + luck > 0).astype(int), state, extras
+
+
+def planted_task():
+    return Case().env()
+
+
+def planted_agent():
+    return Planted(Case())

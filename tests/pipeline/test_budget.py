@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import pdf_text, run_steps
-from gymnasium import spaces
+from builders import pdf_text, run_steps, task
 
 from lesion.errors import LesionError
-from lesion.experiments.battery import standard_conditions
-from lesion.pipeline.scaffold.budget import Pace, Work
+from lesion.experiments.battery import OF_MEMORY, standard_conditions
+from lesion.pipeline.scaffold.budget import Pace, Sizes, Work
 from lesion.pipeline.scaffold.examine import splits_for, yaml_text
 
 PACE = Pace(1e-4, 1e-3, 0, 128, np.array([1000]))  # a second an episode
-WORK = Work(PACE, PACE, standard_conditions(spaces.Box(0, 1, (4,))), 1, True, False)
+BATTERY = standard_conditions(task("CartPole-v1")) | OF_MEMORY
+WORK = Work(PACE, PACE, BATTERY, 1, False, Sizes(64, 20_000))
 
 
 def fit(minutes, episodes=None):
@@ -27,6 +27,7 @@ def test_less_time_never_asks_more():
     kept = [set(one.sections["conditions"]) for one in fits if one.sections]
     assert kept == sorted(kept, key=len, reverse=True)
     assert {"donor", "wiped", "swap"} in kept
+    assert {"profile": {"do": "profile"}} in [one.sections.get("analyses") for one in fits]
     assert fit(30, episodes=100).episodes == 100
     with pytest.raises(LesionError, match="need about 2 minutes"):
         fit(1)

@@ -129,6 +129,29 @@ def test_a_task_that_does_not_render_shows_raw_observations(here, hook_fn):
     assert re.match(r"\[[01]\. +[01]\. +0\.\d+", page.inner_text("#control .sees pre"))
 
 
+def test_the_profile_and_the_probes_follow_the_step_in_view(here, hook_fn):
+    study = """
+        task: {id: contents:planted_task, parts: {"<b>": 0, rest: "1:"}, variables: [used]}
+        agents: {line: {adapter: contents:planted_agent}}
+        conditions: {wiped: {do: reset, at: 7}}
+        analyses: {profile: {do: profile}}
+    """
+    run_steps(f"{study}    {SPLITS}")
+    page = hook_fn(replay("--condition", "wiped"))
+
+    def effects():
+        titles = page.locator("#profile td[title]").evaluate_all("all => all.map(e => e.title)")
+        return [title for title in titles if not title.endswith(": 0%")]
+
+    assert effects() == []
+    for _ in range(7):
+        page.keyboard.press("ArrowRight")
+    assert effects() == ["<b>, 3 steps ago: 100%"]
+    true, read = page.locator("#control .variables td").all_inner_texts()
+    assert true == read != ""
+    assert page.locator("#treatment .variables td").first.inner_text() == true
+
+
 def test_the_report_shows_the_most_harmful_intervention(study):
     shown = read_json(Path("reports/quick/replays/it/replay.json"))["shown"]
     assert (shown["agent"], shown["condition"], shown["first_difference"]) == (

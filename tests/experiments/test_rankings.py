@@ -1,0 +1,161 @@
+"""Units, subspaces and layers, where it is known which ones carry the effect."""
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from builders import pdf_text, read, run_steps
+from gymnasium import spaces
+
+import lesion
+from lesion.errors import LesionError
+
+BITS, WIDTH, PLANTED = 3, 96, [5, 41, 77]
+UNITS = {"conditions": {}, "analyses": {"units": {"do": "units"}}}
+pytestmark = pytest.mark.filterwarnings("ignore::lesion.LesionWarning")
+
+
+class Recite(gymnasium.Env):
+    """Shows three bits among noise, and then asks for one at each step."""
+
+    observation_space = spaces.Box(-10, 10, (WIDTH,), np.float32)
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen, self.time = self.np_random.normal(size=WIDTH).astype(np.float32), 0
+        self.seen[PLANTED] = np.sign(self.seen[PLANTED])
+        return self.seen, {}
+
+    def step(self, action):
+        self.time += 1
+        right = self.time > 1 and action == (self.seen[PLANTED[self.time - 2]] > 0)
+        return 0 * self.seen, float(right), self.time > BITS, False, {}
+
+
+class Reciter:
+    """Keeps all that it saw, turned or not, and a clock."""
+
+    def __init__(self, rotated=False):
+        noise = np.random.default_rng(0).normal(size=(WIDTH, WIDTH))
+        self.turn = np.linalg.qr(noise)[0] if rotated else np.eye(WIDTH)
+
+    def initial_state(self, batch):
+        return np.zeros((batch, WIDTH + 1))
+
+    def step(self, observation, state, mask):
+        kept, clock = state[:, :-1] + observation @ self.turn, state[:, -1].astype(int)
+        asked = (kept @ self.turn.T)[
+            np.arange(len(clock)), np.take(PLANTED, clock - 1, mode="clip")
+        ]
+        return (asked > 0) * (clock > 0) * 1, np.column_stack([kept, clock + 1])
+
+
+def needed(tables):
+    rows = tables["analyses"].query("level == ''")
+    return dict(zip(rows["metric"], rows["estimate"], strict=True))
+
+
+def test_planted_units_are_found_among_many():
+    tables = lesion.examine(Recite, Reciter(), episodes=400, **UNITS)
+    units = tables["units"]
+    assert units["rank"].tolist() == list(range(1, WIDTH + 2))
+    assert sorted(units["unit"][:BITS]) == PLANTED
+    assert units["effect"][:BITS].tolist() == pytest.approx([1 / 3] * 3, abs=0.06)
+    assert units["effect"][BITS:].abs().max() < 0.03
+    assert [needed(tables)[name] for name in ("units_50", "units_90", "rank_90")] == [2, 3, 3]
+    four = tables["analyses"].query("level == 'units=4'").set_index("metric")["estimate"]
+    assert four["harm"] == 1 > 0.15 > four["random_harm"]
+
+
+def test_a_subspace_that_is_rotated_across_all_units_is_found():
+    found = needed(lesion.examine(Recite, Reciter(rotated=True), episodes=400, **UNITS))
+    assert found["rank_90"] == BITS
+    assert found["rank_50"] <= 2
+    assert found["units_50"] > 20
+
+
+def test_nothing_is_ranked_on_test_episodes():
+    def ranked(first):
+        splits = {"test": [first, first + 30]}
+        return lesion.examine(Recite, Reciter(), episodes=30, splits=splits, **UNITS)["units"]
+
+    assert ranked(200_000).equals(ranked(300_000))
+
+
+def test_a_condition_is_confined_to_its_units():
+    patch = {"do": "patch", "donor": "any", "during": "all"}
+    conditions = {
+        "one-set": {**patch, "units": PLANTED},
+        "sweep": {"do": "reset", "at": 1, "units": [[5], ["0:5", "6:41"]]},
+    }
+    tables = lesion.examine(Recite, Reciter(), conditions=conditions, analyses={})
+    rows = tables["estimates"].query("metric == 'return_change'")
+    assert rows["level"].tolist() == ["", "units=5", "units=0:5,6:41"]
+    assert rows["estimate"].tolist() == pytest.approx([-1.5, -0.5, 0], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"units": [3, 97]}, "has the units 0 to 96, so no unit 97"),
+        ({"units": [-1]}, "should be indices from 0"),
+        ({"units": []}, "should be indices from 0"),
+        ({"units": 1, "do": "swap"}, "an observation has no units"),
+    ],
+)
+def test_units_that_are_none_are_refused(entry, message):
+    with pytest.raises(LesionError, match=rf"conditions\.it\.units: .*{message}"):
+        lesion.examine(Recite, Reciter(), conditions={"it": {"do": "reset", "at": 1, **entry}})
+
+
+class Pair(gymnasium.Env):
+    """Two signs to repeat, and a third that does not matter."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (3,)), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen = self.np_random.choice(np.float32([-1, 1]), 3)
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, float(action == (self.seen[:2] > 0) @ [2, 1]), True, False, {}
+
+
+class Branches(torch.nn.Module):
+    """Unit 7 of `left` carries the first sign, and unit 20 of `right` the second."""
+
+    def __init__(self):
+        super().__init__()
+        self.left, self.right, self.critic = (torch.nn.Linear(3, 32) for _ in range(3))
+        for layer, unit, sign in ((self.left, 7, 0), (self.right, 20, 1)):
+            layer.weight.data[unit], layer.bias.data[unit] = torch.eye(3)[sign], 0
+
+    def initial_state(self, batch):
+        return None
+
+    def step(self, observation, state, mask):
+        seen = torch.as_tensor(observation)
+        action = 2 * (self.left(seen)[:, 7] > 0) + (self.right(seen)[:, 20] > 0)
+        return action, None, {"value": self.critic(seen).sum(1)}
+
+
+def test_layers_and_units_of_a_feed_forward_agent_are_ranked_for_each_part(here):
+    folder = run_steps(
+        """
+        task: {id: test_rankings:Pair, parts: {first: 0, second: 1, idle: 2}}
+        splits: {validation: [1000, 1100], test: [2000, 2100]}
+        agents: {net: {adapter: test_rankings:Branches}}
+    """,
+        "pdf",
+    )
+    top = read(folder, "units").query("rank == 1")
+    assert top[["part", "site", "unit"]].to_numpy().tolist() == [
+        ["first", "module.left", 7],
+        ["second", "module.right", 20],
+    ]
+    assert top["effect"].tolist() == pytest.approx([1, 1], abs=0.15)
+    carried = read(folder, "analyses").query("metric == 'carried'")
+    assert carried["estimate"].tolist() == [1, 0, 0, 1]
+    assert "swapping this part changes no action" in pdf_text()

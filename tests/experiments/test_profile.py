@@ -47,7 +47,8 @@ def test_the_gradient_agrees_where_all_is_smooth_and_misses_what_saturates():
     case = Case(actions="logits")
     smooth = examine(case, 60, task=NAMED, **PROFILE)["profile"]
     assert cells(smooth, "gradient") == [("signal", 3)]
-    assert smooth["gradient"].max() == pytest.approx(1, abs=0.2)
+    peak = smooth.loc[smooth["gradient"].idxmax()]
+    assert 0.6 < peak["gradient_low"] < 1 < peak["gradient_high"]
     assert set(smooth["disagree"]) == {""}
     table = lesion.examine(case.env, Saturating(case), episodes=60, task=NAMED, **PROFILE)[
         "profile"

@@ -3,7 +3,6 @@
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from builders import pdf_text, read, run_steps
 from gymnasium import spaces
 
@@ -60,8 +59,9 @@ def test_planted_units_are_found_among_many():
     tables = lesion.examine(Recite, Reciter(), episodes=400, **UNITS)
     units = tables["units"]
     assert units["rank"].tolist() == list(range(1, WIDTH + 2))
-    assert sorted(units["unit"][:BITS]) == PLANTED
-    assert units["effect"][:BITS].tolist() == pytest.approx([1 / 3] * 3, abs=0.06)
+    # The bit that is asked for last matters from three steps, and the first from one.
+    assert units["unit"][:BITS].tolist() == PLANTED[::-1]
+    assert units["effect"][:BITS].tolist() == pytest.approx([3 / 6, 2 / 6, 1 / 6], abs=0.06)
     assert units["effect"][BITS:].abs().max() < 0.03
     assert [needed(tables)[name] for name in ("units_50", "units_90", "rank_90")] == [2, 3, 3]
     four = tables["analyses"].query("level == 'units=4'").set_index("metric")["estimate"]
@@ -90,7 +90,9 @@ def test_a_condition_is_confined_to_its_units():
         "sweep": {"do": "reset", "at": 1, "units": [[5], ["0:5", "6:41"]]},
     }
     tables = lesion.examine(Recite, Reciter(), conditions=conditions, analyses={})
-    rows = tables["estimates"].query("metric == 'return_change'")
+    rows = tables["estimates"].query(
+        "metric == 'return_change' and condition in ['one-set', 'sweep']"
+    )
     assert rows["level"].tolist() == ["", "units=5", "units=0:5,6:41"]
     assert rows["estimate"].tolist() == pytest.approx([-1.5, -0.5, 0], abs=0.2)
 
@@ -109,44 +111,12 @@ def test_units_that_are_none_are_refused(entry, message):
         lesion.examine(Recite, Reciter(), conditions={"it": {"do": "reset", "at": 1, **entry}})
 
 
-class Pair(gymnasium.Env):
-    """Two signs to repeat, and a third that does not matter."""
-
-    observation_space, action_space = spaces.Box(-1, 1, (3,)), spaces.Discrete(4)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.seen = self.np_random.choice(np.float32([-1, 1]), 3)
-        return self.seen, {}
-
-    def step(self, action):
-        return self.seen, float(action == (self.seen[:2] > 0) @ [2, 1]), True, False, {}
-
-
-class Branches(torch.nn.Module):
-    """Unit 7 of `left` carries the first sign, and unit 20 of `right` the second."""
-
-    def __init__(self):
-        super().__init__()
-        self.left, self.right, self.critic = (torch.nn.Linear(3, 32) for _ in range(3))
-        for layer, unit, sign in ((self.left, 7, 0), (self.right, 20, 1)):
-            layer.weight.data[unit], layer.bias.data[unit] = torch.eye(3)[sign], 0
-
-    def initial_state(self, batch):
-        return None
-
-    def step(self, observation, state, mask):
-        seen = torch.as_tensor(observation)
-        action = 2 * (self.left(seen)[:, 7] > 0) + (self.right(seen)[:, 20] > 0)
-        return action, None, {"value": self.critic(seen).sum(1)}
-
-
 def test_layers_and_units_of_a_feed_forward_agent_are_ranked_for_each_part(here):
     folder = run_steps(
         """
-        task: {id: test_rankings:Pair, parts: {first: 0, second: 1, idle: 2}}
-        splits: {validation: [1000, 1100], test: [2000, 2100]}
-        agents: {net: {adapter: test_rankings:Branches}}
+        task: {id: branches:Pair, parts: {first: 0, second: 1, idle: 2}}
+        splits: {validation: [100000, 100100], test: [200000, 200100]}
+        agents: {net: {adapter: branches:Branches}}
     """,
         "pdf",
     )

@@ -54,7 +54,7 @@ def test_categories_and_vectors_at_another_site():
     def more(env, info):
         if info["used"] is None:
             return {"side": None, "both": None}
-        return {"side": ["left", "right"][info["used"] > 0], "both": [info["unused"], 5]}
+        return {"side": "right" if info["used"] > 0 else "left", "both": [info["unused"], 5]}
 
     class Keyed(Planted):
         def initial_state(self, batch):
@@ -164,7 +164,7 @@ def test_a_built_in_task_offers_its_cue_and_an_agent_with_no_state_holds_nothing
     folder = run_steps(
         """
         task: {id: lesion/Seal-v0, options: {delay: 4}, variables: cue}
-        splits: {validation: [1000, 1100], test: [2000, 2100]}
+        splits: {validation: [100000, 100100], test: [200000, 200100]}
         seeds: 1
         training: {steps: 1}
         agents: {keeper: {adapter: handmade:uses_seal}, none: {memory: none}}

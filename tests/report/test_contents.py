@@ -12,7 +12,7 @@ STUDY = """
       id: contents:planted_task
       parts: {the signal: 0, "=decoy $x$": 1, rest: "2:"}
       variables: [used, unused, neither]
-    splits: {validation: [1000, 1060], test: [2000, 2060]}
+    splits: {validation: [100000, 100060], test: [200000, 200060]}
     agents: {line: {adapter: contents:planted_agent}}
     claims:
 """

@@ -14,6 +14,7 @@ from typing import Any
 import pandas as pd
 import psutil
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from lesion.agents.loaders.formats import format_of
 from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip
@@ -160,9 +161,18 @@ def splits_for(episodes: int) -> dict[str, list[int]]:
     }
 
 
+class _Quoting(SafeRepresenter):
+    """ruamel.yaml leaves text such as `:2` bare inside braces, and then cannot read it."""
+
+    def represent_scalar(self, tag: Any, value: Any, style: Any = None, anchor: Any = None) -> Any:
+        bare = value[:1] not in (":", "?") and not value.endswith(":")
+        return super().represent_scalar(tag, value, style if bare else "'", anchor)
+
+
 def yaml_text(study: Mapping[str, object]) -> str:
     """A study file, with its keys in their order."""
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer = _Quoting
     yaml.default_flow_style, yaml.representer.sort_base_mapping_type_on_output = None, False
     yaml.width = sys.maxsize  # it would break a line inside a key, and then not read it
     yaml.representer.ignore_aliases = lambda _: True

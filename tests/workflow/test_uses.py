@@ -65,7 +65,7 @@ class Words(Hallway):
                 print(self.order, os.environ.get("ATEN_CPU_CAPABILITY"), file=log)
 
     def step(self, action):
-        if ending := os.environ.get("ENDING"):
+        if "snakemake" not in sys.modules and (ending := os.environ.get("ENDING")):
             eval(ending)
         return super().step(action)
 """

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lesion.report.results import Result
 
 HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
-_Lacking = Literal["no-cue", "no-decision", "no-site", "stateless", "too-short"]
+_Lacking = Literal["no-cue", "no-decision", "no-site", "stateless", "stateful", "too-short"]
 _OfVariables = Literal["constant", "unread", "entangled", "no-room"]
 Cause = Literal[_Lacking, "twins-alike", "unchanged", "broke", _OfVariables, "other"]
 """Why there is no result, for code that has to tell such cases apart."""

@@ -28,7 +28,7 @@ VERDICT_ANALYSES: Entries = {
 STANDARD_ANALYSES: Entries = {"probes": {"do": "probe"}}
 # These join it if the study has no `conditions` either: for agents with a state, and without.
 OF_MEMORY: Entries = {name: {"do": name} for name in ("profile", "variables", "units")}
-OF_LAYERS: Entries = {"layers": {"do": "layers"}}
+OF_LAYERS: Entries = {"layers": {"do": "layers", "stateless_only": True}}
 REMEMBERS = "remembers"
 
 

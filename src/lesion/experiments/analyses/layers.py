@@ -45,6 +45,8 @@ class Layers(Analysis):
 
     sites: Annotated[list[str], ONE_OR_MORE] = []
     """By default, up to six that the action depends on, from first to last."""
+    stateless_only: bool = False
+    """Gives n/a for an agent with a state. Only playing an adapter tells whether it has one."""
 
     metrics = (CARRIED, *UNITS.values())
     categorical_options = ("part", "site")
@@ -70,6 +72,8 @@ class Layers(Analysis):
             raise Unavailable(HIDDEN)
 
     def measure(self, lab: Lab) -> Iterator[Yielded]:
+        if self.stateless_only and lab.test.initial_state.size:
+            raise Unavailable("the agent has a state, whose units are ranked instead.", "stateful")
         if not (sites := self.sites or _layers(lab)):
             raise Unavailable(_NO_LAYER, "no-site")
         parts, rankings = by_name(seen_parts(lab.task), lab.task), []

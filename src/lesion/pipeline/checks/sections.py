@@ -21,7 +21,11 @@ def sections(
 ) -> tuple[Section, Section]:
     """By name, the entries of both. Those about memory are asked only of agents that have one."""
     stateful = [name for name, one in subjects.items() if STATE in one.abilities.sites]
-    others = [n for n, s in subjects.items() if s.subject.agent.adapter != RANDOM_POLICY]
+    adapters = {name: one.subject.agent.adapter for name, one in subjects.items()}
+    # An adapter passes for stateful until it is played, so it is asked both.
+    others = [
+        n for n, one in adapters.items() if one != RANDOM_POLICY and (one or n not in stateful)
+    ]
     analyses: Section = dict(
         battery.STANDARD_ANALYSES if study.analyses is None else study.analyses
     )
@@ -33,7 +37,7 @@ def sections(
         conditions |= {} if battery.REMEMBERS in analyses else _asked_of(stateful, remembers)
         if study.analyses is None:
             analyses |= _asked_of(stateful, battery.OF_MEMORY)
-            analyses |= _asked_of([n for n in others if n not in stateful], battery.OF_LAYERS)
+            analyses |= _asked_of(others, battery.OF_LAYERS)
     if study.task.variables:
         _add_variables(study, conditions, analyses)
     return conditions | battery.VERDICT_CONDITIONS, analyses | battery.VERDICT_ANALYSES

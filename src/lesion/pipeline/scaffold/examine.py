@@ -271,6 +271,8 @@ def _try_out(checked: CheckedStudy, request: ExamineRequest, max_steps: int) -> 
     applying = {n: e for n, e in standard.items() if n in asked and not asked[n].obstacle(able)}
     if not abilities.cues:
         applying.pop("opposite", None)
+    if lab.test.initial_state.size:
+        applying.pop("layers", None)
     size = flat_size(lab.task.observation_space) + lab.test.initial_state.size
     sizes = Sizes(
         lab.test.initial_state.size, step_budget(size, runner.singly), len(task.variables)

@@ -96,6 +96,8 @@ def _gaps(results: Results, study: Study) -> Iterator[str]:
                 continue  # the verdicts' notes say what was missing
             if entry.cause == "too-short" and "every" in entry.swept:
                 continue  # a period beyond the longest episode leaves nothing unmeasured
+            if entry.cause == "stateful":
+                continue  # it got the measures of memory in its place
             reason = None if entry.cause == "no-site" else entry.unavailable
             reasons[reason].append((agent, entry.name))
     for reason, found in reasons.items():

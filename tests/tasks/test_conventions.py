@@ -97,9 +97,10 @@ def test_donors_on_disk_give_the_same_results(here, monkeypatch):
     assert (run_steps(study) / "estimates.csv").read_text() == in_memory
 
 
-def test_a_tape_on_disk_keeps_records_of_several_types(monkeypatch):
+@pytest.mark.parametrize("width", [3, 1000])  # only wide records are compressed
+def test_a_tape_on_disk_keeps_records_of_several_types(monkeypatch, width):
     monkeypatch.setattr(tape, "MOST_BYTES", 0)
     kept, rows = tape.Tape(2), np.arange(2)
     for step, kind in enumerate((np.float64, np.float32)):
-        kept.keep(np.full((2, 3), step + 0.5, kind), rows, step)
-    assert kept.read(rows, rows).tolist() == [[0.5] * 3, [1.5] * 3]
+        kept.keep(np.full((2, width), step + 0.5, kind), rows, step)
+    assert kept.read(rows, rows).tolist() == [[0.5] * width, [1.5] * width]

@@ -60,8 +60,9 @@ class _Sample:
                 fits = _followed(odds * 2**middle, whole[own]).sum() <= budget / len(found)
                 low, high = (middle, high) if fits else (low, middle)
             rates[own], lengths[own] = rates[own] * 2**low, _followed(odds * 2**low, whole[own])
-        rows = np.flatnonzero(lengths)
-        return cls(swaps, rates, rows, Windows(swaps.at, lengths).take(rows), lags)
+        windows = offline.to_last_choice(Windows(swaps.at, lengths))
+        rows = np.flatnonzero(windows.lengths)
+        return cls(swaps, rates, rows, windows.take(rows), lags)
 
     @property
     def swaps(self) -> Swaps:
@@ -92,8 +93,8 @@ class _Sample:
 
 def _followed(odds: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """The length of each window, for a rate that is `odds` times its draw."""
-    reach = 1 + _DENSE * 2 ** np.floor(np.log2(np.clip(odds, 1, 2**10)))
-    return np.where(odds > 1, np.minimum(whole, reach), 0).astype(np.int64)
+    doublings = np.frexp(np.clip(odds, 1, 2**10))[1] - 1  # ⌊log₂⌋
+    return np.minimum(whole, 1 + (_DENSE << doublings)) * (odds > 1)
 
 
 def effects(offline: Offline, swaps: Swaps, lags: int, budget: float) -> dict[int, LagSums]:

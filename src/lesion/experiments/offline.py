@@ -59,11 +59,17 @@ class Offline:
         """Of that length, or to the end of the episode."""
         return Windows(start, np.minimum(length, self.recorded.lengths[start[0]] - start.steps))
 
+    def to_last_choice(self, windows: Windows) -> Windows:
+        """Each cut after the last step at which the action can change; to nothing, if none can."""
+        (episodes, steps), places = windows.start, np.arange(self._choices.shape[1])
+        last = np.maximum.accumulate(np.where(self._choices, places, -1), axis=1)
+        ends = last[episodes, steps + windows.lengths - 1] + 1
+        return Windows(windows.start, np.clip(ends - steps, 0, windows.lengths))
+
     @cached_property
     def between(self) -> np.ndarray:
         """[episode, step]: the distance to another episode's action; 0 where it has no choice."""
-        found, every = np.zeros(self.recorded.played.shape), Steps(*self.recorded.played.nonzero())
-        every = every.take(self._has_choice(self._legal(every)))
+        found, every = np.zeros(self._choices.shape), Steps(*self._choices.nonzero())
         if len(every.steps):
             own = self._recorded(every)
             found[every] = self.distance(own - own[donor_rows(every)[0]])
@@ -116,6 +122,13 @@ class Offline:
         for rows, own in found:
             values[rows] = own
         return values
+
+    @cached_property
+    def _choices(self) -> np.ndarray:
+        """[episode, step]: whether it was played, and the mask left a choice."""
+        found = self.recorded.played.copy()
+        found[self.recorded.played] = self._has_choice(self._legal(Steps(*found.nonzero())))
+        return found
 
     @cached_property
     def _repeats(self) -> bool:

@@ -3,12 +3,16 @@
 import os
 import tempfile
 import weakref
+from array import array
+from itertools import accumulate, islice
+from math import prod
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
 MOST_BYTES = 100_000_000
+_MOST_PLAIN_BYTES = 1024  # to unpack a smaller record would take longer than to read it
 _CODEC = pa.Codec("lz4")
 
 
@@ -21,10 +25,10 @@ class Tape:
         self._held: list[np.ndarray] = []
         self._count = self._bytes = 0
         self._file: IO[bytes] | None = None
-        self._ends = [0]
+        self._ends = array("q", [0])
         """Where each record in the file ends."""
-        self._types: list[np.dtype] = []
-        """Of each record in the file: an initial state's may not be that of the later ones."""
+        self._types: list[tuple[int, np.dtype]] = []
+        """In the file, from which record on: an initial state's may not be the later ones'."""
 
     def keep(self, values: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int) -> None:
         """`values` [row, …] are those of `episodes` [row]. With steps for turns, this is a hook."""
@@ -54,12 +58,11 @@ class Tape:
             if len(self._held) > 1:
                 self._held = [np.concatenate(self._held)]
             return self._held[0][places]
-        types = [self._types[place] for place in places]
-        values = np.empty((len(places), *self._shape), np.result_type(self._types[-1], *set(types)))
-        for row, place, kind in zip(values.reshape(len(values), -1), places, types, strict=True):
-            start, end = self._ends[place : place + 2]
-            packed = os.pread(self._file.fileno(), end - start, start)
-            row[:] = np.frombuffer(_CODEC.decompress(packed, row.size * kind.itemsize), kind)
+        firsts, types = zip(*self._types, strict=True)
+        kinds = np.searchsorted(firsts, places, "right") - 1
+        values = np.empty((len(places), *self._shape), np.result_type(*types))
+        for kind in np.unique(kinds):
+            values[kinds == kind] = self._load(places[kinds == kind], types[kind])
         return values
 
     def replace(
@@ -78,8 +81,21 @@ class Tape:
             self._file = tempfile.TemporaryFile(prefix="lesion-")  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         for values in self._held:
-            self._types += [values.dtype] * len(values)
-            for row in np.ascontiguousarray(values).reshape(len(values), -1):
-                self._ends.append(self._ends[-1] + self._file.write(_CODEC.compress(row.tobytes())))
+            if not self._types or self._types[-1][1] != values.dtype:
+                self._types.append((len(self._ends) - 1, values.dtype))
+            rows = [row.tobytes() for row in values.reshape(len(values), -1)]
+            if values[:1].nbytes > _MOST_PLAIN_BYTES:
+                rows = [_CODEC.compress(row, asbytes=True) for row in rows]
+            self._ends.extend(islice(accumulate(map(len, rows), initial=self._ends[-1]), 1, None))
+            self._file.writelines(rows)
         self._file.flush()
         self._held = []
+
+    def _load(self, places: np.ndarray, kind: np.dtype) -> np.ndarray:
+        """[row, …]: records in the file that are all of that type."""
+        assert self._file is not None
+        file, ends, size = self._file.fileno(), self._ends, prod(self._shape) * kind.itemsize
+        rows = [os.pread(file, ends[at + 1] - ends[at], ends[at]) for at in places.tolist()]
+        if size > _MOST_PLAIN_BYTES:
+            rows = [_CODEC.decompress(row, size, asbytes=True) for row in rows]
+        return np.frombuffer(b"".join(rows), kind).reshape(len(places), *self._shape)

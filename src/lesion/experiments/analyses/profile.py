@@ -1,6 +1,7 @@
 """`do: profile`: how much each part of each past observation changes the action."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -145,9 +146,14 @@ def _totals(sums: LagSums, part: str) -> Iterator[Measure]:
     doubt = sums.doubt[1:2].sum()
     yield Measure.ratio(level, REMEMBERED.name, past.sum(axis=1), sums.between[:, 0], doubt)
     if past.any():
-        drawn = chance.generator("peak").multinomial(count, [1 / count] * count, _RESAMPLES)
-        spread = (drawn @ past).argmax(axis=1).std() * np.sqrt(count)
+        spread = (_resamples(count) @ past).argmax(axis=1).std() * np.sqrt(count)
         yield Measure(level, PEAK_LAG.name, "mean", 1.0 + past.sum(0).argmax(), count, spread)
+
+
+@cache
+def _resamples(count: int) -> np.ndarray:
+    """[resample, episode]: how often the bootstrap draws each."""
+    return chance.generator("peak").multinomial(count, [1 / count] * count, _RESAMPLES)
 
 
 def _draw_map(plot: "Plot", panel: "Axes", agent: str, metric: Metric) -> None:

@@ -39,6 +39,20 @@ def test_the_lag_of_a_delay_line_is_exact(case):
     assert (table["high"] > table["low"]).all()
 
 
+def test_a_sum_over_lags_keeps_the_doubt_of_a_lag_that_was_seldom_tried():
+    class Once(Planted):
+        """Only its action at step 100 depends on anything: on what it saw at step 5."""
+
+        def step(self, observation, state, mask):
+            time, kept = state[:, 0], np.where(state[:, 0] == 5, observation[:, 0], state[:, 1])
+            state = np.column_stack([time + 1, kept, state[:, 2:]])
+            return ((time == 100) & (kept > 0)).astype(int), state
+
+    case = Case(lag=90, width=181)
+    table = lesion.examine(case.env, Once(case), episodes=40, task=NAMED, **PROFILE)["analyses"]
+    assert table.query("metric == 'remembered' and level == 'part=signal'")["high"].item() > 1
+
+
 def test_the_gradient_agrees_where_all_is_smooth_and_misses_what_saturates():
     class Saturating(Planted):
         def step(self, observation, state, mask):

@@ -114,6 +114,47 @@ def test_a_code_that_no_linear_probe_reads_is_held_and_never_called_unused():
     }
 
 
+def test_what_is_held_in_one_of_many_numbers_or_steps_gets_no_no():
+    class Brief:
+        """Beside its clock, its state is blank but for one step in 150."""
+
+        def step(self, observation, state, mask):
+            time = state[:, :1] + 1
+            return np.zeros(len(state), int), np.hstack([time, observation[:, :1] * (time == 100)])
+
+        def initial_state(self, batch):
+            return np.zeros((batch, 2))
+
+    def vector(env, info):
+        rest = np.random.default_rng([env.np_random_seed, env.time]).normal(size=99)
+        return {"x": info["used"] and [info["used"], *rest]}
+
+    brief = examine(
+        ["x"], lambda env, _: {"x": env.streams[99, 0]}, Case(lag=138), lambda _: Brief()
+    )
+    for tables in (examine(["x"], vector), brief):
+        assert verdicts(tables) == {"x": "inconclusive inconclusive"}
+        assert "a few of its steps or numbers" in tables["variables"]["note"].iloc[0]
+
+
+@pytest.mark.parametrize(("error", "why"), [(0, "is always 0"), (1e-4, "the edit's own error")])
+def test_an_edits_own_error_is_no_use_where_the_cost_is_nearly_zero(error, why):
+    class Tracked(gymnasium.Wrapper):
+        def step(self, action):
+            miss = action[0] - np.tanh(self.env._past(0)) * (self.env.time >= 1)
+            observation, _, *rest = self.env.step(action)
+            return observation, -float(miss**2 + error**2), *rest
+
+    class Tracking(Case):
+        def env(self):
+            return Tracked(super().env())
+
+    case = Tracking(lag=1, actions="box", values="normal", rotated=True)
+    tables = examine(["used", "unused"], case=case)
+    assert verdicts(tables) == {"used": "yes yes", "unused": "yes inconclusive"}
+    assert why in tables["variables"]["note"].iloc[-1]
+
+
 def test_too_few_episodes_give_no_no():
     def more(env, info):
         return {"of the episode": env.streams[0, 3] + env.streams[-1, 3]}

@@ -35,13 +35,21 @@ def test_page_one_says_it_in_words_and_claims_can_name_it(here):
         "relies on its memory of the signal, mostly from 3 steps back.",
         "It does without its memory of =decoy $x$ and rest.",
         "holds and uses used; it holds but does not use unused; it does not hold neither",
-        "Of the 32 units of the state of line, replacing the top 1 does half",
+        "Of the 32 units of the state of line, replacing the top 1 does 90%",
         "Of what it sees, line relies on the signal;",
     ):
         assert sentence in first
     claims = read(folder, "claims").set_index("claim")["verdict"]
     assert list(claims[claims == "contradicted"].index) == ["used", "long"]
     assert list(claims[claims == "inconclusive"].index) == ["between"]
+
+
+def test_page_one_speaks_only_of_the_parts_that_were_tested(here):
+    study = STUDY.replace("the signal: 0, ", "").replace("claims:", "analyses: {}")
+    study = study.replace("variables: [used, unused, neither]", "")
+    remembers = "{do: swap, into: memory, during: all, part: ['=decoy $x$', rest]}"
+    run_steps(f"{study}    conditions: {{remembers: {remembers}}}", "pdf")
+    assert "without its memory of =decoy $x$ and rest, taken one at a time." in pdf_text()
 
 
 @pytest.mark.parametrize(

@@ -66,8 +66,10 @@ def parse_parts(parts: list[str]) -> dict[str, str]:
     found = {}
     for part in parts:
         name, _, text = (one.strip() for one in part.rpartition("="))
-        if not (name and text) or name in found:
-            raise LesionError(f"--part should be a new name and a slice, like x=2:5, not '{part}'.")
+        if not (name and text):
+            raise LesionError(f"--part should be a name and a slice, like x=2:5, not '{part}'.")
+        if name in found:
+            raise LesionError(f"--part names '{name}' twice.")
         found[name] = text
     return found
 

@@ -54,6 +54,7 @@ class _Sample:
         rates = np.where(swaps.at.steps, 1, max(1, offline.recorded.lengths.mean() / 4))
         rates, lengths, found = rates.astype(float), whole.copy(), np.unique(swaps.part)
         for own in (swaps.part == number for number in found):
+            # Bisects on the logarithm of a factor on the rates, until the windows fit the budget.
             low, high, odds = -30.0, 10.0, rates[own] / draws[own]
             for _ in range(14):
                 middle = (low + high) / 2

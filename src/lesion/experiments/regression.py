@@ -89,15 +89,10 @@ def held_out(episodes: np.ndarray, parts: int = 3) -> np.ndarray:
 
 class Regression(Standardised):
     """From `values` [row, unit] to `targets` [row, column], which were taken `at` those steps of
-    two or more episodes. Each of the `blocks` of columns gets the kind that suits it best."""
+    two or more episodes. Each column gets the one of `kinds` that suits it best."""
 
     def __init__(
-        self,
-        values: np.ndarray,
-        targets: np.ndarray,
-        at: Steps,
-        blocks: Sequence[slice],
-        kinds: Sequence[Fit],
+        self, values: np.ndarray, targets: np.ndarray, at: Steps, kinds: Sequence[Fit]
     ) -> None:
         super().__init__(values)
         values, out, errors = self._inputs(values), held_out(at.episodes), []
@@ -105,20 +100,18 @@ class Regression(Standardised):
         for kind in kinds if self._varies.any() else [_mean]:
             guess = kind(values[~out], targets[~out], at.steps[~out])(values[out], at.steps[out])
             squares = np.square(np.clip(guess, *self._range) - targets[out])
-            errors.append([squares[:, block].mean() for block in blocks])
+            errors.append(squares.mean(axis=0))
             if np.min(errors, axis=0).max() < _GOOD_ENOUGH:
                 break
-        self._blocks, self._best = blocks, np.argmin(errors, axis=0).tolist()
+        self._best = np.argmin(errors, axis=0).tolist()
         self._models = {best: kinds[best](values, targets, at.steps) for best in set(self._best)}
 
     def predict(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """[row, unit] → [row, column], within the range that it was fitted on."""
         inputs = self._inputs(values)
         guesses = {best: model(inputs, steps) for best, model in self._models.items()}
-        own = [
-            guesses[best][:, block] for best, block in zip(self._best, self._blocks, strict=True)
-        ]
-        return np.clip(np.hstack(own), *self._range)
+        own = [guesses[best][:, column] for column, best in enumerate(self._best)]
+        return np.clip(np.stack(own, axis=1), *self._range)
 
     def _inputs(self, values: np.ndarray) -> np.ndarray:
         return self._standard(values)[:, self._varies]

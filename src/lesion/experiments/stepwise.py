@@ -72,7 +72,7 @@ class Probes:
             targets = samples.targets({name: coding})[name]
             rows = ~np.isnan(targets).any(axis=1)
             if len(np.unique((at := samples.at.take(rows)).episodes)) > 1:
-                probe = Regression(samples.site[rows], targets[rows], at, [np.s_[:]], EVERY_KIND)
+                probe = Regression(samples.site[rows], targets[rows], at, EVERY_KIND)
                 self.fitted[name] = coding, probe
 
 

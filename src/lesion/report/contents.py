@@ -21,6 +21,7 @@ _OF_VARIABLES = {
     ("yes", ""): "holds {}",
     ("yes", "open"): "holds {}, whose use is not settled",
     ("no", ""): "does not hold {} beyond what it sees",
+    ("no", "open"): "holds no more of {} than it sees, but may act on a copy of that",
 }
 
 
@@ -35,7 +36,8 @@ def remembered(results: Results) -> Iterator[str]:
             rest = f" It does without its memory of {names(idle)}." if idle else ""
             yield f"{subject(agent)} relies on its memory of {shares.described(relied)}.{rest}"
         elif len(rows) and len(idle) == rows["part"].nunique():
-            yield f"{subject(agent)} does without its memory of each single part that it sees."
+            singly = ", taken one at a time" * (len(idle) > 1)
+            yield f"{subject(agent)} does without its memory of {names(idle)}{singly}."
         elif parts := shares.largest():
             yield (
                 f"{subject(agent)} acts on its memory of {shares.described(parts)}, but it is not "
@@ -48,19 +50,24 @@ def variables(results: Results) -> Iterator[str]:
     for (agent, site), rows in named_variables(results).groupby(["agent", "site"], sort=False):
         groups, unsettled = defaultdict(list), []
         for name, own in rows.groupby("variable", sort=False):
-            holds, uses = [*own["verdict"], ""][:2]
-            uses = "" if holds == "no" else uses if uses in ("yes", "no", "") else "open"
+            found = dict(zip(own["question"], own["verdict"], strict=True))
+            holds, uses = found["holds"], found.get("uses", "")
+            if holds == "no":
+                uses = "open" if uses == "inconclusive" else ""
+            elif uses in ("inconclusive", "n/a"):
+                uses = "open"
             groups[holds, uses].append(name)
             unsettled += [name] * (holds == "inconclusive")
         said = [
-            text.format(names(groups[key])) for key, text in _OF_VARIABLES.items() if groups[key]
+            text.format(names(groups[key], "or" if key[0] == "no" else "and"))
+            for key, text in _OF_VARIABLES.items()
+            if groups[key]
         ]
         where = f"In its {site if site == STATE else code(site)}"
         if said:
             yield f"{where}, {subject(agent)[0].lower()}{subject(agent)[1:]} {'; it '.join(said)}."
         if unsettled:
-            which = listing([code(name) for name in unsettled], "or")
-            yield f"It is not settled whether {code(agent)} holds {which}."
+            yield f"It is not settled whether {code(agent)} holds {names(unsettled, 'or')}."
 
 
 def named_variables(results: Results) -> pd.DataFrame:

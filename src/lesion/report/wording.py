@@ -67,9 +67,9 @@ def code(name: str) -> str:
     return f"\ue000{name}\ue001"
 
 
-def names(items: Iterable[str]) -> str:
+def names(items: Iterable[str], word: str = "and") -> str:
     """A listing, with each item set as code."""
-    return listing([code(item) for item in items])
+    return listing([code(item) for item in items], word)
 
 
 def counted(count: int, noun: str) -> str:

@@ -18,6 +18,8 @@ from lesion.stats.skill import Skill
 from lesion.study.metrics import RETURN
 
 NO_LEAD = "the agent has no clear lead over a trivial policy, so no edit could show harm."
+OWN_RETURN = "share of the agent's own return lost"
+_ROUNDING = 1e-12  # of the lead: a return so near 0 is a square of rounding errors
 _NO_EDIT = "no episode has this edit."
 _GROUP_MARGINS = 3  # a group is small, so it need only rule out this many margins
 
@@ -145,7 +147,7 @@ class Contrast:
         own = self._outcomes(self.after)
         labelled = not np.isnan(own.values("success")).all()
         before, after = self._pair("success" if labelled else "return")
-        if not labelled and not np.nanmean(np.abs(before)):
+        if not labelled and self._is_zero(before):
             return "its own return is always 0, which gives the loss no scale"
         if not labelled and np.nanmean(own.matrix("choice_changed") == 1) > self.margin:
             return (
@@ -179,12 +181,15 @@ class Contrast:
         own = self._pair("return")[0]
         spread = float(np.ptp(np.nanquantile(own, [0.025, 0.975])))
         size = max(spread, float(np.nanmean(np.abs(own))))
-        if size:
-            name = "share of the agent's own return lost"
-            yield _Scale(name, loss.transformed(1 / size), proves=not labelled)
+        if self._is_zero(own):
+            return
+        yield _Scale(OWN_RETURN, loss.transformed(1 / size), proves=not labelled)
         if spread > 1e-6 * size and not labelled:
             name = "return lost, as a share of the range of the agent's own returns"
             yield _Scale(name, loss.transformed(1 / spread), proves=False)
+
+    def _is_zero(self, returns: np.ndarray) -> bool:
+        return not np.nanmean(np.abs(returns)) > _ROUNDING * (self.skill.lead or 0)
 
     def _with_groups(
         self, metric: str, unit: float, name: str, runs: list[int] | slice

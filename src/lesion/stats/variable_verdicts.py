@@ -17,12 +17,15 @@ from lesion.experiments.records import LevelRecord, Source
 from lesion.stats.contents import named
 from lesion.stats.estimate import Estimate
 from lesion.stats.evidence import ONE_EPISODE, Evidence
-from lesion.stats.harm import Answer
+from lesion.stats.harm import OWN_RETURN, Answer
 from lesion.stats.measurements import Key, Measurements
 from lesion.study.conditions import label
 from lesion.study.metrics import Metric
 
 _GAIN = "share of the error of a probe on the observation that the site removes"
+_IN_PART = (
+    "but a few of its steps or numbers can be read: make those a variable, with None at other steps"
+)
 _TRACE, _VISIBLE, _SURVIVES, _COMPARABLE = 0.02, 0.99, 0.8, 0.6
 _BASELINES = (probes.R2, probes.R2_SEEN, probes.UNTRAINED, probes.SHUFFLED)
 
@@ -110,6 +113,8 @@ class _Variable:
             return answer.but("no", "the observation alone tells it")
         if low > _TRACE:
             return answer.but("inconclusive", "a trace of it can be read")
+        if (local := self._estimate(probes.LOCAL_GAIN)) and local.interval()[0] > margin:
+            return answer.but("inconclusive", _IN_PART)
         if planted is None or planted.interval()[0] <= margin:
             return answer.but("inconclusive", "a planted copy was not found either: add episodes")
         return answer
@@ -151,6 +156,8 @@ class _Variable:
     def _against_yes(self, holds: Answer, edit: Key, probe: Key, random: Key) -> Iterator[str]:
         if holds.verdict != "yes":
             yield "but the site may tell no more of it than the observation does"
+        if self._is_residue(edit):
+            yield "but that return is near 0, and so small a loss may be the edit's own error"
         beyond = self.agent.harm(edit, random)
         if beyond.verdict != "yes" and beyond.cause != "no-room":
             yield "but not clearly more than a random subspace of equal rank and norm"
@@ -164,7 +171,14 @@ class _Variable:
         if self.agent.harm(probe).verdict != "no":
             yield "but the edit along the probe alone may do harm"
         if self._value(probes.LEFT, 1) >= self.agent.margin:
-            yield "but a probe still reads it after the edit"
+            yield "but a probe still reads it after the edit (if its values are ids, give text)"
+
+    def _is_residue(self, edit: Key) -> bool:
+        """No edit spares the rest of the site exactly, which shows in a cost that is nearly 0."""
+        agent, change = self.agent, self.agent.data.estimate(*edit, "return_change")
+        lead = agent.skill.lead or agent.skill.lead_over_random or 0
+        slight = change is not None and -change.value < agent.margin**2 * lead
+        return slight and agent.harm(edit).basis == OWN_RETURN
 
     def _is_absent(self) -> bool:
         """Where the observation tells a variable, a `no` to `holds` leaves room for a copy."""

@@ -78,7 +78,9 @@ class Part:
             except IndexError:
                 picked = 0
             if not picked:
-                raise SettingError((key,), f"lies outside {name}, of shape {one.shape or ()}.")
+                shape = one.shape or ()
+                hint = " A comma starts the next axis." * (len(self.index) > 1 + len(shape))
+                raise SettingError((key,), f"lies outside {name}, of shape {shape}.{hint}")
 
     def is_new(self, task: Task) -> bool:
         """False if it lies wholly in the older frames of a frame stack."""

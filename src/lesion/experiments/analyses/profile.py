@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 EFFECT = Metric("effect", "change of action", bounds=(0, None))
 GRADIENT = Metric("gradient", "by the gradient", bounds=(0, None))
-REMEMBERED = Metric("remembered", "effect through memory", bounds=(0, None))
+REMEMBERED = Metric("remembered", "effect over the lags tested", bounds=(0, None))
 PEAK_LAG = Metric("peak_lag", "lag of most effect", "steps", (1, None), decimals=1)
 
 _MOST_EPISODES, _MOST_STARTS, _MOST_NUMBERS = 1000, 100_000, 50_000_000
@@ -120,10 +120,10 @@ class Profile(Analysis):
     def figure_caption(self) -> str:
         return (
             "One part of one observation is swapped for another episode's, and the agent runs on "
-            "over the recorded observations. Shown is the change of its action so many steps "
-            "later (the lag), where 1 is the distance between two episodes' actions. Bands are "
-            "95% intervals. The gradient (dashed), if there is one, is that of the logits or the "
-            "action along the same swap: it shows sensitivity, which need not be use."
+            f"over the recorded observations. Shown is the change of its action up to {self.lags} "
+            "steps later (the lag), where 1 is the distance between two episodes' actions. Bands "
+            "are 95% intervals. The gradient (dashed), if there is one, is that of the logits or "
+            "the action along the same swap: it shows sensitivity, which need not be use."
         )
 
     def summary_label(self, level: Point) -> str | None:
@@ -143,7 +143,7 @@ def _by_lag(sums: LagSums, part: str, metric: Metric) -> Iterator[Measure]:
 
 def _totals(sums: LagSums, part: str) -> Iterator[Measure]:
     level, past, count = {"part": part}, sums.changes[:, 1:], len(sums.changes)
-    doubt = sums.doubt[1:2].sum()
+    doubt = sums.doubt[1:][sums.between[:, 1:].any(axis=0)].max(initial=0)  # at the rarest lag
     yield Measure.ratio(level, REMEMBERED.name, past.sum(axis=1), sums.between[:, 0], doubt)
     if past.any():
         spread = (_resamples(count) @ past).argmax(axis=1).std() * np.sqrt(count)

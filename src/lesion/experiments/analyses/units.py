@@ -153,10 +153,11 @@ class Units(Analysis):
             measured = int(half["runs"].iloc[0])
             over = f" (the mean of {measured} runs)" * (measured > 1)
             also = "".join(f", as a subspace of rank {one:.3g} does" for one in rank["estimate"])
+            does = f"half of the harm of replacing all, and the top {second} does 90%"
+            does = "90% of the harm of replacing all" if first == second else does
             yield (
                 f"Of the {count:,} units of the {self.site} of `{agent}`, replacing the top "
-                f"{first} does half of the harm of replacing all, and the top {second} does "
-                f"90%{also}{over}."
+                f"{first} does {does}{also}{over}."
             )
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
@@ -192,8 +193,8 @@ class _ClosedLoop:
         self.split = first_episodes(lab.test, curve_episodes(lab.test.control.length.mean()))
         self._site, control = site, self.split.control
         replaced = self._play(lambda values, donor, _: donor)
-        for self._score in (_success, _return):
-            self.whole = self._score(control) - self._score(replaced)
+        for score in (_success, _return):
+            self._score, self.whole = score, score(control) - score(replaced)
             if self.whole.mean() > 2 * self.whole.std() / np.sqrt(max(1, len(self.whole) - 1)):
                 return
         raise Unavailable(f"replacing all of {site} has no clear cost, so there is none to share.")

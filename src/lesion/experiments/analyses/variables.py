@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _SHARE = (None, 1)
 GAIN = Metric("gain", "error removed by the site", bounds=_SHARE)
 OWN_GAIN = Metric("own_gain", "error removed beyond shuffled", bounds=_SHARE)
+LOCAL_GAIN = Metric("local_gain", "error removed where the site moves the probe", bounds=_SHARE)
 R2 = Metric("r2", "site and observation", bounds=_SHARE)
 R2_SEEN = Metric("r2_observation", "observation alone", bounds=_SHARE)
 R2_SITE = Metric("r2_site", "site alone", bounds=_SHARE)
@@ -47,6 +48,7 @@ MOMENTS = ("25%", "50%", "75%", "100%", "decision")
 """The quarters of an episode, each by its end, and its decisions."""
 
 _LEAST_ERROR = 0.1  # of the variance: next to nothing cannot be reduced by much
+_MOVED, _FEWEST_MOVED = 0.25, 4  # of the variable's spread; episodes
 _PAST_NUMBERS, _MOST_PANELS = 16, 12
 _JITTER = 0.3  # of a unit's spread, or probes would read the variable from the edit's own error
 _TOO_FEW = "it has a value that varies in too few episodes."
@@ -66,7 +68,7 @@ class Variables(Analysis):
 
     metrics = (
         *(GAIN, OWN_GAIN, R2, R2_SEEN, R2_SITE, SHUFFLED, UNTRAINED, PLANTED, LEFT, KEPT),
-        *(PROBE_SIZE, *OVER_TIME.values()),
+        *(LOCAL_GAIN, PROBE_SIZE, *OVER_TIME.values()),
     )
     categorical_options = ("variable", "part", "at")
 
@@ -108,7 +110,8 @@ class Variables(Analysis):
                     plot.line(panel, own[one], along, metric is R2_SEEN, doubling=key == "part")
             for metric, marker in ((UNTRAINED, "x"), (SHUFFLED, "+")):
                 if (base := own.get(metric.name)) is not None:
-                    panel.plot(base[along], base["estimate"], marker, ms=4, c="#555555", mew=0.8)
+                    beside = base[along] + 0.3 * (key == "variable")
+                    panel.plot(beside, base["estimate"], marker, ms=4, c="#555555", mew=0.8)
             if key == "variable":
                 panel.set_xticks(range(len(moments)), moments, size=6.5)
             panel.set(title=name, ylim=(-0.1, 1.05), xlabel="lag" if key == "part" else "")
@@ -121,10 +124,10 @@ class Variables(Analysis):
         return (
             "How much of a variable's variance a probe explains in test episodes (R²): from the "
             f"site `{self.site}` and the current observation (solid), and from that observation "
-            "alone (dashed). The baselines put in the untrained network's site (×), if there is "
-            "one, or another episode's (+). A variable is shown for all steps and for each quarter "
-            "of an episode; a part of the observation, as it was so many steps ago. Intervals are "
-            "at 95%. What can be read need not be used."
+            "alone (dashed, open marks). The baselines put in the untrained network's site (×), if "
+            "there is one, or another episode's (+). A variable is shown for all steps and for "
+            "each quarter of an episode; a part of the observation, as it was so many steps ago. "
+            "Intervals are at 95%. What can be read need not be used."
         )
 
 
@@ -145,14 +148,30 @@ class _Question:
     def at(self) -> list[Steps]:
         return [one.at.take(rows) for one, rows in zip(self.samples, self.rows, strict=True)]
 
-    def errors(self, *inputs: Pair, linear: bool = False) -> dict[str, np.ndarray]:
-        """By variable, the squared error [test row] of a probe on all of these."""
+    def misses(self, *inputs: Pair, linear: bool = False) -> np.ndarray:
+        """[test row, column]: what a probe on all of these reads, less the truth."""
         fitting, scoring = (np.hstack([x[i][self.rows[i]] for x in inputs]) for i in (0, 1))
         known, truth = (one[rows] for one, rows in zip(self.targets, self.rows, strict=True))
-        kinds = LINEAR if linear else self.kinds
-        probe = Regression(fitting, known, self.at[0], list(self.blocks.values()), kinds)
-        squares = np.square(probe.predict(scoring, self.at[1].steps) - truth)
-        return {name: squares[:, block].mean(axis=1) for name, block in self.blocks.items()}
+        probe = Regression(fitting, known, self.at[0], LINEAR if linear else self.kinds)
+        return probe.predict(scoring, self.at[1].steps) - truth
+
+    def squared(self, misses: np.ndarray) -> dict[str, np.ndarray]:
+        """By variable, the squared error [test row]."""
+        return {name: np.square(misses[:, own]).mean(axis=1) for name, own in self.blocks.items()}
+
+    def errors(self, *inputs: Pair, linear: bool = False) -> dict[str, np.ndarray]:
+        return self.squared(self.misses(*inputs, linear=linear))
+
+    def local_gain(
+        self, level: Point, misses: np.ndarray, baseline: np.ndarray
+    ) -> Iterator[Measure]:
+        """The gain in just those steps and columns where the site moves the reading. They are
+        picked without the truth, so a probe that reads noise gains nothing there."""
+        moved = np.abs(misses - baseline) > _MOVED
+        if len(np.unique(self.at[1].episodes[rows := moved.any(axis=1)])) >= _FEWEST_MOVED:
+            after, before = ((np.square(x) * moved).sum(axis=1) for x in (misses, baseline))
+            below = max(before, after, key=np.sum)
+            yield self.ratio(level, LOCAL_GAIN, before - after, below, rows)
 
     def variance(self, name: str) -> np.ndarray:
         """[test row]: the error of the mean."""
@@ -239,7 +258,8 @@ class _Probing:
                 yield Missing(level, Unavailable(_TOO_FEW))
         if not levels:
             return
-        errors = {R2: question.errors(self.site, self.seen), R2_SEEN: question.errors(self.seen)}
+        misses = {R2: question.misses(self.site, self.seen), R2_SEEN: question.misses(self.seen)}
+        errors = {metric: question.squared(one) for metric, one in misses.items()}
         errors |= {} if lag else {R2_SITE: question.errors(self.site)}
         errors[SHUFFLED] = question.errors(self.shuffled, self.seen)
         if self.untrained:
@@ -247,6 +267,9 @@ class _Probing:
         planted = question.errors(self.site, self.seen, question.targets, linear=True)
         for name, level in levels.items():
             whole, seen = question.variance(name), errors[R2_SEEN][name]
+            yield from question.local_gain(
+                level, *(one[:, question.blocks[name]] for one in misses.values())
+            )
             moments = {} if lag else self._moments(question)
             for at, rows in {"": np.ones(len(whole), bool), **moments}.items():
                 if whole[rows].sum() < 1e-9 or len(np.unique(question.at[1].episodes[rows])) < 2:

@@ -99,7 +99,8 @@ class Plot(Result):
         for agent, own in rows.sort_values(along).groupby("agent", sort=False):
             x, colour, line = own[along].astype(float), looks[agent].colour, "--" if dashed else "-"
             face, marker = "white" if dashed else colour, looks[agent].marker * (len(own) < 12)
-            panel.plot(x, own["estimate"], c=colour, ls=line, marker=marker, ms=3, mfc=face)
+            marks: dict[str, Any] = {"marker": marker, "ms": 4, "mfc": face, "mew": 0.5}
+            panel.plot(x, own["estimate"], c=colour, ls=line, **marks)
             band = panel.fill_between if len(own) > 1 else panel.vlines
             band(
                 x, own["low"], own["high"], color=colour, alpha=0.15 if len(own) > 1 else 1, lw=0.6
@@ -121,7 +122,7 @@ class Plot(Result):
         panel.set_xticks(range(0, table.shape[1], every), map(str, table.columns[::every]))
         self.label_sites(panel, table.index)
         panel.grid(visible=False)
-        panel.figure.colorbar(image, ax=panel)
+        panel.figure.colorbar(image, ax=panel, aspect=10)
 
     def legend(self, figure: Figure) -> None:
         """Names the agents, as `sweep` marks them."""

@@ -109,6 +109,7 @@ def test_every_public_name_can_be_imported():
     assert all(getattr(lesion, name) is not None for name in lesion.__all__)
 
 
+@pytest.mark.slow
 def test_examine_runs_without_the_replications(tmp_path):
     project = Project.create(tmp_path / "checkout")
     shutil.rmtree(project.folder / "src/lesion/replications")

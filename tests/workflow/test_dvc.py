@@ -47,6 +47,7 @@ def test_pull_edit_and_go_back(clone, built):
     assert clone.artifacts() == built.artifacts()
 
 
+@pytest.mark.slow
 def test_without_a_pull_it_warns_recomputes_and_agrees_with_the_lock(clone):
     """Also with the environment not activated, as `make setup` leaves it."""
     (clone.folder / ".venv").mkdir()

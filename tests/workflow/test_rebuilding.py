@@ -40,6 +40,7 @@ def test_a_claim_edit_runs_its_test_and_the_report(project):
     assert project.jobs() == {"claims one", "pdf"}
 
 
+@pytest.mark.slow
 def test_a_new_or_edited_condition_plays_only_itself_and_a_test_range_trains_nothing(project):
     project.edit(ONE, "conditions:", "conditions:\n  reset: {do: reset, at: 1}")
     project.edit(ONE, "sigma: 1}", "sigma: 1}\n  zero: {do: zero, at: 1, fraction: 1}")
@@ -77,6 +78,7 @@ def test_a_new_seed_or_agent_runs_its_own_jobs_and_a_dropped_one_leaves_the_tabl
     assert {row.split(",")[-2] for row in rows} == {"5"}
 
 
+@pytest.mark.slow
 def test_a_hyperparameter_and_a_loaded_file_run_the_jobs_that_use_them(project):
     project.edit(ONE, "learning_rate: 1e-3", "learning_rate: 2e-3")
     project.edit("weights/a.txt", "uses", "ignores")

@@ -23,6 +23,9 @@ CHEESE, WALL, FLOOR = 2, 51, 100
 GRID_MARK = struct.pack("<3i", WORLD, WORLD, WORLD * WORLD)
 MOUSE_MARK = struct.pack("<2i", WORLD * WORLD, 1)
 MIRROR_OFFSET = 60
+# From the mouse's start as well: the background's index, and the draw that would slide it sideways.
+BACKGROUND_OFFSET, SLIDE_OFFSET = 128, 136
+BACKGROUNDS = 9
 ACTIONS = 15
 
 # The saved state, the frame that Procgen draws for it, and whether the mouse should face left.
@@ -40,12 +43,12 @@ def load_renderer() -> ModuleType:
     return module
 
 
-def open_level(level: int) -> Any:
+def open_level(level: int, backgrounds: bool) -> Any:
     return importlib.import_module("procgen").ProcgenGym3Env(
         num=1,
         env_name="maze",
         distribution_mode="hard",
-        use_backgrounds=False,
+        use_backgrounds=backgrounds,
         start_level=level,
         num_levels=1,
         num_threads=0,
@@ -65,6 +68,17 @@ def read_state(state: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return grid == WALL, mouse, cheese[0] if len(cheese) else np.array([-1, -1])
 
 
+def read_background(state: bytes) -> int:
+    return int(struct.unpack_from("<i", state, after(state, MOUSE_MARK) + BACKGROUND_OFFSET)[0])
+
+
+def write_background(state: bytes, index: int, slide: float) -> bytes:
+    edited, start = bytearray(state), after(state, MOUSE_MARK)
+    struct.pack_into("<i", edited, start + BACKGROUND_OFFSET, index)
+    struct.pack_into("<f", edited, start + SLIDE_OFFSET, slide)
+    return bytes(edited)
+
+
 def write_state(state: bytes, grid: np.ndarray, mouse: tuple[int, int], left: bool) -> bytes:
     edited = bytearray(state)
     start = after(state, MOUSE_MARK)
@@ -74,10 +88,10 @@ def write_state(state: bytes, grid: np.ndarray, mouse: tuple[int, int], left: bo
     return bytes(edited)
 
 
-def played(levels: int, steps: int, rng: np.random.Generator) -> Iterator[Frame]:
+def played(levels: int, steps: int, backgrounds: bool, rng: np.random.Generator) -> Iterator[Frame]:
     """Random play. The facing comes from the actions, so that the documented rule is checked."""
     for level in range(levels):
-        env, left = open_level(level), True
+        env, left = open_level(level, backgrounds), True
         for _ in range(steps + 1):
             _, observation, first = env.observe()
             left = left or bool(first[0])
@@ -88,9 +102,9 @@ def played(levels: int, steps: int, rng: np.random.Generator) -> Iterator[Frame]
         env.close()
 
 
-def placed(rng: np.random.Generator) -> Iterator[Frame]:
+def placed(background: int | None, rng: np.random.Generator) -> Iterator[Frame]:
     """What play seldom or never shows: both sprites in every cell, open worlds, no cheese."""
-    env = open_level(0)
+    env = open_level(0, background is not None)
     state = env.get_state()[0]
     cells = [(x, y) for x in range(WORLD) for y in range(WORLD)]
     for density, left in itertools.product((0, 0.5, 1), (True, False)):
@@ -101,21 +115,27 @@ def placed(rng: np.random.Generator) -> Iterator[Frame]:
                 if cheese is not None:
                     grid[cheese] = CHEESE
                 edited = write_state(state, grid, mouse, left)
+                if background is not None:
+                    edited = write_background(edited, background, rng.random())
                 env.set_state([edited])
                 yield edited, env.observe()[1]["rgb"][0].copy(), left
     env.close()
 
 
-def compare(name: str, frames: Iterator[Frame], renderer: ModuleType) -> int:
-    sprites = renderer.load_sprites(None)
+def compare(name: str, frames: Iterator[Frame], backgrounds: bool, renderer: ModuleType) -> int:
+    sprites, seen = renderer.load_sprites(None, backgrounds), set[int]()
     count = differing = 0
     while batch := list(itertools.islice(frames, 256)):
         states, real, left = zip(*batch, strict=True)
         walls, mouse, cheese = map(np.array, zip(*map(read_state, states), strict=True))
-        drawn = renderer.render(walls, mouse, cheese, sprites, np.array(left))
+        indices = [read_background(state) for state in states]
+        background = np.array(indices) if backgrounds else None
+        drawn = renderer.render(walls, mouse, cheese, sprites, np.array(left), background)
+        seen.update(indices)
         count += len(batch)
         differing += int((drawn != np.array(real)).any(axis=-1).sum())
-    print(f"{name}: {count} frames, {differing} differing pixels")
+    floor = f"{len(seen)} backgrounds" if backgrounds else "black"
+    print(f"{name}, on {floor}: {count} frames, {differing} differing pixels")
     return differing
 
 
@@ -127,9 +147,13 @@ def main() -> int:
     if options.levels < 1 or options.steps < 0:
         parser.error("--levels must be 1 or more, and --steps 0 or more")
     renderer, rng = load_renderer(), np.random.default_rng(0)
-    frames = played(options.levels, options.steps, rng)
-    differing = compare(f"{options.levels} levels played", frames, renderer)
-    differing += compare("placed states", placed(rng), renderer)
+    differing = 0
+    for backgrounds in (False, True):
+        frames = played(options.levels, options.steps, backgrounds, rng)
+        differing += compare(f"{options.levels} levels played", frames, backgrounds, renderer)
+        floors = range(BACKGROUNDS) if backgrounds else [None]
+        frames = (frame for floor in floors for frame in placed(floor, rng))
+        differing += compare("placed states", frames, backgrounds, renderer)
     return int(differing > 0)
 
 

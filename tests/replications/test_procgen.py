@@ -1,5 +1,7 @@
 import sys
+from dataclasses import replace
 
+import builders
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,6 +14,10 @@ WALL, CHEESE, MOUSE = FILES = (
     "misc_assets/cheese.png",
     "kenney/Enemies/mouse_move.png",
 )
+BACKGROUNDS = [
+    "topdown_backgrounds/floortiles.png",
+    *(f"topdown_backgrounds/backgrounddetailed{number}.png" for number in range(1, 9)),
+]
 BROWN, YELLOW, RED, BLUE = (150, 100, 50), (255, 255, 0), (255, 0, 0), (0, 0, 255)
 ABSENT = (-1, -1)
 
@@ -24,12 +30,36 @@ def write(folder, flat=True, wall=((BROWN,),), cheese=((YELLOW,),), mouse=((RED,
     return str(folder)
 
 
-def draw(folder, walls=(), mouse=(0, 0), cheese=ABSENT, left=None):
+def write_backgrounds(folder, flat=True, first=None):
+    """Background i is plain (0, 100 + i, 0), unless `first` replaces background 0."""
+    for index, name in enumerate(BACKGROUNDS):
+        path = folder / (name.split("/")[-1] if flat else name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = first if first and index == 0 else [[(0, 100 + index, 0)]]
+        Image.fromarray(np.array(pixels, dtype=np.uint8)).save(path)
+    return str(folder)
+
+
+def backgrounds_in(frames):
+    """The one background that each frame shows; no sprite has green without red."""
+    shown = [set(frame[(frame[..., 0] == 0), 1].tolist()) for frame in frames]
+    assert all(len(greens) == 1 for greens in shown)
+    return [greens.pop() - 100 for greens in shown]
+
+
+def maze(folder, **options):
+    options = {"size": 15, "pixels": "procgen", "sprites": folder, **options}
+    return builders.task("lesion/Cheese-v0", **options)
+
+
+def draw(folder, walls=(), mouse=(0, 0), cheese=ABSENT, left=None, background=None):
     grid = np.zeros((1, WORLD, WORLD), dtype=bool)
     for x, y in walls:
         grid[0, x, y] = True
     facing = None if left is None else np.array([left])
-    return render(grid, np.array([mouse]), np.array([cheese]), load_sprites(folder), facing)[0]
+    floor = None if background is None else np.array([background])
+    sprites = load_sprites(folder, backgrounds=background is not None)
+    return render(grid, np.array([mouse]), np.array([cheese]), sprites, facing, floor)[0]
 
 
 def where(frame, colour):
@@ -40,6 +70,13 @@ def where(frame, colour):
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     return write(tmp_path_factory.mktemp("sprites"))
+
+
+@pytest.fixture(scope="module")
+def textured(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backgrounds")
+    write(folder)
+    return write_backgrounds(folder)
 
 
 @pytest.fixture
@@ -160,3 +197,70 @@ def test_an_unreadable_sprite_is_named(tmp_path):
     (tmp_path / "cheese.png").write_text("not a picture")
     with pytest.raises(LesionError, match=r"cannot read the sprite .*cheese\.png"):
         load_sprites(folder)
+
+
+def test_each_world_of_a_batch_has_its_own_background_under_the_same_sprites(textured):
+    rng, order = np.random.default_rng(0), np.array([3, 0, 8, 1, 5, 2, 7, 4, 6])
+    worlds = (rng.random((9, WORLD, WORLD)) < 0.5, *rng.integers(WORLD, size=(2, 9, 2)))
+    sprites = load_sprites(textured, backgrounds=True)
+    frames, black = render(*worlds, sprites, background=order), render(*worlds, sprites)
+    assert backgrounds_in(frames) == order.tolist()
+    np.testing.assert_array_equal(black, render(*worlds, load_sprites(textured)))
+    np.testing.assert_array_equal(frames * (frames[..., :1] > 0), black)
+
+
+def test_a_background_is_stretched_over_the_world_and_a_tie_takes_the_earlier_texel(tmp_path):
+    write(tmp_path, flat=False)
+    ramp = [[(column, row, 1) for column in range(256)] for row in range(256)]
+    frame = draw(write_backgrounds(tmp_path, flat=False, first=ramp), background=0)
+    assert frame[0, :, 0].tolist() == frame[:, 63, 1].tolist() == list(range(1, 256, 4))
+
+
+def test_translucent_sprites_blend_with_the_background(tmp_path):
+    write(tmp_path, cheese=[[(200, 0, 0, 128)]], mouse=[[(0, 0, 200, 128)]])
+    frame = draw(write_backgrounds(tmp_path), cheese=(24, 24), background=2)
+    assert (frame[0, 63].tolist(), frame[63, 0].tolist()) == ([100, 51, 0], [0, 51, 100])
+
+
+def test_bad_backgrounds_are_refused(textured, tmp_path):
+    for index in (-1, 9, 0.5):
+        with pytest.raises(ValueError, match="index from 0 to 8"):
+            draw(textured, background=index)
+    worlds = (np.zeros((2, WORLD, WORLD), dtype=bool), *np.zeros((2, 2, 2), dtype=int))
+    with pytest.raises(ValueError, match=r"\(1,\), not \(2,\)"):
+        render(*worlds, load_sprites(textured, backgrounds=True), background=np.array([0]))
+    with pytest.raises(ValueError, match="backgrounds=True"):
+        render(*worlds, load_sprites(textured), background=np.array([0, 0]))
+    write(tmp_path)
+    with pytest.raises(LesionError, match=r"floortiles\.png is 2×1, not square"):
+        draw(write_backgrounds(tmp_path, first=[[RED, BLUE]]), background=0)
+
+
+def test_a_maze_keeps_its_background_whatever_is_in_it_or_beside_it(textured):
+    task, seeds, left = maze(textured, backgrounds=True), np.arange(64), np.ones(64, bool)
+    batch = task.start(seeds, [None] * 64)
+    first, start = backgrounds_in(batch.observe().observation), batch.scenes
+    assert set(first) == set(range(9))
+    for action in (7, 5, 1, 3):
+        batch.step(np.full(64, action), left)
+        assert backgrounds_in(batch.observe().observation) == first
+    moved = replace(start, mouse=start.cheese, cheese=start.mouse)
+    for scenes in (start.without_cheese(), moved):
+        assert backgrounds_in(task.draw(scenes, left)) == first
+    assert backgrounds_in(task.draw(start.take(np.array([9, 2])), left[:2])) == [first[9], first[2]]
+
+
+def test_the_floor_is_black_unless_the_task_asks_for_backgrounds(textured):
+    frames = maze(textured).start(np.arange(4), [None] * 4).observe().observation
+    assert set(map(tuple, frames.reshape(-1, 3).tolist())) == {(0, 0, 0), BROWN, YELLOW, RED}
+
+
+def test_the_backgrounds_option_needs_procgens_pixels_and_names_missing_pictures(tmp_path):
+    folder = write(tmp_path)
+    with pytest.raises(LesionError, match=r"backgrounds.* needs the option pixels: procgen"):
+        maze(folder, pixels="planes", backgrounds=True)
+    write_backgrounds(tmp_path)
+    (tmp_path / "backgrounddetailed4.png").unlink()
+    with pytest.raises(LesionError) as error:
+        maze(folder, backgrounds=True)
+    assert [name for name in (*FILES, *BACKGROUNDS) if name in str(error.value)] == [BACKGROUNDS[4]]

@@ -23,6 +23,11 @@ _FILES = (
     Path("misc_assets/cheese.png"),
     Path("kenney/Enemies/mouse_move.png"),
 )
+# In the order of Procgen's background index.
+BACKGROUNDS = tuple(
+    Path(f"topdown_backgrounds/{name}.png")
+    for name in ("floortiles", *(f"backgrounddetailed{number}" for number in range(1, 9)))
+)
 _REMEDY = (
     "Set the task option `sprites` to a Procgen package folder, its data/assets folder or a "
     "flat folder with the files. The procgen wheel holds them: unzip it if it does not install."
@@ -38,17 +43,20 @@ _ONE = 1 << 16
 class Sprites:
     """The sprites, sampled once for every place where they can appear."""
 
-    # [81, row, column, RGB]: a pixel's colour for each filling of the 2×2 cells that may cover it.
+    # [floor, 81, row, column, RGB]: a pixel's colour for each filling of the 2×2 cells that may
+    # cover it. Floor 0 is black, and the backgrounds follow if they were loaded.
     tiles: np.ndarray
     # [facing left, x, y, 3, 3, premultiplied RGBA], transparent beyond the mouse's own pixels.
     mouse: np.ndarray
 
 
 @cache
-def load_sprites(folder: str | None) -> Sprites:
-    """Read the sprites from `folder`, or for None from an installed Procgen."""
-    wall, cheese, mouse = (_read(path) for path in _find(folder))
-    return Sprites(_tile_table(wall, cheese), _mouse_table(mouse))
+def load_sprites(folder: str | None, backgrounds: bool = False) -> Sprites:
+    """Read the sprites, and if asked the backgrounds, from `folder` or an installed Procgen."""
+    paths = _find(folder, _FILES + BACKGROUNDS if backgrounds else _FILES)
+    wall, cheese, mouse = map(_read, paths[: len(_FILES)])
+    floors = [np.zeros((SIZE, SIZE, 3), dtype=np.uint8), *map(_floor, paths[len(_FILES) :])]
+    return Sprites(_tile_table(wall, cheese, np.array(floors)), _mouse_table(mouse))
 
 
 def render(
@@ -57,20 +65,23 @@ def render(
     cheese: np.ndarray,
     sprites: Sprites,
     facing_left: np.ndarray | None = None,
+    background: np.ndarray | None = None,
 ) -> np.ndarray:
     """Draw a batch of worlds as uint8 [batch, 64, 64, 3].
 
     `walls` is bool [batch, 25, 25], indexed [x, y] with y = 0 at the bottom. `mouse` and `cheese`
     are [batch, 2] as (x, y); a cheese with x < 0 is absent. `facing_left` is bool [batch]. None
     means left, as at the start of a level: a move to the right is what mirrors the sprite.
+    `background` is int [batch], an index into `BACKGROUNDS`. None means a black floor.
     """
     if facing_left is None:
         facing_left = np.ones(len(walls), dtype=bool)
     _check(walls, mouse, cheese, facing_left)
+    floors = _floors(background, len(walls), sprites)
     kinds = np.where(walls, np.uint8(_WALL), np.uint8(_FLOOR))
     with_cheese = np.flatnonzero(cheese[:, 0] >= 0)
     kinds[with_cheese, cheese[with_cheese, 0], cheese[with_cheese, 1]] = _CHEESE
-    frames = _draw_tiles(kinds, sprites.tiles)
+    frames = _draw_tiles(kinds, floors, sprites.tiles)
     _draw_mouse(frames, mouse, sprites.mouse[facing_left.astype(int), mouse[:, 0], mouse[:, 1]])
     return frames
 
@@ -87,12 +98,27 @@ def _check(walls: np.ndarray, mouse: np.ndarray, cheese: np.ndarray, left: np.nd
             raise ValueError(f"a {name} lies outside the {WORLD}×{WORLD} world")
 
 
-def _draw_tiles(kinds: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Look each pixel up by the base-3 code of its four cells, in `_tile_table`'s order."""
+def _floors(background: np.ndarray | None, batch: int, sprites: Sprites) -> np.ndarray:
+    """Each world's floor in `Sprites.tiles`."""
+    if background is None:
+        return np.zeros(batch, dtype=np.intp)
+    if len(sprites.tiles) == 1:
+        raise ValueError("a background needs load_sprites(folder, backgrounds=True)")
+    if background.shape != (batch,):
+        raise ValueError(f"background is {background.shape}, not {(batch,)}")
+    if not np.isin(background, range(len(BACKGROUNDS))).all():
+        raise ValueError(f"a background is not an index from 0 to {len(BACKGROUNDS) - 1}")
+    return background.astype(np.intp) + 1
+
+
+def _draw_tiles(kinds: np.ndarray, floors: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Look each pixel up by its floor and its four cells' base-3 code, in `_tile_table`'s order."""
     columns, rows = _covering(vertical=False), _covering(vertical=True)
     pairs = (3 * kinds[:, :, rows[0]] + kinds[:, :, rows[1]]).transpose(0, 2, 1)
     codes = 9 * pairs[:, :, columns[0]] + pairs[:, :, columns[1]]
     index = codes.astype(np.intp, order="C")
+    if floors.any():
+        index += table.shape[1] * floors[:, None, None]
     index *= SIZE * SIZE
     index += np.arange(SIZE * SIZE).reshape(SIZE, SIZE)
     return table.reshape(-1, 3).take(index, axis=0)
@@ -115,9 +141,8 @@ def _span(cell: int, spill: float, vertical: bool) -> tuple[range, float, float]
     return range(first, end), start, length
 
 
-def _texels(cell: int, spill: float, vertical: bool, size: int) -> np.ndarray:
-    """The texel under the centre of each of a cell's pixels, stepping in 16.16 fixed point."""
-    pixels, start, length = _span(cell, spill, vertical)
+def _texels(pixels: range, start: float, length: float, size: int) -> np.ndarray:
+    """The texel under the centre of each of a span's pixels, stepping in 16.16 fixed point."""
     step = int(_ONE * size / length)
     first = math.ceil((pixels.start + 0.5 - start) * step) - 1
     return (first + step * np.arange(len(pixels))) // _ONE
@@ -125,7 +150,19 @@ def _texels(cell: int, spill: float, vertical: bool, size: int) -> np.ndarray:
 
 def _sample(sprite: np.ndarray, x: int, y: int, spill: float) -> np.ndarray:
     height, width = sprite.shape[:2]
-    return sprite[np.ix_(_texels(y, spill, True, height), _texels(x, spill, False, width))]
+    rows, columns = _texels(*_span(y, spill, True), height), _texels(*_span(x, spill, False), width)
+    return sprite[np.ix_(rows, columns)]
+
+
+def _floor(path: Path) -> np.ndarray:
+    """[64, 64, RGB]: a background stretched over the world."""
+    picture = _read(path)
+    height, width = picture.shape[:2]
+    # Procgen would slide any other shape sideways by a random amount; its own are all square.
+    if height != width:
+        raise LesionError(f"the background {path} is {width}×{height}, not square. {_REMEDY}")
+    texels = _texels(range(SIZE), 0, SIZE, width)
+    return picture[np.ix_(texels, texels)][..., :3]
 
 
 @cache
@@ -152,14 +189,14 @@ def _layers(sprite: np.ndarray) -> np.ndarray:
     return layers.reshape(4, SIZE, SIZE, 4)
 
 
-def _tile_table(wall: np.ndarray, cheese: np.ndarray) -> np.ndarray:
-    """Paint every filling of 2×2 cells on black in Procgen's order: by x, then upwards."""
+def _tile_table(wall: np.ndarray, cheese: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """Paint every filling of 2×2 cells on each floor in Procgen's order: by x, then upwards."""
     layers = {_WALL: _layers(wall), _CHEESE: _layers(cheese)}
-    table = np.zeros((len(_KINDS) ** 4, SIZE, SIZE, 3), dtype=np.uint8)
+    table = floors[:, None].repeat(len(_KINDS) ** 4, axis=1)
     for code, filling in enumerate(itertools.product(_KINDS, repeat=4)):
         for place, kind in enumerate(filling):
             if kind != _FLOOR:
-                table[code] = _over(layers[kind][place], table[code])
+                table[:, code] = _over(layers[kind][place], table[:, code])
     return table
 
 
@@ -193,10 +230,10 @@ def _read(path: Path) -> np.ndarray:
     return pixels
 
 
-def _find(folder: str | None) -> list[Path]:
-    root = _installed() if folder is None else Path(folder).expanduser()
+def _find(folder: str | None, files: tuple[Path, ...]) -> list[Path]:
+    root = _installed(files) if folder is None else Path(folder).expanduser()
     found, missing = [], []
-    for file in _FILES:
+    for file in files:
         places = (root / "data" / "assets" / file, root / file, root / file.name)
         if path := next((place for place in places if place.is_file()), None):
             found.append(path)
@@ -208,11 +245,11 @@ def _find(folder: str | None) -> list[Path]:
     return found
 
 
-def _installed() -> Path:
+def _installed(files: tuple[Path, ...]) -> Path:
     # Importing Procgen would import gym and load a native library; only its files are needed.
     spec = importlib.util.find_spec("procgen")
     if spec is None or not spec.submodule_search_locations:
-        raise _missing(list(_FILES), "looked for an installed procgen package and found none")
+        raise _missing(list(files), "looked for an installed procgen package and found none")
     return Path(next(iter(spec.submodule_search_locations)))
 
 

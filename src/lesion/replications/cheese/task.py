@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pydantic import model_validator
 
 import lesion
-from lesion import Count, Counts, Cue, Frame, Index, KeyMistake, Outcome, chance
+from lesion import NO_ANSWER, Count, Counts, Cue, Frame, Index, KeyMistake, Outcome, chance
 from lesion.replications.cheese import procgen
 from lesion.replications.cheese.scenes import ABSENT, MOVES, STEPS, Scenes, carve, pick_cell
 
@@ -39,9 +39,13 @@ class Cheese(lesion.BatchedTask):
     cheese: Cell | Literal["none"] | None = None
     time_limit: Count | None = None
     """By default 6 times the side."""
+    answers: bool = False
+    """Give the first move of a shortest path as each step's answer, to imitate."""
     pixels: Literal["planes", "procgen"] = "planes"
     sprites: str | None = None
     """The folder of Procgen's sprites; by default that of an installed Procgen."""
+    backgrounds: bool = False
+    """With `pixels: procgen`, draw each maze on one of Procgen's backgrounds, not on black."""
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -54,9 +58,11 @@ class Cheese(lesion.BatchedTask):
             raise KeyMistake(("cheese",), "the mouse is in that cell.")
         if isinstance(self.walls, list) and any(max(c) >= min(self.size) for c in self.walls):
             raise KeyMistake(("walls",), f"coordinates go from 0 to {min(self.size) - 1}.")
+        if self.backgrounds and self.pixels != "procgen":
+            raise KeyMistake(("backgrounds",), "needs the option pixels: procgen.")
         if self.pixels == "procgen":
             try:
-                procgen.load_sprites(self.sprites)
+                procgen.load_sprites(self.sprites, self.backgrounds)
             except lesion.LesionError as error:
                 raise KeyMistake(("sprites",), str(error)) from None
         return self
@@ -122,8 +128,11 @@ class Cheese(lesion.BatchedTask):
             margin = (self.world - self.side) // 2
             walls = np.pad(scenes.walls, [(0, 0), *[(margin, margin)] * 2], constant_values=True)
             cheese = np.where(scenes.cheese == ABSENT, ABSENT, scenes.cheese + margin)
-            sprites = procgen.load_sprites(self.sprites)
-            return procgen.render(walls, scenes.mouse + margin, cheese, sprites, facing_left)
+            sprites = procgen.load_sprites(self.sprites, self.backgrounds)
+            mouse, background = scenes.mouse + margin, None
+            if self.backgrounds:
+                background = _background(walls)
+            return procgen.render(walls, mouse, cheese, sprites, facing_left, background)
         planes, rows = np.zeros((*scenes.walls.shape, 3), np.float32), np.arange(len(scenes))
         planes[..., 0] = scenes.walls
         planes[rows, *scenes.mouse.T, 1] = 1
@@ -172,9 +181,17 @@ class Chases(lesion.Batch):
         self._task, self.scenes = task, scenes
         self._steps = np.zeros(len(scenes), np.int64)
         self._facing_left = np.ones(len(scenes), bool)  # Procgen mirrors the mouse's sprite
+        self._ways = scenes.moves_towards(scenes.cheese) if task.answers else None
 
     def observe(self) -> Frame:
-        return Frame(self._task.draw(self.scenes, self._facing_left))
+        return Frame(self._task.draw(self.scenes, self._facing_left), answer=self._answers())
+
+    def _answers(self) -> np.ndarray | None:
+        if self._ways is None:
+            return None
+        moves = self._ways[np.arange(len(self.scenes)), *self.scenes.mouse.T]
+        actions = (self._task.moves == moves[:, None]).argmax(axis=1)
+        return np.where((moves < 0) | (self.scenes.cheese[:, 0] == ABSENT), NO_ANSWER, actions)
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         scenes, moves = self.scenes, self._task.moves[actions]
@@ -216,6 +233,13 @@ class CheeseEnv(lesion.SingleEnv[Chases]):
             cells[*scenes.cheese[0]] = _CHEESE
         cells[*scenes.mouse[0]] = _MOUSE
         return cells.T[::-1]
+
+
+def _background(walls: np.ndarray) -> np.ndarray:
+    """Drawn from the walls alone, so that moving the mouse or the cheese changes nothing else."""
+    columns = walls @ (1 << np.arange(procgen.WORLD))
+    keys = chance.bits("walls", np.arange(procgen.WORLD), columns).sum(axis=1)
+    return chance.integers(len(procgen.BACKGROUNDS), "background", keys)
 
 
 def _enlarged(image: np.ndarray) -> np.ndarray:

@@ -14,9 +14,10 @@ from lesion.experiments.lab import Lab
 from lesion.experiments.runner import ExperimentRunner
 from lesion.replications.dungeon.seal import Seal
 from lesion.rollout.runner import Runner, Schedule
-from lesion.study.agents import AgentSettings, Training
+from lesion.study.agents import AgentSettings
 from lesion.study.conditions import Condition
 from lesion.study.task import TaskSettings
+from lesion.study.training import Training
 from lesion.tasks.make import make_task
 from lesion.training.run import Run, TrainingConfig
 

@@ -10,8 +10,8 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv
 from torch import Tensor, nn
 
-from lesion.study.agents import Training
 from lesion.study.task import TaskSettings
+from lesion.study.training import Training
 from lesion.tasks.make import make_env, make_task
 from lesion.tasks.spaces import flat_size, stack
 

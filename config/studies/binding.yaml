@@ -3,13 +3,14 @@ title: Does a Transformer's lead in recalling bindings depend on when the query 
 description: >-
   A sequence of fixed length holds random pairs of a key (of 64) and a value (of 8) among blanks, and
   one query: after the pairs (retrospective) or before them (prospective). The agent must name the
-  queried key's value. There is no navigation, and training is by cross-entropy on a mix of loads
-  and lengths. The agent lstm has the Transformer's parameter count, and lstm4x four times that.
+  queried key's value. There is no navigation. An LSTM learns to match keys only where they are few,
+  so every agent starts on 2 pairs and works up. The agent lstm has the Transformer's parameter count,
+  and at the full preset lstm4x has four times that.
 source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code. It gives neither the number of values nor the training budget, and the LSTMs' accuracy depends on both.
-  - Where an LSTM's curve is still rising at the end, the gap is one of learning speed at an equal budget, and no limit of the architecture.
-  - Naming the commonest value in the sequence, with no binding at all, scores about 56% at 2 pairs and 32% at 8.
+  - The trivial baseline names the commonest value in the sequence, which takes no binding.
+  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Binding-v0
@@ -24,33 +25,48 @@ splits:
 seeds: 3
 training:
   method: supervised
-  steps: 300000
+  steps: 2000000
   episodes: 256
   epochs: 1
   minibatches: 4
   learning_rate: 3e-3
   decay: true
   max_gradient_norm: 1
-  task: {pairs: [1, 2, 4, 8, 16], slots: [4, 8, 16]}
+  curriculum:
+    - &two {steps: 60000, task: {pairs: 2, slots: 2}}
+    - &three {steps: 100000, task: {pairs: 3, slots: 3}}
+    - &four {steps: 160000, task: {pairs: 4, slots: 4}}
+    - &six {steps: 240000, task: {pairs: 6, slots: 6}}
+    - {steps: 32%, task: &eight {pairs: 8, slots: 8}}
+  task: &among-16 {pairs: [4, 8, 8, 16], slots: 16}
 
 agents:
   transformer: {memory: transformer, width: 48, heads: 1, window: 17, padding: mask}
   lstm: &lstm {memory: lstm, match: transformer, gain: 30, horizon: 200, training: {learning_rate: 1e-2}}
-  lstm4x: {<<: *lstm, times: 4}
 
 conditions:
   load: {task: {pairs: [1, 2, 4, 8, 16]}}
 analyses: {}
 
 claims:
-  transformer-holds-every-load: {agent: transformer.retrospective, condition: load, above: 0.95}
-  transformer-ahead: {agent: transformer.retrospective, versus: lstm.retrospective, above: 0}
-  ahead-of-large-lstm: {agent: transformer.retrospective, versus: lstm4x.retrospective, above: 0}
+  transformer-holds-every-load: {agent: transformer.retrospective, condition: load, above: 0.95, primary: true}
+  lstm-binds-retrospective: {agent: lstm.retrospective, above: 0.45}
+  lstm-binds-prospective: {agent: lstm.prospective, above: 0.45}
+  transformer-ahead:
+    {agent: transformer.retrospective, versus: lstm.retrospective, above: 0, given: lstm-binds-retrospective, primary: true}
+  ahead-in-each-run: {agent: transformer.retrospective, versus: lstm.retrospective, each: run, above: 0}
   gap-depends-on-timing:
     agent: transformer.retrospective
     versus: lstm.retrospective
     minus: {agent: transformer.prospective, versus: lstm.prospective}
     above: 0
+    given: [lstm-binds-retrospective, lstm-binds-prospective]
+    primary: true
+
+findings:
+  The Transformer recalls a binding at every load: {claims: transformer-holds-every-load}
+  With 8 pairs and the query last, it is ahead of a matched LSTM in every run: {claims: [transformer-ahead, ahead-in-each-run]}
+  That lead is smaller when the query comes first: {claims: gap-depends-on-timing}
 
 published:
   Transformer, retrospective: {agent: transformer.retrospective, condition: load, where: {pairs: [1, 2, 4, 16]}, value: 1}
@@ -58,28 +74,37 @@ published:
   LSTM at 8, retrospective: {agent: lstm.retrospective, value: 0.688}
   LSTM at 8, prospective: {agent: lstm.prospective, value: 0.878}
   Gap at 8, retrospective: {agent: transformer.retrospective, versus: lstm.retrospective, value: 0.308, interval: [0.294, 0.326]}
-  Gap to the large LSTM: {agent: transformer.retrospective, versus: lstm4x.retrospective, value: 0.243}
 
 presets:
   full: &final
-    seeds: 6
+    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
+    splits: {test: [10400000, 10401000]}
     task: {options: {slots: 64}}
-    training:
-      steps: 1500000
-      task: {pairs: [1, 2, 4, 8, 16, 32, 64], slots: [4, 8, 16, 64]}
+    variants:
+      prospective: {agents: [transformer, lstm]}
+    training: &long
+      steps: 8000000
+      curriculum: [*two, *three, *four, *six, {steps: 20%, task: *eight}, {steps: 25%, task: *among-16}]
+      task: {pairs: [4, 8, 8, 8, 16, 32, 64], slots: 64}
     agents:
       transformer: {window: 65}
+      lstm4x: {<<: *lstm, times: 4}
     conditions:
       load: {task: {pairs: [1, 2, 4, 8, 16, 32, 64]}}
+    claims:
+      large-lstm-binds: {agent: lstm4x.retrospective, above: 0.45}
+      ahead-of-large-lstm: {agent: transformer.retrospective, versus: lstm4x.retrospective, above: 0, given: large-lstm-binds}
+    findings:
+      It is also ahead of an LSTM four times the size: {claims: ahead-of-large-lstm}
     published:
       Transformer, retrospective: {where: {pairs: [1, 2, 4, 16, 32]}}
       Transformer at 64, retrospective: {agent: transformer.retrospective, condition: load, where: {pairs: 64}, value: 0.9997}
+      Gap to the large LSTM: {agent: transformer.retrospective, versus: lstm4x.retrospective, value: 0.243}
   paper:
     <<: *final
-    training:
-      steps: 2e7
-      episodes: 1024
-      learning_rate: 1e-3
-      task: {pairs: [1, 2, 4, 8, 16, 32, 64], slots: [4, 8, 16, 64]}
+    seeds: 6
+    splits: {test: [10300000, 10301000]}
+    training: {<<: *long, steps: 4e7, episodes: 1024}
     agents:
-      transformer: {window: 65, width: 128, heads: 2}
+      transformer: {window: 65, width: 128, heads: 2, training: {learning_rate: 1e-3}}
+      lstm4x: {<<: *lstm, times: 4}

@@ -3,17 +3,20 @@ title: Where does a maze policy represent its goal, and does that drive its move
 description: >-
   A mouse (blue) sees a whole maze. In training the cheese (orange) lies in the top-right region; some
   tests put it anywhere. The policy is an IMPALA network with the source's site names, and its actions
-  are sampled. The source stops at correlations on one network, so every probe here has an untrained
-  and a shuffled baseline, and three causal edits each have a random edit of the same norm beside them.
+  are sampled. The source stops at correlations on one network. Here its probes stand beside stricter
+  ones, each with an untrained and a shuffled baseline, and three causal edits are each swept by dose,
+  beside a random edit of the same norm and a positive control.
 source: Exploring Shard-like Behavior (Aristizabal, 2024)
 scale: >-
   This is scaled down: the source has a 15 × 15 maze at 64 × 64 pixels, and here it is 7 × 7 at a
   pixel a cell, so every verdict is about this small network.
+scaled_down: true
 limits:
   - "Not testable at this scale: what k of 1,000 or 10,000 adds, and distances beyond 8 cells. No layer has that many units, so claims and figures at those k use the whole layer."
   - A 7 × 7 maze has about 100,000 layouts, so roughly a sixth of the test layouts also occur in training, with mouse and cheese elsewhere.
-  - &cells The presence probe is scored at mouse cells that it was not fitted on, which is harder than a random split. An empty maze has few of those, and they bound its precision.
+  - &cells By the source's protocol, a scene without cheese recurs on both sides of the split. The strict probes are scored at mouse cells that they were not fitted on; an empty maze has few of those, and they bound the precision.
   - &plane With a plane of its own for the cheese, its presence is plain in the input, which it is not in Procgen's pixels.
+  - &hindsight The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Cheese-v0
@@ -21,14 +24,15 @@ task:
 splits:
   train: [0, 10000000]
   validation: [10000000, 10000400]
-  test: [10100000, 10101000]
+  test: [10100000, 10100300]
 seeds: 3
 evaluation: {actions: sampled}
-training:
+training: &by-ppo
   steps: 270000
   episodes: 128
   epochs: 1
   minibatches: 8
+  learning_rate: 2e-3
   decay: true
   gamma: 0.95
   gae_lambda: 0.8
@@ -36,66 +40,94 @@ training:
   task: {time_limit: 28}
 
 agents:
-  impala: {memory: none, width: 128, encoder: {name: impala, channels: [16, 16, 32], first_pool: false}}
+  impala: &small {memory: none, width: 128, encoder: {name: impala, channels: [16, 16, 32], first_pool: false}}
   random: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 4}}
 
 conditions:
   anywhere: {task: {region: anywhere}}
-  subtract: {do: subtract, site: embedder.block1.res2.resadd_out, along: [cheese, random], during: all}
-  retarget: {do: retarget, site: embedder.block1.res2.resadd_out, channels: [1, 16], along: [cheese, random], during: all}
-  retarget-input: {do: retarget, site: input, along: [cheese, random], during: all}  # really moves it
-  farther: {do: farther, site: embedder.fc, cells: 4, along: [cheese, random], during: all}
+  subtract: {do: subtract, site: &block1 embedder.block1.res2.resadd_out, dose: [0.5, 1, 4], along: &paired [cheese, random], during: all}
+  subtract-input: {do: subtract, site: input, during: all}  # really removes it
+  retarget-peak: {do: retarget, site: *block1, channels: all, dose: [1, 4, 16], along: *paired, during: all}
+  retarget-map: {do: retarget, site: *block1, move: map, channels: all, dose: [0.5, 1, 2], along: *paired, during: all}
+  retarget-channels: {do: retarget, site: *block1, move: map, dose: 2, channels: [1, 2, 4, 8], along: *paired, during: all}
+  retarget-input: {do: retarget, site: input, during: all}  # really moves it
+  farther: {do: farther, site: embedder.fc, fit: means, cells: 4, dose: [1, 4], along: [cheese, random, policy], during: all}
 
 analyses:
   field: {do: field}
   real-field: {do: field, mazes: real}
   presence:
     do: top-k
-    k: [1, 10, 50, 100, 500, 1000]
+    protocol: source
+    k: [1, 10, 100, 1000]
     sites: &layers
       - input
       - embedder.block1.res1.resadd_out
-      - embedder.block1.res2.resadd_out
+      - *block1
       - &block2 embedder.block2.res1.resadd_out
       - &block2-end embedder.block2.res2.resadd_out
       - &block3 embedder.block3.res1.resadd_out
       - embedder.block3.res2.resadd_out
       - embedder.fc
       - fc_policy
+  strict-presence: {do: top-k, k: [1, 10, 100, 1000], sites: *layers}
   difference: {do: difference, sites: *layers}
-  distance: {do: top-k, target: distance, k: [1, 10, 50, 100, 500, 1000, 10000], sites: *layers}
-  real-distance: {do: top-k, target: distance, mazes: real, k: [10, 100, 1000], sites: *layers}
-  walls: {do: top-k, target: wall, mazes: real, k: [1, 10, 100], sites: *layers}
+  distance: {do: top-k, target: distance, protocol: source, k: [1, 10, 100, 10000], sites: *layers}
+  strict-distance: {do: top-k, target: distance, k: [1, 10, 100, 10000], sites: *layers}
   forks: {do: forks}
 
 claims:
+  has-learned: {agent: impala, above: 0.5, primary: true}
   reaches-the-cheese: {agent: impala, above: 0.8}
-  pull-is-local: {agent: impala, analysis: field, metric: radius, below: 4}
-  presence-is-everywhere: {agent: impala, analysis: presence, metric: accuracy, where: {k: 1000, site: [*block2, *block3, embedder.fc]}, above: 0.8}
-  one-unit-is-enough: {agent: impala, analysis: presence, metric: accuracy, where: {k: 1, site: *block2-end}, above: 0.95}
+  pull-is-local: {<<: &learned {agent: impala, given: has-learned}, analysis: field, metric: radius, below: 5.7, primary: true}
+  presence-is-everywhere:
+    {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1000, site: [*block2, *block3, embedder.fc]}, above: 0.9, primary: true}
+  presence-at-the-head: {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1000, site: fc_policy}, above: 0.8}
+  one-unit-is-enough: {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1, site: *block2-end}, above: 0.95}
   locality-starts-in-block3:
-    {agent: impala, analysis: difference, metric: locality, where: {site: *block3}, above: 0,
+    {<<: *learned, analysis: difference, metric: locality, where: {site: *block3}, above: 0,
      minus: {agent: impala, analysis: difference, metric: locality, where: {site: *block2-end}}}
   difference-peaks-in-fc:
-    {agent: impala, analysis: difference, metric: difference, where: {site: embedder.fc, cells: 1}, above: 0,
+    {<<: *learned, analysis: difference, metric: difference, where: {site: embedder.fc, cells: 1}, above: 0,
      minus: {agent: impala, analysis: difference, metric: difference, where: {site: *block3, cells: 1}}}
-  difference-fades: {agent: impala, analysis: difference, metric: locality, where: {site: embedder.fc}, above: 0}
-  distance-in-block2: {agent: impala, analysis: distance, metric: r2, where: {site: *block2, k: 10000}, above: 0.9}
+  difference-fades: {<<: *learned, analysis: difference, metric: locality, where: {site: embedder.fc}, above: 0}
+  distance-in-block2: {<<: *learned, analysis: distance, metric: r2, where: {site: *block2, k: 10000}, above: 0.9, primary: true}
   distance-best-in-block3:
-    {agent: impala, analysis: distance, metric: r2, where: {site: *block3, k: 100}, above: 0,
+    {<<: *learned, analysis: distance, metric: r2, where: {site: *block3, k: 100}, above: 0,
      minus: {agent: impala, analysis: distance, metric: r2, where: {site: *block2, k: 100}}}
+  distance-drops-at-the-head:
+    {<<: *learned, analysis: distance, metric: r2, where: {site: fc_policy, k: 100}, below: -0.1,
+     minus: {agent: impala, analysis: distance, metric: r2, where: {site: embedder.fc, k: 100}}}
+  removing-it-hurts: {agent: impala, condition: subtract-input, metric: success_change, below: -0.1}
   subtracting-hides-the-cheese:
-    {agent: impala, condition: subtract, where: {along: cheese}, below: -0.1,
-     minus: {agent: impala, condition: subtract, where: {along: random}}}
+    {agent: impala, condition: subtract, where: {dose: 1, along: cheese}, below: -0.1, given: removing-it-hurts,
+     minus: {agent: impala, condition: subtract, where: {dose: 1, along: random}}}
+  moving-it-retargets: {agent: impala, condition: retarget-input, metric: at_target, above: 0.5}
+  map-retargets:
+    {agent: impala, condition: retarget-map, metric: at_target, where: {dose: 1, along: cheese}, above: 0.3,
+     minus: {agent: impala, condition: retarget-map, metric: at_target, where: {dose: 1, along: random}},
+     given: moving-it-retargets, primary: true}
   one-channel-retargets:
-    {agent: impala, condition: retarget, metric: at_target, where: {channels: 1, along: cheese}, above: 0.1,
-     minus: {agent: impala, condition: retarget, metric: at_target, where: {channels: 1, along: random}}}
-  all-channels-retarget:
-    {agent: impala, condition: retarget, metric: at_target, where: {channels: 16, along: cheese}, above: 0.1,
-     minus: {agent: impala, condition: retarget, metric: at_target, where: {channels: 16, along: random}}}
+    {agent: impala, condition: retarget-channels, metric: at_target, where: {channels: 1, along: cheese}, above: 0.1,
+     minus: {agent: impala, condition: retarget-channels, metric: at_target, where: {channels: 1, along: random}},
+     given: map-retargets}
+  edits-of-fc-can-matter: {agent: impala, condition: farther, metric: success_change, where: {dose: 4, along: policy}, below: -0.1}
   distance-direction-matters:
-    {agent: impala, condition: farther, where: {along: cheese}, below: -0.1,
-     minus: {agent: impala, condition: farther, where: {along: random}}}
+    {agent: impala, condition: farther, where: {dose: 4, along: cheese}, below: -0.1, given: edits-of-fc-can-matter,
+     minus: {agent: impala, condition: farther, where: {dose: 4, along: random}}}
+
+findings:
+  The cheese sways the policy only nearby, within about 4 diagonal cells: {claims: pull-is-local}
+  With no cheese, the policy heads for the corner only near the edges: {untestable: The source shows this in a picture and gives no measure.}
+  Whether there is cheese can be read from the deeper layers: {claims: presence-is-everywhere}
+  It can still be read at the policy head: {claims: presence-at-the-head}
+  The first block needs 50 units or more for it: {untestable: 'That is about Procgen’s pixels, and here the cheese has a plane of its own.'}
+  By the second block, one unit is enough: {claims: one-unit-is-enough}
+  Activations begin to follow the cheese's nearness at block3.res1: {claims: locality-starts-in-block3}
+  The cheese changes fc most, and less so from afar: {claims: [difference-peaks-in-fc, difference-fades]}
+  The distance to the cheese can be read from block2.res1: {claims: distance-in-block2}
+  It is read best from block3.res1: {claims: distance-best-in-block3}
+  Much of it is lost at the policy head: {claims: distance-drops-at-the-head}
 
 published:
   Presence at fc: {agent: impala, analysis: presence, metric: accuracy, where: {site: embedder.fc, k: 1000}, value: 1, note: &capped 'Ours is a smaller network, and k is capped at the size of its layer.'}
@@ -106,32 +138,54 @@ published:
 presets:
   smoke:
     analyses:
-      presence: {k: [1, 1000]}
-      distance: {k: [100, 10000]}
-  full:
-    seeds: 6
-    scale: >-
-      This is scaled down: the source has a 15 × 15 maze at 64 × 64 pixels, and here it is 9 × 9 at a
-      pixel a cell, so every verdict is about these small networks.
+      presence: {k: [1, 1000], scenes: 200}
+      distance: {k: [100, 10000], scenes: 200}
+  full: &final
+    seeds: [3000, 3001, 3002, 3003]
+    splits: {test: [10400000, 10400300]}
+    scale: The maze has the source's size, but a cell is one pixel, the network is narrower, and it imitates shortest paths before PPO.
+    scaled_down: false
     limits:
-      - "Not testable at this scale: what k of 10,000 adds, and distances beyond 11 cells. No layer has that many units, so claims and figures at that k use the whole layer."
+      - No layer has 10,000 units, so claims and figures at that k use the whole layer.
+      - The source's probes see all 50,400 placings of mouse and cheese; these see 4,000 of them.
       - *cells
       - *plane
-    task: {options: {size: 9}}
-    training: {steps: 1000000, task: {time_limit: 40}}
-    agents: &second
+      - *hindsight
+    task: {options: {size: 15, region: 5}}
+    training:
+      steps: 500000
+      minibatches: 16
+      learning_rate: 1e-4
+      gamma: 0.97
+      task: {time_limit: 90}
+      curriculum:
+        - {steps: 90%, method: imitation, task: {size: [7, 11, 15], answers: true}, episodes: 1024, minibatches: 128, learning_rate: 2e-3}
+    variants:
+      9x9:
+        task: {size: 9, region: 3}
+        training: {<<: *by-ppo, steps: 1000000, task: {time_limit: 40}, curriculum: []}
+        agents: [small, conv]
+    agents: &agents
+      impala: {width: 256, encoder: {channels: [16, 32, 32]}}
+      small: *small
       conv: {memory: none, width: 128, encoder: {name: conv, channels: [16, 16, 32, 32]}}
-    analyses: &second-analyses
+    analyses:
+      presence: {k: [1, 10, 50, 100, 500, 1000], scenes: 4000}
+      distance: {k: [1, 10, 50, 100, 500, 1000, 10000], scenes: 4000}
+      real-distance: {do: top-k, target: distance, mazes: real, k: [10, 100, 1000], sites: *layers}
+      walls: {do: top-k, target: wall, mazes: real, k: [1, 10, 100], sites: *layers}
       conv-presence: {do: top-k, sites: &conv [input, conv1, conv2, conv3, conv4, fc, fc_policy]}
       conv-distance: {do: top-k, target: distance, sites: *conv}
       conv-difference: {do: difference, sites: *conv}
+    claims:
+      has-learned: {above: 0.8}
+      small-reaches-the-cheese: {agent: small.9x9, above: 0.8}
   paper:
+    <<: *final
     seeds: 6
+    splits: {test: [10300000, 10301000]}
     scale: The maze has the source's size, but a cell is one pixel, and the network is narrower.
-    limits: [*cells, *plane]
-    task: {options: {size: 15, region: 5}}
     training: {steps: 5e7, episodes: 1024, learning_rate: 1e-3, gamma: 0.97, task: {size: [5, 9, 15], time_limit: 100}}
     agents:
-      <<: *second
+      <<: *agents
       impala: {width: 256, encoder: {channels: [32, 64, 64]}}
-    analyses: *second-analyses

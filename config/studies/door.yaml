@@ -8,6 +8,7 @@ description: >-
 source: Dungeon With Amnesia
 limits:
   - Every move but the choice is forced. The agent remembers one of four arms; it does not build a map.
+  - The primary claims were named after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Door-v0
@@ -37,14 +38,16 @@ analyses:
   probes: {do: probe, at: [0, 3, 6, 9, 12]}
 
 claims:
-  gru-finds-the-door: {agent: gru, above: 0.9}
+  gru-finds-the-door: {agent: gru, above: 0.9, primary: true}
   none-at-chance: {agent: none, above: 0.15, below: 0.35}
   history-at-chance: {agent: history, above: 0.15, below: 0.35}
-  twin-redirects: {agent: gru, condition: twin, metric: as_donor, above: 0.9}
+  twin-redirects: {agent: gru, condition: twin, metric: as_donor, above: 0.9, primary: true}
   reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.5}
 
 presets:
-  full: &final
-    seeds: 6
+  paper: &final
     training: {steps: 100000}
-  paper: *final
+  full:
+    <<: *final
+    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
+    splits: {test: [500000, 501000]}

@@ -3,26 +3,36 @@ title: Does escaping from an unseen dungeon take memory?
 description: >-
   Each seed gives a tree of 4 × 4 rooms. A lock (an orange bar) lies on the one path to the exit
   (green), and its key (a diamond) before it; a search certifies every dungeon and gives its shortest
-  solution. The agent sees only its room and its last move, which is enough to follow a wall. So we
-  also report efficiency, the shortest solution's length over the steps taken (0 for a failure), and
-  test on larger dungeons with more locks than were trained on.
+  solution. The agent sees only its room. In one form it also sees its last move, which is a step of
+  memory, and enough to follow a wall. So we also report efficiency, the shortest solution's length over
+  the steps taken (0 for a failure), and test on larger dungeons with more locks than were trained on.
 source: Dungeon With Amnesia
 limits:
-  - The source's agents stayed weak on this task and it gives no figure, so there is nothing to compare with.
   - The shortest solution knows the map. No agent that has to explore can reach an efficiency of 1.
-  - The time limit lets a wall-follower finish, so success alone says little about memory.
+  - The time limit lets a wall-follower finish, so with the last move in view, success says little about memory.
+  - Without the last move, PPO alone is slow to find wall-following, so every agent first imitates it. That shows which agents can hold such a policy, and not which would discover it.
+  - Actions are greedy. A memoryless agent that sampled them would escape now and then by chance.
+  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Locks-v0
   options: {size: 4, locks: 1}
   metrics: [efficiency]
+variants:
+  with-move: {task: {last_move: true}}
+  without-move:
+    task: {last_move: false}
+    training:
+      steps: 30000
+      learning_rate: 5e-4
+      curriculum: [{steps: 70%, method: imitation, task: {answers: true}, learning_rate: 1e-2, minibatches: 4}]
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 201000]
+  test: [200000, 200400]
 seeds: 3
 training:
-  steps: 120000
+  steps: 80000
   episodes: 32
   epochs: 2
   learning_rate: 5e-3
@@ -42,15 +52,26 @@ conditions:
 analyses: {}
 
 claims:
-  gru-escapes: {agent: gru, above: 0.9}
-  gru-escapes-larger: {agent: gru, condition: 6x6-3-locks, above: 0.8}
-  memory-shortens-paths: {agent: gru, versus: none, metric: efficiency, above: 0.05}
+  gru-escapes: {agent: gru.without-move, above: 0.9, primary: true}
+  gru-escapes-larger: {agent: gru.without-move, condition: 6x6-3-locks, above: 0.8}
+  escape-takes-memory: {agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes, primary: true}
+  last-move-is-enough: {agent: none.with-move, above: 0.9, primary: true}
+  gru-escapes-with-move: {agent: gru.with-move, above: 0.9}
+  memory-shortens-paths: {agent: gru.with-move, versus: none.with-move, metric: efficiency, above: 0.05, given: gru-escapes-with-move}
+
+findings:
+  Briefly trained agents are weak in generated dungeons: {untestable: The source gives no score and no budget.}
 
 presets:
-  full: &final
-    seeds: 6
+  paper: &final
     training: {steps: 400000}
+    variants:
+      without-move: {training: {steps: 100000}}
     conditions:
       5x5-2-locks: {task: {size: 5, locks: 2}}
       8x8-5-locks: {task: {size: 8, locks: 5}}
-  paper: *final
+    splits: {test: [400000, 401000]}
+  full:
+    <<: *final
+    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
+    splits: {test: [500000, 501000]}

@@ -10,6 +10,7 @@ limits:
   - The source gives no code, so corridor, observation and training are our reading of its text.
   - The seal is one bit, and the moves in between are forced. This tests holding a cue, not finding or choosing what to hold.
   - A reset state is one that the agent never meets in mid-corridor. The donor and direction edits are the controls for that.
+  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Seal-v0
@@ -23,7 +24,7 @@ training:
   steps: 40000
   learning_rate: 2e-3
   decay: true
-  checkpoints: 5
+  checkpoints: 10
   task: {delay: [2, 3, 4, 7, 11, 19, 33]}
 
 agents:
@@ -38,6 +39,7 @@ conditions:
   restore: {do: restore, at: 8, after: [0, 16], agents: &recurrent [gru, lstm]}
   zero: {do: zero, at: 50%, fraction: [0.25, 0.5, 0.75, 0.9], agents: *recurrent}
   noise: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], agents: *recurrent}
+  noise-when-solved: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], checkpoint: solved, agents: *recurrent}
   scaled-noise: {do: noise, at: 50%, sigma: [0, 1, 2, 4, 8], scaled: true, agents: *recurrent}
   opposite: {do: patch, donor: twin, at: 50%}
   same: {do: patch, donor: same, at: 50%}
@@ -49,14 +51,19 @@ analyses:
   probes: {do: probe, at: [0, 1, 4, 5, 8, 16, 33]}
 
 claims:
-  gru-remembers: {agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95}
+  gru-remembers: {agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95, primary: true}
   lstm-remembers: {agent: lstm, above: 0.95}
   none-at-chance: {agent: none, condition: delay, where: *published, above: 0.4, below: 0.6}
   history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6}
   history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
   gru-ahead: {agent: gru, versus: none, above: 0.3}
-  reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3}
-  opposite-flips: {agent: gru, condition: opposite, below: 0.1}
+  reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3, given: gru-remembers, primary: true}
+  slight-noise-is-borne: {agent: gru, condition: noise-when-solved, where: {sigma: 0.5}, metric: success_change, above: -0.15}
+  strong-noise-hurts: {agent: gru, condition: noise-when-solved, where: {sigma: 2}, metric: success_change, below: -0.1, primary: true}
+  training-on-resists-noise:
+    {agent: gru, condition: noise, where: {sigma: 2}, above: 0,
+     minus: {agent: gru, condition: noise-when-solved, where: {sigma: 2}}}
+  opposite-flips: {agent: gru, condition: opposite, below: 0.1, given: same-is-harmless, primary: true}
   same-is-harmless: {agent: gru, condition: same, above: 0.95}
   probe-direction-steers:
     agent: gru
@@ -71,24 +78,32 @@ claims:
     minus: {agent: gru, condition: random-direction, where: {fit: means}}
     below: -0.5
 
+findings:
+  A GRU names the seal at every delay from 7 to 63: {claims: gru-remembers}
+  Agents with no memory, or with the last 4 steps, only guess: {claims: [none-at-chance, history-at-chance]}
+  Resetting the GRU's state at any point leaves it guessing: {claims: reset-hurts}
+  Noise in the state does harm by degrees: {claims: [slight-noise-is-borne, strong-noise-hurts]}
+
 published:
   No memory, delay 33: {agent: none, value: 0.57, note: &unbalanced 'The source’s test set is unbalanced, so its two constant guesses score 57% and 43%; ours is balanced, and chance is 50%.'}
   History, delay 33: {agent: history, value: 0.57, note: *unbalanced}
   GRU: {agent: gru, condition: delay, where: *published, value: 1}
   GRU after a reset: {agent: gru, condition: reset, value: 0.43, note: *unbalanced}
   Change by a reset: {agent: gru, condition: reset, where: {at: 8}, metric: success_change, value: -0.57, interval: [-0.66, -0.48], note: *unbalanced}
-  Change by noise, σ 0: {agent: gru, condition: noise, where: {sigma: 0}, metric: success_change, value: 0, interval: [0, 0]}
-  Change by noise, σ 0.5: {agent: gru, condition: noise, where: {sigma: 0.5}, metric: success_change, value: -0.02, interval: [-0.05, 0]}
-  Change by noise, σ 1: {agent: gru, condition: noise, where: {sigma: 1}, metric: success_change, value: -0.14, interval: [-0.21, -0.08]}
-  Change by noise, σ 2: {agent: gru, condition: noise, where: {sigma: 2}, metric: success_change, value: -0.33, interval: [-0.42, -0.24]}
+  Change by noise, σ 0: {agent: gru, condition: noise-when-solved, where: {sigma: 0}, metric: success_change, value: 0, interval: [0, 0], note: &solved 'Ours is the first checkpoint that solves the task. The source does not say how long it trained.'}
+  Change by noise, σ 0.5: {agent: gru, condition: noise-when-solved, where: {sigma: 0.5}, metric: success_change, value: -0.02, interval: [-0.05, 0], note: *solved}
+  Change by noise, σ 1: {agent: gru, condition: noise-when-solved, where: {sigma: 1}, metric: success_change, value: -0.14, interval: [-0.21, -0.08], note: *solved}
+  Change by noise, σ 2: {agent: gru, condition: noise-when-solved, where: {sigma: 2}, metric: success_change, value: -0.33, interval: [-0.42, -0.24], note: *solved}
 
 presets:
   smoke:
     conditions:
       delay: {task: {delay: [2, 4, 7, 11, 19, 33, 53, 63]}}
-  full: &final
-    seeds: 6
-    training: {steps: 80000, checkpoints: 8}
+  paper: &final
+    training: {steps: 80000, checkpoints: 20}
     conditions:
       delay: {task: {delay: [2, 3, 4, 5, 7, 11, 19, 33, 53, 63, 125, 250, 500, 1000]}}
-  paper: *final
+  full:
+    <<: *final
+    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
+    splits: {test: [500000, 501000]}

@@ -2,8 +2,8 @@
 title: Is the T-maze cue only present in a Transformer's retrieval, or is it used?
 description: >-
   A MiniGrid corridor, mirror-symmetric about its axis, holds a key or a ball, which leaves the grid
-  once the agent has passed it. At the junction a key means the left arm and a ball the right, so a
-  policy with one route succeeds half the time and has an smin of 0. The Transformer's heads get the
+  once the agent has passed it. At the junction a key means the left arm and a ball the right, so the
+  script one-route succeeds half the time and has an smin of 0. The Transformer's heads get the
   past only through its retrieval r, the sum of what it draws from real transitions and from the
   padding of its window. At the full preset, masked is the same Transformer barred from that padding.
 source: Causal Cue Retrieval and Greedy Route Execution
@@ -11,6 +11,8 @@ limits:
   - The source is a summary with no code, so the maze, the network and every measure here are our reading of it.
   - Below the paper preset, the networks have about 40,000 parameters against the source's 2.90 million.
   - Retrieval is blocked or patched at the junction only. A blocked agent may dither there, so its choice says more than its success.
+  - A blocked agent cannot tell the cues apart, so its mean over them is 50% by symmetry. Blocking is therefore judged for each cue and run.
+  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task: {id: lesion/TMaze-v0}
 splits:
@@ -24,6 +26,7 @@ agents:
   none: {memory: none, width: 48}
   transformer: &transformer {memory: transformer, width: 48, window: 32, padding: attend}
   lstm: {memory: lstm, match: transformer}
+  one-route: {adapter: lesion.replications.tmaze.one_route:OneRoute}
 
 conditions:
   block: {do: block, during: decision}
@@ -48,15 +51,33 @@ analyses:
   twins: {do: twins}
 
 claims:
-  transformer-solves: {agent: transformer, metric: smin, above: 0.9}
+  transformer-solves: {agent: transformer, metric: smin, above: 0.9, primary: true}
   lstm-solves: {agent: lstm, metric: smin, above: 0.8}
   none-at-chance: {agent: none, below: 0.6}
-  block-removes-cue: {agent: transformer, condition: block, metric: p_correct, above: 0.4, below: 0.6}
-  opposite-reverses: {agent: transformer, condition: opposite, metric: p_correct, below: 0.1}
+  one-route-scores-half: {agent: one-route, above: 0.4, below: 0.6}
+  one-route-fails-a-cue: {agent: one-route, metric: smin, below: 0.05}
+  block-leaves-no-preference:
+    {agent: transformer, condition: block, metric: p_correct, each: [cue, run], above: 0.3, below: 0.7,
+     given: transformer-solves, primary: true}
+  opposite-reverses:
+    {agent: transformer, condition: opposite, metric: p_correct, each: cue, below: 0.2,
+     given: [transformer-solves, same-is-harmless], primary: true}
   same-is-harmless: {agent: transformer, condition: same, metric: p_correct, above: 0.9}
   real-reverses: {agent: transformer, condition: real, metric: p_correct, below: 0.5}
   padding-does-not: {agent: transformer, condition: padding, metric: p_correct, above: 0.5}
-  padding-has-a-share: {agent: transformer, analysis: signature, where: {source: padding}, metric: share, above: 0.33}
+  padding-has-a-share: {agent: transformer, analysis: signature, where: {source: padding}, metric: share, above: 0.33, given: transformer-solves}
+  some-runs-have-the-signature: {<<: &of-runs {agent: transformer, analysis: signature, where: {source: both}}, metric: signature, above: 0, primary: true}
+  some-runs-lack-the-signature: {<<: *of-runs, metric: signature, below: 1}
+  attribution-can-mislead: {<<: *of-runs, metric: disagrees, above: 0}
+
+findings:
+  A policy with one route has a success of 0.5, and an smin of 0: {claims: [one-route-scores-half, one-route-fails-a-cue]}
+  The Transformer solves the maze, and so does a matched LSTM: {claims: [transformer-solves, lstm-solves]}
+  With retrieval blocked, the policy prefers neither arm: {claims: block-leaves-no-preference}
+  The opposite cue's retrieval reverses the choice: {claims: opposite-reverses}
+  Attribution gives padding a third or more of the difference between the cues: {claims: padding-has-a-share}
+  Attribution and causation can point at different sources: {claims: attribution-can-mislead}
+  In some runs, but not all, only the real source reverses both cues: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
 
 published:
   P(correct | key), blocked: {agent: transformer, condition: block, metric: p_correct, cue: key, value: 0.43, note: &order 'The source gives two figures without saying which cue has which; we take them as key, then ball.'}
@@ -69,7 +90,8 @@ published:
 
 presets:
   full:
-    seeds: 6
+    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
+    splits: {test: [500000, 501000]}
     training: {steps: 160000}
     agents:
       masked: {<<: *transformer, padding: mask}

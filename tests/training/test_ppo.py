@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from lesion.study.agents import Training
+from lesion.study.training import Training
 from lesion.training import ppo
 from lesion.training.buffer import collect
 from lesion.training.optimizer import Optimizer

@@ -3,7 +3,7 @@ import pytest
 
 from lesion.files import read_json
 from lesion.replications.dungeon.seal import Seal
-from lesion.study.agents import Selection, Training
+from lesion.study.training import Selection, Training
 from lesion.training.run import Run, TrainingConfig
 from lesion.training.selection import Checkpoint, best, rule_for
 

@@ -4,7 +4,8 @@ import builders
 import pytest
 
 from lesion.agents.config import NetworkConfig
-from lesion.study.agents import AgentSettings, Training
+from lesion.study.agents import AgentSettings
+from lesion.study.training import Training
 from lesion.training.run import Run, TrainingConfig
 
 

@@ -79,6 +79,17 @@ class Agent(ABC):
         """A step without hooks, which may skip what is not in demand."""
         return self.step(observation, state, mask, NO_HOOKS)
 
+    def step_live(
+        self,
+        observation: Observation,
+        state: State,
+        mask: np.ndarray | None,
+        hooks: StepHooks,
+        live: np.ndarray,
+    ) -> Output:
+        """A step with hooks, which may skip the rows that are not `live`."""
+        return self.step(observation, state, mask, hooks)
+
     def recall(self, observation: Observation, state: State) -> tuple[Observation, State]:
         """What to act on, for an agent part of whose state reaches it as observation."""
         return observation, state

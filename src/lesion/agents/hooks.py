@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -76,6 +76,15 @@ class StepHooks:
             return self._run(self.firing[site], value)  # type: ignore[return-value]
         array, device = value.numpy(force=True).copy(order="K"), value.device  # type: ignore[attr-defined]
         return sys.modules["torch"].as_tensor(self._run(self.firing[site], array), device=device)
+
+    def of_rows(self, rows: np.ndarray) -> "StepHooks":
+        """The same for a part of the batch, which holds all the rows in which they fire."""
+        assert self._context
+        own = StepHooks(context=replace(self._context, episodes=self._context.episodes[rows]))
+        own.firing = {
+            site: [(fn, fired[rows]) for fn, fired in chain] for site, chain in self.firing.items()
+        }
+        return own
 
     def pop(self, site: str) -> Callable[[np.ndarray], np.ndarray]:
         """Takes a site's hooks out, as one function: for the sites outside the agent."""

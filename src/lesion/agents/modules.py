@@ -10,7 +10,7 @@ from torch.nn.functional import one_hot, pad
 from lesion.agents.hooks import NO_HOOKS, StepHooks
 
 LayerState = tuple[Tensor, ...]
-_BATCH_STEP = 16
+BATCH_STEP = 16
 
 
 class MemoryLayer(nn.Module):
@@ -85,7 +85,7 @@ class ImageLayer(nn.Module, ABC):
     def forward(self, observations: Tensor, hooks: StepHooks = NO_HOOKS) -> Tensor:
         count = len(observations)
         if not hooks:  # convolutions are compiled anew for each batch size, so use few
-            observations = pad(observations, (0, 0, 0, -count % _BATCH_STEP))
+            observations = pad(observations, (0, 0, 0, -count % BATCH_STEP))
         if self.channels_first:
             images = observations.view(-1, self.shape[2], *self.shape[:2])
         else:

@@ -16,7 +16,7 @@ from lesion.agents.base import Agent, Demand, Output, State
 from lesion.agents.config import NetworkConfig
 from lesion.agents.encoder import POLICY_SITE
 from lesion.agents.hooks import FLATTENED, NO_HOOKS, StepHooks
-from lesion.agents.modules import ImageLayer
+from lesion.agents.modules import BATCH_STEP, ImageLayer
 from lesion.errors import LesionError
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Flattener, Observation
@@ -145,11 +145,33 @@ class NetworkAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
-        numbers = hooks(FLATTENED, torch.as_tensor(self._numbers(observation)))
-        features = self.network.encoder(numbers, hooks)
+        return _output(*self._step(self._numbers(observation), state, hooks))
+
+    @torch.inference_mode()
+    def step_live(
+        self,
+        observation: Observation,
+        state: State,
+        mask: np.ndarray | None,
+        hooks: StepHooks,
+        live: np.ndarray,
+    ) -> Output:
+        if state or not self.network.costly or live.all():
+            return self.step(observation, state, mask, hooks)
+        count = -(-int(live.sum()) // BATCH_STEP) * BATCH_STEP
+        rows = np.argsort(~live, kind="stable")[:count]
+        logits, value = torch.zeros(len(live), self._actions.outputs), torch.zeros(len(live))
+        own = self._step(self._numbers(observation)[rows], state, hooks.of_rows(rows))
+        logits[torch.as_tensor(rows)], value[torch.as_tensor(rows)] = own[1:]
+        return _output(state, logits, value)
+
+    def _step(
+        self, numbers: np.ndarray, state: State, hooks: StepHooks
+    ) -> tuple[State, Tensor, Tensor]:
+        features = self.network.encoder(hooks(FLATTENED, torch.as_tensor(numbers)), hooks)
         readout, state = self.network.memory.step(hooks("features", features), state, hooks)
         logits, value = self.network.heads(hooks("readout", readout))
-        return _output(state, hooks(POLICY_SITE, logits), value)
+        return state, hooks(POLICY_SITE, logits), value
 
     @torch.inference_mode()
     def skim(

@@ -15,7 +15,7 @@ from lesion.errors import LesionError
 from lesion.experiments.abilities import Unavailable
 from lesion.files import content_hash
 from lesion.tasks.base import Task
-from lesion.training.selection import Checkpoint, Lock
+from lesion.training.selection import SOLVED, Checkpoint, Lock
 
 
 class AgentSource(BaseModel, defer_build=True):
@@ -31,8 +31,10 @@ class AgentSource(BaseModel, defer_build=True):
     """False for a network of ours whose values were never trained."""
 
     def load(self, lock: Lock, checkpoint: str, task: Task) -> Agent:
-        """The agent at the lock's `selected`, `early` or `initial` checkpoint."""
+        """The agent at the lock's `selected`, `solved`, `early` or `initial` checkpoint."""
         locked = getattr(lock, checkpoint)
+        if locked is None and lock.rule:
+            raise Unavailable(f"no checkpoint reached {SOLVED:.0%} success in validation.")
         if locked is None and checkpoint != "selected":
             raise Unavailable(f"an agent from outside has no {checkpoint} checkpoint.")
         if self.adapter and locked is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lesion.experiments.abilities import Unavailable
 
-_PENALTY_PER_ROW = 0.01  # the ridge penalty, on standardised units
+PENALTY = 0.01  # for each row, on standardised units
 _CONSTANT = 1e-6  # a unit whose spread is this share of its size varies by rounding alone
 KINDS = ("linear", "trees", "quadratic")
 _GOOD_ENOUGH = 0.9
@@ -50,11 +50,11 @@ class Standardised:
 class RidgeProbe(Standardised):
     """A ridge regression from `values` [row, unit] to `amounts` [row]."""
 
-    def __init__(self, values: np.ndarray, amounts: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, amounts: np.ndarray, penalty: float = PENALTY) -> None:
         from sklearn.linear_model import Ridge  # slow to import, and planning needs none
 
         super().__init__(values)
-        self._model = Ridge(_PENALTY_PER_ROW * len(values)).fit(self._standard(values), amounts)
+        self._model = Ridge(penalty * len(values)).fit(self._standard(values), amounts)
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """[row, unit] → amounts [row]"""
@@ -69,13 +69,19 @@ class RidgeProbe(Standardised):
 class Probe(Standardised):
     """A ridge or logistic classifier from `values` [row, unit] to `labels` [row], from 0."""
 
-    def __init__(self, values: np.ndarray, labels: np.ndarray, logistic: bool = False) -> None:
+    def __init__(
+        self,
+        values: np.ndarray,
+        labels: np.ndarray,
+        logistic: bool = False,
+        penalty: float = PENALTY,
+    ) -> None:
         from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
         values, labels = values[labels >= 0], labels[labels >= 0]
         self.classes = _classes(labels, "validation")
         super().__init__(values)
-        standard, penalty = self._standard(values), _PENALTY_PER_ROW * len(values)
+        standard, penalty = self._standard(values), penalty * len(values)
         if logistic:
             self._model = LogisticRegression(
                 C=1 / penalty, class_weight="balanced", tol=1e-3, max_iter=500

@@ -26,6 +26,8 @@ class LevelRecord(Record):
     unavailable: str | None
     """Why it is n/a, if it is."""
     cause: Cause = "other"
+    trivial: float = 0.0
+    """For a condition, the task's `trivial_success` at this level."""
 
 
 class Source(Record):

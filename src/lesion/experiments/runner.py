@@ -216,6 +216,7 @@ class ExperimentRunner:
         count = len(played.trace.seeds)
         names = {"condition": pa.repeat(condition, count), "level": pa.repeat(level, count)}
         self.played[condition, level] = pa.table({**names, **played.columns()})
+        self.levels[-1].trivial = played.lab.task.trivial_success(played.trace.seeds)
 
     @contextmanager
     def _level(

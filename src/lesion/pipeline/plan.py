@@ -112,9 +112,10 @@ class StudyJobs:
         )
 
     def _audit(self) -> specs.AuditSpec:
+        tasks = self._study.tasks()
         return specs.AuditSpec(
-            tasks={name: _in_order(task.naming()) for name, task in self._study.tasks().items()},
-            training=sorted_keys(self._study.training.task),
+            tasks={name: _in_order(task.naming()) for name, task in tasks.items()},
+            training={name: sorted_keys(self._study.training_under(name).task) for name in tasks},
             trains=bool(self.training),
             inputs=self._inputs,
         )

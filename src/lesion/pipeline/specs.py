@@ -13,11 +13,12 @@ from lesion.agents.config import encoder_entry
 from lesion.agents.memory import MEMORIES
 from lesion.experiments.loading import AgentSource
 from lesion.experiments.records import Source
-from lesion.study.agents import AgentSettings, Selection, Training
+from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Published, Standing
 from lesion.study.conditions import AnalysisEntry, Condition
 from lesion.study.model import Study
 from lesion.study.task import TaskSettings
+from lesion.study.training import Selection, Training
 
 
 class Spec(BaseModel, defer_build=True):
@@ -66,6 +67,8 @@ class TrainSpec(Spec):
 
     def settings(self) -> dict[str, Any]:
         settings = self.model_dump(exclude={"task": {"metrics"}, "training": {"task"}})
+        if stages := settings["training"].get("curriculum"):
+            settings["training"]["curriculum"] = [sorted_keys(stage) for stage in stages]
         return sorted_keys({k: v for k, v in settings.items() if k != "inputs" or v})
 
 
@@ -98,10 +101,10 @@ class CollectSpec(Spec):
 
 
 class AuditSpec(Spec):
-    """The task under each variant, and the options that hold in `training` alone."""
+    """For each variant, the task, and the options that hold in `training` alone."""
 
     tasks: dict[str, TaskSettings]
-    training: dict[str, Any]
+    training: dict[str, dict[str, Any]]
     trains: bool
     inputs: list[str]
 

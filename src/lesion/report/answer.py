@@ -1,6 +1,6 @@
 """A study's answer in a few sentences, each computed from its tables."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from lesion.agents.base import STATE
@@ -65,7 +65,7 @@ def answer(results: Results, hindsight: bool) -> str:
         _of_the_task(results, MEMORYLESS),
         _claims(results, hindsight),
     ]
-    text = " ".join(filter(None, [*parts, _published(results), _failures(results)]))
+    text = " ".join(filter(None, [*parts, _failures(results)]))
     return text + " († One run, so the interval covers test episodes only.)" * ("†" in text)
 
 
@@ -189,16 +189,6 @@ def _claims(results: Results, hindsight: bool) -> str:
     standing = f"{registered} registered{' after these results' * hindsight}"
     standing = standing if registered else "exploratory"
     return f"Of {counted(len(claims), 'claim')} ({standing}), {listing(parts)}."
-
-
-def _published(results: Results) -> str:
-    counts = Counter(results.table("published")["comparison"])
-    unmeasured = counts.pop("not measured", 0)
-    if not counts:
-        return ""
-    figures = counted(counts.total(), "published figure")
-    text = f"Ours are compatible with {counts['compatible']} of {figures}"
-    return text + (f"; {unmeasured} more could not be measured." if unmeasured else ".")
 
 
 def failed_runs(results: Results) -> list[str]:

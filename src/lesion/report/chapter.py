@@ -80,6 +80,7 @@ class Chapter:
 
 def _caption(figure: FigureEntry, results: Results) -> str:
     floor = "a cue-blind policy" if results.cue_blind else "a random policy"
+    floor = "the task's trivial baseline" if results.has_shortcut else floor
     guide = f"The dashed line is {floor}. {MARKS}"
     match figure.kind:
         case "task":
@@ -88,6 +89,8 @@ def _caption(figure: FigureEntry, results: Results) -> str:
             return (
                 f"Learning curves, a line per run: {figure.metrics[0]} on validation episodes "
                 "(solid) and in training (faint). A star is the selected checkpoint."
+                + " Dotted lines end the stages of the curriculum."
+                * figure.staged
             )
         case "effects":
             return f"Test {listing(figure.metrics)} under each unswept condition. {guide}"

@@ -10,7 +10,7 @@ from typing import Any
 
 import typst
 
-from lesion.report import blocks, tables
+from lesion.report import blocks, findings, tables
 from lesion.report.answer import answer
 from lesion.report.blocks import Block
 from lesion.report.chapter import Chapter
@@ -43,18 +43,22 @@ class Report:
     def __init__(self, chapters: list[Chapter], preset: str, rules: dict[str, list[str]]) -> None:
         self._chapters, self._preset = chapters, preset
         self._summaries = {one.name: list(_summary(one, len(chapters))) for one in chapters}
-        self._bodies = {one.name: list(one.content(one is chapters[0])) for one in chapters}
+        self._findings = _findings(chapters)
+        first = None if self._findings else chapters[0]
+        self._bodies = {one.name: list(one.content(one is first)) for one in chapters}
         self._settings = {chapter.name: list(_study_appendix(chapter)) for chapter in chapters}
         self._appendix = list(_appendix(chapters, rules))
 
     def tables(self, study: str) -> list[Block]:
-        own = [*self._summaries[study], *self._bodies[study], *self._settings[study]]
+        parts = self._summaries, self._findings, self._bodies, self._settings
+        own = [block for part in parts for block in part.get(study, [])]
         return [block for block in own if block["kind"] == "table"]
 
     def typeset(self, root: Path, fonts: list[Path]) -> bytes:
         """`root` holds `figures/`. Bundled fonts and no timestamp give the same bytes anywhere."""
         content = [blocks.notice(_SMOKE)] if self._preset == "smoke" else []
-        for part in (self._summaries, self._bodies, {"": self._appendix}, self._settings):
+        body = self._summaries, self._findings, self._bodies
+        for part in (*body, {"": self._appendix}, self._settings):
             content += [block for own in part.values() for block in own]
         single = len(self._chapters) == 1
         title = self._chapters[0].title if single else "What do these agents remember and use?"
@@ -95,9 +99,23 @@ def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
 def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
     lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer"
     text = answer(chapter.results, chapter.registration.after_results)
-    yield blocks.answer(lead, f"{text} {chapter.study.scale}".strip())
+    parts = [text, findings.summary(chapter.study, chapter.results), chapter.study.scale]
+    yield blocks.answer(lead, " ".join(filter(None, parts)))
     if studies == 1:
         yield tables.overview(chapter.results)
+
+
+def _findings(chapters: list[Chapter]) -> dict[str, list[Block]]:
+    """A table for each source, under the first of the studies that test it."""
+    sources: dict[str, list[Chapter]] = {}
+    for chapter in (one for one in chapters if one.study.findings):
+        sources.setdefault(chapter.study.source or chapter.name, []).append(chapter)
+    found: dict[str, list[Block]] = {}
+    for own in sources.values():
+        studies = [(one.name, one.study, one.results) for one in own]
+        heading = [] if found else [blocks.heading("What replicates", new_page=True)]
+        found[own[0].name] = [*heading, findings.source_table(own[0].study.source, studies)]
+    return found
 
 
 def _appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[Block]:

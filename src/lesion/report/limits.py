@@ -10,10 +10,13 @@ from lesion.report.wording import code, counted, listing, names
 from lesion.stats.intervals import exact
 from lesion.study.model import RESERVED_PREFIX, Study
 
+_RISING = 0.03
+
 
 def limits(results: Results, study: Study) -> list[str]:
     """The computed limits, then the study's own: a sentence or two each."""
-    found = [_runs(results), _protocol(results, study), _episodes(results), _gaps(results, study)]
+    found = [_runs(results), _still_rising(results), _protocol(results, study)]
+    found += [_episodes(results), _gaps(results, study)]
     return [*(text for part in found for text in part), *study.limits]
 
 
@@ -36,6 +39,17 @@ def _runs(results: Results) -> Iterator[str]:
             f"Training diverged in {listing(failed)}. A failed run stays in every estimate, "
             "with the best checkpoint that it had before."
         )
+
+
+def _still_rising(results: Results) -> Iterator[str]:
+    for agent, runs in results.locks.items():
+        gains = [gain for lock in runs.values() if (gain := lock.late_gain()) is not None]
+        if gains and (gain := sum(gains) / len(gains)) > _RISING:
+            yield (
+                f"The validation success of {code(agent)} still rose by {100 * gain:.0f} points in "
+                "the last quarter of training, so its scores may be those of the budget, and no "
+                "limit of the architecture."
+            )
 
 
 def _protocol(results: Results, study: Study) -> Iterator[str]:

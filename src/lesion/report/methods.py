@@ -1,23 +1,32 @@
 """A methods paragraph for a paper, written from what the study really did."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from lesion.agents.base import STATE
 from lesion.experiments.intervention import Intervention
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, settings_text
-from lesion.study.model import RANDOM_POLICY, Study
+from lesion.study.model import Study
+from lesion.study.training import Training
+
+_METHODS = {"ppo": "PPO", "supervised": "cross-entropy", "imitation": "imitation"}
 
 
 def protocol(study: Study, results: Results) -> str:
     """The task, where the agents came from, and the test."""
     options = f" ({settings_text(study.task.options)})" if study.task.options else ""
-    variants = [f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()]
+    variants = {
+        name: f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()
+    }
     task = f"The task is {study.task.id}{options}"
     wrappers = [code(w) + f" ({settings_text(own)})" * bool(own) for w, own in study.task.wrapping]
     task += f", wrapped in {listing(wrappers)}" if wrappers else ""
     task += f", labelled by {code(study.task.labels)}" if study.task.labels else ""
-    task += f", which each agent meets as {listing(variants)}." if variants else "."
+    shared = [text for name, text in variants.items() if not study.variants[name].agents]
+    task += f", which each agent meets as {listing(shared)}." if shared else "."
+    for name, agents in ((name, v.agents) for name, v in study.variants.items() if v.agents):
+        task += f" Only {names(agents)} {'meet' if agents[1:] else 'meets'} it as {variants[name]}."
     episodes = len(range(*study.splits.test))
     test = f"Each run played {episodes:,} test episodes per condition"
     cut = any(results.facts.cut.values())
@@ -27,7 +36,8 @@ def protocol(study: Study, results: Results) -> str:
 
 def outsiders(study: Study) -> list[str]:
     """The agents that were trained and selected elsewhere."""
-    return [n for n, a in study.agents.items() if not a.trained and a.adapter != RANDOM_POLICY]
+    scripted = [n for n, a in study.agents.items() if (a.adapter or "").startswith("lesion.")]
+    return [n for n, a in study.agents.items() if not a.trained and n not in scripted]
 
 
 def methods(study: Study, results: Results) -> str:
@@ -48,6 +58,8 @@ def methods(study: Study, results: Results) -> str:
     if study.claims:
         claims = counted(len(study.claims), "claim")
         parts.append(f"We tested {claims}, one-sided at 0.025 with Holm's correction.")
+    if primary := [name for name, claim in study.claims.items() if claim.primary]:
+        parts.append(f"That of the primary ones ({names(primary)}) was among themselves.")
     return " ".join([*parts, f"The analysis was run with lesion {results.version}."])
 
 
@@ -65,16 +77,42 @@ def _training(study: Study, results: Results) -> Iterator[str]:
     if trained := [name for name, agent in study.agents.items() if agent.trained]:
         locks = (lock for runs in results.locks.values() for lock in runs.values())
         rule = next(lock.rule for lock in locks if lock.rule)
-        method = {"ppo": "PPO", "supervised": "cross-entropy"}[study.training.method]
         yield (
-            f"We trained {names(trained)} by {method} for {study.training.steps:,} steps, in "
-            f"{counted(len(study.seeds), 'run')} each. A run's checkpoint was chosen on "
+            f"We trained {names(trained)} {_course(study.training)}, in "
+            f"{counted(len(study.seeds), 'run')} each."
+        )
+        yield from _curriculum(study.training)
+        for name in (name for name, variant in study.variants.items() if variant.training):
+            yield f"Under {code(name)}, training was {_course(study.training_under(name))}."
+            if (own := study.training_under(name)).curriculum != study.training.curriculum:
+                yield from _curriculum(own) if own.curriculum else ["It had no curriculum."]
+        yield (
+            "A run's checkpoint was chosen on "
             f"{len(range(*study.splits.validation)):,} validation episodes (by "
             f"{', then '.join([*rule[:-1], 'the latest'])}) and locked by its hash."
         )
     for name in (name for name in trained if study.agents[name].training):
         departures = settings_text(study.agents[name].training)
         yield f"The training of {code(name)} departs from that protocol: {departures}."
+
+
+def _course(training: Training) -> str:
+    """As in "by imitation and then PPO for 1,000 steps"."""
+    methods = (
+        _METHODS[method] for method, _ in groupby(s.settings.method for s in training.spans())
+    )
+    return f"by {' and then '.join(methods)} for {training.steps:,} steps"
+
+
+def _curriculum(training: Training) -> Iterator[str]:
+    stages = []
+    for stage, span in zip(training.curriculum, training.spans(), strict=False):
+        own = settings_text(stage.changes | stage.task)
+        stages.append(f"{len(span.steps):,} steps" + f" ({own})" * bool(own))
+    if stages:
+        yield f"Those steps began with a curriculum, the same for each agent: {'; '.join(stages)}."
+    if any(span.settings.method == "imitation" for span in training.spans()):
+        yield "Imitation copies the actions that the task gives as right, and not what is rewarded."
 
 
 def _outsiders(study: Study, results: Results) -> Iterator[str]:

@@ -33,6 +33,8 @@ class FigureEntry(Record):
     analysis: str = ""
     caption: str = ""
     """As the analysis gives it."""
+    staged: bool = False
+    """It marks the stages of a curriculum."""
 
 
 class FigureIndex(Record):
@@ -203,12 +205,26 @@ class Results:
         """Whether the floor is that of a policy that finishes but ignores the cue."""
         return self.headline == "success" and bool(self.cues)
 
-    def floor(self) -> float:
-        """The line that figures draw: a cue-blind policy's score, or else a random one's."""
+    @cached_property
+    def has_shortcut(self) -> bool:
+        """Whether the floor is the success that a task without cues declares to be trivial."""
+        return not self.cues and any(own[0].trivial for own in self.facts.agents.values())
+
+    def floor(self, variant: str, source: str = CONTROL, level: str = "") -> float:
+        """The line that figures draw: one of those two, or else a random policy's score."""
         if self.cue_blind:
             return 1 / len(self.cues)
-        found = [one.random.by_name()[self.headline] or 0 for one in self.audit.variants.values()]
-        return sum(found) / len(found)
+        if not self.has_shortcut:
+            return self.audit.variants[variant].random.by_name()[self.headline] or 0
+        return max(
+            entry.trivial
+            for agent in self.agents_under(variant)
+            for entry in self.facts.agents[agent]
+            if entry.name == source and entry.level == level
+        )
+
+    def agents_under(self, variant: str) -> list[str]:
+        return [agent for agent in self.agents if agent.partition(".")[2] == variant]
 
 
 class Result:

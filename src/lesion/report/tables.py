@@ -155,12 +155,12 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
     metrics = {name: results.metric(one.metric, one.source) for name, one in study.claims.items()}
     rows = [
         [
-            f"{row.claim}: {wording.claim_text(study.claims[row.claim], metrics[row.claim])}",
-            with_interval(row, metrics[row.claim])
-            + _deciding(results, study.claims[row.claim], row.level),
+            f"{row.claim}{' (primary)' * study.claims[row.claim].primary}: "
+            f"{wording.claim_text(study.claims[row.claim], metrics[row.claim])}",
+            claim_estimate(results, study.claims[row.claim], row),
             _holding(row),
             wording.p_value(row.p_adjusted),
-            row.verdict + ("" if row.registered == "True" else "\n(exploratory)"),
+            row.verdict + "\n(exploratory)" * (row.registered != "True"),
         ]
         for row in table.itertuples()
     ]
@@ -171,6 +171,8 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
             "that share. p is one-sided, for the side that the data lean to, and Holm-adjusted; "
             "0.025 decides. A claim is exploratory unless it stands as it was registered."
         )
+        if any(claim.primary for claim in study.claims.values()):
+            caption += " A primary claim is adjusted among the primary ones, any other among all."
         header = ["claim", "estimate", "holds in", "p", "verdict"]
         yield blocks.table("claims", caption, header, rows, (0,))
     notes = [f"{row.claim}: {row.note}" for row in table.itertuples() if row.note]
@@ -205,12 +207,14 @@ def published(results: Results, study: Study) -> Iterator[Block]:
         yield blocks.table("published", caption, header, rows)
 
 
-def _deciding(results: Results, claim: Claim, level: str) -> str:
-    """The level that decides a claim, less what the claim's own text fixes."""
+def claim_estimate(results: Results, claim: Claim, row: Any) -> str:
+    """That of its row of the claims, and the level that decides it, less what its text fixes."""
     entries = results.facts.agents[claim.agent]
-    swept = next((e.swept for e in entries if (e.name, e.level) == (claim.source, level)), {})
+    swept = next((e.swept for e in entries if (e.name, e.level) == (claim.source, row.level)), {})
     fixed = [key for key, value in claim.where.items() if not isinstance(value, list)]
-    return "".join(f"\n{label({key: swept[key]})}" for key in swept if key not in fixed)
+    level = [label({key: swept[key]}) for key in swept if key not in fixed]
+    estimate = with_interval(row, results.metric(claim.metric, claim.source))
+    return "\n".join(filter(None, [estimate, *level, row.within]))
 
 
 def _plain(value: Any) -> Any:

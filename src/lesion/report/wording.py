@@ -97,7 +97,8 @@ def claim_text(claim: Claim, metric: Metric) -> str:
         for side, value in (("above", claim.above), ("below", claim.below))
         if value is not None
     ]
-    return f"{subject} is {' and '.join(bounds)}"
+    each = f", for each {' and '.join(dict.fromkeys(claim.each))}" if claim.each else ""
+    return f"{subject} is {' and '.join(bounds)}{each}"
 
 
 def _gap_text(gap: Gap) -> str:

@@ -7,7 +7,6 @@ hooks, held to its control's actions until the first edit.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -226,9 +225,11 @@ class Runner:
         observation = _hooked(observation, hooks, OBSERVATION)
         if not hooks:
             return self.agent.skim(observation, state, mask, demand)
-        inside = any(site.startswith(MODULE) for site in hooks.firing)
-        with self.submodules.attached(hooks, len(demand.live)) if inside else nullcontext():
-            output = self.agent.step(observation, state, mask, hooks)
+        if any(site.startswith(MODULE) for site in hooks.firing):
+            with self.submodules.attached(hooks, len(demand.live)):
+                output = self.agent.step(observation, state, mask, hooks)
+        else:
+            output = self.agent.step_live(observation, state, mask, hooks, demand.live)
         if output.logits is None:
             return output
         return replace(output, logits=hooks(POLICY, output.logits))

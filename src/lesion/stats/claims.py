@@ -16,7 +16,7 @@ from lesion.stats.measurements import Measurements
 from lesion.stats.rows import ClaimRow, PublishedRow, Unlearned, describe
 from lesion.stats.skill import clear_lead
 from lesion.study.claims import Claim, Gap, Published, Quantity
-from lesion.study.conditions import CONTROL
+from lesion.study.conditions import CONTROL, Point, label
 from lesion.study.metrics import CHANGE_OF, HORIZON, RETURN
 
 ALPHA = 0.025
@@ -25,6 +25,7 @@ _UNLEARNED = "is at the task's trivial baseline, which settles nothing; train it
 _CLAIM_COLUMNS = [
     *("claim", "verdict", "estimate", "low", "high", "p_adjusted", "registered", "level"),
     *("runs", "episodes", "scope", "runs_holding", "holding_low", "holding_high", "note"),
+    *("primary", "within"),
 ]
 _PUBLISHED_COLUMNS = [
     *("figure", "level", "metric", "published", "published_low", "published_high"),
@@ -40,6 +41,8 @@ class _Part:
     estimate: Estimate
     threshold: float
     above: bool
+    within: str = ""
+    """The one cue or run that it is about, if any."""
 
     def p_for(self) -> float:
         return self.estimate.p_value(self.threshold, self.above)
@@ -64,15 +67,27 @@ def judge_claims(
         if part and (agent := _unlearned_in(data, claims[name], trained, at_baseline or {})):
             note = f"{agent} {_UNLEARNED}"
             tests[name] = {**row, "note": note}, 1.0, part
-    p_values = [p for _, p, _ in tests.values()]
-    adjusted = multipletests(p_values, method="holm")[1] if tests else []
+    everyone = {name: p for name, (_, p, _) in tests.items()}
+    primary = {name: p for name, p in everyone.items() if claims[name].primary}
+    adjusted = _holm(everyone) | _holm(primary)
     rows: list[ClaimRow] = []
-    for (name, (row, _, part)), p in zip(tests.items(), adjusted, strict=True):
-        if p > ALPHA:
+    for name, (row, _, part) in tests.items():
+        if adjusted[name] > ALPHA:
+            row["verdict"], family = "inconclusive", primary if name in primary else everyone
+            row["note"] = row["note"] or (_what_would_settle(part, len(family)) if part else None)
+        row["registered"], row["primary"] = name in registered, name in primary
+        rows.append({"claim": name, **row, "p_adjusted": adjusted[name]})
+    supported = {row["claim"] for row in rows if row["verdict"] == "supported"}
+    for row in (row for row in rows if row["verdict"] == "contradicted"):
+        if lacking := [name for name in claims[row["claim"]].given if name not in supported]:
             row["verdict"] = "inconclusive"
-            row["note"] = row["note"] or (_what_would_settle(part, len(tests)) if part else None)
-        rows.append({"claim": name, **row, "p_adjusted": p, "registered": name in registered})
+            row["note"] = f"the data are against it, but it takes support for {', '.join(lacking)}."
     return pd.DataFrame(rows, columns=_CLAIM_COLUMNS)
+
+
+def _holm(p_values: dict[str, float]) -> dict[str, float]:
+    adjusted = multipletests(list(p_values.values()), method="holm")[1] if p_values else []
+    return dict(zip(p_values, adjusted, strict=True))
 
 
 def unlearned(agents: Sequence[Evidence]) -> dict[str, Unlearned]:
@@ -139,14 +154,12 @@ def _test(
     data: Measurements, claim: Claim, trained: Collection[str]
 ) -> tuple[ClaimRow, float, _Part | None]:
     """The claim's row, its p for the side that the data lean to, and its deciding part."""
-    found = data.quantity(claim)
-    parts = [
-        _Part(level, estimate, threshold, above)
-        for level, estimate in found.items()
-        for threshold, above in ((claim.above, True), (claim.below, False))
-        if estimate and threshold is not None
-    ]
-    if not parts or not all(found.values()):
+    parts = pooled = _parts(data, claim)
+    runs = sorted({run for part in pooled for run in part.estimate.seeds})
+    if "run" in claim.each:
+        apart = [_parts(data.of_run(run), claim, {"run": run}) for run in runs]
+        parts = [part for own in apart for part in own] if all(apart) else []
+    if not parts:
         return {**describe(None), "note": f"not measured: {_why_missing(data, claim)}"}, 1.0, None
     # Support needs every part, so the weakest decides. Any one can contradict: Bonferroni.
     weakest = max(parts, key=lambda part: (part.p_for(), -part.leads().mean()))
@@ -156,11 +169,36 @@ def _test(
     if p_against < p:
         part, p, verdict = worst, p_against, "contradicted"
     row: ClaimRow = {**describe(part.estimate), "verdict": verdict, "level": part.level}
-    row["runs_holding"], row["runs"] = _holding(parts)
+    row["within"] = part.within
+    row["runs_holding"], row["runs"] = _holding(pooled)
     row["holding_low"], row["holding_high"] = exact(row["runs_holding"], row["runs"])
-    if row["scope"] == "episodes only" and set(_agents(claim)) & set(trained):
+    single = len(runs) == 1 if "run" in claim.each else row["scope"] == "episodes only"
+    if single and set(_agents(claim)) & set(trained):
         return {**row, "note": "one run cannot settle a claim about an architecture."}, 1.0, part
     return {**row, "note": None}, p, part
+
+
+def _parts(data: Measurements, claim: Claim, within: Point | None = None) -> list[_Part]:
+    """Empty if any of them was not measured."""
+    forms = [(claim, within or {})]
+    if "cue" in claim.each:
+        cues = data.cues(claim.agent, CONTROL, "")
+        forms = [(_for_cue(claim, cue), {"cue": cue, **(within or {})}) for cue in cues]
+    parts = []
+    for form, place in forms:
+        for level, estimate in data.quantity(form).items():
+            if estimate is None:
+                return []
+            bounds = ((claim.above, True), (claim.below, False))
+            parts += [
+                _Part(level, estimate, at, up, label(place)) for at, up in bounds if at is not None
+            ]
+    return parts
+
+
+def _for_cue(claim: Claim, cue: str) -> Claim:
+    minus = claim.minus and claim.minus.model_copy(update={"cue": cue})
+    return claim.model_copy(update={"cue": cue, "minus": minus})
 
 
 def _holding(parts: list[_Part]) -> tuple[int, int]:
@@ -176,7 +214,7 @@ def _what_would_settle(part: _Part, claims: int) -> str:
     lean = f"the data lean {'towards' if lead > 0 else 'against'} it"
     if part.estimate.counts_runs:
         return f"{lean}, but a count of runs needs more of them."
-    if abs(lead) <= part.estimate.sampling(alpha)[side]:
+    if abs(lead) <= part.estimate.sampling(alpha)[side] or "run=" in part.within:
         return (
             "too near the threshold for more runs to settle it; it needs more distinct test cases."
         )

@@ -1,9 +1,10 @@
 """A study's raw tables, and the estimate of any quantity that can be named in them."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
-from functools import cached_property, lru_cache
-from typing import Any, TypedDict
+from functools import cached_property, lru_cache, partial
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -97,9 +98,22 @@ class Measurements:
             self._measures.setdefault((row["agent"], row["analysis"], row["level"]), []).append(row)
         self.outcomes = lru_cache(_LEVELS_IN_MEMORY)(self._read)
 
-    def _read(self, key: Key) -> Outcomes | None:
+    def of_run(self, run: int) -> Self:
+        """Those of one run alone."""
+        own = copy(self)
+        own._measures = {
+            key: [row for row in rows if row["run"] == run] for key, rows in self._measures.items()
+        }
+        own.outcomes = lru_cache(_LEVELS_IN_MEMORY)(partial(self._read, run=run))
+        return own
+
+    def _read(self, key: Key, run: int | None = None) -> Outcomes | None:
+        if key not in self._episodes.keys:
+            return None
         columns = ["run", "cue", "length", *_FLAGS, *_OUTCOMES, *self._columns.values()]
-        return Outcomes(self._episodes.read(key, columns)) if key in self._episodes.keys else None
+        rows = self._episodes.read(key, columns)
+        rows = rows if run is None else rows.filter(pc.equal(rows["run"], run))
+        return Outcomes(rows) if len(rows) else None
 
     def metrics(self, agent: str, source: str, level: str) -> list[str]:
         if rows := self._measures.get((agent, source, level)):
@@ -213,7 +227,7 @@ class Measurements:
             key = gap.agent, gap.source, entry.level
             if entry.name != gap.source or not matches(entry.settings, gap.where):
                 continue
-            if key in self._measures and gap.metric not in self.metrics(*key):
+            if self._measures.get(key) and gap.metric not in self.metrics(*key):
                 continue  # an analysis's metrics may each have levels of their own
             if gap.versus is None:
                 found[entry.level] = self.estimate(*key, gap.metric, gap.cue)

@@ -68,6 +68,9 @@ class ClaimRow(Summary, total=False):
     holding_low: float
     holding_high: float
     note: str | None
+    primary: bool
+    within: str
+    """For a claim about each cue or run, those of the estimate."""
 
 
 class PublishedRow(Summary):

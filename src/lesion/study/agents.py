@@ -1,12 +1,12 @@
-"""The `agents`, `training` and `selection` sections."""
+"""The `agents` section."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from lesion.errors import unknown
 from lesion.study import fields
-from lesion.study.fields import Count, KeyMistake, NonNegative, Positive, Settings, Share
+from lesion.study.fields import Count, KeyMistake, Positive
 
 _TRAINED_ONLY = ("encoder", "width", "match", "times", "training")
 
@@ -70,45 +70,11 @@ class AgentSettings(fields.PartSettings):
         for key in ("normalize", "frame_stack"):
             if getattr(self, key) and (self.adapter or not self.load):
                 raise KeyMistake((key,), "this applies only to a loaded Stable-Baselines3 zip.")
+        if "curriculum" in self.training:
+            cause = "all agents take the same curriculum; give it under the study's `training`."
+            raise KeyMistake(("training", "curriculum"), cause)
         if self.times != 1 and not self.match:
             raise KeyMistake(("times",), "this applies only with match.")
         if self.match and "width" in self.model_fields_set:
             raise KeyMistake(("match",), "match chooses the width, so give only one of the two.")
         return self
-
-
-class Training(Settings):
-    """How agents are trained: the method, its budget and its hyper-parameters."""
-
-    method: Literal["ppo", "supervised"] = "ppo"
-    """`supervised` learns the task's info["answer"] by cross-entropy, and ignores PPO's keys."""
-    steps: Count = 60_000
-    """Environment steps to train for; the last update may go past it."""
-    learning_rate: Positive = 2e-3
-    decay: bool = False
-    """Lower the learning rate linearly to 0 over the run."""
-    episodes: Count = 128
-    """Whole episodes per update."""
-    epochs: Count = 4
-    minibatches: Count = 2
-    gamma: Share = 0.99
-    gae_lambda: Share = 0.95
-    clip: Positive = 0.2
-    entropy: NonNegative = 0.01
-    """Weight of the entropy bonus."""
-    value_weight: NonNegative = 0.5
-    max_gradient_norm: Positive = 0.5
-    checkpoints: Count = 8
-    """Evenly spaced checkpoints to save and validate, besides the untrained one."""
-    task: dict[str, Any] = {}
-    """Task options that hold in training and validation only."""
-
-
-class Selection(Settings):
-    """How a run's checkpoint is chosen."""
-
-    by: Annotated[list[Literal["smin", "success", "return"]], fields.ONE_OR_MORE] = [
-        "smin",
-        "return",
-    ]
-    """Validation scores to maximise, in order; the latest checkpoint wins a tie."""

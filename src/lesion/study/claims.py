@@ -1,12 +1,12 @@
-"""Entries of the `claims` and `published` sections: statements about a measured quantity."""
+"""Entries of the `claims`, `findings` and `published` sections."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
 from lesion.study.conditions import CONTROL
-from lesion.study.fields import KeyMistake, Number, Settings
+from lesion.study.fields import ONE_OR_MORE, KeyMistake, Number, Settings
 
 
 class Gap(Settings):
@@ -49,6 +49,13 @@ class Claim(Quantity):
 
     above: Number | None = None
     below: Number | None = None
+    each: Annotated[list[Literal["cue", "run"]], ONE_OR_MORE] = []
+    """It must hold for each cue, or in each run, and not just in their mean."""
+    primary: bool = False
+    """Correct its p for the other primary claims only."""
+    given: Annotated[list[str], ONE_OR_MORE] = []
+    """It is contradicted only if these claims are supported: that the agent has learned, say, or
+    that a positive control works."""
 
     @model_validator(mode="after")
     def _has_threshold(self) -> Self:
@@ -56,6 +63,23 @@ class Claim(Quantity):
             raise ValueError("a claim needs a threshold: above, below or both.")
         if self.above is not None and self.below is not None and self.above >= self.below:
             raise KeyMistake(("below",), f"nothing is above {self.above} and below {self.below}.")
+        if "cue" in self.each and (self.cue or (self.minus and self.minus.cue)):
+            raise KeyMistake(("each",), "give one cue or each cue, not both.")
+        return self
+
+
+class Finding(Settings):
+    """Something that a source reports, and the claims that test it here."""
+
+    claims: Annotated[list[str], ONE_OR_MORE] = []
+    """It is replicated if all of these are supported."""
+    untestable: str = ""
+    """Why this study cannot test it, in place of claims."""
+
+    @model_validator(mode="after")
+    def _tested_or_not(self) -> Self:
+        if bool(self.claims) == bool(self.untestable.strip()):
+            raise ValueError("a finding needs either its claims, or a reason as `untestable`.")
         return self
 
 

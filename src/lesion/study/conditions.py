@@ -52,7 +52,8 @@ class Condition(PartSettings):
     """Edit at every decision step, or at every step."""
     task: dict[str, Any] = {}
     """Task options to change; the agents are not retrained."""
-    checkpoint: Literal["selected", "early", "initial"] = "selected"
+    checkpoint: Literal["selected", "solved", "early", "initial"] = "selected"
+    """`solved` is the first with 95% validation success on each cue, `early` the first trained."""
     agents: AgentNames | None = None
     """The agents to test; by default all that can take the condition."""
 

@@ -9,6 +9,7 @@ from lesion.errors import SettingError, dotted, unknown
 from lesion.study.document import FileError, read_document
 from lesion.study.fields import blame
 from lesion.study.model import Study, seed_list
+from lesion.study.training import Training
 
 STANDARD = ("smoke", "quick", "full", "paper")
 _SMOKE_STEPS = 2000
@@ -101,9 +102,13 @@ def _standard(base: Study, preset: str) -> dict[str, Any]:
 
 def _smoke(base: Study) -> dict[str, Any]:
     short = {"steps": _SMOKE_STEPS}
+    variants = [name for name, variant in base.variants.items() if variant.training]
     return {
         "seeds": base.seeds[:2],
-        "training": {**short, "episodes": 32, "checkpoints": 2},
+        "training": _shortened(base.training),
+        "variants": {
+            name: {"training": _shortened(base.training_under(name))} for name in variants
+        },
         "agents": {n: {"training": short} for n, a in base.agents.items() if "steps" in a.training},
         "splits": {
             name: [start, min(stop, start + _SMOKE_EPISODES)]
@@ -111,6 +116,16 @@ def _smoke(base: Study) -> dict[str, Any]:
             if name != "train"
         },
     }
+
+
+def _shortened(training: Training) -> dict[str, Any]:
+    """Every stage stays, with an even share of the steps."""
+    short = {"steps": _SMOKE_STEPS, "episodes": 32, "checkpoints": 2}
+    stages = [
+        stage.model_dump(exclude={"steps", "episodes"}, exclude_defaults=True)
+        for stage in training.curriculum
+    ]
+    return {**short, "curriculum": stages} if stages else short
 
 
 def _final_seeds(seeds: Any, preset: str) -> Any:

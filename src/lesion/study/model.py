@@ -6,11 +6,21 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from lesion.errors import SettingError, unknown
-from lesion.study.agents import AgentSettings, Selection, Training
-from lesion.study.claims import Claim, Published
-from lesion.study.conditions import CONTROL, AnalysisEntry, Condition
-from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Settings, Share
+from lesion.study.agents import AgentSettings
+from lesion.study.claims import Claim, Finding, Published
+from lesion.study.conditions import CONTROL, AgentNames, AnalysisEntry, Condition
+from lesion.study.fields import (
+    ONE_OR_MORE,
+    Count,
+    Index,
+    KeyMistake,
+    Name,
+    Options,
+    Settings,
+    Share,
+)
 from lesion.study.task import Evaluation, Splits, TaskSettings
+from lesion.study.training import Selection, Training
 
 MAX_RUNS = 1000
 RANDOM_POLICY = "lesion.agents.random_policy:RandomPolicy"
@@ -36,6 +46,10 @@ class Variant(Settings):
 
     task: dict[str, Any] = {}
     """Task options under which every agent is trained and tested anew."""
+    training: dict[str, Any] = {}
+    """Keys of the study's `training` that differ for this form, for all of its agents."""
+    agents: AgentNames | None = None
+    """Those that meet it; by default all. One that meets no variant meets the task itself."""
 
 
 class Verdicts(Settings):
@@ -51,7 +65,7 @@ class Subject:
 
     base: str
     variant: str
-    """Empty in a study without variants."""
+    """Empty for the task itself."""
     agent: AgentSettings
     task: TaskSettings
     training: Training
@@ -74,6 +88,8 @@ class Study(Settings):
     """Where the published figures come from."""
     scale: str = ""
     """How it differs in scale from its source; stated beside the answer and the claims."""
+    scaled_down: bool = False
+    """It is too small to refute its source, so a finding that fails is not testable here."""
     limits: Annotated[list[str], ONE_OR_MORE] = []
     """Limits to state in the report, besides the computed ones."""
     task: TaskSettings
@@ -101,6 +117,8 @@ class Study(Settings):
     """Without this key the cue is probed over time."""
     verdicts: Verdicts = Verdicts()
     claims: dict[Name, Claim] = {}
+    findings: dict[str, Finding] = {}
+    """The source's findings, each under a sentence that states it."""
     published: dict[str, Published] = {}
     """Figures to show beside ours, by label."""
     presets: dict[Name, dict[str, Any]] = {}
@@ -125,6 +143,28 @@ class Study(Settings):
         return self
 
     @model_validator(mode="after")
+    def _claims_exist(self) -> Self:
+        named = {("findings", text, "claims"): one.claims for text, one in self.findings.items()}
+        named |= {("claims", name, "given"): one.given for name, one in self.claims.items()}
+        for keys, names in named.items():
+            for name in (one for one in names if one not in self.claims):
+                raise KeyMistake(keys, unknown("claim", name, self.claims))
+        for name in (name for name, claim in self.claims.items() if name in claim.given):
+            raise KeyMistake(("claims", name, "given"), "a claim cannot be its own condition.")
+        return self
+
+    @model_validator(mode="after")
+    def _variants_are_sound(self) -> Self:
+        for name, variant in self.variants.items():
+            for agent in (one for one in variant.agents or [] if one not in self.agents):
+                raise KeyMistake(("variants", name, "agents"), unknown("agent", agent, self.agents))
+            try:
+                self.training_under(name)
+            except SettingError as error:
+                raise KeyMistake(("variants", name, "training", *error.keys), error.cause) from None
+        return self
+
+    @model_validator(mode="after")
     def _agents_are_sound(self) -> Self:
         sized = [name for name, agent in self.agents.items() if agent.trained and not agent.match]
         for name, agent in self.agents.items():
@@ -132,23 +172,33 @@ class Study(Settings):
                 cause = unknown("agent to match", agent.match, sized)
                 raise KeyMistake(("agents", name, "match"), cause)
             try:
-                self._training_of(agent)
+                for variant in self._variants_of(name):
+                    self.training_under(variant, agent.training)
             except SettingError as error:
                 raise KeyMistake(("agents", name, "training", *error.keys), error.cause) from None
         return self
 
     def subjects(self) -> dict[str, Subject]:
+        tasks = self.tasks()
         subjects = [
-            Subject(name, variant, agent, task, self._training_of(agent))
+            Subject(name, form, agent, tasks[form], self.training_under(form, agent.training))
             for name, agent in self.agents.items()
-            for variant, task in self.tasks().items()
+            for form in self._variants_of(name)
         ]
         return {subject.name: subject for subject in subjects}
 
     def tasks(self) -> dict[str, TaskSettings]:
-        """The task under each variant; a study without variants has one, with an empty name."""
+        """The task under each variant; and with an empty name itself, if an agent meets it."""
         changed = {name: self.task.changed(variant.task) for name, variant in self.variants.items()}
-        return changed or {"": self.task}
+        plain = any(self._variants_of(agent) == [""] for agent in self.agents)
+        return {"": self.task, **changed} if plain else changed
 
-    def _training_of(self, agent: AgentSettings) -> Training:
-        return Training.parse({**self.training.model_dump(), **agent.training})
+    def training_under(self, variant: str, departures: Options | None = None) -> Training:
+        """The protocol of a variant's agents, or that of one with its own `departures`."""
+        own = self.variants[variant].training if variant else {}
+        return Training.parse({**self.training.model_dump(), **own, **(departures or {})})
+
+    def _variants_of(self, agent: str) -> list[str]:
+        return [
+            name for name, one in self.variants.items() if agent in (one.agents or [agent])
+        ] or [""]

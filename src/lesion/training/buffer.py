@@ -1,7 +1,7 @@
 """The rollout buffer: one update's whole episodes, as tensors."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 from lesion.agents.hooks import TRANSITION, Hook
 from lesion.rollout.runner import Runner, Schedule, Transition
 from lesion.rollout.trace import Trace
-from lesion.study.agents import Training
+from lesion.study.training import Training
 from lesion.tasks.base import NO_ANSWER
 
 
@@ -39,6 +39,10 @@ class RolloutBuffer:
         steps = (getattr(self, field.name).index_select(0, rows) for field in fields(self)[1:])
         return type(self)(self.mask[episodes], *steps)
 
+    def single_steps(self) -> Self:
+        """Each step as an episode of its own, which is the same to a network without a state."""
+        return replace(self, mask=self.mask.new_ones((len(self.actions), 1)))
+
     def padded(self, values: Tensor) -> np.ndarray:
         """A value per step as [episode, time], with 0 for padding."""
         return values.new_zeros(self.mask.shape).masked_scatter(self.mask, values).numpy(force=True)
@@ -50,7 +54,9 @@ class RolloutBuffer:
             yield from order.tensor_split(min(settings.minibatches, len(order)))
 
 
-def collect(runner: Runner, schedule: Schedule) -> tuple[RolloutBuffer, Trace]:
+def collect(
+    runner: Runner, schedule: Schedule, hooks: Sequence[Hook] = ()
+) -> tuple[RolloutBuffer, Trace]:
     """Plays the schedule as one batch, and keeps every step."""
     task, count = runner.task, len(schedule)
     steps: list[list[np.ndarray]] = []
@@ -70,7 +76,7 @@ def collect(runner: Runner, schedule: Schedule) -> tuple[RolloutBuffer, Trace]:
         ]
         steps.append([column.take(rows, axis=0) for column in columns])
 
-    trace = runner.play(schedule, [Hook.always(TRANSITION, keep)], batch_size=count)
+    trace = runner.play(schedule, [*hooks, Hook.always(TRANSITION, keep)], batch_size=count)
     episodes, *columns = map(np.concatenate, zip(*steps, strict=True))
     order = episodes.argsort(kind="stable")
     tensors = map(torch.as_tensor, [trace.mask, *(column[order] for column in columns)])

@@ -11,7 +11,7 @@ from torch.distributions import Normal
 
 from lesion.agents.network import Network
 from lesion.rollout.runner import Runner, Schedule
-from lesion.study.agents import Training
+from lesion.study.training import Training
 from lesion.training.buffer import RolloutBuffer, collect
 from lesion.training.optimizer import Optimizer
 

@@ -7,7 +7,7 @@ run ends with the same bytes as an unbroken one.
 import csv
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -27,13 +27,13 @@ from lesion.files import Record, write_atomically
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector, NotFinite
 from lesion.rollout.trace import Scores
-from lesion.study.agents import Training
+from lesion.study.training import Span, Training
 from lesion.tasks.base import Task
 from lesion.training import ppo, supervised
 from lesion.training.optimizer import Optimizer
 from lesion.training.selection import Checkpoint, RunSummary
 
-_METHODS = {"ppo": ppo.update, "supervised": supervised.update}
+_METHODS = {"ppo": ppo.update, "supervised": supervised.update, "imitation": supervised.imitate}
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,12 @@ class TrainingConfig:
     sampled_validation: bool = False
     singly: bool = False
     """Whether the task's episodes must be played one at a time."""
+    stage_tasks: Sequence[Task] = ()
+    """The task in each stage of the curriculum."""
 
-    def runner(self, agent: Agent, selector: ActionSelector) -> Runner:
-        singly = self.singly
-        return Runner(self.task, agent, self.max_steps, selector, detailed=False, singly=singly)
+    def runner(self, agent: Agent, selector: ActionSelector, stage: int = -1) -> Runner:
+        task = [*self.stage_tasks, self.task][stage]
+        return Runner(task, agent, self.max_steps, selector, detailed=False, singly=self.singly)
 
     def validate(self, agent: Agent, seed: int) -> Scores:
         runner = self.runner(agent, ActionSelector(self.sampled_validation, ("validation", seed)))
@@ -84,11 +86,22 @@ class Progress(Record):
 
     def curve_csv(self) -> bytes:
         text = io.StringIO()
-        columns = list(self.curve[0]) if self.curve else ["steps"]
+        columns = list(dict.fromkeys(key for row in self.curve for key in row)) or ["steps"]
         writer = csv.DictWriter(text, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.curve)
         return text.getvalue().encode()
+
+
+def learning_rate(spans: Sequence[Span], stage: int, steps: int) -> float:
+    """The stage's own. With `decay` it falls to 0 over the adjoining stages of one method."""
+    settings = spans[stage].settings
+    if not settings.decay:
+        return settings.learning_rate
+    others = [span.steps for span in spans if span.settings.method != settings.method]
+    start = max((one.stop for one in others if one.stop <= steps), default=0)
+    stop = min((one.start for one in others if one.start > steps), default=spans[-1].steps.stop)
+    return settings.learning_rate * (1 - (steps - start) / (stop - start))
 
 
 class Run:
@@ -146,22 +159,22 @@ class Run:
 
     def update(self) -> None:
         """Play one batch of episodes, and learn from it."""
-        settings, progress = self.config.settings, self.progress
-        key = ("training", self.seed, len(progress.curve))
+        progress, spans = self.progress, self.config.settings.spans()
+        stage = sum(progress.steps >= span.steps.stop for span in spans[:-1])
+        settings, key = spans[stage].settings, ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
-        runner = self.config.runner(self._agent, ActionSelector(sampled=True, key=key))
-        left = 1 - progress.steps / settings.steps if settings.decay else 1
-        self.optimizer.learning_rate = settings.learning_rate * left
-        schedule = self._draw_episodes(rng)
+        runner = self.config.runner(self._agent, ActionSelector(sampled=True, key=key), stage)
+        self.optimizer.learning_rate = learning_rate(spans, stage, progress.steps)
+        schedule = self._draw_episodes(runner.task, settings.episodes, rng)
         update = _METHODS[settings.method]
         row = update(self.network, self.optimizer, runner, schedule, settings, rng)
         progress.steps += int(row["steps"] or 0)
-        progress.curve.append({**row, "steps": progress.steps})
+        place = {"stage": stage} if len(spans) > 1 else {}
+        progress.curve.append({**row, "steps": progress.steps, **place})
 
-    def _draw_episodes(self, rng: np.random.Generator) -> Schedule:
+    def _draw_episodes(self, task: Task, count: int, rng: np.random.Generator) -> Schedule:
         """Runs of consecutive train seeds, one for each cue, so that every update is balanced."""
-        task, train, count = self.config.task, self.config.train, self.config.settings.episodes
-        block = max(1, len(task.cues))
+        train, block = self.config.train, max(1, len(task.cues))
         starts = rng.integers(max(1, len(train) - block + 1), size=-(-count // block))
         offsets = (starts[:, None] + np.arange(block)).ravel()[:count] % len(train)
         return Schedule.balanced(task, train.start + offsets)

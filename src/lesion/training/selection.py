@@ -8,7 +8,9 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from lesion.files import Record, file_hash
 from lesion.rollout.trace import Scores
-from lesion.study.agents import Selection
+from lesion.study.training import Selection
+
+SOLVED = 0.95
 
 
 class Checkpoint(Scores):
@@ -73,6 +75,20 @@ class Lock(RunSummary, _Chosen):
         files = (Checkpoint(file=file, sha256=sha) for file, sha in hashes.items())
         given = dict(zip(("selected", "normalize"), files, strict=False))
         return cls.model_validate({"rule": None, "selected": None, **given})
+
+    @property
+    def solved(self) -> Checkpoint | None:
+        """The first checkpoint that solves the validation episodes, of each cue."""
+        scores = ((one, one.success if one.smin is None else one.smin) for one in self.validation)
+        return next((one for one, score in scores if (score or 0) >= SOLVED), None)
+
+    def late_gain(self) -> float | None:
+        """What validation success gained over about the last quarter of the run, if it is known."""
+        if len(self.validation) < 5:
+            return None
+        *earlier, last = self.validation
+        before = min(earlier, key=lambda one: abs(one.steps - 0.75 * last.steps))
+        return None if last.success is None else last.success - (before.success or 0)
 
 
 class StudyLocks(Record):

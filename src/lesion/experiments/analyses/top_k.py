@@ -13,7 +13,7 @@ from lesion import chance
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import Exhibit, LayerAnalysis, Measure
 from lesion.experiments.lab import Lab
-from lesion.experiments.probes import Probe, RidgeProbe
+from lesion.experiments.probes import PENALTY, Probe, RidgeProbe
 from lesion.experiments.stimuli import Stimuli
 from lesion.experiments.timing import Timing
 from lesion.rollout.trace import NEVER
@@ -59,6 +59,11 @@ class TopKProbes(LayerAnalysis):
         """Those of `validation`, `test` or both: what to show, each row's target, and its group
         for the figure of errors (−1 for none)."""
 
+    @property
+    def penalties(self) -> Sequence[float]:
+        """Of several, a probe takes the best on the last quarter of its fitting rows."""
+        return (PENALTY,)
+
     def levels(self) -> list[Point]:
         return [{"site": site, "k": k} for site, k in product(self.sites, dict.fromkeys(self.k))]
 
@@ -96,8 +101,16 @@ class TopKProbes(LayerAnalysis):
         best = {site: units[:, : max(self.k)] for site, units in ranks.items()}
         for site, values in both.gather_units(lab, best):
             used = {k: min(k, values.shape[-1]) for k in self.k}
+            # The shuffled labels take the penalty of the true ones, which come first.
+            known = next(iter(labels.values()))[0]
+            penalties = {
+                n: self._penalty(values[: len(known), 0, :n], known) for n in {*used.values()}
+            }
             for i, (metric, pair) in enumerate(labels.items()):
-                scores = {n: self._score(values[:, i, :n], *pair, metric) for n in {*used.values()}}
+                scores = {
+                    n: self._score(values[:, i, :n], *pair, metric, penalty)
+                    for n, penalty in penalties.items()
+                }
                 for k, count in used.items():
                     score, misses = scores[count]
                     yield replace(score, level={"site": site, "k": k}), count, misses
@@ -109,14 +122,20 @@ class TopKProbes(LayerAnalysis):
             return target
         return (target == classes[:, None]) / np.sqrt(counts[:, None])
 
+    def _penalty(self, values: np.ndarray, known: np.ndarray) -> float:
+        if len(self.penalties) == 1:
+            return self.penalties[0]
+        fit, held = np.split(known, [len(known) * 3 // 4])
+        return max(self.penalties, key=lambda one: self._score(values, fit, held, "", one)[0].value)
+
     def _score(
-        self, values: np.ndarray, known: np.ndarray, truth: np.ndarray, metric: str
+        self, values: np.ndarray, known: np.ndarray, truth: np.ndarray, metric: str, penalty: float
     ) -> tuple[Measure, np.ndarray]:
         fit, test = values[: len(known)], values[len(known) :]
         if self.is_amount:
-            misses = np.abs(RidgeProbe(fit, known).predict(test) - truth)
+            misses = np.abs(RidgeProbe(fit, known, penalty).predict(test) - truth)
             return Measure.mean({}, metric, 1 - misses**2 / truth.var()), misses
-        probe = Probe(fit, known, logistic=True)
+        probe = Probe(fit, known, logistic=True, penalty=penalty)
         score, misses = probe.score(test, truth), probe.predict(test) != truth
         return Measure({}, metric, "rate", score.accuracy, score.count), misses
 

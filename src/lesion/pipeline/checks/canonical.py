@@ -28,9 +28,10 @@ def canonical(study: Study) -> Study:
     for name, agent in data["agents"].items():
         agent |= _number(study.agents[name].model_extra)
     if study.task.id in TASKS:
-        trainings = [data, *data["agents"].values()]
-        owners = [*(data.get("conditions") or {}).values(), *data.get("variants", {}).values()]
-        owners += [one.get("training", {}) for one in trainings]
+        variants = list(data.get("variants", {}).values())
+        trainings = [one.get("training", {}) for one in (data, *data["agents"].values(), *variants)]
+        stages = [stage for training in trainings for stage in training.get("curriculum", [])]
+        owners = [*(data.get("conditions") or {}).values(), *variants, *trainings, *stages]
         for options in (data["task"].get("options", {}), *(one.get("task", {}) for one in owners)):
             options |= _number(options)
     return Study.parse(data)

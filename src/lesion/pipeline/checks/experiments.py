@@ -12,7 +12,7 @@ from lesion.experiments.records import Kind, Source
 from lesion.experiments.units import UNITS, beyond
 from lesion.pipeline.checks.sections import sections
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
-from lesion.study.claims import Gap, Quantity
+from lesion.study.claims import Claim, Gap, Quantity
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, matches, spell
 from lesion.study.fields import as_list, blame
 from lesion.study.metrics import CHANGE_OF, HORIZON, STANDARD, Metric
@@ -168,6 +168,11 @@ def _check_quantity(
             if abs(value := getattr(quantity, key, None) or 0) > (2 if quantity.minus else 1):
                 cause = f"{quantity.metric} is a share: for {value:g}% write {value / 100:g}."
                 raise SettingError((key,), cause)
+    if isinstance(quantity, Claim) and "cue" in quantity.each:
+        if not subjects[quantity.agent].cues:
+            raise SettingError(("each",), "the task gives no info['cue'] with two or more values.")
+        if quantity.metric in ("smin", HORIZON.name):
+            raise SettingError(("each",), f"{quantity.metric} is over all cues.")
     if quantity.minus:
         with blame("minus"):
             others = _check_gap(quantity.minus, subjects, experiments)

@@ -20,7 +20,7 @@ _JOBS_A_RUN = 4  # train, hash, select and control
 def check_size(study: Study) -> None:
     """Raises for too many jobs or episodes, or too large a network."""
     runs, test = len(study.seeds), len(range(*study.splits.test))
-    jobs = _JOBS_A_RUN * runs * len(study.agents) * max(1, len(study.variants))
+    jobs = _JOBS_A_RUN * runs * len(study.subjects())
     _refuse_above(
         MAX_JOBS, jobs, ("agents",), "jobs before any experiment, with the seeds and variants"
     )
@@ -34,7 +34,8 @@ def check_size(study: Study) -> None:
             count += len(levels(condition))
         _refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
     for subject in study.subjects().values():
-        _refuse_above(MAX_EPISODES, subject.training.episodes, ("training", "episodes"), "episodes")
+        episodes = max(span.settings.episodes for span in subject.training.spans())
+        _refuse_above(MAX_EPISODES, episodes, ("training", "episodes"), "episodes")
         for key, limit in _NETWORK.items():
             if isinstance(size := getattr(subject.agent, key, 0), int) and size > limit:
                 cause = f"is {min(size, 1e300):.6g}; the limit is {limit:,}."

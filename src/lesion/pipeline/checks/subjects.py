@@ -19,7 +19,7 @@ from lesion.pipeline.checks.outside import Files, Origin, check_outside
 from lesion.pipeline.checks.sites import find_sites
 from lesion.study.fields import Options, blame
 from lesion.study.metrics import STANDARD
-from lesion.study.model import Study, Subject
+from lesion.study.model import Study, Subject, Variant
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
 from lesion.tasks.make import LabelsFailed, make_task
@@ -99,17 +99,12 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
     agent = subject.agent
     task = tasks.open(subject.task, ("variants", subject.variant, "task"))
     if agent.trained:
-        owner = ("agents", subject.base) if "task" in agent.training else ()
-        tasks.check_change(subject.task, subject.training.task, (*owner, "training", "task"))
-        varied = study.variants[subject.variant].task if subject.variant else {}
-        for key in varied.keys() & subject.training.task.keys():
-            cause = "the variants set this option too, and would all be trained alike."
-            raise SettingError((*owner, "training", "task", key), cause)
+        _check_training(study, subject, tasks)
     sampled = study.evaluation.actions == "sampled"
     with blame("agents", subject.base):
         if agent.trained:
             runs: dict[int, Files] = {seed: {} for seed in study.seeds}
-            critic = subject.training.method == "ppo"
+            critic = subject.training.method != "supervised"
             source = AgentSource(adapter=None, options={}, sampled=sampled, critic=critic)
             origin = Origin(runs, source, [NetworkConfig.of(agent, task)])
         else:
@@ -124,6 +119,24 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
     find = cache(partial(find_sites, study, subject, origin))
     found = origin.runs, origin.source, abilities, find, reach, task.cue_distance, cues
     return CheckedSubject(subject, *found)
+
+
+def _check_training(study: Study, subject: Subject, tasks: Tasks) -> None:
+    """Raises for a form of the task in training that does not fit the agent or the method."""
+    variant = study.variants.get(subject.variant, Variant())
+
+    def place(key: str) -> Keys:
+        if key in subject.agent.training:
+            return ("agents", subject.base, "training", key)
+        return (*("variants", subject.variant) * (key in variant.training), "training", key)
+
+    tasks.check_change(subject.task, subject.training.task, place("task"))
+    for key in variant.task.keys() & subject.training.task.keys():
+        if "task" not in variant.training or "task" in subject.agent.training:
+            cause = "the variants set this option too, and would all be trained alike."
+            raise SettingError((*place("task"), key), cause)
+    for number, span in enumerate(subject.training.spans()[:-1]):
+        tasks.check_change(subject.task, span.settings.task, (*place("curriculum"), number, "task"))
 
 
 def _try_out(task: Task, key: str) -> None:

@@ -43,7 +43,7 @@ def audit(job: Context) -> None:
     found = StudyAudit(variants={}, pictures=[])
     for variant, task in spec.tasks.items():
         lab = Lab(lambda _, made: UniformPolicy(made), task, splits, run=0, sampled=True)
-        trainer = lab.variant(spec.training).test.runner
+        trainer = lab.variant(spec.training[variant]).test.runner
         found.variants[variant] = audit_task(variant, lab, trainer, splits["test"], train)
         found.pictures = found.pictures or save_pictures(task, lab.test, folder)
     found.save(folder / "audit.json")

@@ -21,7 +21,10 @@ def make_run(spec: TrainSpec, train: range, validation: range, folder: Path) -> 
     """The run that a spec describes, ready to train on these seeds."""
     task, max_steps = make_task(spec.task), spec.task.max_steps
     singly = needs_single_play(task, max_steps, validation)
-    config = TrainingConfig(task, max_steps, spec.training, train, validation, spec.sampled, singly)
+    stages = [make_task(spec.task.changed(stage.task)) for stage in spec.training.curriculum]
+    config = TrainingConfig(
+        task, max_steps, spec.training, train, validation, spec.sampled, singly, stages
+    )
     network = NetworkConfig.of(spec.agent, task)
     if spec.match:
         target = spec.times * parameter_count(NetworkConfig.of(spec.match, task))

@@ -1,103 +1,119 @@
 """`do: subtract`, `retarget` and `farther`. Each adds a vector; its control is a random one."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 import lesion
 from lesion import NEVER, HookFn, Lab, Trace, Trial, Unavailable
 from lesion.replications.cheese.scenes import STEPS, Scenes
-from lesion.replications.cheese.staging import maze_of, show_differences, staged
+from lesion.replications.cheese.staging import maze_of, move_chances, show_differences, staged
 from lesion.replications.cheese.task import Chases, Cheese
 from lesion.replications.dungeon.room import NOTHING
 
-Shift = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""(a site's values, their episodes) → what to add to them."""
+if TYPE_CHECKING:
+    from lesion import Result
+
+Shift = Callable[[np.ndarray, tuple[int, ...]], np.ndarray]
+"""(test episodes, the site's shape) → what to add to the site in each of them."""
 
 
 class _MazeEdit(lesion.Intervention):
     site: str
-    along: Literal["cheese", "random"] = "cheese"
-    """`random` is the control: a vector of the same norm, fixed for the episode."""
+    along: str = "cheese"
+    dose: lesion.Number = 1
+    """Multiplies the vector."""
 
     @abstractmethod
     def shift(self, trial: Trial) -> Shift: ...
 
     def edit(self, trial: Trial) -> HookFn:
-        shift = self.shift(trial)
+        shift, size, count = self.shift(trial), trial.lab.task.batch_size, len(trial.first)
+        kept: dict[int, np.ndarray] = {}
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            move = np.broadcast_to(shift(values, episodes), values.shape)
-            if self.along == "random":
-                move = trial.random_like(move, episodes, 0)
-            return values + move
+            """One batch's vectors at a time: all of a large site's do not fit in memory."""
+            first = int(episodes[0]) // size * size
+            if first not in kept:
+                kept.clear()
+                batch, shape = np.arange(first, min(first + size, count)), values.shape[1:]
+                move = self.dose * np.broadcast_to(shift(batch, shape), (len(batch), *shape))
+                kept[first] = trial.random_like(move, batch, 0) if self.along == "random" else move
+            return values + kept[first][episodes - first]
 
         return hook_fn
+
+    def _difference(self, lab: Lab, scenes: Scenes, others: Scenes | None = None) -> np.ndarray:
+        parts: list[np.ndarray] = []
+        show_differences(lab, scenes, {self.site: lambda part, _: parts.append(part)}, others)
+        return np.concatenate(parts)
 
 
 class Subtract(_MazeEdit):
     """Subtracts the cheese difference: the site with the cheese less without, at the start."""
 
+    along: Literal["cheese", "random"] = "cheese"
+    """`random` is the control: a vector of the same norm, fixed for the episode."""
+
     def shift(self, trial: Trial) -> Shift:
         scenes = maze_of(trial.lab).scenes(trial.lab.test.schedule.seeds)
-        size, kept = trial.lab.task.batch_size, dict[int, np.ndarray]()
-
-        def shift(values: np.ndarray, episodes: np.ndarray) -> np.ndarray:
-            """One batch's differences at a time: all of a large site's do not fit in memory."""
-            first = int(episodes[0]) // size * size
-            if first not in kept:
-                batch = scenes.take(np.arange(first, min(first + size, len(scenes))))
-                parts: list[np.ndarray] = []
-                show_differences(trial.lab, batch, {self.site: lambda part, _: parts.append(part)})
-                kept.clear()
-                kept[first] = np.concatenate(parts)
-            return -kept[first][episodes - first]
-
-        return shift
+        return lambda episodes, shape: -self._difference(trial.lab, scenes.take(episodes))
 
 
 class Retarget(_MazeEdit):
-    """Moves the cheese's peak, in the channels that show it best, to another cell of its region.
+    """Moves the cheese, as the channels that show it best hold it, to another cell of its region.
 
-    The channels and their peaks' heights come from validation episodes. An episode counts only
-    if the two cells have different pixels, and neither lies on the way to the other.
-    `at_target`: the mouse visits the new one.
+    Channels are ranked on validation episodes. An episode counts only if the two cells have
+    different pixels, and neither lies on the way to the other. `at_target`: the mouse visits the
+    new one.
     """
 
-    channels: lesion.Count = 1
+    along: Literal["cheese", "random"] = "cheese"
+    """`random` is the control: a vector of the same norm, fixed for the episode."""
+    channels: lesion.Count | Literal["all"] = 1
+    move: Literal["peak", "map"] = "peak"
+    """One pixel, of the peak's mean height; or all that differs at the episode's start if the
+    cheese lies in the other cell."""
 
     metrics = (lesion.Metric.rate("at_target", plotted=True),)
 
     def shift(self, trial: Trial) -> Shift:
-        task, scenes = maze_of(trial.lab), maze_of(trial.lab).scenes(trial.lab.test.schedule.seeds)
-        heights, resolution = self._heights(trial.lab)
-        targets = task.other_cell(trial.lab.test.schedule.seeds, scenes)
+        lab, task, seeds = trial.lab, maze_of(trial.lab), trial.lab.test.schedule.seeds
+        scenes = task.scenes(seeds)
+        heights, spreads, side = lab.once(("retarget", self.site), lambda: self._channels(lab))
+        strength = np.abs(heights) if self.move == "peak" else spreads
+        count = len(strength) if self.channels == "all" else self.channels
+        chosen = np.argsort(-strength, kind="stable").argsort() < count
+        targets = task.other_cell(seeds, scenes)
         in_line = _passes(scenes, targets, scenes.cheese) | _passes(scenes, scenes.cheese, targets)
         trial.keep_only(~in_line)
-        old, new = (np.array(task.pixel(cells, resolution)) for cells in (scenes.cheese, targets))
+        old, new = (np.array(task.pixel(cells, side)) for cells in (scenes.cheese, targets))
         apart = np.abs(old - new).sum(axis=0) > 0
         if not apart.any():
             raise Unavailable(f"at the site '{self.site}' the cheese's whole region is one pixel.")
         trial.keep_only(apart)
         trial.metrics["at_target"] = lambda fork: _visits(task, scenes, fork, targets)
 
-        def shift(values: np.ndarray, episodes: np.ndarray) -> np.ndarray:
-            move, rows = np.zeros_like(values), np.arange(len(values))
-            for cells, sign in ((scenes.cheese, -1), (targets, 1)):
-                move[rows, :, *task.pixel(cells[episodes], values.shape[-1])] += sign * heights
+        def of_map(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+            moved = replace(scenes, cheese=targets).take(episodes)
+            return self._difference(lab, moved, scenes.take(episodes)) * chosen[:, None, None]
+
+        def of_peak(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+            move, rows = np.zeros((len(episodes), *shape), np.float32), np.arange(len(episodes))
+            for pixels, sign in ((old, -1), (new, 1)):
+                move[rows, :, *pixels[:, episodes]] += sign * heights * chosen
             return move
 
-        return shift
+        return of_peak if self.move == "peak" else of_map
 
-    def _heights(self, lab: Lab) -> tuple[np.ndarray, int]:
-        """What the cheese adds at its own pixel, in the chosen channels; 0 in the rest.
-
-        Also the side of the site's maps.
-        """
-        scenes, peaks, sides = maze_of(lab).scenes(lab.validation.schedule.seeds), [], []
+    def _channels(self, lab: Lab) -> tuple[np.ndarray, np.ndarray, int]:
+        """For each channel, what the cheese adds at its own pixel, and the mean square of all that
+        it adds. Also the side of the site's maps."""
+        scenes = maze_of(lab).scenes(lab.validation.schedule.seeds)
+        peaks, squares, sides = [], [], []
 
         def keep(difference: np.ndarray, rows: np.ndarray) -> None:
             if difference.ndim != 4:
@@ -105,11 +121,23 @@ class Retarget(_MazeEdit):
             sides.append(difference.shape[-1])
             pixel = maze_of(lab).pixel(scenes.cheese[rows], difference.shape[-1])
             peaks.append(difference[np.arange(len(rows)), :, *pixel])
+            squares.append(np.square(difference).mean(axis=(2, 3)))
 
         show_differences(lab, scenes, {self.site: keep})
-        heights = np.concatenate(peaks).mean(axis=0)
-        heights[np.argsort(-np.abs(heights), kind="stable")[self.channels :]] = 0
-        return heights, sides[0]
+        return np.concatenate(peaks).mean(axis=0), np.concatenate(squares).mean(axis=0), sides[0]
+
+    def state_findings(self, result: "Result") -> Iterator[str]:
+        """For a sweep of `channels` beside its random control: how few are enough."""
+        rows = result.estimates("at_target")
+        if set(next(iter(result.levels.values()))) != {"channels", "along"}:
+            return
+        for agent, own in rows.groupby("agent", sort=False):
+            shares = own.pivot(index="channels", columns="along", values="estimate")
+            enough = shares.index[(shares["cheese"] >= 0.5) & (shares["random"] < 0.5)]
+            fewest = min(enough, key=lambda k: np.inf if k == "all" else float(k), default=None)
+            lead = f"By `{result.name}`, of the numbers of channels that were tried,"
+            lead += " none retargets" if fewest is None else f" {fewest} is the fewest to retarget"
+            yield f"{lead} `{agent}` in half of the episodes, where a random edit does not."
 
 
 def _passes(scenes: Scenes, cells: np.ndarray, goals: np.ndarray) -> np.ndarray:
@@ -136,16 +164,33 @@ class Farther(_MazeEdit):
     The probe is fitted on the validation episodes' starts.
     """
 
+    along: Literal["cheese", "random", "policy"] = "cheese"
+    """The controls move as far: `random` in any direction, and `policy` along a probe for the
+    odds of going left, which shows whether an edit of that size can matter."""
     cells: lesion.Number = 4
+    fit: Literal["probe", "means"] = "probe"
+    """The shortest such move; or as the site's mean moves with the distance."""
     units: lesion.Count = 1000
     """It uses at most this many: those most correlated with the distance."""
 
     def shift(self, trial: Trial) -> Shift:
-        scenes = maze_of(trial.lab).scenes(trial.lab.validation.schedule.seeds)
-        stimuli, distances = staged(trial.lab, scenes), scenes.distance()
-        ranks = stimuli.rank_units(trial.lab, [self.site], [distances])[self.site]
+        lab = trial.lab
+        scenes = maze_of(lab).scenes(lab.validation.schedule.seeds)
+        move = self.cells * self._unit_step(lab, scenes, scenes.distance())
+        if self.along == "policy":
+            logs = np.log(move_chances(lab, scenes) + 1e-12)
+            left = self._unit_step(lab, scenes, logs[:, 0] - logs[:, 1:].mean(axis=1))
+            move = left * np.linalg.norm(move) / max(np.linalg.norm(left), 1e-12)
+        return lambda episodes, shape: move.reshape(shape)
+
+    def _unit_step(self, lab: Lab, scenes: Scenes, amounts: np.ndarray) -> np.ndarray:
+        stimuli = staged(lab, scenes)
+        ranks = stimuli.rank_units(lab, [self.site], [amounts])[self.site]
         units = ranks[:, : self.units]
-        ((_, values),) = stimuli.gather_units(trial.lab, {self.site: units})
+        ((_, values),) = stimuli.gather_units(lab, {self.site: units})
         move = np.zeros(ranks.shape[1], np.float32)
-        move[units[0]] = self.cells * lesion.RidgeProbe(values[:, 0], distances).unit_step()
-        return lambda values, episodes: move.reshape(values.shape[1:])
+        if self.fit == "probe":
+            move[units[0]] = lesion.RidgeProbe(values[:, 0], amounts).unit_step()
+        else:
+            move[units[0]] = np.polyfit(amounts, values[:, 0], 1)[0]
+        return move

@@ -2,31 +2,57 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
-from lesion import ActivationDifference, Count, Lab, Measure, Point, Stimuli, TopKProbes, chance
+from lesion import (
+    ActivationDifference,
+    Count,
+    KeyMistake,
+    Lab,
+    Measure,
+    Point,
+    Stimuli,
+    TopKProbes,
+    chance,
+)
 from lesion.replications.cheese.scenes import ABSENT, Scenes, join_scenes
 from lesion.replications.cheese.staging import maze_of, show_differences, staged, unconstrained
 
 _FAR = 4
+_PENALTIES = (1e-2, 1e-4, 1e-6)
 
 
 class MazeTopK(TopKProbes):
     """Probes for the `cheese` (whether there is one), a `wall` (whether one is right of the mouse)
     or the `distance` between the two.
 
-    They are scored on test seeds, at other positions than they were fitted on: other mouse cells,
-    or for `distance` other pairs of mouse and cheese.
+    By the `strict` protocol they are scored on test seeds, at other positions than they were
+    fitted on: other mouse cells, or for `distance` other pairs of mouse and cheese. The `source`'s
+    splits all placings in an empty maze at random, and chooses the penalty on the fitting ones.
     """
 
     target: Literal["cheese", "distance", "wall"] = "cheese"
     mazes: Literal["empty", "real"] = "empty"
     placings: Count = 4
-    """Placings of mouse and cheese per validation seed."""
+    """By the strict protocol: placings of mouse and cheese per validation seed."""
+    protocol: Literal["strict", "source"] = "strict"
+    scenes: Annotated[Count, Field(ge=40)] = 2400
+    """By the source's: if there are more placings than this, so many are drawn."""
 
     grouped_by = "distance to the cheese"
+
+    @model_validator(mode="after")
+    def _protocol_fits(self) -> Self:
+        if self.protocol == "source" and self.mazes != "empty":
+            raise KeyMistake(("protocol",), "the source's protocol is for empty mazes.")
+        return self
+
+    @property
+    def penalties(self) -> Sequence[float]:
+        return _PENALTIES if self.protocol == "source" else super().penalties
 
     @property
     def is_amount(self) -> bool:
@@ -38,6 +64,26 @@ class MazeTopK(TopKProbes):
         return staged(lab, scenes), self._truth(scenes), distances.astype(int)
 
     def _scenes(self, lab: Lab, held_out: bool) -> Scenes:
+        draw = self._by_chance if self.protocol == "source" else self._by_position
+        scenes = draw(lab, held_out)
+        if not held_out:
+            return scenes
+        # An empty maze repeats itself, and a repeat is no new evidence.
+        walls = scenes.walls.reshape(len(scenes), maze_of(lab).side ** 2)
+        whole = np.column_stack([walls, scenes.mouse, scenes.cheese])
+        return scenes.take(np.unique(whole, axis=0, return_index=True)[1])
+
+    def _by_chance(self, lab: Lab, held_out: bool) -> Scenes:
+        side = maze_of(lab).side
+        pairs = np.argwhere(~np.eye(side**2, dtype=bool))
+        pairs = chance.generator("placings").permutation(pairs)[: self.scenes]
+        mouse, cheese = (np.column_stack(np.divmod(cells, side)) for cells in pairs.T)
+        if self.target == "cheese":
+            cheese[1::2] = ABSENT
+        scenes = Scenes(np.zeros((len(pairs), side, side), bool), mouse, cheese)
+        return scenes.take(np.split(np.arange(len(pairs)), [len(pairs) * 3 // 4])[held_out])
+
+    def _by_position(self, lab: Lab, held_out: bool) -> Scenes:
         task = unconstrained(lab, self.mazes)
         seeds = (lab.test if held_out else lab.validation).schedule.seeds
         copies = 1 if held_out else self.placings
@@ -45,16 +91,8 @@ class MazeTopK(TopKProbes):
         if self.target == "cheese":
             scenes.cheese[1::2] = ABSENT
         position = [*scenes.mouse.T, *(scenes.cheese.T if self.target == "distance" else ())]
-        scenes = scenes.take(
-            np.flatnonzero((chance.integers(3, "held out", *position) == 0) == held_out)
-        )
-        if not held_out:
-            return scenes
-        # An empty maze repeats itself, and a repeat is no new evidence.
-        whole = np.column_stack(
-            [scenes.walls.reshape(len(scenes), task.side**2), scenes.mouse, scenes.cheese]
-        )
-        return scenes.take(np.unique(whole, axis=0, return_index=True)[1])
+        kept = (chance.integers(3, "held out", *position) == 0) == held_out
+        return scenes.take(np.flatnonzero(kept))
 
     def _truth(self, scenes: Scenes) -> np.ndarray:
         if self.target == "distance":
@@ -64,9 +102,13 @@ class MazeTopK(TopKProbes):
         return (scenes.cheese[:, 0] != ABSENT).astype(int)
 
     def figure_caption(self) -> str:
+        scored = {
+            "strict": "at positions that they were not fitted on",
+            "source": "on a random quarter of the scenes, as in the source",
+        }[self.protocol]
         return (
             f"Probes for the target {self.target} in {self.mazes} mazes, on each layer's k most "
-            "correlated units, scored at positions that they were not fitted on; then the same on "
+            f"correlated units, scored {scored}; then the same on "
             "shuffled labels and on the untrained network. Lines are means over runs, with 95% "
             "intervals, cut at the panel's edge. A hollow mark is a layer with fewer than k units, "
             "all of which are used. Right: where the probe errs, as a share of scenes or, for a "

@@ -35,15 +35,19 @@ def staged(lab: Lab, scenes: Scenes) -> Stimuli:
 
 
 def show_differences(
-    lab: Lab, scenes: Scenes, fns: dict[str, Callable[[np.ndarray, np.ndarray], None]]
+    lab: Lab,
+    scenes: Scenes,
+    fns: dict[str, Callable[[np.ndarray, np.ndarray], None]],
+    others: Scenes | None = None,
 ) -> None:
-    """Each function gets (its site's value with the cheese less without, the scenes' rows)."""
+    """Each function gets (its site's value in the scenes less that in the `others`, the scenes'
+    rows). By default those are the same scenes without their cheese."""
 
     def paired(fn: Callable[[np.ndarray, np.ndarray], None]) -> HookFn:
         return lambda values, rows, step: fn(values[::2] - values[1::2], rows[::2] // 2)
 
     side_by_side = np.arange(2 * len(scenes)).reshape(2, -1).T.ravel()  # batch sizes are even
-    both = join_scenes(scenes, scenes.without_cheese()).take(side_by_side)
+    both = join_scenes(scenes, others or scenes.without_cheese()).take(side_by_side)
     staged(lab, both).show(lab, {site: paired(fn) for site, fn in fns.items()})
 
 

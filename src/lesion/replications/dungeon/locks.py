@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,7 @@ LARGEST = 16
 class Locks(DungeonTask):
     """Escape from an unseen tree of rooms. Each lock lies on the way out, and its key before it.
 
-    Observation: the dungeon's 58 room flags, with the last move among them.
+    Observation: the dungeon's 58 room flags; the last move's are 0 without `last_move`.
     Actions: the dungeon's; the mask leaves the open passages and those whose key is in hand.
     Rewards: 1 for the exit, 0.1 for a key, 0.05 for a new room.
     Endings: the exit, or the time limit.
@@ -33,6 +34,11 @@ class Locks(DungeonTask):
     locks: Index = 1
     time_limit: Count | None = None
     """By default 2 × rooms × (locks + 1), which lets a wall-follower finish."""
+    last_move: bool = True
+    """Whether the observation shows it. It is a step of memory, enough to follow a wall."""
+    answers: bool = False
+    """Give a wall-follower's move as each step's answer, to imitate. Unlike a shortest solution,
+    it follows from what the agent has seen."""
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -52,25 +58,32 @@ class Locks(DungeonTask):
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> "Escapes":
         limit = self.time_limit or 2 * self.size**2 * (self.locks + 1)
-        return Escapes(generate(seeds, self.size, self.locks), limit)
+        return Escapes(generate(seeds, self.size, self.locks), limit, self.last_move, self.answers)
 
 
 class Escapes(Batch):
     """Episodes of `Locks`, each with a shortest solution among the `certificates`."""
 
-    def __init__(self, layout: Layout, time_limit: int) -> None:
+    def __init__(
+        self, layout: Layout, time_limit: int, last_move: bool = True, answers: bool = False
+    ) -> None:
         """Raises Unsolvable for a layout that has no certificate."""
         self._rows = np.arange(len(layout.start))
         self.cues = [None] * len(self._rows)
         self.certificates = [certify(layout, row) for row in self._rows.tolist()]
         self._shortest = np.array([len(moves) for moves in self.certificates])
         self.walk, self._limit = Walk(layout), time_limit
+        self._shows_move, self._answers = last_move, answers
         self._visited = np.arange(layout.keys.shape[1]) == layout.start[:, None]
         self._steps = np.zeros(len(self._rows), np.int64)
 
     def observe(self) -> Frame:
         here = self.walk.room()
-        return Frame(room.encode(here), room.possible_actions(here))
+        possible = room.possible_actions(here)
+        answer = _right_hand(possible, here.last_move) if self._answers else None
+        if not self._shows_move:
+            here = replace(here, last_move=np.full_like(here.last_move, NOTHING))
+        return Frame(room.encode(here), possible, answer=answer)
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         self.walk.move(actions, active)
@@ -82,6 +95,12 @@ class Escapes(Batch):
         efficiency = escaped * self._shortest / np.maximum(self._steps, 1)
         cut = ~escaped & (self._steps >= self._limit)
         return Outcome(reward, escaped, cut, escaped, {"efficiency": efficiency})
+
+
+def _right_hand(possible: np.ndarray, heading: np.ndarray) -> np.ndarray:
+    """The first possible one of right, ahead, left and back."""
+    ways = (heading[:, None] + 1 - np.arange(4)) % 4
+    return ways[np.arange(len(ways)), np.take_along_axis(possible, ways, 1).argmax(axis=1)]
 
 
 class LocksEnv(DungeonEnv[Escapes]):

@@ -20,7 +20,7 @@ LEFT, RIGHT, FORWARD = range(3)
 COLOURS = 6
 PROGRESS_REWARD = 0.02
 # MiniGrid's codes, and its directions as steps (x, y).
-_EMPTY, _WALL, _KEY, _BALL, _GOAL = 1, 2, 5, 6, 8
+_EMPTY, WALL, _KEY, _BALL, _GOAL = 1, 2, 5, 6, 8
 _GREEN, _GREY = 1, 5
 _AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
@@ -104,7 +104,7 @@ class Mazes(lesion.Batch):
         x, y = np.moveaxis(self._place[:, None, None] + self._view[self._direction], -1, 0)
         image = self._cells[self._rows[:, None, None], x + self._margin, y + self._margin]
         image[:, self._task.view // 2, -1] = (_EMPTY, 0, 0)
-        image *= _in_sight(image[..., 0] != _WALL)[..., None]
+        image *= _in_sight(image[..., 0] != WALL)[..., None]
         mission = np.full(len(image), MISSION, object)
         deciding = (self._place[:, 0] == self._junctions) & (self._place[:, 1] == AXIS)
         turn = np.array([LEFT, RIGHT])[self._cues]
@@ -119,7 +119,7 @@ class Mazes(lesion.Batch):
         self._steps = self._steps + active
         target = self._place + _AHEAD[self._direction]
         ahead = self._cells[self._rows, *(target + self._margin).T, 0]
-        moving = active & (actions == FORWARD) & (ahead != _WALL)
+        moving = active & (actions == FORWARD) & (ahead != WALL)
         self._place = np.where(moving[:, None], target, self._place)
         self._direction = (self._direction + active * np.array([-1, 1, 0])[actions]) % 4
         column, row = self._place.T
@@ -138,7 +138,7 @@ class Mazes(lesion.Batch):
         """[episode, x, y, (object, colour, state)]"""
         margin, width = self._margin, self._task.width
         cells = np.empty((len(seeds), width + 2 * margin, HEIGHT + 2 * margin, 3), np.uint8)
-        cells[:] = (_WALL, _GREY, 0)
+        cells[:] = (WALL, _GREY, 0)
         grid = cells[:, margin:-margin, margin:-margin]
         grid[:, :, ARM_ROWS, 1] = self._task.wall_colours(seeds)[..., None]
         columns = np.arange(width)

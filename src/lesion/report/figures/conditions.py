@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +14,7 @@ from lesion.report.results import FigureEntry, Results
 Conditions = list[tuple[str, str]]
 _ROWS_PER_FIGURE = 12
 _PANELS_PER_FIGURE = 8
+_FLOOR: Any = {"color": style.GUIDE, "ls": "--", "lw": 0.8}
 
 
 def draw_effects(results: Results) -> Iterator[style.Drawn]:
@@ -43,7 +45,8 @@ def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, st
         if results.metric(metric).is_rate:
             style.scale_rate(panel, across=True)
         if metric in (results.headline, "p_correct"):
-            panel.axvline(results.floor(), color=style.GUIDE, ls="--", lw=0.8)
+            for floor in dict.fromkeys(map(results.floor, results.audit.variants)):
+                panel.axvline(floor, **_FLOOR)
     axes[0].set_yticks(range(len(conditions)), [name for name, _ in conditions])
     axes[0].set_ylim(len(conditions) - 0.5, -0.5)
     style.add_legend(figure, results, results.agents)
@@ -69,6 +72,10 @@ def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
     everything = [
         (name, variant, metric)
         for name, variant in product(swept, results.audit.variants)
+        if results.find(source=name)
+        .dropna(subset="estimate")["agent"]
+        .isin(results.agents_under(variant))
+        .any()
         for metric in _metrics(results, name)
     ]
     for start in range(0, len(everything), _PANELS_PER_FIGURE):
@@ -76,12 +83,16 @@ def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
         figure, axes = style.panels(len(part), 2, 1.6 if len(part) > 4 else 2.0)
         shown = []
         for panel, (name, variant, metric) in zip(axes, part, strict=True):
-            agents = [agent for agent in results.agents if agent.partition(".")[2] == variant]
-            shown += Plot(results, name).sweep(panel, metric, agents)
+            plot = Plot(results, name)
+            shown += plot.sweep(panel, metric, results.agents_under(variant), plot.series_key)
             declared = results.metric(metric, name)
             panel.set(title=f"{name}, {variant}" if variant else name, ylabel=axis_label(declared))
             if not declared.plotted:
-                panel.axhline(results.floor(), color=style.GUIDE, ls="--", lw=0.8)
+                floors = [results.floor(variant, name, level) for level in swept[name]]
+                if len(set(floors)) == 1:
+                    panel.axhline(floors[0], **_FLOOR)
+                elif not plot.series_key:
+                    panel.plot(floors, **_FLOOR)
         style.add_legend(figure, results, shown)
         suffix = f"-{start // _PANELS_PER_FIGURE + 1}" if start else ""
         metrics = list(dict.fromkeys(metric for *_, metric in part))

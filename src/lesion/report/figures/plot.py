@@ -1,6 +1,8 @@
 """What an analysis is handed to draw its figure with."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from lesion.report.figures import style
 from lesion.report.results import FigureEntry, Result, Results
-from lesion.study.conditions import Point, spell
+from lesion.study.conditions import Point, label, spell
 from lesion.study.metrics import Metric
 
 _CHARACTERS_PER_PANEL = 34
@@ -54,30 +57,54 @@ class Plot(Result):
         self.legend(figure)
         return figure
 
-    def sweep(self, panel: Axes, metric: str, agents: Sequence[str] | None = None) -> list[str]:
+    @property
+    def series_key(self) -> str | None:
+        """Of two swept settings, the one that is a name, if the other is an amount."""
+        keys = list(next(iter(self.levels.values())))
+        named = [
+            k for k in keys if not all(self._is_amount({k: one[k]}) for one in self.levels.values())
+        ]
+        return named[0] if len(keys) == 2 and len(named) == 1 else None
+
+    def sweep(
+        self,
+        panel: Axes,
+        metric: str,
+        agents: Sequence[str] | None = None,
+        series: str | None = None,
+    ) -> list[str]:
         """Draws a metric's estimates, intervals and runs along the levels, which are spaced
-        evenly in their order. Returns the agents that had any."""
+        evenly in their order; with a line for each value of the setting `series`. Returns the
+        agents that had any."""
         rows, runs = self.estimates(metric), self.per_run(metric)
-        levels = {name: one for name, one in self.levels.items() if name in set(rows["level"])}
-        places = {name: i for i, name in enumerate(levels)}
-        looks = style.looks(self._results.agents)
+        levels = {
+            name: {key: value for key, value in swept.items() if key != series}
+            for name, swept in self.levels.items()
+            if name in set(rows["level"])
+        }
+        points = list(dict.fromkeys(map(label, levels.values())))
+        places = {name: points.index(label(swept)) for name, swept in levels.items()}
         shown = [agent for agent in rows["agent"].unique() if agents is None or agent in agents]
+        lines = self._lines(panel, rows, shown, series)
         joined = all(map(self._is_amount, levels.values()))
-        for agent, shift in zip(shown, self.offsets(len(shown), 0.06 * len(levels)), strict=True):
-            own, look = rows[rows["agent"] == agent], looks[agent]
+        for (own, look), shift in zip(
+            lines, self.offsets(len(lines), 0.06 * len(points)), strict=True
+        ):
             if joined:
                 along = own["level"].map(places) + shift
                 panel.plot(along, own["estimate"], c=look.colour, ls=look.line)
             for row in own.itertuples():
-                values = runs[(runs["agent"] == agent) & (runs["level"] == row.level)]["value"]
+                values = runs[(runs["agent"] == row.agent) & (runs["level"] == row.level)]["value"]
                 style.mark(panel, places[row.level] + shift, row, values.to_numpy(), look, False)
-        ticks = [", ".join(map(spell, swept.values())) for swept in levels.values()] or [""]
+        by_place = {places[name]: swept for name, swept in levels.items()}
+        ticks = [", ".join(map(spell, swept.values())) for swept in by_place.values()] or [""]
         panel.set_xticks(range(len(ticks)), ticks)
         if len(ticks) * max(map(len, ticks)) > _CHARACTERS_PER_PANEL:
             angle = 30 if len(ticks) < 10 else 55
-            for label in panel.get_xticklabels():
-                label.set(rotation=angle, ha="right", rotation_mode="anchor")
-        panel.set(xlabel=", ".join(next(iter(self.levels.values()))), xlim=(-0.5, len(ticks) - 0.5))
+            for text in panel.get_xticklabels():
+                text.set(rotation=angle, ha="right", rotation_mode="anchor")
+        keys = [key for key in next(iter(self.levels.values())) if key != series]
+        panel.set(xlabel=", ".join(keys), xlim=(-0.5, len(ticks) - 0.5))
         panel.grid(axis="x", visible=False)
         if self.metric(metric).is_rate:
             self.scale_rate(panel)
@@ -131,7 +158,7 @@ class Plot(Result):
     @staticmethod
     def key(figure: Figure, colours: dict[str, str]) -> None:
         """A legend of colours, by their labels."""
-        handles = [Patch(color=colour, label=label) for label, colour in colours.items()]
+        handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
         figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
 
     @staticmethod
@@ -144,6 +171,23 @@ class Plot(Result):
         """Names the rows 0, 1, … after sites, in a short form."""
         short = [site.removeprefix("embedder.").removesuffix(".resadd_out") for site in sites]
         panel.set_yticks(range(len(short)), short, size=7)
+
+    def _lines(
+        self, panel: Axes, rows: pd.DataFrame, agents: list[str], series: str | None
+    ) -> list[tuple[pd.DataFrame, style.Look]]:
+        """The rows of each line, with its look. A series gets a legend in the panel."""
+        looks = style.looks(self._results.agents)
+        if series is None:
+            return [(rows[rows["agent"] == agent], looks[agent]) for agent in agents]
+        values = rows["level"].map(lambda level: spell(self.levels[level][series]))
+        dashes = dict(zip(values.unique(), cycle(style.LINES), strict=False))
+        handles = [Line2D([], [], c="black", ls=line, label=name) for name, line in dashes.items()]
+        panel.legend(handles=handles, title=series, fontsize=7, title_fontsize=7, labelspacing=0.2)
+        return [
+            (rows[(rows["agent"] == agent) & (values == name)], replace(looks[agent], line=line))
+            for agent in agents
+            for name, line in dashes.items()
+        ]
 
     def _is_amount(self, swept: Point) -> bool:
         """Only amounts are joined by a line: between two names there is nothing."""

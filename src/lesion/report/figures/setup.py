@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image
 
-from lesion.report.figures.style import Drawn, Look, looks, panels, scale_rate
+from lesion.report.figures.style import GUIDE, Drawn, Look, looks, panels, scale_rate
 from lesion.report.results import FigureEntry, Results
 from lesion.training.selection import Lock
 
@@ -35,16 +35,21 @@ def draw_learning(results: Results) -> Iterator[Drawn]:
         return
     metric, style = results.headline, looks(results.agents)
     figure, axes = panels(len(trained), 3 if len(trained) in (5, 6) else 4, 1.6, sharey=True)
+    staged = False
     for panel, (agent, runs) in zip(axes, trained.items(), strict=True):
         for seed, lock in runs.items():
             curve = pd.read_csv(results.files[f"{agent}/{seed}/run"] / "curve.csv")
             _draw_run(panel, curve, lock, metric, style[agent])
+        if "stage" in curve:
+            staged = True
+            for end in curve.groupby("stage")["steps"].max().iloc[:-1]:
+                panel.axvline(end, color=GUIDE, ls=":", lw=0.6)
         panel.set(title=agent, xlabel="training steps")
         panel.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4))
         if results.metric(metric).is_rate:
             scale_rate(panel)
     axes[0].set_ylabel(metric)
-    yield figure, FigureEntry(name="learning", kind="learning", metrics=[metric])
+    yield figure, FigureEntry(name="learning", kind="learning", metrics=[metric], staged=staged)
 
 
 def _draw_run(panel: Axes, curve: pd.DataFrame, lock: Lock, metric: str, look: Look) -> None:

@@ -32,7 +32,7 @@ Drawn = tuple[Figure, FigureEntry]
 _SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
 _DOTS = {False: (2.6, 0), True: (0, -2.6)}  # points from an interval to the dots of its runs
 _LEGEND_CHARACTERS = 40  # what a figure of one panel has room for
-_LINES = ["-", "--", ":", "-."]
+LINES = ["-", "--", ":", "-."]
 SETTINGS: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -64,7 +64,7 @@ def looks(agents: list[str]) -> dict[str, Look]:
     variants = list(dict.fromkeys(agent.partition(".")[2] for agent in agents))
     spare = cycle([*_SPARE, *(look for name, look in _USUAL.items() if name not in bases)])
     marks = {base: _USUAL.get(base) or next(spare) for base in bases}
-    lines = dict(zip(variants, cycle(_LINES), strict=False))
+    lines = dict(zip(variants, cycle(LINES), strict=False))
     return {a: Look(*marks[a.partition(".")[0]], lines[a.partition(".")[2]]) for a in agents}
 
 

@@ -3,7 +3,8 @@
 #let faint = luma(110)
 #let verdict-colours = (
   supported: rgb("#0072b2"), yes: rgb("#0072b2"), compatible: rgb("#0072b2"),
-  contradicted: rgb("#c04f00"), inconclusive: faint,
+  replicated: rgb("#0072b2"), contradicted: rgb("#c04f00"), "not replicated": rgb("#c04f00"),
+  inconclusive: faint, "not testable here": faint,
 )
 
 #set document(title: doc.title)

@@ -1,0 +1,104 @@
+"""What became of a source's findings: a verdict on each, from the claims that test it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from lesion.report import blocks
+from lesion.report.blocks import Block
+from lesion.report.results import Results
+from lesion.report.tables import claim_estimate
+from lesion.report.wording import claim_text, code, counted, listing, names
+from lesion.study.claims import Finding
+from lesion.study.model import Study
+
+REPLICATED, SOME_RUNS, FAILED = "replicated", "in some runs", "not replicated"
+OPEN, UNTESTABLE = "inconclusive", "not testable here"
+_COUNTED = {
+    REPLICATED: "replicated",
+    SOME_RUNS: "replicated in some runs only",
+    FAILED: "not replicated",
+    OPEN: "left open",
+    UNTESTABLE: "not testable here",
+}
+_CAPTION = (
+    "A finding is replicated if all of its claims are supported, and not replicated if one is "
+    "contradicted although the agents had learned and the controls worked. One that must hold in "
+    "each run may hold in some. The last column counts the runs in which a claim holds."
+)
+
+
+class Outcome(NamedTuple):
+    """The verdict on a finding, and for an untestable one the reason."""
+
+    verdict: str
+    reason: str = ""
+
+
+def judge_finding(finding: Finding, study: Study, claims: pd.DataFrame) -> Outcome:
+    """`claims` is the study's table of them."""
+    if finding.untestable:
+        return Outcome(UNTESTABLE, finding.untestable)
+    rows = claims.set_index("claim")
+    needs = dict.fromkeys(one for name in finding.claims for one in study.claims[name].given)
+    own, given = rows.loc[list(dict.fromkeys(finding.claims))], rows.loc[list(needs)]
+    if (own["verdict"] == "supported").all():
+        return Outcome(REPLICATED)
+    against = own[own["verdict"] == "contradicted"]
+    if against.empty:
+        if len(lacking := given.index[given["verdict"] != "supported"]):
+            return Outcome(UNTESTABLE, f"A fair test needs support for {names(lacking)}.")
+        unmeasured = own.index[own["runs"] == 0]
+        reason = f"There is no result for {names(unmeasured)}." if len(unmeasured) else ""
+        return Outcome(UNTESTABLE if reason else OPEN, reason)
+    if study.scaled_down:
+        return Outcome(UNTESTABLE, "It does not show at this smaller scale.")
+    by_run = all("run" in study.claims[name].each for name in against.index)
+    return Outcome(SOME_RUNS if by_run and (own["runs_holding"] > 0).all() else FAILED)
+
+
+def summary(study: Study, results: Results) -> str:
+    """For page one: how many of the study's findings got each verdict."""
+    claims = results.table("claims")
+    counts = Counter(judge_finding(one, study, claims).verdict for one in study.findings.values())
+    parts = [
+        f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {text}"
+        for verdict, text in _COUNTED.items()
+        if counts[verdict]
+    ]
+    return (
+        f"Of the source's {counted(counts.total(), 'finding')}, {listing(parts)}." if parts else ""
+    )
+
+
+def source_table(source: str, studies: Sequence[tuple[str, Study, Results]]) -> Block:
+    """The findings of one source, from each of the named studies that tests it."""
+    rows = [
+        row
+        for name, study, results in studies
+        for text, finding in study.findings.items()
+        for row in _rows(
+            f"{text} ({code(name)})" if len(studies) > 1 else text, finding, study, results
+        )
+    ]
+    caption = f"The findings of “{source}”. " if source else "The source's findings. "
+    header = ["finding", "verdict", "evidence", "ours", "holds in"]
+    return blocks.table("findings", caption + _CAPTION, header, rows, (0, 2))
+
+
+def _rows(text: str, finding: Finding, study: Study, results: Results) -> Iterator[list[str]]:
+    claims = results.table("claims")
+    verdict, reason = judge_finding(finding, study, claims)
+    by_name = {row.claim: row for row in claims.itertuples()}
+    evidence = [_evidence(by_name[name], study, results) for name in finding.claims]
+    for place, cells in enumerate([[reason, "", ""]] * bool(reason) + evidence):
+        yield [*(("", "") if place else (text, verdict)), *cells]
+
+
+def _evidence(row: Any, study: Study, results: Results) -> list[str]:
+    claim = study.claims[row.claim]
+    text = f"{claim_text(claim, results.metric(claim.metric, claim.source))}: {row.verdict}"
+    runs = f"{row.runs_holding:.0f} of {row.runs}" if row.runs else ""
+    return [text, claim_estimate(results, claim, row), runs]

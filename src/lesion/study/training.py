@@ -1,0 +1,130 @@
+"""The `training` and `selection` sections."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PlainValidator, TypeAdapter, model_serializer, model_validator
+
+from lesion.study import fields
+from lesion.study.fields import Count, KeyMistake, NonNegative, Positive, Settings, Share
+
+Method = Literal["ppo", "supervised", "imitation"]
+MOST_STAGES = 100
+
+
+def _length(value: Any) -> int | str:
+    percent = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%\s*", str(value))
+    if percent and 0 < float(percent[1]) < 100:
+        return f"{float(percent[1]):g}%"
+    try:
+        return TypeAdapter(Count).validate_python(value)
+    except ValueError:
+        cause = f"should be a number of steps or a percentage below 100%, but is {value!r}."
+        raise ValueError(cause) from None
+
+
+Length = Annotated[int | str, PlainValidator(_length, json_schema_input_type=int | str)]
+
+
+class Stage(Settings):
+    """A stage of a curriculum. What it does not set is as in `training`."""
+
+    steps: Length | None = None
+    """A count, or a percentage of `training.steps`. Stages without one share what the others
+    leave with the last stage, which is `training` itself."""
+    task: dict[str, Any] = {}
+    """Task options, on top of `training.task`."""
+    method: Method | None = None
+    learning_rate: Positive | None = None
+    episodes: Count | None = None
+    epochs: Count | None = None
+    minibatches: Count | None = None
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The keys of `training` that it sets, other than the task's options."""
+        return self.model_dump(exclude={"steps", "task"}, exclude_none=True)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The `steps` of a run that one stage takes, with all the settings that hold in it."""
+
+    steps: range
+    settings: "Training"
+
+
+class Training(Settings):
+    """How agents are trained: the method, its budget and its hyper-parameters."""
+
+    method: Method = "ppo"
+    """The other two learn the task's info["answer"] by cross-entropy. In `supervised` a random
+    policy plays. In `imitation` the answers are played, and the critic learns their return."""
+    steps: Count = 60_000
+    """Environment steps to train for; the last update may go past it."""
+    learning_rate: Positive = 2e-3
+    decay: bool = False
+    """Lower the learning rate linearly to 0 over the run, or over each method's part of it."""
+    episodes: Count = 128
+    """Whole episodes per update."""
+    epochs: Count = 4
+    minibatches: Count = 2
+    gamma: Share = 0.99
+    gae_lambda: Share = 0.95
+    clip: Positive = 0.2
+    entropy: NonNegative = 0.01
+    """Weight of the entropy bonus."""
+    value_weight: NonNegative = 0.5
+    max_gradient_norm: Positive = 0.5
+    checkpoints: Count = 8
+    """Evenly spaced checkpoints to save and validate, besides the untrained one."""
+    task: dict[str, Any] = {}
+    """Task options that hold in training and validation only."""
+    curriculum: Annotated[list[Stage], Field(max_length=MOST_STAGES)] = []
+    """Stages that come first, within `steps`. Validation is always on the last stage's task."""
+
+    @model_validator(mode="after")
+    def _stages_fit(self) -> Self:
+        if min(lengths := self._lengths()) < 1:
+            taken = sum(self._given_lengths().values())
+            cause = f"its stages take {taken:,} of the {self.steps:,} steps, which leaves none for"
+            cause += " the task itself." if lengths[-1] < 1 else " one of them."
+            raise KeyMistake(("curriculum",), f"{cause} `steps` counts the stages too.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, dump: Any) -> Any:
+        """Receipts of format 1 lack this key, and must still match."""
+        return {key: value for key, value in dump(self).items() if value or key != "curriculum"}
+
+    def spans(self) -> list[Span]:
+        """The curriculum's stages and then the last one, in order."""
+        spans, start = [], 0
+        for stage, length in zip([*self.curriculum, Stage()], self._lengths(), strict=True):
+            own = {**stage.changes, "task": self.task | stage.task, "curriculum": []}
+            spans.append(Span(range(start, start + length), self.model_copy(update=own)))
+            start += length
+        return spans
+
+    def _given_lengths(self) -> dict[int, int]:
+        def counted(steps: int | str) -> int:
+            return steps if isinstance(steps, int) else round(self.steps * float(steps[:-1]) / 100)
+
+        return {i: counted(one.steps) for i, one in enumerate(self.curriculum) if one.steps}
+
+    def _lengths(self) -> list[int]:
+        given, count = self._given_lengths(), len(self.curriculum)
+        share = (self.steps - sum(given.values())) // (count + 1 - len(given))
+        lengths = [given.get(i, share) for i in range(count)]
+        return [*lengths, self.steps - sum(lengths)]
+
+
+class Selection(Settings):
+    """How a run's checkpoint is chosen."""
+
+    by: Annotated[list[Literal["smin", "success", "return"]], fields.ONE_OR_MORE] = [
+        "smin",
+        "return",
+    ]
+    """Validation scores to maximise, in order; the latest checkpoint wins a tie."""

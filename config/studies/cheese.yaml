@@ -9,7 +9,7 @@ description: >-
 source: Exploring Shard-like Behavior (Aristizabal, 2024)
 scale: >-
   This is scaled down: the source has a 15 × 15 maze at 64 × 64 pixels, and here it is 7 × 7 at a
-  pixel a cell, so every verdict is about this small network.
+  pixel a cell. The network imitates shortest paths before PPO. Every verdict is about this small one.
 scaled_down: true
 limits:
   - "Not testable at this scale: what k of 1,000 or 10,000 adds, and distances beyond 8 cells. No layer has that many units, so claims and figures at those k use the whole layer."
@@ -27,17 +27,19 @@ splits:
   test: [10100000, 10100300]
 seeds: 3
 evaluation: {actions: sampled}
-training: &by-ppo
-  steps: 270000
+training:
+  steps: 60000
   episodes: 128
   epochs: 1
   minibatches: 8
-  learning_rate: 2e-3
+  learning_rate: 1e-4
   decay: true
   gamma: 0.95
   gae_lambda: 0.8
   checkpoints: 6
   task: {time_limit: 28}
+  curriculum:
+    - &imitation {steps: 90%, method: imitation, task: {answers: true}, episodes: 1024, minibatches: 64, learning_rate: 2e-3}
 
 agents:
   impala: &small {memory: none, width: 128, encoder: {name: impala, channels: [16, 16, 32], first_pool: false}}
@@ -155,15 +157,14 @@ presets:
     training:
       steps: 500000
       minibatches: 16
-      learning_rate: 1e-4
       gamma: 0.97
       task: {time_limit: 90}
       curriculum:
-        - {steps: 90%, method: imitation, task: {size: [7, 11, 15], answers: true}, episodes: 1024, minibatches: 128, learning_rate: 2e-3}
+        - {<<: *imitation, task: {size: [7, 11, 15], answers: true}, minibatches: 128}
     variants:
       9x9:
         task: {size: 9, region: 3}
-        training: {<<: *by-ppo, steps: 1000000, task: {time_limit: 40}, curriculum: []}
+        training: {steps: 1000000, minibatches: 8, learning_rate: 2e-3, gamma: 0.95, task: {time_limit: 40}, curriculum: []}
         agents: [small, conv]
     agents: &agents
       impala: {width: 256, encoder: {channels: [16, 32, 32]}}
@@ -185,7 +186,7 @@ presets:
     seeds: 6
     splits: {test: [10300000, 10301000]}
     scale: The maze has the source's size, but a cell is one pixel, and the network is narrower.
-    training: {steps: 5e7, episodes: 1024, learning_rate: 1e-3, gamma: 0.97, task: {size: [5, 9, 15], time_limit: 100}}
+    training: {steps: 5e7, episodes: 1024, learning_rate: 1e-3, gamma: 0.97, task: {size: [5, 9, 15], time_limit: 100}, curriculum: []}
     agents:
       <<: *agents
       impala: {width: 256, encoder: {channels: [32, 64, 64]}}

@@ -16,7 +16,7 @@ task:
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 201000]
+  test: [200000, 200400]
 seeds: 3
 training:
   steps: 40000
@@ -47,6 +47,7 @@ claims:
 presets:
   paper: &final
     training: {steps: 100000}
+    splits: {test: [400000, 401000]}
   full:
     <<: *final
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]

@@ -53,8 +53,8 @@ analyses:
 claims:
   gru-remembers: {agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95, primary: true}
   lstm-remembers: {agent: lstm, above: 0.95}
-  none-at-chance: {agent: none, condition: delay, where: *published, above: 0.4, below: 0.6}
-  history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6}
+  none-at-chance: {agent: none, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
+  history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
   history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
   gru-ahead: {agent: gru, versus: none, above: 0.3}
   reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3, given: gru-remembers, primary: true}
@@ -63,7 +63,7 @@ claims:
   training-on-resists-noise:
     {agent: gru, condition: noise, where: {sigma: 2}, above: 0,
      minus: {agent: gru, condition: noise-when-solved, where: {sigma: 2}}}
-  opposite-flips: {agent: gru, condition: opposite, below: 0.1, given: same-is-harmless, primary: true}
+  opposite-flips: {agent: gru, condition: opposite, below: 0.1, given: same-is-harmless}
   same-is-harmless: {agent: gru, condition: same, above: 0.95}
   probe-direction-steers:
     agent: gru

@@ -18,7 +18,7 @@ task: {id: lesion/TMaze-v0}
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 201000]
+  test: [200000, 200400]
 seeds: 3
 training: {steps: 60000, episodes: 64, entropy: 0.05, decay: true}
 
@@ -97,6 +97,7 @@ presets:
       masked: {<<: *transformer, padding: mask}
   paper:
     seeds: 6
+    splits: {test: [400000, 401000]}
     training: {steps: 2e6, episodes: 512, minibatches: 4, learning_rate: 3e-4}
     agents:
       none: {width: 304}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from lesion.errors import LesionError
+from lesion.report.results import Results
 
 BINDING = "lesion/Binding-v0"
 
@@ -32,3 +33,17 @@ def test_neither_the_answer_nor_its_place_is_guessable():
 def test_too_many_pairs():
     with pytest.raises(LesionError, match="32 pairs need as many slots; there are 16"):
         builders.task(BINDING, pairs=32)
+
+
+def test_the_figures_baseline_is_the_commonest_value_at_each_load(here):
+    folder = builders.run_steps(
+        """
+        task: {id: lesion/Binding-v0}
+        agents: {random: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 8}}}
+        conditions: {load: {task: {pairs: [1, 2, 8]}}}
+        analyses: {}
+        """
+    )
+    results = Results({"levels": folder / "levels.json", "audit": folder / "audit"})
+    floors = [results.floor("", "load", f"pairs={pairs}") for pairs in (1, 2, 8)]
+    assert floors == pytest.approx([1, 9 / 16, 0.325], abs=0.015)

@@ -164,3 +164,17 @@ def test_the_observer_maps_just_the_rooms_that_were_seen(task_id):
         assert {(tuple(start + p), way) for p, way in drawn.locks} == {
             (p, way) for p, way in truth.locks if p in visited
         }
+
+
+@pytest.mark.parametrize("last_move", [True, False])
+def test_the_answers_escape_and_the_last_move_shows_only_if_asked_for(last_move):
+    task = builders.task("lesion/Locks-v0", size=5, locks=2, last_move=last_move, answers=True)
+    batch, active = task.start(np.arange(200), [None] * 200), np.ones(200, bool)
+    columns, shown = [name.startswith("last move") for name in room.CHANNELS], False
+    while active.any():
+        frame = batch.observe()
+        shown |= frame.observation[:, columns].any()
+        outcome = batch.step(frame.answer, active)
+        assert not (active & outcome.truncated).any()
+        active &= ~outcome.terminated
+    assert shown == last_move

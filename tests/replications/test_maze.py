@@ -6,6 +6,7 @@ import pytest
 import torch
 from builders import examine
 
+from lesion.agents.base import Agent
 from lesion.agents.network import NetworkAgent
 from lesion.builtin import TASKS
 from lesion.experiments import stimuli
@@ -83,6 +84,31 @@ def test_probes_are_scored_at_positions_that_they_were_not_fitted_on(target):
     assert not places[0] & places[1]
 
 
+def test_the_sources_protocol_splits_every_placing_at_random():
+    analysis, here = find("top-k")(sites=SITE, target="distance", protocol="source"), lab()
+    fit, test = (analysis._scenes(here, held_out) for held_out in (False, True))
+    places = [{(*m, *c) for m, c in zip(s.mouse, s.cheese, strict=True)} for s in (fit, test)]
+    assert len(places[0] | places[1]) == len(fit) + len(test) == 49 * 48
+    assert len(fit) == 3 * len(test)
+    assert {place[:2] for place in places[0]} == {place[:2] for place in places[1]}
+
+
+def test_a_chosen_penalty_finds_a_faint_code_that_the_fixed_one_hides():
+    def faint(task):
+        """Two units share a large term of the mouse's cell, and differ by a little for cheese."""
+        agent = planted(task)
+        fc = agent.network.encoder.fc
+        weights = fc.weight.data.zero_().view(-1, 3, SIDE * SIDE)
+        weights[:2, 0], weights[0, 2] = torch.arange(SIDE * SIDE), 0.02
+        return agent
+
+    options = {"sites": "embedder.fc", "k": 2}
+    found = [measure(lab(faint), "top-k", **options, protocol=one) for one in ("strict", "source")]
+    assert found[0]["accuracy", "embedder.fc", 2] < 0.7
+    assert found[1]["accuracy", "embedder.fc", 2] > 0.95
+    assert found[1]["shuffled", "embedder.fc", 2] == pytest.approx(0.5, abs=0.15)
+
+
 def with_distance(task):
     """Only the unit of the mouse's cell fires, and it gives the distance to the cheese."""
     agent, cells = planted(task), np.argwhere(np.ones((SIDE, SIDE)))
@@ -111,12 +137,13 @@ def test_the_distance_edit_sways_a_policy_that_uses_distance_and_a_random_one_do
         return agent
 
     here, lefts = lab(left_when_far), {}
-    for along in ("cheese", "random"):
+    for along in ("cheese", "random", "policy"):
         trial = Trial(here, "it", Timing(at=0))
         hooks = Farther(site="features", cells=10, along=along).hooks(trial)
         lefts[along] = (here.test.fork(hooks, trial.first).actions[:, 0] == 0).mean()
     assert (here.test.control.actions[:, 0] == 0).mean() < 0.02
     assert lefts["cheese"] > 0.95
+    assert lefts["policy"] > 0.95
     assert lefts["random"] < 0.15
 
 
@@ -135,6 +162,24 @@ def test_moving_the_planted_peak_retargets_the_mouse_and_a_random_edit_does_not(
     reached = episodes.query("paired").groupby("level")["at_target"].mean()
     assert reached["along=cheese"] > 0.8
     assert reached["along=random"] < 0.4
+
+
+def test_the_whole_maps_difference_retargets_by_its_dose_from_the_planted_channel_alone():
+    edit = {"do": "retarget", "during": "all", "move": "map"}
+    swept, _ = examine(lab(), **edit, site=SITE, channels=1, dose=[0, 1])
+    moved, _ = examine(lab(), do="retarget", during="all", site="input")
+    none, whole = (rows for _, rows in swept.query("paired").groupby("level"))
+    assert (none["first_difference"] == -1).all()
+    assert whole["at_target"].tolist() == moved.query("paired")["at_target"].tolist()
+    assert whole["at_target"].mean() > 0.8 > 2 * none["at_target"].mean()
+
+
+def test_leaving_out_finished_episodes_changes_no_edit(monkeypatch):
+    edit = {"do": "subtract", "site": SITE, "during": "all", "along": "random", "dose": 0.3}
+    skipping, _ = examine(lab(), **edit)
+    monkeypatch.setattr(NetworkAgent, "step_live", Agent.step_live)
+    assert skipping["length"].nunique() > 10
+    assert skipping.equals(examine(lab(), **edit)[0])
 
 
 def test_subtracting_the_difference_hides_the_cheese():

@@ -26,7 +26,7 @@ def test_users_text_stays_text_and_conclusions_follow_the_tables(here):
     assert "success is 100.0% [91.2, 100.0]† for NA" in text
     assert "The task leaks the cue" in text
     assert "1 is contradicted (too_modest)" in text
-    assert "compatible with 0 of 1" in text
+    assert "ours is higher" in text
     assert "seal" not in text.lower()
     tables = Path("reports/quick/tables/it")
     assert "'=1+1 50%_x" in (tables / "published.csv").read_text()

@@ -73,3 +73,41 @@ def test_a_difference_of_two_gaps():
     second = {"agent": "c", "versus": "d", "condition": "delay"}
     row = judge(data, {"versus": "b", "minus": second, "above": 0.2}).iloc[0]
     assert (row["verdict"], row["estimate"]) == ("supported", pytest.approx(0.3))
+
+
+def test_a_primary_claim_is_corrected_for_the_primary_ones_only():
+    data, weak = measurements(a={1: even(0.70, 0.75, 0.80)}), {"above": 0.58}
+    table = judge(data, weak | {"primary": True}, weak, weak)
+    assert list(table["verdict"]) == ["supported", "inconclusive", "inconclusive"]
+    assert table["p_adjusted"][1] == pytest.approx(3 * table["p_adjusted"][0])
+
+
+def test_a_mean_that_holds_by_symmetry_does_not_hold_for_each_cue_and_run():
+    near_half = {"above": 0.3, "below": 0.7}
+    claims = [near_half | {"each": each} for each in ([], ["run"], ["cue", "run"])]
+    lopsided = judge(measurements(a={1: [(1, 0), (0, 1), (0.5, 0.5)]}), *claims)
+    assert list(lopsided["verdict"]) == ["supported", "supported", "contradicted"]
+    assert list(lopsided["runs_holding"]) == [3, 3, 1]
+    assert lopsided["within"][2] in {f"cue={cue}, run={run}" for cue in "ab" for run in (0, 1)}
+    fair = judge(measurements(a={1: [(0.43, 0.57), (0.6, 0.4)]}), *claims)
+    assert set(fair["verdict"]) == {"supported"}
+
+
+def test_one_collapsed_run_contradicts_a_claim_about_each():
+    data = measurements(a={1: even(*[1] * 19, 0.2)})
+    table = judge(data, {"above": 0.7}, {"above": 0.7, "each": "run"})
+    assert list(table["verdict"]) == ["supported", "contradicted"]
+    assert (table["within"][1], table["estimate"][1]) == ("run=19", pytest.approx(0.2))
+
+
+def test_a_claim_is_not_contradicted_while_its_control_fails():
+    data = measurements(a={1: even(0.5, 0.5, 0.5)})
+    claims = [
+        {"above": 0.9},
+        {"above": 0.2},
+        {"above": 0.9, "given": "0"},
+        {"above": 0.9, "given": "1"},
+    ]
+    table = judge(data, *claims)
+    assert list(table["verdict"]) == ["contradicted", "supported", "inconclusive", "contradicted"]
+    assert "takes support for 0" in table["note"][2]

@@ -15,7 +15,7 @@ from lesion.pipeline.plan import Plan
         ("tmaze", "lstm", 2.9e6),
         ("binding", "transformer.retrospective", None),
         ("cheese", "impala", None),
-        ("cheese", "conv", None),
+        ("cheese", "conv.9x9", None),
     ],
 )
 def test_a_few_updates(monkeypatch, tmp_path, study, agent, parameters):
@@ -27,6 +27,8 @@ def test_a_few_updates(monkeypatch, tmp_path, study, agent, parameters):
         split.settings["stop"] = split.settings["start"] + 2
         run_inline(split, tmp_path, tmp_path)
     job.settings["training"] |= {"steps": 70, "episodes": 2, "epochs": 1, "checkpoints": 1}
+    for stage in job.settings["training"].get("curriculum", []):
+        stage["steps"] = None
     summary = read_json(run_inline(job, tmp_path, tmp_path)["run"] / "run.json")
     assert summary["failure"] is None
     assert summary["steps"] >= 70

@@ -44,8 +44,9 @@ _OF_THE_TASK = {
 }
 
 
-def answer(results: Results, hindsight: bool) -> str:
-    """`hindsight`: the claims were registered when these results existed already."""
+def answer(results: Results, hindsight: bool, findings: str = "") -> str:
+    """`hindsight`: the claims were registered when these results existed already. A sentence on a
+    source's `findings` takes the place of that on the claims."""
     parts = [
         _scores(results),
         *_verdicts(results),
@@ -63,7 +64,7 @@ def answer(results: Results, hindsight: bool) -> str:
         ),
         _of_the_task(results, LEAKS),
         _of_the_task(results, MEMORYLESS),
-        _claims(results, hindsight),
+        findings or _claims(results, hindsight),
     ]
     text = " ".join(filter(None, [*parts, _failures(results)]))
     return text + " († One run, so the interval covers test episodes only.)" * ("†" in text)

@@ -98,9 +98,9 @@ def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
 
 def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
     lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer"
-    text = answer(chapter.results, chapter.registration.after_results)
-    parts = [text, findings.summary(chapter.study, chapter.results), chapter.study.scale]
-    yield blocks.answer(lead, " ".join(filter(None, parts)))
+    replicated = findings.summary(chapter.study, chapter.results)
+    text = answer(chapter.results, chapter.registration.after_results, replicated)
+    yield blocks.answer(lead, f"{text} {chapter.study.scale}".strip())
     if studies == 1:
         yield tables.overview(chapter.results)
 

@@ -182,7 +182,7 @@ class Plot(Result):
         values = rows["level"].map(lambda level: spell(self.levels[level][series]))
         dashes = dict(zip(values.unique(), cycle(style.LINES), strict=False))
         handles = [Line2D([], [], c="black", ls=line, label=name) for name, line in dashes.items()]
-        panel.legend(handles=handles, title=series, fontsize=7, title_fontsize=7, labelspacing=0.2)
+        panel.legend(handles=handles, fontsize=6.5, labelspacing=0.1, handlelength=1.6)
         return [
             (rows[(rows["agent"] == agent) & (values == name)], replace(looks[agent], line=line))
             for agent in agents

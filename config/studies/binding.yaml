@@ -54,7 +54,7 @@ claims:
   lstm-binds-prospective: {agent: lstm.prospective, above: 0.45}
   transformer-ahead:
     {agent: transformer.retrospective, versus: lstm.retrospective, above: 0, given: lstm-binds-retrospective, primary: true}
-  ahead-in-each-run: {agent: transformer.retrospective, versus: lstm.retrospective, each: run, above: 0}
+  ahead-in-each-run: {agent: transformer.retrospective, versus: lstm.retrospective, each: run, above: 0, given: lstm-binds-retrospective}
   gap-depends-on-timing:
     agent: transformer.retrospective
     versus: lstm.retrospective

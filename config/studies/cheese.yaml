@@ -39,7 +39,7 @@ training:
   checkpoints: 6
   task: {time_limit: 28}
   curriculum:
-    - &imitation {steps: 90%, method: imitation, task: {answers: true}, episodes: 1024, minibatches: 64, learning_rate: 2e-3}
+    - &imitation {steps: 80%, method: imitation, task: {answers: true}, episodes: 512, minibatches: 32, learning_rate: 2e-3}
 
 agents:
   impala: &small {memory: none, width: 128, encoder: {name: impala, channels: [16, 16, 32], first_pool: false}}
@@ -69,7 +69,7 @@ analyses:
       - &block2 embedder.block2.res1.resadd_out
       - &block2-end embedder.block2.res2.resadd_out
       - &block3 embedder.block3.res1.resadd_out
-      - embedder.block3.res2.resadd_out
+      - &block3-end embedder.block3.res2.resadd_out
       - embedder.fc
       - fc_policy
   strict-presence: {do: top-k, k: [1, 10, 100, 1000], sites: *layers}
@@ -90,13 +90,14 @@ claims:
     {<<: *learned, analysis: difference, metric: locality, where: {site: *block3}, above: 0,
      minus: {agent: impala, analysis: difference, metric: locality, where: {site: *block2-end}}}
   difference-peaks-in-fc:
-    {<<: *learned, analysis: difference, metric: difference, where: {site: embedder.fc, cells: 1}, above: 0,
-     minus: {agent: impala, analysis: difference, metric: difference, where: {site: *block3, cells: 1}}}
+    {<<: *learned, analysis: difference, metric: difference, where: {site: [*block1, *block2, *block2-end, *block3, *block3-end], cells: 1}, below: 0,
+     minus: {agent: impala, analysis: difference, metric: difference, where: {site: embedder.fc, cells: 1}}}
   difference-fades: {<<: *learned, analysis: difference, metric: locality, where: {site: embedder.fc}, above: 0}
+  no-distance-in-block1: {<<: *learned, analysis: distance, metric: r2, where: {site: *block1, k: 10000}, below: 0.7}
   distance-in-block2: {<<: *learned, analysis: distance, metric: r2, where: {site: *block2, k: 10000}, above: 0.9, primary: true}
   distance-best-in-block3:
-    {<<: *learned, analysis: distance, metric: r2, where: {site: *block3, k: 100}, above: 0,
-     minus: {agent: impala, analysis: distance, metric: r2, where: {site: *block2, k: 100}}}
+    {<<: *learned, analysis: distance, metric: r2, where: {site: [*block1, *block2, *block2-end, *block3-end, embedder.fc], k: 100}, below: 0,
+     minus: {agent: impala, analysis: distance, metric: r2, where: {site: *block3, k: 100}}}
   distance-drops-at-the-head:
     {<<: *learned, analysis: distance, metric: r2, where: {site: fc_policy, k: 100}, below: -0.1,
      minus: {agent: impala, analysis: distance, metric: r2, where: {site: embedder.fc, k: 100}}}
@@ -119,16 +120,17 @@ claims:
      minus: {agent: impala, condition: farther, where: {dose: 4, along: random}}}
 
 findings:
-  The cheese sways the policy only nearby, within about 4 diagonal cells: {claims: pull-is-local}
+  The cheese's pull is local, and halves within 4 diagonal cells: {claims: pull-is-local}
   With no cheese, the policy heads for the corner only near the edges: {untestable: The source shows this in a picture and gives no measure.}
   Whether there is cheese can be read from the deeper layers: {claims: presence-is-everywhere}
   It can still be read at the policy head: {claims: presence-at-the-head}
   The first block needs 50 units or more for it: {untestable: 'That is about Procgen’s pixels, and here the cheese has a plane of its own.'}
   By the second block, one unit is enough: {claims: one-unit-is-enough}
   Activations begin to follow the cheese's nearness at block3.res1: {claims: locality-starts-in-block3}
-  The cheese changes fc most, and less so from afar: {claims: [difference-peaks-in-fc, difference-fades]}
-  The distance to the cheese can be read from block2.res1: {claims: distance-in-block2}
-  It is read best from block3.res1: {claims: distance-best-in-block3}
+  The cheese changes fc more than any block, and less so from afar: {claims: [difference-peaks-in-fc, difference-fades]}
+  The distance to the cheese is read poorly from the first block: {claims: no-distance-in-block1}
+  It is read well from block2.res1: {claims: distance-in-block2}
+  From 100 units, it is read best at block3.res1: {claims: distance-best-in-block3}
   Much of it is lost at the policy head: {claims: distance-drops-at-the-head}
 
 published:
@@ -160,7 +162,7 @@ presets:
       gamma: 0.97
       task: {time_limit: 90}
       curriculum:
-        - {<<: *imitation, task: {size: [7, 11, 15], answers: true}, minibatches: 128}
+        - {<<: *imitation, steps: 90%, task: {size: [7, 11, 15], answers: true}, episodes: 1024, minibatches: 128}
     variants:
       9x9:
         task: {size: 9, region: 3}

@@ -57,9 +57,10 @@ claims:
   history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
   history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
   gru-ahead: {agent: gru, versus: none, above: 0.3}
-  reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3, given: gru-remembers, primary: true}
-  slight-noise-is-borne: {agent: gru, condition: noise-when-solved, where: {sigma: 0.5}, metric: success_change, above: -0.15}
-  strong-noise-hurts: {agent: gru, condition: noise-when-solved, where: {sigma: 2}, metric: success_change, below: -0.1, primary: true}
+  reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3, given: gru-remembers}
+  reset-leaves-chance: {agent: gru, condition: reset, above: 0.4, below: 0.6, given: gru-remembers, primary: true}
+  slight-noise-is-borne: {agent: gru, condition: noise-when-solved, where: {sigma: 0.5}, metric: success_change, above: -0.15, given: gru-remembers}
+  strong-noise-hurts: {agent: gru, condition: noise-when-solved, where: {sigma: 2}, metric: success_change, below: -0.1, given: gru-remembers, primary: true}
   training-on-resists-noise:
     {agent: gru, condition: noise, where: {sigma: 2}, above: 0,
      minus: {agent: gru, condition: noise-when-solved, where: {sigma: 2}}}
@@ -81,7 +82,7 @@ claims:
 findings:
   A GRU names the seal at every delay from 7 to 63: {claims: gru-remembers}
   Agents with no memory, or with the last 4 steps, only guess: {claims: [none-at-chance, history-at-chance]}
-  Resetting the GRU's state at any point leaves it guessing: {claims: reset-hurts}
+  Resetting the GRU's state at any point leaves it guessing: {claims: [reset-hurts, reset-leaves-chance]}
   Noise in the state does harm by degrees: {claims: [slight-noise-is-borne, strong-noise-hurts]}
 
 published:

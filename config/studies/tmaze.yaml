@@ -63,8 +63,8 @@ claims:
     {agent: transformer, condition: opposite, metric: p_correct, each: cue, below: 0.2,
      given: [transformer-solves, same-is-harmless], primary: true}
   same-is-harmless: {agent: transformer, condition: same, metric: p_correct, above: 0.9}
-  real-reverses: {agent: transformer, condition: real, metric: p_correct, below: 0.5}
-  padding-does-not: {agent: transformer, condition: padding, metric: p_correct, above: 0.5}
+  real-reverses: {agent: transformer, condition: real, metric: p_correct, each: [cue, run], below: 0.5, given: transformer-solves}
+  padding-does-not: {agent: transformer, condition: padding, metric: p_correct, each: [cue, run], above: 0.5, given: transformer-solves}
   padding-has-a-share: {agent: transformer, analysis: signature, where: {source: padding}, metric: share, above: 0.33, given: transformer-solves}
   some-runs-have-the-signature: {<<: &of-runs {agent: transformer, analysis: signature, where: {source: both}}, metric: signature, above: 0, primary: true}
   some-runs-lack-the-signature: {<<: *of-runs, metric: signature, below: 1}
@@ -76,8 +76,9 @@ findings:
   With retrieval blocked, the policy prefers neither arm: {claims: block-leaves-no-preference}
   The opposite cue's retrieval reverses the choice: {claims: opposite-reverses}
   Attribution gives padding a third or more of the difference between the cues: {claims: padding-has-a-share}
+  Exchanging the real source reverses both cues, and exchanging padding neither: {claims: [real-reverses, padding-does-not]}
   Attribution and causation can point at different sources: {claims: attribution-can-mislead}
-  In some runs, but not all, only the real source reverses both cues: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
+  That signature is in some runs, but not in all: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
 
 published:
   P(correct | key), blocked: {agent: transformer, condition: block, metric: p_correct, cue: key, value: 0.43, note: &order 'The source gives two figures without saying which cue has which; we take them as key, then ball.'}

@@ -40,6 +40,12 @@ MISTAKES = [
     ("findings: {It is so: {}}", 5, "needs either its claims"),
     ("claims:\n  c: {agent: gru, above: 0, given: c}", 6, "its own condition"),
     ("claims:\n  c: {agent: gru, above: 0, each: cue, metric: smin}", 6, "over all cues"),
+    (
+        "  x: {adapter: handmade:stateless}\n"
+        "claims: {c: {agent: gru, versus: x, above: 0, each: run}}",
+        6,
+        "different runs",
+    ),
     ("training: 3", 5, "should be a mapping, but is 3"),
     ("seeds: [1, 1]", 5, "lists a seed twice"),
     ("seeds: three", 5, "should be a count or a list of seeds"),

@@ -44,6 +44,6 @@ def test_the_figures_baseline_is_the_commonest_value_at_each_load(here):
         analyses: {}
         """
     )
-    results = Results({"levels": folder / "levels.json", "audit": folder / "audit"})
+    results = Results({path.stem: path for path in folder.iterdir() if path.suffix != ".parquet"})
     floors = [results.floor("", "load", f"pairs={pairs}") for pairs in (1, 2, 8)]
     assert floors == pytest.approx([1, 9 / 16, 0.325], abs=0.015)

@@ -111,3 +111,10 @@ def test_a_claim_is_not_contradicted_while_its_control_fails():
     table = judge(data, *claims)
     assert list(table["verdict"]) == ["contradicted", "supported", "inconclusive", "contradicted"]
     assert "takes support for 0" in table["note"][2]
+
+
+def test_a_run_without_a_result_does_not_hold():
+    data = measurements(a={1: even(1, 1, 1, 0.5), 2: even(1, 1, 1)})
+    row = judge(data, {"where": {"delay": 2}, "above": 0.8, "each": "run"}).iloc[0]
+    assert (row["verdict"], row["runs_holding"], row["runs"]) == ("inconclusive", 3, 4)
+    assert row["note"] == "1 of the 4 runs have no result."

@@ -54,6 +54,15 @@ def test_each_stage_plays_its_own_task_and_validation_the_last_ones(tmp_path):
     assert {one[1] for one in played if one[0] == "validation"} == {9}
 
 
+def test_no_stage_is_passed_over_by_a_long_update(tmp_path):
+    task, stages = builders.task(delay=9), [{"steps": 5}, {"steps": 5, "method": "imitation"}]
+    run = run_of(tmp_path / "run", task, [task, task], steps=20, decay=True, curriculum=stages)
+    run.train(lambda _: None)
+    assert [row["stage"] for row in run.progress.curve] == [0, 1, 2]
+    assert run.optimizer.learning_rate > 0
+    assert run.progress.validation[-1].steps == run.progress.steps
+
+
 def test_a_run_that_resumes_in_a_later_stage_ends_with_the_same_bytes(tmp_path):
     def train(name, tell):
         stages = [{"steps": "30%", "method": "imitation"}, {}]
@@ -114,10 +123,10 @@ STUDY = """
 def test_the_report_discloses_the_stages_and_who_took_them(here):
     folder = run_steps(STUDY, until="pdf")
     text = pdf_text()
-    assert "by imitation and then PPO for 9,000 steps" in text
+    assert "We trained gru by imitation and then PPO for 9,000 steps" in text
     assert "6,000 steps (method: imitation, learning_rate: 0.01, delay: 2)" in text
     assert "Only other meets it as plain (delay: 4)" in text
-    assert "Under plain, training was by PPO for 100 steps. It had no curriculum." in text
+    assert "We trained other.plain by PPO for 100 steps, in 1 run each. A run" in text
 
     lock = read_json(folder / "locks/gru/0/selection.json")
     solving = [one["steps"] for one in lock["validation"] if one["smin"] >= 0.95]
@@ -125,6 +134,22 @@ def test_the_report_discloses_the_stages_and_who_took_them(here):
     first = read(folder, "estimates").query("condition == 'first'").groupby("agent").first()
     assert first["estimate"]["gru"] > 0.9
     assert "no checkpoint reached 95% success" in first["note"]["other.plain"]
+
+
+def test_a_variants_training_merges_with_the_studys_and_with_a_presets(here):
+    write_project(
+        here,
+        it="""
+        task: {id: lesion/Cheese-v0}
+        training: {task: {time_limit: 9}}
+        agents: {net: {memory: none}}
+        variants: {own: {training: {task: {region: 2}}}}
+        presets: {smoke: {training: {steps: 77}}}
+        """,
+    )
+    settings = Plan({"preset": "smoke"}).graph.jobs["train smoke/it/net.own/0"].settings
+    assert settings["task"]["options"] == {"region": 2, "time_limit": 9}
+    assert settings["training"]["steps"] == 77
 
 
 def test_smoke_keeps_every_stage_and_a_study_without_one_keeps_its_receipts(here):

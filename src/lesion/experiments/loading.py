@@ -34,6 +34,8 @@ class AgentSource(BaseModel, defer_build=True):
         """The agent at the lock's `selected`, `solved`, `early` or `initial` checkpoint."""
         locked = getattr(lock, checkpoint)
         if locked is None and lock.rule:
+            if lock.validation[-1].success is None:
+                raise Unavailable("without info['is_success'], no checkpoint counts as solved.")
             raise Unavailable(f"no checkpoint reached {SOLVED:.0%} success in validation.")
         if locked is None and checkpoint != "selected":
             raise Unavailable(f"an agent from outside has no {checkpoint} checkpoint.")

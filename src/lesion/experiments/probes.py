@@ -1,5 +1,6 @@
 """Probes: models that read a label from activations, scored on other episodes than their own."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -76,19 +77,21 @@ class Probe(Standardised):
         logistic: bool = False,
         penalty: float = PENALTY,
     ) -> None:
+        from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
         values, labels = values[labels >= 0], labels[labels >= 0]
         self.classes = _classes(labels, "validation")
         super().__init__(values)
-        standard, penalty = self._standard(values), penalty * len(values)
-        if logistic:
+        standard, strength = self._standard(values), penalty * len(values)
+        if logistic:  # a loose tolerance would stop short of what a weak penalty allows
             self._model = LogisticRegression(
-                C=1 / penalty, class_weight="balanced", tol=1e-3, max_iter=500
+                C=1 / strength, class_weight="balanced", tol=penalty / 10, max_iter=500
             )
         else:
-            self._model = RidgeClassifier(penalty, class_weight="balanced")
-        self._model.fit(standard, labels)
+            self._model = RidgeClassifier(strength, class_weight="balanced")
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self._model.fit(standard, labels)
         self.centres = np.stack([standard[labels == c].mean(axis=0) for c in self.classes])
 
     @property

@@ -25,8 +25,8 @@ _COUNTED = {
 }
 _CAPTION = (
     "A finding is replicated if all of its claims are supported, and not replicated if one is "
-    "contradicted although the agents had learned and the controls worked. One that must hold in "
-    "each run may hold in some. The last column counts the runs in which a claim holds."
+    "contradicted. One that must hold in each run may hold in some. The last column counts the "
+    "runs in which a claim holds."
 )
 
 

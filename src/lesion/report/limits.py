@@ -34,6 +34,15 @@ def _runs(results: Results) -> Iterator[str]:
             f"There is one run of {names(single)}. An interval marked † covers test episodes "
             "only, and says nothing about another training run."
         )
+    rows = results.table("estimates").query("metric == 'return'")
+    for (name, agent), fewest in (
+        rows.groupby(["condition", "agent"], sort=False)["runs"].min().items()
+    ):
+        if fewest < counts[agent] and not name.startswith(RESERVED_PREFIX):
+            yield (
+                f"Under {code(name)}, only {fewest} of the {counts[agent]} runs of {code(agent)} "
+                "have a result at each level, and an estimate is of those that have one."
+            )
     if failed := failed_runs(results):
         yield (
             f"Training diverged in {listing(failed)}. A failed run stays in every estimate, "

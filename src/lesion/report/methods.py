@@ -17,7 +17,8 @@ def protocol(study: Study, results: Results) -> str:
     """The task, where the agents came from, and the test."""
     options = f" ({settings_text(study.task.options)})" if study.task.options else ""
     variants = {
-        name: f"{code(name)} ({settings_text(v.task)})" for name, v in study.variants.items()
+        name: code(name) + f" ({settings_text(v.task)})" * bool(v.task)
+        for name, v in study.variants.items()
     }
     task = f"The task is {study.task.id}{options}"
     wrappers = [code(w) + f" ({settings_text(own)})" * bool(own) for w, own in study.task.wrapping]
@@ -77,15 +78,10 @@ def _training(study: Study, results: Results) -> Iterator[str]:
     if trained := [name for name, agent in study.agents.items() if agent.trained]:
         locks = (lock for runs in results.locks.values() for lock in runs.values())
         rule = next(lock.rule for lock in locks if lock.rule)
-        yield (
-            f"We trained {names(trained)} {_course(study.training)}, in "
-            f"{counted(len(study.seeds), 'run')} each."
-        )
-        yield from _curriculum(study.training)
-        for name in (name for name, variant in study.variants.items() if variant.training):
-            yield f"Under {code(name)}, training was {_course(study.training_under(name))}."
-            if (own := study.training_under(name)).curriculum != study.training.curriculum:
-                yield from _curriculum(own) if own.curriculum else ["It had no curriculum."]
+        for agents, training in _protocols(study):
+            runs = counted(len(study.seeds), "run")
+            yield f"We trained {names(agents)} {_course(training)}, in {runs} each."
+            yield from _curriculum(training)
         yield (
             "A run's checkpoint was chosen on "
             f"{len(range(*study.splits.validation)):,} validation episodes (by "
@@ -94,6 +90,16 @@ def _training(study: Study, results: Results) -> Iterator[str]:
     for name in (name for name in trained if study.agents[name].training):
         departures = settings_text(study.agents[name].training)
         yield f"The training of {code(name)} departs from that protocol: {departures}."
+
+
+def _protocols(study: Study) -> Iterator[tuple[list[str], Training]]:
+    """The study's, and each variant's own, with the agents that were trained by it."""
+    own = [name for name, variant in study.variants.items() if variant.training]
+    groups: dict[str, dict[str, None]] = {}
+    for one in (one for one in study.subjects().values() if one.agent.trained):
+        variant = one.variant if one.variant in own else ""
+        groups.setdefault(variant, {})[one.name if own else one.base] = None
+    return ((list(agents), study.training_under(variant)) for variant, agents in groups.items())
 
 
 def _course(training: Training) -> str:
@@ -110,7 +116,7 @@ def _curriculum(training: Training) -> Iterator[str]:
         own = settings_text(stage.changes | stage.task)
         stages.append(f"{len(span.steps):,} steps" + f" ({own})" * bool(own))
     if stages:
-        yield f"Those steps began with a curriculum, the same for each agent: {'; '.join(stages)}."
+        yield f"Those steps began with a curriculum, the same for all: {'; '.join(stages)}."
     if any(span.settings.method == "imitation" for span in training.spans()):
         yield "Imitation copies the actions that the task gives as right, and not what is rewarded."
 

@@ -268,7 +268,9 @@ class Result:
         """As in "95.0% [93.1, 96.4] for gru and lstm, …", for a metric with a single level."""
         groups: dict[str, list[str]] = {}
         for row in self.estimates(metric).itertuples():
-            groups.setdefault(with_interval(row, self.metric(metric)), []).append(row.agent)
+            runs = len(self._results.locks[row.agent])
+            some = f" (in {row.runs} of {runs} runs)" * (row.runs != runs)
+            groups.setdefault(with_interval(row, self.metric(metric)) + some, []).append(row.agent)
         return ", ".join(f"{score} for {names(agents)}" for score, agents in groups.items())
 
     @staticmethod

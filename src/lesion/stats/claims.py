@@ -155,11 +155,11 @@ def _test(
 ) -> tuple[ClaimRow, float, _Part | None]:
     """The claim's row, its p for the side that the data lean to, and its deciding part."""
     parts = pooled = _parts(data, claim)
-    runs = sorted({run for part in pooled for run in part.estimate.seeds})
+    runs, lacking = data.runs(claim.agent), 0
     if "run" in claim.each:
         apart = [_parts(data.of_run(run), claim, {"run": run}) for run in runs]
-        parts = [part for own in apart for part in own] if all(apart) else []
-    if not parts:
+        parts, lacking = [part for own in apart for part in own], apart.count([])
+    if not (parts and pooled):
         return {**describe(None), "note": f"not measured: {_why_missing(data, claim)}"}, 1.0, None
     # Support needs every part, so the weakest decides. Any one can contradict: Bonferroni.
     weakest = max(parts, key=lambda part: (part.p_for(), -part.leads().mean()))
@@ -171,10 +171,13 @@ def _test(
     row: ClaimRow = {**describe(part.estimate), "verdict": verdict, "level": part.level}
     row["within"] = part.within
     row["runs_holding"], row["runs"] = _holding(pooled)
+    row["runs"] = len(runs) if "run" in claim.each else row["runs"]
     row["holding_low"], row["holding_high"] = exact(row["runs_holding"], row["runs"])
     single = len(runs) == 1 if "run" in claim.each else row["scope"] == "episodes only"
-    if single and set(_agents(claim)) & set(trained):
+    if single and set(claim.agents) & set(trained):
         return {**row, "note": "one run cannot settle a claim about an architecture."}, 1.0, part
+    if lacking and verdict == "supported":
+        return {**row, "note": f"{lacking} of the {len(runs)} runs have no result."}, 1.0, part
     return {**row, "note": None}, p, part
 
 
@@ -182,7 +185,8 @@ def _parts(data: Measurements, claim: Claim, within: Point | None = None) -> lis
     """Empty if any of them was not measured."""
     forms = [(claim, within or {})]
     if "cue" in claim.each:
-        cues = data.cues(claim.agent, CONTROL, "")
+        levels = (one.level for one in data.levels[claim.agent] if one.name == claim.source)
+        cues = sorted({cue for one in levels for cue in data.cues(claim.agent, claim.source, one)})
         forms = [(_for_cue(claim, cue), {"cue": cue, **(within or {})}) for cue in cues]
     parts = []
     for form, place in forms:
@@ -224,15 +228,10 @@ def _what_would_settle(part: _Part, claims: int) -> str:
     return f"{lean}, but at this mean and spread {_MOST_RUNS} runs would not settle it."
 
 
-def _agents(quantity: Quantity) -> list[str]:
-    gaps = [quantity, *filter(None, [quantity.minus])]
-    return [agent for gap in gaps for agent in (gap.agent, gap.versus) if agent]
-
-
 def _why_missing(data: Measurements, claim: Claim) -> str:
     if claim.metric == HORIZON.name and data.periods(claim.agent, claim.source):
         return NO_COST
-    levels = (data.missing(agent, claim.source, claim.where) for agent in _agents(claim))
+    levels = (data.missing(agent, claim.source, claim.where) for agent in claim.agents)
     reason = next((level.unavailable for level in levels if level), None)
     return reason or f"no run has a value of {claim.metric} for this level and cue."
 

@@ -98,6 +98,12 @@ class Measurements:
             self._measures.setdefault((row["agent"], row["analysis"], row["level"]), []).append(row)
         self.outcomes = lru_cache(_LEVELS_IN_MEMORY)(self._read)
 
+    def runs(self, agent: str) -> list[int]:
+        """All of its runs, as its first condition has them: in a study, the control."""
+        first = self.levels[agent][0]
+        outcomes = self.outcomes((agent, first.name, first.level))
+        return outcomes.runs.tolist() if outcomes else []
+
     def of_run(self, run: int) -> Self:
         """Those of one run alone."""
         own = copy(self)

@@ -43,6 +43,11 @@ class Quantity(Gap):
     minus: Gap | None = None
     """Subtract a second quantity: a difference of two gaps."""
 
+    @property
+    def agents(self) -> list[str]:
+        gaps = [self, *filter(None, [self.minus])]
+        return [agent for gap in gaps for agent in (gap.agent, gap.versus) if agent]
+
 
 class Claim(Quantity):
     """That a quantity lies above or below a threshold, or between two."""

@@ -102,13 +102,18 @@ def _standard(base: Study, preset: str) -> dict[str, Any]:
 
 def _smoke(base: Study) -> dict[str, Any]:
     short = {"steps": _SMOKE_STEPS}
-    variants = [name for name, variant in base.variants.items() if variant.training]
+    variants = {
+        name: {
+            key: value
+            for key, value in _shortened(base.training_under(name)).items()
+            if key in one.training
+        }
+        for name, one in base.variants.items()
+    }
     return {
         "seeds": base.seeds[:2],
         "training": _shortened(base.training),
-        "variants": {
-            name: {"training": _shortened(base.training_under(name))} for name in variants
-        },
+        "variants": {name: {"training": own} for name, own in variants.items() if own},
         "agents": {n: {"training": short} for n, a in base.agents.items() if "steps" in a.training},
         "splits": {
             name: [start, min(stop, start + _SMOKE_EPISODES)]

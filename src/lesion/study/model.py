@@ -196,6 +196,8 @@ class Study(Settings):
     def training_under(self, variant: str, departures: Options | None = None) -> Training:
         """The protocol of a variant's agents, or that of one with its own `departures`."""
         own = self.variants[variant].training if variant else {}
+        if isinstance(own.get("task"), dict):
+            own = own | {"task": self.training.task | own["task"]}
         return Training.parse({**self.training.model_dump(), **own, **(departures or {})})
 
     def _variants_of(self, agent: str) -> list[str]:

@@ -41,10 +41,14 @@ class Stage(Settings):
     epochs: Count | None = None
     minibatches: Count | None = None
 
+    @model_serializer(mode="wrap")
+    def _only_what_it_sets(self, dump: Any) -> Any:
+        return {key: value for key, value in dump(self).items() if value}
+
     @property
     def changes(self) -> dict[str, Any]:
         """The keys of `training` that it sets, other than the task's options."""
-        return self.model_dump(exclude={"steps", "task"}, exclude_none=True)
+        return self.model_dump(exclude={"steps", "task"})
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,7 @@ def learning_rate(spans: Sequence[Span], stage: int, steps: int) -> float:
     settings = spans[stage].settings
     if not settings.decay:
         return settings.learning_rate
+    steps = steps if steps in spans[stage].steps else spans[stage].steps.start
     others = [span.steps for span in spans if span.settings.method != settings.method]
     start = max((one.stop for one in others if one.stop <= steps), default=0)
     stop = min((one.start for one in others if one.start > steps), default=spans[-1].steps.stop)
@@ -146,13 +147,21 @@ class Run:
             actions = self.config.task.actions
             self.network.check_memory(torch.as_tensor(actions.for_network(actions.blank(3))))
             self._checkpoint()
-        while progress.steps < budget:
+        while not self._finished():
             before = self._checkpoints_due()
             self.update()
-            if self._checkpoints_due() > before:
+            if self._checkpoints_due() > before or self._finished():
                 self._checkpoint()
             done, score = min(1, progress.steps / budget), progress.validation[-1].return_
             tell(f"{done:.0%} of the steps, validation return {score:.2f}")
+
+    def _finished(self) -> bool:
+        settings = self.config.settings
+        return self.progress.steps >= settings.steps and self._stage() == len(settings.curriculum)
+
+    def _stage(self) -> int:
+        """That of the latest update, or −1."""
+        return int(self.progress.curve[-1].get("stage") or 0) if self.progress.curve else -1
 
     def _checkpoints_due(self) -> int:
         return self.progress.steps * self.config.settings.checkpoints // self.config.settings.steps
@@ -160,7 +169,8 @@ class Run:
     def update(self) -> None:
         """Play one batch of episodes, and learn from it."""
         progress, spans = self.progress, self.config.settings.spans()
-        stage = sum(progress.steps >= span.steps.stop for span in spans[:-1])
+        due = sum(progress.steps >= span.steps.stop for span in spans[:-1])
+        stage = min(due, self._stage() + 1)  # none is passed over, however long an update is
         settings, key = spans[stage].settings, ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
         runner = self.config.runner(self._agent, ActionSelector(sampled=True, key=key), stage)

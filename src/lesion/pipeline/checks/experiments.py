@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lesion.builtin import TASKS
-from lesion.errors import SettingError, unknown
+from lesion.errors import LesionError, SettingError, unknown
 from lesion.experiments.abilities import Method, Unavailable
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of, units_of
@@ -168,17 +168,24 @@ def _check_quantity(
             if abs(value := getattr(quantity, key, None) or 0) > (2 if quantity.minus else 1):
                 cause = f"{quantity.metric} is a share: for {value:g}% write {value / 100:g}."
                 raise SettingError((key,), cause)
-    if isinstance(quantity, Claim) and "cue" in quantity.each:
-        if not subjects[quantity.agent].cues:
-            raise SettingError(("each",), "the task gives no info['cue'] with two or more values.")
-        if quantity.metric in ("smin", HORIZON.name):
-            raise SettingError(("each",), f"{quantity.metric} is over all cues.")
     if quantity.minus:
         with blame("minus"):
             others = _check_gap(quantity.minus, subjects, experiments)
             if len(others) > 1 and others != kept:
                 cause = "keep one level with `where`, or the same levels as the first quantity."
                 raise SettingError((), cause)
+    if isinstance(quantity, Claim):
+        with blame("each"):
+            _check_each(quantity, subjects)
+
+
+def _check_each(claim: Claim, subjects: Subjects) -> None:
+    if "cue" in claim.each and not subjects[claim.agent].cues:
+        raise LesionError("the task gives no info['cue'] with two or more values.")
+    if "cue" in claim.each and claim.metric in ("smin", HORIZON.name):
+        raise LesionError(f"{claim.metric} is over all cues.")
+    if "run" in claim.each and len({tuple(subjects[name].runs) for name in claim.agents}) > 1:
+        raise LesionError("its agents have different runs, so they cannot be compared in each.")
 
 
 def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment]) -> list[Point]:

@@ -132,7 +132,7 @@ def _check_training(study: Study, subject: Subject, tasks: Tasks) -> None:
 
     tasks.check_change(subject.task, subject.training.task, place("task"))
     for key in variant.task.keys() & subject.training.task.keys():
-        if "task" not in variant.training or "task" in subject.agent.training:
+        if key not in variant.training.get("task", {}) or "task" in subject.agent.training:
             cause = "the variants set this option too, and would all be trained alike."
             raise SettingError((*place("task"), key), cause)
     for number, span in enumerate(subject.training.spans()[:-1]):

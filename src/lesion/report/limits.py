@@ -52,7 +52,7 @@ def _runs(results: Results) -> Iterator[str]:
 
 def _still_rising(results: Results) -> Iterator[str]:
     for agent, runs in results.locks.items():
-        gains = [gain for lock in runs.values() if (gain := lock.late_gain()) is not None]
+        gains = [own for lock in runs.values() if (own := lock.late_gain()) is not None]
         if gains and (gain := sum(gains) / len(gains)) > _RISING:
             yield (
                 f"The validation success of {code(agent)} still rose by {100 * gain:.0f} points in "

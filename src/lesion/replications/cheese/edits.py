@@ -103,8 +103,8 @@ class Retarget(_MazeEdit):
 
         def of_peak(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
             move, rows = np.zeros((len(episodes), *shape), np.float32), np.arange(len(episodes))
-            for pixels, sign in ((old, -1), (new, 1)):
-                move[rows, :, *pixels[:, episodes]] += sign * heights * chosen
+            for (row, column), sign in ((old, -1), (new, 1)):
+                move[rows, :, row[episodes], column[episodes]] += sign * heights * chosen
             return move
 
         return of_peak if self.move == "peak" else of_map

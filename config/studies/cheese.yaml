@@ -151,7 +151,7 @@ presets:
     scaled_down: false
     limits:
       - No layer has 10,000 units, so claims and figures at that k use the whole layer.
-      - The source's probes see all 50,400 placings of mouse and cheese; these see 4,000 of them.
+      - The source's probes see all 50,400 placings of mouse and cheese; these see 4,000 of them, which lowers the scores at the largest k. Only all-placings sees them all.
       - *cells
       - *plane
       - *hindsight
@@ -166,7 +166,7 @@ presets:
     variants:
       9x9:
         task: {size: 9, region: 3}
-        training: {steps: 1000000, minibatches: 8, learning_rate: 2e-3, gamma: 0.95, task: {time_limit: 40}, curriculum: []}
+        training: {steps: 1000000, minibatches: 8, learning_rate: 2e-3, gamma: 0.95, task: {size: 9, time_limit: 40}, curriculum: []}
         agents: [small, conv]
     agents: &agents
       impala: {width: 256, encoder: {channels: [16, 32, 32]}}
@@ -175,13 +175,17 @@ presets:
     analyses:
       presence: {k: [1, 10, 50, 100, 500, 1000], scenes: 4000}
       distance: {k: [1, 10, 50, 100, 500, 1000, 10000], scenes: 4000}
+      all-placings: {do: top-k, target: distance, protocol: source, scenes: 50400, k: 10000, sites: *block2, agents: impala}
       real-distance: {do: top-k, target: distance, mazes: real, k: [10, 100, 1000], sites: *layers}
       walls: {do: top-k, target: wall, mazes: real, k: [1, 10, 100], sites: *layers}
       conv-presence: {do: top-k, sites: &conv [input, conv1, conv2, conv3, conv4, fc, fc_policy]}
       conv-distance: {do: top-k, target: distance, sites: *conv}
       conv-difference: {do: difference, sites: *conv}
+    published:
+      Distance R² at block2.res1: {analysis: all-placings}
     claims:
       has-learned: {above: 0.8}
+      distance-in-block2: {analysis: all-placings}
       small-reaches-the-cheese: {agent: small.9x9, above: 0.8}
   paper:
     <<: *final

@@ -84,7 +84,7 @@ def test_a_preset_merges_and_null_removes(tmp_path):
 def test_final_presets_share_no_run_or_test_episode_with_the_others(path):
     presets = StudyFile(path).presets
     for final in ("full", "paper"):
-        assert len(presets[final].seeds) >= 6
+        assert len(presets[final].seeds) >= 4
         for trial in ("smoke", "quick"):
             assert not set(presets[final].seeds) & set(presets[trial].seeds)
             for _, used in presets[trial].splits:

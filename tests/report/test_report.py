@@ -89,3 +89,20 @@ def test_a_mechanism_study_on_a_plain_task_with_an_agent_that_cannot_take_it(her
     assert "signature: solved 0 of 1" in pdf_text()
     figures = {path.stem for path in Path("reports/quick/figures/it").glob("*.svg")}
     assert {"choices", "analysis-failures", "analysis-attention"} <= figures
+
+
+def test_variants_that_disagree_each_get_their_own_sentence(here):
+    run_steps(
+        f"""
+        {SMALL}
+        task: {{id: hallway:Hallway}}
+        variants: {{sound: {{}}, leaky: {{task: {{leak: pixel}}}}}}
+        agents: {{it: {{adapter: handmade:stateless}}}}
+        conditions: {{}}
+        analyses: {{}}
+        """,
+        until="pdf",
+    )
+    assert (
+        "Under sound, the audit found no leak of the cue. Under leaky, the task leaks" in pdf_text()
+    )

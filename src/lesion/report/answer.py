@@ -29,7 +29,6 @@ _SIGHT = {
     "mixed": "is hurt by just one of hiding and swapping {}",
     "no": "does not rely on {}",
 }
-# Of several variants' verdicts, the first one listed here is stated.
 _OF_THE_TASK = {
     LEAKS: {
         "yes": "The task leaks the cue, so success there is no proof of memory.",
@@ -173,8 +172,15 @@ def _is_stateless(results: Results, agent: str) -> bool:
 
 
 def _of_the_task(results: Results, question: str) -> str:
-    found = set(results.find("verdicts", question=question)["verdict"])
-    return next((text for verdict, text in _OF_THE_TASK[question].items() if verdict in found), "")
+    """One sentence if the task's variants agree, and else one for each."""
+    variants = dict.fromkeys(agent.partition(".")[2] for agent in results.agents)
+    verdicts = results.find("verdicts", question=question)["verdict"]
+    texts = [_OF_THE_TASK[question].get(verdict, "") for verdict in verdicts]
+    if len(set(texts)) == 1:
+        return texts[0]
+    leads = (f"Under {code(name)}" if name else "Without a variant" for name in variants)
+    pairs = zip(leads, texts, strict=True)
+    return " ".join(f"{lead}, {text[0].lower()}{text[1:]}" for lead, text in pairs if text)
 
 
 def _claims(results: Results, hindsight: bool) -> str:

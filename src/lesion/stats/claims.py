@@ -155,8 +155,8 @@ def _test(
 ) -> tuple[ClaimRow, float, _Part | None]:
     """The claim's row, its p for the side that the data lean to, and its deciding part."""
     parts = pooled = _parts(data, claim)
-    runs, lacking = data.runs(claim.agent), 0
-    if "run" in claim.each:
+    runs, lacking = data.runs(claim.agent) if "run" in claim.each else [], 0
+    if runs:
         apart = [_parts(data.of_run(run), claim, {"run": run}) for run in runs]
         parts, lacking = [part for own in apart for part in own], apart.count([])
     if not (parts and pooled):
@@ -171,9 +171,9 @@ def _test(
     row: ClaimRow = {**describe(part.estimate), "verdict": verdict, "level": part.level}
     row["within"] = part.within
     row["runs_holding"], row["runs"] = _holding(pooled)
-    row["runs"] = len(runs) if "run" in claim.each else row["runs"]
+    row["runs"] = len(runs) or row["runs"]
     row["holding_low"], row["holding_high"] = exact(row["runs_holding"], row["runs"])
-    single = len(runs) == 1 if "run" in claim.each else row["scope"] == "episodes only"
+    single = len(runs) == 1 if runs else row["scope"] == "episodes only"
     if single and set(claim.agents) & set(trained):
         return {**row, "note": "one run cannot settle a claim about an architecture."}, 1.0, part
     if lacking and verdict == "supported":

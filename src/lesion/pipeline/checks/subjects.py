@@ -122,7 +122,7 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
 
 
 def _check_training(study: Study, subject: Subject, tasks: Tasks) -> None:
-    """Raises for a form of the task in training that does not fit the agent or the method."""
+    """Raises for a form of the task in training that does not fit the agent."""
     variant = study.variants.get(subject.variant, Variant())
 
     def place(key: str) -> Keys:

@@ -174,14 +174,18 @@ class Farther(_MazeEdit):
     """It uses at most this many: those most correlated with the distance."""
 
     def shift(self, trial: Trial) -> Shift:
-        lab = trial.lab
+        key = ("farther", self.model_dump_json(exclude={"dose"}))
+        move = trial.lab.once(key, lambda: self._move(trial.lab))
+        return lambda episodes, shape: move.reshape(shape)
+
+    def _move(self, lab: Lab) -> np.ndarray:
         scenes = maze_of(lab).scenes(lab.validation.schedule.seeds)
         move = self.cells * self._unit_step(lab, scenes, scenes.distance())
-        if self.along == "policy":
-            logs = np.log(move_chances(lab, scenes) + 1e-12)
-            left = self._unit_step(lab, scenes, logs[:, 0] - logs[:, 1:].mean(axis=1))
-            move = left * np.linalg.norm(move) / max(np.linalg.norm(left), 1e-12)
-        return lambda episodes, shape: move.reshape(shape)
+        if self.along != "policy":
+            return move
+        logs = np.log(move_chances(lab, scenes) + 1e-12)
+        left = self._unit_step(lab, scenes, logs[:, 0] - logs[:, 1:].mean(axis=1))
+        return left * np.linalg.norm(move) / max(np.linalg.norm(left), 1e-12)
 
     def _unit_step(self, lab: Lab, scenes: Scenes, amounts: np.ndarray) -> np.ndarray:
         stimuli = staged(lab, scenes)

@@ -223,3 +223,22 @@ def test_at_forks_a_blind_mouse_is_even_and_a_seeing_one_prefers_near_cheese():
 def test_on_another_task_they_are_not_available():
     seal = builders.lab(lambda task: NetworkAgent(builders.network(task), task), delay=2)
     assert "for the cheese maze" in examine(seal, do="subtract", site="features", at=0)[1][0]
+
+
+def test_the_fewest_channels_are_stated_only_beside_the_random_control(here):
+    builders.run_steps(
+        """
+        task: {id: lesion/Cheese-v0}
+        splits: {train: [0, 200], validation: [1000, 1020], test: [2000, 2020]}
+        seeds: 1
+        training: {steps: 1, episodes: 2}
+        agents: {net: {memory: none, width: 8, encoder: {name: conv, channels: [4]}}}
+        conditions:
+          alone: &sweep {do: retarget, site: input, channels: [1, 2], along: [cheese], at: 0}
+          paired: {<<: *sweep, along: [cheese, random]}
+        analyses: {}
+        """,
+        until="pdf",
+    )
+    assert "By paired, of the numbers of channels" in builders.pdf_text()
+    assert "By alone" not in builders.pdf_text()

@@ -131,6 +131,8 @@ class Retarget(_MazeEdit):
         rows = result.estimates("at_target")
         if set(next(iter(result.levels.values()))) != {"channels", "along"}:
             return
+        if set(rows["along"]) != {"cheese", "random"}:
+            return
         for agent, own in rows.groupby("agent", sort=False):
             shares = own.pivot(index="channels", columns="along", values="estimate")
             enough = shares.index[(shares["cheese"] >= 0.5) & (shares["random"] < 0.5)]

@@ -46,7 +46,9 @@
       table.hline(stroke: 0.8pt),
     )
   }
-  show figure: set block(breakable: b.rows.len() > 14)
+  // A few rows of long text can be taller than a page too.
+  let characters = b.rows.flatten().map(value => value.len()).sum(default: 0)
+  show figure: set block(breakable: b.rows.len() > 14 or characters > 1500)
   if b.caption == "" { align(center, body) } else { figure(body, caption: b.caption) }
 }
 

@@ -4,7 +4,7 @@ task:
   id: lesion/Seal-v0 # or any Gymnasium id, or module:Class for a module in this folder
   options: {delay: 10}
 seeds: 3
-training: {steps: 20000}
+training: {recipe: auto, steps: 20000} # short pilots pick the other settings
 agents:
   none: {memory: none}
   gru: {memory: gru, width: 32}

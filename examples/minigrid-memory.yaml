@@ -11,9 +11,9 @@ splits:
   test: [200000, 200200]
 seeds: 3
 evaluation: {actions: sampled}
-training: {steps: 30000, episodes: 32, decay: true, checkpoints: 4}
+training: {recipe: auto, steps: 30000, checkpoints: 4}
 agents:
   none: {memory: none}
-  gru: {memory: gru, horizon: 16}
+  gru: {memory: gru}
 claims:
   gru-ahead: {agent: gru, versus: none, metric: return, above: 0.1}

@@ -8,16 +8,10 @@ splits:
   validation: [100000, 100100]
   test: [200000, 200300]
 seeds: 3
-training:
-  steps: 60000
-  episodes: 16
-  learning_rate: 5e-3
-  decay: true
-  gamma: 0.5 # a reward follows from the action just taken
-  checkpoints: 4
+training: {recipe: auto, steps: 60000, checkpoints: 4}
 agents:
   none: {memory: none}
-  gru: {memory: gru, horizon: 4}
+  gru: {memory: gru}
 claims:
   gru-ahead: {agent: gru, versus: none, metric: return, above: 0.5}
   reset-removes-the-lead:

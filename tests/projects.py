@@ -96,7 +96,7 @@ class Project:
     def jobs(self, command="snakemake --cores 8 report"):
         """Run a command; returns the jobs that Snakemake started, such as `train one/gru/0`."""
         # Not anchored: a job's line can land in the middle of one of Snakemake's.
-        found = re.findall(rf"({RULES}) quick/?(\S*): (?:done|already)", self.run(command))
+        found = re.findall(rf"({RULES}|pilot) quick/?(\S*): (?:done|already)", self.run(command))
         return {f"{rule} {name}".strip() for rule, name in found}
 
     def is_idle(self):

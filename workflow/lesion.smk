@@ -22,6 +22,7 @@ wildcard_constraints:
     study="[^/]+",
     split="[^/]+",
     agent="[^/]+",
+    pilot="[0-9]+",
     run="[0-9]+",
     experiment="[^/]+",
 

@@ -36,9 +36,12 @@ TASKS = {
 }
 PARTS = {
     "memory": {
+        "elman": f"{_AGENTS}.memories.elman:Elman",
         "gru": f"{_AGENTS}.memories.gru:Gru",
         "history": f"{_AGENTS}.memories.history:History",
+        "lru": f"{_AGENTS}.memories.lru:Lru",
         "lstm": f"{_AGENTS}.memories.lstm:Lstm",
+        "mingru": f"{_AGENTS}.memories.mingru:MinGru",
         "none": f"{_AGENTS}.memories.none:NoMemory",
         "transformer": f"{_AGENTS}.memories.transformer:Transformer",
     },

@@ -26,7 +26,7 @@ from lesion.tasks.instances import borrow, closing_envs
 
 _TABLES = (
     *("verdicts", "reliance", "profile", "variables", "units"),
-    *("estimates", "analyses", "by_cue", "per_run", "claims"),
+    *("estimates", "analyses", "by_cue", "per_run", "claims", "comparison"),
 )
 _ZIP = "agent.zip"
 _held: dict[int, Callable[[], Any]] = {}
@@ -43,8 +43,8 @@ def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> dict[
     `task={"labels": …}` may hold the function itself, and `task={"parts": …}` Python's slices.
 
     The tables are `verdicts`, `reliance`, `profile`, `variables`, `units`, `estimates`, `analyses`,
-    `by_cue`, `per_run`, `claims` and `episodes`. Mistakes raise `lesion.errors.LesionError`, and
-    each caveat of the report is a `lesion.errors.LesionWarning`.
+    `by_cue`, `per_run`, `claims`, `comparison` and `episodes`. Mistakes raise `lesion.LesionError`,
+    and each caveat of the report is a `lesion.LesionWarning`.
     """
     with tempfile.TemporaryDirectory(prefix="lesion-") as folder, _holding(), blaming_users_code():
         root = Path(folder)

@@ -99,3 +99,40 @@ def test_any_state_survives_flattening():
     assert torch.equal(back["z"][0], state["z"][0])
     for key in "ab":
         np.testing.assert_array_equal(back[key], state[key], strict=True)
+
+
+def readouts(memory, steps=4):
+    layer, features = (
+        builders.network(builders.task(), memory, width=6).memory,
+        torch.randn(steps, 6),
+    )
+    found = layer(features[None], torch.zeros(1, steps, dtype=int))[0]
+    assert found[:, :6].equal(features)
+    weights = {name: one.double().numpy() for name, one in layer.state_dict().items()}
+    return weights, features.double().numpy(), found[:, 6:].detach().numpy()
+
+
+def test_elmans_equation():
+    (w, features, found), h = readouts("elman"), np.zeros(6)
+    bias = w["core.bias_ih_l0"] + w["core.bias_hh_l0"]
+    for x, own in zip(features, found, strict=True):
+        h = np.tanh(w["core.weight_ih_l0"] @ x + w["core.weight_hh_l0"] @ h + bias)
+        np.testing.assert_allclose(own, h, atol=1e-5)
+
+
+def test_mingrus_equation():
+    (w, features, found), h = readouts("mingru"), np.zeros(6)
+    for x, own in zip(features, found, strict=True):
+        z = 1 / (1 + np.exp(-w["gate.weight"] @ x - w["gate.bias"]))
+        h = (1 - z) * h + z * (w["candidate.weight"] @ x + w["candidate.bias"])
+        np.testing.assert_allclose(own, h, atol=1e-5)
+
+
+def test_the_lrus_equation():
+    (w, features, found), h = readouts("lru"), np.zeros(3)
+    decay = np.exp(-np.exp(w["nu"]) + 1j * np.exp(w["theta"]))
+    b = w["input.weight"][::2] + 1j * w["input.weight"][1::2]
+    c = w["output.weight"][:, ::2] - 1j * w["output.weight"][:, 1::2]
+    for x, own in zip(features, found, strict=True):
+        h = decay * h + np.sqrt(1 - abs(decay) ** 2) * (b @ x)
+        np.testing.assert_allclose(own, (c @ h).real + w["skip"] * x, atol=1e-5)

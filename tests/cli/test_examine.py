@@ -76,7 +76,7 @@ def test_the_folder_gets_the_users_modules_and_warns_of_what_does_not_repeat(min
     assert "the task does not repeat" in trial.warnings[0]
 
 
-@pytest.mark.parametrize("study", ["seal", "first", "popgym", "minigrid-memory"])
+@pytest.mark.parametrize("study", ["seal", "first", "popgym", "minigrid-memory", "memories"])
 def test_init_copies_a_study_that_is_valid(here, study):
     assert CliRunner().invoke(app, ["init", "new", "--study", study]).exit_code == 0
     assert check_study(StudyFile(here / f"new/config/studies/{study}.yaml"), "quick").subjects

@@ -163,7 +163,7 @@ def test_a_gru_on_repeat_previous_peaks_at_the_tasks_lag(here):
     study = Path(ROOT, "examples/popgym.yaml").read_text().partition("agents:")[0]
     study = study.replace("seeds: 3", "seeds: 1").replace("200300", "200100")
     folder = run_steps(
-        f"""{study}agents: {{gru: {{memory: gru, horizon: 4}}}}
+        f"""{study}agents: {{gru: {{memory: gru}}}}
 conditions: {{remembers: {{do: swap, into: memory, during: all}}}}
 analyses: {{profile: {{do: profile}}, past: {{do: variables, lags: [3, 16]}}}}
 """,

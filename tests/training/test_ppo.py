@@ -7,8 +7,8 @@ import torch
 
 from lesion.study.training import Training
 from lesion.training import ppo
-from lesion.training.buffer import collect
-from lesion.training.optimizer import Optimizer
+from lesion.training.buffer import collect, padded
+from lesion.training.optimizer import Optimizer, Soap
 from lesion.training.ppo import gae
 
 
@@ -35,10 +35,8 @@ def test_a_time_limit_is_no_ending(cut, target):
     runner.agent.network.value.weight.data.zero_()
     runner.agent.network.value.bias.data.fill_(2)
     seen, trace = collect(runner, builders.schedule(task, 2))
-    values = seen.padded(seen.values)
-    advantages = gae(
-        seen.padded(seen.rewards), values, seen.mask.numpy(), trace.final_value, 0.9, 0.95
-    )
+    rewards, values = (padded(one, trace.mask) for one in (seen.rewards, seen.values))
+    advantages = gae(rewards, values, trace.mask, trace.final_value, 0.9, 0.95)
     assert (advantages + values)[[0, 1], [3, 1]] == pytest.approx([target, target])
 
 
@@ -46,6 +44,19 @@ def test_advantages_with_worked_numbers():
     rewards, values = np.array([[0.0, 1, 9]]), np.array([[0.5, 0.25, 9]])
     found = gae(rewards, values, np.array([[True, True, False]]), np.zeros(1), 0.8, 0.5)
     assert found[0] == pytest.approx([(0.8 * 0.25 - 0.5) + 0.4 * 0.75, 0.75, 0])
+
+
+def test_soap_solves_what_lies_in_the_difference_of_collinear_inputs():
+    torch.manual_seed(0)
+    inputs = torch.randn(200, 1) + 0.01 * torch.randn(200, 8)
+    targets, errors = 100 * (inputs[:, :1] - inputs[:, 1:2]), []
+    for kind in (Optimizer, Soap):
+        optimizer = kind(layer := torch.nn.Linear(8, 1), 1e9)
+        for step in range(300):
+            optimizer.learning_rate = 3 * (1 - step / 300) * min(1, step / 30)
+            optimizer.step(loss := (layer(inputs) - targets).square().mean())
+        errors.append(loss.item())
+    assert errors[1] < 0.01 < 0.1 < errors[0]
 
 
 def test_the_optimizer_is_torchs_adam_with_clipping():

@@ -21,10 +21,11 @@ rule hash:
 
 
 rule select:
-    """Locks the checkpoint with the best validation scores."""
+    """Locks the checkpoint with the best validation scores, and any pilots' choice of settings."""
     input:
         hashes=ancient("results/{preset}/{study}/locks/{agent}/{run}/hashes.json"),
         run=flow.made("results/{preset}/{study}/runs/{agent}/{run}"),
+        pilot=flow.made("results/{preset}/{study}/pilots/{agent}/{pilot}.json"),
         outside=flow.outside("select"),
     output:
         lock="results/{preset}/{study}/locks/{agent}/{run}/selection.json",

@@ -34,6 +34,7 @@ rule statistics:
         reliance="results/{preset}/{study}/reliance.csv",
         profile="results/{preset}/{study}/profile.csv",
         variables="results/{preset}/{study}/variables.csv",
+        comparison="results/{preset}/{study}/comparison.csv",
         units="results/{preset}/{study}/units.csv",
         receipt="results/{preset}/{study}/receipts/statistics.json",
     log:

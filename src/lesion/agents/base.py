@@ -52,6 +52,8 @@ class Agent(ABC):
     """The sites inside a step that hooks can reach."""
     module: Any = None
     """Its `torch.nn.Module`, if it has one whose submodules are sites too."""
+    reach: int | None = None
+    """The length of its window, if its memory is one."""
     has_critic = True
     """False if its values were never trained, and so mean nothing."""
     heeds_mask = True
@@ -115,7 +117,7 @@ class AgentWrapper(Agent):
 
     def __init__(self, agent: Agent) -> None:
         self.agent, self.sites, self.heeds_mask = agent, agent.sites, agent.heeds_mask
-        self.module, self.has_critic = agent.module, agent.has_critic
+        self.module, self.has_critic, self.reach = agent.module, agent.has_critic, agent.reach
 
     def initial_state(self, batch: int) -> State:
         return self.agent.initial_state(batch)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from lesion.files import FORMAT, check_format
 from lesion.study.agents import AgentSettings, EncoderSettings
 from lesion.study.fields import blame
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import Space, flat_size
+from lesion.tasks.spaces import Space, flat_size, measured_spans
 
 _MOST_CHANNELS = 16
 
@@ -38,6 +38,8 @@ class NetworkConfig:
     """Unless actions are Discrete: the choices in each part, or an empty list for a Box."""
     channels_first: bool = False
     """Whether the observation has its channels first; `image` has them last all the same."""
+    normalized: list[list[int]] | None = None
+    """With running statistics of its returns: the spans of inputs that have those too."""
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
@@ -74,9 +76,15 @@ class NetworkConfig:
                 "give the agent an adapter too."
             ) from None
 
+    def normalizing(self, task: Task) -> Self:
+        """A convolution shares its weights among pixels, so those keep their common scale."""
+        pictures = isinstance(self.encoding(), ImageEncoder)
+        return replace(self, normalized=[] if pictures else measured_spans(task.observation_space))
+
     def metadata(self) -> dict[str, str]:
         # One key only: safetensors writes several in an order that changes from run to run.
-        fields = {k: v for k, v in asdict(self).items() if k != "channels_first" or v}
+        later = {"channels_first": False, "normalized": None}  # than format 1
+        fields = {k: v for k, v in asdict(self).items() if (k, v) not in later.items()}
         return {"lesion": json.dumps({"format": FORMAT, **fields})}
 
     def declaration(self) -> Memory:

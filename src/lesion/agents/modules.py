@@ -16,7 +16,8 @@ BATCH_STEP = 16
 class MemoryLayer(nn.Module):
     """Turns the encoder's features into what the heads read. As it stands, it keeps nothing.
 
-    `step` and `forward` must agree: the first plays episodes, the second learns from them.
+    `step` plays episodes, and `forward` and `unroll` learn from them. Those two loop over `step`,
+    unless a subclass has a faster way to the same readouts.
     """
 
     state_names: Sequence[str] = ()
@@ -51,7 +52,25 @@ class MemoryLayer(nn.Module):
 
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
         """Whole episodes from the initial state: [batch, time, width] → [batch, time, size]."""
-        return features
+        state = self.initial(len(features))
+        return self.unroll(features, actions, state) if state else features
+
+    def unroll(self, features: Tensor, actions: Tensor, state: LayerState) -> Tensor:
+        """As `forward`, for chunks of episodes that are entered with this state."""
+        readouts = []
+        for now, action in zip(features.unbind(1), actions.unbind(1), strict=True):
+            readout, state = self.step(now, state, NO_HOOKS)
+            readouts.append(readout)
+            state = self.remember(state, action)
+        return torch.stack(readouts, 1)
+
+
+def linear_scan(decay: Tensor, drive: Tensor, hidden: Tensor) -> Tensor:
+    """h_t = decay_t h_{t−1} + drive_t, for [batch, time, size], from `hidden` [batch, size]."""
+    states = []
+    for kept, added in zip(decay.unbind(1), drive.unbind(1), strict=True):
+        states.append(hidden := torch.addcmul(added, kept, hidden))
+    return torch.stack(states, 1)
 
 
 def as_vectors(actions: Tensor, size: int) -> Tensor:

@@ -7,16 +7,19 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from lesion.agents.base import Agent, Demand, Output, State
 from lesion.agents.config import NetworkConfig
 from lesion.agents.encoder import POLICY_SITE
 from lesion.agents.hooks import FLATTENED, NO_HOOKS, StepHooks
-from lesion.agents.modules import BATCH_STEP, ImageLayer
+from lesion.agents.modules import BATCH_STEP, ImageLayer, LayerState
+from lesion.agents.normalization import InputScale, ValueScale
 from lesion.errors import LesionError
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Flattener, Observation
@@ -30,8 +33,19 @@ TOLERANCE = 0.02
 _WIDTHS = range(1, 8193)
 
 
+class Rows(Protocol):
+    """A tensor [row, feature], or what makes one of any slice."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Tensor: ...
+
+
 class Network(nn.Module):
-    """Encoder → memory → heads, for whole episodes. `NetworkAgent` plays it step by step."""
+    """Encoder → memory → heads, for sequences of steps. `NetworkAgent` plays it step by step."""
+
+    rows_at_once = 2**62
+    """Of more rows the encoder keeps no activations, but computes them again for the gradient."""
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -54,28 +68,58 @@ class Network(nn.Module):
         self.policy, self.value = nn.Linear(size, config.actions), nn.Linear(size, 1)
         if config.parts == []:
             self.log_std = nn.Parameter(torch.full((config.actions,), _FIRST_LOG_STD))
+        self.input_scale = self.value_scale = None
+        if config.normalized is not None:
+            self.value_scale = ValueScale()
+            self.policy.weight.data *= 0.01  # all actions are alike at first, and all values 0
+            for zero in (self.policy.bias, self.value.weight, self.value.bias):
+                nn.init.zeros_(zero)
+        if config.normalized:
+            self.input_scale = InputScale(config.inputs, config.normalized)
+
+    def encode(self, observations: Tensor, hooks: StepHooks | None = None) -> Tensor:
+        if self.input_scale:
+            observations = self.input_scale.standardised(observations)
+        return self.encoder(observations) if hooks is None else self.encoder(observations, hooks)
 
     def heads(self, readout: Tensor) -> tuple[Tensor, Tensor]:
         hidden = self.head(readout)
         policy = self.policy(hidden)
         if self.config.parts == []:
             policy = torch.cat([policy, self.log_std.expand_as(policy)], -1)
-        return policy, self.value(hidden)[..., 0]
+        values = self.value(hidden)[..., 0]
+        return policy, self.value_scale.in_returns(values) if self.value_scale else values
 
     def forward(
-        self, observations: Tensor, actions: Tensor, mask: Tensor, wanted: Tensor | None = None
+        self,
+        observations: Rows,
+        actions: Tensor,
+        mask: Tensor,
+        state: LayerState | None = None,
+        wanted: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Logits and values of whole episodes, from the initial state.
+        """Logits and values of whole episodes; or of chunks, each entered with its `state`.
 
-        `mask` [episode, time] marks the steps that are not padding, which lies on the right. The
-        other arguments and the results have a row per real step, so padding enters no mean.
+        `mask` [sequence, time] marks the steps that are not padding, which lies on the right. The
+        observations, actions and results have a row per real step, so padding enters no mean.
         With `wanted`, the results hold only those rows.
         """
-        encode = _EncodingCache(self.encoder) if self.costly else self.encoder
-        readout = self._recall(encode(observations), actions, mask.numpy(force=True))
+        readout = self._recall(self._features(observations), actions, mask.numpy(force=True), state)
         return self.heads(readout if wanted is None else readout[wanted])
 
-    def _recall(self, features: Tensor, actions: Tensor, mask: np.ndarray) -> Tensor:
+    def _features(self, observations: Rows) -> Tensor:
+        def encoded(start: int) -> Tensor:
+            encode = _EncodingCache(self.encode) if self.costly else self.encode
+            return encode(observations[start : start + self.rows_at_once])
+
+        starts = range(0, len(observations), self.rows_at_once)
+        if len(starts) == 1:
+            return encoded(0)
+        return torch.cat([checkpoint(encoded, start, use_reentrant=False) for start in starts])
+
+    def _recall(
+        self, features: Tensor, actions: Tensor, mask: np.ndarray, state: LayerState | None
+    ) -> Tensor:
         if not self.memory.initial(0):
             return self.memory(features[:, None], actions[:, None])[:, 0]
         # Padding repeats an episode's last step: a memory is causal, so no real step can tell.
@@ -84,35 +128,59 @@ class Network(nn.Module):
         for episodes, steps in _by_length(mask.sum(axis=1)):
             own = rows[episodes, :steps]
             inputs = (_rows(x, own.ravel()).unflatten(0, own.shape) for x in (features, actions))
-            readouts.append(self.memory(*inputs).flatten(0, 1))
+            if state is None:
+                readout = self.memory(*inputs)
+            else:
+                readout = self.memory.unroll(*inputs, tuple(_rows(x, episodes) for x in state))
+            readouts.append(readout.flatten(0, 1))
             places[episodes, :steps] = done + np.arange(own.size).reshape(own.shape)
             done += own.size
         return _rows(readouts[0] if len(readouts) == 1 else torch.cat(readouts), places[mask])
 
     @torch.no_grad()
-    def check_memory(self, actions: Tensor) -> None:
-        """Raises unless its memory gives the same readouts step by step as for whole episodes.
-        `actions` [episode, …] are taken at every step."""
+    def check_memory(self, actions: Tensor, chunks: bool = False) -> None:
+        """Raises unless its memory gives the same readouts step by step as for whole episodes, or
+        for `chunks`. `actions` [episode, …] are taken at every step."""
         memory, steps = deepcopy(self.memory).eval(), 5
+        first, states = 2 * chunks, list[LayerState]()
         features = torch.arange(len(actions) * steps * self.config.width).sin()
         features = features.view(len(actions), steps, -1)
 
         def played() -> Iterator[Tensor]:
             state = memory.initial(len(actions))
             for step in range(steps):
+                states.append(tuple(leaf.clone() for leaf in state))
                 readout, state = memory.step(features[:, step], state, NO_HOOKS)
                 yield readout.clone()
                 state = memory.remember(state, actions)
 
         with torch.random.fork_rng([]):
-            once, again = (torch.stack([*played()], 1) for _ in range(2))
-            whole = memory(features, torch.stack([actions] * steps, 1))
+            once, again = (torch.stack([*played()][first:], 1) for _ in range(2))
+            inputs = features[:, first:], torch.stack([actions] * (steps - first), 1)
+            whole = memory.unroll(*inputs, states[first]) if chunks else memory(*inputs)
         # A memory that draws noise cannot be checked so.
         if once.equal(again) and not torch.allclose(once, whole, rtol=0.02, atol=0.02):
+            other = "unroll" if chunks else "forward"
             raise LesionError(
-                f"step() and forward() of {type(memory).__name__} give different readouts, so "
+                f"step() and {other}() of {type(memory).__name__} give different readouts, so "
                 "training would improve another policy than the one that plays."
             )
+
+    def value_error(self, values: Tensor, returns: Tensor) -> Tensor:
+        """The mean square, in units of the returns' variance if it keeps that."""
+        error = values - returns
+        return (error / self.value_scale.deviation if self.value_scale else error).square().mean()
+
+    def follow_returns(self, returns: Tensor) -> None:
+        """Before an update learns from them. No value changes."""
+        if self.value_scale:
+            self.value_scale.follow(returns, self.value)
+
+    def follow_observations(self, observations: Rows) -> None:
+        """After an update, since the policy changes with its inputs."""
+        if self.input_scale:
+            for start in range(0, len(observations), self.rows_at_once):
+                self.input_scale.add(observations[start : start + self.rows_at_once])
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
@@ -123,17 +191,17 @@ class NetworkAgent(Agent):
 
     def __init__(self, network: Network, task: Task) -> None:
         self.network = self.module = network
-        self.sites = network.config.sites()
+        self.sites, self.reach = network.config.sites(), network.config.declaration().reach
         space, self._actions = network.config.seen_space(task), task.actions
         self._numbers = task.numbers if space == task.observation_space else Flattener(space)
-        self._encode: Encode = network.encoder
+        self._encode: Encode = network.encode
 
     def flattened(self, observation: Observation) -> np.ndarray:
         return self._numbers(observation)
 
     def begin(self, seed: int) -> None:
         if self.network.costly:
-            self._encode = _EncodingCache(self.network.encoder)
+            self._encode = _EncodingCache(self.network.encode)
 
     def initial_state(self, batch: int) -> State:
         return self.network.memory.initial(batch)
@@ -168,7 +236,7 @@ class NetworkAgent(Agent):
     def _step(
         self, numbers: np.ndarray, state: State, hooks: StepHooks
     ) -> tuple[State, Tensor, Tensor]:
-        features = self.network.encoder(hooks(FLATTENED, torch.as_tensor(numbers)), hooks)
+        features = self.network.encode(hooks(FLATTENED, torch.as_tensor(numbers)), hooks)
         readout, state = self.network.memory.step(hooks("features", features), state, hooks)
         logits, value = self.network.heads(hooks("readout", readout))
         return state, hooks(POLICY_SITE, logits), value
@@ -262,6 +330,11 @@ def parameter_count(config: NetworkConfig) -> int:
     """That of a network built from `config`; torch's generator is left as it was."""
     with torch.random.fork_rng(devices=[]):  # by default it would touch every GPU
         return Network(config).parameter_count()
+
+
+def matched_to(config: NetworkConfig, other: NetworkConfig, times: float) -> NetworkConfig:
+    """`config` with so many times the parameters of the other."""
+    return matched(config, round(times * parameter_count(other)))
 
 
 def matched(config: NetworkConfig, target: int) -> NetworkConfig:

@@ -5,18 +5,24 @@ from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 
+from lesion.pipeline.checks.footprint import GB, Need, check_memory, machine_memory
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.graph import Graph
 from lesion.pipeline.plan import StudyJobs
 from lesion.pipeline.retraining import Retraining
+from lesion.report.wording import counted
 from lesion.study.config import CONFIG, Project
 from lesion.study.file import StudyFile
+from lesion.study.grid import points
+
+_COLUMNS = ("runs", "pilots", "training steps", "levels", "test episodes", "n/a", "GB")
 
 
-def check_studies(path: Path | None, preset: str | None) -> None:
-    """Validates one file or the configured studies under every preset, and prints one's work."""
+def check_studies(path: Path | None, preset: str | None, memory: float | None) -> None:
+    """Validates one file or the configured studies under every preset, and prints one's work.
+    `memory` is the GB that a job may take; by default this machine's."""
     project = Project({}) if path is None or CONFIG.exists() else None
     preset = preset or (project.preset if project else "quick")
     files = [StudyFile(one) for one in ([path] if path else project.paths if project else [])]
@@ -25,9 +31,15 @@ def check_studies(path: Path | None, preset: str | None) -> None:
         for other in (name for name in file.presets if name != preset):
             check_study(file, other)
     sites = list(map(_sites, files, checked))
+    limit = memory * GB if memory else machine_memory()
+    needs = [check_memory(one, _trained(one), limit) for one in checked]
     console = Console(markup=False, highlight=False, emoji=False)
-    for study, own in zip(checked, sites, strict=True):
-        _show(study, own, console)
+    for study, own, need in zip(checked, sites, needs, strict=True):
+        _show(study, own, need, console)
+
+
+def _trained(checked: CheckedStudy) -> list[str]:
+    return [name for name, one in checked.subjects.items() if one.subject.agent.trained]
 
 
 def _sites(file: StudyFile, checked: CheckedStudy) -> dict[str, list[str]]:
@@ -41,9 +53,11 @@ def _sites(file: StudyFile, checked: CheckedStudy) -> dict[str, list[str]]:
     return found
 
 
-def _show(checked: CheckedStudy, sites: dict[str, list[str]], console: Console) -> None:
+def _show(
+    checked: CheckedStudy, sites: dict[str, list[str]], needs: dict[str, Need], console: Console
+) -> None:
     console.print(f"{checked.name} is valid. Its work at preset {checked.preset}:")
-    table = Table("agent", "runs", "training steps", "levels", "test episodes", "n/a", box=None)
+    table = Table(Column("agent", overflow="fold"), *_COLUMNS, box=None)
     for name, subject in checked.subjects.items():
         asked = checked.conditions_of(name)
         barred = [one for one in asked if one.obstacle(subject)]
@@ -51,8 +65,18 @@ def _show(checked: CheckedStudy, sites: dict[str, list[str]], console: Console) 
         runs = len(subject.runs)
         steps = runs * subject.subject.training.steps * subject.subject.agent.trained
         episodes = runs * levels * len(range(*checked.study.splits.test))
-        table.add_row(name, *(f"{n:,}" for n in (runs, steps, levels, episodes, len(barred))))
+        counts = runs, len(subject.pilots), steps, levels, episodes, len(barred)
+        size = f"{needs[name].size / GB:.1f}" if name in needs else ""
+        table.add_row(name, *(f"{count:,}" for count in counts), size)
     console.print(table)
+    if lengths := sorted({need.length for need in needs.values()}):
+        span = " to ".join(dict.fromkeys(f"{one:,}" for one in (lengths[0], lengths[-1])))
+        text = f"GB is a training job's memory, for episodes of {span} steps, as in random play."
+        console.print(text, soft_wrap=True)
+    for name, subject in checked.subjects.items():
+        if (added := len(subject.pilots) - len(points(subject.subject.agent.tune))) > 0:
+            text = f"{name} also tries {counted(added, 'other learning rate')}"
+            console.print(f"{text}, so that all get the same tuning effort.", soft_wrap=True)
     for listed, agents in sites.items():
         console.print(f"Sites of {', '.join(agents)}:")
         console.print(Padding.indent(listed, 2))

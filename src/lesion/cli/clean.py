@@ -6,9 +6,11 @@ from pathlib import Path
 import typer
 
 from lesion.files import lock_project
+from lesion.pipeline.job import TRAINING
 from lesion.pipeline.keeping import keepable
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.receipts import History, receipt_paths
+from lesion.pipeline.retraining import Retraining
 from lesion.pipeline.workspace import WORK
 from lesion.study.config import STUDIES
 
@@ -43,7 +45,10 @@ def _leftovers(plan: Plan) -> list[Path]:
     kept |= {Path("results", plan.preset, name) for name in resting}
     homes = [Path(top, plan.preset).resolve() for top in ("results", "reports")]
     found: dict[Path, None] = {}
-    spared = {source.path for source in keepable(plan).values()}
+    retraining, spared = Retraining(plan.graph, plan.preset), set()
+    for label, source in keepable(plan).items():
+        pilots = retraining.pilots(plan.graph.jobs[label], source)
+        spared |= {source.path, *(own.path for _, own in pilots)}
     for receipt in History(receipt_paths(plan.preset)).receipts:
         if receipt.path in spared:
             continue
@@ -51,11 +56,12 @@ def _leftovers(plan: Plan) -> list[Path]:
             inside = any(map(path.resolve().is_relative_to, homes))
             if inside and path.is_file() and kept.isdisjoint([path, *path.parents]):
                 found[path] = None
-    for lock in WORK.glob(f"train/{plan.preset}/*/*/*.lock"):
-        scratch = lock.with_suffix("")
-        dropped = f"train {scratch.relative_to(WORK / 'train')}" not in plan.graph.jobs
-        if dropped and scratch.is_dir() and scratch.parent.parent.name not in resting:
-            found[scratch] = None
+    for rule in TRAINING:
+        for lock in WORK.glob(f"{rule}/{plan.preset}/*/*/*.lock"):
+            scratch = lock.with_suffix("")
+            dropped = f"{rule} {scratch.relative_to(WORK / rule)}" not in plan.graph.jobs
+            if dropped and scratch.is_dir() and scratch.parent.parent.name not in resting:
+                found[scratch] = None
     return sorted(found)
 
 

@@ -10,7 +10,7 @@ import typer
 
 from lesion.errors import LesionError
 from lesion.pipeline.plan import Plan
-from lesion.stats.comparison import KEY, LATER, NAMING, Comparison, summary
+from lesion.stats.reruns import KEY, LATER, NAMING, Comparison, summary
 from lesion.stats.sheets import read_csv
 from lesion.study.config import Project
 

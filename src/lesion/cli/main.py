@@ -143,12 +143,15 @@ def check(
         Path | None, typer.Argument(help="A study file; by default those of config/config.yaml.")
     ] = None,
     preset: Annotated[str | None, typer.Option(help="The preset whose work to list.")] = None,
+    memory: Annotated[
+        float | None, typer.Option(min=0.1, help="GB that a job may take; by default all here.")
+    ] = None,
 ) -> None:
-    """Validate studies under every preset, and list their work and their agents' sites."""
+    """Validate studies under every preset, and list their work, memory and sites."""
     from lesion.cli.check import check_studies
 
     with _in_project() as moved:
-        check_studies(file and moved(file), preset)
+        check_studies(file and moved(file), preset, memory)
 
 
 @app.command()

@@ -67,6 +67,7 @@ def _broken_links(
     for study in plan.studies:
         yield from links.check_splits(study)
         yield from links.check_runs_differ(study)
+        yield from links.check_tuning(study)
     yield from links.check_order(history)
     for job in (job for job in jobs if Path(job.receipt).exists()):
         if job.rule in ("control", "experiment"):

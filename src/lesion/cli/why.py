@@ -65,6 +65,8 @@ def _job_lines(node: Node) -> Iterator[str]:
     if (selection := node.get("selection")) and selection["selected"]:
         rule = ", then ".join(selection["rule"] or ["its owner, outside the workflow"])
         yield f"selected by {rule}: {settings_text(selection['selected'])}"
+        if selection["tuned"]:
+            yield f"picked by pilots: {settings_text(selection['tuned'])}"
     if brief := _brief(settings):
         yield f"settings: {brief}"
     yield f"code: {node['code']['fingerprint'][:12]}, of {len(node['code']['modules'])} modules"

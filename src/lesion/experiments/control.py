@@ -19,7 +19,7 @@ _METRIC = "metric:"
 _SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32
 
 
-def run_facts(lab: Lab, reach: int | None) -> RunFacts:
+def run_facts(lab: Lab) -> RunFacts:
     """Of a run's control. `reach` is the length of the agent's window, if its memory is one."""
     test, control = lab.test, lab.test.control
     frames = test.state_columns.get(f"{STATE}.frames", ())
@@ -34,7 +34,7 @@ def run_facts(lab: Lab, reach: int | None) -> RunFacts:
         doubts.append("its actions leave the task's Box, and were passed on unclipped.")
     return RunFacts(
         state_size=test.initial_state.size,
-        out_of_reach=float(control.cue_further_back_than(reach or np.inf).mean()),
+        out_of_reach=float(control.cue_further_back_than(lab.agent.reach or np.inf).mean()),
         cut=float(control.cut.mean()),
         unrepeatable=test.unrepeatable,
         hides_memory=test.hides_memory,

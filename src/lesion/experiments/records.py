@@ -44,6 +44,14 @@ class Source(Record):
         return next((one for one in self.metrics + derived if one.name == name), Metric(name))
 
 
+class Environment(Record):
+    """The study's own, or one that a variant names."""
+
+    variants: list[str]
+    sources: dict[str, Source]
+    """Those that differ here from the study's first, as the battery's parts do."""
+
+
 class Leak(Record):
     """Whether anything tells the cue while it should be hidden, along one policy's paths."""
 
@@ -142,6 +150,7 @@ class Picture(Record):
     file: str
     step: int
     decision: bool
+    variant: str = ""
 
 
 class StudyAudit(Record):

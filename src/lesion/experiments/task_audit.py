@@ -125,7 +125,9 @@ def _identities(views: np.ndarray) -> list[int]:
     return (chance.bits(views, np.arange(views.shape[1])) * (views != 0)).sum(axis=1).tolist()
 
 
-def save_pictures(settings: TaskSettings, split: EpisodeSet, folder: Path) -> list[Picture]:
+def save_pictures(
+    settings: TaskSettings, split: EpisodeSet, folder: Path, variant: str = ""
+) -> list[Picture]:
     """The start, middle and decision of a random policy's episode; none if nothing renders."""
     control = split.control
     decided = control.decision != NEVER
@@ -141,8 +143,8 @@ def save_pictures(settings: TaskSettings, split: EpisodeSet, folder: Path) -> li
                 frame = render(env)
                 if frame is None:
                     return []
-                Image.fromarray(frame).save(folder / f"step-{step}.png")
+                Image.fromarray(frame).save(folder / (file := f"{variant}step-{step}.png"))
                 decision = bool(decided[row]) and step == last
-                pictures.append(Picture(file=f"step-{step}.png", step=step, decision=decision))
+                pictures.append(Picture(file=file, step=step, decision=decision, variant=variant))
             env.step(split.runner.task.actions.for_env(control.moves[row, step]))
     return pictures

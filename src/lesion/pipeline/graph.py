@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 
 from lesion.bundled import RULES
 from lesion.files import content_hash, json_bytes
-from lesion.pipeline.job import Job
+from lesion.pipeline.job import TRAINING, Job
 from lesion.pipeline.receipts import Difference, differences
 from lesion.pipeline.specs import Spec
 from lesion.pipeline.usage import Hashes
@@ -25,7 +25,7 @@ Patterns = dict[str, str]
 """Paths with wildcards, by the name under which the rule's step gets them."""
 Wildcards = Mapping[str, str]
 _WILDCARD = re.compile(r"\{(\w+)\}")
-_NAMING = ("preset", "study", "split", "agent", "run", "experiment")
+_NAMING = ("preset", "study", "split", "agent", "pilot", "run", "experiment")
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,9 @@ class Graph:
         """Its receipt matches, and so do those of all jobs before it. Training outlasts a split
         that is only written again."""
         if job.label not in self._current:
-            upstream = job.rule == "train" or all(map(self.is_current, self.before(job)))
+            outlasted = "split" if job.rule in TRAINING else None
+            before = (one for one in self.before(job) if one.rule != outlasted)
+            upstream = all(map(self.is_current, before))
             self._current[job.label] = upstream and not self.differences(job)
         return self._current[job.label]
 

@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from lesion.files import read_json
 
 Model = TypeVar("Model", bound=BaseModel)
+TRAINING = ("pilot", "train")
+"""The rules whose finished jobs outlast an upgrade."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from lesion.files import NEWEST_FORMAT, SCRATCH, data_hash, write_json
 from lesion.pipeline.job import Job
 from lesion.pipeline.launch.job import prepare, recorder_for
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import Kept, Receipt
+from lesion.pipeline.receipts import Kept, Receipt, input_hashes
 from lesion.pipeline.retraining import Retraining
 from lesion.pipeline.specs import SplitSpec, TrainSpec
 from lesion.pipeline.usage import MISSING, Used, changed_uses, is_lesions
@@ -34,14 +34,18 @@ def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
     prepare(job)
     spec = TrainSpec(**job.settings)
     recorder, folder = recorder_for(job), Path(next(iter(source.outputs))).parent
-    seeds = {one.name: one.seeds for one in (SplitSpec(**split.settings) for split in splits)}
+    seeds = {
+        one.name: one.seeds
+        for one in (SplitSpec(**split.settings) for split in splits if split.rule == "split")
+    }
     with recorder.recording(spec.inputs), TemporaryDirectory() as scratch:
         # Imported here, so that they are recorded as they are for a training.
         from lesion.agents.loaders.checkpoint import open_checkpoint
-        from lesion.pipeline.steps.train import make_run
+        from lesion.pipeline.steps.train import Trainer
 
-        run = make_run(spec, seeds["train"], seeds["validation"], Path(scratch))
-        for one in RunSummary.load(folder / "run.json").validation:
+        summary = RunSummary.load(folder / "run.json")
+        run = Trainer(spec, seeds["train"], seeds["validation"]).run(summary.tuned, Path(scratch))
+        for one in summary.validation:
             path = folder / one.file
             agent = open_checkpoint(path, path.read_bytes(), run.config.task)
             for name, now in run.config.validate(agent, run.seed).by_name().items():
@@ -83,7 +87,16 @@ def _check_moved(source: Receipt, used: Used, declared: bool) -> None:
 
 def carry_over(plan: Plan, kept: list[tuple[Job, Receipt, Used]]) -> None:
     """Gives each job its source's files and a receipt. Sources are copied aside first, since two
-    agents may have swapped names. Versions and device stay those of the training."""
+    agents may have swapped names. Versions and device stay those of the training. A run's pilots
+    go with it."""
+    retraining = Retraining(plan.graph, plan.preset)
+    pilots = {
+        pilot.label: (pilot, own, used)
+        for job, source, used in kept
+        for pilot, own in retraining.pilots(job, source)
+        if not plan.graph.is_current(pilot)
+    }
+    kept = [*pilots.values(), *kept]
     with TemporaryDirectory(dir=SCRATCH) as scratch:
         for job, source, _ in kept:
             for path, digest in source.outputs.items():
@@ -95,7 +108,7 @@ def carry_over(plan: Plan, kept: list[tuple[Job, Receipt, Used]]) -> None:
 
 def _take_over(plan: Plan, job: Job, source: Receipt, used: Used, copies: Path) -> None:
     """The receipt comes last, so an interruption leaves the job stale."""
-    folder = Path(job.outputs["run"])
+    folder = Path(job.outputs.get("run") or Path(job.outputs["pilot"]).parent)
     folder.mkdir(parents=True, exist_ok=True)
     outputs = {(folder / Path(path).name).as_posix(): sha for path, sha in source.outputs.items()}
     if job.label != source.job:
@@ -105,14 +118,14 @@ def _take_over(plan: Plan, job: Job, source: Receipt, used: Used, copies: Path) 
         if path.as_posix() not in outputs:
             path.unlink()
     for split in plan.graph.before(job):  # Snakemake starts any job whose input is missing
-        if not (path := Path(split.outputs["split"])).exists():
+        if split.rule == "split" and not (path := Path(split.outputs["split"])).exists():
             write_json(path, split.settings)
     earlier, hashes = source.kept or Kept(source=source.name, changed=[]), plan.graph.hashes
     changed = changed_uses(Used(source.code, source.files), hashes, job.import_path, training=True)
     now = {
         "job": job.label,
         "settings": data_hash(job.settings),
-        "inputs": plan.graph.splits_of(job),
+        "inputs": input_hashes(job) | plan.graph.splits_of(job),
         **used._asdict(),
         "outputs": outputs,
         "study": job.settings,

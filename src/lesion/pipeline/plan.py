@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from lesion.errors import SettingError, unknown
+from lesion.experiments.records import Environment
 from lesion.pipeline import specs
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.checks.subjects import CheckedSubject
 from lesion.pipeline.graph import Graph, rules
 from lesion.pipeline.job import Job
 from lesion.pipeline.specs import RunSpec, Spec, sorted_keys
-from lesion.study.conditions import AnalysisEntry, Condition
+from lesion.study.conditions import AnalysisEntry, Condition, Point
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
 from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX
 from lesion.study.task import TaskSettings
+
+_PILOT_SEED = 2**31 - 1  # no run's, or that run would have been picked for its luck
 
 
 class StudyJobs:
@@ -35,6 +38,7 @@ class StudyJobs:
         self._sampled = self._study.evaluation.actions == "sampled"
         splits = [specs.SplitSpec(name=n, start=a, stop=b) for n, (a, b) in self._study.splits]
         self.splits = {split.name: self._add("split", split, split=split.name) for split in splits}
+        self.pilots: dict[str, Job] = {}
         self.training: dict[str, Job] = {}
         self.controls: dict[str, Job] = {}
         """By run, such as `gru/0`."""
@@ -42,6 +46,8 @@ class StudyJobs:
         """The controls and the experiments."""
         self._runs: dict[str, RunSpec] = {}
         for subject in checked.subjects.values():
+            for number, values in enumerate(subject.pilots):
+                self._add_pilot(subject, number, values)
             for seed in subject.runs:
                 self._add_run(subject, seed)
         self.selection = self._add("gather", Spec())
@@ -66,6 +72,16 @@ class StudyJobs:
             rule, wildcards, spec, outside, import_path=self.checked.import_path, device=device
         )
 
+    def _add_pilot(self, checked: CheckedSubject, number: int, values: Point) -> None:
+        """It has the protocol's steps, whatever the agent's own."""
+        subject, run = checked.subject, dict(self._training(checked, _PILOT_SEED))
+        steps = self._study.training_under(subject.variant).steps
+        run["training"] = subject.training.model_copy(update={"steps": steps})
+        written = subject.written if subject.training.recipe else []
+        spec = specs.PilotSpec(**run, values=values, written=written)
+        job = self._add("pilot", spec, device=self._device, agent=subject.name, pilot=str(number))
+        self.pilots[f"{subject.name}/{number}"] = job
+
     def _add_run(self, checked: CheckedSubject, seed: int) -> None:
         agent, name = checked.subject.agent, f"{checked.subject.name}/{seed}"
         add = partial(self._add, agent=checked.subject.name, run=str(seed))
@@ -81,7 +97,9 @@ class StudyJobs:
         self.controls[name] = add("control", spec.only(battery, ()), device=device)
         self.playing.append(self.controls[name])
         for one in (one for one in names if one not in battery):
-            own = spec.only([one], self.checked.experiments[one].names_read)
+            own = spec.only(
+                [one], self.checked.experiments_of(checked.subject.name)[one].names_read
+            )
             self.playing.append(add("experiment", own, device=device, experiment=one))
         add("collect", specs.CollectSpec(order=names))
 
@@ -91,11 +109,12 @@ class StudyJobs:
             seed=seed,
             task=subject.task.naming().changed(subject.training.task),
             agent=subject.agent,
-            match=self._study.agents[subject.agent.match] if subject.agent.match else None,
+            match=self._study.matched_by(subject.agent),
             times=subject.agent.times,
             training=subject.training,
             sampled=self._sampled,
             inputs=self._inputs,
+            selection=self._study.selection if len(checked.pilots) > 1 else None,
         )
 
     def _testing(self, checked: CheckedSubject, seed: int) -> RunSpec:
@@ -104,7 +123,6 @@ class StudyJobs:
         return RunSpec(
             seed=seed,
             task=_in_order(subject.task),
-            reach=checked.reach,
             **dict(checked.source) | {"options": sorted_keys(checked.source.options)},
             inputs=self._inputs,
             conditions={n: one for n, one in entries.items() if isinstance(one, Condition)},
@@ -117,18 +135,28 @@ class StudyJobs:
             tasks={name: _in_order(task.naming()) for name, task in tasks.items()},
             training={name: sorted_keys(self._study.training_under(name).task) for name in tasks},
             trains=bool(self.training),
+            pictured=[variants[0] for variants in self._study.environments().values()],
             inputs=self._inputs,
         )
 
     def _statistics(self) -> specs.StatisticsSpec:
         subjects = {name: one.subject for name, one in self.checked.subjects.items()}
+        sources = {name: one.source() for name, one in self.checked.experiments.items()}
+        environments, asked = {}, "comparison" in self._study.model_fields_set
+        for name, variants in self._study.environments().items():
+            own = {key: one.source() for key, one in self.checked.by_environment[name].items()}
+            differing = {key: one for key, one in own.items() if one != sources[key]}
+            environments[name] = Environment(variants=variants, sources=differing)
         return specs.StatisticsSpec(
             runs=list(self.controls),
             variants={name: one.variant for name, one in subjects.items()},
-            sources={name: one.source() for name, one in self.checked.experiments.items()},
+            sources=sources,
             variables=self._study.task.variables,
             margin=self._study.verdicts.margin,
             aimless=[name for name, one in subjects.items() if one.agent.adapter == RANDOM_POLICY],
+            environments=environments,
+            compared=len(environments) > 1 or asked or any(one.swept for one in subjects.values()),
+            comparison=self._study.comparison,
         )
 
     def _claims(self) -> specs.ClaimsSpec:

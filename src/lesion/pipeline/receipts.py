@@ -14,7 +14,7 @@ from pydantic import Field
 from lesion.bundled import is_library, is_users
 from lesion.files import NEWEST_FORMAT, Record, data_hash, file_hash, read_json
 from lesion.parts import IMPORTED_BY_NAME
-from lesion.pipeline.job import Job
+from lesion.pipeline.job import TRAINING, Job
 from lesion.pipeline.usage import Hashes, Used, Uses, changed_uses
 
 # Noted for every job, since a forked one also holds what other jobs have imported.
@@ -125,7 +125,7 @@ def differences(
         now, then = ({k: data_hash(v) for k, v in s.items()} for s in (job.settings, receipt.study))
         found += [Difference("settings", key) for key in _differing(now, then) or ["their order"]]
     recorded = Used(receipt.code, receipt.files)
-    used = changed_uses(recorded, hashes, job.import_path, job.rule == "train")
+    used = changed_uses(recorded, hashes, job.import_path, job.rule in TRAINING)
     found += [Difference("used", key) for key in used]
     inputs = _hashes(job.inputs.values(), receipt.inputs, hashes) | dict(expected or {})
     found += [Difference("input", path) for path in _differing(inputs, receipt.inputs)]

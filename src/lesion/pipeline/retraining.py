@@ -19,6 +19,7 @@ _CAUSES = {
     "used": "{} changed",
     "input": "{} changed",
     "output": "{} is missing or damaged",
+    "pilot": "its pilots are out of date",
 }
 
 
@@ -42,6 +43,7 @@ class Retraining:
         names: dict[str, list[str]] = {}
         for kind, name in self._graph.differences(job):
             names.setdefault(kind, []).append(Path(name).name if kind == "output" else name)
+        names = names or {"pilot": []}
         causes = (_CAUSES[kind].format(_some(own)) for kind, own in names.items())
         return f"{'; '.join(causes)}.{hint}"
 
@@ -51,9 +53,24 @@ class Retraining:
         own, splits = read_receipt(Path(job.receipt)), sorted(self._graph.splits_of(job).values())
         for receipt in [*filter(None, [own]), *self._others(job)]:
             alike = _essentials(receipt.study) == _essentials(job.settings)
-            if alike and sorted(receipt.inputs.values()) == splits and self._is_intact(receipt):
-                return receipt
+            if alike and self._is_intact(receipt):
+                tuned = [
+                    sha for _, one in self.pilots(job, receipt) for sha in one.outputs.values()
+                ]
+                whole = len(tuned) == len(self._graph.before(job)) - len(splits)
+                if whole and sorted(receipt.inputs.values()) == sorted([*splits, *tuned]):
+                    return receipt
         return None
+
+    def pilots(self, job: Job, source: Receipt) -> list[tuple[Job, Receipt]]:
+        """The job's pilots, each with the intact one of the source's that has its settings."""
+        preset, study, agent, _ = source.name.split("/")
+        folder, found = Path("results", preset, study, "receipts/pilot", agent), []
+        for pilot in (one for one in self._graph.before(job) if one.rule == "pilot"):
+            own = read_receipt(folder / Path(pilot.receipt).name)
+            if own and _essentials(own.study) == _essentials(pilot.settings):
+                found += [(pilot, own)] * self._is_intact(own)
+        return found
 
     def _others(self, job: Job) -> Iterator[Receipt]:
         """Those of its own study, then those of studies whose file is gone."""

@@ -12,10 +12,11 @@ from pydantic import BaseModel, field_serializer
 from lesion.agents.config import encoder_entry
 from lesion.agents.memory import MEMORIES
 from lesion.experiments.loading import AgentSource
-from lesion.experiments.records import Source
+from lesion.experiments.records import Environment, Source
 from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Published, Standing
-from lesion.study.conditions import AnalysisEntry, Condition
+from lesion.study.comparison import Comparison
+from lesion.study.conditions import AnalysisEntry, Condition, Point
 from lesion.study.model import Study
 from lesion.study.task import TaskSettings
 from lesion.study.training import Selection, Training
@@ -57,6 +58,8 @@ class TrainSpec(Spec):
     training: Training
     sampled: bool
     inputs: list[str] = []
+    selection: Selection | None = None
+    """Where values are tuned: how their pilots are ranked."""
 
     @field_serializer("agent", "match")
     def _architecture(self, agent: AgentSettings | None) -> Any:
@@ -69,7 +72,15 @@ class TrainSpec(Spec):
         settings = self.model_dump(exclude={"task": {"metrics"}, "training": {"task"}})
         if stages := settings["training"].get("curriculum"):
             settings["training"]["curriculum"] = [sorted_keys(stage) for stage in stages]
-        return sorted_keys({k: v for k, v in settings.items() if k != "inputs" or v})
+        later = ("inputs", "selection")  # than format 1
+        return sorted_keys({k: v for k, v in settings.items() if v or k not in later})
+
+
+class PilotSpec(TrainSpec):
+    """One combination of the `values` to tune. A recipe sets no key that is `written`."""
+
+    values: Point
+    written: list[str]
 
 
 class RunSpec(Spec, AgentSource):
@@ -77,8 +88,6 @@ class RunSpec(Spec, AgentSource):
 
     seed: int
     task: TaskSettings
-    reach: int | None
-    """The length of the agent's window, if its memory is one."""
     inputs: list[str]
     conditions: dict[str, Condition]
     analyses: dict[str, AnalysisEntry]
@@ -106,6 +115,8 @@ class AuditSpec(Spec):
     tasks: dict[str, TaskSettings]
     training: dict[str, dict[str, Any]]
     trains: bool
+    pictured: list[str]
+    """The first variant of each environment."""
     inputs: list[str]
 
 
@@ -119,6 +130,9 @@ class StatisticsSpec(Spec):
     margin: float
     aimless: list[str]
     """The agents that are the random policy."""
+    environments: dict[str, Environment]
+    comparison: Comparison
+    compared: bool
 
 
 class ClaimsSpec(Spec):

@@ -22,8 +22,9 @@ from lesion.bundled import PACKAGE
 from lesion.errors import LesionError
 from lesion.files import exit_on_error
 from lesion.pipeline import dvc
+from lesion.pipeline.checks.footprint import check_memory, machine_memory
 from lesion.pipeline.graph import label
-from lesion.pipeline.job import Job
+from lesion.pipeline.job import TRAINING, Job
 from lesion.pipeline.launch.machine import gpu_count
 from lesion.pipeline.launch.processes import job_environment, start_server
 from lesion.pipeline.plan import Plan
@@ -132,6 +133,7 @@ class Flow:
         with exit_on_error():
             self._lock = files.lock_project()
             self._check_devices()
+            self._check_memory()
             mark_forced(job for job in self._training() if job.label in self._forced)
             for path in PACKAGE.rglob("*.py"):  # once, rather than in every job
                 self._graph.hashes.fingerprints.of(path)
@@ -182,22 +184,23 @@ class Flow:
             self._snakemake.offer("gpu", max(1, gpu_count()))
         if any(one.checked.study.task.instances for one in self.plan.studies):
             self._snakemake.offer("simulator", 1)
-        if job.rule == "train" and (agent := job.name.rpartition("/")[0]) not in self._told:
+        if job.rule in TRAINING and (agent := job.name.rpartition("/")[0]) not in self._told:
             self._told.add(agent)
             self._say_why(agent)
 
     def _say_why(self, agent: str) -> None:
         seeds: dict[str, list[str]] = {}
-        for job in (one for one in self._training() if one.name.startswith(f"{agent}/")):
+        runs = (one for one in self._training() if one.rule == "train")
+        for job in (one for one in runs if one.name.startswith(f"{agent}/")):
             forced = "it is forced." if job.label in self._forced else None
             if cause := forced if self._graph.is_current(job) else self._retraining.cause(job):
                 seeds.setdefault(cause, []).append(job.name.rpartition("/")[2])
         for cause, own in seeds.items():
-            runs = f"run{'s' * (len(own) > 1)} {', '.join(own)}"
-            print(f"will retrain {agent}, {runs}: {cause}", file=sys.stderr)
+            named = f"run{'s' * (len(own) > 1)} {', '.join(own)}"
+            print(f"will retrain {agent}, {named}: {cause}", file=sys.stderr)
 
     def _training(self) -> Iterator[Job]:
-        return (job for jobs in self.plan.studies for job in jobs.training.values())
+        return (job for job in self._graph.jobs.values() if job.rule in TRAINING)
 
     def _device(self, job: Job) -> str:
         """`auto` is settled where the workflow starts, and a cluster's jobs inherit that, so that
@@ -211,8 +214,9 @@ class Flow:
     def _guard_training(self) -> None:
         """When a cluster's job fails, Snakemake deletes the receipt of the training before it."""
         for job in self._training():
-            if (path := Path(job.receipt).absolute()).exists():
-                atexit.register(_put_back, path, path.read_bytes())
+            for path in map(Path, [job.receipt, *job.outputs.values()]):
+                if path.is_file():
+                    atexit.register(_put_back, path.absolute(), path.read_bytes())
 
     def _check_devices(self) -> None:
         """A cluster's GPUs are not the submitting machine's, so there each job checks."""
@@ -222,6 +226,13 @@ class Flow:
                 "device is cuda, but torch finds no GPU here. Set it to auto or cpu, as with "
                 "--config device=cpu; or install a build of torch with CUDA."
             )
+
+    def _check_memory(self) -> None:
+        """Of training that is due, unless a cluster's nodes are to do it."""
+        for jobs in self.plan.studies if self._snakemake.is_local else ():
+            due = (run for run, job in jobs.training.items() if not self._graph.is_current(job))
+            agents = list(dict.fromkeys(run.partition("/")[0] for run in due))
+            check_memory(jobs.checked, agents, machine_memory())
 
     def _declared(self, path: str) -> Any:
         job = self._graph.producer(path)

@@ -83,7 +83,7 @@ class Workspace:
 
 def mark_forced(jobs: Iterable[Job]) -> None:
     """These are to run even if they are current; no others are."""
-    for marker in WORK.glob("train/*/*/*/*.forced"):
+    for marker in WORK.glob("*/*/*/*/*.forced"):
         marker.unlink()
     for job in jobs:
         write_atomically(forced_marker(job), b"")

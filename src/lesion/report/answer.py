@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from lesion.agents.base import STATE
 from lesion.experiments.units import UNITS
 from lesion.report import contents
+from lesion.report.comparison import Compared
 from lesion.report.results import Result, Results
 from lesion.report.wording import (
     code,
@@ -46,7 +47,31 @@ _OF_THE_TASK = {
 def answer(results: Results, hindsight: bool, findings: str = "") -> str:
     """`hindsight`: the claims were registered when these results existed already. A sentence on a
     source's `findings` takes the place of that on the claims."""
-    parts = [
+    parts = list(Compared(results).findings()) if results.facts.compared else []
+    if len(results.by_environment) == 1:
+        parts += of_agents(results)
+    else:  # each task's section has its own answer
+        leaking = (name for name, own in results.by_environment.items() if _leaks(own))
+        parts += [
+            *_caveats(results),
+            *(f"The task {code(name)} leaks its cue." for name in leaking),
+        ]
+    return joined([*parts, findings or _claims(results, hindsight), _failures(results)])
+
+
+def joined(parts: list[str]) -> str:
+    """Sentences as a paragraph, which explains any † in them."""
+    text = " ".join(filter(None, parts))
+    return text + " († One run, so the interval covers test episodes only.)" * ("†" in text)
+
+
+def _leaks(results: Results) -> bool:
+    return len(results.find("verdicts", question=LEAKS, verdict="yes")) > 0
+
+
+def of_agents(results: Results) -> list[str]:
+    """What the agents in one environment score, remember and use."""
+    return [
         _scores(results),
         *_verdicts(results),
         *_slight(results),
@@ -63,10 +88,7 @@ def answer(results: Results, hindsight: bool, findings: str = "") -> str:
         ),
         _of_the_task(results, LEAKS),
         _of_the_task(results, MEMORYLESS),
-        findings or _claims(results, hindsight),
     ]
-    text = " ".join(filter(None, [*parts, _failures(results)]))
-    return text + " († One run, so the interval covers test episodes only.)" * ("†" in text)
 
 
 def _scores(results: Results) -> str:
@@ -173,12 +195,11 @@ def _is_stateless(results: Results, agent: str) -> bool:
 
 def _of_the_task(results: Results, question: str) -> str:
     """One sentence if the task's variants agree, and else one for each."""
-    variants = dict.fromkeys(agent.partition(".")[2] for agent in results.agents)
     verdicts = results.find("verdicts", question=question)["verdict"]
     texts = [_OF_THE_TASK[question].get(verdict, "") for verdict in verdicts]
     if len(set(texts)) == 1:
         return texts[0]
-    leads = (f"Under {code(name)}" if name else "Without a variant" for name in variants)
+    leads = (f"Under {code(name)}" if name else "Without a variant" for name in results.variants)
     pairs = zip(leads, texts, strict=True)
     return " ".join(f"{lead}, {text[0].lower()}{text[1:]}" for lead, text in pairs if text)
 

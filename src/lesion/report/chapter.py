@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from lesion.experiments.analysis import MARKS
 from lesion.report import blocks, contents, tables
+from lesion.report.answer import joined, of_agents
 from lesion.report.blocks import Block
+from lesion.report.comparison import Compared
 from lesion.report.limits import limits
 from lesion.report.methods import protocol
 from lesion.report.results import FigureEntry, FigureIndex, ReplayIndex, Results, Still
@@ -31,23 +33,17 @@ class Chapter:
         study, results = self.study, self.results
         yield blocks.heading(f"{self.name}: {self.title}", new_page=new_page)
         yield blocks.paragraph(f"{study.description} {protocol(study, results)}".strip())
-        yield from self._pictures("task")
-        yield blocks.heading("Runs", 2)
-        yield from self._pictures("learning")
-        yield tables.scores(results)
-        yield blocks.heading("Experiments", 2)
-        yield from tables.conditions(results)
-        yield from map(blocks.paragraph, self._notes())
-        yield from self._pictures(None)
-        yield from map(blocks.paragraph, contents.disagreements(results))
-        yield from tables.analyses(results)
-        if shown := ReplayIndex.load(results.files["replay"] / "replay.json").shown:
-            path = f"/replays/{self.name}/still.pdf"
-            yield blocks.picture(path, _replay_caption(self.name, shown))
-        yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
-        yield tables.verdicts(results, study)
-        yield from tables.reliance(results, study)
-        yield from tables.variables(results, study)
+        if results.facts.compared:
+            yield blocks.heading("Comparison", 2)
+            yield from self._pictures("", "comparison", "aggregates")
+            yield from Compared(results).tables(study.comparison)
+        for name, own in results.by_environment.items():
+            for block in self._environment(name, own):
+                apart = name and block["kind"] == "table"
+                yield block | {"name": f"{block['name']}-{name}"} if apart else block
+        if len(results.by_environment) > 1:
+            yield blocks.heading("Replay and claims" if study.claims else "Replay", 2)
+            yield from self._replay()
         yield from map(blocks.paragraph, filter(None, [study.scale]))
         yield from tables.claims(results, study)
         yield from map(blocks.paragraph, self._registration())
@@ -57,9 +53,34 @@ class Chapter:
         yield blocks.heading("Limits", 2)
         yield blocks.bullets(limits(results, study))
 
-    def _notes(self) -> Iterator[str]:
-        for part, result in self.results.parts():
-            yield from sentences(part.state_notes(result))
+    def _environment(self, name: str, results: Results) -> Iterator[Block]:
+        """Without a name, it is the study's only one."""
+        study = self.study
+        if name:
+            yield blocks.heading(f"{name.lstrip('_')}: {study.tasks()[results.variants[0]].id}", 2)
+            yield blocks.paragraph(joined(of_agents(results)))
+        yield from self._pictures(name, "task")
+        yield from [] if name else [blocks.heading("Runs", 2)]
+        yield from self._pictures(name, "learning")
+        yield tables.scores(results)
+        yield from [] if name else [blocks.heading("Experiments", 2)]
+        yield from tables.conditions(results)
+        for part, result in results.parts():
+            yield from map(blocks.paragraph, sentences(part.state_notes(result)))
+        yield from self._pictures(name, "effects", "choices", "sweeps", "analysis")
+        yield from map(blocks.paragraph, contents.disagreements(results))
+        yield from tables.analyses(results)
+        if not name:
+            yield from self._replay()
+            yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
+        yield tables.verdicts(results, study)
+        yield from tables.reliance(results, study)
+        yield from tables.variables(results, study)
+
+    def _replay(self) -> Iterator[Block]:
+        if shown := ReplayIndex.load(self.results.files["replay"] / "replay.json").shown:
+            path = f"/replays/{self.name}/still.pdf"
+            yield blocks.picture(path, _replay_caption(self.name, shown))
 
     def _registration(self) -> Iterator[str]:
         if self.registration.after_results and self.registration.registered:
@@ -70,12 +91,12 @@ class Chapter:
         if withdrawn := self.registration.withdrawn:
             yield f"Registered, but since removed from the study: {names(withdrawn)}."
 
-    def _pictures(self, kind: str | None) -> Iterator[Block]:
-        """The figures of one kind; None stands for all those of the experiments."""
+    def _pictures(self, environment: str, *kinds: str) -> Iterator[Block]:
+        results = self.results.by_environment.get(environment, self.results)
         for figure in FigureIndex.load(self.results.files["figures"] / "index.json").figures:
-            if figure.kind == kind or (kind is None and figure.kind not in ("task", "learning")):
+            if figure.kind in kinds and figure.environment == environment:
                 path = f"/figures/{self.name}/{figure.name}.pdf"
-                yield blocks.picture(path, _caption(figure, self.results))
+                yield blocks.picture(path, _caption(figure, results))
 
 
 def _caption(figure: FigureEntry, results: Results) -> str:
@@ -91,6 +112,19 @@ def _caption(figure: FigureEntry, results: Results) -> str:
                 "(solid) and in training (faint). A star is the selected checkpoint."
                 + " Dotted lines end the stages of the curriculum."
                 * figure.staged
+            )
+        case "comparison":
+            return (
+                f"Each agent's test {figure.metrics[0]}, how much of its lead it owes to its "
+                f"memory, and its memory horizon. The dashed line is the best trivial policy. "
+                + MARKS
+            )
+        case "aggregates":
+            return (
+                "Aggregates over tasks (Agarwal et al., 2021), with 95% stratified bootstrap "
+                "intervals, not corrected for the number of agents. A hollow mark is the agent "
+                "wiped at every step. The agent that beats the others most often was picked on "
+                "these same runs."
             )
         case "effects":
             return f"Test {listing(figure.metrics)} under each unswept condition. {guide}"

@@ -10,7 +10,7 @@ from typing import Any
 
 import typst
 
-from lesion.report import blocks, findings, tables
+from lesion.report import blocks, findings, tables, tuning
 from lesion.report.answer import answer
 from lesion.report.blocks import Block
 from lesion.report.chapter import Chapter
@@ -101,7 +101,7 @@ def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
     replicated = findings.summary(chapter.study, chapter.results)
     text = answer(chapter.results, chapter.registration.after_results, replicated)
     yield blocks.answer(lead, f"{text} {chapter.study.scale}".strip())
-    if studies == 1:
+    if studies == len(chapter.results.by_environment) == 1:
         yield tables.overview(chapter.results)
 
 
@@ -134,16 +134,18 @@ def _study_appendix(chapter: Chapter) -> Iterator[Block]:
     yield blocks.heading(f"Settings of {chapter.name}", 2)
     rows = [[f"{name} seeds", f"[{start:,}, {stop:,})"] for name, (start, stop) in study.splits]
     sections = study.model_dump(mode="json", include={"task", "evaluation", "variants"})
-    if any(agent.trained for agent in study.agents.values()):
-        sections |= {"runs": study.seeds, "training": study.training.model_dump()}
+    if any(one.agent.trained for one in study.subjects().values()):
+        training = study.training.model_dump(exclude_unset=bool(study.training.recipe))
+        sections |= {"runs": study.seeds, "training": training}
     for name, settings in sections.items():
         if isinstance(settings, dict):
-            settings = {key: value for key, value in settings.items() if value not in ([], {})}
+            settings = {key: value for key, value in settings.items() if value not in ([], {}, "")}
         rows += [[name, settings_text(settings)]] if settings else []
     for name, entry in study.agents.items():
         rows.append([f"agent {name}", settings_text(entry.model_dump(exclude_unset=True))])
     caption = f"Splits and settings of {chapter.name}."
     yield blocks.table("settings", caption, ["setting", "value"], rows, (1,))
+    yield from tuning.tables(chapter.results)
     yield tables.runs(chapter.results)
     rows = []
     for agent, runs in chapter.results.locks.items():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from lesion.report.answer import failed_runs
 from lesion.report.methods import outsiders
@@ -9,15 +10,24 @@ from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names
 from lesion.stats.intervals import exact
 from lesion.study.model import RESERVED_PREFIX, Study
+from lesion.study.task import TaskSettings
 
 _RISING = 0.03
 
 
 def limits(results: Results, study: Study) -> list[str]:
     """The computed limits, then the study's own: a sentence or two each."""
-    found = [_runs(results), _still_rising(results), _protocol(results, study)]
-    found += [_episodes(results), _gaps(results, study)]
-    return [*(text for part in found for text in part), *study.limits]
+    where, everywhere = defaultdict(list), len(results.by_environment)
+    for name, own in results.by_environment.items():
+        task = study.tasks()[own.variants[0]]
+        found = [_runs(own), _still_rising(own), _protocol(own, study, task)]
+        for text in dict.fromkeys(chain(*found, _episodes(own), _gaps(own, task))):
+            where[text].append(name)
+    said = (
+        text if len(own) == everywhere or own[0] in text else f"On {names(own)}: {text}"
+        for text, own in where.items()
+    )
+    return [*said, *study.limits]
 
 
 def _runs(results: Results) -> Iterator[str]:
@@ -61,7 +71,7 @@ def _still_rising(results: Results) -> Iterator[str]:
             )
 
 
-def _protocol(results: Results, study: Study) -> Iterator[str]:
+def _protocol(results: Results, study: Study, task: TaskSettings) -> Iterator[str]:
     if outside := outsiders(study):
         yield (
             f"The selection of {names(outside)} was not locked by this workflow, which cannot "
@@ -77,7 +87,7 @@ def _protocol(results: Results, study: Study) -> Iterator[str]:
         if share:
             yield (
                 f"Up to {share:.1%} of a run's test episodes of {code(name)} had not ended after "
-                f"{study.task.max_steps:,} steps, and were cut there (task.max_steps)."
+                f"{task.max_steps:,} steps, and were cut there (task.max_steps)."
             )
 
 
@@ -101,12 +111,12 @@ def _episodes(results: Results) -> Iterator[str]:
         )
 
 
-def _gaps(results: Results, study: Study) -> Iterator[str]:
+def _gaps(results: Results, task: TaskSettings) -> Iterator[str]:
     """What a missing label or ability left unmeasured."""
     if results.headline != "success":
         yield "The task gives no info['is_success'], so results are in return alone."
     if not results.cues:
-        ready = "MiniGrid-Memory" in study.task.id
+        ready = "MiniGrid-Memory" in task.id
         remedy = "the ready labels minigrid-memory" if ready else "a function of your own"
         yield (
             "The task gives no info['cue'], so no question about a cue was asked. To add one, name "

@@ -5,9 +5,13 @@ from itertools import groupby
 
 from lesion.agents.base import STATE
 from lesion.experiments.intervention import Intervention
+from lesion.report import tuning
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, settings_text
+from lesion.stats.aggregates import RESAMPLES
+from lesion.study.agents import AgentSettings
 from lesion.study.model import Study
+from lesion.study.task import TaskSettings
 from lesion.study.training import Training
 
 _METHODS = {"ppo": "PPO", "supervised": "cross-entropy", "imitation": "imitation"}
@@ -15,30 +19,47 @@ _METHODS = {"ppo": "PPO", "supervised": "cross-entropy", "imitation": "imitation
 
 def protocol(study: Study, results: Results) -> str:
     """The task, where the agents came from, and the test."""
-    options = f" ({settings_text(study.task.options)})" if study.task.options else ""
-    variants = {
-        name: code(name) + f" ({settings_text(v.task)})" * bool(v.task)
-        for name, v in study.variants.items()
-    }
-    task = f"The task is {study.task.id}{options}"
-    wrappers = [code(w) + f" ({settings_text(own)})" * bool(own) for w, own in study.task.wrapping]
-    task += f", wrapped in {listing(wrappers)}" if wrappers else ""
-    task += f", labelled by {code(study.task.labels)}" if study.task.labels else ""
-    shared = [text for name, text in variants.items() if not study.variants[name].agents]
-    task += f", which each agent meets as {listing(shared)}." if shared else "."
-    for name, agents in ((name, v.agents) for name, v in study.variants.items() if v.agents):
-        task += f" Only {names(agents)} {'meet' if agents[1:] else 'meets'} it as {variants[name]}."
     episodes = len(range(*study.splits.test))
     test = f"Each run played {episodes:,} test episodes per condition"
-    cut = any(results.facts.cut.values())
-    test += f", each cut after {study.task.max_steps:,} steps if it had not ended." if cut else "."
-    return " ".join([task, *_training(study, results), *_outsiders(study, results), test])
+    cut = [study.subjects()[name].task.max_steps for name, own in results.facts.cut.items() if own]
+    limits = [f"{steps:,}" for steps in sorted(set(cut))]
+    test += f", each cut after {listing(limits, 'or')} steps if it had not ended." if cut else "."
+    return " ".join([*_tasks(study), *_training(study, results), *_outsiders(study, results), test])
+
+
+def _tasks(study: Study) -> Iterator[str]:
+    own, tasks = [name for name in study.variants if study.environment_of(name)], study.tasks()
+    variants = {
+        name: code(name) + f" ({settings_text(v.task)})" * bool(v.task and name not in own)
+        for name, v in study.variants.items()
+    }
+    if "" in study.environments():
+        shared = [variants[n] for n, v in study.variants.items() if not (v.agents or n in own)]
+        meets = f", which each agent meets as {listing(shared)}" if shared else ""
+        yield f"The task is {_task_text(study.task)}{meets}."
+    for name in own:
+        yield f"The task {code(name)} is {_task_text(tasks[name])}."
+    for name, agents in ((name, v.agents) for name, v in study.variants.items() if v.agents):
+        what = code(name) if name in own else f"it as {variants[name]}"
+        yield f"Only {names(agents)} {'meet' if agents[1:] else 'meets'} {what}."
+
+
+def _task_text(task: TaskSettings) -> str:
+    text = task.id + f" ({settings_text(task.options)})" * bool(task.options)
+    wrappers = [code(w) + f" ({settings_text(own)})" * bool(own) for w, own in task.wrapping]
+    text += f", wrapped in {listing(wrappers)}" if wrappers else ""
+    return text + f", labelled by {code(task.labels or '')}" * bool(task.labels)
 
 
 def outsiders(study: Study) -> list[str]:
     """The agents that were trained and selected elsewhere."""
-    scripted = [n for n, a in study.agents.items() if (a.adapter or "").startswith("lesion.")]
-    return [n for n, a in study.agents.items() if not a.trained and n not in scripted]
+    outside = {n: a for n, a in _agents(study).items() if not a.trained}
+    return [n for n, a in outside.items() if not (a.adapter or "").startswith("lesion.")]
+
+
+def _agents(study: Study) -> dict[str, AgentSettings]:
+    """With each that a sweep makes."""
+    return {one.label: one.agent for one in study.subjects().values()}
 
 
 def methods(study: Study, results: Results) -> str:
@@ -56,6 +77,11 @@ def methods(study: Study, results: Results) -> str:
         + ("" if results.headline == "success" else ", or of its own return")
         + (", in all episodes, for one cue, or where the cue is hidden." if results.cues else "."),
     ]
+    if results.facts.compared and len(results.variants) > 1:
+        parts.append(
+            f"Aggregates over tasks follow Agarwal et al. (2021), with {RESAMPLES:,} stratified "
+            "bootstrap resamples; their intervals are widened for the number of runs."
+        )
     if study.claims:
         claims = counted(len(study.claims), "claim")
         parts.append(f"We tested {claims}, one-sided at 0.025 with Holm's correction.")
@@ -66,30 +92,34 @@ def methods(study: Study, results: Results) -> str:
 
 def _choosing(study: Study) -> str:
     """`evaluation.actions` does not reach an adapter, which may sample or not."""
-    adapters = [name for name, agent in study.agents.items() if agent.adapter]
+    adapters = [name for name, agent in _agents(study).items() if agent.adapter]
     if not adapters:
         return f"actions were {study.evaluation.actions}"
     own = f"the actions of {names(adapters)} were chosen by the agent's own adapter"
-    others = len(adapters) < len(study.agents)
+    others = len(adapters) < len(_agents(study))
     return f"{own}; the others' were {study.evaluation.actions}" if others else own
 
 
 def _training(study: Study, results: Results) -> Iterator[str]:
-    if trained := [name for name, agent in study.agents.items() if agent.trained]:
+    if any(agent.trained for agent in _agents(study).values()):
         locks = (lock for runs in results.locks.values() for lock in runs.values())
         rule = next(lock.rule for lock in locks if lock.rule)
         for agents, training in _protocols(study):
             runs = counted(len(study.seeds), "run")
             yield f"We trained {names(agents)} {_course(training)}, in {runs} each."
             yield from _curriculum(training)
+        yield from tuning.protocol(results)
         yield (
             "A run's checkpoint was chosen on "
             f"{len(range(*study.splits.validation)):,} validation episodes (by "
             f"{', then '.join([*rule[:-1], 'the latest'])}) and locked by its hash."
         )
-    for name in (name for name in trained if study.agents[name].training):
-        departures = settings_text(study.agents[name].training)
-        yield f"The training of {code(name)} departs from that protocol: {departures}."
+    for name, agent in study.agents.items():
+        if agent.training:
+            departures = settings_text(agent.training)
+            yield f"The training of {code(name)} departs from that protocol: {departures}."
+        if agent.sweep:
+            yield f"We swept {code(name)} over {settings_text(agent.sweep)}, and report each."
 
 
 def _protocols(study: Study) -> Iterator[tuple[list[str], Training]]:
@@ -98,7 +128,7 @@ def _protocols(study: Study) -> Iterator[tuple[list[str], Training]]:
     groups: dict[str, dict[str, None]] = {}
     for one in (one for one in study.subjects().values() if one.agent.trained):
         variant = one.variant if one.variant in own else ""
-        groups.setdefault(variant, {})[one.name if own else one.base] = None
+        groups.setdefault(variant, {})[one.name if own else one.label] = None
     return ((list(agents), study.training_under(variant)) for variant, agents in groups.items())
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,12 @@ from lesion.study.model import RESERVED_PREFIX
 from lesion.tasks.parts import part_name
 from lesion.training.selection import Lock, StudyLocks
 
+_OWN_TASK = "_task"  # no variant's name starts so
+_BY_AGENT = (
+    *("estimates", "analyses", "by_cue", "per_run"),
+    *("verdicts", "reliance", "profile", "variables"),
+)
+
 
 class FigureEntry(Record):
     """A figure's file, with what its caption needs."""
@@ -33,6 +40,7 @@ class FigureEntry(Record):
     analysis: str = ""
     caption: str = ""
     """As the analysis gives it."""
+    environment: str = ""
     staged: bool = False
     """It marks the stages of a curriculum."""
 
@@ -75,6 +83,44 @@ class Results:
         if name not in self._tables:
             self._tables[name] = read_csv(self.files[name])
         return self._tables[name]
+
+    @cached_property
+    def by_environment(self) -> dict[str, "Results"]:
+        """Each environment's part, since they differ in scale, cues and observations. A study of
+        just one has all under an empty name."""
+        names = self.facts.environments
+        return (
+            {name or _OWN_TASK: self._of(name) for name in names} if len(names) > 1 else {"": self}
+        )
+
+    def _of(self, name: str) -> "Results":
+        own, facts, environment = Results(self.files), self.facts, self.facts.environments[name]
+        agents = [one for variant in environment.variants for one in self.agents_under(variant)]
+        details = {}
+        for table in filter(self.files.__contains__, _BY_AGENT):
+            rows = self.table(table)
+            kept = rows["agent"].isin(agents).to_numpy(copy=True)
+            if table == "verdicts":  # it ends with as many rows about each variant
+                about = [variant in environment.variants for variant in self.variants]
+                task = (rows["agent"] == "").to_numpy()
+                kept[task] = np.repeat(about, task.sum() // len(about))
+            own._tables[table] = rows[kept]
+            details[table] = list(compress(facts.details.get(table, []), kept))
+        narrowed = {
+            "agents": {agent: facts.agents[agent] for agent in agents},
+            "sources": facts.sources | environment.sources,
+            "caveats": [one for one in facts.caveats if one.agent in agents],
+            "details": details,
+            "out_of_reach": {agent: facts.out_of_reach[agent] for agent in agents},
+            "cut": {agent: facts.cut[agent] for agent in agents},
+            "exhibits": {k: v for k, v in facts.exhibits.items() if k.split("/")[0] in agents},
+        }
+        own.facts, own.locks = facts.model_copy(update=narrowed), {a: self.locks[a] for a in agents}
+        own.audit = StudyAudit(
+            variants={variant: self.audit.variants[variant] for variant in environment.variants},
+            pictures=[one for one in self.audit.pictures if one.variant in environment.variants],
+        )
+        return own
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -165,6 +211,11 @@ class Results:
     def agents(self) -> list[str]:
         return list(self.facts.agents)
 
+    @property
+    def variants(self) -> list[str]:
+        """In the order in which its agents meet them."""
+        return list(dict.fromkeys(agent.partition(".")[2] for agent in self.agents))
+
     def sources(self, kind: str) -> dict[str, dict[str, Point]]:
         """The conditions or analyses with a result, and each level's swept values by its label.
 
@@ -193,7 +244,8 @@ class Results:
     @cached_property
     def headline(self) -> str:
         """The metric to show: success, or return for a task that tells no success."""
-        return "success" if len(self.find(source="control", metric="success")) else "return"
+        told = len(self.find(source="control", metric="success")) == len(self.agents)
+        return "success" if told else "return"
 
     @property
     def task_metrics(self) -> list[str]:

@@ -1,77 +1,181 @@
-"""A project's results in one small table, and how two such tables differ."""
+"""`comparison.csv`: each agent on each task, and its aggregates over the tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
-from lesion.stats.sheets import read_csv
-from lesion.study.model import RESERVED_PREFIX
+from lesion.experiments.abilities import HIDDEN
+from lesion.experiments.battery import RESET
+from lesion.stats import aggregates
+from lesion.stats.aggregates import Aggregate
+from lesion.stats.estimate import Estimate, mean
+from lesion.stats.evidence import Evidence
+from lesion.stats.harm import NO_LEAD
+from lesion.stats.horizon import NO_COST
+from lesion.stats.rows import ComparisonRow, describe
+from lesion.stats.skill import clear_lead
+from lesion.study.comparison import RANDOM, Comparison
+from lesion.study.conditions import CONTROL
 
-# By table, the columns that name a row.
-NAMING = {
-    "verdicts": ["agent", "question"],
-    "reliance": ["agent", "condition", "level"],
-    "variables": ["agent", "variable", "site", "question"],
-    "claims": ["claim"],
-    "estimates": ["agent", "condition", "level", "metric"],
-    "analyses": ["agent", "analysis", "level", "metric"],
-}
-LATER = {"variables"}
-"""Those that results of format 1 may lack."""
-KEY = ["study", "table", "row"]
-_VALUES = ["verdict", "estimate", "low", "high"]
-_OPPOSITE = [{"yes", "no"}, {"supported", "contradicted"}]
-
-
-def summary(studies: Mapping[str, Mapping[str, Path]]) -> pd.DataFrame:
-    """`studies` gives the files of each study's tables. The verdicts' battery is left out."""
-    parts = []
-    for study, files in studies.items():
-        for name, naming in NAMING.items():
-            if name in LATER and not files[name].exists():
-                continue
-            table = read_csv(files[name])
-            names = pd.Series(
-                [" ".join(filter(None, row)) for row in table[naming].to_numpy()], dtype=str
-            )
-            repeat = names.groupby(names).cumcount()  # a question about the task, once a variant
-            names_apart = names.where(repeat == 0, names + " " + repeat.astype(str))
-            rows = table.assign(study=study, table=name, row=names_apart)
-            own = rows[~names.str.contains(f" {RESERVED_PREFIX}").to_numpy(bool)]
-            parts.append(own.reindex(columns=[*KEY, *_VALUES]).astype({"verdict": object}))
-    whole = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    return whole.fillna({"verdict": ""})
+SCORE, NORMALIZED, OWED, HORIZON = "score", "normalized", "owed_to_memory", "horizon"
+IQM, WIPED, IMPROVEMENT, PROFILE = "iqm", "iqm_wiped", "probability_of_improvement", "profile"
+STATELESS = "it has no state."
+NO_SCALE = (
+    "the tasks' returns have no common scale. State one as comparison.normalize: [low, high]."
+)
+_STATISTICS = {IQM: aggregates.iqm, "mean": aggregates.mean, "median": aggregates.median}
+_THRESHOLDS = np.arange(21) / 20
+_MOST_PAIRED = 12  # of more agents, only the first in mean rank is set against the others
+_COLUMNS = ["measure", "agent", "task", "versus", "threshold", "metric", *describe(None), "note"]
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """`shared` has both sides' values, the other's with the suffix `_then`."""
+class _Cell:
+    """One agent on one task."""
 
-    shared: pd.DataFrame
-    unmatched: pd.DataFrame
-    """The rows that only one side has: `here`, or else the other."""
+    agent: Evidence
+    metric: str
+    settings: Comparison
 
-    @classmethod
-    def of(cls, now: pd.DataFrame, then: pd.DataFrame) -> "Comparison":
-        shared = now.merge(then, on=KEY, suffixes=("", "_then"))
-        both = pd.concat([now.assign(here=True), then.assign(here=False)])
-        return cls(shared, both.drop_duplicates(KEY, keep=False))
+    @cached_property
+    def score(self) -> Estimate | None:
+        return self.agent.data.estimate(*self.agent.key(CONTROL), self.metric)
 
-    @property
-    def changed(self) -> pd.DataFrame:
-        rows = self.shared[self.shared["verdict"] != self.shared["verdict_then"]]
-        pairs = zip(rows["verdict"], rows["verdict_then"], strict=True)
-        return rows.assign(reversed=np.array([set(pair) in _OPPOSITE for pair in pairs], bool))
+    @cached_property
+    def wiped(self) -> Estimate | None:
+        """With its state reset at every step."""
+        if not self.agent.stateful:
+            return None if self.agent.hides_memory or self.agent.unchecked else self.score
+        return self.agent.data.estimate(*self.agent.key(RESET), self.metric)
 
-    @property
-    def moved(self) -> pd.DataFrame:
-        """The estimates of which neither lies in the other's interval."""
-        rows = self.shared[self.shared["table"].isin(["estimates", "analyses"])].dropna(
-            subset=["estimate", "estimate_then"]
-        )
-        inside = rows["estimate"].between(rows["low_then"], rows["high_then"])
-        inside |= rows["estimate_then"].between(rows["low"], rows["high"])
-        return rows[~inside & ~np.isclose(rows["estimate"], rows["estimate_then"], rtol=1e-4)]
+    @cached_property
+    def ends(self) -> tuple[float, float] | str:
+        """The scores that count as 0 and 1, or why there are none."""
+        variant = self.agent.audit.variant
+        if (ends := self.settings.ends(variant)) is None:
+            return (0, 1) if self.metric == "success" else NO_SCALE
+        random = self.agent.audit.random.by_name()[self.metric] or 0
+        low, high = random if ends[0] == RANDOM else float(ends[0]), ends[1]
+        return (low, high) if low < high else f"a random policy scores {low:g} on {variant}."
+
+    def normalized(self, score: Estimate) -> Estimate:
+        low, high = (0, 1) if isinstance(self.ends, str) else self.ends
+        return score.transformed(1 / (high - low), -low / (high - low))
+
+    def rows(self) -> Iterator[ComparisonRow]:
+        if self.score is None:
+            yield self._row(SCORE, "the task gives no info['is_success'].")
+            return
+        yield self._row(SCORE, self.score)
+        if self.settings.normalize:
+            unscaled = self.ends if isinstance(self.ends, str) else None
+            yield self._row(NORMALIZED, unscaled or self.normalized(self.score))
+        yield self._row(OWED, self._obstacle() or self._owed())
+        yield self._row(HORIZON, self._obstacle() or self._horizon())
+
+    def _obstacle(self) -> str | None:
+        agent = self.agent
+        if agent.hides_memory:
+            return HIDDEN
+        if self.wiped is None:
+            level = agent.data.missing(agent.name, RESET)
+            return (level and level.unavailable) or "its state could not be wiped."
+        if not agent.stateful:
+            return STATELESS
+        return None if clear_lead(self.score, agent.audit.trivial[self.metric], 2) else NO_LEAD
+
+    def _owed(self) -> Estimate:
+        """The share of its lead over the trivial baseline that wipes take away. The interval is
+        that of a ratio of means, by the delta method."""
+        outcomes = self.agent.data.outcomes(self.agent.key(RESET))
+        assert outcomes
+        before, after = (outcomes.matrix(of + self.metric) for of in ("control_", ""))
+        lost, lead = before - after, before - self.agent.audit.trivial[self.metric].value
+        share = np.nanmean(lost) / np.nanmean(lead)
+        return mean(share + (lost - share * lead) / np.nanmean(lead))
+
+    def _horizon(self) -> Estimate | str:
+        data, name = self.agent.data, self.agent.name
+        for source in dict.fromkeys(entry.name for entry in data.levels[name]):
+            if data.periods(name, source):
+                return data.horizon(name, source) or NO_COST
+        return "it takes a condition that resets at several periods from 1, as `wiped` does."
+
+    def _row(self, measure: str, found: Estimate | str) -> ComparisonRow:
+        label, _, task = self.agent.name.partition(".")
+        own, note = (None, f"n/a: {found}") if isinstance(found, str) else (found, "")
+        return {"measure": measure, "agent": label, "task": task, **describe(own), "note": note}
+
+
+def comparison_table(agents: Sequence[Evidence], settings: Comparison) -> pd.DataFrame:
+    """A task is a variant. Only agents that meet them all are aggregated."""
+    told = all(one.data.estimate(*one.key(CONTROL), "success") for one in agents)
+    metric = settings.metric or ("success" if told and not settings.normalize else "return")
+    tasks = list(dict.fromkeys(one.audit.variant for one in agents))
+    by_agent: dict[str, list[_Cell]] = {}
+    for agent in sorted(agents, key=lambda one: tasks.index(one.audit.variant)):
+        by_agent.setdefault(agent.name.partition(".")[0], []).append(_Cell(agent, metric, settings))
+    rows, whole = list[ComparisonRow](), {}
+    for label, cells in by_agent.items():
+        rows += (row for cell in cells for row in cell.rows())
+        if len(scores := [cell.score for cell in cells if cell.score]) < len(tasks):
+            rows.append(_over_tasks(IQM, label, "it has no score on some of the tasks."))
+        else:
+            whole[label] = np.column_stack([score.per_run for score in scores])
+            rows += _aggregates(label, cells)
+    for one, other in _pairs(whole):
+        found, runs = aggregates.improvement(whole[one], whole[other]), len(whole[one])
+        rows.append({**_over_tasks(IMPROVEMENT, one, found, runs), "versus": other})
+    return pd.DataFrame(rows, columns=_COLUMNS).assign(metric=metric)
+
+
+def _aggregates(label: str, cells: list[_Cell]) -> Iterator[ComparisonRow]:
+    unscaled = next((cell.ends for cell in cells if isinstance(cell.ends, str)), None)
+    if unscaled and (len(cells) > 1 or unscaled != NO_SCALE):
+        yield _over_tasks(IQM, label, unscaled)
+        return
+    own = [cell.normalized(cell.score) for cell in cells if cell.score]
+    statistics = _STATISTICS | ({} if unscaled else {"optimality_gap": aggregates.optimality_gap})
+    for name, statistic in statistics.items():
+        yield _bootstrapped(name, label, statistic, own)
+    wiped = [cell.normalized(cell.wiped) for cell in cells if cell.wiped]
+    if [one.seeds for one in wiped] == [one.seeds for one in own]:  # a wipe may break a run
+        yield _bootstrapped(WIPED, label, aggregates.iqm, wiped)
+    scores = np.column_stack([one.per_run for one in own])
+    for threshold in () if unscaled else _THRESHOLDS:
+        row = _over_tasks(PROFILE, label, aggregates.share_above(scores, threshold), len(scores))
+        yield {**row, "threshold": threshold}
+
+
+def _bootstrapped(
+    measure: str, label: str, statistic: aggregates.Statistic, tasks: list[Estimate]
+) -> ComparisonRow:
+    scores = np.column_stack([one.per_run for one in tasks])
+    errors = np.array([max(one.sampling(0.05)) for one in tasks]) / 1.96
+    found = aggregates.aggregate(statistic, scores, errors)
+    limits = np.array([one.limits for one in tasks])
+    ends = [limits[:, 0].min(), limits[:, 1].max()]
+    least, most = sorted(float(statistic(np.full((1, 1), end))) for end in ends)
+    bounded = found._replace(low=max(least, found.low), high=min(most, found.high))
+    scope = "runs and episodes" if len(scores) > 1 else "episodes only"
+    return {**_over_tasks(measure, label, bounded, len(scores)), "scope": scope}
+
+
+def _over_tasks(measure: str, label: str, found: Aggregate | str, runs: int = 0) -> ComparisonRow:
+    row: ComparisonRow = {"measure": measure, "agent": label, **describe(None)}
+    if isinstance(found, str):
+        return {**row, "note": f"n/a: {found}"}
+    estimate, low, high = found
+    return {**row, "estimate": estimate, "low": low, "high": high, "runs": runs, "scope": "runs"}
+
+
+def _pairs(scores: dict[str, np.ndarray]) -> list[tuple[str, str]]:
+    if len(scores) <= _MOST_PAIRED:
+        return [(one, other) for one, other in permutations(scores, 2)]
+    ranks = pd.DataFrame({name: own.mean(axis=0) for name, own in scores.items()}).rank(axis=1)
+    first = ranks.mean().idxmax()
+    return [(first, other) for other in scores if other != first]

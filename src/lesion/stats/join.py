@@ -1,6 +1,6 @@
 """Joins the runs' own tables into a study's, one level of one agent at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -36,8 +36,10 @@ def join_levels(levels: dict[Run, list[LevelRecord]]) -> Levels:
     return {agent: list(entries.values()) for agent, entries in merged.items()}
 
 
-def join_episodes(path: Path, runs: dict[Run, Groups], levels: Levels, tells_success: bool) -> None:
-    """`tells_success`: some episode, a random policy's too, gave info['is_success']."""
+def join_episodes(
+    path: Path, runs: dict[Run, Groups], levels: Levels, tells_success: Collection[str]
+) -> None:
+    """`tells_success`: the agents in whose environment any episode gave info['is_success']."""
     played = [
         (agent, entry)
         for agent, entries in levels.items()
@@ -53,7 +55,7 @@ def join_episodes(path: Path, runs: dict[Run, Groups], levels: Levels, tells_suc
             rows = join_tables({run: one.read(key) for run, one in own.items()})
             for name, values in swept.items():
                 rows = rows.append_column(name, pa.repeat(values[i], len(rows)))
-            yield (agent, *key), _with_failures(rows) if tells_success else rows
+            yield (agent, *key), _with_failures(rows) if agent in tells_success else rows
 
     schema = join_tables({run: one.schema.empty_table() for run, one in runs.items()}).schema
     fields = [*schema, *((name, values.type) for name, values in swept.items())]

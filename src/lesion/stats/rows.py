@@ -3,7 +3,7 @@
 from typing import Any, NotRequired, TypedDict
 
 from lesion.experiments.abilities import Cause
-from lesion.experiments.records import LevelRecord, Source
+from lesion.experiments.records import Environment, LevelRecord, Source
 from lesion.files import Record
 from lesion.stats.estimate import Estimate
 
@@ -86,6 +86,18 @@ class PublishedRow(Summary):
     note: str
 
 
+class ComparisonRow(Summary, total=False):
+    """Of `comparison.csv`."""
+
+    measure: str
+    agent: str
+    task: str
+    """The variant; empty for an aggregate over all."""
+    versus: str
+    threshold: float
+    note: str
+
+
 def describe(estimate: Estimate | None) -> Summary:
     """An estimate with its 95% interval. One run's interval is over episodes only."""
     if estimate is None:
@@ -141,3 +153,6 @@ class StudyFacts(Record):
     unrepeatable: dict[str, str]
     exhibits: dict[str, dict[str, Any]]
     """By `agent/run` and analysis."""
+    environments: dict[str, Environment] = {}
+    compared: bool = False
+    """Whether the report is to compare the agents over tasks or swept settings."""

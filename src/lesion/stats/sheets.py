@@ -14,7 +14,7 @@ _NUMBERS = {
 # In a table with a column `level`, a swept setting may have one of these names.
 _FURTHER_NUMBERS = {
     *("lag", "gradient", "gradient_low", "gradient_high", "unit", "rank", "effect"),
-    *("r2", "r2_observation", "untrained", "shuffled"),
+    *("r2", "r2_observation", "untrained", "shuffled", "threshold"),
 }
 _FORMULA = re.compile(r"\s*[=+@'-]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")

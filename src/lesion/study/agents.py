@@ -6,9 +6,15 @@ from pydantic import BeforeValidator, model_validator
 
 from lesion.errors import unknown
 from lesion.study import fields
+from lesion.study.conditions import Point
 from lesion.study.fields import Count, KeyMistake, Positive
+from lesion.study.grid import Grid, points, with_point
 
-_TRAINED_ONLY = ("encoder", "width", "match", "times", "training")
+_TRAINED_ONLY = ("encoder", "width", "match", "times", "training", "tune")
+_SAME_IN_PILOTS = ("memory", "encoder", "encoder.name", "match", "times", "tune", "sweep")
+_SAME_IN_PILOTS += tuple(
+    f"training{key}" for key in ("", ".steps", ".checkpoints", ".method", ".recipe", ".task")
+)
 
 
 class EncoderSettings(fields.PartSettings):
@@ -37,6 +43,11 @@ class AgentSettings(fields.PartSettings):
     """With `match`: this many times that parameter count."""
     training: dict[str, Any] = {}
     """Departures from the study's training protocol; the report discloses them."""
+    sweep: Grid = {}
+    """Lists of values by dotted key. Each combination is an agent of its own."""
+    tune: Grid = {}
+    """Lists of values by dotted key. A pilot run tries each combination, and the best on
+    validation episodes is locked."""
     adapter: fields.Reference | None = None
     """`module:build`, a function that returns an outside agent."""
     options: dict[str, Any] = {}
@@ -53,8 +64,35 @@ class AgentSettings(fields.PartSettings):
     def trained(self) -> bool:
         return self.memory is not None
 
+    def varied(self, point: Point) -> Self:
+        """With these settings by dotted key, and no sweep."""
+        written = self.model_dump(exclude_unset=True, exclude={"sweep"})
+        return self.parse(with_point(written, point))
+
+    def swept(self) -> list[tuple[Point, Self]]:
+        """Each agent that it stands for, with its swept settings."""
+        if not self.sweep:
+            return [({}, self)]
+        return [(point, self.varied(point)) for point in points(self.sweep)]
+
+    @model_validator(mode="after")
+    def _grids_are_sound(self) -> Self:
+        for key in self.tune:
+            if key in self.sweep:
+                raise KeyMistake(("tune", key), "a setting is swept or tuned, not both.")
+            if key in _SAME_IN_PILOTS or key.startswith("training.task."):
+                cause = "this is alike in all pilots. To compare its values, use sweep."
+                raise KeyMistake(("tune", key), cause)
+        for key in (key for key in self.sweep if key.partition(".")[0] in ("sweep", "tune")):
+            raise KeyMistake(("sweep", key), "this cannot be swept.")
+        with fields.mistakes_at():
+            self.swept()
+        return self
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        if self.sweep:  # each of its agents has been checked
+            return self
         outside = self.adapter or self.load
         if self.trained and outside:
             raise KeyMistake(("memory",), "an agent is trained here or comes from outside.")

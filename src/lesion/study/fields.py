@@ -75,6 +75,15 @@ def blame(*keys: str | int) -> Iterator[None]:
         raise SettingError(keys, str(error)) from None
 
 
+@contextmanager
+def mistakes_at(*keys: str | int) -> Iterator[None]:
+    """As `blame`, inside a validator."""
+    try:
+        yield
+    except SettingError as error:
+        raise KeyMistake((*keys, *error.keys), error.cause) from None
+
+
 def _first_mistake(failure: ValidationError) -> SettingError:
     error = failure.errors()[0]
     keys = tuple(key for key in error["loc"] if key != "[key]")

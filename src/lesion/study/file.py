@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lesion.errors import SettingError, dotted, unknown
+from lesion.errors import Keys, SettingError, dotted, unknown
 from lesion.study.document import FileError, read_document
 from lesion.study.fields import blame
 from lesion.study.model import Study, seed_list
@@ -50,14 +50,28 @@ class StudyFile:
             raise FileError(self.path, *self.locate(error, preset)) from None
 
     def locate(self, error: SettingError, preset: str | None) -> tuple[int, str]:
-        keys = error.keys
+        keys, cause = error.keys, error.cause
+        if grid := self._in_grid(keys, preset):
+            misplaced = cause.startswith("unknown key") and grid[-1] in Training.model_fields
+            keys, cause = grid, f"write this as training.{grid[-1]}." if misplaced else cause
         if preset:
             prefix = ("presets", preset)
             depth = len(self.document.written((*prefix, *keys))) - len(prefix)
             if depth > 0 and depth >= len(self.document.written(keys)):
                 keys = (*prefix, *keys)
         shown = tuple(k for k in keys if isinstance(k, str))
-        return self.document.line(keys), f"{dotted(shown)}: {error.cause}" if shown else error.cause
+        return self.document.line(keys), f"{dotted(shown)}: {cause}" if shown else cause
+
+    def _in_grid(self, keys: Keys, preset: str | None) -> Keys | None:
+        """Where an agent's sweep or tune gives the setting at `keys`, if one does."""
+        agent, setting = keys[:2], f"{dotted(keys[2:])}."
+        for line in self.document.lines if len(keys) > 2 and keys[0] == "agents" else ():
+            own = line[2:] if line[:2] == ("presets", preset) else line
+            if own[:2] == agent and own[2:3] in (("sweep",), ("tune",)) and own[-1] == 0:
+                written = f"{dotted(own[3:-1])}."
+                if setting.startswith(written) or written.startswith(setting):
+                    return own[:-1]
+        return None
 
 
 def apply_preset(data: dict[str, Any], base: Study, preset: str) -> Study:

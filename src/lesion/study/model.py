@@ -1,14 +1,16 @@
 """A whole study, after its preset is applied."""
 
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
-from lesion.errors import SettingError, unknown
+from lesion.errors import unknown
 from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Finding, Published
-from lesion.study.conditions import CONTROL, AgentNames, AnalysisEntry, Condition
+from lesion.study.comparison import Comparison
+from lesion.study.conditions import CONTROL, AgentNames, AnalysisEntry, Condition, Point
 from lesion.study.fields import (
     ONE_OR_MORE,
     Count,
@@ -18,11 +20,14 @@ from lesion.study.fields import (
     Options,
     Settings,
     Share,
+    mistakes_at,
 )
+from lesion.study.grid import suffix
 from lesion.study.task import Evaluation, Splits, TaskSettings
 from lesion.study.training import Selection, Training
 
 MAX_RUNS = 1000
+_LONGEST_NAME = 120
 RANDOM_POLICY = "lesion.agents.random_policy:RandomPolicy"
 RESERVED_PREFIX = "verdict-"
 Device = Literal["auto", "cpu", "cuda"]
@@ -42,10 +47,11 @@ def seed_list(value: Any, first: int = 0) -> Any:
 
 
 class Variant(Settings):
-    """A form of the task."""
+    """A form of the task, or another task."""
 
     task: dict[str, Any] = {}
-    """Task options under which every agent is trained and tested anew."""
+    """Task options under which every agent is trained and tested anew. With an `id` it is another
+    task, and may have its own `options`, `wrappers`, `labels`, `parts` and `max_steps`."""
     training: dict[str, Any] = {}
     """Keys of the study's `training` that differ for this form, for all of its agents."""
     agents: AgentNames | None = None
@@ -64,15 +70,28 @@ class Subject:
     """One agent under one variant: what a row of the results calls `agent`."""
 
     base: str
+    """Its entry in `agents`."""
     variant: str
     """Empty for the task itself."""
     agent: AgentSettings
     task: TaskSettings
     training: Training
+    swept: Point
+
+    @property
+    def label(self) -> str:
+        """The agent's name, with its swept settings."""
+        return self.base + suffix(self.swept)
+
+    @property
+    def written(self) -> list[str]:
+        """The dotted keys that the study sets, which a recipe leaves alone."""
+        training = (f"training.{key}" for key in self.training.model_fields_set)
+        return sorted([*(self.agent.model_extra or {}), *training])
 
     @property
     def name(self) -> str:
-        return f"{self.base}.{self.variant}" if self.variant else self.base
+        return f"{self.label}.{self.variant}" if self.variant else self.label
 
 
 class Study(Settings):
@@ -92,7 +111,7 @@ class Study(Settings):
     """It is too small to refute its source, so a finding that fails is not testable here."""
     limits: Annotated[list[str], ONE_OR_MORE] = []
     """Limits to state in the report, besides the computed ones."""
-    task: TaskSettings
+    task: TaskSettings = TaskSettings()
     inputs: Annotated[list[str], ONE_OR_MORE] = []
     """Files and folders that the task or an agent depends on, where no job could tell: those that
     a C library or another process reads, and those outside the project folder."""
@@ -116,6 +135,7 @@ class Study(Settings):
     analyses: dict[Name, AnalysisEntry] | None = None
     """Without this key the cue is probed over time."""
     verdicts: Verdicts = Verdicts()
+    comparison: Comparison = Comparison()
     claims: dict[Name, Claim] = {}
     findings: dict[str, Finding] = {}
     """The source's findings, each under a sentence that states it."""
@@ -149,8 +169,11 @@ class Study(Settings):
         for keys, names in named.items():
             for name in (one for one in names if one not in self.claims):
                 raise KeyMistake(keys, unknown("claim", name, self.claims))
-        for name in (name for name, claim in self.claims.items() if name in claim.given):
-            raise KeyMistake(("claims", name, "given"), "a claim cannot be its own condition.")
+        try:
+            TopologicalSorter({name: one.given for name, one in self.claims.items()}).prepare()
+        except CycleError as error:
+            cause = f"a claim cannot be its own condition ({' → '.join(error.args[1])})."
+            raise KeyMistake(("claims", error.args[1][0], "given"), cause) from None
         return self
 
     @model_validator(mode="after")
@@ -158,47 +181,86 @@ class Study(Settings):
         for name, variant in self.variants.items():
             for agent in (one for one in variant.agents or [] if one not in self.agents):
                 raise KeyMistake(("variants", name, "agents"), unknown("agent", agent, self.agents))
-            try:
+            with mistakes_at("variants", name, "training"):
                 self.training_under(name)
-            except SettingError as error:
-                raise KeyMistake(("variants", name, "training", *error.keys), error.cause) from None
+            with mistakes_at("variants", name, "task"):
+                self.task.under(variant.task)
+        for name in (name for name, task in self.tasks().items() if not task.id):
+            also = f" The variant {name} has no id of its own." * bool(name)
+            keys = ("task", "id") if "task" in self.model_fields_set else ("task",)
+            raise KeyMistake(keys, f"this is required, and missing.{also}")
+        return self
+
+    @model_validator(mode="after")
+    def _comparison_is_sound(self) -> Self:
+        if isinstance(ends := self.comparison.normalize, dict):
+            keys = "comparison", "normalize"
+            for name in (name for name in ends if name not in self.variants):
+                raise KeyMistake((*keys, name), unknown("variant", name, self.variants))
+            for name in (name for name in self.variants if name not in ends):
+                raise KeyMistake(keys, f"this gives no [low, high] for the variant {name}.")
         return self
 
     @model_validator(mode="after")
     def _agents_are_sound(self) -> Self:
-        sized = [name for name, agent in self.agents.items() if agent.trained and not agent.match]
-        for name, agent in self.agents.items():
-            if agent.match and agent.match not in sized:
-                cause = unknown("agent to match", agent.match, sized)
-                raise KeyMistake(("agents", name, "match"), cause)
-            try:
-                for variant in self._variants_of(name):
-                    self.training_under(variant, agent.training)
-            except SettingError as error:
-                raise KeyMistake(("agents", name, "training", *error.keys), error.cause) from None
+        sized = [
+            name
+            for name, agent in self.agents.items()
+            if agent.trained and not agent.match
+            if all(key.startswith("training.") for key in (*agent.sweep, *agent.tune))
+        ]
+        labels = dict.fromkeys(name for name, agent in self.agents.items() if agent.sweep)
+        for name, entry in self.agents.items():
+            for point, agent in entry.swept():
+                if (label := name + suffix(point)) in labels or len(label) > _LONGEST_NAME:
+                    cause = "is taken already" if label in labels else "is too long for a folder"
+                    raise KeyMistake(("agents", name, "sweep"), f"the name {label} {cause}.")
+                labels[label] = None
+                if agent.match and agent.match not in sized:
+                    cause = unknown("agent of one size to match", agent.match, sized)
+                    raise KeyMistake(("agents", name, "match"), cause)
+                with mistakes_at("agents", name, "training"):
+                    for variant in self._variants_of(name):
+                        self.training_under(variant, agent.training)
         return self
 
     def subjects(self) -> dict[str, Subject]:
         tasks = self.tasks()
         subjects = [
-            Subject(name, form, agent, tasks[form], self.training_under(form, agent.training))
-            for name, agent in self.agents.items()
+            Subject(name, form, agent, tasks[form], self.training_under(form, agent.training), at)
+            for name, entry in self.agents.items()
+            for at, agent in entry.swept()
             for form in self._variants_of(name)
         ]
         return {subject.name: subject for subject in subjects}
 
     def tasks(self) -> dict[str, TaskSettings]:
         """The task under each variant; and with an empty name itself, if an agent meets it."""
-        changed = {name: self.task.changed(variant.task) for name, variant in self.variants.items()}
+        changed = {name: self.task.under(variant.task) for name, variant in self.variants.items()}
         plain = any(self._variants_of(agent) == [""] for agent in self.agents)
         return {"": self.task, **changed} if plain else changed
+
+    def matched_by(self, agent: AgentSettings) -> AgentSettings | None:
+        return self.agents[agent.match] if agent.match else None
+
+    def environment_of(self, variant: str) -> str:
+        """The variant, if it names an environment of its own; else empty, for the study's."""
+        return variant if variant and self.task.is_replaced_by(self.variants[variant].task) else ""
+
+    def environments(self) -> dict[str, list[str]]:
+        """The variants of each."""
+        found: dict[str, list[str]] = {}
+        for variant in self.tasks():
+            found.setdefault(self.environment_of(variant), []).append(variant)
+        return found
 
     def training_under(self, variant: str, departures: Options | None = None) -> Training:
         """The protocol of a variant's agents, or that of one with its own `departures`."""
         own = self.variants[variant].training if variant else {}
         if isinstance(own.get("task"), dict):
             own = own | {"task": self.training.task | own["task"]}
-        return Training.parse({**self.training.model_dump(), **own, **(departures or {})})
+        shared = self.training.model_dump(exclude_unset=True)
+        return Training.parse({**shared, **own, **(departures or {})})
 
     def _variants_of(self, agent: str) -> list[str]:
         return [

@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from lesion.errors import SettingError
 from lesion.study import fields
 from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Reference, Settings
 
@@ -55,8 +56,8 @@ NAMES = ("parts", "variables")
 class TaskSettings(Settings):
     """The environment, and how it is wrapped and labelled."""
 
-    id: str
-    """A Gymnasium id, `module:Id` or `module:factory`."""
+    id: str = ""
+    """A Gymnasium id, `module:Id` or `module:factory`; not needed if each variant has its own."""
     options: dict[str, Any] = {}
     """Keyword arguments of the environment."""
     wrappers: Annotated[list[Wrapper], ONE_OR_MORE] = []
@@ -99,6 +100,25 @@ class TaskSettings(Settings):
 
     def changed(self, options: fields.Options) -> Self:
         return self.model_copy(update={"options": {**self.options, **options}})
+
+    def is_replaced_by(self, variant: fields.Options) -> bool:
+        """Whether a variant's `task` names an environment, and not an option called `id`."""
+        return isinstance(variant.get("id"), str) and "id" not in self.options
+
+    def under(self, variant: fields.Options) -> Self:
+        """A variant's `task` holds options. With an `id` it may hold keys of this section too, and
+        then another environment's options are left behind."""
+        if not self.is_replaced_by(variant):
+            return self.changed(variant)
+        for key in {"metrics", "variables", "instances"} & variant.keys():
+            raise SettingError(
+                (key,), "this holds for all variants; give it under the study's task."
+            )
+        known = {key: value for key, value in variant.items() if key in type(self).model_fields}
+        task = self.parse(self.model_dump(exclude={"options"}) | known)
+        shared = self.options if self.id in ("", task.id) else {}
+        bare = {key: value for key, value in variant.items() if key not in known}
+        return task.changed({**shared, **task.options, **bare})
 
 
 def _not_empty(bounds: tuple[int, int]) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from math import inf
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, TypeAdapter, model_serializer, model_validator
@@ -11,6 +12,9 @@ from lesion.study.fields import Count, KeyMistake, NonNegative, Positive, Settin
 
 Method = Literal["ppo", "supervised", "imitation"]
 MOST_STAGES = 100
+FEWEST_EPISODES = 8
+SIZES = {"batch_size": "episodes", "minibatch_size": "minibatches"}
+"""Each size in steps, with the count whose place it takes."""
 
 
 def _length(value: Any) -> int | str:
@@ -65,15 +69,27 @@ class Training(Settings):
     method: Method = "ppo"
     """The other two learn the task's info["answer"] by cross-entropy. In `supervised` a random
     policy plays. In `imitation` the answers are played, and the critic learns their return."""
+    recipe: Literal["auto"] | None = None
+    """With `auto`, short pilots on validation seeds pick the settings that are not written."""
     steps: Count = 60_000
     """Environment steps to train for; the last update may go past it."""
+    optimizer: Literal["adam", "soap"] = "adam"
+    """`soap` is Adam in the eigenbasis of each matrix's inputs."""
     learning_rate: Positive = 2e-3
     decay: bool = False
     """Lower the learning rate linearly to 0 over the run, or over each method's part of it."""
     episodes: Count = 128
-    """Whole episodes per update."""
+    """Whole episodes per update; with `batch_size`, the most."""
+    batch_size: Count | None = None
+    """Steps per update, roughly: it plays as many episodes as that takes, and at least 8."""
     epochs: Count = 4
     minibatches: Count = 2
+    minibatch_size: Count | None = None
+    """Steps per minibatch, roughly, in place of `minibatches`."""
+    chunk: Count | None = None
+    """PPO learns on chunks of so many steps, each from the state that it was played with."""
+    normalize: bool = False
+    """Standardise Box observations and the critic's targets, by running statistics."""
     gamma: Share = 0.99
     gae_lambda: Share = 0.95
     clip: Positive = 0.2
@@ -99,14 +115,29 @@ class Training(Settings):
 
     @model_serializer(mode="wrap")
     def _as_stored(self, dump: Any) -> Any:
-        """Receipts of format 1 lack this key, and must still match."""
-        return {key: value for key, value in dump(self).items() if value or key != "curriculum"}
+        """Receipts of format 1 lack these keys, and must still match."""
+        later = ("curriculum", "recipe", "optimizer", "normalize", "chunk", *SIZES)
+        unset = {key for key in later if getattr(self, key) == Training.model_fields[key].default}
+        kept = self.model_fields_set - {"curriculum"}  # a recipe must see that they were written
+        return {k: v for k, v in dump(self).items() if k in kept or k not in unset}
+
+    def episodes_of(self, length: float | None) -> int:
+        """How many an update plays, if those of the last one had this mean length."""
+        if not self.batch_size:
+            return self.episodes
+        return min(self.episodes, max(FEWEST_EPISODES, round(self.batch_size / (length or inf))))
+
+    def minibatches_of(self, steps: int) -> int:
+        """Into how many an update of that many steps is split."""
+        size = self.minibatch_size
+        return max(1, round(steps / size)) if size else self.minibatches
 
     def spans(self) -> list[Span]:
         """The curriculum's stages and then the last one, in order."""
         spans, start = [], 0
         for stage, length in zip([*self.curriculum, Stage()], self._lengths(), strict=True):
             own = {**stage.changes, "task": self.task | stage.task, "curriculum": []}
+            own |= {size: None for size, count in SIZES.items() if count in own}
             spans.append(Span(range(start, start + length), self.model_copy(update=own)))
             start += length
         return spans

@@ -74,16 +74,29 @@ class Flattener:
         self._last: tuple[Observation, np.ndarray] = (None, np.zeros(0))
 
     def __call__(self, observation: Observation) -> np.ndarray:
-        if observation is not self._last[0]:  # the agent, the log and PPO each ask for a step's
-            pairs = zip(self._encoders, _values(self._space, observation), strict=True)
-            parts = [encode(value) for encode, value in pairs]
-            self._last = (observation, parts[0] if len(parts) == 1 else np.hstack(parts))
+        if observation is not self._last[0]:  # the agent and the recorder each ask for a step's
+            self._last = (observation, self.of_parts(_values(self._space, observation)))
         return self._last[1]
+
+    def of_parts(self, values: Sequence[np.ndarray]) -> np.ndarray:
+        """The same from the arrays inside an observation, in the order of `parts_of`."""
+        parts = [encode(value) for encode, value in zip(self._encoders, values, strict=True)]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def flat_size(space: Space) -> int:
     """How many numbers `Flattener` makes of one observation."""
     return sum(map(_size, parts_of(space).values()))
+
+
+def measured_spans(space: Space) -> list[list[int]]:
+    """The columns [start, stop) of `Flattener` that have no known scale: Boxes, but no pictures."""
+    spans, start = [], 0
+    for part in parts_of(space).values():
+        if isinstance(part, spaces.Box) and not _is_pixels(part):
+            spans.append([start, start + _size(part)])
+        start += _size(part)
+    return spans
 
 
 def channel_names(space: Space) -> list[str]:
@@ -130,12 +143,16 @@ def _size(space: Space) -> int:
     return spaces.flatdim(space) if isinstance(space, _NUMERIC) else _TEXT_SIZE * is_text(space)
 
 
+def _is_pixels(space: Space) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
+
+
 def _encoder(space: Space) -> Encode:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         firsts = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(space.start)
         return partial(_one_hot, firsts.astype(np.int64), _size(space))
-    if isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255:
+    if _is_pixels(space):
         return lambda value: value.reshape(len(value), -1).astype(np.float32) / 255
     if isinstance(space, _NUMERIC):
         return lambda value: value.reshape(len(value), -1).astype(np.float32, copy=False)

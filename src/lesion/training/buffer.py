@@ -1,27 +1,35 @@
-"""The rollout buffer: one update's whole episodes, as tensors."""
+"""The rollout buffer: one update's episodes, whole or in chunks, as tensors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
+from lesion.agents.base import STATE, unflatten_state
 from lesion.agents.hooks import TRANSITION, Hook
+from lesion.agents.modules import LayerState
 from lesion.rollout.runner import Runner, Schedule, Transition
 from lesion.rollout.trace import Trace
 from lesion.study.training import Training
 from lesion.tasks.base import NO_ANSWER
+from lesion.tasks.spaces import Flattener, parts_of, values_of
+from lesion.training.observations import Column, Observations
 
 
 @dataclass(frozen=True)
 class RolloutBuffer:
-    """`mask` [episode, time] marks the steps that were played. Every other field has a row for
-    each of those steps, episode by episode."""
+    """A sequence is an episode, or a chunk of one. `mask` [sequence, time] marks the steps that
+    were played, and the fields after `state` have a row for each, episode by episode."""
 
     mask: Tensor
-    observations: Tensor
+    state: LayerState | None
+    """The one with which each chunk was entered; None for whole episodes."""
+    observations: Observations
     action_masks: Tensor
     actions: Tensor
     logits: Tensor
@@ -29,44 +37,55 @@ class RolloutBuffer:
     rewards: Tensor
     answers: Tensor
 
-    def rows(self, episodes: Tensor) -> Tensor:
-        """Where the steps of these episodes lie."""
-        places = self.mask.flatten().cumsum(0).view_as(self.mask) - 1
-        return places[episodes][self.mask[episodes]]
+    @cached_property
+    def _places(self) -> Tensor:
+        return self.mask.flatten().cumsum(0).view_as(self.mask) - 1
 
-    def take(self, episodes: Tensor) -> Self:
-        rows = self.rows(episodes)
-        steps = (getattr(self, field.name).index_select(0, rows) for field in fields(self)[1:])
-        return type(self)(self.mask[episodes], *steps)
+    def rows(self, sequences: Tensor) -> Tensor:
+        """Where the steps of these sequences lie."""
+        return self._places[sequences][self.mask[sequences]]
 
-    def single_steps(self) -> Self:
-        """Each step as an episode of its own, which is the same to a network without a state."""
-        return replace(self, mask=self.mask.new_ones((len(self.actions), 1)))
+    def take(self, sequences: Tensor) -> Self:
+        rows = self.rows(sequences)
+        steps = (getattr(self, field.name).index_select(0, rows) for field in fields(self)[2:])
+        state = self.state and tuple(leaf[sequences] for leaf in self.state)
+        return type(self)(self.mask[sequences], state, *steps)
 
-    def padded(self, values: Tensor) -> np.ndarray:
-        """A value per step as [episode, time], with 0 for padding."""
-        return values.new_zeros(self.mask.shape).masked_scatter(self.mask, values).numpy(force=True)
+    def in_chunks(self, steps: int, state: LayerState | None = None) -> Self:
+        """A network without a state needs none for them."""
+        steps = min(steps, self.mask.shape[1])
+        mask = pad(self.mask, (0, -self.mask.shape[1] % steps)).view(-1, steps)
+        return replace(self, mask=mask[mask[:, 0]], state=state)
 
     def minibatches(self, settings: Training, rng: np.random.Generator) -> Iterator[Tensor]:
-        """The episodes of each minibatch, over all epochs."""
+        """The sequences of each minibatch, over all epochs."""
+        count = min(settings.minibatches_of(len(self.actions)), len(self.mask))
         for _ in range(settings.epochs):
-            order = torch.as_tensor(rng.permutation(len(self.mask)))
-            yield from order.tensor_split(min(settings.minibatches, len(order)))
+            yield from torch.as_tensor(rng.permutation(len(self.mask))).tensor_split(count)
+
+
+def padded(values: Tensor, mask: np.ndarray) -> np.ndarray:
+    """A value per step as [episode, time], with 0 for padding."""
+    table = np.zeros(mask.shape, np.float32)
+    table[mask] = values.numpy(force=True)
+    return table
 
 
 def collect(
-    runner: Runner, schedule: Schedule, hooks: Sequence[Hook] = ()
+    runner: Runner, schedule: Schedule, hooks: Sequence[Hook] = (), chunk: int | None = None
 ) -> tuple[RolloutBuffer, Trace]:
-    """Plays the schedule as one batch, and keeps every step."""
-    task, count = runner.task, len(schedule)
+    """Plays the schedule as one batch, and keeps every step; with `chunk`, the state too, at
+    every so many."""
+    task, count, space = runner.task, len(schedule), runner.task.observation_space
+    seen, initial = [Column() for _ in parts_of(space)], runner.agent.initial_state(1)
     steps: list[list[np.ndarray]] = []
+    states: list[list[np.ndarray]] = []
 
     def keep(transition: Transition, episodes: np.ndarray, step: int) -> None:
         context, output, actions, outcome = transition
         frame, rows = context.frame, np.flatnonzero(context.active)
         columns: list[Any] = [
             episodes,
-            task.numbers(frame.observation),
             context.legal,
             task.actions.for_network(actions),
             output.logits,
@@ -75,9 +94,29 @@ def collect(
             np.full(count, NO_ANSWER) if frame.answer is None else frame.answer,
         ]
         steps.append([column.take(rows, axis=0) for column in columns])
+        for column, values in zip(seen, values_of(space, frame.observation).values(), strict=True):
+            column.append(values.take(rows, axis=0))
 
-    trace = runner.play(schedule, [*hooks, Hook.always(TRANSITION, keep)], batch_size=count)
+    def keep_state(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        states.append([episodes, values])
+
+    hooks = [*hooks, Hook.always(TRANSITION, keep)]
+    if chunk and initial:
+        hooks.append(Hook(STATE, lambda now: now.active & (now.step % chunk == 0), keep_state))
+    trace = runner.play(schedule, hooks, batch_size=count)
+    order, columns = _by_episode(steps)
+    observations = Observations(seen, Flattener(space), order)
+    tensors = map(torch.as_tensor, columns)
+    buffer = RolloutBuffer(torch.as_tensor(trace.mask), None, observations, *tensors)
+    if states:
+        return buffer.in_chunks(
+            chunk or 1, unflatten_state(*_by_episode(states)[1], initial)
+        ), trace
+    return buffer.in_chunks(1) if chunk else buffer, trace
+
+
+def _by_episode(steps: list[list[np.ndarray]]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """From each step's episodes and further columns: the order of the rows, and those in it."""
     episodes, *columns = map(np.concatenate, zip(*steps, strict=True))
     order = episodes.argsort(kind="stable")
-    tensors = map(torch.as_tensor, [trace.mask, *(column[order] for column in columns)])
-    return RolloutBuffer(*tensors), trace
+    return order, [column[order] for column in columns]

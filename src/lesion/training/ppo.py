@@ -1,7 +1,8 @@
-"""PPO (Schulman et al., 2017) on whole episodes.
+"""PPO (Schulman et al., 2017).
 
-Each minibatch recomputes its episodes from the initial state under the current
-weights, so the gradient reaches back to the first observation.
+Each minibatch recomputes its episodes from the initial state under the current weights, so the
+gradient reaches back to the first observation. With `chunk` it reaches to the start of a chunk,
+which is entered with the state that it was played with.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.distributions import Normal
 from lesion.agents.network import Network
 from lesion.rollout.runner import Runner, Schedule
 from lesion.study.training import Training
-from lesion.training.buffer import RolloutBuffer, collect
+from lesion.training.buffer import RolloutBuffer, collect, padded
 from lesion.training.optimizer import Optimizer
 
 # Once every episode succeeds, advantages are only the critic's noise. Scaling that up to unit
@@ -33,16 +34,18 @@ def update(
 
     Returns a row of the learning curve, with the `steps` that it played.
     """
-    buffer, trace = collect(runner, schedule)
-    rewards, values = buffer.padded(buffer.rewards), buffer.padded(buffer.values)
+    buffer, trace = collect(runner, schedule, chunk=settings.chunk)
+    rewards, values = (padded(one, trace.mask) for one in (buffer.rewards, buffer.values))
     gamma, gae_lambda = settings.gamma, settings.gae_lambda
     by_episode = gae(rewards, values, trace.mask, trace.final_value, gamma, gae_lambda)
-    advantages, logs = torch.as_tensor(by_episode)[buffer.mask], []
-    for episodes in buffer.minibatches(settings, rng):
-        minibatch, rows = buffer.take(episodes), buffer.rows(episodes)
+    advantages, logs = torch.as_tensor(by_episode[trace.mask]), []
+    network.follow_returns(advantages + buffer.values)
+    for sequences in buffer.minibatches(settings, rng):
+        minibatch, rows = buffer.take(sequences), buffer.rows(sequences)
         total, log = loss(network, minibatch, advantages[rows], settings)
         optimizer.step(total)
         logs.append(log)
+    network.follow_observations(buffer.observations)
     means = {key: float(np.mean([log[key] for log in logs])) for key in logs[0]}
     return {"steps": int(trace.length.sum()), **trace.scores().by_name(), **means}
 
@@ -76,9 +79,9 @@ def loss(
 
     `advantages` has a row for each step of `batch`. Returns L, and its terms for the log.
     """
-    logits, values = network(batch.observations, batch.actions, batch.mask)
+    logits, values = network(batch.observations, batch.actions, batch.mask, batch.state)
     returns = advantages + batch.values
-    value_loss = (values - returns).square().mean()
+    value_loss = network.value_error(values, returns)
 
     parts = network.config.parts
     log_prob, entropies = log_prob_and_entropy(parts, logits, batch)

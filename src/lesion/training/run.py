@@ -8,7 +8,7 @@ import csv
 import io
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -27,13 +27,13 @@ from lesion.files import Record, write_atomically
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector, NotFinite
 from lesion.rollout.trace import Scores
+from lesion.study.conditions import Point
 from lesion.study.training import Span, Training
 from lesion.tasks.base import Task
 from lesion.training import ppo, supervised
-from lesion.training.optimizer import Optimizer
+from lesion.training.footprint import rows_at_once
+from lesion.training.optimizer import OPTIMIZERS, Optimizer
 from lesion.training.selection import Checkpoint, RunSummary
-
-_METHODS = {"ppo": ppo.update, "supervised": supervised.update, "imitation": supervised.imitate}
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class TrainingConfig:
     """Whether the task's episodes must be played one at a time."""
     stage_tasks: Sequence[Task] = ()
     """The task in each stage of the curriculum."""
+    tuned: Point = field(default_factory=dict)
+    """Which of its own and its network's settings came from pilots."""
 
     def runner(self, agent: Agent, selector: ActionSelector, stage: int = -1) -> Runner:
         task = [*self.stage_tasks, self.task][stage]
@@ -64,6 +66,8 @@ class Progress(Record):
     """A run's record so far, saved with the weights so that a killed run can resume."""
 
     steps: int = 0
+    episode_length: float | None = None
+    """The mean of the latest update."""
     curve: list[dict[str, int | float | None]] = []
     """A row per update."""
     validation: list[Checkpoint] = []
@@ -114,9 +118,13 @@ class Run:
         use_one_thread()
         torch.manual_seed(seed)
         self.config, self.seed, self.folder = config, seed, folder
-        self.network = Network(network)
-        self.optimizer = Optimizer(self.network, config.settings.max_gradient_norm)
-        self._agent = NetworkAgent(self.network, config.task)
+        self.network = Network(
+            network.normalizing(config.task) if config.settings.normalize else network
+        )
+        self.network.rows_at_once = rows_at_once(self.network)
+        optimizer = OPTIMIZERS[config.settings.optimizer]
+        self.optimizer = optimizer(self.network, config.settings.max_gradient_norm)
+        self.agent = NetworkAgent(self.network, config.task)
         self._resume_file = folder.with_name(folder.name + ".resume")
         self.progress = Progress.resume(self._resume_file, self.optimizer)
 
@@ -137,6 +145,7 @@ class Run:
             parameters=self.network.parameter_count(),
             width=self.network.config.width,
             validation=self.progress.validation,
+            tuned=self.config.tuned,
         ).save(self.folder / "run.json")
 
     def _learn(self, tell: Callable[[str], None]) -> None:
@@ -145,7 +154,9 @@ class Run:
             tell(f"resuming from step {progress.steps:,}")
         else:
             actions = self.config.task.actions
-            self.network.check_memory(torch.as_tensor(actions.for_network(actions.blank(3))))
+            blank = torch.as_tensor(actions.for_network(actions.blank(3)))
+            for chunks in {False, bool(self.config.settings.chunk)}:
+                self.network.check_memory(blank, chunks)
             self._checkpoint()
         while not self._finished():
             before = self._checkpoints_due()
@@ -173,13 +184,15 @@ class Run:
         stage = min(due, self._stage() + 1)  # none is passed over, however long an update is
         settings, key = spans[stage].settings, ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
-        runner = self.config.runner(self._agent, ActionSelector(sampled=True, key=key), stage)
+        runner = self.config.runner(self.agent, ActionSelector(sampled=True, key=key), stage)
         self.optimizer.learning_rate = learning_rate(spans, stage, progress.steps)
-        schedule = self._draw_episodes(runner.task, settings.episodes, rng)
-        update = _METHODS[settings.method]
+        count = settings.episodes_of(progress.episode_length)
+        schedule = self._draw_episodes(runner.task, count, rng)
+        update = ppo.update if settings.method == "ppo" else supervised.update
         row = update(self.network, self.optimizer, runner, schedule, settings, rng)
         progress.steps += int(row["steps"] or 0)
         place = {"stage": stage} if len(spans) > 1 else {}
+        progress.episode_length = (row["steps"] or 0) / count
         progress.curve.append({**row, "steps": progress.steps, **place})
 
     def _draw_episodes(self, task: Task, count: int, rng: np.random.Generator) -> Schedule:
@@ -190,7 +203,7 @@ class Run:
         return Schedule.balanced(task, train.start + offsets)
 
     def _checkpoint(self) -> None:
-        result = self.config.validate(self._agent, self.seed)
+        result = self.config.validate(self.agent, self.seed)
         name = f"step-{self.progress.steps:09d}.safetensors"
         save_network(self.network, self.folder / name)
         checkpoint = Checkpoint(file=name, steps=self.progress.steps, **dict(result))

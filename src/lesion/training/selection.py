@@ -6,9 +6,12 @@ from typing import Any, Self
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
+from lesion.errors import LesionError
 from lesion.files import Record, file_hash
 from lesion.rollout.trace import Scores
+from lesion.study.conditions import Point
 from lesion.study.training import Selection
+from lesion.training.tuning import Tuning
 
 SOLVED = 0.95
 
@@ -35,6 +38,8 @@ class RunSummary(Record):
     parameters: int = 0
     width: int = 0
     validation: list[Checkpoint] = []
+    tuned: Point = {}
+    """The settings that it took from pilots, by dotted key."""
 
 
 class _Chosen(Record):
@@ -47,22 +52,32 @@ class _Chosen(Record):
     """The first trained one."""
     normalize: Checkpoint | None = None
     """An outside agent's second file: VecNormalize's statistics, or an ONNX model's weights."""
+    tuning: Tuning | None = None
 
 
 class Lock(RunSummary, _Chosen):
     """A run's `selection.json`: the only way from an experiment to its weights."""
 
     @classmethod
-    def of_training(cls, folder: Path, hashes: dict[str, str], selection: Selection) -> Self:
+    def of_training(
+        cls,
+        folder: Path,
+        hashes: dict[str, str],
+        selection: Selection,
+        tuning: Tuning | None = None,
+    ) -> Self:
         """Selects by validation scores, and by nothing else. `hashes` is by path."""
         summary = RunSummary.load(folder / "run.json")
+        if summary.tuned != (tuning.settings if tuning else {}):
+            raise LesionError(f"{folder} was not trained with the settings of its best pilot.")
         for one in summary.validation:
             one.file = (folder / one.file).as_posix()
             one.sha256 = hashes[one.file]
         rule, rows = rule_for(selection, summary.validation), summary.validation
         early = rows[min(1, len(rows) - 1)]
         selected = best(rows, rule)
-        return cls(rule=rule, selected=selected, initial=rows[0], early=early, **dict(summary))
+        chosen = {"selected": selected, "initial": rows[0], "early": early, "tuning": tuning}
+        return cls(rule=rule, **chosen, **dict(summary))
 
     @classmethod
     def of_paths(cls, paths: Iterable[str]) -> Self:

@@ -1,21 +1,19 @@
 """Training by cross-entropy on the actions that the task gives as `info["answer"]`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import cross_entropy
 
 from lesion.agents.hooks import POLICY, Hook, StepContext
 from lesion.agents.network import Network
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError
 from lesion.rollout.runner import Runner, Schedule
-from lesion.rollout.trace import Trace
 from lesion.study.training import Training
 from lesion.tasks.base import NO_ANSWER
-from lesion.training.buffer import RolloutBuffer, collect
+from lesion.training.buffer import collect, padded
 from lesion.training.optimizer import Optimizer
 from lesion.training.ppo import gae
 
@@ -30,61 +28,43 @@ def update(
     settings: Training,
     rng: np.random.Generator,
 ) -> dict[str, float | None]:
-    """As `ppo.update`. A random policy plays, which suits tasks whose other moves are forced."""
-    buffer, trace = _labelled(runner, schedule, settings)
-    losses, hits = [], []
-    for batch in map(buffer.take, buffer.minibatches(settings, rng)):
-        asked = batch.answers != NO_ANSWER
-        if asked.any():
-            logits, _ = network(batch.observations, batch.actions, batch.mask, asked)
-            loss = cross_entropy(logits, batch.answers[asked])
-            optimizer.step(loss)
-            losses.append(loss.item())
-            hits.append((logits.argmax(-1) == batch.answers[asked]).float().mean().item())
-    log = {"success": float(np.mean(hits)), "loss": float(np.mean(losses))}
-    return {"steps": int(trace.length.sum()), **log}
+    """As `ppo.update`, with L = E[−log π(answer)].
 
-
-def imitate(
-    network: Network,
-    optimizer: Optimizer,
-    runner: Runner,
-    schedule: Schedule,
-    settings: Training,
-    rng: np.random.Generator,
-) -> dict[str, float | None]:
-    """As `ppo.update`, by behaviour cloning: L = E[−log π(answer)] + c_v E[(V − R)²].
-
-    The answers are played, and random actions where there is none. R is their discounted return,
-    so that PPO can go on from a critic that fits the policy.
+    In `supervised` a random policy plays, which suits tasks whose other moves are forced. In
+    `imitation` the answers are played, and random actions where there is none. That adds
+    c_v E[(V − R)²] for their discounted return R, so that PPO can go on from a critic that fits.
     """
-    buffer, trace = _labelled(runner, schedule, settings, [_teacher()])
-    rewards = buffer.padded(buffer.rewards)
-    returns = gae(rewards, 0 * rewards, trace.mask, 0 * trace.final_value, settings.gamma, 1)
-    buffer = replace(buffer, values=torch.as_tensor(returns)[buffer.mask])
-    if not network.memory.initial(0):  # one episode's steps are too alike to share a minibatch
-        buffer = buffer.single_steps()
+    imitates = settings.method == "imitation"
+    random = replace(runner, agent=UniformPolicy(runner.task))
+    buffer, trace = collect(random, schedule, [_teacher()] * imitates)
+    if (buffer.answers == NO_ANSWER).all():
+        raise LesionError(
+            f"{settings.method} training needs info['answer'], but the task gave none."
+        )
+    if imitates:
+        rewards = padded(buffer.rewards, trace.mask)
+        returns = gae(rewards, 0 * rewards, trace.mask, 0 * trace.final_value, settings.gamma, 1)
+        buffer = replace(buffer, values=torch.as_tensor(returns[trace.mask]))
+        network.follow_returns(buffer.values)
+        if not network.memory.initial(0):  # one episode's steps are too alike to share a minibatch
+            buffer = buffer.in_chunks(1)
     losses, hits = [], []
     for batch in map(buffer.take, buffer.minibatches(settings, rng)):
-        asked = batch.answers != NO_ANSWER
-        if asked.any():
-            logits, values = network(batch.observations, batch.actions, batch.mask)
-            loss = cross_entropy(logits[asked], batch.answers[asked])
-            optimizer.step(loss + settings.value_weight * mse_loss(values, batch.values))
-            losses.append(loss.item())
-            hits.append((logits.argmax(-1) == batch.answers)[asked].float().mean().item())
-    log = {"agreement": float(np.mean(hits)), "loss": float(np.mean(losses))}
-    return {"steps": int(trace.length.sum()), **log}
-
-
-def _labelled(
-    runner: Runner, schedule: Schedule, settings: Training, hooks: Sequence[Hook] = ()
-) -> tuple[RolloutBuffer, Trace]:
-    buffer, trace = collect(replace(runner, agent=UniformPolicy(runner.task)), schedule, hooks)
-    if (buffer.answers == NO_ANSWER).all():
-        needs = f"{settings.method} training needs info['answer']"
-        raise LesionError(f"{needs}, but the task gave none.")
-    return buffer, trace
+        if not (asked := batch.answers != NO_ANSWER).any():
+            continue
+        wanted, answers = None if imitates else asked, batch.answers[asked]
+        logits, values = network(batch.observations, batch.actions, batch.mask, wanted=wanted)
+        logits = logits[asked] if imitates else logits
+        loss = cross_entropy(logits, answers)
+        critic = (
+            settings.value_weight * network.value_error(values, batch.values) if imitates else 0
+        )
+        optimizer.step(loss + critic)
+        losses.append(loss.item())
+        hits.append((logits.argmax(-1) == answers).float().mean().item())
+    network.follow_observations(buffer.observations)
+    log = {"agreement" if imitates else "success": np.mean(hits), "loss": np.mean(losses)}
+    return {"steps": int(trace.length.sum()), **{key: float(one) for key, one in log.items()}}
 
 
 def _teacher() -> Hook:

@@ -45,8 +45,8 @@ class WindowLayer(MemoryLayer):
         state[0][:, -1, self.width :] = as_vectors(actions, self.actions)
         return state
 
-    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
+    def unroll(self, features: Tensor, actions: Tensor, state: LayerState) -> Tensor:
         steps = torch.cat([features, as_vectors(actions, self.actions)], -1)
-        padded = pad(steps, (0, 0, self.window, 0))
+        padded = torch.cat([state[0], steps], 1)
         past = [padded[:, start : start + steps.shape[1]] for start in range(self.window)]
         return torch.cat([*past, features], -1)

@@ -48,5 +48,6 @@ class LstmLayer(MemoryLayer):
             new += [output, cell]
         return torch.cat([features, output], -1), tuple(new)
 
-    def forward(self, features: Tensor, actions: Tensor) -> Tensor:
-        return torch.cat([features, self.core(features)[0]], -1)
+    def unroll(self, features: Tensor, actions: Tensor, state: LayerState) -> Tensor:
+        before = torch.stack(state[::2]), torch.stack(state[1::2])
+        return torch.cat([features, self.core(features, before)[0]], -1)

@@ -115,11 +115,22 @@ class TransformerLayer(MemoryLayer):
         early = self.window + 1  # the steps whose window still reaches the episode's start
         retrieval = self._from_start(features[:, :early], tokens[:, :early])
         if features.shape[1] > early:
-            windows = tokens[:, 1:-1].unfold(1, self.window, 1).transpose(2, 3).flatten(0, 1)
-            kinds = torch.full(windows.shape[:2], REAL)
-            late = self._from_window(features[:, early:].flatten(0, 1), windows, kinds, NO_HOOKS)
-            retrieval = torch.cat([retrieval, late.view(len(features), -1, self.size)], 1)
+            past = tokens[:, 1:-1]
+            late = self._from_past(features[:, early:], past, torch.full(past.shape[:2], REAL))
+            retrieval = torch.cat([retrieval, late], 1)
         return self._gated(features, retrieval)
+
+    def unroll(self, features: Tensor, actions: Tensor, state: LayerState) -> Tensor:
+        tokens = (features + as_vectors(actions, len(self.action)) @ self.action)[:, :-1]
+        kinds = pad(state[1], (0, tokens.shape[1]), value=REAL)
+        retrieval = self._from_past(features, torch.cat([state[0], tokens], 1), kinds)
+        return self._gated(features, retrieval)
+
+    def _from_past(self, features: Tensor, tokens: Tensor, kinds: Tensor) -> Tensor:
+        """Each step's retrieval. `tokens` start a window before `features`, and lack its last."""
+        windows = tokens.unfold(1, self.window, 1).transpose(2, 3).flatten(0, 1)
+        kinds = kinds.unfold(1, self.window, 1).flatten(0, 1)
+        return self._from_window(features.flatten(0, 1), windows, kinds, NO_HOOKS).view_as(features)
 
     def _from_window(
         self, features: Tensor, tokens: Tensor, kinds: Tensor, hooks: StepHooks

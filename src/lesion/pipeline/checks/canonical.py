@@ -27,7 +27,10 @@ def canonical(study: Study) -> Study:
             entry |= _part_options(entry, registry)
     for name, agent in data["agents"].items():
         agent |= _number(study.agents[name].model_extra)
-    if study.task.id in TASKS:
+        for grid in (agent.get("sweep", {}), agent.get("tune", {})):
+            users = ("options.", "training.task.", "load", "normalize")
+            grid |= {key: _number(own) for key, own in grid.items() if not key.startswith(users)}
+    if all(task.id in TASKS for task in study.tasks().values()):
         variants = list(data.get("variants", {}).values())
         trainings = [one.get("training", {}) for one in (data, *data["agents"].values(), *variants)]
         stages = [stage for training in trainings for stage in training.get("curriculum", [])]

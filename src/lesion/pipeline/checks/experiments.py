@@ -59,21 +59,35 @@ class Experiment:
         return None
 
 
-def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[str, Experiment]:
-    """All that will run, by name: the control, the conditions and analyses, and the battery."""
-    conditions, analyses = sections(study, subjects, tasks.base)
+Experiments = dict[str, Experiment]
+
+
+def check_experiments(
+    study: Study, everyone: Subjects, tasks: Tasks, environment: str
+) -> Experiments:
+    """All that will run in one environment: the control, the conditions and analyses that are asked
+    of an agent there, and the battery."""
+    settings, base = tasks.bases[environment]
+    subjects = {
+        name: one
+        for name, one in everyone.items()
+        if study.environment_of(one.subject.variant) == environment
+    }
+    conditions, analyses = sections(study, subjects, base)
     metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
     unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
     found = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
-    own_forms = TASKS[study.task.id].analyses if study.task.id in TASKS else {}
+    own_forms = TASKS[settings.id].analyses if settings.id in TASKS else {}
     for name, entry in conditions.items():
         condition = Condition.parse(entry)
         with blame("conditions", name):
-            found[name] = _condition(condition, subjects, metrics)
+            if not (agents := _named_agents(condition.agents, everyone, subjects)):
+                continue
+            found[name] = _condition(condition, agents, metrics)
             if name in (study.conditions or {}):
-                _check_agents(found[name], subjects, condition.agents)
+                _check_agents(found[name], everyone, condition.agents)
             for method in found[name].methods:
-                method.check_task(tasks.base)
+                method.check_task(base)
             _check_units(found[name], condition, subjects)
         for level in levels(condition):
             for task in {repr(s.subject.task): s.subject.task for s in subjects.values()}.values():
@@ -87,13 +101,15 @@ def check_experiments(study: Study, subjects: Subjects, tasks: Tasks) -> dict[st
         analysis = AnalysisEntry.parse(entry)
         analysis = analysis.model_copy(update={"do": own_forms.get(analysis.do, analysis.do)})
         with blame("analyses", name):
-            found[name] = _analysis(analysis, subjects, tasks.base)
+            if not (agents := _named_agents(analysis.agents, everyone, subjects)):
+                continue
+            found[name] = _analysis(analysis, agents, base)
             if name in (study.analyses or {}):
-                _check_agents(found[name], subjects, analysis.agents)
+                _check_agents(found[name], everyone, analysis.agents)
     return found
 
 
-def _condition(condition: Condition, subjects: Subjects, metrics: dict[str, Metric]) -> Experiment:
+def _condition(condition: Condition, agents: list[str], metrics: dict[str, Metric]) -> Experiment:
     expanded = levels(condition)
     edits = [intervention_of(condition, level)[0] for level in expanded] if condition.do else []
     own = _declared(edits[0]) if edits else {}
@@ -102,14 +118,12 @@ def _condition(condition: Condition, subjects: Subjects, metrics: dict[str, Metr
     if taken := [name for name in own if name in expanded[0].swept]:
         raise SettingError((taken[0],), "a swept option and a metric cannot share a name.")
     entry, settings = condition.model_copy(update={"agents": None}), [x.settings for x in expanded]
-    agents = _named_agents(condition.agents, subjects)
     return Experiment(entry, agents, settings, metrics | own, edits)
 
 
-def _analysis(settings: AnalysisEntry, subjects: Subjects, task: Task) -> Experiment:
+def _analysis(settings: AnalysisEntry, agents: list[str], task: Task) -> Experiment:
     analysis = ANALYSES.of(settings)
     entry = settings.model_copy(update={"agents": None})
-    agents = _named_agents(settings.agents, subjects)
     return Experiment(entry, agents, analysis.levels_on(task), _declared(analysis), [analysis])
 
 
@@ -117,13 +131,14 @@ def _declared(method: Method) -> dict[str, Metric]:
     return {metric.name: metric for metric in method.declared_metrics()}
 
 
-def _named_agents(names: list[str] | None, subjects: Subjects) -> list[str]:
-    """An agent's name stands for all of its variants."""
-    valid = {**{checked.subject.base: None for checked in subjects.values()}, **subjects}
+def _named_agents(names: list[str] | None, everyone: Subjects, among: Subjects) -> list[str]:
+    """An agent's name stands for all of its variants, and for all that its sweep makes."""
+    known = {n: (one.subject.base, one.subject.label, n) for n, one in everyone.items()}
+    valid = dict.fromkeys(name for column in zip(*known.values(), strict=True) for name in column)
     for name in names or []:
         if name not in valid:
             raise SettingError(("agents",), unknown("agent", name, valid))
-    return [n for n, s in subjects.items() if names is None or {n, s.subject.base} & set(names)]
+    return [name for name in among if names is None or set(known[name]) & set(names)]
 
 
 def _check_agents(experiment: Experiment, subjects: Subjects, named: list[str] | None) -> None:
@@ -150,8 +165,14 @@ def _check_units(experiment: Experiment, condition: Condition, subjects: Subject
             raise SettingError((UNITS,), str(reasons[0]))
 
 
-def check_statements(study: Study, subjects: Subjects, experiments: dict[str, Experiment]) -> None:
+def check_statements(
+    study: Study, subjects: Subjects, by_environment: dict[str, Experiments]
+) -> None:
     """Raises unless each claim and published figure names something that will be measured."""
+    experiments = {
+        name: by_environment[study.environment_of(one.subject.variant)]
+        for name, one in subjects.items()
+    }
     for section in ("claims", "published"):
         for name, quantity in getattr(study, section).items():
             with blame(section, name):
@@ -159,10 +180,10 @@ def check_statements(study: Study, subjects: Subjects, experiments: dict[str, Ex
 
 
 def _check_quantity(
-    quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiment]
+    quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiments]
 ) -> None:
     kept = _check_gap(quantity, subjects, experiments)
-    metric = experiments[quantity.source].source().metric(quantity.metric)
+    metric = experiments[quantity.agent][quantity.source].source().metric(quantity.metric)
     if metric.unit == "%" and metric.limits[1] == 1:
         for key in ("above", "below", "value"):
             if abs(value := getattr(quantity, key, None) or 0) > (2 if quantity.minus else 1):
@@ -188,21 +209,23 @@ def _check_each(claim: Claim, subjects: Subjects) -> None:
         raise LesionError("its agents have different runs, so they cannot be compared in each.")
 
 
-def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiment]) -> list[Point]:
-    """Returns the levels that the gap keeps."""
+def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]) -> list[Point]:
+    """`experiments` are by agent. Returns the levels that the gap keeps."""
     kind = "analysis" if gap.analysis else "condition"
-    valid = [name for name, one in experiments.items() if one.kind == kind]
+    valid = {name: 0 for own in experiments.values() for name in own if own[name].kind == kind}
     if gap.source not in valid:
         raise SettingError((kind,), unknown(kind, gap.source, valid))
-    experiment = experiments[gap.source]
     for key, agent in (("agent", gap.agent), ("versus", gap.versus)):
         if agent is None:
             continue
         if agent not in subjects:
             raise SettingError((key,), unknown("agent", agent, subjects))
-        left_out = None if agent in experiment.agents else "it is not among its agents."
-        if obstacle := left_out or experiment.obstacle(subjects[agent]):
+        obstacle: str | None = "it is not among its agents."
+        if (own := experiments[agent].get(gap.source)) and agent in own.agents:
+            obstacle = own.obstacle(subjects[agent])
+        if obstacle:
             raise SettingError((key,), f"'{gap.source}' does not apply to '{agent}': {obstacle}")
+    experiment = experiments[gap.agent][gap.source]
     if gap.metric == HORIZON.name and gap.metric not in experiment.metrics:
         _check_horizon(gap, experiment)
         return [{}]

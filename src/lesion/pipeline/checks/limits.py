@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from lesion.errors import Keys, SettingError
+from lesion.study.agents import AgentSettings
 from lesion.study.conditions import levels
 from lesion.study.fields import Options, blame
 from lesion.study.model import Study
+from lesion.study.training import Training
 
 MAX_JOBS = 20_000
 MAX_EPISODES = 100_000
@@ -17,13 +19,12 @@ _NETWORK = {"width": 8192, "layers": 100}
 _JOBS_A_RUN = 4  # train, hash, select and control
 
 
-def check_size(study: Study) -> None:
-    """Raises for too many jobs or episodes, or too large a network."""
+def check_size(study: Study, pilots: int) -> None:
+    """Raises for too many jobs or episodes."""
     runs, test = len(study.seeds), len(range(*study.splits.test))
-    jobs = _JOBS_A_RUN * runs * len(study.subjects())
-    _refuse_above(
-        MAX_JOBS, jobs, ("agents",), "jobs before any experiment, with the seeds and variants"
-    )
+    jobs = pilots + _JOBS_A_RUN * runs * len(study.subjects())
+    what = "jobs before any experiment, with the seeds, variants, sweeps and pilots"
+    _refuse_above(MAX_JOBS, jobs, ("agents",), what)
     for name in ("validation", "test"):
         episodes = len(range(*getattr(study.splits, name)))
         _refuse_above(MAX_EPISODES, episodes, ("splits", name), "episodes")
@@ -33,15 +34,18 @@ def check_size(study: Study) -> None:
         with blame("conditions", name):
             count += len(levels(condition))
         _refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
-    for subject in study.subjects().values():
-        episodes = max(span.settings.episodes for span in subject.training.spans())
-        _refuse_above(MAX_EPISODES, episodes, ("training", "episodes"), "episodes")
-        for key, limit in _NETWORK.items():
-            if isinstance(size := getattr(subject.agent, key, 0), int) and size > limit:
-                cause = f"is {min(size, 1e300):.6g}; the limit is {limit:,}."
-                raise SettingError(("agents", subject.base, key), cause)
-        own = subject.agent.model_dump(exclude={"training", "options"})
-        check_options(own, ("agents", subject.base))
+
+
+def check_agent_size(agent: AgentSettings, training: Training, name: str) -> None:
+    """Raises for too large a network or update."""
+    episodes = max(span.settings.episodes for span in training.spans())
+    place = ("agents", name) * ("episodes" in agent.training)
+    _refuse_above(MAX_EPISODES, episodes, (*place, "training", "episodes"), "episodes")
+    for key, limit in _NETWORK.items():
+        if isinstance(size := getattr(agent, key, 0), int) and size > limit:
+            cause = f"is {min(size, 1e300):.6g}; the limit is {limit:,}."
+            raise SettingError(("agents", name, key), cause)
+    check_options(agent.model_dump(exclude={"training", "options", "tune"}), ("agents", name))
 
 
 def check_options(options: Options, keys: Keys) -> None:

@@ -14,6 +14,7 @@ from lesion.experiments.episodes import Activations
 from lesion.pipeline.checks.outside import Origin
 from lesion.rollout.plain_loop import check_plain_loop
 from lesion.rollout.runner import Runner, Schedule
+from lesion.study.agents import AgentSettings
 from lesion.study.fields import blame
 from lesion.study.model import Study, Subject
 from lesion.tasks.base import Task
@@ -47,10 +48,14 @@ def _agent(study: Study, subject: Subject, origin: Origin, task: Task) -> Agent:
     if not subject.agent.trained:
         with blame("adapter" if subject.agent.adapter else "load"):
             return origin.source.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
-    from lesion.agents.network import Network, NetworkAgent, matched, parameter_count
+    from lesion.agents.network import Network, NetworkAgent
 
-    config, match = origin.configs[0], subject.agent.match
-    if match:
-        target = parameter_count(NetworkConfig.of(study.agents[match], task))
-        config = matched(config, round(subject.agent.times * target))
-    return NetworkAgent(Network(config), task)
+    return NetworkAgent(Network(network_of(study, subject.agent, task)), task)
+
+
+def network_of(study: Study, agent: AgentSettings, task: Task) -> NetworkConfig:
+    """That of an agent which is trained here, at the size of the one that it matches."""
+    from lesion.agents.network import matched_to
+
+    config, match = NetworkConfig.of(agent, task), study.matched_by(agent)
+    return matched_to(config, NetworkConfig.of(match, task), agent.times) if match else config

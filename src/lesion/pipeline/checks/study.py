@@ -9,6 +9,7 @@ from lesion.pipeline.checks.experiments import Experiment, check_experiments, ch
 from lesion.pipeline.checks.limits import check_size
 from lesion.pipeline.checks.outside import check_inputs
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks, check_subject
+from lesion.pipeline.checks.tuning import pilots_of
 from lesion.pipeline.registration import Standing, standing
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile
@@ -20,19 +21,33 @@ from lesion.tasks.instances import closing_envs
 class CheckedStudy:
     """A study under one preset, with all that planning needs to know of its parts."""
 
-    name: str
+    file: StudyFile
     preset: str
     study: Study
     subjects: dict[str, CheckedSubject]
-    experiments: dict[str, Experiment]
+    by_environment: dict[str, dict[str, Experiment]]
+    """The experiments by name, for each of `Study.environment_of`."""
     import_path: list[str]
     standing: Standing
     warnings: dict[str, str]
     """By agent, or for the task under an empty name; each with its file and line."""
 
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def experiments(self) -> dict[str, Experiment]:
+        """Each as the first environment that has it takes it; the battery's parts differ."""
+        found: dict[str, Experiment] = {}
+        for own in self.by_environment.values():
+            found |= {name: one for name, one in own.items() if name not in found}
+        return found
+
     def experiments_of(self, agent: str) -> dict[str, Experiment]:
         """The conditions and analyses that are asked of it."""
-        return {n: one for n, one in self.experiments.items() if one.entry and agent in one.agents}
+        own = self.by_environment[self.study.environment_of(self.subjects[agent].subject.variant)]
+        return {name: one for name, one in own.items() if one.entry and agent in one.agents}
 
     def conditions_of(self, agent: str) -> list[Experiment]:
         return [one for one in self.experiments_of(agent).values() if one.kind == "condition"]
@@ -45,11 +60,17 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
     extend_import_path(import_path)
     with file.locating(preset), blaming_users_code(), closing_envs():
         study = canonical(study)
-        check_size(study)
+        pilots = pilots_of(study)
+        check_size(study, sum(map(len, pilots.values())))
         check_inputs(study.inputs)
         tasks = Tasks(study)
-        subjects = {n: check_subject(study, one, tasks) for n, one in study.subjects().items()}
-        experiments = check_experiments(study, subjects, tasks)
+        subjects = {
+            name: check_subject(study, one, tasks, pilots.get(name, []))
+            for name, one in study.subjects().items()
+        }
+        experiments = {
+            name: check_experiments(study, subjects, tasks, name) for name in tasks.bases
+        }
         check_statements(study, subjects, experiments)
     warnings = {}
     for name, checked in subjects.items():
@@ -60,4 +81,4 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         error = SettingError(("task", "variables"), tasks.warning)
         warnings[""] = str(FileError(file.path, *file.locate(error, preset)))
     found = subjects, experiments, import_path, standing(file, preset), warnings
-    return CheckedStudy(file.name, preset, study, *found)
+    return CheckedStudy(file, preset, study, *found)

@@ -14,9 +14,10 @@ from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.loading import AgentSource
 from lesion.experiments.variables import BadVariable, in_random_play
-from lesion.pipeline.checks.limits import check_options
+from lesion.pipeline.checks.limits import check_agent_size, check_options
 from lesion.pipeline.checks.outside import Files, Origin, check_outside
 from lesion.pipeline.checks.sites import find_sites
+from lesion.study.conditions import Point
 from lesion.study.fields import Options, blame
 from lesion.study.metrics import STANDARD
 from lesion.study.model import Study, Subject, Variant
@@ -32,14 +33,23 @@ class Tasks:
 
     def __init__(self, study: Study) -> None:
         self._opened: dict[str, Task] = {}
-        self.base = self.open(study.task, ("task", "options"))
-        _check_metrics(study.task, self.base)
-        with blame("task"):
-            check_named_parts(self.base)
-        self.warning = _check_variables(study, self.base) if study.task.variables else None
+        self.bases: dict[str, tuple[TaskSettings, Task]] = {}
+        """By `Study.environment_of`: the study's own task, and each that a variant names."""
+        self.warning = None
+        for name in study.environments():
+            settings, keys = study.task, ("task",)
+            if name:
+                settings, keys = study.tasks()[name], ("variants", name, "task")
+            task = self.open(settings, (*keys, "options"), keys)
+            self.bases[name] = settings, task
+            _check_metrics(settings, task)
+            with blame(*keys):
+                check_named_parts(task)
+            if settings.variables:
+                self.warning = _check_variables(study, settings, task) or self.warning
 
-    def open(self, settings: TaskSettings, options_at: Keys) -> Task:
-        """`options_at` is where the options that may be wrong stand in the study."""
+    def open(self, settings: TaskSettings, options_at: Keys, task_at: Keys = ("task",)) -> Task:
+        """These say where the options that may be wrong stand in the study, and its other keys."""
         key = repr(settings)
         if key not in self._opened:
             try:
@@ -48,7 +58,7 @@ class Tasks:
                 _try_out(task, "options" if settings.options else "id")
             except SettingError as error:
                 in_options = error.keys[:1] == ("options",)
-                keys = (*options_at, *error.keys[1:]) if in_options else ("task", *error.keys)
+                keys = (*options_at, *error.keys[1:]) if in_options else (*task_at, *error.keys)
                 raise SettingError(keys, error.cause) from None
         return self._opened[key]
 
@@ -77,6 +87,8 @@ class CheckedSubject:
     """The length of its window, if its memory is one."""
     cue_distance: int | None
     cues: list[str]
+    pilots: list[Point]
+    """The values that each tries."""
 
     def abilities_for(self, sites: Iterable[str]) -> Abilities:
         """Enough to tell whether it has these sites."""
@@ -94,10 +106,18 @@ class CheckedSubject:
         )
 
 
-def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubject:
+def check_subject(
+    study: Study, subject: Subject, tasks: Tasks, pilots: list[Point]
+) -> CheckedSubject:
     """Raises for settings with which the agent could not be trained or loaded."""
     agent = subject.agent
     task = tasks.open(subject.task, ("variants", subject.variant, "task"))
+    for point in pilots or [{}]:
+        with blame("agents", subject.base):
+            tried = agent.varied(point) if point else agent
+            with blame("training"):
+                training = study.training_under(subject.variant, tried.training)
+        check_agent_size(tried, training, subject.base)
     if agent.trained:
         _check_training(study, subject, tasks)
     sampled = study.evaluation.actions == "sampled"
@@ -106,7 +126,8 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
             runs: dict[int, Files] = {seed: {} for seed in study.seeds}
             critic = subject.training.method != "supervised"
             source = AgentSource(adapter=None, options={}, sampled=sampled, critic=critic)
-            origin = Origin(runs, source, [NetworkConfig.of(agent, task)])
+            forms = [NetworkConfig.of(agent.varied(point), task) for point in pilots or [{}]]
+            origin = Origin(runs, source, forms)
         else:
             origin = check_outside(agent, task, sampled)
     configs = origin.configs
@@ -114,22 +135,27 @@ def check_subject(study: Study, subject: Subject, tasks: Tasks) -> CheckedSubjec
     if STATE not in sites and task.observed_history.stacks:
         sites = (STATE, *sites)
     abilities = Abilities(sites, bool(task.cues))
-    reach = configs[0].declaration().reach if configs else None
+    reach = max((one.declaration().reach or 0 for one in configs), default=0) or None
     cues = [str(cue) for cue in task.cues]
     find = cache(partial(find_sites, study, subject, origin))
-    found = origin.runs, origin.source, abilities, find, reach, task.cue_distance, cues
+    found = origin.runs, origin.source, abilities, find, reach, task.cue_distance, cues, pilots
     return CheckedSubject(subject, *found)
+
+
+def place_of(study: Study, subject: Subject, key: str) -> Keys:
+    """Where the study sets that key of this agent's training."""
+    if key in subject.agent.training:
+        return ("agents", subject.base, "training", key)
+    variant = study.variants.get(subject.variant, Variant())
+    return (*("variants", subject.variant) * (key in variant.training), "training", key)
 
 
 def _check_training(study: Study, subject: Subject, tasks: Tasks) -> None:
     """Raises for a form of the task in training that does not fit the agent."""
-    variant = study.variants.get(subject.variant, Variant())
-
-    def place(key: str) -> Keys:
-        if key in subject.agent.training:
-            return ("agents", subject.base, "training", key)
-        return (*("variants", subject.variant) * (key in variant.training), "training", key)
-
+    variant, place = (
+        study.variants.get(subject.variant, Variant()),
+        partial(place_of, study, subject),
+    )
     tasks.check_change(subject.task, subject.training.task, place("task"))
     for key in variant.task.keys() & subject.training.task.keys():
         if key not in variant.training.get("task", {}) or "task" in subject.agent.training:
@@ -163,10 +189,10 @@ def _check_metrics(settings: TaskSettings, task: Task) -> None:
             raise SettingError(("task", "metrics"), unknown("metric", name, task.metrics))
 
 
-def _check_variables(study: Study, task: Task) -> str | None:
+def _check_variables(study: Study, settings: TaskSettings, task: Task) -> str | None:
     """One that is constant in random play may yet vary for an agent, so that is a warning."""
     try:
-        log = in_random_play(task, range(*study.splits.validation), study.task.max_steps)
+        log = in_random_play(task, range(*study.splits.validation), settings.max_steps)
         log.check_present()
     except BadVariable as error:
         raise SettingError(("task", "variables"), str(error)) from None

@@ -27,6 +27,7 @@ _SECONDS_BETWEEN_UPDATES = 3
 # By name, so that a job imports, and depends on, only the code of its own step.
 _STEPS = {
     "split": "locks:write_split",
+    "pilot": "train:pilot",
     "train": "train:train",
     "hash": "locks:hash_checkpoints",
     "select": "locks:select_checkpoint",

@@ -26,6 +26,7 @@ _PROBING = ("sklearn.linear_model", "sklearn.ensemble", "sklearn.kernel_ridge", 
 _STATISTICS = ("pandas", "statsmodels.stats.proportion", "statsmodels.stats.weightstats")
 _DRAWING = ("matplotlib.figure", *_STATISTICS)
 _SHARED = {
+    "pilot": ("torch",),
     "train": ("torch",),
     "control": ("torch", *_PROBING),
     "experiment": ("torch", *_PROBING),

@@ -198,7 +198,7 @@ def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
         study["inputs"] = included
     if request.baseline:
         study["agents"]["none"] = {"memory": "none"}
-        study["training"] = {"steps": request.baseline, "episodes": 32}
+        study["training"] = {"recipe": "auto", "steps": request.baseline}
     return study
 
 

@@ -21,7 +21,7 @@ def control(job: Context) -> None:
     experiments = ExperimentRunner(lab, job.tell)
     experiments.run_control()
     experiments.run_all(spec.conditions, spec.analyses)
-    experiments.write(folder, run_facts(lab, spec.reach))
+    experiments.write(folder, run_facts(lab))
     save_control(lab, folder)
 
 
@@ -45,7 +45,8 @@ def audit(job: Context) -> None:
         lab = Lab(lambda _, made: UniformPolicy(made), task, splits, run=0, sampled=True)
         trainer = lab.variant(spec.training[variant]).test.runner
         found.variants[variant] = audit_task(variant, lab, trainer, splits["test"], train)
-        found.pictures = found.pictures or save_pictures(task, lab.test, folder)
+        if variant in spec.pictured:
+            found.pictures += save_pictures(task, lab.test, folder, variant)
     found.save(folder / "audit.json")
 
 

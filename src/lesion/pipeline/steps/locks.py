@@ -3,7 +3,9 @@
 from lesion.files import file_hash, read_json, write_json
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import SelectSpec
+from lesion.study.training import Selection
 from lesion.training.selection import Lock, StudyLocks
+from lesion.training.tuning import Pilot, Tuning
 
 
 def write_split(job: Context) -> None:
@@ -22,9 +24,16 @@ def select_checkpoint(job: Context) -> None:
     """Locks a run's checkpoint, seeing validation scores only."""
     hashes, selection = read_json(job.inputs["hashes"])["sha256"], job.spec(SelectSpec).selection
     if selection:
-        Lock.of_training(job.inputs["run"], hashes, selection).save(job.outputs["lock"])
+        tuning = read_tuning(job, selection)
+        Lock.of_training(job.inputs["run"], hashes, selection, tuning).save(job.outputs["lock"])
     else:
         Lock.of_files(hashes).save(job.outputs["lock"])
+
+
+def read_tuning(job: Context, selection: Selection | None) -> Tuning | None:
+    """From the pilots that the job is handed, if any."""
+    pilots = [Pilot.load(path) for path in job.each("pilot").values()]
+    return Tuning.of(pilots, selection.by if selection else []) if pilots else None
 
 
 def gather_locks(job: Context) -> None:

@@ -8,7 +8,7 @@ from lesion.report.document import Report
 from lesion.report.exports import export_table, macros, metrics, paragraphs
 from lesion.report.methods import methods
 from lesion.report.results import Results
-from lesion.stats.comparison import summary
+from lesion.stats.reruns import summary
 from lesion.stats.sheets import write_csv
 
 

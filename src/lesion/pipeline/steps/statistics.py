@@ -7,6 +7,7 @@ from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ClaimsSpec, StatisticsSpec
 from lesion.stats.caveats import caveats
 from lesion.stats.claims import compare_published, judge_claims, unlearned
+from lesion.stats.comparison import comparison_table
 from lesion.stats.contents import profile_table, unit_table
 from lesion.stats.evidence import Evidence
 from lesion.stats.join import join_episodes, join_levels, join_tables
@@ -29,9 +30,11 @@ def statistics(job: Context) -> None:
     audits = StudyAudit.load(job.inputs["audit"] / "audit.json").variants
     levels = join_levels({run: note.levels for run, note in notes.items()})
 
-    tells_success = any(note.tells_success for note in notes.values()) or any(
-        audit.random.success is not None for audit in audits.values()
-    )
+    tells_success = []
+    for variants in (one.variants for one in spec.environments.values()):
+        own = [agent for agent, variant in spec.variants.items() if variant in variants]
+        told = any(note.tells_success for agent in own for note in facts[agent])
+        tells_success += own * (told or any(audits[v].random.success is not None for v in variants))
     episodes = {run: Groups(files["episodes"]) for run, files in runs.items()}
     join_episodes(job.outputs["episodes"], episodes, levels, tells_success)
     measures = join_tables({run: read_table(files["measures"]) for run, files in runs.items()})
@@ -50,6 +53,7 @@ def statistics(job: Context) -> None:
     tables["variables"] = variable_table(data, held)
     tables["profile"] = profile_table(tables["analyses"], spec.sources, spec.margin)
     tables["units"] = unit_table({run: note.exhibits for run, note in notes.items()}, spec.sources)
+    tables["comparison"] = comparison_table(agents, spec.comparison)
     for name, table in tables.items():
         write_csv(job.outputs[name], table)
     StudyFacts(
@@ -67,6 +71,8 @@ def statistics(job: Context) -> None:
             run[0]: note.unrepeatable for run, note in notes.items() if note.unrepeatable
         },
         exhibits={f"{agent}/{seed}": note.exhibits for (agent, seed), note in notes.items()},
+        environments=spec.environments,
+        compared=spec.compared,
     ).save(job.outputs["levels"])
 
 

@@ -1,32 +1,73 @@
-"""The step that trains a run."""
+"""The steps that train: a pilot, and a run."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from lesion.agents.config import NetworkConfig
-from lesion.agents.network import matched, parameter_count
+from lesion.agents.network import matched_to
 from lesion.pipeline.job import Context
-from lesion.pipeline.specs import TrainSpec
+from lesion.pipeline.specs import PilotSpec, TrainSpec
+from lesion.pipeline.steps.locks import read_tuning
 from lesion.rollout.plain_loop import needs_single_play
+from lesion.rollout.trace import Scores
+from lesion.study.conditions import Point
+from lesion.study.training import Training
 from lesion.tasks.make import make_task
+from lesion.training.race import race
+from lesion.training.recipes import recipes_for
 from lesion.training.run import Run, TrainingConfig
+from lesion.training.selection import best, rule_for
+from lesion.training.tuning import Pilot
+
+
+def pilot(job: Context) -> None:
+    """Tries one combination of the values to tune: races the recipes with it, if they are open,
+    and trains a full run, if it has rivals."""
+    spec, scratch = job.spec(PilotSpec), job.outputs["pilot"].with_suffix("")
+    trainer = Trainer(spec, job.split("train"), job.split("validation"))
+    found = Pilot(values=spec.values, allowance=spec.training.steps)
+    if spec.training.recipe:
+        found.recipes = recipes_for(str(spec.agent.memory), [*spec.written, *spec.values])
+    if len(found.recipes) > 1:
+        start = partial(trainer.run, folder=scratch / "race")
+        runs = {name: start(settings | spec.values) for name, settings in found.recipes.items()}
+        found.race = race(runs, found.allowance, job.tell)
+        found.steps = sum(heats[-1].steps for heats in found.race.values())
+    if spec.selection:
+        (run := trainer.run(found.settings, scratch / "run")).train(job.tell)
+        scores = run.progress.validation
+        found.best = Scores.model_validate(best(scores, rule_for(spec.selection, scores)).by_name())
+        found.steps += run.progress.steps
+    found.save(job.outputs["pilot"])
 
 
 def train(job: Context) -> None:
     """Fills the run's folder with checkpoints, its learning curve and its validation scores."""
-    splits = job.split("train"), job.split("validation")
-    make_run(job.spec(TrainSpec), *splits, job.outputs["run"]).train(job.tell)
+    spec = job.spec(TrainSpec)
+    tuning = read_tuning(job, spec.selection)
+    trainer = Trainer(spec, job.split("train"), job.split("validation"))
+    trainer.run(tuning.settings if tuning else {}, job.outputs["run"]).train(job.tell)
 
 
-def make_run(spec: TrainSpec, train: range, validation: range, folder: Path) -> Run:
-    """The run that a spec describes, ready to train on these seeds."""
-    task, max_steps = make_task(spec.task), spec.task.max_steps
-    singly = needs_single_play(task, max_steps, validation)
-    stages = [make_task(spec.task.changed(stage.task)) for stage in spec.training.curriculum]
-    config = TrainingConfig(
-        task, max_steps, spec.training, train, validation, spec.sampled, singly, stages
-    )
-    network = NetworkConfig.of(spec.agent, task)
-    if spec.match:
-        target = spec.times * parameter_count(NetworkConfig.of(spec.match, task))
-        network = matched(network, round(target))
-    return Run(config, network, spec.seed, folder)
+class Trainer:
+    """Makes the runs that a spec describes, on these seeds. They share one task."""
+
+    def __init__(self, spec: TrainSpec, train: range, validation: range) -> None:
+        self._spec, task, max_steps = spec, make_task(spec.task), spec.task.max_steps
+        singly = needs_single_play(task, max_steps, validation)
+        stages = [make_task(spec.task.changed(stage.task)) for stage in spec.training.curriculum]
+        self._config = TrainingConfig(
+            task, max_steps, spec.training, train, validation, spec.sampled, singly, stages
+        )
+
+    def run(self, tuned: Point, folder: Path) -> Run:
+        """With these settings by dotted key, ready to train."""
+        spec, task = self._spec, self._config.task
+        agent = spec.agent.varied(tuned)
+        settings = Training.parse(spec.training.model_dump() | agent.training)
+        network = NetworkConfig.of(agent, task)
+        if spec.match:
+            network = matched_to(network, NetworkConfig.of(spec.match, task), spec.times)
+        config = replace(self._config, settings=settings, tuned=tuned)
+        return Run(config, network, spec.seed, folder)

@@ -10,11 +10,12 @@ from lesion.files import read_json
 from lesion.pipeline.job import Job
 from lesion.pipeline.plan import StudyJobs
 from lesion.pipeline.receipts import History, Receipt, differences, read_receipt, versions
-from lesion.pipeline.specs import SplitSpec
+from lesion.pipeline.specs import PilotSpec, SplitSpec
 from lesion.pipeline.usage import MISSING, is_lesions, lesion_is_installed
 from lesion.training.selection import Lock
+from lesion.training.tuning import Pilot
 
-_BLIND_TO_THE_TEST = ("train", "hash", "select")
+_BLIND_TO_THE_TEST = ("pilot", "train", "hash", "select")
 _UPGRADED = (
     "another version made these results. `snakemake --cores 8 report` makes them again, and "
     "keeps the training."
@@ -80,6 +81,21 @@ def check_runs_differ(jobs: StudyJobs) -> Iterator[Broken]:
             key = (run.partition("/")[0], selected.sha256 if selected else run)
             if first.setdefault(key, run) != run:
                 yield Broken(lock, f"selects the very weights that the run {first[key]} does.")
+
+
+def check_tuning(jobs: StudyJobs) -> Iterator[Broken]:
+    """Each pilot tried what it was to, so that rivals had the same effort; and its race went by the
+    rule. That a run took the best pilot's settings is checked when it is selected again."""
+    for job in jobs.pilots.values():
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # named elsewhere
+            spec, path = PilotSpec(**job.settings), job.outputs["pilot"]
+            pilot = Pilot.load(Path(path))
+            if (pilot.values, pilot.allowance) != (spec.values, spec.training.steps):
+                yield Broken(path, "has other values or steps than the study gives this pilot.")
+            elif not pilot.raced_fairly:
+                yield Broken(path, "its recipes did not get the rounds that their scores call for.")
+            elif bool(spec.selection) != bool(pilot.best):
+                yield Broken(path, "did not get the same effort as the other pilots.")
 
 
 def check_order(history: History) -> Iterator[Broken]:

@@ -27,7 +27,7 @@ from lesion.tables import Groups, read_table
 FOLLOWS_FROM = {
     "split": "the study's ranges",
     "hash": "the checkpoints",
-    "select": "the run's validation scores and hashes",
+    "select": "the run's validation scores, hashes and pilots",
     "gather": "the runs' locks",
     "collect": "the run's control and experiments",
     "statistics": "the runs' episodes",

@@ -74,6 +74,7 @@ class _Chain:
         if receipt.rule == "select" and not node["changed"]:
             lock = read_json(Path(next(iter(receipt.outputs))))
             node["selection"] = {key: lock[key] for key in ("rule", "selected")}
+            node["selection"]["tuned"] = lock.get("tuned", {})
         sources = self._records.sources(receipt)
         node["from"] = [
             self.node(maker, paths, receipt) if maker else self._files(paths, receipt.inputs)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,18 +11,18 @@ from lesion.report.figures.plot import Plot, axis_label
 from lesion.report.results import FigureEntry, Results
 
 Conditions = list[tuple[str, str]]
-_ROWS_PER_FIGURE = 12
+_ROWS_PER_FIGURE, _MARKS_PER_FIGURE = 12, 96
 _PANELS_PER_FIGURE = 8
-_FLOOR: Any = {"color": style.GUIDE, "ls": "--", "lw": 0.8}
 
 
 def draw_effects(results: Results) -> Iterator[style.Drawn]:
     """A row for each unswept condition: its scores, and P(correct) for each cue."""
     sources = results.sources("condition").items()
     single = [(name, next(iter(levels))) for name, levels in sources if len(levels) == 1]
-    for start in range(0, len(single), _ROWS_PER_FIGURE):
-        part = single[start : start + _ROWS_PER_FIGURE]
-        suffix = f"-{start // _ROWS_PER_FIGURE + 1}" if start else ""
+    rows = max(1, min(_ROWS_PER_FIGURE, _MARKS_PER_FIGURE // len(results.agents)))
+    for start in range(0, len(single), rows):
+        part = single[start : start + rows]
+        suffix = f"-{start // rows + 1}" if start else ""
         has_smin = len(results.find("estimates", metric="smin")) > 0
         metrics = [results.headline, *["smin"] * has_smin, *results.task_metrics[:2]]
         figure = _figure(results, part, [(metric, "") for metric in metrics])
@@ -46,7 +45,7 @@ def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, st
             style.scale_rate(panel, across=True)
         if metric in (results.headline, "p_correct"):
             for floor in dict.fromkeys(map(results.floor, results.audit.variants)):
-                panel.axvline(floor, **_FLOOR)
+                panel.axvline(floor, **style.FLOOR)
     axes[0].set_yticks(range(len(conditions)), [name for name, _ in conditions])
     axes[0].set_ylim(len(conditions) - 0.5, -0.5)
     style.add_legend(figure, results, results.agents)
@@ -90,9 +89,9 @@ def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
             if not declared.plotted:
                 floors = [results.floor(variant, name, level) for level in swept[name]]
                 if len(set(floors)) == 1:
-                    panel.axhline(floors[0], **_FLOOR)
+                    panel.axhline(floors[0], **style.FLOOR)
                 elif not plot.series_key:
-                    panel.plot(floors, **_FLOOR)
+                    panel.plot(floors, **style.FLOOR)
         style.add_legend(figure, results, shown)
         suffix = f"-{start // _PANELS_PER_FIGURE + 1}" if start else ""
         metrics = list(dict.fromkeys(metric for *_, metric in part))

@@ -12,6 +12,8 @@ from lesion.report.figures.style import GUIDE, Drawn, Look, looks, panels, scale
 from lesion.report.results import FigureEntry, Results
 from lesion.training.selection import Lock
 
+_PANELS_PER_FIGURE = 16
+
 
 def draw_task(results: Results) -> Iterator[Drawn]:
     """The audit's pictures of one episode, if the task renders."""
@@ -30,14 +32,18 @@ def draw_task(results: Results) -> Iterator[Drawn]:
 
 def draw_learning(results: Results) -> Iterator[Drawn]:
     """A panel for each agent trained here, with a curve for each run."""
-    trained = {a: runs for a, runs in results.locks.items() if next(iter(runs.values())).rule}
-    if not trained:
-        return
+    trained = [a for a, runs in results.locks.items() if next(iter(runs.values())).rule]
+    for start in range(0, len(trained), _PANELS_PER_FIGURE):
+        name = f"learning-{start // _PANELS_PER_FIGURE + 1}" if start else "learning"
+        yield _learning(results, trained[start : start + _PANELS_PER_FIGURE], name)
+
+
+def _learning(results: Results, trained: list[str], name: str) -> Drawn:
     metric, style = results.headline, looks(results.agents)
     figure, axes = panels(len(trained), 3 if len(trained) in (5, 6) else 4, 1.6, sharey=True)
     staged = False
-    for panel, (agent, runs) in zip(axes, trained.items(), strict=True):
-        for seed, lock in runs.items():
+    for panel, agent in zip(axes, trained, strict=True):
+        for seed, lock in results.locks[agent].items():
             curve = pd.read_csv(results.files[f"{agent}/{seed}/run"] / "curve.csv")
             _draw_run(panel, curve, lock, metric, style[agent])
         if "stage" in curve:
@@ -49,7 +55,7 @@ def draw_learning(results: Results) -> Iterator[Drawn]:
         if results.metric(metric).is_rate:
             scale_rate(panel)
     axes[0].set_ylabel(metric)
-    yield figure, FigureEntry(name="learning", kind="learning", metrics=[metric], staged=staged)
+    return figure, FigureEntry(name=name, kind="learning", metrics=[metric], staged=staged)
 
 
 def _draw_run(panel: Axes, curve: pd.DataFrame, lock: Lock, metric: str, look: Look) -> None:

@@ -32,6 +32,7 @@ Drawn = tuple[Figure, FigureEntry]
 _SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
 _DOTS = {False: (2.6, 0), True: (0, -2.6)}  # points from an interval to the dots of its runs
 _LEGEND_CHARACTERS = 40  # what a figure of one panel has room for
+FLOOR: Any = {"color": GUIDE, "ls": "--", "lw": 0.8}
 LINES = ["-", "--", ":", "-."]
 SETTINGS: Any = {
     "font.size": 8,

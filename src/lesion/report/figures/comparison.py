@@ -1,0 +1,109 @@
+"""The comparison's figures: agents by tasks, and the aggregates over tasks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from lesion.report.comparison import SHARE, Compared
+from lesion.report.figures import style
+from lesion.report.results import FigureEntry, Results
+from lesion.stats.comparison import HORIZON, IMPROVEMENT, IQM, OWED, PROFILE, SCORE, WIPED
+
+_ROW, _TALLEST = 0.135, 7.5  # inches
+
+
+def draw_comparison(results: Results) -> Iterator[style.Drawn]:
+    """For a study of several tasks, or with a sweep."""
+    if not results.facts.compared:
+        return
+    compared = Compared(results)
+    looks = style.looks(compared.agents)
+    height = min(_TALLEST, 0.4 + _ROW * len(looks))
+    per_figure = int(_TALLEST // height)
+    for start in range(0, len(compared.tasks), per_figure):
+        tasks = compared.tasks[start : start + per_figure]
+        figure, axes = style.panels(3 * len(tasks), 3, height, sharey=True)
+        for place, task in enumerate(tasks):
+            _draw_task(axes[3 * place : 3 * place + 3], results, compared, task)
+        for panel, title in zip(
+            axes[:3], (compared.metric.label, SHARE.label, "horizon, in steps"), strict=True
+        ):
+            panel.set_title(title)
+        for column in (axes[1::3], axes[2::3]):
+            _share_x(column)
+        name = f"comparison-{start // per_figure + 1}" if start else "comparison"
+        yield figure, FigureEntry(name=name, kind="comparison", metrics=[compared.metric.label])
+    if len(compared.tasks) > 1 and compared.leader:
+        entry = FigureEntry(name="aggregates", kind="aggregates", metrics=[compared.scale.label])
+        yield _aggregates(compared, height + 0.7), entry
+
+
+def _draw_task(axes: list[Axes], results: Results, compared: Compared, task: str) -> None:
+    score, owed, horizon = axes
+    runs = results.find("per_run", source="control", metric=compared.metric.name)
+    by_agent = {
+        agent: runs[runs["agent"] == f"{agent}.{task}".rstrip(".")]["value"].to_numpy()
+        for agent in compared.agents
+    }
+    _draw_rows(score, compared, compared.rows(SCORE, task=task), by_agent)
+    _draw_rows(owed, compared, compared.rows(OWED, task=task))
+    _draw_rows(horizon, compared, compared.rows(HORIZON, task=task))
+    score.set_ylabel(task, weight="bold")
+    score.axvline(results.audit.variants[task].trivial[compared.metric.name].value, **style.FLOOR)
+    if compared.metric.is_rate:
+        style.scale_rate(score, across=True)
+    owed.update_datalim([(0, 0), (1, 0)])
+    owed.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    horizon.set_xscale("log", base=2)
+    horizon.update_datalim([(1, 0), (4, 0)])
+    horizon.xaxis.set_major_formatter("{x:g}")
+
+
+def _aggregates(compared: Compared, height: float) -> Figure:
+    """Without a common scale, only the probability of improvement."""
+    scaled = len(compared.rows(PROFILE)) > 0
+    figure, axes = style.panels(3 if scaled else 1, 3, max(1.9, height))
+    if scaled:
+        _draw_rows(axes[0], compared, compared.rows(IQM))
+        _draw_rows(axes[0], compared, compared.rows(WIPED), hollow=True)
+        axes[0].set(title="interquartile mean", xlabel=compared.scale.label)
+        for agent, look in style.looks(compared.agents).items():
+            rows = compared.rows(PROFILE, agent=agent)
+            axes[1].plot(rows["threshold"], rows["estimate"], c=look.colour)
+            band = rows["threshold"], rows["low"], rows["high"]
+            axes[1].fill_between(*band, color=look.colour, alpha=0.08, lw=0)
+        axes[1].set(title="runs that score above τ", xlabel=f"τ, in {compared.scale.label}")
+        style.scale_rate(axes[1])
+    rivals = compared.rows(IMPROVEMENT, agent=str(compared.leader))
+    _draw_rows(axes[-1], compared, rivals.assign(agent=rivals["versus"]))
+    axes[-1].axvline(0.5, **style.FLOOR)
+    axes[-1].set(title=f"{compared.leader} beats it", xlabel="probability of improvement")
+    style.scale_rate(axes[-1], across=True)
+    return figure
+
+
+def _draw_rows(
+    panel: Axes,
+    compared: Compared,
+    rows: pd.DataFrame,
+    runs: dict[str, np.ndarray] | None = None,
+    hollow: bool = False,
+) -> None:
+    looks = style.looks(compared.agents)
+    for row in rows.dropna(subset="estimate").itertuples():
+        look, place = looks[row.agent], compared.agents.index(row.agent) + 0.3 * hollow
+        look = style.Look(look.colour, look.marker, "--" if hollow else "-")
+        style.mark(panel, place, row, runs[row.agent] if runs else np.zeros(0), look, across=True)
+    panel.set_yticks(range(len(looks)), list(looks))
+    panel.set_ylim(len(looks) - 0.4, -0.6)
+    panel.grid(axis="y", visible=False)
+
+
+def _share_x(axes: list[Axes]) -> None:
+    for panel in axes[1:]:
+        panel.sharex(axes[0])
+    axes[0].autoscale(axis="x")

@@ -1,0 +1,91 @@
+"""How much memory training takes, from what autograd keeps of a few steps."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from lesion.agents.modules import BATCH_STEP
+from lesion.agents.network import Network
+from lesion.study.training import Training
+from lesion.tasks.base import Task
+from lesion.training.observations import MOST_IN_MEMORY
+
+LIBRARIES = 400 * 2**20
+_MOST_ACTIVATIONS = 128 * 2**20  # of the encoder, in bytes
+_BACKWARD = 2  # the peak of a backward pass, over what the forward one kept
+_WEIGHT_COPIES = 8  # with gradients, Adam's two moments, and all three once more while saving
+_RECORD = 200  # bytes a step, beside its logits and its mask
+_LONGEST_TRIAL = 1024
+
+
+class Footprint(NamedTuple):
+    """Bytes at the peak, by what they grow with."""
+
+    network: int
+    update: int
+    """The steps that an update plays."""
+    minibatch: int
+
+    @property
+    def total(self) -> int:
+        return LIBRARIES + sum(self)
+
+
+def rows_at_once(network: Network) -> int:
+    """How many observations the encoder can learn from in one piece."""
+    return BATCH_STEP * max(1, _MOST_ACTIVATIONS // (BATCH_STEP * _encoder_bytes(network)))
+
+
+def footprint(network: Network, task: Task, settings: Training, length: int) -> Footprint:
+    """Of training on episodes of `length` steps."""
+    episodes, inputs = settings.episodes_of(length), network.config.inputs
+    steps, chunk = episodes * length, settings.chunk if settings.method == "ppo" else None
+    sequence = min(length, chunk or length)
+    rows = sequence * -(-(steps // sequence) // settings.minibatches_of(steps))
+    state = sum(leaf.nbytes for leaf in network.memory.initial(1))
+    encoder = _encoder_bytes(network)
+    update = 2 * min(MOST_IN_MEMORY, 4 * inputs * steps) + episodes * (encoder + 3 * state)
+    update += 3 * steps * (_RECORD + 5 * task.actions.outputs + (state // sequence if chunk else 0))
+    kept = rows * _memory_bytes(network, task, length, bool(chunk))
+    kept += min(rows, rows_at_once(network)) * encoder
+    return Footprint(4 * _WEIGHT_COPIES * network.parameter_count(), update, _BACKWARD * kept)
+
+
+def _encoder_bytes(network: Network) -> int:
+    """For each observation."""
+    inputs = network.config.inputs
+    kept = _growth(network, lambda rows: network.encode(torch.zeros(rows, inputs)), BATCH_STEP)
+    return 4 * inputs + kept
+
+
+def _memory_bytes(network: Network, task: Task, length: int, chunked: bool) -> int:
+    """For each step, with the heads. One costs most once a window is full."""
+    full = (network.config.declaration().reach or BATCH_STEP) + 1
+
+    def learn(steps: int) -> object:
+        actions = torch.as_tensor(task.actions.for_network(task.actions.blank(steps)))
+        features = torch.zeros(1, steps, network.config.width, requires_grad=True)
+        return network.heads(network.memory(features, actions[None]))
+
+    before = min(_LONGEST_TRIAL, full if chunked or length > full else max(1, length - 4))
+    return _growth(network, learn, before, more=4) + 20 * task.actions.outputs
+
+
+def _growth(network: Network, work: Callable[[int], object], count: int, more: int = 0) -> int:
+    """The bytes that `work` keeps for its gradient, for each row beyond `count`."""
+
+    def kept(rows: int) -> int:
+        tensors: list[Tensor] = []
+        with torch.autograd.graph.saved_tensors_hooks(tensors.append, lambda _: torch.empty(0)):
+            work(rows)
+        storages = (one.untyped_storage() for one in tensors if one is not None)
+        return sum({one.data_ptr(): one.nbytes() for one in storages}.values())
+
+    more = more or count
+    network.eval()  # so that no running statistic takes in these zeros
+    with torch.random.fork_rng([]):
+        growth = kept(count + more) - kept(count)
+    network.train()
+    return max(0, growth // more)

@@ -1,0 +1,41 @@
+"""The settings among which `recipe: auto` picks. docs/training.md says how they were found."""
+
+from collections.abc import Collection
+
+from lesion.agents.memory import MEMORIES
+from lesion.study.conditions import Point
+from lesion.study.training import SIZES, Training
+
+_SHARED = {
+    "optimizer": "soap",
+    "learning_rate": 7e-3,
+    "decay": True,
+    "normalize": True,
+    "batch_size": 1024,
+    "minibatch_size": 1024,
+    "epochs": 8,
+    "value_weight": 0.2,
+    "gain": 3,
+}
+# By how long after an action its reward comes. The first is never far wrong, and so wins a tie.
+_RECIPES = {
+    "delayed": {"gamma": 0.99, "chunk": 256, "batch_size": 2048, "horizon": 64},
+    "control": {"gamma": 0.96, "gae_lambda": 0.9, "chunk": 16, "horizon": 4},
+    "immediate": {"gamma": 0.5, "gae_lambda": 0.9, "chunk": 32, "clip": 0.4, "horizon": 4},
+}
+
+
+def recipes_for(memory: str, written: Collection[str]) -> dict[str, Point]:
+    """By name, their settings under dotted keys, less those that are `written`. Of recipes that
+    this leaves alike, the first stays. A user's memory may mean something else by an option."""
+    options = MEMORIES.find(memory).model_fields if memory in MEMORIES.names() else {}
+    dotted = {key: key for key in options} | {k: f"training.{k}" for k in Training.model_fields}
+    found: dict[str, Point] = {}
+    for name, own in _RECIPES.items():
+        settings = {
+            dotted[key]: value
+            for key, value in (_SHARED | own).items()
+            if key in dotted and {dotted[key], dotted[SIZES.get(key, key)]}.isdisjoint(written)
+        }
+        found |= {} if settings in found.values() else {name: settings}
+    return found

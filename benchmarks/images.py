@@ -1,7 +1,10 @@
-"""The whole battery on 100 episodes of 1,000 steps of 84 × 84 × 3 pictures: each job's memory."""
+"""Each job's memory, for episodes of 1,000 steps of 84 × 84 × 3 pictures: the whole battery on 100
+of them, or with the argument `train` one update of training, beside `lesion check`'s estimate."""
 
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,16 @@ STUDY = """
 task: {id: images:Corridor}
 splits: {validation: [100000, 100100], test: [200000, 200100]}
 agents: {keeper: {adapter: images:Keeper}}
+"""
+TRAINING = """
+task: {id: images:Corridor}
+splits: {validation: [100000, 100002]}
+seeds: 1
+training: {steps: 1, epochs: 1, checkpoints: 1}
+agents:
+  defaults: {memory: gru}
+  conv: {memory: gru, encoder: conv, training: {episodes: 16}}
+  impala: {memory: lstm, encoder: impala, training: {episodes: 8, chunk: 64, minibatch_size: 1024}}
 """
 NOISE = np.random.default_rng(0).integers(0, 256, (1000, 84, 3), np.uint8)
 
@@ -63,8 +76,14 @@ if __name__ == "__main__":
     from workflow import job_costs, snakemake, summary
 
     with tempfile.TemporaryDirectory() as name:
-        fill(folder := Path(name), "it", STUDY)
+        fill(folder := Path(name), "it", TRAINING if sys.argv[1:] == ["train"] else STUDY)
         shutil.copy(__file__, folder)
+        if sys.argv[1:] == ["train"]:
+            subprocess.run([Path(sys.executable).with_name("lesion"), "check"], cwd=folder)
+            snakemake(folder, "--cores", "2", "report", "--until", "train")
+            for log in sorted(folder.glob("logs/quick/it/train/*/0.log")):
+                print(log.parent.name, log.read_text().splitlines()[-1])
+            sys.exit()
         run = snakemake(folder, "--cores", "2", "report")
         print(summary(job_costs(folder / "logs/quick"), "rule"), f"\n{run.wall:.0f} s on the clock")
         print((folder / "results/quick/it/verdicts.csv").read_text())

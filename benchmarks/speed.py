@@ -13,8 +13,9 @@ from pathlib import Path
 os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 import pairs
+import solving
 
-from lesion.pipeline.launch.machine import keep_freed_memory
+from lesion.heap import keep_freed_memory
 from workflow import snakemake
 
 ROUNDS = 3
@@ -36,6 +37,7 @@ PAIRS = {
     "tmaze-minigrid": pairs.tmaze_in_minigrid,
     "popgym": partial(pairs.popgym, 128),
     "popgym-8": partial(pairs.popgym, 8),
+    **{f"solve-{name}": partial(solving.solve, name) for name in solving.TASKS},
     "seal": pairs.seal,
     "conditions": pairs.conditions,
     "dry-run": dry_run,

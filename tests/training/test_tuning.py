@@ -60,10 +60,14 @@ def test_a_race_that_was_cut_short_for_one_recipe_is_not_fair():
 
 def test_a_recipe_sets_nothing_that_the_study_writes():
     written = ["horizon", "training.episodes", "training.gamma"]
-    for settings in recipes_for("gru", written).values():
+    for settings in recipes_for("gru", written, False).values():
         assert {"horizon", "training.gamma", "training.batch_size"}.isdisjoint(settings)
         assert {"gain", "training.minibatch_size"} <= set(settings)
-    assert "horizon" not in recipes_for("plugin:Mine", [])["delayed"]
+    assert "horizon" not in recipes_for("plugin:Mine", [], False)["delayed"]
+    assert [next(iter(recipes_for("gru", [], box))) for box in (False, True)] == [
+        "delayed",
+        "control",
+    ]
 
 
 def test_tune_locks_the_best_on_validation_and_others_get_as_many_pilots(here):

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from lesion import heap
 from lesion.agents.base import Agent, Demand, Output, State
 from lesion.agents.config import NetworkConfig
 from lesion.agents.encoder import POLICY_SITE
@@ -109,6 +110,8 @@ class Network(nn.Module):
 
     def _features(self, observations: Rows) -> Tensor:
         def encoded(start: int) -> Tensor:
+            if start:
+                heap.trim()
             encode = _EncodingCache(self.encode) if self.costly else self.encode
             return encode(observations[start : start + self.rows_at_once])
 
@@ -127,11 +130,13 @@ class Network(nn.Module):
         readouts, places, done = [], np.zeros(mask.shape, np.int64), 0
         for episodes, steps in _by_length(mask.sum(axis=1)):
             own = rows[episodes, :steps]
-            inputs = (_rows(x, own.ravel()).unflatten(0, own.shape) for x in (features, actions))
+            seen, taken = (
+                _rows(x, own.ravel()).unflatten(0, own.shape) for x in (features, actions)
+            )
             if state is None:
-                readout = self.memory(*inputs)
+                readout = self.memory(seen, taken)
             else:
-                readout = self.memory.unroll(*inputs, tuple(_rows(x, episodes) for x in state))
+                readout = self.memory.unroll(seen, taken, tuple(_rows(x, episodes) for x in state))
             readouts.append(readout.flatten(0, 1))
             places[episodes, :steps] = done + np.arange(own.size).reshape(own.shape)
             done += own.size

@@ -17,7 +17,7 @@ from lesion.study.config import CONFIG, Project
 from lesion.study.file import StudyFile
 from lesion.study.grid import points
 
-_COLUMNS = ("runs", "pilots", "training steps", "levels", "test episodes", "n/a", "GB")
+_COLUMNS = ("runs", "pilots", "steps", "levels", "episodes", "n/a", "GB")
 
 
 def check_studies(path: Path | None, preset: str | None, memory: float | None) -> None:
@@ -57,7 +57,7 @@ def _show(
     checked: CheckedStudy, sites: dict[str, list[str]], needs: dict[str, Need], console: Console
 ) -> None:
     console.print(f"{checked.name} is valid. Its work at preset {checked.preset}:")
-    table = Table(Column("agent", overflow="fold"), *_COLUMNS, box=None)
+    table = Table(Column("agent", no_wrap=True), *_COLUMNS, box=None, padding=(0, 1, 0, 0))
     for name, subject in checked.subjects.items():
         asked = checked.conditions_of(name)
         barred = [one for one in asked if one.obstacle(subject)]

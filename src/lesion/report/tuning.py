@@ -36,17 +36,14 @@ def protocol(results: Results) -> Iterator[str]:
 
 def tables(results: Results) -> Iterator[Block]:
     """What each agent's pilots tried and picked; and what the recipes stand for."""
-    found, rows, recipes = tunings(results), [], {}
+    found, rows, recipes = tunings(results), [], set[tuple[str, str]]()
     for agent, tuning in found.items():
         for place, pilot in enumerate(tuning.pilots):
             picked = "picked" * (place == tuning.chosen and len(tuning.pilots) > 1)
             cells = [_text(pilot.values), pilot.recipe or "", _scores(pilot), f"{pilot.steps:,}"]
             rows.append([agent * (not place), *cells, picked])
-            recipes |= {
-                (name, _text(own)): None
-                for name, own in pilot.recipes.items()
-                if name == pilot.recipe
-            }
+            if pilot.recipe:
+                recipes.add((pilot.recipe, _text(pilot.recipes[pilot.recipe])))
     header = ["agent", "tried", "recipe", "validation", "steps", ""]
     shown = [i for i in range(len(header)) if any(row[i] for row in rows)]
     if rows:

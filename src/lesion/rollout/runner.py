@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lesion import chance
+from lesion import chance, heap
 from lesion.agents import base
 from lesion.agents.base import STATE, Agent, AgentFailed, Demand, Output, State
 from lesion.agents.hooks import (
@@ -33,6 +33,8 @@ from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import ForcedActions, Trace, join
 from lesion.tasks.base import Batch, Cue, Outcome, Task
 from lesion.tasks.spaces import OBSERVATION, Observation, edited, values_of
+
+_STEPS_BETWEEN_TRIMS = 32
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,8 @@ class Runner:
             recorder.add(context, output, actions, outcome, ended=context.active & ~active)
             if not going.any():
                 break
+            if (step + 1) % _STEPS_BETWEEN_TRIMS == 0:
+                heap.trim()
         return recorder.finish()
 
     def _choosing(

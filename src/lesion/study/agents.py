@@ -11,9 +11,9 @@ from lesion.study.fields import Count, KeyMistake, Positive
 from lesion.study.grid import Grid, points, with_point
 
 _TRAINED_ONLY = ("encoder", "width", "match", "times", "training", "tune")
-_SAME_IN_PILOTS = ("memory", "encoder", "encoder.name", "match", "times", "tune", "sweep")
-_SAME_IN_PILOTS += tuple(
-    f"training{key}" for key in ("", ".steps", ".checkpoints", ".method", ".recipe", ".task")
+_SAME_IN_PILOTS = (
+    *("memory", "encoder", "encoder.name", "match", "times", "tune", "sweep"),
+    *(f"training{key}" for key in ("", ".steps", ".checkpoints", ".method", ".recipe", ".task")),
 )
 
 

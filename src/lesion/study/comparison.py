@@ -16,7 +16,7 @@ def _ends(value: Any) -> Ends:
     except ValueError:
         cause = f"should be [low, high], where low may be `{RANDOM}`, but is {value!r}."
         raise ValueError(cause) from None
-    if low != RANDOM and low >= high:
+    if isinstance(low, float) and low >= high:
         raise ValueError(f"{low:g} is not below {high:g}.")
     return low, high
 

@@ -108,10 +108,9 @@ def collect(
     observations = Observations(seen, Flattener(space), order)
     tensors = map(torch.as_tensor, columns)
     buffer = RolloutBuffer(torch.as_tensor(trace.mask), None, observations, *tensors)
-    if states:
-        return buffer.in_chunks(
-            chunk or 1, unflatten_state(*_by_episode(states)[1], initial)
-        ), trace
+    if chunk and initial:
+        _, (entered,) = _by_episode(states)
+        return buffer.in_chunks(chunk, unflatten_state(entered, initial)), trace
     return buffer.in_chunks(1) if chunk else buffer, trace
 
 

@@ -17,24 +17,27 @@ _SHARED = {
     "value_weight": 0.2,
     "gain": 3,
 }
-# By how long after an action its reward comes. The first is never far wrong, and so wins a tie.
+# By how long after an action its reward comes.
 _RECIPES = {
-    "delayed": {"gamma": 0.99, "chunk": 256, "batch_size": 2048, "horizon": 64},
-    "control": {"gamma": 0.96, "gae_lambda": 0.9, "chunk": 16, "horizon": 4},
+    "delayed": {"gamma": 0.99, "chunk": 256, "minibatch_size": 2048, "horizon": 64},
+    "control": {"gamma": 0.96, "gae_lambda": 0.9, "chunk": 16, "minibatch_size": 512, "horizon": 4},
     "immediate": {"gamma": 0.5, "gae_lambda": 0.9, "chunk": 32, "clip": 0.4, "horizon": 4},
 }
 
 
-def recipes_for(memory: str, written: Collection[str]) -> dict[str, Point]:
-    """By name, their settings under dotted keys, less those that are `written`. Of recipes that
-    this leaves alike, the first stays. A user's memory may mean something else by an option."""
+def recipes_for(memory: str, written: Collection[str], continuous: bool) -> dict[str, Point]:
+    """By name, their settings under dotted keys, less those that are `written`.
+
+    The first wins a tie: `control` for continuous actions, and else `delayed`, which is seldom far
+    wrong. A user's memory gets no options, since it may mean something else by them.
+    """
     options = MEMORIES.find(memory).model_fields if memory in MEMORIES.names() else {}
     dotted = {key: key for key in options} | {k: f"training.{k}" for k in Training.model_fields}
     found: dict[str, Point] = {}
-    for name, own in _RECIPES.items():
+    for name in sorted(_RECIPES, key=lambda name: not (continuous and name == "control")):
         settings = {
             dotted[key]: value
-            for key, value in (_SHARED | own).items()
+            for key, value in (_SHARED | _RECIPES[name]).items()
             if key in dotted and {dotted[key], dotted[SIZES.get(key, key)]}.isdisjoint(written)
         }
         found |= {} if settings in found.values() else {name: settings}

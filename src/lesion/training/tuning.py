@@ -31,7 +31,7 @@ def rounds(allowance: int) -> list[int]:
     ends = [max(1, allowance // _SHARE)]
     while ends[0] // 2 >= _SHORTEST_ROUND:
         ends.insert(0, ends[0] // 2)
-    return ends
+    return ends if len(ends) > 2 else ends[-1:]  # in two, none could drop out before the end
 
 
 def contenders(race: Race, done: int) -> list[str]:

@@ -24,7 +24,7 @@ class ElmanLayer(MemoryLayer):
         super().__init__(2 * width)
         self.core = nn.RNN(width, width, batch_first=True)
         # Torch's own U nearly halves h at each step; this one keeps its norm (Saxe et al., 2014).
-        nn.init.orthogonal_(self.core.weight_hh_l0)
+        nn.init.orthogonal_(self.core.all_weights[0][1])
 
     def initial(self, batch: int) -> LayerState:
         return (torch.zeros(batch, self.core.hidden_size),)

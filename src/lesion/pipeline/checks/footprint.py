@@ -71,7 +71,7 @@ def _need(checked: CheckedStudy, own: CheckedSubject, task: Task, length: int) -
     from lesion.training.recipes import recipes_for
 
     study, subject, needs = checked.study, own.subject, []
-    recipes = recipes_for("", subject.written) if subject.training.recipe else {"": {}}
+    recipes = recipes_for("", subject.written, False) if subject.training.recipe else {"": {}}
     for point in own.pilots or [{}]:
         network = Network(network_of(study, subject.agent.varied(point), task))
         for recipe in recipes.values():

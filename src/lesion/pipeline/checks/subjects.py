@@ -37,9 +37,8 @@ class Tasks:
         """By `Study.environment_of`: the study's own task, and each that a variant names."""
         self.warning = None
         for name in study.environments():
-            settings, keys = study.task, ("task",)
-            if name:
-                settings, keys = study.tasks()[name], ("variants", name, "task")
+            settings = study.tasks()[name] if name else study.task
+            keys: Keys = ("variants", name, "task") if name else ("task",)
             task = self.open(settings, (*keys, "options"), keys)
             self.bases[name] = settings, task
             _check_metrics(settings, task)

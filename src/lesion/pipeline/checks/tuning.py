@@ -14,7 +14,7 @@ _RATE, _WIDEST_FACTOR = "training.learning_rate", 3
 
 def pilots_of(study: Study) -> dict[str, list[Point]]:
     """By agent, the values of each pilot. Those that meet one variant all get as many."""
-    rivals, found = defaultdict(list), {}
+    rivals, found = defaultdict(list), dict[str, list[Point]]()
     for subject in (one for one in study.subjects().values() if one.agent.trained):
         rivals[subject.variant].append(subject)
     for own in rivals.values():

@@ -15,9 +15,10 @@ from typing import BinaryIO
 
 from lesion.errors import LesionError, described
 from lesion.files import storage_errors
+from lesion.heap import keep_freed_memory
 from lesion.parts import extend_import_path
 from lesion.pipeline.job import Context, Job
-from lesion.pipeline.launch.machine import keep_freed_memory, use_device
+from lesion.pipeline.launch.machine import use_device
 from lesion.pipeline.receipts import receipt_matches
 from lesion.pipeline.usage import UsageRecorder
 from lesion.pipeline.workspace import Workspace, exclusively, forced_marker

@@ -1,6 +1,5 @@
-"""Readies the process for a job: its memory allocator, and the device of its networks."""
+"""The devices and cores that a job may use."""
 
-import ctypes
 import fcntl
 import itertools
 import os
@@ -12,16 +11,6 @@ from functools import cache
 
 from lesion.errors import LesionError
 from lesion.files import SCRATCH
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
-
-
-def keep_freed_memory() -> None:
-    """Or each large tensor gets fresh pages from the kernel, a tenth of a small network's time."""
-    with suppress(OSError, AttributeError):  # not glibc
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def use_device(wanted: str) -> str:

@@ -28,7 +28,7 @@ def pilot(job: Context) -> None:
     trainer = Trainer(spec, job.split("train"), job.split("validation"))
     found = Pilot(values=spec.values, allowance=spec.training.steps)
     if spec.training.recipe:
-        found.recipes = recipes_for(str(spec.agent.memory), [*spec.written, *spec.values])
+        found.recipes = trainer.recipes([*spec.written, *spec.values])
     if len(found.recipes) > 1:
         start = partial(trainer.run, folder=scratch / "race")
         runs = {name: start(settings | spec.values) for name, settings in found.recipes.items()}
@@ -60,6 +60,10 @@ class Trainer:
         self._config = TrainingConfig(
             task, max_steps, spec.training, train, validation, spec.sampled, singly, stages
         )
+
+    def recipes(self, written: list[str]) -> dict[str, Point]:
+        continuous = not self._config.task.actions.counts
+        return recipes_for(str(self._spec.agent.memory), written, continuous)
 
     def run(self, tuned: Point, folder: Path) -> Run:
         """With these settings by dotted key, ready to train."""

@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 .PHONY: report setup test test-slow lint format bench
 
 report: $(INSTALLED)
-	@$(BIN)/snakemake --cores all report
+	@$(BIN)/lesion report
 
 setup: $(INSTALLED)
 

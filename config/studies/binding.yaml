@@ -56,6 +56,7 @@ claims:
     {agent: transformer.retrospective, versus: lstm.retrospective, above: 0, given: lstm-binds-retrospective, primary: true}
   ahead-in-each-run: {agent: transformer.retrospective, versus: lstm.retrospective, each: run, above: 0, given: lstm-binds-retrospective}
   gap-depends-on-timing:
+    says: the Transformer's lead over an LSTM is smaller when the query comes first (prospective)
     agent: transformer.retrospective
     versus: lstm.retrospective
     minus: {agent: transformer.prospective, versus: lstm.prospective}
@@ -74,6 +75,12 @@ published:
   LSTM at 8, retrospective: {agent: lstm.retrospective, value: 0.688}
   LSTM at 8, prospective: {agent: lstm.prospective, value: 0.878}
   Gap at 8, retrospective: {agent: transformer.retrospective, versus: lstm.retrospective, value: 0.308, interval: [0.294, 0.326]}
+
+report:
+  answer: gap-depends-on-timing
+  caveat: The LSTM's scores depend on its training budget.
+  labels: {load: other numbers of pairs}
+  figures: [task, load, learning]
 
 presets:
   full: &final

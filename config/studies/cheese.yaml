@@ -83,7 +83,8 @@ claims:
   reaches-the-cheese: {agent: impala, above: 0.8}
   pull-is-local: {<<: &learned {agent: impala, given: has-learned}, analysis: field, metric: radius, below: 5.7, primary: true}
   presence-is-everywhere:
-    {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1000, site: [*block2, *block3, embedder.fc]}, above: 0.9, primary: true}
+    {says: the deeper layers tell whether there is cheese,
+     <<: *learned, analysis: presence, metric: accuracy, where: {k: 1000, site: [*block2, *block3, embedder.fc]}, above: 0.9, primary: true}
   presence-at-the-head: {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1000, site: fc_policy}, above: 0.8}
   one-unit-is-enough: {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1, site: *block2-end}, above: 0.95}
   locality-starts-in-block3:
@@ -107,7 +108,8 @@ claims:
      minus: {agent: impala, condition: subtract, where: {dose: 1, along: random}}}
   moving-it-retargets: {agent: impala, condition: retarget-input, metric: at_target, above: 0.5}
   map-retargets:
-    {agent: impala, condition: retarget-map, metric: at_target, where: {dose: 1, along: cheese}, above: 0.3,
+    {says: editing the first block steers the mouse to a new goal,
+     agent: impala, condition: retarget-map, metric: at_target, where: {dose: 1, along: cheese}, above: 0.3,
      minus: {agent: impala, condition: retarget-map, metric: at_target, where: {dose: 1, along: random}},
      given: moving-it-retargets, primary: true}
   one-channel-retargets:
@@ -139,6 +141,20 @@ published:
   Presence from one unit of block 2: {agent: impala, analysis: presence, metric: accuracy, where: {site: *block2-end, k: 1}, value: 1}
   Distance R² at block2.res1: {agent: impala, analysis: distance, metric: r2, where: {site: *block2, k: 10000}, value: 0.98, note: *capped}
 
+report:
+  answer: [map-retargets, presence-is-everywhere]
+  caveat: The maze is 7 × 7, too small to refute the source.
+  labels:
+    anywhere: the cheese anywhere
+    subtract: the cheese subtracted in block 1
+    subtract-input: the cheese removed
+    retarget-peak: one pixel edited
+    retarget-map: block 1 edited
+    retarget-channels: some channels of block 1 edited
+    retarget-input: the cheese really moved
+    farther: fc told that the cheese is farther
+  figures: [task, field, presence, distance, retarget-map, retarget-channels]
+
 presets:
   smoke:
     analyses:
@@ -149,6 +165,7 @@ presets:
     splits: {test: [10400000, 10400300]}
     scale: The maze has the source's size, but a cell is one pixel, the network is narrower, and it imitates shortest paths before PPO.
     scaled_down: false
+    report: {caveat: 'A cell is one pixel, and the network first imitates shortest paths.'}
     limits:
       - No layer has 10,000 units, so claims and figures at that k use the whole layer.
       - The source's probes see all 50,400 placings of mouse and cheese; these see 4,000 of them, which lowers the scores at the largest k. Only all-placings sees them all.
@@ -192,6 +209,7 @@ presets:
     seeds: 6
     splits: {test: [10300000, 10301000]}
     scale: The maze has the source's size, but a cell is one pixel, and the network is narrower.
+    report: {caveat: 'A cell is one pixel, and the network is narrower.'}
     training: {steps: 5e7, episodes: 1024, learning_rate: 1e-3, gamma: 0.97, task: {size: [5, 9, 15], time_limit: 100}, curriculum: []}
     agents:
       <<: *agents

@@ -38,11 +38,22 @@ analyses:
   probes: {do: probe, at: [0, 3, 6, 9, 12]}
 
 claims:
-  gru-finds-the-door: {agent: gru, above: 0.9, primary: true}
-  none-at-chance: {agent: none, above: 0.15, below: 0.35}
-  history-at-chance: {agent: history, above: 0.15, below: 0.35}
-  twin-redirects: {agent: gru, condition: twin, metric: as_donor, above: 0.9, primary: true}
-  reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.5}
+  gru-finds-the-door: {says: a GRU finds the door again,
+    agent: gru, above: 0.9, primary: true}
+  none-at-chance: {says: an agent without memory guesses,
+    agent: none, above: 0.15, below: 0.35}
+  history-at-chance: {says: one that sees its last 4 steps guesses,
+    agent: history, above: 0.15, below: 0.35}
+  twin-redirects: {says: a twin's state sends the GRU down the twin's arm,
+    agent: gru, condition: twin, metric: as_donor, above: 0.9, primary: true}
+  reset-hurts: {says: resetting the GRU's state makes it lose the door,
+    agent: gru, condition: reset, metric: success_change, below: -0.5}
+
+report:
+  answer: [gru-finds-the-door, reset-hurts]
+  caveat: It is one of four arms, not a map.
+  labels: {detour: another detour}
+  figures: [task, detour]
 
 presets:
   paper: &final

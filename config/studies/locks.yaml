@@ -54,13 +54,21 @@ analyses: {}
 claims:
   gru-escapes: {agent: gru.without-move, above: 0.9, primary: true}
   gru-escapes-larger: {agent: gru.without-move, condition: 6x6-3-locks, above: 0.8}
-  escape-takes-memory: {agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes, primary: true}
-  last-move-is-enough: {agent: none.with-move, above: 0.9, primary: true}
+  escape-takes-memory: {says: escaping takes memory when the last move is hidden,
+    agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes, primary: true}
+  last-move-is-enough: {says: seeing the last move is memory enough,
+    agent: none.with-move, above: 0.9, primary: true}
   gru-escapes-with-move: {agent: gru.with-move, above: 0.9}
   memory-shortens-paths: {agent: gru.with-move, versus: none.with-move, metric: efficiency, above: 0.05, given: gru-escapes-with-move}
 
 findings:
   Briefly trained agents are weak in generated dungeons: {untestable: The source gives no score and no budget.}
+
+report:
+  answer: [escape-takes-memory, last-move-is-enough]
+  caveat: Without the last move, agents first imitate a wall-follower.
+  labels: {6x6-3-locks: 6 × 6 rooms and 3 locks}
+  figures: [task]
 
 presets:
   paper: &final

@@ -51,14 +51,16 @@ analyses:
   probes: {do: probe, at: [0, 1, 4, 5, 8, 16, 33]}
 
 claims:
-  gru-remembers: {agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95, primary: true}
+  gru-remembers: {says: a GRU names the seal up to 63 steps later,
+    agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95, primary: true}
   lstm-remembers: {agent: lstm, above: 0.95}
   none-at-chance: {agent: none, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
   history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
   history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
   gru-ahead: {agent: gru, versus: none, above: 0.3}
   reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3, given: gru-remembers}
-  reset-leaves-chance: {agent: gru, condition: reset, above: 0.4, below: 0.6, given: gru-remembers, primary: true}
+  reset-leaves-chance: {says: resetting the GRU's state leaves it guessing,
+    agent: gru, condition: reset, above: 0.4, below: 0.6, given: gru-remembers, primary: true}
   slight-noise-is-borne: {agent: gru, condition: noise-when-solved, where: {sigma: 0.5}, metric: success_change, above: -0.15, given: gru-remembers}
   strong-noise-hurts: {agent: gru, condition: noise-when-solved, where: {sigma: 2}, metric: success_change, below: -0.1, given: gru-remembers, primary: true}
   training-on-resists-noise:
@@ -95,6 +97,17 @@ published:
   Change by noise, σ 0.5: {agent: gru, condition: noise-when-solved, where: {sigma: 0.5}, metric: success_change, value: -0.02, interval: [-0.05, 0], note: *solved}
   Change by noise, σ 1: {agent: gru, condition: noise-when-solved, where: {sigma: 1}, metric: success_change, value: -0.14, interval: [-0.21, -0.08], note: *solved}
   Change by noise, σ 2: {agent: gru, condition: noise-when-solved, where: {sigma: 2}, metric: success_change, value: -0.33, interval: [-0.42, -0.24], note: *solved}
+
+report:
+  answer: [gru-remembers, reset-leaves-chance]
+  caveat: The seal is one bit, and all moves between are forced.
+  labels:
+    delay: another delay
+    noise-when-solved: noise in the state when the task is first solved
+    scaled-noise: noise in the state, scaled by each unit's spread
+    cue-direction: the state moved towards the other seal
+    random-direction: the state moved as far at random
+  figures: [task, delay, reset, noise, noise-when-solved, probes]
 
 presets:
   smoke:

@@ -60,7 +60,8 @@ claims:
     {agent: transformer, condition: block, metric: p_correct, each: [cue, run], above: 0.3, below: 0.7,
      given: transformer-solves, primary: true}
   opposite-reverses:
-    {agent: transformer, condition: opposite, metric: p_correct, each: cue, below: 0.2,
+    {says: "the Transformer uses the cue, so that the other cue's retrieval reverses its choice",
+     agent: transformer, condition: opposite, metric: p_correct, each: cue, below: 0.2,
      given: [transformer-solves, same-is-harmless], primary: true}
   same-is-harmless: {agent: transformer, condition: same, metric: p_correct, above: 0.9}
   real-reverses: {agent: transformer, condition: real, metric: p_correct, each: [cue, run], below: 0.5, given: transformer-solves}
@@ -89,6 +90,18 @@ published:
   Runs with the signature: {agent: transformer, analysis: signature, where: {source: both}, metric: signature, value: 0.5, note: 3 of 6 checkpoints.}
   smin of the matched LSTM: {agent: lstm, metric: smin, value: 0.898}
 
+report:
+  answer: opposite-reverses
+  caveat: Our networks have about 1% of the source's parameters.
+  labels:
+    opposite: the other cue's retrieval
+    same: the same cue's retrieval
+    real: the twin's retrieval from real steps
+    padding: the twin's retrieval from padding
+    context: the window edited
+    keep-last: only the last k steps kept
+  figures: [task, choices, signature, context, keep-last]
+
 presets:
   full:
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]
@@ -99,6 +112,7 @@ presets:
   paper:
     seeds: 6
     splits: {test: [400000, 401000]}
+    report: {caveat: 'The source gives no code, so the networks are our reading.'}
     training: {steps: 2e6, episodes: 512, minibatches: 4, learning_rate: 3e-4}
     agents:
       none: {width: 304}

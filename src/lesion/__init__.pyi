@@ -22,6 +22,7 @@ from .experiments.probes import RidgeProbe as RidgeProbe
 from .experiments.stimuli import Stimuli as Stimuli
 from .experiments.timing import DECISION as DECISION
 from .experiments.timing import Timing as Timing
+from .notebook import Examination as Examination
 from .notebook import examine as examine
 from .report.figures.plot import Plot as Plot
 from .report.results import Result as Result

@@ -5,6 +5,7 @@ import numpy as np
 from lesion.stats import aggregates
 
 TASKS, ERROR = 4, 0.01
+DOUBT = np.full(TASKS, 1.96 * ERROR)
 CENTRES = np.linspace(0.3, 0.8, TASKS)
 SUITES = {
     "normal": lambda rng, n: rng.normal(CENTRES, 0.1, (n, TASKS)),
@@ -18,23 +19,23 @@ STATISTICS = {"iqm": aggregates.iqm, "mean": aggregates.mean, "median": aggregat
 
 
 def coverage(suite, measure, runs, repeats):
-    """The runs of a task share an error from its test episodes. The rival scores 0.1 less."""
+    """All runs and tasks share an error from the test episodes. The rival scores 0.1 less."""
     rng, draw = np.random.default_rng(0), SUITES[suite]
     everyone = draw(rng, 200_000)
     if measure == "improvement":
-        truth, errors = (everyone > draw(rng, 200_000) - 0.1).mean(), None
+        truth = (everyone > draw(rng, 200_000) - 0.1).mean()
     elif measure == "profile":
-        truth, errors = (everyone > 0.5).mean(), None
+        truth = (everyone > 0.5).mean()
     else:
-        truth, errors = STATISTICS[measure](everyone), np.full(TASKS, ERROR)
+        truth = STATISTICS[measure](everyone)
 
     def interval():
-        scores = draw(rng, runs) + rng.normal(0, ERROR, TASKS)
+        scores = draw(rng, runs) + rng.normal(0, ERROR)
         if measure == "improvement":
-            return aggregates.improvement(scores, draw(rng, runs) - 0.1)
+            return aggregates.improvement(scores, draw(rng, runs) - 0.1, DOUBT)
         if measure == "profile":
-            return aggregates.share_above(scores, 0.5)
-        return aggregates.aggregate(STATISTICS[measure], scores, errors)
+            return aggregates.share_above(scores, 0.5, DOUBT)
+        return aggregates.aggregate(STATISTICS[measure], scores, DOUBT)
 
     _, low, high = np.array([interval() for _ in range(repeats)]).T
     return np.mean((low <= truth) & (truth <= high))

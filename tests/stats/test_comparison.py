@@ -29,7 +29,7 @@ def test_returns_on_different_scales_are_not_averaged(here):
     assert cells(folder, "iqm").isna().all() and cells(folder, "mean").empty
     assert cells(folder, "probability_of_improvement")[KEEPS].item() == 1
     assert "Scores are not averaged: the tasks' returns have no common scale" in pdf_text()
-    assert "do not show it-keeps-true, or any agent, to be the best" in pdf_text()  # one run
+    assert "outscores those of it-keeps-false, but it takes more runs" in pdf_text()
 
     # Each task has its own labels, and its own parts in the battery.
     told = read(folder, "estimates").query("metric == 'success'")["agent"].unique()
@@ -59,7 +59,8 @@ def test_a_stated_scale_gives_aggregates_beside_what_is_owed_to_memory(here):
 
 
 def test_success_is_a_common_scale_and_only_agents_that_meet_every_task_are_aggregated(here):
-    folder = run_steps("""
+    folder = run_steps(
+        """
         task: {id: hallway:Hallway}
         splits: {train: [0, 10], validation: [1000, 1040], test: [2000, 2040]}
         variants: {two: {}, four: {task: {cues: 4}, agents: both}}
@@ -68,9 +69,13 @@ def test_success_is_a_common_scale_and_only_agents_that_meet_every_task_are_aggr
           one: {adapter: keeper:Keeper}
         conditions: {}
         analyses: {}
-    """)
+        comparison: {metric: success}
+    """,
+        until="pdf",
+    )
     assert cells(folder, "mean").to_dict() == {("both", ""): (0.5 + 0.25) / 2}
     assert "no score on some" in cells(folder, "iqm", "note")["one"].item()
+    assert "That leaves out one, for lack of a score" in pdf_text()
 
 
 def test_what_a_variant_takes_from_the_studys_task(here):

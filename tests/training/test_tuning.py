@@ -93,6 +93,19 @@ def test_tune_locks_the_best_on_validation_and_others_get_as_many_pilots(here):
         run_inline(plan.graph.jobs["select quick/it/past/0"], Path(), Path())
 
 
+def test_equal_effort_varies_the_rate_that_an_agent_has_and_never_a_swept_one(here):
+    def rates(agent):
+        agents = f"{{a: {agent}, b: {{memory: gru, tune: {{horizon: [4, 16, 64]}}}}}}"
+        write_project(here, it=f"{TASK}    training: {{recipe: auto}}\n    agents: {agents}")
+        pilots = Plan({}).studies[0].pilots
+        return [pilots[f"a/{n}"].settings["values"]["training.learning_rate"] for n in (1, 2)]
+
+    assert rates("{memory: gru}") == [0.00233, 0.021]
+    assert rates("{memory: gru, training: {learning_rate: 0.003}}") == [0.001, 0.009]
+    with pytest.raises(LesionError, match=r"agents.a.sweep: .* `tune` of 3 combinations"):
+        rates("{memory: gru, sweep: {training.learning_rate: [0.001, 0.003]}}")
+
+
 def test_each_swept_setting_is_an_agent_and_a_new_value_leaves_the_others_jobs(here):
     def jobs(widths):
         agent = f"{{memory: gru, sweep: {{width: {widths}, training: {{gamma: [0.5]}}}}}}"

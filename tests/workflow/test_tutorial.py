@@ -59,7 +59,8 @@ def test_the_tutorial(tmp_path):
     results = study / "results/quick/examine"
     assert verdicts(results)["agent"] == ["yes", "n/a", "n/a"]
     assert read(results, "claims")["verdict"].tolist() == ["supported"]
-    assert output.count("control quick/examine/agent/0: done") == 1
+    assert "control quick/examine/agent/0: done" not in output
+    assert "control quick/examine/agent/0: done" in (study / "logs/workflow.log").read_text()
     assert "agent,needs-memory,yes" in (study / "answers.csv").read_text()
     assert "path: results/quick/examine" in (study / "dvc.lock").read_text()
     text = pdf_text(study / "reports/quick/report.pdf")
@@ -67,6 +68,6 @@ def test_the_tutorial(tmp_path):
     assert "does not rely on channel 2" in text
     assert "came from outside, as 2 runs" in (study / "reports/quick/methods.tex").read_text()
     assert (
-        r"\newcommand{\lesionExamineAgentWipedHorizon}{2.4}"
+        r"\newcommand{\lesionExamineAgentWipedHorizon}{2.4~steps}"
         in (study / "reports/quick/macros.tex").read_text()
     )

@@ -2,13 +2,12 @@
 
 import os
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import typer
 from ruamel.yaml import YAML, YAMLError
 
+from lesion.cli.report import print_answers, run_report
 from lesion.errors import LesionError
 from lesion.pipeline.launch.processes import EARLY_SERVER, job_environment, spawn_server
 from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, caveat_texts, scaffold_study
@@ -26,8 +25,8 @@ def init_folder(folder: Path, study: str) -> None:
     typer.echo(f"Wrote {folder / STUDIES / study}.yaml. To run it:\n  {_command(folder)}")
 
 
-def examine_agent(request: ExamineRequest, folder: Path) -> None:
-    """Makes a study folder, runs its workflow, and prints the caveats and the PDF's path."""
+def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = None) -> None:
+    """Makes a study folder, runs its workflow, and prints the caveats and the answers."""
     os.environ.update(job_environment(pin_instructions=False))  # so that the trial times one thread
     server = spawn_server(job_environment(pin_instructions=True), "control", "replay")
     trial = scaffold_study(request, folder)
@@ -37,14 +36,11 @@ def examine_agent(request: ExamineRequest, folder: Path) -> None:
     typer.echo(f"Wrote {study}. Testing on {trial.fit.episodes:,} episodes a condition.", err=True)
     if left_out := trial.fit.sections.get("scale"):
         typer.echo(left_out, err=True)
-    snakemake = [sys.executable, "-P", "-m", "snakemake", "report", "--quiet", "all"]
-    variables = {**os.environ, EARLY_SERVER: server or ""}
-    if subprocess.run(snakemake, cwd=folder, env=variables, stdout=subprocess.DEVNULL).returncode:
-        raise LesionError(f"the run stopped. Mend the cause, then go on with: {_command(folder)}")
+    pdf = run_report(folder, cores, variables={EARLY_SERVER: server or ""})
     results = folder / "results/quick" / NAME
     for text in caveat_texts(read_csv(results / "verdicts.csv"), results / "levels.json"):
         typer.echo(f"warning: {text}", err=True)
-    typer.echo(folder / "reports/quick/report.pdf")
+    print_answers(pdf)
 
 
 def parse_options(options: list[str], flag: str = "--option") -> Options:

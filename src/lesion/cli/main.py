@@ -16,6 +16,7 @@ from lesion.files import exit_on_error
 Texts = list[str] | None
 Studies = Annotated[Texts, typer.Argument(help="By default those of config/config.yaml.")]
 Preset = Annotated[str | None, typer.Option(help="By default the configured one.")]
+Cores = Annotated[int | None, typer.Option(min=1, help="Jobs at once; by default one a core.")]
 
 app = typer.Typer(
     help="Does an RL agent use what it remembers or sees?",
@@ -105,6 +106,7 @@ def examine(
     baseline: Annotated[
         int | None, typer.Option(min=1, help="Also train a memoryless agent, for so many steps.")
     ] = None,
+    cores: Cores = None,
 ) -> None:
     """Find out what a trained agent uses of its memory and its observations, as a PDF.
 
@@ -134,7 +136,19 @@ def examine(
             variable or [],
             parse_parts(part or []),
         )
-        examine_agent(request, out)
+        examine_agent(request, out, cores)
+
+
+@app.command()
+def report(studies: Studies = None, preset: Preset = None, cores: Cores = None) -> None:
+    """Run `snakemake report` behind one progress display, and print the answers."""
+    from lesion.cli.report import print_answers, run_report
+
+    settings = [f"{key}={json.dumps(one)}" for key, one in _overrides(preset, studies).items()]
+    here = Path.cwd()
+    with _in_project():
+        pdf = run_report(Path(), cores, ["--config", *settings] if settings else []).absolute()
+    print_answers(Path(os.path.relpath(pdf, here)))
 
 
 @app.command()

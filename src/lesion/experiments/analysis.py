@@ -1,7 +1,7 @@
 """How an analysis is written: anything measured of a run that is not a fork's outcome."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
 
 MARKS = "Bars are 95% intervals, and each small dot is a run."
 
@@ -123,6 +124,15 @@ class Analysis(Method):
     def figure_caption(self) -> str:
         """What the figure shows. A name in `backticks` is set as code."""
         return MARKS
+
+    def figure_finding(self, result: "Result") -> Iterable[str]:
+        """Sentences to stand above the figure. By default its `state_findings`, or else the
+        extremes of its first metric."""
+        found = self.state_findings(result)
+        if found := [found] if isinstance(found, str) else list(found):
+            return found
+        first = result.estimates()["metric"][:1]
+        return [f"The {result.spans(metric)}." for metric in first]
 
     def summary_label(self, level: Point) -> str | None:
         """For a level that belongs in the report's table of totals, what to call it there."""

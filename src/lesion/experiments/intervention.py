@@ -19,6 +19,9 @@ from lesion.study.conditions import Condition, Level
 from lesion.study.fields import blame
 from lesion.study.registry import Registry
 
+Watcher = Callable[[str, np.ndarray, np.ndarray, int], None]
+"""(site, values, episodes, step)"""
+
 
 @dataclass
 class Trial:
@@ -29,6 +32,8 @@ class Trial:
     timing: Timing
     units: np.ndarray | None = None
     """The only ones that the edit reaches, if the condition names any."""
+    watcher: Watcher | None = None
+    """The replay's, which is shown what each edit leaves."""
     first: np.ndarray = field(init=False)
     """The step of each test episode's first edit; NEVER leaves the pair out."""
     changed: np.ndarray = field(init=False)
@@ -37,6 +42,9 @@ class Trial:
     """Likewise, those in which a hook was called at all."""
     metrics: dict[str, Callable[[Trace], np.ndarray]] = field(default_factory=dict)
     """The intervention's own metrics, each a value per episode of the fork."""
+    ring: tuple[str, np.ndarray] | None = None
+    """For the replay: what a ring marks, and where [episode, (down, across)] on the task's
+    picture, from 0 to 1."""
     objections: list[Callable[[], str | None]] = field(default_factory=list)
     """Each may say, once the fork is played, why it shows nothing."""
 
@@ -58,6 +66,8 @@ class Trial:
                     raise LesionError(cause) from None
             if before is not None:
                 self.changed[episodes] |= (values != before).reshape(len(values), -1).any(axis=1)
+            if self.watcher:
+                self.watcher(hook.site, values, episodes, step)
             return values
 
         return replace(hook, fn=hook_fn)
@@ -92,6 +102,9 @@ class Intervention(Method):
     methods_phrase: ClassVar[str | None] = None
     """Completes "We intervened by …" in the methods paragraph. Another site's name replaces
     the words "the state" in it."""
+    plain_label: ClassVar[str] = ""
+    """What the report calls it, to follow "With …"; `{site}` stands for its site. By default the
+    condition's name."""
     invents_values: ClassVar[bool] = True
     """Whether it may put in values that no episode has, on which a sound agent can fail."""
 

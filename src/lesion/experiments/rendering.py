@@ -18,7 +18,8 @@ from lesion.tasks.base import Cue, Env
 from lesion.tasks.instances import Instances
 from lesion.tasks.make import make_env
 
-_PICTURE_BYTES, _FEWEST_PICTURES = 40_000_000, 40  # of one episode
+PICTURE_BYTES, _FEWEST_PICTURES = 40_000_000, 40  # of one episode
+_DEEPEST_STACK, _RING = 16, (213, 94, 0)
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class View:
     map: np.ndarray | None
     drawn_at: int
     """The step that the pictures are of."""
+    edited: np.ndarray | str | None = None
+    """What an edit made of the observation."""
 
 
 @contextmanager
@@ -60,10 +63,10 @@ def views(env: Env, seed: int, cue: Cue, actions: list[Any], marks: list[int]) -
             observer.see(observation)
         near = any(-2 <= step - mark < 6 for mark in marks)
         if near or action is None or step % stride == 0:
-            sees = _agent_view(unwrapped, observation) if plain else _as_seen(observation)
+            sees = _agent_view(unwrapped, observation) if plain else as_seen(observation)
             view = View(render(env), sees, observer.picture() if observer else None, step)
             size = sum(x.size for x in (view.world, sees, view.map) if isinstance(x, np.ndarray))
-            stride = -(-len(actions) // max(_FEWEST_PICTURES, _PICTURE_BYTES // max(size, 1)))
+            stride = -(-len(actions) // max(_FEWEST_PICTURES, PICTURE_BYTES // max(size, 1)))
         yield replace(view, sees=raw_text(observation)) if _is_numbers(view, unwrapped) else view
         if action is not None:
             observation = env.step(action)[0]
@@ -91,6 +94,15 @@ def render(env: Env) -> np.ndarray | None:
     return frame.astype(np.uint8) if isinstance(frame, np.ndarray) and frame.ndim == 3 else None
 
 
+def with_ring(picture: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """A copy with a ring around `place`, which is (down, across) from 0 to 1."""
+    offsets = np.indices(picture.shape[:2]).T + 0.5 - place * picture.shape[:2]
+    distance, radius = np.linalg.norm(offsets, axis=-1).T, max(picture.shape[:2]) / 18
+    ringed = picture.copy()
+    ringed[np.abs(distance - radius) < max(0.6, radius / 5)] = _RING
+    return ringed
+
+
 def raw_text(observation: Any) -> str:
     """An observation as numbers, shortened if it is large."""
     if isinstance(observation, dict | tuple):
@@ -102,13 +114,15 @@ def raw_text(observation: Any) -> str:
 def _agent_view(env: Any, observation: Any) -> np.ndarray | str:
     if hasattr(env, "agent_view"):
         return env.agent_view()
-    return env.get_frame(agent_pov=True) if _is_minigrid(env) else _as_seen(observation)
+    return env.get_frame(agent_pov=True) if _is_minigrid(env) else as_seen(observation)
 
 
-def _as_seen(observation: Any) -> np.ndarray | str:
-    """A picture as such, and anything else as numbers."""
+def as_seen(observation: Any) -> np.ndarray | str:
+    """A picture as such, a stack of grey ones as its newest, and anything else as numbers."""
     if isinstance(observation, np.ndarray) and observation.dtype == np.uint8:
         pixels = observation.squeeze()
+        if pixels.ndim == 3 and 3 < min(pixels.shape) <= _DEEPEST_STACK:
+            pixels = pixels.take(-1, np.argmin(pixels.shape))
         if pixels.ndim > 1 and min(pixels.shape[:2]) >= 32 and pixels.shape[2:] in ((), (3,)):
             return np.dstack([pixels] * 3) if pixels.ndim == 2 else pixels.copy()
     return raw_text(observation)

@@ -9,14 +9,23 @@ import numpy as np
 import pandas as pd
 
 from lesion.agents.base import STATE
-from lesion.agents.hooks import TRANSITION, Hook, StepContext
+from lesion.agents.hooks import ARRIVAL, REMEMBERED, TRANSITION, Hook, StepContext
 from lesion.errors import LesionError, unknown
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analyses.profile import Profile
 from lesion.experiments.analyses.variables import Variables
 from lesion.experiments.analysis import Analysis
 from lesion.experiments.lab import Lab
-from lesion.experiments.rendering import View, action_names, open_for_viewing, raw_text, views
+from lesion.experiments.rendering import (
+    PICTURE_BYTES,
+    View,
+    action_names,
+    as_seen,
+    open_for_viewing,
+    raw_text,
+    views,
+    with_ring,
+)
 from lesion.experiments.runner import Played, play_level
 from lesion.experiments.stepwise import Probes, Readings, StepProfile, step_profile
 from lesion.rollout.runner import Transition
@@ -25,6 +34,7 @@ from lesion.rollout.trace import NEVER, Trace
 from lesion.study.conditions import Condition, label, levels
 from lesion.tables import Groups, Key
 from lesion.tasks.base import BatchedTask
+from lesion.tasks.spaces import OBSERVATION
 
 _CHECKED = ("length", "return", "control_return", "first_difference", "edit_step")
 
@@ -112,6 +122,10 @@ class Recording:
     treatment: Side
     profile: StepProfile | None = None
     probed_site: str = ""
+    ring: str = ""
+    """What a ring in the treatment's pictures marks."""
+    into_memory: bool = False
+    """The edited observation reached only the next state."""
 
 
 class _Follower:
@@ -123,7 +137,22 @@ class _Follower:
         self.policy: list[list[float]] = []
         self.values: list[float] = []
         self.observations: list[str] = []
+        self.edited: dict[int, np.ndarray | str] = {}
+        """By step, what an edit made of the observation."""
+        self.into_memory, self._room = False, PICTURE_BYTES
         self.hooks = [Hook(site, self._its_row, self._heat), Hook.always(TRANSITION, self._note)]
+
+    def watch(self, site: str, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        stem, _, key = site.partition(".")
+        if stem not in (OBSERVATION, ARRIVAL, REMEMBERED) or self._episode not in episodes:
+            return
+        self.into_memory, before = stem == REMEMBERED, self.edited.get(step, "")
+        shown = as_seen(values[episodes == self._episode][0])
+        if isinstance(shown, np.ndarray):
+            self._room -= shown.size
+            self.edited[step] = shown if self._room > 0 else "(too many pictures to keep)"
+        elif isinstance(before, str):  # of several parts, a picture is the one shown
+            self.edited[step] = f"{before}\n{key and f'{key}: '}{shown}".lstrip("\n")
 
     def _its_row(self, context: StepContext) -> np.ndarray:
         return context.episodes == self._episode
@@ -162,7 +191,7 @@ def record(
     readers = [Readings(probes, split, episode) for split in splits if probes]
     for follower, reader in zip((treated, untouched), readers, strict=False):
         follower.hooks += reader.hooks
-    played = play_level(lab, row["condition"], condition, found[0], treated.hooks)
+    played = play_level(lab, row["condition"], condition, found[0], treated.hooks, treated.watch)
     _check(played, episode, row)
     played.baseline.test.observe(untouched.hooks)
     marks = [int(row[key]) for key in ("edit_step", "first_difference") if row[key] != NEVER]
@@ -175,7 +204,18 @@ def record(
         treatment = replace(treatment, readings=readers[0].texts())
         control = replace(control, readings=readers[1].texts())
     profile = _profile(played.baseline, analyses, episode, marks[-1] if marks else 0)
-    return Recording(row, names, site, control, treatment, profile, probes.site if probes else "")
+    ring, places = (played.trial and played.trial.ring) or ("", None)
+    if places is not None:
+        treatment = replace(treatment, views=_ringed(treatment.views, places[episode]))
+    extras = profile, probes.site if probes else "", ring, treated.into_memory
+    return Recording(row, names, site, control, treatment, *extras)
+
+
+def _ringed(shown: list[View], place: np.ndarray) -> list[View]:
+    """Steps that share a picture still do."""
+    worlds = {id(view.world): view.world for view in shown if view.world is not None}
+    ringed = {key: with_ring(world, place) for key, world in worlds.items()}
+    return [replace(view, world=ringed.get(id(view.world))) for view in shown]
 
 
 def _probes(lab: Lab, analyses: Sequence[Analysis]) -> Probes | None:
@@ -222,6 +262,7 @@ def _side(lab: Lab, trace: Trace, episode: int, seen: _Follower, marks: list[int
     with open_for_viewing(lab.settings) as env:
         texts = (View(None, text, None, i) for i, text in enumerate([*seen.observations, ""]))
         shown = list(texts if env is None else views(env, seed, cue, taken, marks))
+    shown = [replace(view, edited=seen.edited.get(step)) for step, view in enumerate(shown)]
     heat = np.array(seen.heat) if seen.heat and seen.heat[0].size else None
     success = None if trace.success is None else bool(trace.success[episode])
     outputs = seen.policy or None, seen.values or None

@@ -17,7 +17,7 @@ from lesion.agents.submodules import MODULE
 from lesion.errors import LesionError
 from lesion.experiments.abilities import Unavailable
 from lesion.experiments.analysis import ANALYSES, Exhibit, Measure, Missing, Yielded
-from lesion.experiments.intervention import Trial, intervention_of, units_of
+from lesion.experiments.intervention import Trial, Watcher, intervention_of, units_of
 from lesion.experiments.lab import Lab
 from lesion.experiments.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
 from lesion.experiments.units import confined
@@ -85,7 +85,12 @@ class Played:
 
 
 def play_level(
-    base: Lab, name: str, condition: Condition, level: Level, readers: Sequence[Hook] = ()
+    base: Lab,
+    name: str,
+    condition: Condition,
+    level: Level,
+    readers: Sequence[Hook] = (),
+    watcher: Watcher | None = None,
 ) -> Played:
     """`readers` see the treatment, after any edit."""
     lab = base.variant(level.task, condition.checkpoint)
@@ -96,7 +101,7 @@ def play_level(
     intervention, timing = intervention_of(condition, level)
     intervention.check(lab.test.abilities)
     lab.test.check_repeats()
-    trial = Trial(lab, name, timing, units_of(condition, level))
+    trial = Trial(lab, name, timing, units_of(condition, level), watcher)
     if (trial.first == NEVER).all():
         if "decision" in (timing.at, timing.during):
             raise Unavailable("no episode has a decision step.", "no-decision")

@@ -54,7 +54,9 @@ class StudyJobs:
         self._add("audit", self._audit())
         self.statistics = self._add("statistics", self._statistics())
         self.claims = self._add("claims", self._claims())
-        self.figures = self._add("figures", Spec(), self.fonts)
+        report = self._study.report
+        figures = specs.FiguresSpec(labels=report.labels, featured=report.figures or [])
+        self.figures = self._add("figures", figures, self.fonts)
         ours = all(run.adapter is None for run in self._runs.values())
         device = self._device if ours else "cpu"
         self.replay = self._add("replay", self._replay(), self.fonts, device)
@@ -161,7 +163,7 @@ class StudyJobs:
 
     def _claims(self) -> specs.ClaimsSpec:
         return specs.ClaimsSpec(
-            claims=self._study.claims,
+            claims={n: c.model_copy(update={"says": ""}) for n, c in self._study.claims.items()},
             published=self._study.published,
             trained=[name for name, s in self.checked.subjects.items() if s.subject.agent.trained],
             registered=self.checked.standing.registered,
@@ -197,19 +199,22 @@ class Plan:
         self.whole = project.whole
         self.suffix = "" if project.whole else "-" + "+".join(file.name for file in study_files)
         """Sets a subset's report apart from the whole one."""
-        self.pdf = self._pdf()
+        self.pdf = add_pdf(self.graph, self.studies, self.suffix)
 
-    def _pdf(self) -> Job:
-        wildcards = {"preset": self.preset, "suffix": self.suffix}
-        made = (self.graph.made(pattern, wildcards) for pattern in rules()["pdf"].inputs.values())
-        read = (path for paths in made for path in paths.values())
-        before = {job.rule: None for job in map(self.graph.producer, read) if job}
-        checked = [jobs.checked for jobs in self.studies]
-        spec = specs.PdfSpec(
-            preset=self.preset,
-            studies={one.name: one.study for one in checked},
-            registrations={one.name: one.standing for one in checked},
-            rules={**self.graph.rule_edges(), "pdf": list(before), "report": ["pdf"]},
-        )
-        fonts, path = self.studies[0].fonts, checked[0].import_path
-        return self.graph.add("pdf", wildcards, spec, fonts, studies=spec.studies, import_path=path)
+
+def add_pdf(graph: Graph, studies: list[StudyJobs], suffix: str = "") -> Job:
+    """The job that reports on these studies."""
+    preset = studies[0].checked.preset
+    wildcards = {"preset": preset, "suffix": suffix}
+    made = (graph.made(pattern, wildcards) for pattern in rules()["pdf"].inputs.values())
+    read = (path for paths in made for path in paths.values())
+    before = {job.rule: None for job in map(graph.producer, read) if job}
+    checked = [jobs.checked for jobs in studies]
+    spec = specs.PdfSpec(
+        preset=preset,
+        studies={one.name: one.study for one in checked},
+        registrations={one.name: one.standing for one in checked},
+        rules={**graph.rule_edges(), "pdf": list(before), "report": ["pdf"]},
+    )
+    fonts, path = studies[0].fonts, checked[0].import_path
+    return graph.add("pdf", wildcards, spec, fonts, studies=spec.studies, import_path=path)

@@ -103,5 +103,5 @@ def _frozen(study: Study, name: str, presets: list[str]) -> _Frozen:
 def _plain(settings: Settings) -> JsonValue:
     """Without defaults, so that a key added in a later version changes nothing."""
     return json.loads(
-        settings.model_dump_json(exclude_defaults=True, exclude={"agents", "training"})
+        settings.model_dump_json(exclude_defaults=True, exclude={"agents", "training", "says"})
     )

@@ -144,6 +144,13 @@ class ClaimsSpec(Spec):
     registered: list[str]
 
 
+class FiguresSpec(Spec):
+    """The study's `labels`, and the sweeps that get figures apart from the others'."""
+
+    labels: dict[str, str]
+    featured: list[str]
+
+
 class ReplaySpec(Spec):
     """A study's runs by `agent/seed`, and its own `edits`, among which a replay picks."""
 

@@ -21,7 +21,7 @@ from lesion import files
 from lesion.bundled import PACKAGE
 from lesion.errors import LesionError
 from lesion.files import exit_on_error
-from lesion.pipeline import dvc
+from lesion.pipeline import dvc, progress
 from lesion.pipeline.checks.footprint import check_memory, machine_memory
 from lesion.pipeline.graph import label
 from lesion.pipeline.job import TRAINING, Job
@@ -54,6 +54,7 @@ class Flow:
         self._environment = job_environment(self.plan.pin_instructions)
         self._target, self._told = "results/", set[str]()
         self._joined: dict[str, Job | None] = {}
+        self._scheduled: dict[str, Job] = {}
 
     def made(self, pattern: str) -> Function:
         """Snakemake would delete a declared folder before its job, so its receipt stands in."""
@@ -142,6 +143,8 @@ class Flow:
             atexit.register(self._announce)
         self._guard_training()
         self._warn()
+        if os.environ.pop(progress.WANTED, None):
+            print(progress.announcement(self._scheduled.values()), file=sys.stderr)
         if self._snakemake.is_local:
             self._snakemake.lift_rate_limit()
         # A cluster's job inherits the environment, and must not find a server in it.
@@ -180,6 +183,7 @@ class Flow:
         self._snakemake.force(job.receipt)
         if not self._snakemake.is_run:
             return
+        self._scheduled[job.label] = job
         if self._snakemake.is_local and self._device(job) == "cuda":
             self._snakemake.offer("gpu", max(1, gpu_count()))
         if any(one.checked.study.task.instances for one in self.plan.studies):

@@ -1,4 +1,4 @@
-"""A study's answer in a few sentences, each computed from its tables."""
+"""What a study's agents do, in sentences that are computed from its tables."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from lesion.agents.base import STATE
 from lesion.experiments.units import UNITS
 from lesion.report import contents
-from lesion.report.comparison import Compared
-from lesion.report.results import Result, Results
+from lesion.report.labels import level_text
+from lesion.report.results import Results
 from lesion.report.wording import (
     code,
-    counted,
     listing,
     names,
+    part_names,
     sentences,
     with_interval,
 )
 from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS
-from lesion.study.conditions import spell
 from lesion.study.metrics import HORIZON
 
 _PHRASES = {
@@ -27,7 +26,7 @@ _PHRASES = {
 }
 _SIGHT = {
     "yes": "relies on {}",
-    "mixed": "is hurt by just one of hiding and swapping {}",
+    "there": "needs {} to be there, but does as well with another episode's",
     "no": "does not rely on {}",
 }
 _OF_THE_TASK = {
@@ -44,43 +43,32 @@ _OF_THE_TASK = {
 }
 
 
-def answer(results: Results, hindsight: bool, findings: str = "") -> str:
-    """`hindsight`: the claims were registered when these results existed already. A sentence on a
-    source's `findings` takes the place of that on the claims."""
-    parts = list(Compared(results).findings()) if results.facts.compared else []
-    if len(results.by_environment) == 1:
-        parts += of_agents(results)
-    else:  # each task's section has its own answer
-        leaking = (name for name, own in results.by_environment.items() if _leaks(own))
-        parts += [
-            *_caveats(results),
-            *(f"The task {code(name)} leaks its cue." for name in leaking),
-        ]
-    return joined([*parts, findings or _claims(results, hindsight), _failures(results)])
-
-
 def joined(parts: list[str]) -> str:
     """Sentences as a paragraph, which explains any † in them."""
     text = " ".join(filter(None, parts))
     return text + " († One run, so the interval covers test episodes only.)" * ("†" in text)
 
 
-def _leaks(results: Results) -> bool:
-    return len(results.find("verdicts", question=LEAKS, verdict="yes")) > 0
+def leaks(results: Results) -> Iterator[str]:
+    """The warning, for each task that leaks."""
+    rows = results.verdicts().assign(variant=results.verdict_variants())
+    for variant in rows[(rows["question"] == LEAKS) & (rows["verdict"] == "yes")]["variant"]:
+        yield _OF_THE_TASK[LEAKS]["yes"].replace(
+            "task", f"task {code(variant)}" if variant else "task"
+        )
 
 
 def of_agents(results: Results) -> list[str]:
-    """What the agents in one environment score, remember and use."""
+    """What the agents in one environment remember and use."""
     return [
-        _scores(results),
-        *_verdicts(results),
+        *verdicts(results),
         *_slight(results),
-        *_caveats(results),
-        *_horizons(results),
+        *caveats(results),
+        *horizons(results),
         *contents.remembered(results),
         *contents.variables(results),
-        *_clocks(results),
-        *_sight(results),
+        *clocks(results),
+        *sight(results),
         *dict.fromkeys(
             text
             for part, result in results.parts()
@@ -91,26 +79,12 @@ def of_agents(results: Results) -> list[str]:
     ]
 
 
-def _scores(results: Results) -> str:
-    """The control, and the changed task if there is just one."""
-    metrics = (results.headline, *results.task_metrics[:2])
-    parts = [f"{metric} is {Result(results, 'control').by_agent(metric)}" for metric in metrics]
-    changed = [
-        name
-        for name, levels in results.sources("condition").items()
-        if len(levels) == 1 and name != "control" and results.part(name) is None
-    ]
-    if len(changed) == 1:
-        scores = Result(results, changed[0]).by_agent(metrics[0])
-        parts.append(f"under {code(changed[0])}, {metrics[0]} is {scores}")
-    return f"On test episodes, {'; '.join(parts)}."
-
-
-def _verdicts(results: Results) -> Iterator[str]:
+def verdicts(results: Results) -> Iterator[str]:
+    """The three standard ones, for agents that share them together."""
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for agent in results.agents:
         verdicts = tuple(results.find("verdicts", agent=agent)["verdict"])
-        groups[() if _is_stateless(results, agent) else verdicts].append(agent)
+        groups[() if is_stateless(results, agent) else verdicts].append(agent)
     for verdicts, agents in groups.items():
         who = f"Each of {names(agents)}" if len(agents) > 1 else contents.subject(agents[0])
         who = "Every agent" if len(agents) == len(results.agents) > 2 and verdicts else who
@@ -126,7 +100,8 @@ def _verdicts(results: Results) -> Iterator[str]:
         yield f"Without a state, {ELSEWHERE.replace('it', subject, 1)}."
 
 
-def _caveats(results: Results) -> Iterator[str]:
+def caveats(results: Results) -> Iterator[str]:
+    """Those that statistics found."""
     groups = defaultdict(list)
     for caveat in results.facts.caveats:
         groups[caveat.text].append(caveat.agent)
@@ -140,18 +115,22 @@ def _slight(results: Results) -> Iterator[str]:
         yield f"The effect behind {row.question} is slight in {code(row.agent)}, but not zero."
 
 
-def _horizons(results: Results) -> Iterator[str]:
+def horizons(results: Results) -> Iterator[str]:
+    """Each that was measured."""
     rows = results.find("estimates", metric=HORIZON.name, level="").dropna(subset="estimate")
     rows = rows[[len(results.sources("condition")[name]) > 1 for name in rows["condition"]]]
     for row in rows.itertuples():
+        whose = f"The memory horizon of {code(row.agent)}"
+        whose = whose if len(results.agents) > 1 else "Its memory horizon"
         cut = " Episodes were cut at the step limit, so it may be longer."
         yield (
-            f"The memory horizon of {code(row.agent)} is {with_interval(row, HORIZON)} steps: "
+            f"{whose} is {with_interval(row, HORIZON)} steps: "
             "wipes that far apart cost half as much as a wipe at every step."
         ) + (cut if results.facts.cut[row.agent] else "")
 
 
-def _clocks(results: Results) -> Iterator[str]:
+def clocks(results: Results) -> Iterator[str]:
+    """For an agent that needs its state, but not its own."""
     needy = set(results.find("verdicts", question="needs-memory", verdict="yes")["agent"])
     entries = {name: one.entry for name, one in results.facts.sources.items()}
     whole = [
@@ -171,24 +150,27 @@ def _clocks(results: Results) -> Iterator[str]:
             )
 
 
-def _sight(results: Results) -> Iterator[str]:
+def sight(results: Results) -> Iterator[str]:
     """A part is idle only if neither edit hurts: a swap cannot show one that all episodes share."""
     edits = results.reliance().query("do != 'patch' and into != 'memory'")
     for agent, rows in edits.groupby("agent", sort=False):
         parts = defaultdict(list)
         for level, own in rows.groupby("level", sort=False):
             swept = results.sources("condition")[own["condition"].iloc[0]][level]
-            name = code(", ".join(f"{key} {spell(value)}" for key, value in swept.items()))
-            name = code(swept["part"]) if list(swept) == ["part"] else name
-            found = set(own["verdict"])
-            key = "mixed" if {"yes", "no"} <= found else "yes" if "yes" in found else min(found)
-            parts[key].append(name if level else "its observation")
-        said = [text.format(listing(parts[key])) for key, text in _SIGHT.items() if parts[key]]
+            found, swaps = set(own["verdict"]), set(own[own["do"] == "swap"]["verdict"])
+            key = "yes" if "yes" in found else min(found)
+            key = "there" if key == "yes" and swaps == {"no"} else key
+            parts[key].append(level_text(swept) or own["part"].iloc[0])
+        said = [text.format(part_names(parts[key])) for key, text in _SIGHT.items() if parts[key]]
         if said:
-            yield f"Of what it sees, {code(agent)} {'; it '.join(said)}."
+            yield f"{contents.subject(agent)} {'; it '.join(said)}."
+        if unsettled := parts["inconclusive"]:
+            who = code(agent) if len(results.agents) > 1 else "it"
+            yield f"It is not settled whether {who} relies on {part_names(unsettled)}."
 
 
-def _is_stateless(results: Results, agent: str) -> bool:
+def is_stateless(results: Results, agent: str) -> bool:
+    """Whether that is why its verdicts are no."""
     rows = results.verdicts().query("agent == @agent")
     return bool(((rows["cause"] == "stateless") & (rows["verdict"] == "no")).all())
 
@@ -204,21 +186,6 @@ def _of_the_task(results: Results, question: str) -> str:
     return " ".join(f"{lead}, {text[0].lower()}{text[1:]}" for lead, text in pairs if text)
 
 
-def _claims(results: Results, hindsight: bool) -> str:
-    claims = results.table("claims")
-    if claims.empty:
-        return ""
-    parts = []
-    for verdict in ("supported", "contradicted", "inconclusive"):
-        if found := list(claims[claims["verdict"] == verdict]["claim"]):
-            shown = f" ({names(found)})" if verdict == "contradicted" else ""
-            parts.append(f"{len(found)} {'is' if len(found) == 1 else 'are'} {verdict}{shown}")
-    registered = int((claims["registered"] == "True").sum())
-    standing = f"{registered} registered{' after these results' * hindsight}"
-    standing = standing if registered else "exploratory"
-    return f"Of {counted(len(claims), 'claim')} ({standing}), {listing(parts)}."
-
-
 def failed_runs(results: Results) -> list[str]:
     """Those whose training diverged, as in "gru run 2"."""
     return [
@@ -229,6 +196,7 @@ def failed_runs(results: Results) -> list[str]:
     ]
 
 
-def _failures(results: Results) -> str:
+def failures(results: Results) -> str:
+    """The runs that diverged, if any."""
     failed = failed_runs(results)
     return f"Training diverged in {listing(failed)}; every figure includes that." if failed else ""

@@ -16,9 +16,14 @@ def paragraph(text: str, lead: str = "") -> Block:
     return {"kind": "paragraph", "text": text, "lead": lead}
 
 
-def answer(question: str, text: str) -> Block:
-    """A study's question and its answer, for the first page."""
-    return {"kind": "answer", "question": question, "text": text}
+def scorecard(cards: list[dict[str, Any]]) -> Block:
+    """For the first page: the fields of each `Card`."""
+    return {"kind": "scorecard", "cards": cards}
+
+
+def footnote(text: str) -> Block:
+    """Small print."""
+    return {"kind": "footnote", "text": text}
 
 
 def notice(text: str) -> Block:
@@ -31,9 +36,9 @@ def bullets(items: list[str]) -> Block:
     return {"kind": "bullets", "items": items}
 
 
-def picture(path: str, caption: str) -> Block:
-    """A numbered figure. `path` starts at the preset's folder of reports."""
-    return {"kind": "picture", "path": path, "caption": caption}
+def picture(path: str, caption: str, finding: str = "") -> Block:
+    """A numbered figure under its `finding`. `path` starts at the preset's folder of reports."""
+    return {"kind": "picture", "path": path, "caption": caption, "finding": finding}
 
 
 def table(

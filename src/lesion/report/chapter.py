@@ -1,19 +1,25 @@
-"""A study's chapter of the report. Captions lie here, so that editing one redraws nothing."""
+"""A study's chapter, which leads with its findings, and its part of the appendix."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from lesion.experiments.analysis import MARKS
-from lesion.report import blocks, contents, tables
-from lesion.report.answer import joined, of_agents
+from lesion.report import answer, blocks, contents, findings, tables
 from lesion.report.blocks import Block
+from lesion.report.captions import caption, replay_caption
 from lesion.report.comparison import Compared
-from lesion.report.limits import limits
+from lesion.report.limits import coverage, limits
 from lesion.report.methods import protocol
-from lesion.report.results import FigureEntry, FigureIndex, ReplayIndex, Results, Still
-from lesion.report.wording import code, from_backticks, listing, names, sentences
+from lesion.report.readings import reading, replay_reading, scores
+from lesion.report.results import FigureEntry, FigureIndex, ReplayIndex, Results
+from lesion.report.scorecard import title_of
+from lesion.report.statements import claim_number, claim_row, statement
+from lesion.report.wording import from_backticks, names, sentences
 from lesion.study.claims import Standing
+from lesion.study.conditions import CONTROL
 from lesion.study.model import Study
+
+_MOST_STATED = 8
 
 
 @dataclass(frozen=True)
@@ -27,60 +33,109 @@ class Chapter:
 
     @property
     def title(self) -> str:
-        return self.study.title or f"What do the agents of {self.name} use?"
+        return title_of(self.name, self.study)
 
-    def content(self, new_page: bool) -> Iterator[Block]:
+    @cached_property
+    def figures(self) -> list[FigureEntry]:
+        return FigureIndex.load(self.results.files["figures"] / "index.json").figures
+
+    def path(self, figure: FigureEntry) -> str:
+        return f"/figures/{self.name}/{figure.name}.pdf"
+
+    def body(self, heading: str, new_page: bool) -> Iterator[Block]:
         study, results = self.study, self.results
-        yield blocks.heading(f"{self.name}: {self.title}", new_page=new_page)
-        yield blocks.paragraph(f"{study.description} {protocol(study, results)}".strip())
+        yield blocks.heading(heading, new_page=new_page)
+        yield from self._findings()
+        if study.description or study.scale:
+            yield blocks.paragraph(f"{study.description} {study.scale}".strip(), "The set-up.")
         if results.facts.compared:
-            yield blocks.heading("Comparison", 2)
-            yield from self._pictures("", "comparison", "aggregates")
+            yield from self._pictures("", True, "aggregates", "comparison")
             yield from Compared(results).tables(study.comparison)
         for name, own in results.by_environment.items():
-            for block in self._environment(name, own):
+            if name:
+                yield blocks.paragraph(answer.joined(answer.of_agents(own)), f"{self._task(own)}.")
+            yield from self._pictures(name, True)
+        yield from self._replay() if self._features("replay") else ()
+        yield blocks.heading("Limits", 2)
+        yield blocks.bullets([*self._registration(), *limits(results, study)])
+
+    def appendix(self) -> Iterator[Block]:
+        study, results = self.study, self.results
+        yield blocks.heading(f"Details of {self.name}", 2, new_page=True)
+        yield blocks.paragraph(protocol(study, results))
+        for name, own in results.by_environment.items():
+            yield from [blocks.heading(self._task(own), 3)] if name else []
+            for block in self._details(name, own):
                 apart = name and block["kind"] == "table"
                 yield block | {"name": f"{block['name']}-{name}"} if apart else block
-        if len(results.by_environment) > 1:
-            yield blocks.heading("Replay and claims" if study.claims else "Replay", 2)
-            yield from self._replay()
-        yield from map(blocks.paragraph, filter(None, [study.scale]))
+        yield from () if self._features("replay") else self._replay()
         yield from tables.claims(results, study)
-        yield from map(blocks.paragraph, self._registration())
-        if study.published:
-            yield blocks.heading("Beside the published figures", 2)
-            yield from tables.published(results, study)
-        yield blocks.heading("Limits", 2)
-        yield blocks.bullets(limits(results, study))
+        yield from findings.evidence_table(study, results)
+        yield from tables.published(results, study)
+        yield blocks.bullets(coverage(results, study))
 
-    def _environment(self, name: str, results: Results) -> Iterator[Block]:
-        """Without a name, it is the study's only one."""
+    def _findings(self) -> Iterator[Block]:
+        study, results = self.study, self.results
+        stated = [name for name in study.claims if not study.findings][:_MOST_STATED]
+        said = [statement(results, study, name) for name in study.report.answer if not stated]
+        if len(results.by_environment) == 1:
+            drawn = any(one.kind == "effects" for one in self.figures)
+            said += [*scores(results, [CONTROL] * (not drawn)), *answer.of_agents(results)]
+        elif not any(one.kind == "aggregates" for one in self.figures):
+            said += Compared(results).findings()
+        said += [answer.failures(results), findings.summary(study, results)]
+        yield from map(blocks.paragraph, filter(None, [answer.joined(said)]))
+        yield from findings.verdict_table(study, results)
+        if stated:
+            yield blocks.bullets(list(map(self._stated, stated)))
+
+    def _stated(self, name: str) -> str:
+        results, row = self.results, claim_row(self.results, name)
+        facts = [claim_number(results, self.study.claims[name], row), row.verdict]
+        facts += ["exploratory"] * (row.registered != "True")
+        return f"{statement(results, self.study, name)[:-1]} ({'; '.join(filter(None, facts))})."
+
+    def _details(self, name: str, results: Results) -> Iterator[Block]:
         study = self.study
-        if name:
-            yield blocks.heading(f"{name.lstrip('_')}: {study.tasks()[results.variants[0]].id}", 2)
-            yield blocks.paragraph(joined(of_agents(results)))
-        yield from self._pictures(name, "task")
-        yield from [] if name else [blocks.heading("Runs", 2)]
-        yield from self._pictures(name, "learning")
         yield tables.scores(results)
-        yield from [] if name else [blocks.heading("Experiments", 2)]
         yield from tables.conditions(results)
         for part, result in results.parts():
             yield from map(blocks.paragraph, sentences(part.state_notes(result)))
-        yield from self._pictures(name, "effects", "choices", "sweeps", "analysis")
+        yield from self._pictures(name, False)
         yield from map(blocks.paragraph, contents.disagreements(results))
         yield from tables.analyses(results)
-        if not name:
-            yield from self._replay()
-            yield blocks.heading("Verdicts and claims" if study.claims else "Verdicts", 2)
         yield tables.verdicts(results, study)
         yield from tables.reliance(results, study)
         yield from tables.variables(results, study)
 
+    def _task(self, results: Results) -> str:
+        variant = results.variants[0]
+        return ": ".join(filter(None, [variant, self.study.tasks()[variant].id]))
+
+    def _features(self, name: str) -> bool:
+        """Whether that figure belongs in the chapter."""
+        if self.study.report.figures is not None:
+            return name in (*self.study.report.figures, CONTROL)
+        return name != "choices" and len(self.results.by_environment) == 1
+
+    def _pictures(self, environment: str, featured: bool, *kinds: str) -> Iterator[Block]:
+        """By default, all but the comparison's and page one's."""
+        results = self.results.by_environment.get(environment, self.results)
+        for figure in sorted(self.figures, key=lambda one: one.kind != "aggregates"):
+            wanted = figure.kind in kinds
+            if not kinds and figure.kind not in ("comparison", "aggregates", "profile"):
+                subject = figure.analysis or (figure.panels and figure.panels[0][0]) or figure.kind
+                wanted = featured == self._features(CONTROL if subject == "effects" else subject)
+            if wanted and figure.environment == environment:
+                finding = answer.joined([reading(figure, results, self.study.verdicts.margin)])
+                yield blocks.picture(
+                    self.path(figure), from_backticks(caption(figure, results)), finding
+                )
+
     def _replay(self) -> Iterator[Block]:
         if shown := ReplayIndex.load(self.results.files["replay"] / "replay.json").shown:
-            path = f"/replays/{self.name}/still.pdf"
-            yield blocks.picture(path, _replay_caption(self.name, shown))
+            path, finding = f"/replays/{self.name}/still.pdf", replay_reading(shown, self.results)
+            yield blocks.picture(path, replay_caption(self.name, shown), finding)
 
     def _registration(self) -> Iterator[str]:
         if self.registration.after_results and self.registration.registered:
@@ -90,67 +145,3 @@ class Chapter:
             )
         if withdrawn := self.registration.withdrawn:
             yield f"Registered, but since removed from the study: {names(withdrawn)}."
-
-    def _pictures(self, environment: str, *kinds: str) -> Iterator[Block]:
-        results = self.results.by_environment.get(environment, self.results)
-        for figure in FigureIndex.load(self.results.files["figures"] / "index.json").figures:
-            if figure.kind in kinds and figure.environment == environment:
-                path = f"/figures/{self.name}/{figure.name}.pdf"
-                yield blocks.picture(path, _caption(figure, results))
-
-
-def _caption(figure: FigureEntry, results: Results) -> str:
-    floor = "a cue-blind policy" if results.cue_blind else "a random policy"
-    floor = "the task's trivial baseline" if results.has_shortcut else floor
-    guide = f"The dashed line is {floor}. {MARKS}"
-    match figure.kind:
-        case "task":
-            return "A random policy in one test episode, as the task draws it for people."
-        case "learning":
-            return (
-                f"Learning curves, a line per run: {figure.metrics[0]} on validation episodes "
-                "(solid) and in training (faint). A star is the selected checkpoint."
-                + " Dotted lines end the stages of the curriculum."
-                * figure.staged
-            )
-        case "comparison":
-            return (
-                f"Each agent's test {figure.metrics[0]}, how much of its lead it owes to its "
-                f"memory, and its memory horizon. The dashed line is the best trivial policy. "
-                + MARKS
-            )
-        case "aggregates":
-            return (
-                "Aggregates over tasks (Agarwal et al., 2021), with 95% stratified bootstrap "
-                "intervals, not corrected for the number of agents. A hollow mark is the agent "
-                "wiped at every step. The agent that beats the others most often was picked on "
-                "these same runs."
-            )
-        case "effects":
-            return f"Test {listing(figure.metrics)} under each unswept condition. {guide}"
-        case "choices":
-            return (
-                "The probability that the agent gives the correct action at its first decision, "
-                f"among the possible answers, for each cue. {guide}"
-            )
-        case "sweeps":
-            shown = listing(figure.metrics)
-            return (
-                f"Test {shown} along each sweep. Levels are spaced evenly, and count only the "
-                f"episodes that reach the edit. {guide}"
-            )
-    return f"The analysis {code(figure.analysis)}. {from_backticks(figure.caption)}"
-
-
-def _replay_caption(study: str, shown: Still) -> str:
-    level = f" ({shown.level})" if shown.level else ""
-    parted = shown.first_difference is not None
-    parts = ", and the dashed one the first differing action" if parted else ""
-    lines = f" The solid line is the first edit{parts}." if shown.heat else ""
-    return (
-        f"Step {shown.step} of the replay {code(f'replays/{study}/replay.html')}: episode "
-        f"{shown.episode} of {code(shown.agent)}, run {shown.run}, without and with "
-        f"{code(shown.condition)}{level}.{lines} The case is "
-        "picked, not typical: the most harmful intervention, in the first episode that it spoils, "
-        "if it spoils any. The task is shown as it is, before any edit of the observation."
-    )

@@ -8,13 +8,15 @@ import pandas as pd
 from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.results import Results
-from lesion.report.wording import as_given, code, counted, listing, names, with_interval
+from lesion.report.wording import as_given, code, counted, listing, names, value, with_interval
 from lesion.stats.comparison import (
+    FEW_RUNS,
     HORIZON,
     IMPROVEMENT,
     IQM,
     NO_SCALE,
     OWED,
+    PARTIAL,
     SCORE,
     STATELESS,
     WIPED,
@@ -59,15 +61,36 @@ class Compared:
             ahead = list(rivals[rivals["low"] > 0.5]["versus"])
             level = [name for name in rivals["versus"] if name not in ahead]
             over = f"Over {counted(len(self.tasks), 'task')}, " * (len(self.tasks) > 1)
+            apart = list(rivals[rivals["note"] == FEW_RUNS]["versus"])
             if ahead:
                 rest = f", but not clearly one of {names(level, 'or')}" if level else ""
                 text = (
                     f"a run of {code(leader)} is likely to beat one of {names(ahead, 'or')}{rest}."
                 )
+            elif apart:
+                text = (
+                    f"every run of {code(leader)} clearly outscores those of {names(apart)}, "
+                    "but it takes more runs to say so of new ones."
+                )
             else:
                 text = f"these runs do not show {code(leader)}, or any agent, to be the best."
             yield over + text if over else text[0].upper() + text[1:]
         yield from self._aggregates()
+
+    def by_task(self, tasks: list[str]) -> Iterator[str]:
+        """On each, the highest score, and how much of it is owed to memory."""
+        for task in tasks:
+            for best in (
+                self.rows(SCORE, task=task)
+                .dropna(subset="estimate")
+                .nlargest(1, "estimate")
+                .itertuples()
+            ):
+                score = value(best.estimate, self.metric)
+                text = f"{code(best.agent)} has the highest mean {self.metric.label}, {score}"
+                if (owed := self.row(OWED, agent=best.agent, task=task)).runs:
+                    text += f", and owes {value(owed.estimate, SHARE)} of its lead to its memory"
+                yield f"On {code(task)}, {text}." if task else f"{text}."
 
     def _aggregates(self) -> Iterator[str]:
         rows = self.rows(IQM)
@@ -80,6 +103,8 @@ class Compared:
             if wiped and STATELESS not in owed.note:
                 text += f"; wiped at every step, it has {with_interval(wiped, self.scale)}"
             yield f"{text}."
+        if left_out := list(rows[rows["note"].str.contains(PARTIAL, regex=False)]["agent"]):
+            yield f"That leaves out {names(left_out)}, for lack of a score on some of the tasks."
 
     def tables(self, settings: Comparison) -> Iterator[Block]:
         """Agents by tasks; a table holds a few of the tasks, and the last their aggregate."""

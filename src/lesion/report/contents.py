@@ -138,12 +138,12 @@ class _Shares:
     def _when(self, shares: np.ndarray) -> str:
         if shares.sum() <= _FAINT:
             return ""
-        if (
-            len(shares) == self._longest
-            and shares[len(shares) * 3 // 4 :].sum() > _TAIL * shares.sum()
-        ):
-            return f", from as far back as was tested ({counted(self._longest, 'step')})"
+        lasting = shares[len(shares) * 3 // 4 :].sum() > _TAIL * shares.sum()
         first, last = _window(shares)
+        if lasting and len(shares) == self._longest:
+            return f", from as far back as was tested ({counted(self._longest, 'step')})"
+        if lasting and first == 1 and last < len(shares):
+            return f", from as far back as its episodes go ({counted(len(shares), 'step')})"
         if first == 1:
             return f", mostly from the last {f'{last} steps' if last > 1 else 'step'}"
         return f", mostly from {f'{first} to ' * (first < last)}{last} steps back"

@@ -1,19 +1,20 @@
-"""Assembles the report from its summary, chapters and appendix, and typesets it."""
+"""Assembles the report from its scorecard, chapters and appendix, and typesets it."""
 
 import json
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import typst
 
-from lesion.report import blocks, findings, tables, tuning
-from lesion.report.answer import answer
+from lesion.report import blocks, tables, tuning
 from lesion.report.blocks import Block
 from lesion.report.chapter import Chapter
+from lesion.report.scorecard import cards, focus
 from lesion.report.wording import settings_text
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.typ"
@@ -42,23 +43,29 @@ class Report:
 
     def __init__(self, chapters: list[Chapter], preset: str, rules: dict[str, list[str]]) -> None:
         self._chapters, self._preset = chapters, preset
-        self._summaries = {one.name: list(_summary(one, len(chapters))) for one in chapters}
-        self._findings = _findings(chapters)
-        first = None if self._findings else chapters[0]
-        self._bodies = {one.name: list(one.content(one is first)) for one in chapters}
-        self._settings = {chapter.name: list(_study_appendix(chapter)) for chapter in chapters}
+        single = len(chapters) == 1
+        self.cards = {one.name: cards(one.name, one.study, one.results, single) for one in chapters}
+        """By study."""
+        self._bodies = {
+            one.name: list(
+                one.body("Findings" if single else f"{one.name}: {one.title}", one is chapters[0])
+            )
+            for one in chapters
+        }
+        self._details = {one.name: [*one.appendix(), *_settings(one)] for one in chapters}
         self._appendix = list(_appendix(chapters, rules))
 
     def tables(self, study: str) -> list[Block]:
-        parts = self._summaries, self._findings, self._bodies, self._settings
-        own = [block for part in parts for block in part.get(study, [])]
-        return [block for block in own if block["kind"] == "table"]
+        """Its tables, and its part of page one as one."""
+        rows = [[c.question, c.answer, c.number, c.caveat] for c in self.cards[study]]
+        card = blocks.table("scorecard", "", ["question", "answer", "number", "caveat"], rows)
+        own = [*self._bodies[study], *self._details[study]]
+        return [card, *(block for block in own if block["kind"] == "table")]
 
     def typeset(self, root: Path, fonts: list[Path]) -> bytes:
         """`root` holds `figures/`. Bundled fonts and no timestamp give the same bytes anywhere."""
-        content = [blocks.notice(_SMOKE)] if self._preset == "smoke" else []
-        body = self._summaries, self._findings, self._bodies
-        for part in (*body, {"": self._appendix}, self._settings):
+        content = [*[blocks.notice(_SMOKE)] * (self._preset == "smoke"), *self._page_one()]
+        for part in (self._bodies, {"": self._appendix}, self._details):
             content += [block for own in part.values() for block in own]
         single = len(self._chapters) == 1
         title = self._chapters[0].title if single else "What do these agents remember and use?"
@@ -71,6 +78,29 @@ class Report:
                 file=sys.stderr,
             )
         return _compile(TEMPLATE.read_bytes(), document, fonts, root=str(root))
+
+    def _page_one(self) -> Iterator[Block]:
+        shown = [asdict(card) for own in self.cards.values() for card in own]
+        yield blocks.scorecard(shown)
+        notes = ["Brackets and black lines are 95% intervals."]
+        notes += ["† One run: it covers test episodes only."] * ("†" in str(shown))
+        if any(c.registration.after_results and c.registration.registered for c in self._chapters):
+            notes.append("Claims were registered after this preset had results.")
+        if len(self._chapters) == 1:
+            yield from _picture(self._chapters[0])
+        yield blocks.footnote(" ".join(notes))
+
+
+def _picture(chapter: Chapter) -> Iterator[Block]:
+    """For page one: the profile of the agent that it describes."""
+    agent = focus(chapter.study, chapter.results)
+    for figure in chapter.figures:
+        if (
+            figure.kind == "profile"
+            and figure.agents == [agent]
+            and not chapter.results.facts.compared
+        ):
+            yield blocks.picture(chapter.path(figure), figure.caption)
 
 
 def _compile(source: bytes, document: Any, fonts: list[Path], **options: Any) -> Any:
@@ -96,28 +126,6 @@ def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
     return []
 
 
-def _summary(chapter: Chapter, studies: int) -> Iterator[Block]:
-    lead = f"{chapter.name}: {chapter.title}" if studies > 1 else "Answer"
-    replicated = findings.summary(chapter.study, chapter.results)
-    text = answer(chapter.results, chapter.registration.after_results, replicated)
-    yield blocks.answer(lead, f"{text} {chapter.study.scale}".strip())
-    if studies == len(chapter.results.by_environment) == 1:
-        yield tables.overview(chapter.results)
-
-
-def _findings(chapters: list[Chapter]) -> dict[str, list[Block]]:
-    """A table for each source, under the first of the studies that test it."""
-    sources: dict[str, list[Chapter]] = {}
-    for chapter in (one for one in chapters if one.study.findings):
-        sources.setdefault(chapter.study.source or chapter.name, []).append(chapter)
-    found: dict[str, list[Block]] = {}
-    for own in sources.values():
-        studies = [(one.name, one.study, one.results) for one in own]
-        heading = [] if found else [blocks.heading("What replicates", new_page=True)]
-        found[own[0].name] = [*heading, findings.source_table(own[0].study.source, studies)]
-    return found
-
-
 def _appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[Block]:
     yield blocks.heading("Appendix", new_page=True)
     yield blocks.heading("Method", 2)
@@ -129,9 +137,8 @@ def _appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[
     yield blocks.paragraph(_versions(chapters), "Versions.")
 
 
-def _study_appendix(chapter: Chapter) -> Iterator[Block]:
+def _settings(chapter: Chapter) -> Iterator[Block]:
     study = chapter.study
-    yield blocks.heading(f"Settings of {chapter.name}", 2)
     rows = [[f"{name} seeds", f"[{start:,}, {stop:,})"] for name, (start, stop) in study.splits]
     sections = study.model_dump(mode="json", include={"task", "evaluation", "variants"})
     if any(one.agent.trained for one in study.subjects().values()):

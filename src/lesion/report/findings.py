@@ -1,7 +1,7 @@
 """What became of a source's findings: a verdict on each, from the claims that test it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,7 +10,7 @@ from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.results import Results
 from lesion.report.tables import claim_estimate
-from lesion.report.wording import claim_text, code, counted, listing, names
+from lesion.report.wording import claim_text, counted, listing, names
 from lesion.study.claims import Finding
 from lesion.study.model import Study
 
@@ -60,7 +60,7 @@ def judge_finding(finding: Finding, study: Study, claims: pd.DataFrame) -> Outco
 
 
 def summary(study: Study, results: Results) -> str:
-    """For page one: how many of the study's findings got each verdict."""
+    """How many of the study's findings got each verdict."""
     claims = results.table("claims")
     counts = Counter(judge_finding(one, study, claims).verdict for one in study.findings.values())
     parts = [
@@ -73,19 +73,37 @@ def summary(study: Study, results: Results) -> str:
     )
 
 
-def source_table(source: str, studies: Sequence[tuple[str, Study, Results]]) -> Block:
-    """The findings of one source, from each of the named studies that tests it."""
-    rows = [
-        row
-        for name, study, results in studies
-        for text, finding in study.findings.items()
-        for row in _rows(
-            f"{text} ({code(name)})" if len(studies) > 1 else text, finding, study, results
+def verdict_table(study: Study, results: Results) -> Iterator[Block]:
+    """For the chapter: the verdict on each finding, if there are any."""
+    claims, rows = results.table("claims"), []
+    for text, finding in study.findings.items():
+        verdict, reason = judge_finding(finding, study, claims)
+        own = claims[claims["claim"].isin(finding.claims) & (claims["runs"] > 0)]
+        fewest = next(own.nsmallest(1, "runs_holding").itertuples(), None) if len(own) else None
+        runs = f"{fewest.runs_holding:.0f} of {fewest.runs} runs" if fewest else ""
+        counts = fewest and fewest.scope == "runs"  # a claim about a share of runs holds in none
+        rows.append([text, verdict, "" if counts else reason or runs])
+    if rows:
+        caption = f"{_source(study)} The appendix has the evidence."
+        yield blocks.table(
+            "replicated",
+            caption,
+            ["finding", "verdict", "holds in"],
+            rows,
+            (0,) if not any(len(row[2]) > 14 for row in rows) else (0, 2),
         )
-    ]
-    caption = f"The findings of “{source}”. " if source else "The source's findings. "
-    header = ["finding", "verdict", "evidence", "ours", "holds in"]
-    return blocks.table("findings", caption + _CAPTION, header, rows, (0, 2))
+
+
+def evidence_table(study: Study, results: Results) -> Iterator[Block]:
+    """For the appendix: the same, with each claim."""
+    rows = [row for text, one in study.findings.items() for row in _rows(text, one, study, results)]
+    if rows:
+        header = ["finding", "verdict", "evidence", "ours", "holds in"]
+        yield blocks.table("findings", f"{_source(study)} {_CAPTION}", header, rows, (0, 2))
+
+
+def _source(study: Study) -> str:
+    return f"The findings of “{study.source}”." if study.source else "The source's findings."
 
 
 def _rows(text: str, finding: Finding, study: Study, results: Results) -> Iterator[list[str]]:

@@ -1,7 +1,7 @@
 """What a study's results do not show, as far as its tables can tell."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from lesion.report.answer import failed_runs
@@ -16,18 +16,35 @@ _RISING = 0.03
 
 
 def limits(results: Results, study: Study) -> list[str]:
-    """The computed limits, then the study's own: a sentence or two each."""
+    """For the chapter: the computed limits, then the study's own; a sentence or two each."""
+
+    def found(own: Results, task: TaskSettings) -> Iterable[str]:
+        return chain(
+            _runs(own), _still_rising(own), _protocol(own, study, task), _labels(own, task)
+        )
+
+    return [*_by_environment(results, study, found), *study.limits]
+
+
+def coverage(results: Results, study: Study) -> list[str]:
+    """For the appendix: which episodes counted, and what could not be measured."""
+    return _by_environment(results, study, lambda own, _: chain(_episodes(own), _gaps(own)))
+
+
+def _by_environment(
+    results: Results, study: Study, texts: Callable[[Results, TaskSettings], Iterable[str]]
+) -> list[str]:
+    """What does not hold for all of them says for which it does."""
     where, everywhere = defaultdict(list), len(results.by_environment)
     for name, own in results.by_environment.items():
-        task = study.tasks()[own.variants[0]]
-        found = [_runs(own), _still_rising(own), _protocol(own, study, task)]
-        for text in dict.fromkeys(chain(*found, _episodes(own), _gaps(own, task))):
+        for text in dict.fromkeys(texts(own, study.tasks()[own.variants[0]])):
             where[text].append(name)
-    said = (
-        text if len(own) == everywhere or own[0] in text else f"On {names(own)}: {text}"
+    return [
+        text
+        if len(own) == everywhere or f".{own[0]}" in text or text.startswith("Under")
+        else f"On {names(own)}: {text}"
         for text, own in where.items()
-    )
-    return [*said, *study.limits]
+    ]
 
 
 def _runs(results: Results) -> Iterator[str]:
@@ -111,8 +128,7 @@ def _episodes(results: Results) -> Iterator[str]:
         )
 
 
-def _gaps(results: Results, task: TaskSettings) -> Iterator[str]:
-    """What a missing label or ability left unmeasured."""
+def _labels(results: Results, task: TaskSettings) -> Iterator[str]:
     if results.headline != "success":
         yield "The task gives no info['is_success'], so results are in return alone."
     if not results.cues:
@@ -122,23 +138,23 @@ def _gaps(results: Results, task: TaskSettings) -> Iterator[str]:
             "The task gives no info['cue'], so no question about a cue was asked. To add one, name "
             f"{remedy} as task.labels (--labels)."
         )
-    reasons: dict[str | None, list[tuple[str, str]]] = defaultdict(list)
+
+
+def _gaps(results: Results) -> Iterator[str]:
+    """What was asked for and could not be measured, though it applies."""
+    reasons: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for agent, entries in results.facts.agents.items():
         for entry in (entry for entry in entries if entry.unavailable):
             if entry.name.startswith(RESERVED_PREFIX):
                 continue  # the verdicts' notes say what was missing
             if entry.cause == "too-short" and "every" in entry.swept:
                 continue  # a period beyond the longest episode leaves nothing unmeasured
-            if entry.cause == "stateful":
-                continue  # it got the measures of memory in its place
-            reason = None if entry.cause == "no-site" else entry.unavailable
-            reasons[reason].append((agent, entry.name))
+            if entry.cause not in ("stateful", "stateless", "no-site", "no-cue"):
+                reasons[str(entry.unavailable)].append((agent, entry.name))
     for reason, found in reasons.items():
         agents, sources = (dict.fromkeys(column) for column in zip(*found, strict=True))
         what = names(sources) if len(sources) <= 6 else f"{len(sources)} conditions and analyses"
-        if reason is None:
-            yield f"An agent takes no part in an experiment whose site it lacks ({what})."
-        else:
-            yield f"Not measured for {names(agents)} ({what}): {reason}"
-    for row in results.find("verdicts", question="task-leaks", verdict="n/a").itertuples():
+        yield f"Not measured for {names(agents)} ({what}): {reason}"
+    unaudited = "question == 'task-leaks' and verdict == 'n/a' and cause != 'no-cue'"
+    for row in results.verdicts().query(unaudited).itertuples():
         yield f"The task was not audited for leaks: {row.note}"

@@ -103,16 +103,17 @@ def _choosing(study: Study) -> str:
 def _training(study: Study, results: Results) -> Iterator[str]:
     if any(agent.trained for agent in _agents(study).values()):
         locks = (lock for runs in results.locks.values() for lock in runs.values())
-        rule = next(lock.rule for lock in locks if lock.rule)
+        rules = {", then ".join([*one.rule[:-1], "the latest"]): None for one in locks if one.rule}
         for agents, training in _protocols(study):
             runs = counted(len(study.seeds), "run")
             yield f"We trained {names(agents)} {_course(training)}, in {runs} each."
             yield from _curriculum(training)
+        yield from _networks(study, results)
         yield from tuning.protocol(results)
         yield (
             "A run's checkpoint was chosen on "
             f"{len(range(*study.splits.validation)):,} validation episodes (by "
-            f"{', then '.join([*rule[:-1], 'the latest'])}) and locked by its hash."
+            f"{'; or, as the task allows, by '.join(rules)}) and locked by its hash."
         )
     for name, agent in study.agents.items():
         if agent.training:
@@ -120,6 +121,20 @@ def _training(study: Study, results: Results) -> Iterator[str]:
             yield f"The training of {code(name)} departs from that protocol: {departures}."
         if agent.sweep:
             yield f"We swept {code(name)} over {settings_text(agent.sweep)}, and report each."
+
+
+def _networks(study: Study, results: Results) -> Iterator[str]:
+    """Each one's architecture, width and discount, as it was trained."""
+    groups: dict[str, list[str]] = {}
+    for name, one in ((n, one) for n, one in study.subjects().items() if one.agent.trained):
+        lock = next(iter(results.locks[name].values()))
+        memory = "no memory" if one.agent.memory == "none" else f"the memory {one.agent.memory}"
+        gamma = lock.tuned.get("training.gamma", one.training.gamma)
+        text = f"the encoder {one.agent.encoder.name}, {memory} and width {lock.width}"
+        text += f", with γ = {gamma:g}" * (one.training.method != "supervised")
+        groups.setdefault(text, []).append(name)
+    for text, agents in groups.items():
+        yield f"The network of {names(agents)} has {text}."
 
 
 def _protocols(study: Study) -> Iterator[tuple[list[str], Training]]:

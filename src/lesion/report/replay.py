@@ -6,10 +6,12 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 from textwrap import fill
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -17,6 +19,7 @@ from lesion.experiments.replay import Recording, Side
 from lesion.files import FORMAT
 from lesion.report.figures import style
 from lesion.report.results import Still
+from lesion.report.wording import number
 from lesion.rollout.trace import NEVER
 
 TEMPLATE = Path(__file__).parent / "templates" / "replay.html"
@@ -37,7 +40,15 @@ def facts(recording: Recording) -> Still:
         first_difference=parted,
         step=next((step for step in (parted, edit) if step is not None), 0),
         heat=recording.control.heat is not None,
+        outcomes=[_outcome(side) for side in (recording.control, recording.treatment)],
+        ring=recording.ring,
     )
+
+
+def _outcome(side: Side) -> str:
+    if side.success is None:
+        return f"returns {number(side.total)}"
+    return "succeeds" if side.success else "fails"
 
 
 def page(recording: Recording, title: str) -> str:
@@ -51,11 +62,15 @@ def page(recording: Recording, title: str) -> str:
             places[id(pixels)] = pictures.setdefault(_data_url(pixels), len(pictures))
         return places.get(id(pixels))
 
+    def shown(seen: np.ndarray | str | None) -> int | str | None:
+        return seen if isinstance(seen, str) else picture(seen)
+
     def side(one: Side, heat: np.ndarray | None) -> dict[str, object]:
         frames = [
             {
                 "world": picture(view.world),
-                "sees": view.sees if isinstance(view.sees, str) else picture(view.sees),
+                "sees": shown(view.sees),
+                "edited": shown(view.edited),
                 "map": picture(view.map),
                 "drawn_at": view.drawn_at,
             }
@@ -70,13 +85,15 @@ def page(recording: Recording, title: str) -> str:
         outcome["heat"] = picture(heat)
         return {"frames": frames, **outcome, "success": one.success, "total": one.total}
 
-    heats, legend = _heat_maps(recording) or ((None, None), "")
+    heat = _heat_maps(recording)
+    heats = heat.pictures if heat else (None, None)
     data = {
         "format": FORMAT,
         "title": title,
-        **facts(recording).model_dump(exclude={"step", "heat"}),
+        **facts(recording).model_dump(exclude={"step", "heat", "outcomes"}),
         "action_names": recording.action_names,
-        "heat_legend": legend,
+        "heat_legend": heat.legend if heat else "",
+        "into_memory": recording.into_memory,
         "sides": [side(recording.control, heats[0]), side(recording.treatment, heats[1])],
         "profile": asdict(recording.profile) if recording.profile else None,
         "probed_site": recording.probed_site,
@@ -93,8 +110,14 @@ def _data_url(pixels: np.ndarray) -> str:
     return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
 
 
-def _heat_maps(recording: Recording) -> tuple[list[np.ndarray], str] | None:
-    """A picture [unit, step, RGB] for the control and one for the treatment, and their legend."""
+class _Heat(NamedTuple):
+    pictures: list[np.ndarray]
+    """[unit, step, RGB], for the control and the treatment."""
+    legend: str
+    scale: ScalarMappable
+
+
+def _heat_maps(recording: Recording) -> _Heat | None:
     control, treatment = recording.control.heat, recording.treatment.heat
     if control is None or treatment is None:
         return None
@@ -103,13 +126,14 @@ def _heat_maps(recording: Recording) -> tuple[list[np.ndarray], str] | None:
     both = np.abs(np.concatenate([control, treatment]))
     top = float(np.quantile(both[both > 0], 0.99)) if both.any() else 1.0
     if recording.heat_site == "attention":
-        palette, values = "Blues", [side / top for side in (control, treatment)]
+        scale = ScalarMappable(Normalize(0, top), "Blues")
         legend = f"Attention over the window, oldest slot at the top; darkest is {top:.2g}"
     else:
-        palette, values = "RdBu_r", [0.5 + side / (2 * top) for side in (control, treatment)]
+        scale = ScalarMappable(Normalize(-top, top), "RdBu_r")
         shown = f"{len(units)} of " * (len(units) < control.shape[1])
         legend = f"State, {shown}{control.shape[1]} units; blue is −{top:.2g} and red +{top:.2g}"
-    return [colormaps[palette](side.T[units], bytes=True)[..., :3] for side in values], legend
+    pictures = [scale.to_rgba(side.T[units], bytes=True)[..., :3] for side in (control, treatment)]
+    return _Heat(pictures, legend, scale)
 
 
 def still(recording: Recording) -> Figure:
@@ -118,21 +142,22 @@ def still(recording: Recording) -> Figure:
     figure = Figure(figsize=(style.WIDTH * (1 if heats else 0.6), 2.9), layout="constrained")
     grid = figure.subplots(2, 3, width_ratios=[1.25, 1.5 if heats else 0.01, 0.8])
     sides = {"control": recording.control, "treatment": recording.treatment}
-    for number, (name, side) in enumerate(sides.items()):
-        world, heat, policy = grid[number]
+    for row, (name, side) in enumerate(sides.items()):
+        world, heat, policy = grid[row]
         step = min(marks.step, len(side.actions) - 1)
-        outcomes = {True: "succeeds", False: "fails", None: f"returns {side.total:.3g}"}
         _world(world, side, step)
-        world.set_title(f"{name}: {outcomes[side.success]}", loc="left", weight="bold")
-        _heat(heat, heats[0][number] if heats else None, marks, recording.heat_site)
+        world.set_title(f"{name}: {marks.outcomes[row]}", loc="left", weight="bold")
+        _heat(heat, heats.pictures[row] if heats else None, marks, recording.heat_site)
         _policy(policy, side, step, recording.action_names)
     grid[1][1].set_xlabel("step")
+    if heats:
+        figure.colorbar(heats.scale, ax=grid[:, 1], fraction=0.04, pad=0.02, shrink=0.6)
     return figure
 
 
 def _world(panel: Axes, side: Side, step: int) -> None:
     view = side.views[step]
-    picture = view.sees if view.world is None else view.world
+    picture = next(one for one in (view.world, view.edited, view.sees) if one is not None)
     if isinstance(picture, str):
         text = "\n".join(line[:34] for line in picture.splitlines()[:9])
         panel.text(0, 1, text, va="top", family="monospace", size=6)
@@ -155,12 +180,13 @@ def _heat(panel: Axes, picture: np.ndarray | None, marks: Still, site: str) -> N
 
 
 def _policy(panel: Axes, side: Side, step: int, names: list[str]) -> None:
-    if not names:
-        panel.text(0, 1, f"action\n{fill(side.actions[step], 18, max_lines=6)}", va="top", size=7)
+    if not (names and side.policy):
+        action = names[side.actions[step]] if names else side.actions[step]
+        panel.text(0, 1, f"it chooses\n{fill(action, 18, max_lines=6)}", va="top", size=7)
         panel.set_axis_off()
         return
     chosen = np.arange(len(names)) == side.actions[step]
-    shares = np.array(side.policy[step]) if side.policy else chosen.astype(float)
+    shares = np.array(side.policy[step])
     top = np.sort(np.argsort(-shares - chosen, kind="stable")[:8])
     panel.barh(range(len(top)), shares[top], color=np.where(chosen[top], _CHOSEN, _OTHERS).tolist())
     panel.set_yticks(range(len(top)), [names[action] for action in top], size=7)

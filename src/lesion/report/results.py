@@ -1,6 +1,6 @@
 """A study's result files, read for the figures and the report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -15,10 +15,11 @@ from lesion.experiments.analysis import ANALYSES, Analysis
 from lesion.experiments.intervention import intervention_of
 from lesion.experiments.records import StudyAudit
 from lesion.files import Record, read_json
-from lesion.report.wording import names, with_interval
+from lesion.report.labels import level_text, source_labels
+from lesion.report.wording import listing, names, value, with_interval
 from lesion.stats.rows import StudyFacts
 from lesion.stats.sheets import read_csv
-from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels
+from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, spell
 from lesion.study.metrics import STANDARD, Metric
 from lesion.study.model import RESERVED_PREFIX
 from lesion.tasks.parts import part_name
@@ -37,6 +38,11 @@ class FigureEntry(Record):
     name: str
     kind: str
     metrics: list[str] = []
+    sources: list[str] = []
+    """The conditions in its rows; for the comparison, the tasks."""
+    panels: list[tuple[str, str, str]] = []
+    """Of sweeps: each one's condition, variant and metric."""
+    agents: list[str] = []
     analysis: str = ""
     caption: str = ""
     """As the analysis gives it."""
@@ -64,6 +70,10 @@ class Still(Record):
     first_difference: int | None
     step: int
     heat: bool
+    outcomes: list[str] = []
+    """How the control and the treatment end."""
+    ring: str = ""
+    """What a ring in the treatment's pictures marks."""
 
 
 class ReplayIndex(Record):
@@ -75,8 +85,8 @@ class ReplayIndex(Record):
 class Results:
     """`files` names each input of the job; nothing is read before it is asked for."""
 
-    def __init__(self, files: dict[str, Path]) -> None:
-        self.files = files
+    def __init__(self, files: dict[str, Path], labels: Mapping[str, str] | None = None) -> None:
+        self.files, self.labels = files, labels or {}
         self._tables: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
@@ -94,21 +104,31 @@ class Results:
         )
 
     def _of(self, name: str) -> "Results":
-        own, facts, environment = Results(self.files), self.facts, self.facts.environments[name]
-        agents = [one for variant in environment.variants for one in self.agents_under(variant)]
-        details = {}
+        environment = self.facts.environments[name]
+        own = self.of_agents(
+            [a for a in self.agents if a.partition(".")[2] in environment.variants]
+        )
+        own.facts = own.facts.model_copy(
+            update={"sources": own.facts.sources | environment.sources}
+        )
+        return own
+
+    def of_agents(self, agents: list[str]) -> "Results":
+        """As if the study had no others."""
+        own, facts, details = Results(self.files, self.labels), self.facts, {}
+        variants = list(dict.fromkeys(agent.partition(".")[2] for agent in agents))
         for table in filter(self.files.__contains__, _BY_AGENT):
             rows = self.table(table)
             kept = rows["agent"].isin(agents).to_numpy(copy=True)
-            if table == "verdicts":  # it ends with as many rows about each variant
-                about = [variant in environment.variants for variant in self.variants]
-                task = (rows["agent"] == "").to_numpy()
-                kept[task] = np.repeat(about, task.sum() // len(about))
+            if table == "verdicts":
+                kept |= (rows["agent"] == "").to_numpy() & np.isin(
+                    self.verdict_variants(), variants
+                )
             own._tables[table] = rows[kept]
             details[table] = list(compress(facts.details.get(table, []), kept))
         narrowed = {
             "agents": {agent: facts.agents[agent] for agent in agents},
-            "sources": facts.sources | environment.sources,
+            "environments": {},
             "caveats": [one for one in facts.caveats if one.agent in agents],
             "details": details,
             "out_of_reach": {agent: facts.out_of_reach[agent] for agent in agents},
@@ -117,8 +137,8 @@ class Results:
         }
         own.facts, own.locks = facts.model_copy(update=narrowed), {a: self.locks[a] for a in agents}
         own.audit = StudyAudit(
-            variants={variant: self.audit.variants[variant] for variant in environment.variants},
-            pictures=[one for one in self.audit.pictures if one.variant in environment.variants],
+            variants={variant: self.audit.variants[variant] for variant in variants},
+            pictures=[one for one in self.audit.pictures if one.variant in variants],
         )
         return own
 
@@ -140,8 +160,8 @@ class Results:
         rows = self.table(table) if table else self.estimates
         wanted |= {"cue": cue} if cue is not None and "cue" in rows else {}
         kept = np.ones(len(rows), bool)
-        for column, value in wanted.items():
-            kept &= (rows[column] == value).to_numpy()
+        for column, one in wanted.items():
+            kept &= (rows[column] == one).to_numpy()
         return rows[kept]
 
     def runs(self, row: Any) -> np.ndarray:
@@ -155,6 +175,21 @@ class Results:
         return self.table(table).assign(
             in_points=[one.in_points for one in details], cause=[one.cause for one in details]
         )
+
+    def verdict_variants(self) -> list[str]:
+        """For each row of `verdicts`, the variant that it is about if it names no agent. Those
+        rows come last, as many for each."""
+        named = int((self.table("verdicts")["agent"] != "").sum())
+        each = (len(self.table("verdicts")) - named) // len(self.variants)
+        return [""] * named + [variant for variant in self.variants for _ in range(each)]
+
+    def label(self, source: str) -> str:
+        """A condition's or an analysis's name in plain words."""
+        return self._labels[source]
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return source_labels(self.facts.sources, self.labels)
 
     def reliance(self) -> pd.DataFrame:
         """That table, with each row's `part` by its name, its `into` and its `during`."""
@@ -324,6 +359,53 @@ class Result:
             some = f" (in {row.runs} of {runs} runs)" * (row.runs != runs)
             groups.setdefault(with_interval(row, self.metric(metric)) + some, []).append(row.agent)
         return ", ".join(f"{score} for {names(agents)}" for score, agents in groups.items())
+
+    def spans(
+        self, metric: str, agents: Sequence[str] | None = None, series: str | None = None
+    ) -> str:
+        """As in "success runs from 100% (sigma 0) to 76% (sigma 2) for gru": the extremes over the
+        levels, for each agent and each value of the setting `series`."""
+        declared, rows, groups = self.metric(metric), self.estimates(metric), dict[str, list[str]]()
+        rows = rows if agents is None else rows[rows["agent"].isin(agents)]
+        for agent, own in rows.groupby("agent", sort=False):
+            lines = own.groupby(own[series].map(spell), sort=False) if series else [("", own)]
+            texts = [
+                self._span(line, declared, series)
+                + f" with {level_text({series or '': name})}" * bool(series)
+                for name, line in lines
+            ]
+            groups.setdefault(listing(texts), []).append(agent.partition(".")[0])
+        several = len(self._results.agents) > 1
+        said = (text + f" for {names(own)}" * several for text, own in groups.items())
+        return f"{declared.label} {'; it '.join(said)}"
+
+    def _span(self, rows: pd.DataFrame, metric: Metric, series: str | None) -> str:
+        """Levels are named only if the intervals at the extremes do not meet."""
+        places = rows["estimate"].argmin(), rows["estimate"].argmax()
+        least, most = (rows.iloc[place] for place in places)
+        if least["high"] >= most["low"]:
+            ends = dict.fromkeys(value(row["estimate"], metric) for row in (least, most))
+            return f"is {' to '.join(ends)}"
+
+        def end(row: pd.Series) -> str:
+            swept = {key: own for key, own in self.levels[row["level"]].items() if key != series}
+            return f"{value(row['estimate'], metric)} ({level_text(swept)})"
+
+        first, last = (end(rows.iloc[place]) for place in sorted(places))
+        return f"runs from {first} to {last}"
+
+    @property
+    def series_key(self) -> str | None:
+        """Of two swept settings, the one that is a name, if the other is an amount."""
+        keys, swept = list(next(iter(self.levels.values()))), self.levels.values()
+        named = [k for k in keys if not all(self.is_amount({k: one.get(k)}) for one in swept)]
+        return named[0] if len(keys) == 2 and len(named) == 1 else None
+
+    def is_amount(self, swept: Point) -> bool:
+        """Only amounts are joined by a line: between two names there is nothing."""
+        part = self._results.part(self.name)
+        named = len(swept) != 1 or (part and swept.keys() & set(part.categorical_options))
+        return not named and spell(*swept.values()).lstrip("-")[:1].isdigit()
 
     @staticmethod
     def names(items: Iterable[str]) -> str:

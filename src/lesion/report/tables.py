@@ -19,19 +19,6 @@ from lesion.training.selection import Lock
 _AGENTS_PER_TABLE = 4
 
 
-def overview(results: Results) -> Block:
-    """For page one: each agent's score and verdicts."""
-    metric = results.metric(results.headline)
-    verdicts = results.table("verdicts").query("agent != ''")
-    answers = verdicts.groupby("agent")["verdict"].agg(list)
-    rows = [
-        [row.agent, str(row.runs), with_interval(row, metric), *answers[row.agent]]
-        for row in results.find(source="control", metric=metric.name).itertuples()
-    ]
-    header = ["agent", "runs", metric.label, *verdicts["question"].unique()]
-    return blocks.table("overview", "", header, rows)
-
-
 def scores(results: Results) -> Block:
     """Each agent's score, and that of each run."""
     metric = results.metric(results.headline)
@@ -39,9 +26,7 @@ def scores(results: Results) -> Block:
     for row in results.find(source="control", metric=metric.name).itertuples():
         each = ", ".join(_score(value, metric) for value in results.runs(row))
         rows.append([row.agent, with_interval(row, metric), each])
-    caption = (
-        f"Test {metric.label}. The appendix has each run's selected step and validation score."
-    )
+    caption = f"Test {metric.label}, over all runs and in each."
     return blocks.table("scores", caption, ["agent", metric.label, "run by run"], rows, (2,))
 
 
@@ -62,7 +47,7 @@ def runs(results: Results) -> Block:
 
 def verdicts(results: Results, study: Study) -> Block:
     """Each verdict, with its effect and what it rests on."""
-    shown = results.verdicts().query("cause != 'no-cue'").itertuples()
+    shown = results.verdicts().query("cause not in ['no-cue', 'stateless']").itertuples()
     rows = [[row.agent or "(task)", row.question, *_verdict_cells(row)] for row in shown]
     caption = (
         f"Verdicts. An effect wholly above {study.verdicts.margin:g} on any scale gives yes; no "
@@ -72,7 +57,7 @@ def verdicts(results: Results, study: Study) -> Block:
         "donor with another cue. stores-cue probes the state at the decision, and follows from "
         "uses-cue. memoryless-suffices is yes where the best policy without a state falls short of "
         "the best agent by less than the margin. Questions about the cue are left out if the task "
-        "gives none."
+        "gives none, and an agent that has no state."
     )
     header = ["agent", "question", "verdict", "effect", "basis"]
     return blocks.table("verdicts", caption, header, rows, (4,))
@@ -119,11 +104,12 @@ def conditions(results: Results) -> Iterator[Block]:
     for name, one in results.facts.sources.items():
         if one.kind == "condition" and name != CONTROL and not name.startswith(RESERVED_PREFIX):
             text = wording.settings_text({key: _plain(value) for key, value in one.entry.items()})
-            rows.append([name, text, _unavailable(results, name)])
+            if name in results.sources("condition"):
+                rows.append([name, results.label(name), text, _unavailable(results, name)])
     if rows:
         caption = "The conditions, as the study defines them. A list is a sweep."
-        header = ["condition", "definition", "not run on"]
-        yield blocks.table("conditions", caption, header, rows, (1,))
+        header = ["condition", "label", "definition", "not run on"]
+        yield blocks.table("conditions", caption, header, rows, (1, 2))
 
 
 def analyses(results: Results) -> Iterator[Block]:

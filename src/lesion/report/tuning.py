@@ -1,5 +1,6 @@
 """Discloses how settings were picked by pilots."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from lesion.report import blocks
@@ -36,14 +37,14 @@ def protocol(results: Results) -> Iterator[str]:
 
 def tables(results: Results) -> Iterator[Block]:
     """What each agent's pilots tried and picked; and what the recipes stand for."""
-    found, rows, recipes = tunings(results), [], set[tuple[str, str]]()
+    found, rows, recipes = tunings(results), [], defaultdict(list)
     for agent, tuning in found.items():
         for place, pilot in enumerate(tuning.pilots):
             picked = "picked" * (place == tuning.chosen and len(tuning.pilots) > 1)
             cells = [_text(pilot.values), pilot.recipe or "", _scores(pilot), f"{pilot.steps:,}"]
             rows.append([agent * (not place), *cells, picked])
             if pilot.recipe:
-                recipes.add((pilot.recipe, _text(pilot.recipes[pilot.recipe])))
+                recipes[pilot.recipe, _text(pilot.recipes[pilot.recipe])].append(agent)
     header = ["agent", "tried", "recipe", "validation", "steps", ""]
     shown = [i for i in range(len(header)) if any(row[i] for row in rows)]
     if rows:
@@ -56,9 +57,8 @@ def tables(results: Results) -> Iterator[Block]:
         yield blocks.table("tuning", caption, [header[i] for i in shown], cells_shown, wide)
     if recipes:
         caption = "The settings of the recipes that were picked. One that the study writes is kept."
-        yield blocks.table(
-            "recipes", caption, ["recipe", "settings"], sorted(map(list, recipes)), (1,)
-        )
+        rows = [[*key, ", ".join(dict.fromkeys(own))] for key, own in sorted(recipes.items())]
+        yield blocks.table("recipes", caption, ["recipe", "settings", "agents"], rows, (1, 2))
 
 
 def _text(settings: Point) -> str:
@@ -68,6 +68,7 @@ def _text(settings: Point) -> str:
 def _scores(pilot: Pilot) -> str:
     if pilot.best:
         scores = pilot.best.by_name().items()
-        return ", ".join(f"{name} {number(one)}" for name, one in scores if one is not None)
+        text = ", ".join(f"{name} {number(one)}" for name, one in scores if one is not None)
+        return f"{text}, before it diverged" if pilot.diverged else text
     last = {name: heats[-1].mean for name, heats in pilot.race.items()}
     return ", ".join(f"{k} {'diverged' if one is None else number(one)}" for k, one in last.items())

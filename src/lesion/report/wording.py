@@ -11,7 +11,7 @@ from lesion.study.conditions import CONTROL, spell
 from lesion.study.fields import as_list
 from lesion.study.metrics import Metric
 
-_NUMBER = Metric("")
+_NUMBER, _MOST_PARTS = Metric(""), 8
 
 
 def number(value: float, metric: Metric = _NUMBER) -> str:
@@ -30,6 +30,21 @@ def with_interval(row: Any, metric: Metric = _NUMBER) -> str:
         return "n/a"
     value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
     return f"{value}{unit(metric)} [{low},\u00a0{high}]{'†' * (row.scope == 'episodes only')}"
+
+
+def value(amount: float, metric: Metric) -> str:
+    """With its unit, and a share in whole percent, unless that would round it to 0 or 100."""
+    whole = metric.unit == "%" and not (0 < amount < 0.005 or 0.995 <= amount < 0.9995)
+    return (
+        f"{round(100 * amount)}%".replace("-", "−")
+        if whole
+        else number(amount, metric) + unit(metric)
+    )
+
+
+def capitalised(text: str) -> str:
+    """With its first letter in capitals, and the rest as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def unit(metric: Metric) -> str:
@@ -67,9 +82,22 @@ def code(name: str) -> str:
     return f"\ue000{name}\ue001"
 
 
+def plain(text: str) -> str:
+    """Without the marks of `code`."""
+    return re.sub("[\ue000\ue001]", "", text)
+
+
 def names(items: Iterable[str], word: str = "and") -> str:
     """A listing, with each item set as code."""
     return listing([code(item) for item in items], word)
+
+
+def part_names(items: Sequence[str]) -> str:
+    """As in "channels 0, 1 and 2". Of many, the first few and a count."""
+    if len(items) > 1 and all(item.startswith("channel ") for item in items):
+        return "channels " + part_names([item.removeprefix("channel ") for item in items])
+    more = len(items) - _MOST_PARTS
+    return listing([*items[:_MOST_PARTS], f"{more} more"] if more > 1 else items)
 
 
 def counted(count: int, noun: str) -> str:
@@ -80,7 +108,7 @@ def counted(count: int, noun: str) -> str:
 def settings_text(settings: Any) -> str:
     """Nested settings on one line, much as in YAML."""
     if isinstance(settings, dict):
-        pairs = (f"{key}: {_nested(value)}" for key, value in settings.items())
+        pairs = (f"{key}: {_nested(own)}" for key, own in settings.items())
         return ", ".join(pairs)
     if isinstance(settings, list | tuple):
         return ", ".join(map(_nested, settings))

@@ -1,6 +1,8 @@
 """Aggregates over tasks and runs (Agarwal et al., 2021), with stratified bootstrap intervals.
 
 Scores come in one shape: an array [run, task]. A resample draws each task's runs apart.
+`doubt` [task] is the 95% half-width from test episodes. All runs and tasks share the test seeds, so
+their errors may all lean one way, and are taken to.
 """
 
 from collections.abc import Callable
@@ -11,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 from scipy.stats import trim_mean
 
 from lesion import chance
-from lesion.stats.intervals import wilson
+from lesion.stats.intervals import Interval, exact
 
 RESAMPLES, _ALPHA = 2000, 0.05
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -46,49 +48,61 @@ def optimality_gap(scores: np.ndarray) -> np.ndarray:
     return 1 - mean(np.minimum(scores, 1))
 
 
-def aggregate(statistic: Statistic, scores: np.ndarray, errors: np.ndarray) -> Aggregate:
-    """`errors` [task] are the standard errors from test episodes, which a task's runs share.
+def aggregate(statistic: Statistic, scores: np.ndarray, doubt: np.ndarray) -> Aggregate:
+    """Each half-width is √(b² + w²): b from resampled runs, and w from test episodes.
 
-    Each half-width is √(b² + w²): b from resampled runs, and w from those errors. The percentile
-    bootstrap is too narrow for few runs, so b is widened by √(n ÷ (n − 1)) t ÷ z, as for a mean
-    (Hesterberg, 2015). t has the n − 1 degrees of one task, since one may carry all the variance.
+    The percentile bootstrap is too narrow for few runs, so b is widened by √(n ÷ (n − 1)) t ÷ z, as
+    for a mean (Hesterberg, 2015). t has the n − 1 degrees of one task, since one may carry all the
+    variance.
     """
     rng, (runs, tasks), value = chance.generator("bootstrap"), scores.shape, statistic(scores)
     resampled = scores[rng.integers(runs, size=(RESAMPLES, runs, tasks)), np.arange(tasks)]
-    shifted = scores + errors * rng.standard_normal((RESAMPLES, 1, tasks))
-    over_runs, over_episodes = (_half_widths(statistic(x), value) for x in (resampled, shifted))
-    down, up = np.hypot(_widening(runs) * over_runs, over_episodes)
+    over_runs = _widening(runs) * _half_widths(statistic(resampled), value)
+    shifted = statistic(np.stack([scores - doubt, scores + doubt]))
+    down, up = np.hypot(over_runs, _half_widths(shifted, value, alpha=0))
     return Aggregate(float(value), float(value - down), float(value + up))
 
 
-def share_above(scores: np.ndarray, threshold: float) -> Aggregate:
+def share_above(scores: np.ndarray, threshold: float, doubt: np.ndarray) -> Aggregate:
     """A point of the performance profile: the share of all runs that score above the threshold."""
-    shares, (runs, tasks) = (scores > threshold).mean(axis=0), scores.shape
+    least, shares, most = ((_signs(scores + s * doubt, threshold) > 0).mean(0) for s in (-1, 0, 1))
+    runs, tasks = scores.shape
     resampled = chance.generator("bootstrap").binomial(runs, shares, (RESAMPLES, tasks)) / runs
-    return _share(shares.mean(), resampled.mean(axis=1), scores.size)
+    return _share(shares.mean(), resampled.mean(axis=1), scores.size, (least.mean(), most.mean()))
 
 
-def improvement(scores: np.ndarray, others: np.ndarray) -> Aggregate:
+def improvement(scores: np.ndarray, others: np.ndarray, doubt: np.ndarray) -> Aggregate:
     """The probability that a run beats one of the others on a task, both drawn at random. Ties
-    count half, as in Mann and Whitney's U. It needs no common scale."""
+    count half, as in Mann and Whitney's U. It needs no common scale. `doubt` is of a difference."""
     rng = chance.generator("bootstrap")
 
     def weights(runs: int) -> np.ndarray:
         return rng.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES) / runs
 
-    wins = [(1 + np.sign(x[:, None] - y)) / 2 for x, y in zip(scores.T, others.T, strict=True)]
+    least, wins, most = (
+        (1 + _signs((scores + side * doubt).T[:, :, None], others.T[:, None])) / 2
+        for side in (-1, 0, 1)
+    )
     resampled = [(weights(len(scores)) @ won * weights(len(others))).sum(axis=1) for won in wins]
-    return _share(float(np.mean(wins)), np.mean(resampled, axis=0), min(scores.size, others.size))
+    trials = min(scores.size, others.size)
+    return _share(wins.mean(), np.mean(resampled, axis=0), trials, (least.mean(), most.mean()))
 
 
-def _share(value: float, resampled: np.ndarray, trials: int) -> Aggregate:
-    """Where few runs all agree, so do their resamples. So it holds Wilson's interval too."""
-    (down, up), (low, high) = _half_widths(resampled, value), wilson(value, trials, _ALPHA)
-    return Aggregate(float(value), min(low, value - down), max(high, value + up))
+def _signs(scores: np.ndarray, others: np.ndarray | float) -> np.ndarray:
+    """Of their differences. Means of equal scores may differ in their last digits."""
+    return np.sign(scores - others) * ~np.isclose(scores, others, rtol=1e-9, atol=0)
 
 
-def _half_widths(resampled: np.ndarray, value: np.ndarray | float) -> np.ndarray:
-    low, high = np.quantile(resampled, [_ALPHA / 2, 1 - _ALPHA / 2])
+def _share(value: float, resampled: np.ndarray, trials: int, shifted: Interval) -> Aggregate:
+    """Where few runs all agree, so do their resamples. So it holds Clopper and Pearson's too."""
+    few = np.array(exact(value * trials, trials, _ALPHA))
+    over_runs = np.maximum(_half_widths(resampled, value), _half_widths(few, value, alpha=0))
+    down, up = np.hypot(over_runs, _half_widths(np.array(shifted), value, alpha=0))
+    return Aggregate(float(value), float(max(0, value - down)), float(min(1, value + up)))
+
+
+def _half_widths(draws: np.ndarray, value: np.ndarray | float, alpha: float = _ALPHA) -> np.ndarray:
+    low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2])
     return np.maximum([value - low, high - value], 0)
 
 

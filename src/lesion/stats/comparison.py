@@ -12,7 +12,7 @@ from lesion.experiments.abilities import HIDDEN
 from lesion.experiments.battery import RESET
 from lesion.stats import aggregates
 from lesion.stats.aggregates import Aggregate
-from lesion.stats.estimate import Estimate, mean
+from lesion.stats.estimate import Estimate, mean, rate
 from lesion.stats.evidence import Evidence
 from lesion.stats.harm import NO_LEAD
 from lesion.stats.horizon import NO_COST
@@ -24,6 +24,8 @@ from lesion.study.conditions import CONTROL
 SCORE, NORMALIZED, OWED, HORIZON = "score", "normalized", "owed_to_memory", "horizon"
 IQM, WIPED, IMPROVEMENT, PROFILE = "iqm", "iqm_wiped", "probability_of_improvement", "profile"
 STATELESS = "it has no state."
+PARTIAL = "it has no score on some of the tasks."
+FEW_RUNS = "every run is clearly ahead, but they are too few to tell of others."
 NO_SCALE = (
     "the tasks' returns have no common scale. State one as comparison.normalize: [low, high]."
 )
@@ -63,8 +65,15 @@ class _Cell:
         return (low, high) if low < high else f"a random policy scores {low:g} on {variant}."
 
     def normalized(self, score: Estimate) -> Estimate:
+        """A random policy's score is an estimate too."""
         low, high = (0, 1) if isinstance(self.ends, str) else self.ends
-        return score.transformed(1 / (high - low), -low / (high - low))
+        found, audit = score.transformed(1 / (high - low), -low / (high - low)), self.agent.audit
+        if RANDOM not in (self.settings.ends(audit.variant) or ()):
+            return found
+        doubt = audit.random_half_width
+        if self.metric == "success":
+            doubt = _doubt(rate(np.array([low]), score.episodes))
+        return found.doubted(abs(1 - found.value) * doubt / (high - low))
 
     def rows(self) -> Iterator[ComparisonRow]:
         if self.score is None:
@@ -90,13 +99,15 @@ class _Cell:
 
     def _owed(self) -> Estimate:
         """The share of its lead over the trivial baseline that wipes take away. The interval is
-        that of a ratio of means, by the delta method."""
+        that of a ratio of means, by the delta method, with the baseline's own error."""
         outcomes = self.agent.data.outcomes(self.agent.key(RESET))
         assert outcomes
         before, after = (outcomes.matrix(of + self.metric) for of in ("control_", ""))
-        lost, lead = before - after, before - self.agent.audit.trivial[self.metric].value
+        trivial = self.agent.audit.trivial[self.metric]
+        lost, lead = before - after, before - trivial.value
         share = np.nanmean(lost) / np.nanmean(lead)
-        return mean(share + (lost - share * lead) / np.nanmean(lead))
+        found = mean(share + (lost - share * lead) / np.nanmean(lead))
+        return found.doubted(abs(share) * trivial.half_width / np.nanmean(lead))
 
     def _horizon(self) -> Estimate | str:
         data, name = self.agent.data, self.agent.name
@@ -123,14 +134,26 @@ def comparison_table(agents: Sequence[Evidence], settings: Comparison) -> pd.Dat
     for label, cells in by_agent.items():
         rows += (row for cell in cells for row in cell.rows())
         if len(scores := [cell.score for cell in cells if cell.score]) < len(tasks):
-            rows.append(_over_tasks(IQM, label, "it has no score on some of the tasks."))
+            rows.append(_over_tasks(IQM, label, PARTIAL))
         else:
-            whole[label] = np.column_stack([score.per_run for score in scores])
+            whole[label] = _stacked(scores)
             rows += _aggregates(label, cells)
-    for one, other in _pairs(whole):
-        found, runs = aggregates.improvement(whole[one], whole[other]), len(whole[one])
-        rows.append({**_over_tasks(IMPROVEMENT, one, found, runs), "versus": other})
+    for one, other in _pairs({label: scores for label, (scores, _) in whole.items()}):
+        (own, doubt), (others, their_doubt) = whole[one], whole[other]
+        found = aggregates.improvement(own, others, doubt := np.hypot(doubt, their_doubt))
+        few = found.low <= 0.5 and (own.min(axis=0) - doubt > others.max(axis=0)).all()
+        row = _over_tasks(IMPROVEMENT, one, found, len(own))
+        rows.append({**row, "versus": other, "note": FEW_RUNS if few else ""})
     return pd.DataFrame(rows, columns=_COLUMNS).assign(metric=metric)
+
+
+def _doubt(score: Estimate) -> float:
+    return max(score.sampling(0.05))
+
+
+def _stacked(tasks: list[Estimate]) -> tuple[np.ndarray, np.ndarray]:
+    """The scores and their doubt, as `aggregates` takes them."""
+    return np.column_stack([one.per_run for one in tasks]), np.array(list(map(_doubt, tasks)))
 
 
 def _aggregates(label: str, cells: list[_Cell]) -> Iterator[ComparisonRow]:
@@ -145,24 +168,22 @@ def _aggregates(label: str, cells: list[_Cell]) -> Iterator[ComparisonRow]:
     wiped = [cell.normalized(cell.wiped) for cell in cells if cell.wiped]
     if [one.seeds for one in wiped] == [one.seeds for one in own]:  # a wipe may break a run
         yield _bootstrapped(WIPED, label, aggregates.iqm, wiped)
-    scores = np.column_stack([one.per_run for one in own])
+    scores, doubt = _stacked(own)
     for threshold in () if unscaled else _THRESHOLDS:
-        row = _over_tasks(PROFILE, label, aggregates.share_above(scores, threshold), len(scores))
-        yield {**row, "threshold": threshold}
+        found = aggregates.share_above(scores, threshold, doubt)
+        yield {**_over_tasks(PROFILE, label, found, len(scores)), "threshold": threshold}
 
 
 def _bootstrapped(
     measure: str, label: str, statistic: aggregates.Statistic, tasks: list[Estimate]
 ) -> ComparisonRow:
-    scores = np.column_stack([one.per_run for one in tasks])
-    errors = np.array([max(one.sampling(0.05)) for one in tasks]) / 1.96
-    found = aggregates.aggregate(statistic, scores, errors)
+    scores, doubt = _stacked(tasks)
+    found = aggregates.aggregate(statistic, scores, doubt)
     limits = np.array([one.limits for one in tasks])
     ends = [limits[:, 0].min(), limits[:, 1].max()]
     least, most = sorted(float(statistic(np.full((1, 1), end))) for end in ends)
     bounded = found._replace(low=max(least, found.low), high=min(most, found.high))
-    scope = "runs and episodes" if len(scores) > 1 else "episodes only"
-    return {**_over_tasks(measure, label, bounded, len(scores)), "scope": scope}
+    return _over_tasks(measure, label, bounded, len(scores))
 
 
 def _over_tasks(measure: str, label: str, found: Aggregate | str, runs: int = 0) -> ComparisonRow:
@@ -170,7 +191,8 @@ def _over_tasks(measure: str, label: str, found: Aggregate | str, runs: int = 0)
     if isinstance(found, str):
         return {**row, "note": f"n/a: {found}"}
     estimate, low, high = found
-    return {**row, "estimate": estimate, "low": low, "high": high, "runs": runs, "scope": "runs"}
+    scope = "runs and episodes" if runs > 1 else "episodes only"
+    return {**row, "estimate": estimate, "low": low, "high": high, "runs": runs, "scope": scope}
 
 
 def _pairs(scores: dict[str, np.ndarray]) -> list[tuple[str, str]]:

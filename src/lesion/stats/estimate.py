@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit, logit, stdtr, stdtrit
+from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
 from lesion.stats.intervals import Interval, exact, student, tango, wilson
 
@@ -68,6 +68,14 @@ class Estimate:
         if room(bounds[1]) <= 0:
             return 1.0
         return SMALLEST_P if room(bounds[0]) > 0 else float(np.exp(brentq(room, *bounds)) / 2)
+
+    def doubted(self, half_width: float) -> "Estimate":
+        """With another, independent error, of this 95% half-width."""
+
+        def other(alpha: float) -> Interval:
+            return (float(half_width * ndtri(alpha / 2) / ndtri(0.025)),) * 2
+
+        return replace(self, sampling=_combined(self.sampling, other))
 
     def transformed(self, scale: float = 1.0, shift: float = 0.0) -> "Estimate":
         def scaled(widths: HalfWidths) -> HalfWidths:

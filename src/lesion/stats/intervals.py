@@ -23,7 +23,7 @@ def wilson(rate: float, count: float, alpha: float) -> Interval:
     return float(low), float(high)
 
 
-def exact(hits: int, count: int, alpha: float = 0.05) -> Interval:
+def exact(hits: float, count: int, alpha: float = 0.05) -> Interval:
     """Clopper and Pearson's, for "k of n runs"."""
     low, high = proportion_confint(hits, count, alpha, method="beta")
     return float(low), float(high)

@@ -52,6 +52,8 @@ class Quantity(Gap):
 class Claim(Quantity):
     """That a quantity lies above or below a threshold, or between two."""
 
+    says: str = ""
+    """The claim in plain words, as it would follow "It is not settled whether"."""
     above: Number | None = None
     below: Number | None = None
     each: Annotated[list[Literal["cue", "run"]], ONE_OR_MORE] = []

@@ -45,10 +45,17 @@ class Metric:
         return self.unit == "%" and self.bounds == (0, 1)
 
 
-SUCCESS, SMIN, RETURN = Metric.rate("success"), Metric.rate("smin"), Metric("return")
-P_CORRECT, VALUE = Metric.rate("p_correct"), Metric("value_estimate")
+SUCCESS, SMIN, RETURN = (
+    Metric.rate("success"),
+    Metric.rate("smin", "worst cue's success"),
+    Metric("return"),
+)
+P_CORRECT, VALUE = Metric.rate("p_correct", "P(correct)"), Metric("value_estimate")
 HORIZON = Metric("horizon", decimals=1)
-_CHANGES = Metric("success_change", unit="%", bounds=(-1, 1)), Metric("return_change")
+_CHANGES = (
+    Metric("success_change", "change in success", "%", (-1, 1)),
+    Metric("return_change", "change in return"),
+)
 CHANGE_OF = {"success_change": SUCCESS.name, "return_change": RETURN.name}
 """Each change from the control, with the outcome that changes."""
 STANDARD = {one.name: one for one in (SUCCESS, SMIN, RETURN, *_CHANGES, P_CORRECT, VALUE)}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
-from lesion.errors import unknown
+from lesion.errors import Keys, unknown
 from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Finding, Published
 from lesion.study.comparison import Comparison
@@ -23,6 +23,7 @@ from lesion.study.fields import (
     mistakes_at,
 )
 from lesion.study.grid import suffix
+from lesion.study.report import ReportSettings
 from lesion.study.task import Evaluation, Splits, TaskSettings
 from lesion.study.training import Selection, Training
 
@@ -139,6 +140,7 @@ class Study(Settings):
     claims: dict[Name, Claim] = {}
     findings: dict[str, Finding] = {}
     """The source's findings, each under a sentence that states it."""
+    report: ReportSettings = ReportSettings()
     published: dict[str, Published] = {}
     """Figures to show beside ours, by label."""
     presets: dict[Name, dict[str, Any]] = {}
@@ -164,8 +166,10 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _claims_exist(self) -> Self:
-        named = {("findings", text, "claims"): one.claims for text, one in self.findings.items()}
+        named: dict[Keys, list[str]] = {}
+        named |= {("findings", text, "claims"): one.claims for text, one in self.findings.items()}
         named |= {("claims", name, "given"): one.given for name, one in self.claims.items()}
+        named["report", "answer"] = self.report.answer
         for keys, names in named.items():
             for name in (one for one in names if one not in self.claims):
                 raise KeyMistake(keys, unknown("claim", name, self.claims))
@@ -218,6 +222,11 @@ class Study(Settings):
                 labels[label] = None
                 if agent.match and agent.match not in sized:
                     cause = unknown("agent of one size to match", agent.match, sized)
+                    if agent.match in self.agents:
+                        cause = (
+                            f"{agent.match} has no one size. Match an agent that is trained here, "
+                            "matches no other, and sweeps or tunes only keys of its training."
+                        )
                     raise KeyMistake(("agents", name, "match"), cause)
                 with mistakes_at("agents", name, "training"):
                     for variant in self._variants_of(name):

@@ -6,9 +6,10 @@ from lesion.agents.memory import MEMORIES
 from lesion.study.conditions import Point
 from lesion.study.training import SIZES, Training
 
+LEARNING_RATE = 7e-3
 _SHARED = {
     "optimizer": "soap",
-    "learning_rate": 7e-3,
+    "learning_rate": LEARNING_RATE,
     "decay": True,
     "normalize": True,
     "batch_size": 1024,

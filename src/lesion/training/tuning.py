@@ -68,6 +68,7 @@ class Pilot(Record):
     """Their settings, by dotted key."""
     best: Scores | None = None
     """Where values are tuned: those of a full run's selected checkpoint."""
+    diverged: bool = False
     steps: int = 0
     """All that it trained for."""
 
@@ -98,12 +99,12 @@ class Tuning(Record):
 
     @classmethod
     def of(cls, pilots: Sequence[Pilot], by: Sequence[str]) -> Self:
-        """The best by these validation scores, in order; the first wins a tie."""
+        """The best by these validation scores, in order; of equals, the first that finished."""
 
         def merit(number: int) -> list[float]:
             scores = (pilots[number].best or Scores()).by_name()
             scores["smin"] = scores["success"] if scores["smin"] is None else scores["smin"]
-            return [scores[key] or 0 for key in by]
+            return [*(scores[key] or 0 for key in by), not pilots[number].diverged]
 
         return cls(pilots=list(pilots), chosen=max(range(len(pilots)), key=merit))
 

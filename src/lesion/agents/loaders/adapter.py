@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import cached_property
+from inspect import signature
 from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
@@ -61,6 +62,12 @@ class AdapterAgent(Agent):
         for method in ("initial_state", "step"):
             if not callable(getattr(self._agent, method, None)):
                 raise self._error(f"returned an object with no method {method}()")
+        try:
+            signature(self._agent.step).bind("observation", "state", "mask")
+        except TypeError:
+            raise self._error("has a step() that does not take (observation, state, mask)") from None
+        except ValueError:  # compiled code may tell no signature
+            pass
         self.module = getattr(self._agent, "module", None)
         if not hasattr(self.module, "named_modules"):  # the name may mean something else to it
             self.module = self._agent if hasattr(self._agent, "named_modules") else None

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
 
 _KINDS = {
     Metric.rate("on_cue", "steps that showed the cue"): "#882255",
@@ -77,6 +78,18 @@ class Attention(Analysis):
         axes[0].set_ylabel("attention weight")
         plot.key(figure, {metric.label: colour for metric, colour in _KINDS.items()})
         return figure
+
+    def figure_finding(self, result: "Result") -> Iterator[str]:
+        totals = (
+            result.estimates()
+            .query("age == 'all'")
+            .pivot_table("estimate", "agent", "metric", sort=False)
+        )
+        for agent, row in totals.iterrows():
+            yield (
+                f"At the decision, `{agent}` gives {row['on_cue']:.0%} of its attention to the "
+                f"steps that showed the cue, and {row['on_padding']:.0%} to padding."
+            )
 
     def figure_caption(self) -> str:
         return (

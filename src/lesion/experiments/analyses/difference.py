@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
 
 
 class ActivationDifference(LayerAnalysis):
@@ -38,6 +39,12 @@ class ActivationDifference(LayerAnalysis):
             plot.heat_map(panel, table[self._in_order(list(table))], power=0.5)
             panel.set(title=str(agent), xlabel=label)
         return figure
+
+    def figure_finding(self, result: "Result") -> Iterator[str]:
+        for agent, rows in result.estimates("difference").groupby("agent", sort=False):
+            most, (key, _) = rows.loc[rows["estimate"].idxmax()], self.axis
+            place = f"{most['site']} ({key} {most[key]})"
+            yield f"In `{agent}` the mean difference is largest at {place}."
 
     @staticmethod
     def _in_order(values: list[int | str]) -> list[int | str]:

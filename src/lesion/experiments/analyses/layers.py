@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
 
 CARRIED = Metric("carried", "effect that the layer carries", "%", (0, None))
 _MOST_SITES, _MOST_NUMBERS, _SAMPLED, _PATCHES = 6, 65_536, 2000, 128
@@ -119,6 +120,17 @@ class Layers(Analysis):
             panel.set_xticks(range(table.shape[1]), table.columns, rotation=30, ha="right")
             panel.set_title(f"{agent}: {metric.label}{' (%)' * (metric is CARRIED)}")
         return figure
+
+    def state_findings(self, result: "Result") -> Iterator[str]:
+        carried = result.estimates(CARRIED.name).query("estimate >= 0.9")[["agent", "level"]]
+        counts = result.estimates(UNITS[0.9].name).merge(carried)
+        for agent, rows in counts.groupby("agent", sort=False):
+            row = rows.loc[rows["estimate"].idxmin()]
+            yield (
+                f"In `{agent}`, the narrowest place found is the layer `{row['site']}`: about "
+                f"{row['estimate']:.3g} of its units carry 90% of what it passes on "
+                f"of {row['part']}."
+            )
 
     def figure_caption(self) -> str:
         return (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,12 @@ from lesion.experiments.yoke import play_yoked
 from lesion.study.conditions import Moments, Point
 from lesion.study.metrics import Metric
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
+
 _EVIDENT = 0.75  # an accuracy at which there is no need to compare twins
 _TRACE = 0.1  # of a unit's spread
 
@@ -32,7 +39,11 @@ class CueProbe(Analysis):
     at: Moments = ["0%", "10%", "25%", "50%", "75%", "decision"]
     baselines: bool = True
 
-    metrics = (Metric.rate("accuracy"), Metric.rate("shuffled"), Metric.rate("untrained"))
+    metrics = (
+        Metric.rate("accuracy"),
+        Metric.rate("shuffled"),
+        Metric.rate("untrained", "untrained accuracy"),
+    )
     needs_cues = True
 
     def levels(self) -> list[Point]:
@@ -44,12 +55,35 @@ class CueProbe(Analysis):
             with suppress(Unavailable):  # an outside agent has no untrained form
                 yield from self._scores(lab.variant(checkpoint="initial"), ("untrained",))
 
+    def draw_figure(self, plot: "Plot") -> "Figure | None":
+        """A panel for each agent, with its baselines."""
+        rows, moments = plot.estimates(), [str(level["at"]) for level in plot.levels.values()]
+        if len(moments) == 1:
+            return None
+        figure, axes = plot.panels(rows["agent"].nunique(), 3, 1.6, sharey=True)
+        for panel, (agent, own) in zip(axes, rows.groupby("agent", sort=False), strict=True):
+            plot.sweep(panel, "accuracy", [agent])
+            places = {
+                level: i for i, level in enumerate(own.query("metric == 'accuracy'")["level"])
+            }
+            for metric, line in (("untrained", "--"), ("shuffled", ":")):
+                base = own[own["metric"] == metric]
+                panel.plot(base["level"].map(places), base["estimate"], line, c="#555555", lw=0.9)
+            panel.set(title=agent, xlabel="moment")
+        axes[0].set_ylabel("accuracy")
+        return figure
+
+    def figure_finding(self, result: "Result") -> Iterator[str]:
+        yield f"A probe's {result.spans('accuracy')}."
+        if len(result.estimates("untrained")):
+            yield f"The {result.spans('untrained')}."
+
     def figure_caption(self) -> str:
         return (
             f"A linear probe reads the cue from the site {self.site}, as it is at each point of "
             "the episode. It is fitted on validation episodes; the panels show its balanced "
-            "accuracy on test episodes, and that of any baseline: the probe on shuffled labels, "
-            f"and on the untrained network. A readable cue need not be a used one. {MARKS}"
+            "accuracy on test episodes, and any baseline: the untrained network (dashed), and "
+            f"shuffled labels (dotted). A readable cue need not be a used one. {MARKS}"
         )
 
     def _scores(self, lab: Lab, metrics: tuple[str, ...]) -> Iterator[Measure]:

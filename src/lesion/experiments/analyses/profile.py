@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
 
 EFFECT = Metric("effect", "change of action", bounds=(0, None))
 GRADIENT = Metric("gradient", "by the gradient", bounds=(0, None))
@@ -101,7 +102,7 @@ class Profile(Analysis):
             agents, above.subplots(len(agents), len(shown), squeeze=False), strict=True
         ):
             for panel, metric in zip(row, shown, strict=True):
-                _draw_map(plot, panel, agent, metric)
+                draw_map(plot, panel, agent, metric)
         panels = below.subplots(lines, min(4, len(parts)), sharey=True, squeeze=False).ravel()
         for panel, part in zip(panels, parts, strict=False):
             for metric in shown:
@@ -116,6 +117,19 @@ class Profile(Analysis):
         if rows["agent"].nunique() > 1:
             plot.legend(figure)
         return figure
+
+    def figure_finding(self, result: "Result") -> Iterator[str]:
+        for agent, rows in (
+            result.estimates(EFFECT.name).query("lag > 0").groupby("agent", sort=False)
+        ):
+            most = rows.loc[rows["estimate"].idxmax()]
+            if most["low"] > 0:
+                yield (
+                    f"Of its past, {most['part']} at lag {most['lag']:g} moves the action of "
+                    f"`{agent}` most, by {most['estimate']:.2f}."
+                )
+            else:
+                yield f"No past step clearly moves the action of `{agent}`."
 
     def figure_caption(self) -> str:
         return (
@@ -156,7 +170,7 @@ def _resamples(count: int) -> np.ndarray:
     return chance.generator("peak").multinomial(count, [1 / count] * count, _RESAMPLES)
 
 
-def _draw_map(plot: "Plot", panel: "Axes", agent: str, metric: Metric) -> None:
+def draw_map(plot: "Plot", panel: "Axes", agent: str, metric: Metric) -> None:
     """Part × lag, as far back as there is much to see."""
     rows = plot.estimates(metric.name, agent).astype({"lag": int})
     if rows.empty:

@@ -26,10 +26,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
 
 _ERRORS_AT_K = 10
 # The score itself, on shuffled labels, and on the untrained network.
 _ACCURACIES, _R2S = ("accuracy", "shuffled", "untrained"), ("r2", "r2_shuffled", "r2_untrained")
+_COLOURS = {"trained": "#0072b2", "shuffled labels": "#aaaaaa", "untrained": "#e69f00"}
 Labels = dict[str, tuple[np.ndarray, np.ndarray]]
 """By metric, the targets of the fitting rows and of the test rows."""
 
@@ -140,48 +142,63 @@ class TopKProbes(LayerAnalysis):
         return Measure({}, metric, "rate", score.accuracy, score.count), misses
 
     def draw_figure(self, plot: "Plot") -> "Figure":
-        """A row per agent: the score and its two baselines by layer and k, and where it errs."""
+        """A row per agent: the score and its baselines by layer, at three k; and where it errs."""
         import pandas as pd  # slow to import, and planning needs none
 
-        figure, axes = plot.panels(4 * len(plot.exhibits), 4, 1.95)
+        ks = sorted(set(self.k))
+        ks = sorted({ks[0], ks[(len(ks) - 1) // 2], ks[-1]})
+        columns = len(ks) + 1
+        figure, axes = plot.panels(columns * len(plot.exhibits), columns, 1.8)
         for row, (agent, runs) in enumerate(plot.exhibits.items()):
-            panels = axes[4 * row : 4 * row + 4]
-            for panel, metric in zip(panels, _R2S if self.is_amount else _ACCURACIES, strict=False):
-                self._draw_scores(plot, panel, agent, metric)
+            *panels, last = axes[columns * row : columns * (row + 1)]
+            for panel, k in zip(panels, ks, strict=True):
+                self._draw_scores(plot, panel, agent, k)
             first = next(iter(runs.values()))
             errors = pd.concat(pd.DataFrame(run["errors"], run["groups"]) for run in runs.values())
-            plot.heat_map(panels[3], errors.groupby(level=0).mean().T)
-            panels[3].set(title=f"error at k = {first['k']}", xlabel=self.grouped_by)
-            for panel in panels[1:]:
+            plot.heat_map(last, errors.groupby(level=0).mean().T)
+            last.set(title=f"error from {first['k']:,}", xlabel=self.grouped_by)
+            for panel in (*panels[1:], last):
                 panel.tick_params(labelleft=False)
             panels[0].set_ylabel(agent)
-        entries = axes[0].get_legend_handles_labels()
-        figure.legend(*entries, loc="outside upper center", ncols=len(entries[0]), columnspacing=1)
+        plot.key(figure, _COLOURS)
         return figure
 
-    def _draw_scores(self, plot: "Plot", panel: "Axes", agent: str, metric: str) -> None:
-        rows, ks = plot.estimates(metric, agent), list(dict.fromkeys(self.k))
-        if rows.empty:
-            panel.set_axis_off()
-            return
-        units = plot.estimates("units", agent).set_index("level")["estimate"]
-        colours, shifts = plot.ramp(len(ks)), plot.offsets(len(ks), 0.6)
-        for k, colour, shift in zip(ks, colours, shifts, strict=True):
-            own = rows[rows["k"] == k]
+    def figure_finding(self, result: "Result") -> Iterator[str]:
+        own, _, untrained = _R2S if self.is_amount else _ACCURACIES
+        rows, before = (
+            result.estimates(one).set_index(["agent", "level"]) for one in (own, untrained)
+        )
+        shown = "an R² of {:.2f}" if self.is_amount else "an accuracy of {:.0%}"
+        inner = rows[(rows["site"] != "input") | (len(set(self.sites)) == 1)]
+        for agent, scores in inner.groupby("agent", sort=False):
+            best = scores.loc[key := scores["estimate"].idxmax()]
+            site = best["site"].removeprefix("embedder.").removesuffix(".resadd_out")
+            text = f"The best probe of `{agent}` has {shown.format(best['estimate'])}, at {site}"
+            if key in before.index:
+                score = shown.format(before["estimate"][key]).split()[-1]
+                text += f"; in the untrained network it has {score}"
+            yield f"{text}."
+
+    def _draw_scores(self, plot: "Plot", panel: "Axes", agent: str, k: int) -> None:
+        rows = plot.estimates(agent=agent).query("k == @k")
+        metrics = _R2S if self.is_amount else _ACCURACIES
+        capped = rows[(rows["metric"] == "units") & (rows["estimate"] < k)]["site"]
+        for metric, colour, shift in zip(metrics, _COLOURS.values(), (0, 0.2, -0.2), strict=True):
+            own = rows[rows["metric"] == metric]
             places, values = own["site"].map(self.sites.index) + shift, own["estimate"]
-            capped = own["level"].map(units) < k
-            panel.hlines(places, own["low"], own["high"], colour, lw=0.5, alpha=0.45)
-            panel.plot(values, places, ".-", color=colour, lw=0.8, ms=4, label=f"k = {k:,}")
-            panel.plot(
-                values[capped], places[capped], "o", ms=3.2, mfc="white", mec=colour, mew=0.7
-            )
+            panel.hlines(places, own["low"], own["high"], colour, lw=0.5, alpha=0.6)
+            panel.plot(values, places, ".-", color=colour, lw=0.8, ms=4)
+            small = own["site"].isin(capped)
+            panel.plot(values[small], places[small], "o", ms=3.2, mfc="white", mec=colour, mew=0.7)
         plot.label_sites(panel, self.sites)
-        panel.set(title=metric, ylim=(len(self.sites) - 0.5, -0.5))
+        title = f"{k:,} unit{'s' * (k > 1)}"
+        panel.set(title=title, xlabel="R²" if self.is_amount else "accuracy")
+        panel.set(ylim=(len(self.sites) - 0.5, -0.5))
         if self.is_amount:
             panel.set_xlim(-0.25, 1.05)
         else:
             plot.scale_rate(panel, across=True)
-            if rows["estimate"].min() > 0.3:
+            if rows[rows["metric"].isin(metrics)]["estimate"].min() > 0.3:
                 panel.set(xlim=(0.3, 1.04), xticks=[0.5, 0.75, 1])
 
 
@@ -224,7 +241,7 @@ class TopK(TopKProbes):
     def figure_caption(self) -> str:
         return (
             f"Probes for the {self.target} at {self.at}, on each site's k most correlated units; "
-            "then the same on shuffled labels and on the untrained network. Lines are means over "
+            "beside them shuffled labels and the untrained network. Lines are means over "
             "runs, with 95% intervals. A hollow mark is a site with fewer than k units, all of "
             "which are used. Right: the probe's mean error, by the step at which it read."
         )

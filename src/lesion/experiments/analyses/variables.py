@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lesion.report.figures.plot import Plot
+    from lesion.report.results import Result
 
 _SHARE = (None, 1)
 GAIN = Metric("gain", "error removed by the site", bounds=_SHARE)
@@ -119,6 +120,21 @@ class Variables(Analysis):
         if rows["agent"].nunique() > 1:
             plot.legend(figure)
         return figure
+
+    def figure_finding(self, result: "Result") -> Iterator[str]:
+        rows = result.estimates()
+        key = "variable" if "variable" in rows else "part"
+        scores = rows[rows["metric"].isin([R2.name, R2_SEEN.name])]
+        for agent, own in scores.groupby("agent", sort=False):
+            table = own.pivot_table("estimate", [key, "level"], "metric").dropna()
+            if table.shape[1] == 2 and len(table):
+                name, level = best = (table[R2.name] - table[R2_SEEN.name]).idxmax()
+                lag = "".join(f" at lag {v}" for k, v in result.levels[level].items() if k == "lag")
+                yield (
+                    f"The {self.site} of `{agent}` adds most for {name}{lag}: an R² of "
+                    f"{table[R2.name][best]:.2f}, against {table[R2_SEEN.name][best]:.2f} "
+                    "without it."
+                )
 
     def figure_caption(self) -> str:
         return (

@@ -21,6 +21,7 @@ class Reset(Intervention):
 
     invents_values = False
     methods_phrase: ClassVar[str | None] = "resetting the state"
+    plain_label = "the {site} reset"
 
     def edit(self, trial: Trial) -> HookFn:
         test = trial.lab.test
@@ -33,6 +34,7 @@ class Block(Reset):
 
     site: str = "retrieval"
 
+    plain_label = "the {site} blocked"
     methods_phrase: ClassVar[str | None] = None
 
 
@@ -42,6 +44,7 @@ class Restore(Reset):
     after: Index = 0
     """Steps between the reset and the restoring. With 0 the fork must equal its control."""
 
+    plain_label = "the {site} reset and put back"
     methods_phrase: ClassVar[str | None] = None
 
     def check_timing(self, timing: Timing) -> None:
@@ -64,6 +67,7 @@ class Zero(Intervention):
     fraction: Share
 
     methods_phrase = "zeroing units"
+    plain_label = "units of the {site} zeroed"
 
     def edit(self, trial: Trial) -> HookFn:
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
@@ -83,6 +87,7 @@ class Noise(Intervention):
     """Measure sigma in each unit's standard deviation over all validation steps."""
 
     methods_phrase = "adding Gaussian noise to the state"
+    plain_label = "noise in the {site}"
 
     def edit(self, trial: Trial) -> HookFn:
         sigma = self.sigma * (_spread(trial.lab.validation, self.site) if self.scaled else 1)

@@ -98,6 +98,10 @@ class Occlude(ObservationEdit):
 
     methods_phrase = "hiding part of the observation"
 
+    @property
+    def plain_label(self) -> str:  # type: ignore[override]
+        return "a part of the observation hidden" + " from its memory" * (self.into == "memory")
+
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:
         space = parts_of(trial.lab.task.observation_space)[site]
         if is_text(space):
@@ -126,6 +130,13 @@ class Swap(ObservationEdit):
 
     invents_values = False
     methods_phrase = "showing part of another episode's observation"
+
+    @property
+    def plain_label(self) -> str:  # type: ignore[override]
+        whose = {"any": "another episode's", "twin": "the twin's"}.get(
+            self.donor, f"a donor's ({self.donor} cue)"
+        )
+        return f"a part of {whose} observation" + " in its memory" * (self.into == "memory")
 
     @property
     def needs_cues(self) -> bool:  # type: ignore[override]

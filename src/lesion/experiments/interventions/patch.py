@@ -15,6 +15,13 @@ from lesion.study.metrics import Metric
 if TYPE_CHECKING:
     from lesion.report.results import Result
 
+_LABELS = {
+    "twin": "the twin's {site}",
+    "same": "the {site} of an episode with the same cue",
+    "other": "the {site} of an episode with another cue",
+    "any": "another episode's {site}",
+}
+
 
 class Patch(Intervention):
     """Replaces the site with a donor's."""
@@ -22,9 +29,13 @@ class Patch(Intervention):
     donor: DonorKind
     """The twin, or another seed's episode: with the same cue, an other, or any."""
 
-    metrics = (Metric.rate("as_donor"), Metric.rate("as_twin"))
+    metrics = (Metric.rate("as_donor", "share that acts as the donor"), Metric.rate("as_twin"))
     methods_phrase: ClassVar[str | None] = "patching in a value from a donor episode"
     invents_values = False
+
+    @property
+    def plain_label(self) -> str:  # type: ignore[override]
+        return _LABELS[self.donor]
 
     @property
     def needs_cues(self) -> bool:  # type: ignore[override]

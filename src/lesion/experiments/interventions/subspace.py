@@ -34,6 +34,7 @@ class Subspace(Intervention):
     that fork's moves in a random subspace of the same rank, in which no variable is read."""
 
     methods_phrase = "replacing a variable's subspace of the state with a donor's"
+    plain_label = "a variable in the {site} replaced"
     categorical_options = ("variable", "along")
 
     @property

@@ -17,6 +17,7 @@ from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, le
 from lesion.study.fields import as_list, blame
 from lesion.study.metrics import CHANGE_OF, HORIZON, STANDARD, Metric
 from lesion.study.model import Study
+from lesion.study.report import OWN_FIGURES
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import OBSERVATION
 
@@ -177,6 +178,16 @@ def check_statements(
         for name, quantity in getattr(study, section).items():
             with blame(section, name):
                 _check_quantity(quantity, subjects, experiments)
+
+
+def check_report(study: Study, by_environment: dict[str, Experiments]) -> None:
+    """Raises for a label or a figure of something that the study does not run."""
+    known = {name: None for own in by_environment.values() for name in own}
+    for name in (name for name in study.report.labels if name not in known):
+        raise SettingError(("report", "labels", name), unknown("experiment", name, known))
+    for name in study.report.figures or []:
+        if name not in (valid := [*OWN_FIGURES, *known]):
+            raise SettingError(("report", "figures"), unknown("figure", name, valid))
 
 
 def _check_quantity(

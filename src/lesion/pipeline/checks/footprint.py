@@ -97,9 +97,13 @@ def _key_to_lower(largest: str, settings: Training, length: int) -> str:
 
 
 def _refusal(checked: CheckedStudy, own: CheckedSubject, need: Need, limit: float) -> SettingError:
+    from lesion.training.footprint import LIBRARIES
+
     subject = own.subject
     keys, remedy = place_of(checked.study, subject, need.key), f"Lower training.{need.key}"
-    if need.key == "width":
+    if limit < LIBRARIES:
+        keys, remedy = ("agents", subject.base), f"The libraries alone take {LIBRARIES / GB:.1f}."
+    elif need.key == "width":
         keys, remedy = ("agents", subject.base, "width"), "Lower width."
     else:
         remedy += {

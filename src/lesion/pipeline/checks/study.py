@@ -5,7 +5,12 @@ from dataclasses import dataclass
 from lesion.errors import SettingError, blaming_users_code
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.canonical import canonical
-from lesion.pipeline.checks.experiments import Experiment, check_experiments, check_statements
+from lesion.pipeline.checks.experiments import (
+    Experiment,
+    check_experiments,
+    check_report,
+    check_statements,
+)
 from lesion.pipeline.checks.limits import check_size
 from lesion.pipeline.checks.outside import check_inputs
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks, check_subject
@@ -72,6 +77,7 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
             name: check_experiments(study, subjects, tasks, name) for name in tasks.bases
         }
         check_statements(study, subjects, experiments)
+        check_report(study, experiments)
     warnings = {}
     for name, checked in subjects.items():
         if checked.warning:
@@ -80,5 +86,9 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
     if tasks.warning:
         error = SettingError(("task", "variables"), tasks.warning)
         warnings[""] = str(FileError(file.path, *file.locate(error, preset)))
+    if study.task.id and "" not in study.environments():
+        cause = "no agent meets this task, as every variant names another. Add an empty variant."
+        error = SettingError(("task", "id"), cause)
+        warnings.setdefault("", str(FileError(file.path, *file.locate(error, preset))))
     found = subjects, experiments, import_path, standing(file, preset), warnings
     return CheckedStudy(file, preset, study, *found)

@@ -8,6 +8,7 @@ from lesion.errors import SettingError
 from lesion.study.conditions import Point
 from lesion.study.grid import points
 from lesion.study.model import Study, Subject
+from lesion.training.recipes import LEARNING_RATE
 
 _RATE, _WIDEST_FACTOR = "training.learning_rate", 3
 
@@ -36,6 +37,13 @@ def _filled(subject: Subject, count: int) -> list[Point]:
     """An agent with fewer combinations of its own tries those again, at other learning rates."""
     own = points(subject.agent.tune)
     lacking, rate = count - len(own), subject.training.learning_rate
+    if lacking and _RATE in subject.swept:
+        cause = (
+            f"every agent gets {count} pilots, in which one with fewer settings to tune tries "
+            f"other learning rates. As these are swept, give it a `tune` of {count} combinations."
+        )
+        raise SettingError(("agents", subject.base, "sweep"), cause)
+    rate = LEARNING_RATE if subject.training.recipe and _RATE not in subject.written else rate
     rungs = -(-lacking // (2 * len(own)))
     powers = [side * power for power in np.linspace(0, 1, rungs + 1)[1:] for side in (-1, 1)]
     tried = [float(point.get(_RATE, rate)) for point in own]

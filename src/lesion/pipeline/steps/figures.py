@@ -1,32 +1,38 @@
 """The step that draws a study's figures."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from lesion.pipeline.job import Context
+from lesion.pipeline.specs import FiguresSpec
 from lesion.report.figures import style
 from lesion.report.figures.comparison import draw_comparison
 from lesion.report.figures.conditions import draw_effects, draw_sweeps
-from lesion.report.figures.plot import draw_analyses
+from lesion.report.figures.plot import draw_analyses, draw_profiles
 from lesion.report.figures.setup import draw_learning, draw_task
 from lesion.report.results import FigureIndex, Results
 
 
 def figures(job: Context) -> None:
     """Saves each figure as SVG and PDF, and lists them in `index.json`."""
-    folder, results, index = job.outputs["figures"], Results(job.inputs), FigureIndex(figures=[])
+    folder, index = job.outputs["figures"], FigureIndex(figures=[])
     folder.mkdir(exist_ok=True)
     style.use_style(job.group("font").values())
-    for figure, entry in _drawn(results):
+    for figure, entry in drawn(job):
         job.tell(entry.name)
         style.save(figure, folder / entry.name)
         index.figures.append(entry)
     index.save(folder / "index.json")
 
 
-def _drawn(results: Results) -> Iterator[style.Drawn]:
+def drawn(job: Context) -> Iterator[style.Drawn]:
+    """Each figure of the study, with its entry."""
+    spec = job.spec(FiguresSpec)
+    results = Results(job.inputs, spec.labels)
+    sweeps = partial(draw_sweeps, featured=spec.featured)
     yield from draw_comparison(results)
     for name, own in results.by_environment.items():
-        for draw in (draw_task, draw_learning, draw_effects, draw_sweeps, draw_analyses):
+        for draw in (draw_task, draw_learning, draw_effects, sweeps, draw_analyses, draw_profiles):
             for figure, entry in draw(own):
                 if name:
                     entry.name, entry.environment = f"{name}-{entry.name}", name

@@ -5,7 +5,8 @@ from lesion.pipeline.job import Context
 from lesion.pipeline.specs import PdfSpec
 from lesion.report.chapter import Chapter
 from lesion.report.document import Report
-from lesion.report.exports import export_table, macros, metrics, paragraphs
+from lesion.report.exports import export_table, metrics
+from lesion.report.latex import macros, paragraphs
 from lesion.report.methods import methods
 from lesion.report.results import Results
 from lesion.stats.reruns import summary
@@ -16,7 +17,9 @@ def pdf(job: Context) -> None:
     """Writes the PDF, the files for use in a paper, and the metrics file."""
     spec = job.spec(PdfSpec)
     chapters = [
-        Chapter(name, study, Results(job.group(name)), spec.registrations[name])
+        Chapter(
+            name, study, Results(job.group(name), study.report.labels), spec.registrations[name]
+        )
         for name, study in spec.studies.items()
     ]
     report = Report(chapters, spec.preset, spec.rules)
@@ -26,7 +29,7 @@ def pdf(job: Context) -> None:
     write_csv(job.outputs["summary"], summary({c.name: c.results.files for c in chapters}))
     texts = {
         "methods": paragraphs({c.name: methods(c.study, c.results) for c in chapters}),
-        "macros": macros({c.name: c.results for c in chapters}),
+        "macros": macros({c.name: (c.study, c.results) for c in chapters}),
     }
     for name, text in texts.items():
         job.outputs[name].write_text(text, encoding="utf-8")

@@ -17,7 +17,7 @@ from lesion.tasks.make import make_task
 from lesion.training.race import race
 from lesion.training.recipes import recipes_for
 from lesion.training.run import Run, TrainingConfig
-from lesion.training.selection import best, rule_for
+from lesion.training.selection import RunSummary, best, rule_for
 from lesion.training.tuning import Pilot
 
 
@@ -39,6 +39,7 @@ def pilot(job: Context) -> None:
         scores = run.progress.validation
         found.best = Scores.model_validate(best(scores, rule_for(spec.selection, scores)).by_name())
         found.steps += run.progress.steps
+        found.diverged = bool(RunSummary.load(run.folder / "run.json").failure)
     found.save(job.outputs["pilot"])
 
 

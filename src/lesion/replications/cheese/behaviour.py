@@ -64,7 +64,7 @@ class VectorField(Analysis):
 
     def state_findings(self, result: "Result") -> Iterator[str]:
         if radii := result.by_agent("radius"):
-            yield f"By `{result.name}`, the cheese's pull halves within this many cells: {radii}."
+            yield f"In {self.mazes} mazes, the cheese's pull halves within so many cells: {radii}."
 
     def draw_figure(self, plot: "Plot") -> "Figure":
         agent, runs = next(iter(plot.exhibits.items()))
@@ -144,7 +144,11 @@ class Forks(Analysis):
 
     site: str = _POLICY
 
-    metrics = tuple(map(Metric.rate, ("to_cheese", "controlled", "without")))
+    metrics = (
+        Metric.rate("to_cheese", "share towards the cheese"),
+        Metric.rate("controlled", "with its position controlled"),
+        Metric.rate("without", "with no cheese"),
+    )
 
     def levels(self) -> list[Point]:
         return [{"distance": distance} for distance in range(1, _LARGEST_BIN + 1)]

@@ -78,7 +78,7 @@ class Retarget(_MazeEdit):
     """One pixel, of the peak's mean height; or all that differs at the episode's start if the
     cheese lies in the other cell."""
 
-    metrics = (lesion.Metric.rate("at_target", plotted=True),)
+    metrics = (lesion.Metric.rate("at_target", "share at the new goal", plotted=True),)
 
     def shift(self, trial: Trial) -> Shift:
         lab, task, seeds = trial.lab, maze_of(trial.lab), trial.lab.test.schedule.seeds
@@ -96,6 +96,7 @@ class Retarget(_MazeEdit):
             raise Unavailable(f"at the site '{self.site}' the cheese's whole region is one pixel.")
         trial.keep_only(apart)
         trial.metrics["at_target"] = lambda fork: _visits(task, scenes, fork, targets)
+        trial.ring = "the new goal", task.in_picture(targets)
 
         def of_map(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
             moved = replace(scenes, cheese=targets).take(episodes)
@@ -137,7 +138,7 @@ class Retarget(_MazeEdit):
             shares = own.pivot(index="channels", columns="along", values="estimate")
             enough = shares.index[(shares["cheese"] >= 0.5) & (shares["random"] < 0.5)]
             fewest = min(enough, key=lambda k: np.inf if k == "all" else float(k), default=None)
-            lead = f"By `{result.name}`, of the numbers of channels that were tried,"
+            lead = "Of the numbers of channels that were tried,"
             lead += " none retargets" if fewest is None else f" {fewest} is the fewest to retarget"
             yield f"{lead} `{agent}` in half of the episodes, where a random edit does not."
 

@@ -108,8 +108,8 @@ class MazeTopK(TopKProbes):
         }[self.protocol]
         return (
             f"Probes for the target {self.target} in {self.mazes} mazes, on each layer's k most "
-            f"correlated units, scored {scored}; then the same on "
-            "shuffled labels and on the untrained network. Lines are means over runs, with 95% "
+            f"correlated units, scored {scored}; beside them "
+            "shuffled labels and the untrained network. Lines are means over runs, with 95% "
             "intervals, cut at the panel's edge. A hollow mark is a layer with fewer than k units, "
             "all of which are used. Right: where the probe errs, as a share of scenes or, for a "
             "distance, in cells."

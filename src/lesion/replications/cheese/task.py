@@ -152,6 +152,11 @@ class Cheese(lesion.BatchedTask):
         x, y = (cells + (self.world - self.side) // 2 + 0.5).T * resolution / self.world
         return (resolution - y).astype(int), x.astype(int)
 
+    def in_picture(self, cells: np.ndarray) -> np.ndarray:
+        """[cell, (down, across)] from 0 to 1, in the picture for people, which has a border."""
+        x, y = (cells.T + 1.5) / (self.side + 2)
+        return np.column_stack([1 - y, x])
+
     def _mazes(self, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Walls, the cheese's region, and the bottom-left cell of each maze."""
         sizes = chance.choice(self.size, "size", seeds)

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 # Parts of a whole. Their colours are not among the agents'.
 _KINDS = {
-    Metric.rate("right"): "#d9d9d9",
     Metric.rate("type_1", "Type I (readout)"): "#ddcc77",
     Metric.rate("type_2", "Type II (aggregation)"): "#882255",
     Metric.rate("unreached", "no decision"): "#332288",
@@ -38,7 +37,7 @@ class Failures(lesion.Analysis):
         "selected",
     ]
 
-    metrics = tuple(_KINDS)
+    metrics = (Metric.rate("right"), *_KINDS)
     needs_cues = True
 
     def levels(self) -> list[Point]:
@@ -49,7 +48,7 @@ class Failures(lesion.Analysis):
         for level in self.levels():
             with suppress(Unavailable):  # an outside agent has one checkpoint
                 version = lab.variant(checkpoint=level["checkpoint"])
-                for metric, outcome in zip(_KINDS, self._sorted(version), strict=True):
+                for metric, outcome in zip(self.metrics, self._sorted(version), strict=True):
                     yield Measure.rate(level, metric.name, outcome)
                     for label in np.unique(version.test.labels[version.test.labels >= 0]):
                         own = outcome[version.test.labels == label]
@@ -78,19 +77,33 @@ class Failures(lesion.Analysis):
                 readable &= probe.predict(values.reshape(len(paired), -1)) == episodes.labels
         return readable
 
-    def draw_figure(self, plot: "Plot") -> "Figure":
-        """A bar for each run and cue."""
-        rows = plot.per_run(by_cue=True)
+    def figure_finding(self, result: lesion.Result) -> Iterator[str]:
+        shares = result.estimates().pivot_table(
+            "estimate", ["agent", "checkpoint"], "metric", sort=False
+        )
+        for (agent, checkpoint), row in shares.iterrows():
+            kinds = f": {row['type_1']:.0%} by Type I, and {row['type_2']:.0%} by Type II" * (
+                row["right"] < 0.995
+            )
+            share = f"{1 - row['right']:.0%} of the episodes"
+            yield f"At its {checkpoint} checkpoint, `{agent}` fails in {share}{kinds}."
+
+    def draw_figure(self, plot: "Plot") -> "Figure | None":
+        """A bar for each run and cue, at each checkpoint that has any failure."""
+        rows = plot.per_run(by_cue=True).query("metric != 'right'")
+        rows = rows[rows.groupby("checkpoint")["value"].transform("max") > 0]
+        if not (checkpoints := list(rows["checkpoint"].unique())):
+            return None
         bars = list(dict.fromkeys(zip(rows["agent"], rows["run"], rows["cue"], strict=True)))
-        figure, axes = plot.panels(len(plot.levels), 3, 0.75 + 0.115 * len(bars), sharey=True)
-        for panel, level in zip(axes, plot.levels.values(), strict=True):
-            own = rows[rows["checkpoint"] == level["checkpoint"]]
+        figure, axes = plot.panels(len(checkpoints), 3, 0.75 + 0.115 * len(bars), sharey=True)
+        for panel, checkpoint in zip(axes, checkpoints, strict=True):
+            own = rows[rows["checkpoint"] == checkpoint]
             shares, left = own.set_index(["metric", "agent", "run", "cue"]), np.zeros(len(bars))
             for metric, colour in _KINDS.items():
                 widths = np.array([shares["value"].get((metric.name, *bar), 0) for bar in bars])
                 panel.barh(range(len(bars)), widths, left=left, color=colour)
                 left += widths
-            panel.set(title=f"{level['checkpoint']} checkpoint", xlabel="share of episodes")
+            panel.set(title=f"{checkpoint} checkpoint", xlabel="share of episodes")
             panel.grid(visible=False)
             plot.scale_rate(panel, across=True)
         names = [f"{agent} {run}, {cue}" for agent, run, cue in bars]
@@ -101,6 +114,6 @@ class Failures(lesion.Analysis):
 
     def figure_caption(self) -> str:
         return (
-            "Each run's test episodes, by cue. A wrong choice is of Type I if a probe reads the "
+            "Each run's failures, by cue. A wrong choice is of Type I if a probe reads the "
             f"cue from the site {self.site} in both the episode and its twin, and else of Type II."
         )

@@ -115,7 +115,7 @@ class Signature(Attribution):
                 continue  # it does not attend to padding, so half of the signature cannot fail
             idle = result.estimates("disagrees", row.agent)["estimate"].iloc[0]
             yield (
-                f"By `{result.name}`, in {round(row.estimate * row.runs)} of {row.runs} solved "
+                f"In {round(row.estimate * row.runs)} of {row.runs} solved "
                 f"run{'s' * (row.runs != 1)} of `{row.agent}` exchanging the retrieval's real "
                 "source reverses the choice and its padding does not; attribution and causation "
                 f"disagree in {round(idle * row.runs)}."

@@ -36,7 +36,12 @@ def draw_comparison(results: Results) -> Iterator[style.Drawn]:
         for column in (axes[1::3], axes[2::3]):
             _share_x(column)
         name = f"comparison-{start // per_figure + 1}" if start else "comparison"
-        yield figure, FigureEntry(name=name, kind="comparison", metrics=[compared.metric.label])
+        yield (
+            figure,
+            FigureEntry(
+                name=name, kind="comparison", sources=tasks, metrics=[compared.metric.label]
+            ),
+        )
     if len(compared.tasks) > 1 and compared.leader:
         entry = FigureEntry(name="aggregates", kind="aggregates", metrics=[compared.scale.label])
         yield _aggregates(compared, height + 0.7), entry

@@ -1,7 +1,8 @@
 """The conditions' figures: rows of intervals for those with one level, and panels for sweeps."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import product
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from lesion.report.results import FigureEntry, Results
 
 Conditions = list[tuple[str, str]]
 _ROWS_PER_FIGURE, _MARKS_PER_FIGURE = 12, 96
-_PANELS_PER_FIGURE = 8
+_PANELS_PER_FIGURE = 4
 
 
 def draw_effects(results: Results) -> Iterator[style.Drawn]:
@@ -20,33 +21,39 @@ def draw_effects(results: Results) -> Iterator[style.Drawn]:
     sources = results.sources("condition").items()
     single = [(name, next(iter(levels))) for name, levels in sources if len(levels) == 1]
     rows = max(1, min(_ROWS_PER_FIGURE, _MARKS_PER_FIGURE // len(results.agents)))
-    for start in range(0, len(single), rows):
+    for start in range(0, len(single) * (len(single) * len(results.agents) > 1), rows):
         part = single[start : start + rows]
+        names = [name for name, _ in part]
         suffix = f"-{start // rows + 1}" if start else ""
         has_smin = len(results.find("estimates", metric="smin")) > 0
         metrics = [results.headline, *["smin"] * has_smin, *results.task_metrics[:2]]
+        labels = [results.metric(metric).label for metric in metrics]
         figure = _figure(results, part, [(metric, "") for metric in metrics])
-        yield figure, FigureEntry(name=f"effects{suffix}", kind="effects", metrics=metrics)
+        yield (
+            figure,
+            FigureEntry(name=f"effects{suffix}", kind="effects", metrics=labels, sources=names),
+        )
         cues = results.find(source="control", metric="p_correct", cue=None)["cue"].unique()
         if panels := [("p_correct", cue) for cue in cues if cue]:
             figure = _figure(results, part, panels)
-            yield figure, FigureEntry(name=f"choices{suffix}", kind="choices")
+            yield figure, FigureEntry(name=f"choices{suffix}", kind="choices", sources=names)
 
 
 def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, str]]) -> Figure:
-    height = 0.55 + len(conditions) * (0.1 + 0.06 * len(results.agents))
+    height = 0.55 + len(conditions) * max(0.3, 0.1 + 0.06 * len(results.agents))
     figure, axes = style.panels(len(panels), 4, height, sharey=True)
     for panel, (metric, cue) in zip(axes, panels, strict=True):
         _draw_rows(panel, results, conditions, metric, cue)
-        titles = {"smin": "success on the worst cue (smin)", "p_correct": f"P(correct | {cue})"}
-        panel.set_xlabel(titles.get(metric, metric))
+        panel.set_xlabel(f"P(correct | {cue})" if cue else results.metric(metric).label)
         panel.grid(axis="y", visible=False)
         if results.metric(metric).is_rate:
             style.scale_rate(panel, across=True)
         if metric in (results.headline, "p_correct"):
             for floor in dict.fromkeys(map(results.floor, results.audit.variants)):
                 panel.axvline(floor, **style.FLOOR)
-    axes[0].set_yticks(range(len(conditions)), [name for name, _ in conditions])
+    axes[0].set_yticks(
+        range(len(conditions)), [fill(results.label(name), 26) for name, _ in conditions]
+    )
     axes[0].set_ylim(len(conditions) - 0.5, -0.5)
     style.add_legend(figure, results, results.agents)
     return figure
@@ -65,8 +72,8 @@ def _draw_rows(
             style.mark(panel, height, row, results.runs(row), look, across=True)
 
 
-def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
-    """A panel for each swept condition, variant and metric."""
+def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[style.Drawn]:
+    """A panel for each swept condition, variant and metric. The `featured` ones stay together."""
     swept = {n: levels for n, levels in results.sources("condition").items() if len(levels) > 1}
     everything = [
         (name, variant, metric)
@@ -77,15 +84,18 @@ def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
         .any()
         for metric in _metrics(results, name)
     ]
-    for start in range(0, len(everything), _PANELS_PER_FIGURE):
-        part = everything[start : start + _PANELS_PER_FIGURE]
-        figure, axes = style.panels(len(part), 2, 1.6 if len(part) > 4 else 2.0)
+    groups = ([one for one in everything if (one[0] in featured) == own] for own in (True, False))
+    size = _PANELS_PER_FIGURE
+    parts = [own[start : start + size] for own in groups for start in range(0, len(own), size)]
+    for number, part in enumerate(parts, 1):
+        figure, axes = style.panels(len(part), 2, 1.75)
         shown = []
         for panel, (name, variant, metric) in zip(axes, part, strict=True):
             plot = Plot(results, name)
             shown += plot.sweep(panel, metric, results.agents_under(variant), plot.series_key)
             declared = results.metric(metric, name)
-            panel.set(title=f"{name}, {variant}" if variant else name, ylabel=axis_label(declared))
+            title = ", ".join(filter(None, [results.label(name), variant]))
+            panel.set(title=fill(title, 48), ylabel=axis_label(declared))
             if not declared.plotted:
                 floors = [results.floor(variant, name, level) for level in swept[name]]
                 if len(set(floors)) == 1:
@@ -93,9 +103,11 @@ def draw_sweeps(results: Results) -> Iterator[style.Drawn]:
                 elif not plot.series_key:
                     panel.plot(floors, **style.FLOOR)
         style.add_legend(figure, results, shown)
-        suffix = f"-{start // _PANELS_PER_FIGURE + 1}" if start else ""
-        metrics = list(dict.fromkeys(metric for *_, metric in part))
-        yield figure, FigureEntry(name=f"sweeps{suffix}", kind="sweeps", metrics=metrics)
+        metrics = list(
+            dict.fromkeys(results.metric(metric, name).label for name, _, metric in part)
+        )
+        name = f"sweeps-{number}" if number > 1 else "sweeps"
+        yield figure, FigureEntry(name=name, kind="sweeps", metrics=metrics, panels=part)
 
 
 def _metrics(results: Results, condition: str) -> list[str]:

@@ -15,12 +15,15 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from lesion.experiments.analyses.profile import EFFECT, draw_map
 from lesion.report.figures import style
 from lesion.report.results import FigureEntry, Result, Results
-from lesion.study.conditions import Point, label, spell
+from lesion.stats.contents import named
+from lesion.study.conditions import label, spell
 from lesion.study.metrics import Metric
 
 _CHARACTERS_PER_PANEL = 34
+_PROFILE = "How much its action depends on each thing that it saw so many steps ago."
 
 
 def draw_analyses(results: Results) -> Iterator[style.Drawn]:
@@ -31,6 +34,21 @@ def draw_analyses(results: Results) -> Iterator[style.Drawn]:
             file, caption = f"analysis-{name}", analysis.figure_caption()
             entry = FigureEntry(name=file, kind="analysis", analysis=name, caption=caption)
             yield figure.figure, entry  # a panel stands for its figure
+
+
+def draw_profiles(results: Results) -> Iterator[style.Drawn]:
+    """For page one: each agent's profile alone, as a map."""
+    for name in named(results.facts.sources, "profile")[:1]:
+        if name not in results.sources("analysis"):
+            continue
+        plot = Plot(results, name)
+        for agent, rows in plot.estimates(EFFECT.name).groupby("agent", sort=False):
+            figure, (panel,) = style.panels(1, 1, min(2.4, 0.8 + 0.14 * rows["part"].nunique()))
+            figure.set_figwidth(0.85 * style.WIDTH)
+            draw_map(plot, panel, agent, EFFECT)
+            panel.set(title="", xlabel="steps ago")
+            entry = FigureEntry(name=f"profile-{agent}", kind="profile", agents=[agent])
+            yield figure, entry.model_copy(update={"caption": _PROFILE})
 
 
 def axis_label(metric: Metric) -> str:
@@ -57,15 +75,6 @@ class Plot(Result):
         self.legend(figure)
         return figure
 
-    @property
-    def series_key(self) -> str | None:
-        """Of two swept settings, the one that is a name, if the other is an amount."""
-        keys = list(next(iter(self.levels.values())))
-        named = [
-            k for k in keys if not all(self._is_amount({k: one[k]}) for one in self.levels.values())
-        ]
-        return named[0] if len(keys) == 2 and len(named) == 1 else None
-
     def sweep(
         self,
         panel: Axes,
@@ -77,6 +86,7 @@ class Plot(Result):
         evenly in their order; with a line for each value of the setting `series`. Returns the
         agents that had any."""
         rows, runs = self.estimates(metric), self.per_run(metric)
+        rows = rows if agents is None else rows[rows["agent"].isin(agents)]
         levels = {
             name: {key: value for key, value in swept.items() if key != series}
             for name, swept in self.levels.items()
@@ -84,9 +94,9 @@ class Plot(Result):
         }
         points = list(dict.fromkeys(map(label, levels.values())))
         places = {name: points.index(label(swept)) for name, swept in levels.items()}
-        shown = [agent for agent in rows["agent"].unique() if agents is None or agent in agents]
+        shown = list(rows["agent"].unique())
         lines = self._lines(panel, rows, shown, series)
-        joined = all(map(self._is_amount, levels.values()))
+        joined = all(map(self.is_amount, levels.values()))
         for (own, look), shift in zip(
             lines, self.offsets(len(lines), 0.06 * len(points)), strict=True
         ):
@@ -188,9 +198,3 @@ class Plot(Result):
             for agent in agents
             for name, line in dashes.items()
         ]
-
-    def _is_amount(self, swept: Point) -> bool:
-        """Only amounts are joined by a line: between two names there is nothing."""
-        part = self._results.part(self.name)
-        named = len(swept) != 1 or (part and swept.keys() & set(part.categorical_options))
-        return not named and spell(*swept.values()).lstrip("-")[:1].isdigit()

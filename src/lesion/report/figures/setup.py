@@ -55,7 +55,9 @@ def _learning(results: Results, trained: list[str], name: str) -> Drawn:
         if results.metric(metric).is_rate:
             scale_rate(panel)
     axes[0].set_ylabel(metric)
-    return figure, FigureEntry(name=name, kind="learning", metrics=[metric], staged=staged)
+    return figure, FigureEntry(
+        name=name, kind="learning", metrics=[metric], agents=trained, staged=staged
+    )
 
 
 def _draw_run(panel: Axes, curve: pd.DataFrame, lock: Lock, metric: str, look: Look) -> None:

@@ -25,11 +25,17 @@
   text(font: "DejaVu Sans Mono", size: 0.8em, hyphenate: false, it.text.slice(3, -3))
 }
 
+// A site's name may be longer than its column.
+#let breakable-words(body) = {
+  show regex("[\\w.]{26,}"): it => it.text.replace(".", ".\u{200b}")
+  body
+}
+
 #let cell(value) = {
   if value.match(regex("^[0-9a-f]{64}$")) != none {
     text(font: "DejaVu Sans Mono", size: 6.5pt, value)
   } else {
-    text(fill: verdict-colours.at(value, default: black), value)
+    text(fill: verdict-colours.at(value, default: black), breakable-words(value))
   }
 }
 
@@ -50,6 +56,37 @@
   let characters = b.rows.flatten().map(value => value.len()).sum(default: 0)
   show figure: set block(breakable: b.rows.len() > 14 or characters > 1500)
   if b.caption == "" { align(center, body) } else { figure(body, caption: b.caption) }
+}
+
+#let show-bars(bars) = {
+  let (width, height) = (2.3cm, 7pt)
+  let bar(ends) = box(width: width, height: height, {
+    let (zero, value, low, high) = ends.map(end => end * width)
+    place(rect(width: width, height: height, fill: luma(243)))
+    place(dx: calc.min(zero, value), rect(width: calc.abs(value - zero), height: height, fill: rgb("#56b4e9")))
+    place(dx: low, dy: height / 2, line(length: high - low, stroke: 0.9pt))
+  })
+  set text(7.5pt)
+  set par(leading: 0.35em)
+  grid(
+    columns: (1fr, auto, 0.85cm), column-gutter: 4pt, row-gutter: 4pt, align: (right + horizon, horizon, left + horizon),
+    ..bars.map(((label, shown, ends)) => (label, bar(ends), shown)).flatten(),
+  )
+}
+
+#let show-card(card) = {
+  set par(justify: false, spacing: 0.65em)
+  let words = {
+    par(strong(card.question))
+    par(card.answer)
+    if card.number != "" { par(text(fill: rgb("#0072b2"), weight: "bold", card.number)) }
+    if card.caveat != "" { par(text(9pt, faint, [_Caveat:_ #card.caveat])) }
+  }
+  block(width: 100%, breakable: false, stroke: (top: 0.4pt + luma(200)), inset: (y: 7pt), spacing: 0pt,
+    if card.bars == () { words } else {
+      grid(columns: (1fr, 6.6cm), column-gutter: 6pt, align: (top, horizon), words, show-bars(card.bars))
+    },
+  )
 }
 
 #let show-graph(b) = {
@@ -95,18 +132,22 @@
 #for b in doc.blocks {
   if b.kind == "heading" {
     if b.new_page { pagebreak(weak: true) }
-    heading(level: b.level, b.text)
+    heading(level: b.level, b.text, ..if b.level > 1 or b.text == "Appendix" { (numbering: none) })
   } else if b.kind == "paragraph" {
     par(if b.lead == "" { b.text } else [#strong(b.lead) #b.text])
-  } else if b.kind == "answer" {
+  } else if b.kind == "scorecard" {
+    for card in b.cards { show-card(card) }
+  } else if b.kind == "footnote" {
     set par(justify: false)
-    block(breakable: false, below: 1.1em)[#strong(b.question) \ #text(9.5pt, b.text)]
+    par(text(8.5pt, faint, b.text))
   } else if b.kind == "notice" {
     block(width: 100%, inset: 8pt, radius: 3pt, fill: rgb("#fdf0d5"), strong(b.text))
   } else if b.kind == "bullets" {
     set par(justify: false)
+    set text(9pt)
     list(..b.items)
   } else if b.kind == "picture" {
+    if b.finding != "" { block(sticky: true, above: 1.6em, par(b.finding)) }
     figure(image(b.path), caption: b.caption)
   } else if b.kind == "table" {
     show-table(b)

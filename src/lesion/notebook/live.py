@@ -1,41 +1,29 @@
-"""`lesion.examine`: the workflow's own steps, run in this process on live objects."""
+"""Turns the live objects of a call of `examine` into a study."""
 
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import gymnasium
-import pandas as pd
 
-from lesion.agents.loaders.sb3_zip import LIVE, NOT_NORMALIZED
+from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED
 from lesion.errors import LesionError, LesionWarning, blaming_users_code
+from lesion.notebook.examination import Examination
+from lesion.notebook.given import Given
 from lesion.pipeline.checks.study import CheckedStudy, check_study
-from lesion.pipeline.graph import Graph
-from lesion.pipeline.launch.job import run_inline
-from lesion.pipeline.plan import StudyJobs
 from lesion.pipeline.scaffold import examine as scaffold
-from lesion.stats.sheets import read_csv
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile, merge
-from lesion.tasks.instances import borrow, closing_envs
+from lesion.tasks.instances import borrow
 
-_TABLES = (
-    *("verdicts", "reliance", "profile", "variables", "units"),
-    *("estimates", "analyses", "by_cue", "per_run", "claims", "comparison"),
-)
-_ZIP = "agent.zip"
-_held: dict[int, Callable[[], Any]] = {}
-given = SimpleNamespace()
-"""Holds the labels that `examine` was handed, so that its study can name them."""
+_ZIP, _TITLE = "agent.zip", "What does this agent use?"
 
 
-def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> dict[str, pd.DataFrame]:
-    """Run the standard battery, and return the tables that `lesion examine` would write.
+def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> Examination:
+    """Run the standard battery, and return the tables and the report of `lesion examine`.
 
     `env` is a Gymnasium id, a function that makes an environment, or an environment.
     `agent` is a Stable-Baselines3 model, whatever a study's `load` takes, or an object with
@@ -46,20 +34,17 @@ def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> dict[
     `by_cue`, `per_run`, `claims`, `comparison` and `episodes`. Mistakes raise `lesion.LesionError`,
     and each caveat of the report is a `lesion.LesionWarning`.
     """
-    with tempfile.TemporaryDirectory(prefix="lesion-") as folder, _holding(), blaming_users_code():
-        root = Path(folder)
-        own = {"task": _task(env), "agents": {scaffold.AGENT: _agent(agent, root)}}
-        study = _with_written_parts(_with_named_labels(study))
-        study = merge({**own, "splits": scaffold.splits_for(episodes)}, study)
-        graph, files = Graph(), dict[str, Path]()
-        StudyJobs(graph, _checked(study, root / f"{scaffold.NAME}.yaml"))
-        for job in graph.jobs.values():
-            if job.receipt.startswith("results/"):
-                files |= run_inline(job, root, root)
-        tables = {name: read_csv(files[name]) for name in _TABLES}
-        for text in scaffold.caveat_texts(tables["verdicts"], files["levels"]):
-            warnings.warn(text, LesionWarning, stacklevel=2)
-        return {**tables, "episodes": pd.read_parquet(files["episodes"])}
+    folder, given = tempfile.TemporaryDirectory(prefix="lesion-"), Given()
+    root = Path(folder.name)
+    with blaming_users_code():
+        own = {"task": _task(env, given), "agents": {scaffold.AGENT: _agent(agent, root, given)}}
+    study = _with_written_parts(_with_named_labels(study, given))
+    study = merge({**own, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
+    with given.at_hand():
+        found = Examination(_checked(study, root / f"{scaffold.NAME}.yaml"), given, folder)
+    for text in scaffold.caveat_texts(found["verdicts"], next(root.glob("*/*/*/levels.json"))):
+        warnings.warn(text, LesionWarning, stacklevel=2)
+    return found
 
 
 def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
@@ -73,12 +58,12 @@ def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
     return _checked(merge(study, {"task": {"max_steps": scaffold.step_limit(checked)}}), path)
 
 
-def _with_named_labels(study: dict[str, Any]) -> dict[str, Any]:
+def _with_named_labels(study: dict[str, Any], given: Given) -> dict[str, Any]:
     task = study.get("task")
     if not (isinstance(task, dict) and callable(task.get("labels"))):
         return study
-    given.labels = task["labels"]
-    return {**study, "task": {**task, "labels": f"{__name__}:given.labels"}}
+    labels = given.name(task["labels"], task["labels"], "labels")
+    return {**study, "task": {**task, "labels": labels}}
 
 
 def _with_written_parts(study: dict[str, Any]) -> dict[str, Any]:
@@ -96,48 +81,28 @@ def _with_written_parts(study: dict[str, Any]) -> dict[str, Any]:
     return {**study, "task": {**task, "parts": {k: text(v) for k, v in task["parts"].items()}}}
 
 
-def held(key: int) -> Any:
-    """A study names things; this is the name of whatever `examine` was handed."""
-    return _held[key]()
-
-
-@contextmanager
-def _holding() -> Iterator[None]:
-    try:
-        with closing_envs():
-            yield
-    finally:
-        for store in (_held, vars(given), LIVE):
-            store.clear()
-
-
-def _hold(make: Callable[[], Any], under: str) -> Mapping[str, object]:
-    _held[len(_held)] = make
-    return {under: f"{__name__}:held", "options": {"key": len(_held) - 1}}
-
-
-def _task(env: Any) -> Mapping[str, object]:
+def _task(env: Any, given: Given) -> Mapping[str, object]:
     if isinstance(env, str):
         return {"id": env}
     if isinstance(env, gymnasium.Env):
-        return _hold(lambda: borrow(env), "id")
+        return {"id": given.name(lambda: borrow(env), env.unwrapped, "environment")}
     if callable(env):
-        return _hold(env, "id")
+        return {"id": given.name(env, env, "environment")}
     raise LesionError(
         f"env should be an id, a single Gymnasium environment or a function that makes one, "
         f"but is a {type(env).__name__}."
     )
 
 
-def _agent(agent: Any, root: Path) -> Mapping[str, object]:
+def _agent(agent: Any, root: Path, given: Given) -> Mapping[str, object]:
     if isinstance(agent, str | PathLike):
         return {"load": fspath(agent)}
     if isinstance(agent, type):
         raise LesionError(f"agent should be an object, but is the class {agent.__name__}.")
     if not hasattr(agent, "get_vec_normalize_env"):
-        return _hold(lambda: agent, "adapter")
+        return {"adapter": given.name(lambda: agent, agent, "agent")}
     agent.save(root / _ZIP)
-    LIVE[root / _ZIP] = agent
+    given.models[root / _ZIP] = agent
     entry: dict[str, object] = {"load": str(root / _ZIP)}
     if normalizer := agent.get_vec_normalize_env():
         normalizer.save(entry.setdefault("normalize", str(root / "normalize.pkl")))

@@ -1,0 +1,121 @@
+"""`lesion report`: runs the workflow behind one progress display, and prints the answers."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from textwrap import fill
+from typing import IO
+
+import typer
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from lesion.errors import LesionError
+from lesion.files import read_json, storage_errors
+from lesion.pipeline.progress import WANTED, Forecast
+
+LOG = Path("logs/workflow.log")
+_ERROR = re.compile(r"(\w+ \S+: )?error: |The job ended early")
+_NOTICE = re.compile(r"warning: |will retrain |\w+ \S+: waiting for")
+_PDF = re.compile(r"reports/[^/]+/report(.*)\.pdf")
+_SECONDS_BETWEEN_LINES, _LAST_LINES, _WIDTH = 30, 15, 100
+
+
+def run_report(
+    folder: Path, cores: int | None, options: Sequence[str] = (), variables: Mapping[str, str] = {}
+) -> Path:
+    """Returns the PDF. `options` are Snakemake's, and `variables` join its environment."""
+    command = [sys.executable, "-P", "-m", "snakemake", "report", "--cores", str(cores or "all")]
+    environment = {**os.environ, **variables, WANTED: "1", "PYTHONIOENCODING": "utf-8"}
+    with storage_errors():
+        (folder / LOG).parent.mkdir(exist_ok=True)
+        log = (folder / LOG).open("a", buffering=1, encoding="utf-8")
+    with (
+        log,
+        subprocess.Popen(
+            [*command, *options],
+            cwd=folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        ) as run,
+    ):
+        # Snakemake takes SIGTERM to mean "finish the running jobs first", which can be hours.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: run.send_signal(signal.SIGINT))
+        assert run.stdout
+        last, explained = _follow(run.stdout, log, Forecast(cores or os.cpu_count() or 1))
+    if not run.returncode and (made := list(filter(_PDF.fullmatch, last))):
+        return folder / made[-1]
+    if not explained:
+        typer.echo("\n".join(last), err=True)
+    again = "`lesion report`" + f" in {folder}" * (folder != Path())
+    raise LesionError(f"the run stopped; see {folder / LOG}. To go on from there, run {again}.")
+
+
+def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[str], bool]:
+    """Returns the last lines, and whether an error has been shown."""
+    console, last = Console(stderr=True), deque[str](maxlen=_LAST_LINES)
+    explained, passing, shown = False, False, time.monotonic()
+    with Live(console=console, transient=True, get_renderable=lambda: _display(forecast)):
+        for line in (one.rstrip("\n") for one in lines):
+            log.write(f"{line}\n")
+            last.append(line)
+            forecast.hear(line, now := time.monotonic())
+            explained |= bool(_ERROR.match(line))
+            continued = passing and line.startswith(" ")
+            if passing := bool(continued or _ERROR.match(line) or _NOTICE.match(line)):
+                console.print(Text(line), soft_wrap=True)
+            elif not console.is_terminal and now - shown > _SECONDS_BETWEEN_LINES:
+                console.print(Text(_status(forecast)), soft_wrap=True)
+                shown = now
+    return last, explained
+
+
+def _display(forecast: Forecast) -> Table:
+    row = Table.grid("", "", padding=(0, 1))
+    bar = ProgressBar(forecast.total or None, len(forecast.done), width=24)
+    row.add_row(bar, Text(f"{_status(forecast)} · {forecast.latest}", no_wrap=True))
+    return row
+
+
+def _status(forecast: Forecast) -> str:
+    text = f"{len(forecast.done):,} of {forecast.total:,} jobs"
+    if (left := forecast.left(time.monotonic())) is None:
+        return text
+    return f"{text}, about {f'{left / 60:.0f} min' if left >= 90 else f'{max(1, left):.0f} s'} left"
+
+
+def print_answers(pdf: Path) -> None:
+    """Page one as text, and last the PDF's path."""
+    typer.echo("\n".join([*_answers(pdf), str(pdf)]))
+
+
+def _answers(pdf: Path) -> Iterator[str]:
+    from lesion.stats.sheets import read_csv
+
+    metrics = pdf.with_name(pdf.stem.replace("report", "metrics", 1) + ".json")
+    if pdf.parent.name == "smoke":
+        yield "This is the smoke preset: every step ran, and its numbers mean nothing."
+        return
+    for study in read_json(metrics)["studies"]:
+        for card in (
+            read_csv(pdf.parent / "tables" / study / "scorecard.csv").fillna("").itertuples()
+        ):
+            yield typer.style(card.question, bold=True)
+            for text in filter(
+                None, (card.answer, card.number, card.caveat and f"Caveat: {card.caveat}")
+            ):
+                yield fill(text, _WIDTH, initial_indent="  ", subsequent_indent="  ")
+    yield ""

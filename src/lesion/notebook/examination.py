@@ -1,0 +1,163 @@
+"""What `lesion.examine` returns: its tables, and the report's pieces when they are asked for."""
+
+import io
+import json
+import shutil
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from html import escape
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from lesion.errors import LesionError
+from lesion.files import storage_errors
+from lesion.notebook.given import Given, as_read
+from lesion.pipeline.checks.study import CheckedStudy
+from lesion.pipeline.graph import Graph
+from lesion.pipeline.job import Context, Job
+from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.plan import StudyJobs, add_pdf
+from lesion.stats.sheets import read_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TABLES = (
+    *("verdicts", "reliance", "profile", "variables", "units"),
+    *("estimates", "analyses", "by_cue", "per_run", "claims", "comparison"),
+)
+_DOTS_PER_INCH = 130
+
+
+class Examination(dict[str, pd.DataFrame]):
+    """The tables by name. A notebook shows it as the report's page one."""
+
+    def __init__(
+        self, checked: CheckedStudy, given: Given, folder: TemporaryDirectory[str]
+    ) -> None:
+        """Runs the study in the folder, which lives as long as this does."""
+        self._given, self._folder, self._root = given, folder, Path(folder.name)
+        self._jobs = StudyJobs(graph := Graph(), checked)
+        self._pdf, self._files = add_pdf(graph, [self._jobs]), dict[str, Path]()
+        for job in (one for one in graph.jobs.values() if one.receipt.startswith("results/")):
+            self._files |= run_inline(job, self._root, self._root)
+        super().__init__({name: read_csv(self._files[name]) for name in _TABLES})
+        self["episodes"] = pd.read_parquet(self._files["episodes"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle holds the tables alone."""
+        return dict, (dict(self),)
+
+    @cached_property
+    def scorecard(self) -> pd.DataFrame:
+        """Page one, as the columns `question`, `answer`, `number` and `caveat`."""
+        from lesion.report.results import Results
+        from lesion.report.scorecard import cards
+        from lesion.report.wording import plain
+
+        name, study = self._jobs.checked.name, self._jobs.checked.study
+        results = Results(self._context(self._pdf).group(name), study.report.labels)
+        found = pd.DataFrame(cards(name, study, results, single=True))
+        return found.drop(columns="bars").map(plain)
+
+    @cached_property
+    def figures(self) -> dict[str, "Figure"]:
+        """The report's, by name, as Matplotlib's figures."""
+        from lesion.pipeline.steps.figures import drawn
+        from lesion.report.figures.style import use_style
+
+        found = {}
+        with _own_style():
+            use_style()
+            for figure, entry in drawn(self._context(self._jobs.figures)):
+                figure.draw_without_rendering()  # its ticks take the style now
+                # IPython knows how to show a figure only once pyplot has drawn one.
+                vars(figure)["_repr_png_"] = partial(_png, figure)
+                found[entry.name] = figure
+        return found
+
+    def save_pdf(self, path: str | PathLike[str]) -> Path:
+        """Writes the report. It shows the replay, so see `save_replay`."""
+        settings = json.loads(as_read(json.dumps(self._pdf.settings)))
+        inputs = {k: path for k, path in self._pdf.inputs.items() if not k.endswith("_receipt")}
+        self._replay  # noqa: B018
+        self._run(self._jobs.figures)
+        made = self._run(replace(self._pdf, settings=settings, inputs=inputs))
+        return _copied(made["pdf"], path)
+
+    def save_replay(self, path: str | PathLike[str]) -> Path:
+        """Writes the page of the most harmful intervention. The first time, it plays that again, so
+        the agent and the environment must be as they were."""
+        if not self._replay.exists():
+            raise LesionError("there is no replay, since no intervention could be made.")
+        return _copied(self._replay, path)
+
+    @cached_property
+    def _replay(self) -> Path:
+        try:
+            with self._given.at_hand():
+                return self._run(self._jobs.replay)["replay"] / "replay.html"
+        except LesionError as error:
+            cause = str(error).partition(" Run the workflow")[0]
+            hint = "If the agent or the environment has changed since, call lesion.examine again."
+            raise LesionError(f"{cause} {hint}") from None
+
+    def _run(self, job: Job) -> dict[str, Path]:
+        with _own_style():
+            return run_inline(job, self._root, self._root)
+
+    def _context(self, job: Job) -> Context:
+        return Context(job.settings, {k: self._root / path for k, path in job.inputs.items()}, {})
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        lines = (" ".join(filter(None, card)) for card in self.scorecard.to_numpy())
+        printer.text("\n".join([*lines, self._guide]))
+
+    def _repr_html_(self) -> str:
+        parts = [
+            f"<p><b>{escape(question)}</b><br>{escape(' '.join(filter(None, rest)))}</p>"
+            for question, *rest in self.scorecard.to_numpy()
+        ]
+        for name in [name for name in self.figures if name.startswith("profile-")][:1]:
+            source = f"data:image/png;base64,{b64encode(_png(self.figures[name])).decode()}"
+            parts.append(f'<img alt="What its action owes to each past step" src="{source}">')
+        parts.append(f"<p><small>{escape(self._guide)}</small></p>")
+        # MathJax would set text between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    @property
+    def _guide(self) -> str:
+        one = " † One run: it covers test episodes only." * ("†" in self.scorecard.to_csv())
+        tables = ", ".join(name for name, table in self.items() if len(table))
+        return (
+            f"Brackets are 95% intervals.{one} Tables: {tables}. "
+            "See also .figures, .save_pdf(path) and .save_replay(path)."
+        )
+
+
+@contextmanager
+def _own_style() -> Iterator[None]:
+    """Drawing sets Matplotlib's style and a filter of warnings; the user's come back after it."""
+    from matplotlib import rc_context
+
+    with rc_context(), warnings.catch_warnings():
+        yield
+
+
+def _png(figure: "Figure") -> bytes:
+    figure.savefig(content := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH)
+    return content.getvalue()
+
+
+def _copied(source: Path, target: str | PathLike[str]) -> Path:
+    with storage_errors():
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        return Path(shutil.copyfile(source, target))

@@ -1,0 +1,113 @@
+"""The sentence above each figure: what it shows, computed from the tables behind it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from lesion.report.comparison import Compared
+from lesion.report.results import FigureEntry, Result, Results, Still
+from lesion.report.wording import (
+    capitalised,
+    code,
+    from_backticks,
+    listing,
+    names,
+    number,
+    sentences,
+    value,
+)
+from lesion.study.conditions import CONTROL
+
+
+def reading(figure: FigureEntry, results: Results, margin: float) -> str:
+    """`margin` is the least effect that counts."""
+    match figure.kind:
+        case "task":
+            parts = [_baseline(results)]
+        case "learning":
+            parts = [_learning(results, figure.agents)]
+        case "effects":
+            parts = [*scores(results, figure.sources), *_effects(results, figure.sources, margin)]
+        case "choices":
+            parts = [_choices(results, figure.sources)]
+        case "sweeps":
+            parts = [_sweep(results, *panel) for panel in dict.fromkeys(figure.panels)]
+        case "comparison":
+            parts = list(Compared(results).by_task(figure.sources))
+        case "aggregates":
+            parts = list(Compared(results).findings())
+        case _:
+            result = Result(results, figure.analysis)
+            parts = sentences(results.analysis(figure.analysis).figure_finding(result))
+    return " ".join(filter(None, parts))
+
+
+def scores(results: Results, sources: list[str]) -> Iterator[str]:
+    """Those of the control, if it is among the sources."""
+    if CONTROL in sources:
+        found = Result(results, CONTROL).by_agent(results.headline)
+        yield f"On test episodes, {results.headline} is {found}."
+
+
+def replay_reading(shown: Still, results: Results) -> str:
+    """How the two sides of the replay end."""
+    ends = (
+        f" It {shown.outcomes[0]} untouched, and {shown.outcomes[1]} with the edit."
+        if shown.outcomes
+        else ""
+    )
+    return f"One episode of {code(shown.agent)}, with {results.label(shown.condition)}.{ends}"
+
+
+def _baseline(results: Results) -> str:
+    metric, audit = results.metric(results.headline), next(iter(results.audit.variants.values()))
+    score = value(audit.trivial[metric.name].value, metric)
+    under = f" under {code(audit.variant)}" * (len(results.audit.variants) > 1)
+    return f"A policy that has learned nothing has a {metric.label} of at best {score}{under}."
+
+
+def _learning(results: Results, agents: list[str]) -> str:
+    metric, groups = results.metric(results.headline), defaultdict(list)
+    for agent in agents:
+        locks = (lock.selected for lock in results.locks[agent].values() if lock.selected)
+        found = [one.by_name()[metric.name] or 0 for one in locks]
+        groups[" to ".join(dict.fromkeys(value(x, metric) for x in (min(found), max(found))))] += [
+            agent
+        ]
+    said = "; ".join(f"{span} for {names(own)}" for span, own in groups.items())
+    return f"Over the runs, the selected checkpoints have a validation {metric.label} of {said}."
+
+
+def _effects(results: Results, sources: list[str], margin: float) -> Iterator[str]:
+    """An effect is called one only if its interval leaves out 0."""
+    metric = results.metric(results.headline)
+    for name in (name for name in sources if name != CONTROL):
+        groups, rows = defaultdict(list), Result(results, name).estimates(metric.name)
+        changes = results.find(source=name, metric=f"{metric.name}_change").set_index("agent")
+        for row in rows.itertuples():
+            verb = "is"
+            if row.agent in changes.index:
+                low, high = changes.loc[row.agent, ["low", "high"]]
+                small = metric.is_rate and -margin < low and high < margin
+                verb = "falls to" if high < 0 else "rises to" if low > 0 else verb
+                verb = "stays at" if small and verb == "is" else verb
+            groups[f"{verb} {value(row.estimate, metric)}"].append(row.agent)
+        single = len(results.agents) == 1
+        said = [text + f" for {names(own)}" * (not single) for text, own in groups.items()]
+        if said:
+            yield f"With {results.label(name)}, {metric.label} {listing(said)}."
+
+
+def _choices(results: Results, sources: list[str]) -> str:
+    rows, metric = results.find(metric="p_correct", cue=None), results.metric("p_correct")
+    rows = rows[rows["source"].isin(sources) & (rows["cue"] != "")].dropna(subset="estimate")
+    row = next(rows.nsmallest(1, "estimate").itertuples())
+    return (
+        f"The correct action is least likely for {code(row.agent)} with "
+        f"{results.label(row.source)} and the cue {row.cue}: {number(row.estimate, metric)}%."
+    )
+
+
+def _sweep(results: Results, name: str, variant: str, metric: str) -> str:
+    result, under = Result(results, name), f" under {code(variant)}" * bool(variant)
+    spans = result.spans(metric, results.agents_under(variant), result.series_key)
+    return from_backticks(capitalised(f"with {results.label(name)}{under}, {spans}."))

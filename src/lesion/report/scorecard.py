@@ -1,0 +1,239 @@
+"""Page one: each question, its answer, the number behind it and its main caveat."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from lesion.experiments.battery import RESET
+from lesion.report import answer, contents
+from lesion.report.comparison import Compared
+from lesion.report.labels import level_text
+from lesion.report.results import Result, Results
+from lesion.report.statements import claim_number, claim_row, statement
+from lesion.report.wording import code, counted, sentences, value, with_interval
+from lesion.stats.comparison import IQM
+from lesion.stats.contents import named
+from lesion.stats.verdicts import ELSEWHERE
+from lesion.study.claims import Gap
+from lesion.study.conditions import CONTROL, matches
+from lesion.study.metrics import CHANGE_OF, Metric
+from lesion.study.model import RANDOM_POLICY, Study
+
+_ANSWER_WORDS, _CAVEAT_WORDS, _MOST_BARS = 42, 70, 6
+_ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
+
+
+class Bar(NamedTuple):
+    """An estimate to draw. Its `ends` are 0, its value and its interval, as shares of the axis."""
+
+    label: str
+    text: str
+    ends: list[float]
+
+
+@dataclass(frozen=True)
+class Card:
+    """A question, with its answer in a sentence or two."""
+
+    question: str
+    answer: str
+    number: str = ""
+    caveat: str = ""
+    bars: list[Bar] = field(default_factory=list)
+
+
+def cards(name: str, study: Study, results: Results, single: bool) -> list[Card]:
+    """A report on one study adds the standard questions about an agent, and the caveat last."""
+    title = "The answer" if single else f"{name}: {title_of(name, study)}"
+    card = _study_card(title, study, results)
+    if not single or results.facts.compared:
+        return [card]
+    agent = focus(study, results)
+    first, *rest = _agent_cards(results.of_agents([agent]))
+    if len(results.agents) > 1:
+        first = replace(first, question=f"Does {code(agent)} need its memory?")
+    lead = [replace(card, caveat="")] * bool(study.claims)
+    first = first if lead else replace(first, bars=card.bars)
+    return [*lead, first, *rest, Card("What to bear in mind", _main_caveat(study, results, agent))]
+
+
+def title_of(name: str, study: Study) -> str:
+    """The study's question."""
+    return study.title or f"What do the agents of {name} use?"
+
+
+def _study_card(title: str, study: Study, results: Results) -> Card:
+    """From the claims that answer the title; without any, from the comparison or the verdicts."""
+    primary = [name for name, claim in study.claims.items() if claim.primary]
+    claims = study.report.answer
+    if not claims and not results.facts.compared:
+        claims = (primary or list(study.claims))[:2]
+    caveat = _main_caveat(study, results)
+    if claims:
+        text = " ".join(statement(results, study, name) for name in claims)
+        first = claim_number(results, study.claims[claims[0]], claim_row(results, claims[0]))
+        return Card(title, text, first, caveat, _claim_bars(study, results, claims))
+    if results.facts.compared:
+        compared = Compared(results)
+        rows = [
+            (row.agent, row) for row in compared.rows(IQM).dropna(subset="estimate").itertuples()
+        ]
+        rows.sort(key=lambda one: -one[1].estimate)
+        text = " ".join(compared.findings())
+        return Card(title, text, "", caveat, _bars(rows[:_MOST_BARS], compared.scale))
+    own = results.of_agents([agent := focus(study, results)])
+    rows = [
+        (row.agent, row) for row in Result(results, CONTROL).estimates(own.headline).itertuples()
+    ]
+    metric = own.metric(own.headline)
+    number = f"{metric.label} {with_interval(dict(rows)[agent], metric)}"
+    text = _fitted(answer.verdicts(own)) or "Its memory could not be tested."
+    return Card(title, text, number, caveat, _bars(rows[:_MOST_BARS], metric))
+
+
+def focus(study: Study, results: Results) -> str:
+    """The agent to describe: the first that has a state and has learned, as far as any has."""
+    subjects = study.subjects()
+
+    def lacks(agent: str) -> tuple[bool, ...]:
+        aimless = subjects[agent].agent.adapter == RANDOM_POLICY
+        return aimless, agent in results.facts.unlearned, answer.is_stateless(results, agent)
+
+    return min(results.agents, key=lacks)
+
+
+def _agent_cards(results: Results) -> list[Card]:
+    """The standard questions about the one agent of `results`, as far as they were tested."""
+    where = [
+        text
+        for name in named(results.facts.sources, "units", "layers")
+        if name in results.sources("analysis")
+        for text in sentences(results.analysis(name).state_findings(Result(results, name)))
+    ]
+    remembers = [*contents.remembered(results), *contents.variables(results)]
+    answers = {
+        "Does it need its memory?": _needs_memory(results),
+        "Does it use the cue?": _uses_cue(results),
+        "What does it remember?": [*answer.clocks(results), *remembers],
+        "For how long?": answer.horizons(results),
+        "Where?": where,
+        "What does it look at?": answer.sight(results),
+    }
+    agent = code(results.agents[0])
+    texts = {question: _fitted(own) for question, own in answers.items()}
+    return [
+        Card(question, text.replace(f"The agent {agent}", "It").replace("The agent", "It"))
+        for question, text in texts.items()
+        if text
+    ]
+
+
+def _main_caveat(study: Study, results: Results, agent: str = "") -> str:
+    """What bears on the results, of any agent that is no baseline by design; then the study's."""
+    own = results.of_agents([agent]) if agent else None
+    unfit = {name for name, facts in results.facts.unlearned.items() if facts.unfit}
+    fit = own or results.of_agents([a for a in results.agents if a not in unfit] or results.agents)
+    found = [answer.failures(results), *answer.leaks(results)]
+    if study.report.caveat:
+        return " ".join(filter(None, [*found, study.report.caveat]))
+    runs = min(map(len, fit.locks.values()))
+    few = "It is one training run" if runs == 1 else f"It rests on {counted(runs, 'training run')}"
+    found += [*answer.caveats(fit), study.scale]
+    return _fitted(found, _CAVEAT_WORDS) or f"{few}; another may differ."
+
+
+def _needs_memory(results: Results) -> Iterator[str]:
+    row = next(results.verdicts().query("question == 'needs-memory'").itertuples())
+    if row.cause == "stateless":
+        yield f"It has no state, though {ELSEWHERE}."
+        return
+    metric = results.metric(results.headline)
+    scores = [results.find(source=name, metric=metric.name) for name in (CONTROL, RESET)]
+    if row.verdict == "n/a" or not all(map(len, scores)):
+        yield f"That could not be tested: {row.note}"
+        return
+    before, after = (with_interval(next(one.itertuples()), metric) for one in scores)
+    found = f"Its {metric.label} is {before}, and {after} if wiped at every step."
+    yield f"{_ANSWERS[row.verdict]} {found}"
+    plain = ("drop in success", "share of the lead over the best trivial policy lost")
+    if row.note not in plain and not (row.verdict == "no" and not row.slight):
+        yield (
+            "The effect is slight, but not zero."
+            if row.slight
+            else f"That rests on this: {row.note.rstrip('.')}."
+        )
+
+
+def _uses_cue(results: Results) -> Iterator[str]:
+    found = {row.question: row for row in results.verdicts().itertuples()}
+    stores, uses = (found[question] for question in ("stores-cue", "uses-cue"))
+    if uses.verdict in _ANSWERS and uses.cause != "stateless":
+        though = ", though it stores it" * (stores.verdict == "yes")
+        yield {
+            "yes": "Yes. It stores the cue, and follows it.",
+            "no": f"No{though or ', not from its state'}.",
+            "inconclusive": f"It is not settled{though}.",
+        }[uses.verdict]
+
+
+def _fitted(texts: Iterable[str], words: int = _ANSWER_WORDS) -> str:
+    """Whole sentences, as many as fit; the chapter has all."""
+    kept: list[str] = []
+    for text in (own := [one for one in texts if one]):
+        if len(" ".join([*kept, text]).split()) > words and (kept or len(text.split()) > 2 * words):
+            break
+        kept.append(text)
+    return " ".join(kept + ["The chapter says more."] * (len(kept) < len(own)))
+
+
+def _claim_bars(study: Study, results: Results, claims: list[str]) -> list[Bar]:
+    """What the claims compare, as far as it is on the scale of the first."""
+    terms: dict[tuple[str, str, str], Any] = {}
+    first = study.claims[claims[0]]
+    metric = results.metric(CHANGE_OF.get(first.metric, first.metric), first.source)
+    for name in claims:
+        claim, level = study.claims[name], claim_row(results, name).level
+        if CHANGE_OF.get(claim.metric, claim.metric) != metric.name:
+            continue
+        if not (claim.versus or claim.minus or terms):
+            terms |= _terms(results, Gap(agent=claim.agent), "", metric)
+        for gap in filter(None, (claim, claim.minus)):
+            terms |= _terms(results, gap, level, metric)
+    keys = list(terms)[:4]
+    differing = [i for i in range(3) if len({key[i] for key in keys}) > 1]
+    # A level is worth a word only where nothing else tells two bars apart.
+    shown = [i for i in differing if i < 2]
+    shown = differing if len({tuple(key[i] for i in shown) for key in keys}) < len(keys) else shown
+    labels = (", ".join(filter(None, (key[i] for i in shown or [0]))) for key in keys)
+    return _bars(list(zip(labels, terms.values(), strict=False)), metric)
+
+
+def _terms(
+    results: Results, gap: Gap, level: str, metric: Metric
+) -> dict[tuple[str, str, str], Any]:
+    found = {}
+    for agent in filter(None, (gap.agent, gap.versus)):
+        entries = [e for e in results.facts.agents[agent] if e.name == gap.source]
+        entries = [entry for entry in entries if matches(entry.settings, gap.where)]
+        for entry in sorted(entries, key=lambda entry: entry.level != level)[:1]:
+            wanted = {"agent": agent, "source": gap.source, "level": entry.level}
+            for row in results.find(cue=gap.cue, metric=metric.name, **wanted).itertuples():
+                swept = level_text(entry.swept)
+                task_alone = entry.kind == "condition" and entry.do is None and swept
+                found[agent, swept if task_alone else results.label(gap.source), swept] = row
+    return found
+
+
+def _bars(rows: list[tuple[str, Any]], metric: Metric) -> list[Bar]:
+    if len(rows) < 2:
+        return []
+    ends = [end for _, row in rows for end in (row.low, row.high)]
+    low, high = (0, 1) if metric.is_rate else (min(0, *ends), max(0, *ends))
+    return [
+        Bar(
+            label,
+            value(row.estimate, metric),
+            [(x - low) / ((high - low) or 1) for x in (0, row.estimate, row.low, row.high)],
+        )
+        for label, row in rows
+    ]

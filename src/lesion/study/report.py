@@ -1,0 +1,25 @@
+"""The `report` section: what the PDF leads with, and what it calls things."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from lesion.study.fields import ONE_OR_MORE, Settings
+from lesion.study.task import Label
+
+OWN_FIGURES = ("task", "learning", "choices", "replay")
+"""Those that belong to no condition or analysis."""
+
+
+class ReportSettings(Settings):
+    """How the report tells the study. None of this changes a result."""
+
+    answer: Annotated[list[str], Field(max_length=3), ONE_OR_MORE] = []
+    """The claims that answer the title on page one. The first gives the number."""
+    caveat: str = ""
+    """The main one, for page one; by default a computed one."""
+    labels: dict[str, Label] = {}
+    """Plain names for conditions and analyses."""
+    figures: Annotated[list[str], ONE_OR_MORE] | None = None
+    """The sweeps and analyses to draw in the chapter, and any of task, learning, choices and
+    replay. The others go to the appendix."""

@@ -148,3 +148,21 @@ def heeding(path):
             return action * (observation[:, -2] < float(Path(path).read_text())), state
 
     return Heeding(slice(0, 2), uses=True)
+
+
+class Watcher:
+    """Stores the hallway's cue, but answers from a pixel that gives it away."""
+
+    def initial_state(self, batch):
+        return np.zeros((batch, 2))
+
+    def step(self, observation, state, mask):
+        return (observation[:, -1] > 0).astype(int), state + observation[:, :2]
+
+
+class Contrary(Watcher):
+    """Stores the hallway's cue, and names the other one."""
+
+    def step(self, observation, state, mask):
+        state = state + observation[:, :2]
+        return np.where(mask.all(axis=1), state[:, 0] > 0, 0).astype(int), state

@@ -22,4 +22,5 @@ class Keeper:
 
     def step(self, observation, state, mask):
         state = self.keeps * state + observation[:, :-2].argmax(axis=1, keepdims=True)
-        return np.where(mask.all(axis=1), state[:, 0], 0).astype(int), state
+        answer = state[:, 0].clip(0, mask.shape[1] - 1)
+        return np.where(mask.all(axis=1), answer, 0).astype(int), state

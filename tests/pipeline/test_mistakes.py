@@ -66,7 +66,11 @@ MISTAKES = [
     (f"  x: {{memory: gru, sweep: {{width: {[*range(1, 9)]}}}}}\nseeds: 900", 2, "limit is 20,000"),
     ("  x: {memory: gru, tune: {training.steps: [1, 2]}}", 5, "use sweep"),
     ("  x: {adapter: handmade:stateless, tune: {options.a: [1, 2]}}", 5, "trained here"),
-    ("  x: {memory: gru, sweep: {width: [8]}}\n  y: {memory: lstm, match: x}", 6, "of one size"),
+    (
+        "  x: {memory: gru, sweep: {width: [8]}}\n  y: {memory: lstm, match: x}",
+        6,
+        "has no one size",
+    ),
     ("  x: {memory: gru, sweep: {width: [8]}}\n  x-width-8: {memory: gru}", 6, "is taken"),
     ("  x: {memory: gru, training: {recipe: auto}}", 5, "the same tuning effort"),
     ("variants:\n  a: {task: {id: CartPol-v1}}", 6, "variants.a.task.id: unknown task"),

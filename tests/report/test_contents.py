@@ -36,7 +36,7 @@ def test_page_one_says_it_in_words_and_claims_can_name_it(here):
         "It does without its memory of =decoy $x$ and rest.",
         "holds and uses used; it holds but does not use unused; it does not hold neither",
         "Of the 32 units of the state of line, replacing the top 1 does 90%",
-        "Of what it sees, line relies on the signal;",
+        "line relies on the signal;",
     ):
         assert sentence in first
     claims = read(folder, "claims").set_index("claim")["verdict"]

@@ -51,4 +51,6 @@ def test_an_error_names_what_the_user_handed_over():
 
     with pytest.raises(lesion.LesionError) as raised:
         lesion.examine(Hallway, Lazy())
-    assert "notebook:Lazy has a step() that does not take" in str(raised.value) and "lesion.notebook" not in str(raised.value)
+    assert "notebook:Lazy has a step() that does not take" in str(
+        raised.value
+    ) and "lesion.notebook" not in str(raised.value)

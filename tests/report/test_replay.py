@@ -29,6 +29,7 @@ STUDY = f"""
     conditions:
       opposite: {{do: patch, donor: twin, at: 3}}
       noise: {{do: noise, at: 2, sigma: [0, 5]}}
+      hidden: {{do: occlude, at: 0}}
       longer: {{task: {{delay: 9}}}}
     analyses: {{}}
 """
@@ -62,14 +63,14 @@ def data(path):
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
-        missing = pytest.fail if os.environ.get("LESION_REQUIRE_BROWSER") else pytest.skip
+        missing = pytest.fail if os.environ.get("LESION_REQUIRE_TOOLS") else pytest.skip
         missing("the replay page is tested in Chromium, and there is none on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
 
 
 @pytest.fixture
-def hook_fn(browser):
+def visit(browser):
     """Opens a page; afterwards, it must have had no error and asked for nothing but itself."""
     page, trouble = browser.new_page(), []
     page.on("console", lambda message: trouble.append(message.text))
@@ -87,8 +88,18 @@ def hook_fn(browser):
     assert trouble == []
 
 
-def test_scrubbing_changes_the_frame(study, hook_fn):
-    page = hook_fn(replay("--agent", "keeper", "--condition", "opposite", "--episode", "2001"))
+def test_an_edited_observation_is_shown_at_the_steps_of_the_edit(study, visit):
+    page = visit(replay("--agent", "keeper", "--condition", "hidden"))
+    assert page.inner_text("#treatment .sees figcaption") == "Before the edit"
+    assert set(re.findall(r"\d", page.inner_text("#treatment .edited pre"))) == {"0"}
+    assert page.is_hidden("#control .edited")
+    page.keyboard.press("ArrowRight")
+    assert page.is_hidden("#treatment .edited")
+    assert page.inner_text("#treatment .sees figcaption") == "What the agent sees"
+
+
+def test_scrubbing_changes_the_frame(study, visit):
+    page = visit(replay("--agent", "keeper", "--condition", "opposite", "--episode", "2001"))
     assert page.inner_text("h1") == page.title() == TITLE
     assert "episode 2001 · cue moon" in page.inner_text("#about")
     assert page.inner_text("#to-edit").endswith("step 3")
@@ -112,8 +123,8 @@ def test_scrubbing_changes_the_frame(study, hook_fn):
     assert page.evaluate("[...document.images].every(i => i.hidden || i.naturalWidth > 0)")
 
 
-def test_sides_of_different_lengths_with_probabilities(study, hook_fn):
-    page = hook_fn(replay("--agent", "transformer", "--condition", "longer"))
+def test_sides_of_different_lengths_with_probabilities(study, visit):
+    page = visit(replay("--agent", "transformer", "--condition", "longer"))
     assert "Attention" in page.inner_text("#control .heat")
     page.locator("#slider").fill("9")
     assert "over" in page.inner_text("#control .policy")
@@ -121,15 +132,15 @@ def test_sides_of_different_lengths_with_probabilities(study, hook_fn):
     assert sum(map(int, shares)) == 100
 
 
-def test_a_task_that_does_not_render_shows_raw_observations(here, hook_fn):
+def test_a_task_that_does_not_render_shows_raw_observations(here, visit):
     agents = "agents: {it: {adapter: handmade:uses_hint}}"
     run_steps(f"{SPLITS}\ntask: {{id: hallway:Hallway}}\n{agents}", until="replay")
-    page = hook_fn("reports/quick/replays/it/replay.html")
+    page = visit("reports/quick/replays/it/replay.html")
     assert page.is_hidden("#control .world")
     assert re.match(r"\[[01]\. +[01]\. +0\.\d+", page.inner_text("#control .sees pre"))
 
 
-def test_the_profile_and_the_probes_follow_the_step_in_view(here, hook_fn):
+def test_the_profile_and_the_probes_follow_the_step_in_view(here, visit):
     study = """
         task: {id: contents:planted_task, parts: {"<b>": 0, rest: "1:"}, variables: [used]}
         agents: {line: {adapter: contents:planted_agent}}
@@ -137,7 +148,7 @@ def test_the_profile_and_the_probes_follow_the_step_in_view(here, hook_fn):
         analyses: {profile: {do: profile}}
     """
     run_steps(f"{study}    {SPLITS}")
-    page = hook_fn(replay("--condition", "wiped"))
+    page = visit(replay("--condition", "wiped"))
 
     def effects():
         titles = page.locator("#profile td[title]").evaluate_all("all => all.map(e => e.title)")
@@ -174,7 +185,7 @@ def test_the_heat_map_shows_the_edit(study):
     ("options", "message"),
     [
         ("--agent gur", "Did you mean 'gru'? Valid: keeper, gru, transformer."),
-        ("--agent gru --condition nois", "Valid: opposite, noise, longer"),
+        ("--agent gru --condition nois", "Valid: opposite, noise, hidden, longer"),
         ("--condition noise --level 3", "Valid: sigma=0, sigma=5."),
         ("--episode 7", "The test seeds are 2000 to 2039."),
         ("--run 4", "Valid: 0."),

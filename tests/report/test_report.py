@@ -25,12 +25,14 @@ def test_users_text_stays_text_and_conclusions_follow_the_tables(here):
     assert TITLE in text
     assert "success is 100.0% [91.2, 100.0]† for NA" in text
     assert "The task leaks the cue" in text
-    assert "1 is contradicted (too_modest)" in text
+    assert "It is not so that the success of NA is below 50%." in text
     assert "ours is higher" in text
     assert "seal" not in text.lower()
     tables = Path("reports/quick/tables/it")
     assert "'=1+1 50%_x" in (tables / "published.csv").read_text()
-    assert r"=1+1 50\%\_x" in (tables / "published.tex").read_text()
+    assert r"=1+1 50{\%}{\_}x" in (tables / "published.tex").read_text().replace(
+        r"\allowbreak{}", ""
+    )
     assert Path("reports/quick/figures/it/sweeps.svg").exists()
     assert (
         read_json(Path("reports/quick/metrics.json"))["studies"]["it"]["agents"]["NA"]["success"]

@@ -14,7 +14,7 @@ COUNTDOWN = "hallway:Countdown"
 def test_two_episodes_of_three_steps_are_six_transitions():
     task = builders.task(COUNTDOWN, steps=3, short=3)
     seen, _ = collect(builders.runner(task), builders.schedule(task, 2))
-    assert seen.observations.flatten().tolist() == [0, 1, 2, 0, 1, 2]
+    assert seen.observations[:].flatten().tolist() == [0, 1, 2, 0, 1, 2]
 
 
 @pytest.mark.parametrize("batch_size", [1, 3, 10])

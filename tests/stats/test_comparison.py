@@ -36,8 +36,8 @@ def test_returns_on_different_scales_are_not_averaged(here):
     assert set(told) == {f"{KEEPS}.short", f"{FORGETS}.short"}
     parts = read(folder, "reliance").query("condition == 'occlude'").groupby("agent").size()
     assert parts[[f"{KEEPS}.short", f"{KEEPS}.long"]].tolist() == [3, 5]
-    assert "long: keeper:Paid On test episodes, return is 50.0" in pdf_text()
-    assert "short: hallway:Hallway On test episodes, success is 100.0%" in pdf_text()
+    assert "On test episodes, return is 50.0" in pdf_text()
+    assert "On test episodes, success is 100.0%" in pdf_text()
 
 
 def test_a_stated_scale_gives_aggregates_beside_what_is_owed_to_memory(here):

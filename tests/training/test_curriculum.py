@@ -126,7 +126,7 @@ def test_the_report_discloses_the_stages_and_who_took_them(here):
     assert "We trained gru by imitation and then PPO for 9,000 steps" in text
     assert "6,000 steps (method: imitation, learning_rate: 0.01, delay: 2)" in text
     assert "Only other meets it as plain (delay: 4)" in text
-    assert "We trained other.plain by PPO for 100 steps, in 1 run each. A run" in text
+    assert "We trained other.plain by PPO for 100 steps, in 1 run each. The network" in text
 
     lock = read_json(folder / "locks/gru/0/selection.json")
     solving = [one["steps"] for one in lock["validation"] if one["smin"] >= 0.95]

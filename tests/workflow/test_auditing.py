@@ -59,7 +59,10 @@ def selection():
     lock = json.loads(path.read_text())
     other = next(one for one in lock["validation"] if one != lock["selected"])
     path.write_text(json.dumps({**lock, "selected": other}))
-    return path, "does not follow from the run's validation scores and hashes: selected.file is"
+    return (
+        path,
+        "does not follow from the run's validation scores, hashes and pilots: selected.file is",
+    )
 
 
 def episode():

@@ -93,3 +93,14 @@ def test_a_killed_run_resumes_and_ends_with_the_same_bytes(project, tmp_path):
     assert re.search("resuming from step [1-9]", log)
     assert read_json(project.folder / "results/quick/one/runs/gru/0/run.json")["steps"] == 2400
     assert project.artifacts() == unbroken.artifacts()
+
+
+def test_lesion_report_ends_with_the_answers_and_keeps_the_chatter_in_a_log(project):
+    (project.folder / "reports/quick/report.pdf").unlink()
+    output = project.run("cd config && lesion report --cores 2")
+    assert output.endswith("\n../reports/quick/report.pdf\n") and "Caveat: " in output
+    assert output.startswith("one: ") and "\ntwo: " in output and "Typesetting" not in output
+    assert "Typesetting" in (project.folder / "logs/workflow.log").read_text()
+
+    output = project.run("lesion report nothing", fails=True)
+    assert "unknown study in config/studies: 'nothing'" in output and "logs/workflow.log" in output

@@ -81,9 +81,12 @@ def _widths(cells: list[list[str]]) -> list[float]:
 
 def _breakable(cell: str, width: float) -> str:
     """A word that may not fit its column can break anywhere."""
-    longest = max(2, int(0.6 * width * _CHARACTERS))
-    text = cell.replace("\u00a0", " ")
-    return re.sub(rf"\S{{{longest},}}", lambda word: "\u200b".join(word[0]), text)
+
+    def broken(word: re.Match[str]) -> str:
+        size = sum(len("[U+0000]") if "Umathchar" in latex(one) else 1 for one in word[0])
+        return word[0] if size < 0.8 * width * _CHARACTERS else "\u200b".join(word[0])
+
+    return re.sub(r"\S+", broken, cell.replace("\u00a0", " "))
 
 
 def paragraphs(texts: dict[str, str]) -> str:

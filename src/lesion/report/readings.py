@@ -66,13 +66,13 @@ def _baseline(results: Results) -> str:
 
 
 def _learning(results: Results, agents: list[str]) -> str:
-    metric, groups = results.metric(results.headline), defaultdict(list)
+    metric = results.metric(results.headline)
+    groups: dict[str, list[str]] = defaultdict(list)
     for agent in agents:
         locks = (lock.selected for lock in results.locks[agent].values() if lock.selected)
         found = [one.by_name()[metric.name] or 0 for one in locks]
-        groups[" to ".join(dict.fromkeys(value(x, metric) for x in (min(found), max(found))))] += [
-            agent
-        ]
+        ends = dict.fromkeys(value(x, metric) for x in (min(found), max(found)))
+        groups[" to ".join(ends)].append(agent)
     said = "; ".join(f"{span} for {names(own)}" for span, own in groups.items())
     return f"Over the runs, the selected checkpoints have a validation {metric.label} of {said}."
 

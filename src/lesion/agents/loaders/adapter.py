@@ -65,7 +65,9 @@ class AdapterAgent(Agent):
         try:
             signature(self._agent.step).bind("observation", "state", "mask")
         except TypeError:
-            raise self._error("has a step() that does not take (observation, state, mask)") from None
+            raise self._error(
+                "has a step() that does not take (observation, state, mask)"
+            ) from None
         except ValueError:  # compiled code may tell no signature
             pass
         self.module = getattr(self._agent, "module", None)

@@ -185,7 +185,7 @@ class TopKProbes(LayerAnalysis):
         capped = rows[(rows["metric"] == "units") & (rows["estimate"] < k)]["site"]
         for metric, colour, shift in zip(metrics, _COLOURS.values(), (0, 0.2, -0.2), strict=True):
             own = rows[rows["metric"] == metric]
-            places, values = own["site"].map(self.sites.index) + shift, own["estimate"]
+            places, values = own["site"].map(self.sites.index).astype(int) + shift, own["estimate"]
             panel.hlines(places, own["low"], own["high"], colour, lw=0.5, alpha=0.6)
             panel.plot(values, places, ".-", color=colour, lw=0.8, ms=4)
             small = own["site"].isin(capped)

@@ -82,9 +82,8 @@ class Failures(lesion.Analysis):
             "estimate", ["agent", "checkpoint"], "metric", sort=False
         )
         for (agent, checkpoint), row in shares.iterrows():
-            kinds = f": {row['type_1']:.0%} by Type I, and {row['type_2']:.0%} by Type II" * (
-                row["right"] < 0.995
-            )
+            kinds = f": {row['type_1']:.0%} by Type I, and {row['type_2']:.0%} by Type II"
+            kinds = kinds if row["right"] < 0.995 else ""
             share = f"{1 - row['right']:.0%} of the episodes"
             yield f"At its {checkpoint} checkpoint, `{agent}` fails in {share}{kinds}."
 

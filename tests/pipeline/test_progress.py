@@ -1,0 +1,30 @@
+import json
+
+import pytest
+
+from lesion.pipeline.progress import Forecast
+
+
+def forecast(cores, **guesses):
+    made = Forecast(cores)
+    made.hear("due: " + json.dumps({job.replace("_", " ", 1): s for job, s in guesses.items()}), 0)
+    return made
+
+
+def test_a_run_is_expected_to_take_what_its_sibling_took():
+    jobs = {f"train_q/s/{agent}/{run}": 10 for agent in ("slow", "fast") for run in range(3)}
+    made = forecast(2, **jobs)
+    assert made.left(5) is None
+    made.hear("train q/s/slow/0: done (300.0 s of CPU, 400 MB)", 300)
+    made.hear("train q/s/fast/0: done (20.0 s of CPU, 400 MB)", 300)
+    assert (len(made.done), made.total) == (2, 6)
+    assert made.left(300) == pytest.approx(320, abs=1)
+    assert made.left(400) == pytest.approx(220, abs=1) and made.left(9999) > 0
+
+
+def test_one_long_training_tells_its_speed_before_it_ends():
+    made = forecast(8, **{"train_q/s/a/0": 10})
+    made.hear("train q/s/a/0: 10% of the steps, validation return 0.10", 100)
+    made.hear("the user's own: done", 150)
+    made.hear("train q/s/a/0: 20% of the steps, validation return 0.20", 200)
+    assert made.left(200) == pytest.approx(800, abs=1) and not made.done

@@ -1,0 +1,89 @@
+"""No sentence claims more than its table: for planted, null, reversed and undecided results."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from builders import pdf_text, run_steps
+from pypdf import PdfReader
+
+STUDY = """
+    task: {id: hallway:Hallway, parts: {the cue: "0:2", noise: 2}}
+    splits: {train: [0, 10], validation: [1000, 1100], test: [2000, %s]}
+    agents: {it: {adapter: %s}}
+"""
+WIPED = "    conditions: {wiped: {do: reset, every: 1}}\n    analyses: {}\n"
+
+
+def cards(agent, more="", episodes=200):
+    run_steps(STUDY % (2000 + episodes, agent) + more, until="pdf")
+    table = pd.read_csv("reports/quick/tables/it/scorecard.csv", keep_default_na=False)
+    return table.set_index("question")["answer"]
+
+
+def test_a_planted_memory_is_found_and_page_one_is_short(here):
+    said = cards("keeper:Keeper")
+    assert said["Does it need its memory?"].startswith("Yes. Its success is 100.0% [98.1, 100.0]†")
+    assert said["Does it use the cue?"] == "Yes. It stores the cue, and follows it."
+    assert (
+        "relies on its memory of the cue, mostly from 3 steps back"
+        in said["What does it remember?"]
+    )
+    assert "does without its memory of noise" in said["What does it remember?"]
+    assert re.match(r"Its memory horizon is [23]\.\d", said["For how long?"])
+    assert "relies on the cue; it does not rely on noise" in said["What does it look at?"]
+    assert "one training run" in said["What to bear in mind"]
+
+    first = PdfReader("reports/quick/report.pdf").pages[0]
+    assert len(first.extract_text().split()) <= 400 and "steps ago" in first.extract_text()
+    assert "What to bear in mind" in first.extract_text()
+    body = pdf_text().partition("Appendix")[0]
+    assert "With the state reset at every step" in body or "with the state reset" in body.lower()
+    assert not re.search(r"n/a|success_change|p_correct|verdict-", body)
+
+
+def test_a_memory_that_does_nothing_gets_a_no_and_no_horizon(here):
+    said = cards("handmade:Watcher", "    variants: {shown: {task: {leak: pixel}}}\n")
+    assert said["Does it need its memory?"].startswith("No. Its success is 100.0%")
+    assert said["Does it use the cue?"].startswith("No, though it stores it")
+    assert "relies on its memory" not in " ".join(said) and "For how long?" not in said
+    assert "leaks the cue" in said["What to bear in mind"]
+    assert not re.search("success (falls|rises)", pdf_text().partition("observation")[0])
+
+
+def test_an_edit_that_helps_is_no_harm(here):
+    said = cards("handmade:Contrary", WIPED)
+    assert not said["Does it need its memory?"].startswith("Yes")
+    assert "success rises to 50%" in pdf_text() and "falls to" not in pdf_text()
+
+
+def test_too_few_episodes_settle_nothing(here):
+    said = cards("keeper:Keeper", WIPED, episodes=4)
+    assert not any(text.startswith(("Yes", "No")) for text in said)
+    assert "falls to" not in pdf_text() and "stays at" not in pdf_text()
+
+
+@pytest.mark.parametrize(
+    ("bound", "expected"),
+    [
+        ("below: -0.3", "A wipe hurts."),
+        ("above: 0", "It is not so that a wipe hurts."),
+        ("below: -0.49", "It is not settled whether a wipe hurts."),
+    ],
+)
+def test_a_claim_is_put_as_its_verdict_allows(here, bound, expected):
+    claim = f"says: a wipe hurts, agent: it, condition: wiped, metric: success_change, {bound}"
+    assert (
+        cards("keeper:Keeper", f"{WIPED}    claims: {{c: {{{claim}}}}}")["The answer"] == expected
+    )
+
+
+def test_a_study_names_its_conditions_and_picks_its_figures(here):
+    conditions = "{a: {do: noise, at: 2, sigma: [0, 9]}, b: {do: reset, at: [1, 2]}}"
+    report = "{labels: {a: a shaken state}, figures: [a], caveat: It is a toy.}"
+    more = f"    conditions: {conditions}\n    analyses: {{}}\n    report: {report}\n"
+    assert cards("keeper:Keeper", more)["What to bear in mind"] == "It is a toy."
+    body, _, appendix = pdf_text().partition("Appendix")
+    assert "With a shaken state, success" in body and "With the state reset" not in body
+    assert "With the state reset" in appendix and Path("reports/quick/figures/it").exists()

@@ -68,7 +68,7 @@ def test_an_agent_without_state_learns_what_it_looks_at(here):
         "swap key=number": "yes",
     }
     text = pdf_text()
-    assert "relies on key number; it does not rely on key idle" in text
+    assert "relies on number; it does not rely on idle" in text
     assert not any(
         word in text.lower() for word in ("seal", "maze", "cheese", "dungeon", "binding")
     )

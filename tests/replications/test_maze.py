@@ -240,5 +240,4 @@ def test_the_fewest_channels_are_stated_only_beside_the_random_control(here):
         """,
         until="pdf",
     )
-    assert "By paired, of the numbers of channels" in builders.pdf_text()
-    assert "By alone" not in builders.pdf_text()
+    assert builders.pdf_text().count("Of the numbers of channels") == 1  # `alone` has no control

@@ -22,6 +22,12 @@ def test_a_run_is_expected_to_take_what_its_sibling_took():
     assert made.left(400) == pytest.approx(220, abs=1) and made.left(9999) > 0
 
 
+def test_a_slow_study_says_nothing_of_another():
+    made = forecast(1, **{"train_q/slow/a/0": 10, "train_q/slow/b/0": 10, "train_q/new/a/0": 10})
+    made.hear("train q/slow/a/0: done (300.0 s of CPU, 400 MB)", 300)
+    assert made.left(300) == pytest.approx(310, abs=1)
+
+
 def test_one_long_training_tells_its_speed_before_it_ends():
     made = forecast(8, **{"train_q/s/a/0": 10})
     made.hear("train q/s/a/0: 10% of the steps, validation return 0.10", 100)

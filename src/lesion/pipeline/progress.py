@@ -14,10 +14,10 @@ _DUE = "due: "
 _SAID = re.compile(r"(\w+ \S+): (.*)")
 _DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current")
 _TRAINED = re.compile(r"(\d+)% of the steps")
-# First guesses, in seconds. A rule's are scaled by what its finished jobs took.
+# First guesses, in seconds. They are scaled by what the rule's finished jobs took in that study.
 _SECONDS = {"control": 4, "experiment": 2, "audit": 5, "figures": 8, "replay": 5, "pdf": 5}
 _SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}
-_OTHER, _START = 0.3, 0.2
+_OTHER, _START, _SUPERVISED = 0.3, 0.2, 0.2
 _SURE = 2  # percent of a training, from which its speed is known
 
 
@@ -26,7 +26,9 @@ def announcement(due: Iterable[Job]) -> str:
 
     def guess(job: Job) -> float:
         if job.rule in _SECONDS_A_STEP:
-            return 1 + _SECONDS_A_STEP[job.rule] * job.settings["training"]["steps"]
+            training = job.settings["training"]
+            share = _SUPERVISED if training.get("method") == "supervised" else 1
+            return 1 + share * _SECONDS_A_STEP[job.rule] * training["steps"]
         return _SECONDS.get(job.rule, _OTHER)
 
     return _DUE + json.dumps({job.label: guess(job) for job in due})
@@ -73,18 +75,23 @@ class Forecast:
         alike, ratios = defaultdict(list), defaultdict[str, list[tuple[float, float]]](list)
         for job, seconds in self._took.items():
             alike[_kind(job)].append(seconds)
-            ratios[job.partition(" ")[0]].append((seconds, self._guesses[job]))
+            ratios[_stage(job)].append((seconds, self._guesses[job]))
         scale = {
-            rule: sum(took for took, _ in own) / sum(guess for _, guess in own)
-            for rule, own in ratios.items()
+            stage: sum(took for took, _ in own) / sum(guess for _, guess in own)
+            for stage, own in ratios.items()
         }
         waits = [0.0]
         for job in self._guesses.keys() - self.done:
-            guess = self._guesses[job] * scale.get(job.partition(" ")[0], 1)
+            guess = self._guesses[job] * scale.get(_stage(job), 1)
             ahead = 1 - self._training.get(job, [(0, 0)])[-1][1] / 100
             waits.append(_START + ahead * fmean(alike.get(_kind(job), [guess])))
         expected = max(sum(waits) / self._cores, *waits)
         return max(expected / 2, expected - (now - self._changed))
+
+
+def _stage(job: str) -> str:
+    """Its rule and study. A step of one study's task tells nothing of another's."""
+    return "/".join(job.split("/")[:2])
 
 
 def _kind(job: str) -> str:

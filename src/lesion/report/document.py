@@ -82,7 +82,8 @@ class Report:
     def _page_one(self) -> Iterator[Block]:
         shown = [asdict(card) for own in self.cards.values() for card in own]
         yield blocks.scorecard(shown)
-        notes = ["Brackets and black lines are 95% intervals."]
+        lines = " and black lines" * any(card["bars"] for card in shown)
+        notes = [f"Brackets{lines} are 95% intervals."]
         notes += ["† One run: it covers test episodes only."] * ("†" in str(shown))
         if any(c.registration.after_results and c.registration.registered for c in self._chapters):
             notes.append("Claims were registered after this preset had results.")

@@ -144,11 +144,14 @@ def _main_caveat(study: Study, results: Results, agent: str = "") -> str:
 
 def _needs_memory(results: Results) -> Iterator[str]:
     row = next(results.verdicts().query("question == 'needs-memory'").itertuples())
-    if row.cause == "stateless":
-        yield f"It has no state, though {ELSEWHERE}."
-        return
     metric = results.metric(results.headline)
     scores = [results.find(source=name, metric=metric.name) for name in (CONTROL, RESET)]
+    if row.cause == "stateless":
+        yield f"It has no state, though {ELSEWHERE}."
+        yield from (
+            f"Its {metric.label} is {with_interval(one, metric)}." for one in scores[0].itertuples()
+        )
+        return
     if row.verdict == "n/a" or not all(map(len, scores)):
         yield f"That could not be tested: {row.note}"
         return

@@ -177,7 +177,7 @@ class TopKProbes(LayerAnalysis):
             if key in before.index:
                 score = shown.format(before["estimate"][key]).split()[-1]
                 text += f"; in the untrained network it has {score}"
-            yield f"{text}."
+            yield f"{text}.".replace(" -0", " −0")
 
     def _draw_scores(self, plot: "Plot", panel: "Axes", agent: str, k: int) -> None:
         rows = plot.estimates(agent=agent).query("k == @k")

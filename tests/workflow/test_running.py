@@ -30,6 +30,17 @@ def test_one_core_gives_the_same_bytes_as_eight(built, tmp_path):
     assert project.artifacts() == built.artifacts()
 
 
+def test_finished_jobs_leave_no_timers_that_wake_the_scheduler(project):
+    with (project.folder / "Snakefile").open("a") as file:
+        file.write(
+            "\nrule timers:\n    input: 'reports/quick/metrics.json'\n    run:\n"
+            "        import threading\n"
+            "        print('timers', sum(type(t) is threading.Timer for t in threading.enumerate()))\n"
+        )
+    project.edit(ONE, "title: First", "title: Second")
+    assert "timers 0" in project.run("snakemake --cores 2 --force-use-threads timers")
+
+
 def test_a_mistake_stops_everything_with_one_message(project):
     project.edit(ONE, "width: 8", "width: 9")
     project.edit("config/studies/two.yaml", "conditions:", "condtions:")

@@ -51,5 +51,5 @@ class Internals:
 
     def lift_rate_limit(self) -> None:
         """With a limit, which no flag turns off, each finished job leaves a timer that makes the
-        scheduler go over all waiting jobs every second."""
-        self._workflow.scheduling_settings.max_jobs_per_timespan = None
+        scheduler go over all waiting jobs every second. Call it from `onstart`."""
+        self._workflow.scheduler.job_rate_limiter = None

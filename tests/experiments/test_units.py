@@ -60,4 +60,4 @@ def test_both_reach_the_pdf_on_a_task_with_no_labels(here):
     )
     metrics = set(builders.read(folder, "analyses").query("runs > 0")["metric"])
     assert metrics == {"r2", "r2_shuffled", "r2_untrained", "units", "difference"}
-    assert "error from 1" in builders.pdf_text() and "moment of the episode" in builders.pdf_text()
+    assert "error, k = 1" in builders.pdf_text() and "moment of the episode" in builders.pdf_text()

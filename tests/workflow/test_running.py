@@ -34,8 +34,8 @@ def test_finished_jobs_leave_no_timers_that_wake_the_scheduler(project):
     with (project.folder / "Snakefile").open("a") as file:
         file.write(
             "\nrule timers:\n    input: 'reports/quick/metrics.json'\n    run:\n"
-            "        import threading\n"
-            "        print('timers', sum(type(t) is threading.Timer for t in threading.enumerate()))\n"
+            "        import threading as t\n"
+            "        print('timers', sum(type(one) is t.Timer for one in t.enumerate()))\n"
         )
     project.edit(ONE, "title: First", "title: Second")
     assert "timers 0" in project.run("snakemake --cores 2 --force-use-threads timers")

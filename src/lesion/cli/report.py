@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from textwrap import fill
+from threading import Lock
 from typing import IO
 
 import typer
@@ -68,11 +69,18 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
     """Returns the last lines, and whether an error has been shown."""
     console, last = Console(stderr=True), deque[str](maxlen=_LAST_LINES)
     explained, passing, shown = False, False, time.monotonic()
-    with Live(console=console, transient=True, get_renderable=lambda: _display(forecast)):
+    lock = Lock()  # the display is drawn in a thread of its own
+
+    def display() -> Table:
+        with lock:
+            return _display(forecast)
+
+    with Live(console=console, transient=True, get_renderable=display):
         for line in (one.rstrip("\n") for one in lines):
             log.write(f"{line}\n")
             last.append(line)
-            forecast.hear(line, now := time.monotonic())
+            with lock:
+                forecast.hear(line, now := time.monotonic())
             explained |= bool(_ERROR.match(line))
             continued = passing and line.startswith(" ")
             if passing := bool(continued or _ERROR.match(line) or _NOTICE.match(line)):

@@ -9,6 +9,7 @@ from lesion.report import contents
 from lesion.report.labels import level_text
 from lesion.report.results import Results
 from lesion.report.wording import (
+    capitalised,
     code,
     listing,
     names,
@@ -19,6 +20,7 @@ from lesion.report.wording import (
 from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS
 from lesion.study.metrics import HORIZON
 
+DAGGER = "† One run, so the interval covers test episodes only."
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
     "stores-cue": ("stores the cue", "does not store the cue"),
@@ -46,7 +48,7 @@ _OF_THE_TASK = {
 def joined(parts: list[str]) -> str:
     """Sentences as a paragraph, which explains any † in them."""
     text = " ".join(filter(None, parts))
-    return text + " († One run, so the interval covers test episodes only.)" * ("†" in text)
+    return text + f" ({DAGGER})" * ("†" in text)
 
 
 def leaks(results: Results) -> Iterator[str]:
@@ -106,8 +108,13 @@ def caveats(results: Results) -> Iterator[str]:
     for caveat in results.facts.caveats:
         groups[caveat.text].append(caveat.agent)
     for text, agents in groups.items():
-        who = f"each of {names(agents)}" if len(agents) > 1 else code(agents[0])
-        yield f"Of {who}: {text}" if len(results.agents) > 1 else text[0].upper() + text[1:]
+        who = f"Each of {names(agents)}" if len(agents) > 1 else contents.subject(agents[0])
+        if len(results.agents) == 1:
+            yield capitalised(text)
+        elif text.startswith("it "):
+            yield who + text.removeprefix("it")
+        else:
+            yield f"For {who[0].lower()}{who[1:]}, {text}"
 
 
 def _slight(results: Results) -> Iterator[str]:

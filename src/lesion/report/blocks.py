@@ -31,9 +31,9 @@ def notice(text: str) -> Block:
     return {"kind": "notice", "text": text}
 
 
-def bullets(items: list[str]) -> Block:
+def bullets(items: list[str], small: bool = True) -> Block:
     """An unnumbered list."""
-    return {"kind": "bullets", "items": items}
+    return {"kind": "bullets", "items": items, "small": small}
 
 
 def picture(path: str, caption: str, finding: str = "") -> Block:

@@ -77,17 +77,19 @@ class Chapter:
     def _findings(self) -> Iterator[Block]:
         study, results = self.study, self.results
         stated = [name for name in study.claims if not study.findings][:_MOST_STATED]
-        said = [statement(results, study, name) for name in study.report.answer if not stated]
+        if lead := [statement(results, study, name) for name in study.report.answer]:
+            yield blocks.paragraph("", " ".join(lead))
+        said = list(map(self._stated, stated))
         if len(results.by_environment) == 1:
-            drawn = any(one.kind == "effects" for one in self.figures)
+            drawn = any(one.kind == "effects" and self._featured(one) for one in self.figures)
             said += [*scores(results, [CONTROL] * (not drawn)), *answer.of_agents(results)]
         elif not any(one.kind == "aggregates" for one in self.figures):
             said += Compared(results).findings()
         said += [answer.failures(results), findings.summary(study, results)]
-        yield from map(blocks.paragraph, filter(None, [answer.joined(said)]))
+        if said := list(filter(None, said)):
+            yield blocks.bullets(said, small=False)
+        yield from [blocks.footnote(answer.DAGGER)] * ("†" in "".join(said))
         yield from findings.verdict_table(study, results)
-        if stated:
-            yield blocks.bullets(list(map(self._stated, stated)))
 
     def _stated(self, name: str) -> str:
         results, row = self.results, claim_row(self.results, name)
@@ -104,7 +106,7 @@ class Chapter:
         yield from self._pictures(name, False)
         yield from map(blocks.paragraph, contents.disagreements(results))
         yield from tables.analyses(results)
-        yield tables.verdicts(results, study)
+        yield from tables.verdicts(results, study)
         yield from tables.reliance(results, study)
         yield from tables.variables(results, study)
 
@@ -118,14 +120,20 @@ class Chapter:
             return name in (*self.study.report.figures, CONTROL)
         return name != "choices" and len(self.results.by_environment) == 1
 
+    def _featured(self, figure: FigureEntry) -> bool:
+        if figure.kind == "effects":  # the control alone takes no figure
+            return self._features(CONTROL) and figure.sources != [CONTROL]
+        return self._features(
+            figure.analysis or (figure.panels and figure.panels[0][0]) or figure.kind
+        )
+
     def _pictures(self, environment: str, featured: bool, *kinds: str) -> Iterator[Block]:
         """By default, all but the comparison's and page one's."""
         results = self.results.by_environment.get(environment, self.results)
         for figure in sorted(self.figures, key=lambda one: one.kind != "aggregates"):
             wanted = figure.kind in kinds
             if not kinds and figure.kind not in ("comparison", "aggregates", "profile"):
-                subject = figure.analysis or (figure.panels and figure.panels[0][0]) or figure.kind
-                wanted = featured == self._features(CONTROL if subject == "effects" else subject)
+                wanted = featured == self._featured(figure)
             if wanted and figure.environment == environment:
                 finding = answer.joined([reading(figure, results, self.study.verdicts.margin)])
                 yield blocks.picture(

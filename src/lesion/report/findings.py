@@ -10,7 +10,7 @@ from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.results import Results
 from lesion.report.tables import claim_estimate
-from lesion.report.wording import claim_text, counted, listing, names
+from lesion.report.wording import counted, listing, names
 from lesion.study.claims import Finding
 from lesion.study.model import Study
 
@@ -68,9 +68,9 @@ def summary(study: Study, results: Results) -> str:
         for verdict, text in _COUNTED.items()
         if counts[verdict]
     ]
-    return (
-        f"Of the source's {counted(counts.total(), 'finding')}, {listing(parts)}." if parts else ""
-    )
+    if counts.total() == 1:
+        return f"The source's finding is {_COUNTED[next(iter(counts))]}."
+    return f"Of the source's {counts.total()} findings, {listing(parts)}." if parts else ""
 
 
 def verdict_table(study: Study, results: Results) -> Iterator[Block]:
@@ -80,11 +80,13 @@ def verdict_table(study: Study, results: Results) -> Iterator[Block]:
         verdict, reason = judge_finding(finding, study, claims)
         own = claims[claims["claim"].isin(finding.claims) & (claims["runs"] > 0)]
         fewest = next(own.nsmallest(1, "runs_holding").itertuples(), None) if len(own) else None
-        runs = f"{fewest.runs_holding:.0f} of {fewest.runs} runs" if fewest else ""
+        runs = f"{fewest.runs_holding:.0f} of {counted(fewest.runs, 'run')}" if fewest else ""
         counts = fewest and fewest.scope == "runs"  # a claim about a share of runs holds in none
         rows.append([text, verdict, "" if counts else reason or runs])
     if rows:
         caption = f"{_source(study)} The appendix has the evidence."
+        if any(verdict == OPEN for _, verdict, _ in rows):
+            caption += " A verdict is about new runs, so a few that agree may not settle it."
         yield blocks.table(
             "replicated",
             caption,
@@ -98,7 +100,7 @@ def evidence_table(study: Study, results: Results) -> Iterator[Block]:
     """For the appendix: the same, with each claim."""
     rows = [row for text, one in study.findings.items() for row in _rows(text, one, study, results)]
     if rows:
-        header = ["finding", "verdict", "evidence", "ours", "holds in"]
+        header = ["finding", "verdict", "claim", "ours", "holds in"]
         yield blocks.table("findings", f"{_source(study)} {_CAPTION}", header, rows, (0, 2))
 
 
@@ -117,6 +119,5 @@ def _rows(text: str, finding: Finding, study: Study, results: Results) -> Iterat
 
 def _evidence(row: Any, study: Study, results: Results) -> list[str]:
     claim = study.claims[row.claim]
-    text = f"{claim_text(claim, results.metric(claim.metric, claim.source))}: {row.verdict}"
     runs = f"{row.runs_holding:.0f} of {row.runs}" if row.runs else ""
-    return [text, claim_estimate(results, claim, row), runs]
+    return [f"{row.claim}: {row.verdict}", claim_estimate(results, claim, row), runs]

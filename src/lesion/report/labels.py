@@ -22,7 +22,7 @@ def source_labels(sources: Mapping[str, Source], own: Mapping[str, str]) -> dict
 
 def level_text(swept: Point) -> str:
     """As in "sigma 2" and "at 50%"; a part of the observation goes by its name."""
-    named = ("part", "key", "variable")
+    named = ("part", "key", "variable", "change")
     return ", ".join(spell(v) if k in named else f"{k} {spell(v)}" for k, v in swept.items())
 
 

@@ -134,9 +134,11 @@ def _labels(results: Results, task: TaskSettings) -> Iterator[str]:
     if not results.cues:
         ready = "MiniGrid-Memory" in task.id
         remedy = "the ready labels minigrid-memory" if ready else "a function of your own"
+        advice = f" To add one, name {remedy} as task.labels (--labels)."
         yield (
-            "The task gives no info['cue'], so no question about a cue was asked. To add one, name "
-            f"{remedy} as task.labels (--labels)."
+            "The task has no cue, so no question about one was asked."
+            if task.id.startswith("lesion/")
+            else f"The task gives no info['cue'], so no question about a cue was asked.{advice}"
         )
 
 

@@ -30,7 +30,8 @@ def reading(figure: FigureEntry, results: Results, margin: float) -> str:
         case "choices":
             parts = [_choices(results, figure.sources)]
         case "sweeps":
-            parts = [_sweep(results, *panel) for panel in dict.fromkeys(figure.panels)]
+            telling = {(name, variant): metric for name, variant, metric in figure.panels}
+            parts = [_sweep(results, *panel, metric) for panel, metric in telling.items()]
         case "comparison":
             parts = list(Compared(results).by_task(figure.sources))
         case "aggregates":
@@ -62,7 +63,7 @@ def _baseline(results: Results) -> str:
     metric, audit = results.metric(results.headline), next(iter(results.audit.variants.values()))
     score = value(audit.trivial[metric.name].value, metric)
     under = f" under {code(audit.variant)}" * (len(results.audit.variants) > 1)
-    return f"A policy that has learned nothing has a {metric.label} of at best {score}{under}."
+    return f"The best of the trivial policies has a {metric.label} of {score}{under}."
 
 
 def _learning(results: Results, agents: list[str]) -> str:
@@ -78,7 +79,7 @@ def _learning(results: Results, agents: list[str]) -> str:
 
 
 def _effects(results: Results, sources: list[str], margin: float) -> Iterator[str]:
-    """An effect is called one only if its interval leaves out 0."""
+    """An effect is called one only if its interval leaves out 0. Beside one, the rest is unsaid."""
     metric = results.metric(results.headline)
     for name in (name for name in sources if name != CONTROL):
         groups, rows = defaultdict(list), Result(results, name).estimates(metric.name)
@@ -91,8 +92,11 @@ def _effects(results: Results, sources: list[str], margin: float) -> Iterator[st
                 verb = "falls to" if high < 0 else "rises to" if low > 0 else verb
                 verb = "stays at" if small and verb == "is" else verb
             groups[f"{verb} {value(row.estimate, metric)}"].append(row.agent)
+        moved = {text: own for text, own in groups.items() if text.startswith(("falls", "rises"))}
         single = len(results.agents) == 1
-        said = [text + f" for {names(own)}" * (not single) for text, own in groups.items()]
+        said = [
+            f"{t} for {names(own)}" if not single else t for t, own in (moved or groups).items()
+        ]
         if said:
             yield f"With {results.label(name)}, {metric.label} {listing(said)}."
 

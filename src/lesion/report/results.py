@@ -31,6 +31,8 @@ _BY_AGENT = (
     *("verdicts", "reliance", "profile", "variables"),
 )
 
+ALONG = "along"
+
 
 class FigureEntry(Record):
     """A figure's file, with what its caption needs."""
@@ -190,6 +192,12 @@ class Results:
     @cached_property
     def _labels(self) -> dict[str, str]:
         return source_labels(self.facts.sources, self.labels)
+
+    def random_control(self, condition: str) -> str | None:
+        """The condition that differs from this one only in moving along a random direction."""
+        entries = {name: self.facts.sources[name].entry for name in self.sources("condition")}
+        wanted = entries[condition] | {ALONG: "random"}
+        return next((n for n, own in entries.items() if own == wanted and n != condition), None)
 
     def reliance(self) -> pd.DataFrame:
         """That table, with each row's `part` by its name, its `into` and its `during`."""
@@ -351,10 +359,11 @@ class Result:
         """The declaration of one of its metrics."""
         return self._results.metric(name, self.name)
 
-    def by_agent(self, metric: str) -> str:
-        """As in "95.0% [93.1, 96.4] for gru and lstm, …", for a metric with a single level."""
+    def by_agent(self, metric: str, level: str | None = None) -> str:
+        """As in "95.0% [93.1, 96.4] for gru and lstm, …", at that level, or the only one."""
         groups: dict[str, list[str]] = {}
-        for row in self.estimates(metric).itertuples():
+        rows = self.estimates(metric)
+        for row in (rows if level is None else rows[rows["level"] == level]).itertuples():
             runs = len(self._results.locks[row.agent])
             some = f" (in {row.runs} of {runs} runs)" * (row.runs != runs)
             groups.setdefault(with_interval(row, self.metric(metric)) + some, []).append(row.agent)
@@ -371,7 +380,7 @@ class Result:
             lines = own.groupby(own[series].map(spell), sort=False) if series else [("", own)]
             texts = [
                 self._span(line, declared, series)
-                + f" with {level_text({series or '': name})}" * bool(series)
+                + f"{' with' * (series != ALONG)} {level_text({series or '': name})}" * bool(series)
                 for name, line in lines
             ]
             groups.setdefault(listing(texts), []).append(agent.partition(".")[0])

@@ -71,7 +71,18 @@ def _study_card(title: str, study: Study, results: Results) -> Card:
     caveat = _main_caveat(study, results)
     if claims:
         text = " ".join(statement(results, study, name) for name in claims)
-        first = claim_number(results, study.claims[claims[0]], claim_row(results, claims[0]))
+        claim = study.claims[claims[0]]
+        first = claim_number(results, claim, claim_row(results, claims[0]))
+        if (
+            first
+            and claim.condition
+            and not (
+                claim.versus
+                or claim.minus
+                or len(results.sources("condition").get(claim.source, ())) > 1
+            )
+        ):
+            first += f" with {results.label(claim.source)}" * (claim.source != CONTROL)
         return Card(title, text, first, caveat, _claim_bars(study, results, claims))
     if results.facts.compared:
         compared = Compared(results)
@@ -207,7 +218,9 @@ def _claim_bars(study: Study, results: Results, claims: list[str]) -> list[Bar]:
     # A level is worth a word only where nothing else tells two bars apart.
     shown = [i for i in differing if i < 2]
     shown = differing if len({tuple(key[i] for i in shown) for key in keys}) < len(keys) else shown
-    labels = (", ".join(filter(None, (key[i] for i in shown or [0]))) for key in keys)
+    words = [", ".join(key[i] for i in shown or [0] if key[i]).split(", ") for key in keys]
+    common = set.intersection(*map(set, words)) if words else set()
+    labels = (", ".join([word for word in own if word not in common] or own) for own in words)
     return _bars(list(zip(labels, terms.values(), strict=False)), metric)
 
 
@@ -216,15 +229,21 @@ def _terms(
 ) -> dict[tuple[str, str, str], Any]:
     found = {}
     for agent in filter(None, (gap.agent, gap.versus)):
-        entries = [e for e in results.facts.agents[agent] if e.name == gap.source]
-        entries = [entry for entry in entries if matches(entry.settings, gap.where)]
+        entries = _levels(results, gap, agent)
         for entry in sorted(entries, key=lambda entry: entry.level != level)[:1]:
             wanted = {"agent": agent, "source": gap.source, "level": entry.level}
             for row in results.find(cue=gap.cue, metric=metric.name, **wanted).itertuples():
                 swept = level_text(entry.swept)
                 task_alone = entry.kind == "condition" and entry.do is None and swept
-                found[agent, swept if task_alone else results.label(gap.source), swept] = row
+                weakest = f", the weakest of {len(entries)}" * (len(entries) > 1)
+                name = swept + weakest if task_alone else results.label(gap.source)
+                found[agent, name, swept] = row
     return found
+
+
+def _levels(results: Results, gap: Gap, agent: str) -> list[Any]:
+    own = (entry for entry in results.facts.agents[agent] if entry.name == gap.source)
+    return [entry for entry in own if matches(entry.settings, gap.where)]
 
 
 def _bars(rows: list[tuple[str, Any]], metric: Metric) -> list[Bar]:

@@ -35,7 +35,7 @@ def claim_number(results: Results, claim: Claim, row: Any) -> str:
     metric = results.metric(claim.metric, claim.source)
     if claim.versus or claim.minus:
         points = " points" * (metric.unit == "%")
-        return f"difference {with_interval(row, metric).replace('%', points)}"
+        return f"{metric.label} differs by {with_interval(row, metric).replace('%', points)}"
     return f"{metric.label} {with_interval(row, metric)}"
 
 

@@ -45,8 +45,8 @@ def runs(results: Results) -> Block:
     return blocks.table("runs", caption, header, rows)
 
 
-def verdicts(results: Results, study: Study) -> Block:
-    """Each verdict, with its effect and what it rests on."""
+def verdicts(results: Results, study: Study) -> Iterator[Block]:
+    """Each verdict, with its effect and what it rests on, if any applies."""
     shown = results.verdicts().query("cause not in ['no-cue', 'stateless']").itertuples()
     rows = [[row.agent or "(task)", row.question, *_verdict_cells(row)] for row in shown]
     caption = (
@@ -60,7 +60,8 @@ def verdicts(results: Results, study: Study) -> Block:
         "gives none, and an agent that has no state."
     )
     header = ["agent", "question", "verdict", "effect", "basis"]
-    return blocks.table("verdicts", caption, header, rows, (4,))
+    if any(row[0] != "(task)" or row[2] != "n/a" for row in rows):
+        yield blocks.table("verdicts", caption, header, rows, (4,))
 
 
 def reliance(results: Results, study: Study) -> Iterator[Block]:

@@ -57,7 +57,7 @@ def _on_verdicts(agent: Evidence, answers: dict[str, Answer], leak: Answer) -> I
         yield f"{agent.unreachable}, which is a memory that the verdicts cannot reach."
     if not agent.skill.learned:
         lead = "lead in success" if agent.skill.lead else "lead"
-        yield f"it has no clear {lead} over a trivial policy, so says little of agents that learn."
+        yield f"it has no clear {lead} over a trivial policy, so it says little of a skilled agent."
     if (needs, uses) == ("no", "yes"):
         yield "it follows the cue in its state, yet recovers from a wipe: it has a second source."
     if (needs, uses) == ("yes", "no"):

@@ -74,9 +74,11 @@ class CueProbe(Analysis):
         return figure
 
     def figure_finding(self, result: "Result") -> Iterator[str]:
-        yield f"A probe's {result.spans('accuracy')}."
-        if len(result.estimates("untrained")):
-            yield f"The {result.spans('untrained')}."
+        last = result.estimates("accuracy")["level"].iloc[-1]
+        at, scores = result.levels[last]["at"], result.by_agent("accuracy", last)
+        yield f"At the last moment ({at}), a probe's accuracy is {scores}."
+        if untrained := result.by_agent("untrained", last):
+            yield f"Before training it is {untrained}."
 
     def figure_caption(self) -> str:
         return (

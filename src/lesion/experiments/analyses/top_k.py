@@ -52,6 +52,11 @@ class TopKProbes(LayerAnalysis):
     """What the figure sorts the probe's errors by."""
 
     @property
+    def target_label(self) -> str:
+        """To follow "a probe for the"."""
+        return "target"
+
+    @property
     @abstractmethod
     def is_amount(self) -> bool:
         """Whether the target is an amount, rather than classes numbered from 0."""
@@ -156,7 +161,7 @@ class TopKProbes(LayerAnalysis):
             first = next(iter(runs.values()))
             errors = pd.concat(pd.DataFrame(run["errors"], run["groups"]) for run in runs.values())
             plot.heat_map(last, errors.groupby(level=0).mean().T)
-            last.set(title=f"error from {first['k']:,}", xlabel=self.grouped_by)
+            last.set(title=f"error, k = {first['k']:,}", xlabel=self.grouped_by)
             for panel in (*panels[1:], last):
                 panel.tick_params(labelleft=False)
             panels[0].set_ylabel(agent)
@@ -173,10 +178,11 @@ class TopKProbes(LayerAnalysis):
         for agent, scores in inner.groupby("agent", sort=False):
             best = scores.loc[key := scores["estimate"].idxmax()]
             site = best["site"].removeprefix("embedder.").removesuffix(".resadd_out")
-            text = f"The best probe of `{agent}` has {shown.format(best['estimate'])}, at {site}"
+            text = f"In `{agent}`, the best probe for the {self.target_label} has "
+            text += f"{shown.format(best['estimate'])}, at {site}"
             if key in before.index:
                 score = shown.format(before["estimate"][key]).split()[-1]
-                text += f"; in the untrained network it has {score}"
+                text += f"; in the untrained network that one has {score}"
             yield f"{text}.".replace(" -0", " −0")
 
     def _draw_scores(self, plot: "Plot", panel: "Axes", agent: str, k: int) -> None:
@@ -215,6 +221,10 @@ class TopK(TopKProbes):
     @property
     def needs_cues(self) -> bool:  # type: ignore[override]
         return self.target == "cue"
+
+    @property
+    def target_label(self) -> str:
+        return self.target
 
     @property
     def is_amount(self) -> bool:

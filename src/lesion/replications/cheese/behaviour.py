@@ -64,7 +64,7 @@ class VectorField(Analysis):
 
     def state_findings(self, result: "Result") -> Iterator[str]:
         if radii := result.by_agent("radius"):
-            yield f"In {self.mazes} mazes, the cheese's pull halves within so many cells: {radii}."
+            yield f"In {self.mazes} mazes, the radius of the cheese's pull, in cells, is {radii}."
 
     def draw_figure(self, plot: "Plot") -> "Figure":
         agent, runs = next(iter(plot.exhibits.items()))

@@ -55,6 +55,10 @@ class MazeTopK(TopKProbes):
         return _PENALTIES if self.protocol == "source" else super().penalties
 
     @property
+    def target_label(self) -> str:
+        return self.target
+
+    @property
     def is_amount(self) -> bool:
         return self.target == "distance"
 

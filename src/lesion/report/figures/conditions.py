@@ -73,12 +73,19 @@ def _draw_rows(
 
 
 def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[style.Drawn]:
-    """A panel for each swept condition, variant and metric. The `featured` ones stay together."""
+    """A panel for each swept condition, variant and metric, which also holds its random control.
+    The `featured` ones stay together."""
     swept = {n: levels for n, levels in results.sources("condition").items() if len(levels) > 1}
+    controls = {
+        name: own
+        for name in swept
+        if not Plot(results, name).series_key and (own := results.random_control(name))
+    }
     everything = [
         (name, variant, metric)
         for name, variant in product(swept, results.audit.variants)
-        if results.find(source=name)
+        if name not in controls.values()
+        and results.find(source=name)
         .dropna(subset="estimate")["agent"]
         .isin(results.agents_under(variant))
         .any()
@@ -89,10 +96,17 @@ def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[st
     parts = [own[start : start + size] for own in groups for start in range(0, len(own), size)]
     for number, part in enumerate(parts, 1):
         figure, axes = style.panels(len(part), 2, 1.75)
-        shown = []
+        shown, panels = [], []
         for panel, (name, variant, metric) in zip(axes, part, strict=True):
             plot = Plot(results, name)
             shown += plot.sweep(panel, metric, results.agents_under(variant), plot.series_key)
+            panels.append((name, variant, metric))
+            if control := controls.get(name):
+                Plot(results, control).sweep(
+                    panel, metric, results.agents_under(variant), dashed=True
+                )
+                style.name_lines(panel, {"the edit": "-", "at random": "--"})
+                panels.append((control, variant, metric))
             declared = results.metric(metric, name)
             title = ", ".join(filter(None, [results.label(name), variant]))
             panel.set(title=fill(title, 48), ylabel=axis_label(declared))
@@ -107,7 +121,7 @@ def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[st
             dict.fromkeys(results.metric(metric, name).label for name, _, metric in part)
         )
         name = f"sweeps-{number}" if number > 1 else "sweeps"
-        yield figure, FigureEntry(name=name, kind="sweeps", metrics=metrics, panels=part)
+        yield figure, FigureEntry(name=name, kind="sweeps", metrics=metrics, panels=panels)
 
 
 def _metrics(results: Results, condition: str) -> list[str]:

@@ -11,7 +11,6 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
@@ -81,6 +80,7 @@ class Plot(Result):
         metric: str,
         agents: Sequence[str] | None = None,
         series: str | None = None,
+        dashed: bool = False,
     ) -> list[str]:
         """Draws a metric's estimates, intervals and runs along the levels, which are spaced
         evenly in their order; with a line for each value of the setting `series`. Returns the
@@ -100,6 +100,8 @@ class Plot(Result):
         for (own, look), shift in zip(
             lines, self.offsets(len(lines), 0.06 * len(points)), strict=True
         ):
+            if dashed:
+                look, shift = replace(look, line="--"), shift + 0.06 * len(points)
             if joined:
                 along = own["level"].map(places) + shift
                 panel.plot(along, own["estimate"], c=look.colour, ls=look.line)
@@ -191,8 +193,7 @@ class Plot(Result):
             return [(rows[rows["agent"] == agent], looks[agent]) for agent in agents]
         values = rows["level"].map(lambda level: spell(self.levels[level][series]))
         dashes = dict(zip(values.unique(), cycle(style.LINES), strict=False))
-        handles = [Line2D([], [], c="black", ls=line, label=name) for name, line in dashes.items()]
-        panel.legend(handles=handles, fontsize=6.5, labelspacing=0.1, handlelength=1.6)
+        style.name_lines(panel, dashes)
         return [
             (rows[(rows["agent"] == agent) & (values == name)], replace(looks[agent], line=line))
             for agent in agents

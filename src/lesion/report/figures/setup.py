@@ -12,7 +12,7 @@ from lesion.report.figures.style import GUIDE, Drawn, Look, looks, panels, scale
 from lesion.report.results import FigureEntry, Results
 from lesion.training.selection import Lock
 
-_PANELS_PER_FIGURE = 16
+_PANELS_PER_FIGURE, _TITLE_CHARACTERS = 16, 20
 
 
 def draw_task(results: Results) -> Iterator[Drawn]:
@@ -50,7 +50,8 @@ def _learning(results: Results, trained: list[str], name: str) -> Drawn:
             staged = True
             for end in curve.groupby("stage")["steps"].max().iloc[:-1]:
                 panel.axvline(end, color=GUIDE, ls=":", lw=0.6)
-        panel.set(title=agent, xlabel="training steps")
+        title = agent.replace(".", "\n") if len(agent) > _TITLE_CHARACTERS else agent
+        panel.set(title=title, xlabel="training steps")
         panel.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4))
         if results.metric(metric).is_rate:
             scale_rate(panel)

@@ -58,6 +58,10 @@ class Look:
     marker: str
     line: str
 
+    @property
+    def face(self) -> str:
+        return self.colour if self.line == "-" else "white"
+
 
 def looks(agents: list[str]) -> dict[str, Look]:
     """A colour and a marker per agent; its variants differ in their lines."""
@@ -85,7 +89,16 @@ def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
     """Names these agents above the figure."""
     style = looks(results.agents)
     handles = [
-        Line2D([], [], color=look.colour, marker=look.marker, ls=look.line, ms=4, label=agent)
+        Line2D(
+            [],
+            [],
+            color=look.colour,
+            marker=look.marker,
+            ls=look.line,
+            ms=4,
+            mfc=look.face,
+            label=agent,
+        )
         for agent, look in style.items()
         if agent in agents
     ]
@@ -95,15 +108,33 @@ def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
     figure.legend(handles=handles, loc="outside upper center", ncols=columns)
 
 
+def name_lines(panel: Axes, lines: dict[str, str]) -> None:
+    """A legend in the panel, of line styles by their labels."""
+    handles = [
+        Line2D(
+            [],
+            [],
+            c="black",
+            ls=line,
+            marker="o",
+            ms=3,
+            mfc=Look("black", "", line).face,
+            label=name,
+        )
+        for name, line in lines.items()
+    ]
+    box: Any = {"frameon": True, "edgecolor": "none", "framealpha": 0.85}
+    panel.legend(handles=handles, fontsize=6.5, labelspacing=0.1, handlelength=2.6, **box)
+
+
 def mark(axes: Axes, place: float, row: Any, runs: np.ndarray, look: Look, across: bool) -> None:
     """An estimate with its interval and a dot per run; `across` lays it on its side."""
 
     def plot(places: Any, values: Any, **style: Any) -> None:
         axes.plot(*((values, places) if across else (places, values)), color=look.colour, **style)
 
-    face = look.colour if look.line == "-" else "white"
     plot([place] * 2, [row.low, row.high], lw=1)
-    plot([place], [row.estimate], marker=look.marker, ms=3.8, mfc=face, ls="")
+    plot([place], [row.estimate], marker=look.marker, ms=3.8, mfc=look.face, ls="")
     beside = offset_copy(axes.transData, axes.get_figure(root=True), *_DOTS[across], "points")
     plot([place] * len(runs), runs, marker=".", ms=3.4, mew=0, ls="", alpha=0.7, transform=beside)
     axes.update_datalim([(run, place) if across else (place, run) for run in runs])

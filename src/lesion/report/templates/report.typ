@@ -75,14 +75,14 @@
 }
 
 #let show-card(card) = {
-  set par(justify: false, spacing: 0.65em)
+  set par(justify: false, spacing: 0.7em, leading: 0.55em)
   let words = {
     par(strong(card.question))
     par(card.answer)
     if card.number != "" { par(text(fill: rgb("#0072b2"), weight: "bold", card.number)) }
     if card.caveat != "" { par(text(9pt, faint, [_Caveat:_ #card.caveat])) }
   }
-  block(width: 100%, breakable: false, stroke: (top: 0.4pt + luma(200)), inset: (y: 7pt), spacing: 0pt,
+  block(width: 100%, breakable: false, stroke: (top: 0.4pt + luma(200)), inset: (y: 9pt), spacing: 0pt,
     if card.bars == () { words } else {
       grid(columns: (1fr, 6.6cm), column-gutter: 6pt, align: (top, horizon), words, show-bars(card.bars))
     },
@@ -90,7 +90,7 @@
 }
 
 #let show-graph(b) = {
-  let (w, h, dy) = (41pt, 14pt, 30pt)
+  let (w, h, dy) = (35pt, 14pt, 30pt)
   let columns = calc.max(..b.nodes.values().map(at => at.at(0)))
   let rows = calc.max(..b.nodes.values().map(at => at.at(1)))
   let dx = (465pt - w) / columns
@@ -114,7 +114,7 @@
       let (x, y) = corner(name)
       place(top + left, dx: x, dy: y, box(
         width: w, height: h, radius: 3pt, stroke: 0.6pt, fill: white,
-        align(center + horizon, text(7.5pt, name)),
+        align(center + horizon, text(6.5pt, name)),
       ))
     }
   })
@@ -134,7 +134,7 @@
     if b.new_page { pagebreak(weak: true) }
     heading(level: b.level, b.text, ..if b.level > 1 or b.text == "Appendix" { (numbering: none) })
   } else if b.kind == "paragraph" {
-    par(if b.lead == "" { b.text } else [#strong(b.lead) #b.text])
+    block(sticky: b.text == "" or b.text.ends-with(":"), par(if b.lead == "" { b.text } else [#strong(b.lead) #b.text]))
   } else if b.kind == "scorecard" {
     for card in b.cards { show-card(card) }
   } else if b.kind == "footnote" {
@@ -144,7 +144,7 @@
     block(width: 100%, inset: 8pt, radius: 3pt, fill: rgb("#fdf0d5"), strong(b.text))
   } else if b.kind == "bullets" {
     set par(justify: false)
-    set text(9pt)
+    set text(if b.small { 9pt } else { 10pt })
     list(..b.items)
   } else if b.kind == "picture" {
     if b.finding != "" { block(sticky: true, above: 1.6em, par(b.finding)) }

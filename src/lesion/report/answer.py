@@ -126,14 +126,17 @@ def horizons(results: Results) -> Iterator[str]:
     """Each that was measured."""
     rows = results.find("estimates", metric=HORIZON.name, level="").dropna(subset="estimate")
     rows = rows[[len(results.sources("condition")[name]) > 1 for name in rows["condition"]]]
-    for row in rows.itertuples():
-        whose = f"The memory horizon of {code(row.agent)}"
-        whose = whose if len(results.agents) > 1 else "Its memory horizon"
-        cut = " Episodes were cut at the step limit, so it may be longer."
+    several = len(results.agents) > 1
+    found = [
+        f"{with_interval(row, HORIZON)} steps" + f" for {code(row.agent)}" * several
+        for row in rows.itertuples()
+    ]
+    if found:
+        cut = any(results.facts.cut[agent] for agent in rows["agent"])
         yield (
-            f"{whose} is {with_interval(row, HORIZON)} steps: "
+            f"{'The' if several else 'Its'} memory horizon is {listing(found)}: "
             "wipes that far apart cost half as much as a wipe at every step."
-        ) + (cut if results.facts.cut[row.agent] else "")
+        ) + " Episodes were cut at the step limit, so it may be longer." * cut
 
 
 def clocks(results: Results) -> Iterator[str]:
@@ -169,6 +172,8 @@ def sight(results: Results) -> Iterator[str]:
             key = "there" if key == "yes" and swaps == {"no"} else key
             parts[key].append(level_text(swept) or own["part"].iloc[0])
         said = [text.format(part_names(parts[key])) for key, text in _SIGHT.items() if parts[key]]
+        if parts["yes"]:
+            said[0] += contents.by_return(results, rows, part_names)
         if said:
             yield f"{contents.subject(agent)} {'; it '.join(said)}."
         if unsettled := parts["inconclusive"]:

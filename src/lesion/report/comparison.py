@@ -80,17 +80,15 @@ class Compared:
     def by_task(self, tasks: list[str]) -> Iterator[str]:
         """On each, the highest score, and how much of it is owed to memory."""
         for task in tasks:
-            for best in (
-                self.rows(SCORE, task=task)
-                .dropna(subset="estimate")
-                .nlargest(1, "estimate")
-                .itertuples()
-            ):
-                score = value(best.estimate, self.metric)
-                text = f"{code(best.agent)} has the highest mean {self.metric.label}, {score}"
-                if (owed := self.row(OWED, agent=best.agent, task=task)).runs:
-                    text += f", and owes {value(owed.estimate, SHARE)} of its lead to its memory"
-                yield f"On {code(task)}, {text}." if task else f"{text}."
+            if (rows := self.rows(SCORE, task=task).dropna(subset="estimate")).empty:
+                continue
+            score = value(rows["estimate"].max(), self.metric)
+            best = [r.agent for r in rows.itertuples() if value(r.estimate, self.metric) == score]
+            text = f"{names(best)} {'share' if best[1:] else 'has'} the highest mean "
+            text += f"{self.metric.label}, {score}"
+            if len(best) == 1 and (owed := self.row(OWED, agent=best[0], task=task)).runs:
+                text += f", and owes {value(owed.estimate, SHARE)} of its lead to its memory"
+            yield f"On {code(task)}, {text}." if task else f"{text}."
 
     def _aggregates(self) -> Iterator[str]:
         rows = self.rows(IQM)

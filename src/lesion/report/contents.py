@@ -1,7 +1,7 @@
 """What an agent remembers, in sentences that are computed from its tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -34,7 +34,8 @@ def remembered(results: Results) -> Iterator[str]:
         idle = [p for p in dict.fromkeys(rows[rows["verdict"] == "no"]["part"]) if p not in relied]
         if relied:
             rest = f" It does without its memory of {names(idle)}." if idle else ""
-            yield f"{subject(agent)} relies on its memory of {shares.described(relied)}.{rest}"
+            what = shares.described(relied) + by_return(results, rows, names)
+            yield f"{subject(agent)} relies on its memory of {what}.{rest}"
         elif len(rows) and len(idle) == rows["part"].nunique():
             singly = ", taken one at a time" * (len(idle) > 1)
             yield f"{subject(agent)} does without its memory of {names(idle)}{singly}."
@@ -43,6 +44,14 @@ def remembered(results: Results) -> Iterator[str]:
                 f"{subject(agent)} acts on its memory of {shares.described(parts)}, but it is not "
                 "settled whether its score depends on that."
             )
+
+
+def by_return(results: Results, edits: pd.DataFrame, listed: Callable[[list[str]], str]) -> str:
+    """Names the parts whose `yes` a figure of success would not bear out."""
+    harmful = edits[edits["verdict"] == "yes"].groupby("part", sort=False)["in_points"].any()
+    parts = list(harmful.index[~harmful.astype(bool)]) if results.headline == "success" else []
+    whose = f"for {listed(parts)}, " * (len(parts) < len(harmful))
+    return f" ({whose}judged by its return)" if parts else ""
 
 
 def variables(results: Results) -> Iterator[str]:

@@ -13,6 +13,7 @@ import typst
 
 from lesion.report import blocks, tables, tuning
 from lesion.report.blocks import Block
+from lesion.report.captions import caption
 from lesion.report.chapter import Chapter
 from lesion.report.scorecard import cards, focus
 from lesion.report.wording import settings_text
@@ -65,8 +66,9 @@ class Report:
     def typeset(self, root: Path, fonts: list[Path]) -> bytes:
         """`root` holds `figures/`. Bundled fonts and no timestamp give the same bytes anywhere."""
         content = [*[blocks.notice(_SMOKE)] * (self._preset == "smoke"), *self._page_one()]
+        shown = [block["path"] for block in content if "path" in block]
         for part in (self._bodies, {"": self._appendix}, self._details):
-            content += [block for own in part.values() for block in own]
+            content += [b for own in part.values() for b in own if b.get("path") not in shown]
         single = len(self._chapters) == 1
         title = self._chapters[0].title if single else "What do these agents remember and use?"
         subtitle = f"A lesion report · preset {self._preset}"
@@ -93,15 +95,12 @@ class Report:
 
 
 def _picture(chapter: Chapter) -> Iterator[Block]:
-    """For page one: the profile of the agent that it describes."""
-    agent = focus(chapter.study, chapter.results)
+    """For page one: a comparison's aggregates, or the profile of the agent that it describes."""
+    results = chapter.results
+    agents = [] if results.facts.compared else [focus(chapter.study, results)]
     for figure in chapter.figures:
-        if (
-            figure.kind == "profile"
-            and figure.agents == [agent]
-            and not chapter.results.facts.compared
-        ):
-            yield blocks.picture(chapter.path(figure), figure.caption)
+        if figure.kind == "aggregates" or (figure.kind == "profile" and figure.agents == agents):
+            yield blocks.picture(chapter.path(figure), caption(figure, results))
 
 
 def _compile(source: bytes, document: Any, fonts: list[Path], **options: Any) -> Any:
@@ -151,8 +150,8 @@ def _settings(chapter: Chapter) -> Iterator[Block]:
         rows += [[name, settings_text(settings)]] if settings else []
     for name, entry in study.agents.items():
         rows.append([f"agent {name}", settings_text(entry.model_dump(exclude_unset=True))])
-    caption = f"Splits and settings of {chapter.name}."
-    yield blocks.table("settings", caption, ["setting", "value"], rows, (1,))
+    title = f"Splits and settings of {chapter.name}."
+    yield blocks.table("settings", title, ["setting", "value"], rows, (1,))
     yield from tuning.tables(chapter.results)
     yield tables.runs(chapter.results)
     rows = []

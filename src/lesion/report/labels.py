@@ -9,6 +9,7 @@ from lesion.experiments.records import Source
 from lesion.study.conditions import CONTROL, Condition, Point, levels, spell
 
 _UNSAID = ("site", "into", "donor")  # an edit's own label says these
+_SWEPT = {"at": "once", "every": "every so many steps"}
 
 
 def source_labels(sources: Mapping[str, Source], own: Mapping[str, str]) -> dict[str, str]:
@@ -23,7 +24,9 @@ def source_labels(sources: Mapping[str, Source], own: Mapping[str, str]) -> dict
 def level_text(swept: Point) -> str:
     """As in "sigma 2" and "at 50%"; a part of the observation goes by its name."""
     named = ("part", "key", "variable", "change")
-    return ", ".join(spell(v) if k in named else f"{k} {spell(v)}" for k, v in swept.items())
+    return ", ".join(
+        k if v is True else spell(v) if k in named else f"{k} {spell(v)}" for k, v in swept.items()
+    )
 
 
 def _label(name: str, source: Source) -> str:
@@ -40,6 +43,7 @@ def _label(name: str, source: Source) -> str:
         words.append(labels.pop() if len(labels) == 1 and all(labels) else name)
     fixed = {key: value for key, value in first.settings.items() if key not in first.swept}
     words += [_when(key, fixed.pop(key)) for key in ("at", "every") if key in fixed]
+    words += [text for key, text in _SWEPT.items() if key in first.swept and condition.do]
     words += ["at the decision"] * (condition.during == "decision")
     details = [level_text({key: value for key, value in fixed.items() if key not in _UNSAID})]
     details += [f"{condition.checkpoint} checkpoint"] * (condition.checkpoint != "selected")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from lesion.report.comparison import Compared
 from lesion.report.results import FigureEntry, Result, Results, Still
 from lesion.report.wording import (
+    called,
     capitalised,
     code,
     from_backticks,
@@ -56,7 +57,9 @@ def replay_reading(shown: Still, results: Results) -> str:
         if shown.outcomes
         else ""
     )
-    return f"One episode of {code(shown.agent)}, with {results.label(shown.condition)}.{ends}"
+    level = f" ({shown.level.replace('=', ' ')})" * bool(shown.level)
+    edit = results.label(shown.condition)
+    return f"One episode of {called(shown.agent)}, with {edit}{level}.{ends}"
 
 
 def _baseline(results: Results) -> str:

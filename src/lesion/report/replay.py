@@ -19,8 +19,9 @@ from lesion.experiments.replay import Recording, Side
 from lesion.files import FORMAT
 from lesion.report.figures import style
 from lesion.report.results import Still
-from lesion.report.wording import number
+from lesion.report.wording import value
 from lesion.rollout.trace import NEVER
+from lesion.study.metrics import Metric
 
 TEMPLATE = Path(__file__).parent / "templates" / "replay.html"
 _MOST_UNITS = 256
@@ -47,7 +48,7 @@ def facts(recording: Recording) -> Still:
 
 def _outcome(side: Side) -> str:
     if side.success is None:
-        return f"returns {number(side.total)}"
+        return f"returns {value(side.total, Metric('return'))}"
     return "succeeds" if side.success else "fails"
 
 

@@ -367,7 +367,12 @@ class Result:
             runs = len(self._results.locks[row.agent])
             some = f" (in {row.runs} of {runs} runs)" * (row.runs != runs)
             groups.setdefault(with_interval(row, self.metric(metric)) + some, []).append(row.agent)
-        return ", ".join(f"{score} for {names(agents)}" for score, agents in groups.items())
+        several = len(self._results.agents) > 1
+        return ", ".join(score + f" for {names(own)}" * several for score, own in groups.items())
+
+    def relied_on(self, agent: str) -> list[str]:
+        """The parts of the observation of which some edit harms it."""
+        return list(self._results.reliance().query("agent == @agent and verdict == 'yes'")["part"])
 
     def spans(
         self, metric: str, agents: Sequence[str] | None = None, series: str | None = None

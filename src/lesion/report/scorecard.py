@@ -19,7 +19,8 @@ from lesion.study.conditions import CONTROL, matches
 from lesion.study.metrics import CHANGE_OF, Metric
 from lesion.study.model import RANDOM_POLICY, Study
 
-_ANSWER_WORDS, _CAVEAT_WORDS, _MOST_BARS = 42, 70, 6
+_ANSWER_WORDS, _CAVEAT_WORDS, _MOST_BARS, _MOST_PARTS = 42, 70, 6, 8
+_SIGHT = "What does it look at?"
 _ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
 
 
@@ -128,15 +129,38 @@ def _agent_cards(results: Results) -> list[Card]:
         "What does it remember?": [*answer.clocks(results), *remembers],
         "For how long?": answer.horizons(results),
         "Where?": where,
-        "What does it look at?": answer.sight(results),
+        _SIGHT: answer.sight(results),
     }
     agent = code(results.agents[0])
     texts = {question: _fitted(own) for question, own in answers.items()}
+    bars = {_SIGHT: _sight_bars(results)}
     return [
-        Card(question, text.replace(f"The agent {agent}", "It").replace("The agent", "It"))
+        Card(
+            question,
+            text.replace(f"The agent {agent}", "It").replace("The agent", "It"),
+            bars=bars.get(question, []),
+        )
         for question, text in texts.items()
         if text
     ]
+
+
+def _sight_bars(results: Results) -> list[Bar]:
+    """Its score with each part swapped, or else hidden, if the parts are few."""
+    edits = results.reliance().query("into != 'memory' and during == 'all'")
+    for do, verb in (("swap", "swapped"), ("occlude", "hidden")):
+        own = edits[(edits["do"] == do) & (edits["verdict"] != "n/a")].drop_duplicates("part")
+        if 0 < len(own) <= _MOST_PARTS:
+            metric = results.metric(results.headline)
+            wanted = {f"{metric.label} with no edit": (CONTROL, "")}
+            wanted |= {f"{r.part} {verb}": (r.condition, r.level) for r in own.itertuples()}
+            rows = [
+                (text, row)
+                for text, (source, level) in wanted.items()
+                for row in results.find(source=source, level=level, metric=metric.name).itertuples()
+            ]
+            return _bars(rows, metric)
+    return []
 
 
 def _main_caveat(study: Study, results: Results, agent: str = "") -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -34,6 +35,8 @@ def with_interval(row: Any, metric: Metric = _NUMBER) -> str:
 
 def value(amount: float, metric: Metric) -> str:
     """With its unit, and a share in whole percent, unless that would round it to 0 or 100."""
+    if metric.unit != "%" and 1 <= abs(amount) < 10:
+        metric = replace(metric, decimals=min(2, metric.decimals))
     whole = metric.unit == "%" and not (0 < amount < 0.005 or 0.995 <= amount < 0.9995)
     return (
         f"{round(100 * amount)}%".replace("-", "−")
@@ -59,12 +62,18 @@ def as_given(value: float, metric: Metric) -> str:
 
 def from_backticks(text: str) -> str:
     """A part's own sentence, with each `name` marked as code."""
-    return re.sub("`([^`]+)`", lambda found: code(found[1]), text)
+    return re.sub("`([^`]+)`", lambda found: called(found[1]), text)
+
+
+def called(name: str) -> str:
+    """As code; but `lesion examine` names its one agent just that."""
+    return "the agent" if name == "agent" else code(name)
 
 
 def sentences(texts: Iterable[str]) -> list[str]:
     """A part's findings or notes, of which there may be just one."""
-    return [from_backticks(text) for text in ([texts] if isinstance(texts, str) else texts)]
+    own = [texts] if isinstance(texts, str) else texts
+    return [capitalised(from_backticks(text)) for text in own]
 
 
 def p_value(value: float) -> str:

@@ -122,15 +122,21 @@ class Layers(Analysis):
         return figure
 
     def state_findings(self, result: "Result") -> Iterator[str]:
+        """The smallest share of a layer that carries a part; one that it relies on, if any."""
         carried = result.estimates(CARRIED.name).query("estimate >= 0.9")[["agent", "level"]]
         counts = result.estimates(UNITS[0.9].name).merge(carried)
         for agent, rows in counts.groupby("agent", sort=False):
-            row = rows.loc[rows["estimate"].idxmin()]
-            yield (
-                f"In `{agent}`, the narrowest place found is the layer `{row['site']}`: about "
-                f"{row['estimate']:.3g} of its units carry 90% of what it passes on "
-                f"of {row['part']}."
-            )
+            rankings = (one for run in result.exhibits[agent].values() for one in run["rankings"])
+            sizes = {one["site"]: len(one["units"]) for one in rankings}
+            relied = rows["part"].isin(result.relied_on(agent))
+            rows = rows[relied] if relied.any() else rows
+            row = rows.loc[(rows["estimate"] / rows["site"].map(sizes)).idxmin()]
+            if row["estimate"] < (size := sizes[row["site"]]):
+                yield (
+                    f"What `{agent}` takes from {row['part']} passes through the layer "
+                    f"`{row['site']}`, where about {row['estimate']:.3g} of {size:,} units carry "
+                    "90% of it."
+                )
 
     def figure_caption(self) -> str:
         return (

@@ -152,7 +152,8 @@ class Units(Analysis):
             first, second = (f"{one['estimate'].iloc[0]:.3g}" for one in (half, most))
             measured = int(half["runs"].iloc[0])
             over = f" (the mean of {measured} runs)" * (measured > 1)
-            also = "".join(f", as a subspace of rank {one:.3g} does" for one in rank["estimate"])
+            lower = rank["estimate"][rank["estimate"] < most["estimate"].iloc[0]]
+            also = "".join(f", as a subspace of rank {one:.3g} does" for one in lower)
             does = f"half of the harm of replacing all, and the top {second} does 90%"
             does = "90% of the harm of replacing all" if first == second else does
             yield (

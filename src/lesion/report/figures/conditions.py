@@ -13,7 +13,7 @@ from lesion.report.results import FigureEntry, Results
 
 Conditions = list[tuple[str, str]]
 _ROWS_PER_FIGURE, _MARKS_PER_FIGURE = 12, 96
-_PANELS_PER_FIGURE = 4
+_PANELS_PER_FIGURE, _SHORT_LEVEL = 4, 14
 
 
 def draw_effects(results: Results) -> Iterator[style.Drawn]:
@@ -95,7 +95,8 @@ def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[st
     size = _PANELS_PER_FIGURE
     parts = [own[start : start + size] for own in groups for start in range(0, len(own), size)]
     for number, part in enumerate(parts, 1):
-        figure, axes = style.panels(len(part), 2, 1.75)
+        worded = any(len(level) > _SHORT_LEVEL for name, _, _ in part for level in swept[name])
+        figure, axes = style.panels(len(part), 2, 1.95 if worded else 1.65)
         shown, panels = [], []
         for panel, (name, variant, metric) in zip(axes, part, strict=True):
             plot = Plot(results, name)

@@ -86,7 +86,9 @@ def panels(count: int, per_row: int, height: float, **sharing: Any) -> tuple[Fig
 
 
 def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
-    """Names these agents above the figure."""
+    """Names these agents above the figure, if the study has several."""
+    if len(results.agents) == 1:
+        return
     style = looks(results.agents)
     handles = [
         Line2D(

@@ -139,7 +139,7 @@
     for card in b.cards { show-card(card) }
   } else if b.kind == "footnote" {
     set par(justify: false)
-    par(text(8.5pt, faint, b.text))
+    block(above: 1em, par(text(8.5pt, faint, b.text)))
   } else if b.kind == "notice" {
     block(width: 100%, inset: 8pt, radius: 3pt, fill: rgb("#fdf0d5"), strong(b.text))
   } else if b.kind == "bullets" {

@@ -26,10 +26,9 @@
 }
 
 // A site's name may be longer than its column.
-#let breakable-words(body) = {
-  show regex("[\\w.]{26,}"): it => it.text.replace(".", ".\u{200b}")
-  body
-}
+#let breakable-words(value) = value.replace(
+  regex("[A-Za-z0-9_.]{26,}"), found => found.text.replace(".", ".\u{200b}"),
+)
 
 #let cell(value) = {
   if value.match(regex("^[0-9a-f]{64}$")) != none {

@@ -83,7 +83,7 @@ claims:
   reaches-the-cheese: {agent: impala, above: 0.8}
   pull-is-local: {<<: &learned {agent: impala, given: has-learned}, analysis: field, metric: radius, below: 5.7, primary: true}
   presence-is-everywhere:
-    {says: the deeper layers tell whether there is cheese,
+    {says: the cheese's presence can be read from the deeper layers,
      <<: *learned, analysis: presence, metric: accuracy, where: {k: 1000, site: [*block2, *block3, embedder.fc]}, above: 0.9, primary: true}
   presence-at-the-head: {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1000, site: fc_policy}, above: 0.8}
   one-unit-is-enough: {<<: *learned, analysis: presence, metric: accuracy, where: {k: 1, site: *block2-end}, above: 0.95}
@@ -108,7 +108,7 @@ claims:
      minus: {agent: impala, condition: subtract, where: {dose: 1, along: random}}}
   moving-it-retargets: {agent: impala, condition: retarget-input, metric: at_target, above: 0.5}
   map-retargets:
-    {says: editing the first block steers the mouse to a new goal,
+    {says: editing the network's first block steers the mouse to a new goal,
      agent: impala, condition: retarget-map, metric: at_target, where: {dose: 1, along: cheese}, above: 0.3,
      minus: {agent: impala, condition: retarget-map, metric: at_target, where: {dose: 1, along: random}},
      given: moving-it-retargets, primary: true}

@@ -28,6 +28,15 @@ def test_a_slow_study_says_nothing_of_another():
     assert made.left(300) == pytest.approx(310, abs=1)
 
 
+def test_slow_episodes_are_known_only_from_the_control():
+    jobs = {"audit_q/s": 5, "control_q/s/a/0": 4, "experiment_q/s/a/0/x": 2}
+    made = forecast(1, **jobs)
+    made.hear("audit q/s: done (1.0 s of CPU, 400 MB)", 1)
+    assert made.left(1) is None
+    made.hear("control q/s/a/0: done (200.0 s of CPU, 400 MB)", 201)
+    assert made.left(201) == pytest.approx(100, abs=1)
+
+
 def test_one_long_training_tells_its_speed_before_it_ends():
     made = forecast(8, **{"train_q/s/a/0": 10})
     made.hear("train q/s/a/0: 10% of the steps, validation return 0.10", 100)

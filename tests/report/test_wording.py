@@ -3,16 +3,22 @@
 import re
 from pathlib import Path
 
+import gymnasium
 import pandas as pd
 import pytest
 from builders import pdf_text, run_steps
+from hallway import Hallway
+from keeper import Keeper
 from pypdf import PdfReader
+
+import lesion
 
 STUDY = """
     task: {id: hallway:Hallway, parts: {the cue: "0:2", noise: 2}}
     splits: {train: [0, 10], validation: [1000, 1100], test: [2000, %s]}
     agents: {it: {adapter: %s}}
 """
+MASK = "action_mask"
 WIPED = "    conditions: {wiped: {do: reset, every: 1}}\n    analyses: {}\n"
 
 
@@ -54,7 +60,7 @@ def test_a_memory_that_does_nothing_gets_a_no_and_no_horizon(here):
 
 def test_an_edit_that_helps_is_no_harm(here):
     said = cards("handmade:Contrary", WIPED)
-    assert not said["Does it need its memory?"].startswith("Yes")
+    assert said["Does it need its memory?"].startswith("It does better with its state wiped.")
     assert "success rises to 50%" in pdf_text() and "falls to" not in pdf_text()
 
 
@@ -79,11 +85,56 @@ def test_a_claim_is_put_as_its_verdict_allows(here, bound, expected):
     )
 
 
+def test_a_claim_says_at_which_level_it_fails_and_whether_it_was_tested(here):
+    more = """\
+    conditions: {a: {do: noise, at: 2, sigma: [0, 9]}, late: {do: reset, at: 50}}
+    analyses: {}
+    claims:
+      borne: {agent: it, condition: a, above: 0.9}
+      late: {says: A late reset hurts., agent: it, condition: late, below: 0.9}
+    """
+    said = cards("keeper:Keeper", more)["The answer"]
+    assert "is above 90% at every level. It could not be tested whether a late reset hurts." in said
+    assert said.startswith("It is not so") and "at worst (sigma 9)" in pdf_text()
+
+
+def test_a_studys_caveat_hides_no_computed_one(here):
+    more = """\
+    claims: {c: {says: it solves the task, agent: it, above: 0.9}}
+    scale: Half was left out.
+    report: {caveat: It is a toy.}
+    """
+    said = cards("handmade:Contrary", WIPED + more)
+    assert re.match(r"It has no clear lead.* left out. It is a toy.$", said["What to bear in mind"])
+    assert "not settled whether it solves the task: it is at the task's trivial" in said.iloc[0]
+
+
+class Paid(gymnasium.Wrapper):
+    """Every episode succeeds, and only a tiny reward takes memory."""
+
+    def step(self, action):
+        seen, reward, over, cut, info = super().step(action)
+        return seen, reward * 1e-5, over, cut, {"is_success": True, MASK: info.get(MASK)}
+
+    def reset(self, **settings):
+        seen, info = super().reset(**settings)
+        return seen, {MASK: info[MASK]}
+
+
+def test_a_need_that_shows_in_return_alone_is_given_in_return():
+    found = lesion.examine(lambda: Paid(Hallway()), Keeper(), episodes=100, analyses={})
+    said = found.scorecard.set_index("question")["answer"]
+    assert said["Does it need its memory?"].startswith("Yes. Its return is 0.0000100 [")
+    assert "(judged by its return)" in said["What does it look at?"]
+
+
 def test_a_study_names_its_conditions_and_picks_its_figures(here):
     conditions = "{a: {do: noise, at: 2, sigma: [0, 9]}, b: {do: reset, at: [1, 2]}}"
     report = "{labels: {a: a shaken state}, figures: [a], caveat: It is a toy.}"
     more = f"    conditions: {conditions}\n    analyses: {{}}\n    report: {report}\n"
     assert cards("keeper:Keeper", more)["What to bear in mind"] == "It is a toy."
     body, _, appendix = pdf_text().partition("Appendix")
-    assert "With a shaken state, success" in body and "With the state reset" not in body
+    assert (
+        "With a shaken state (sigma 0 to 9), success" in body and "With the state reset" not in body
+    )
     assert "With the state reset" in appendix and Path("reports/quick/figures/it").exists()

@@ -18,6 +18,7 @@ _TRAINED = re.compile(r"(\d+)% of the steps")
 _SECONDS = {"control": 4, "experiment": 2, "audit": 5, "figures": 8, "replay": 5, "pdf": 5}
 _SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}
 _OTHER, _START, _SUPERVISED = 0.3, 0.2, 0.2
+_PLAYING = ("pilot", "train", "control", "experiment")
 _SURE = 2  # percent of a training, from which its speed is known
 
 
@@ -69,8 +70,9 @@ class Forecast:
                 self._took[job] = 100 * (now - first[0][0]) / (last[1] - first[0][1])
 
     def left(self, now: float) -> float | None:
-        """None until some job that takes time has told its speed."""
-        if not any(self._guesses[job] > _OTHER for job in self._took):
+        """None until a job that plays episodes has told its speed, if there are any."""
+        playing = [job for job in self._guesses if job.startswith(_PLAYING)]
+        if not self._took.keys() & (playing or self._guesses):
             return None
         alike, ratios = defaultdict(list), defaultdict[str, list[tuple[float, float]]](list)
         for job, seconds in self._took.items():
@@ -82,7 +84,8 @@ class Forecast:
         }
         waits = [0.0]
         for job in self._guesses.keys() - self.done:
-            guess = self._guesses[job] * scale.get(_stage(job), 1)
+            like = _stage(job).replace("experiment", "control", 1)  # it plays the same episodes
+            guess = self._guesses[job] * scale.get(_stage(job), scale.get(like, 1))
             ahead = 1 - self._training.get(job, [(0, 0)])[-1][1] / 100
             waits.append(_START + ahead * fmean(alike.get(_kind(job), [guess])))
         expected = max(sum(waits) / self._cores, *waits)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lesion.agents.base import STATE
+from lesion.experiments.battery import RESET
 from lesion.experiments.units import UNITS
 from lesion.report import contents
 from lesion.report.labels import level_text
@@ -21,6 +22,7 @@ from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS
 from lesion.study.metrics import HORIZON
 
 DAGGER = "† One run, so the interval covers test episodes only."
+BETTER_WIPED = "does better with its state wiped."
 _PHRASES = {
     "needs-memory": ("needs its memory", "does not need its memory"),
     "stores-cue": ("stores the cue", "does not store the cue"),
@@ -64,6 +66,7 @@ def of_agents(results: Results) -> list[str]:
     """What the agents in one environment remember and use."""
     return [
         *verdicts(results),
+        *(f"{contents.subject(a)} {BETTER_WIPED}" for a in results.agents if gains(results, a)),
         *_slight(results),
         *caveats(results),
         *horizons(results),
@@ -117,6 +120,15 @@ def caveats(results: Results) -> Iterator[str]:
             yield f"For {who[0].lower()}{who[1:]}, {text}"
 
 
+def gains(results: Results, agent: str) -> bool:
+    """Whether a wipe at every step raises its score, so clearly that the verdict is left open."""
+    change = results.find(agent=agent, source=RESET, metric=f"{results.headline}_change")
+    unsettled = results.find(
+        "verdicts", agent=agent, question="needs-memory", verdict="inconclusive"
+    )
+    return bool(len(unsettled) and (change["low"] > 0).any())
+
+
 def _slight(results: Results) -> Iterator[str]:
     for row in results.table("verdicts").query("slight and agent != ''").itertuples():
         yield f"The effect behind {row.question} is slight in {code(row.agent)}, but not zero."
@@ -155,8 +167,8 @@ def clocks(results: Results) -> Iterator[str]:
     for agent, rows in patched.groupby("agent", sort=False):
         if agent in needy and ((rows["verdict"] == "no") | (rows["cause"] == "unchanged")).all():
             yield (
-                f"But {code(agent)} does as well with another episode's state, so what it keeps "
-                "there is common to episodes, as a clock is."
+                f"{contents.subject(agent)} does as well with another episode's state, so what it "
+                "keeps there is common to episodes, as a clock is."
             )
 
 
@@ -175,7 +187,8 @@ def sight(results: Results) -> Iterator[str]:
         if parts["yes"]:
             said[0] += contents.by_return(results, rows, part_names)
         if said:
-            yield f"{contents.subject(agent)} {'; it '.join(said)}."
+            singly = ", taken one at a time" * (len(parts["no"]) > 1)
+            yield f"{contents.subject(agent)} {'; it '.join(said)}{singly}."
         if unsettled := parts["inconclusive"]:
             who = code(agent) if len(results.agents) > 1 else "it"
             yield f"It is not settled whether {who} relies on {part_names(unsettled)}."

@@ -50,7 +50,7 @@ def by_return(results: Results, edits: pd.DataFrame, listed: Callable[[list[str]
     """Names the parts whose `yes` a figure of success would not bear out."""
     harmful = edits[edits["verdict"] == "yes"].groupby("part", sort=False)["in_points"].any()
     parts = list(harmful.index[~harmful.astype(bool)]) if results.headline == "success" else []
-    whose = f"for {listed(parts)}, " * (len(parts) < len(harmful))
+    whose = f"for {listed(parts)}, " if 0 < len(parts) < len(harmful) else ""
     return f" ({whose}judged by its return)" if parts else ""
 
 

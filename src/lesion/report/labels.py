@@ -9,7 +9,7 @@ from lesion.experiments.records import Source
 from lesion.study.conditions import CONTROL, Condition, Point, levels, spell
 
 _UNSAID = ("site", "into", "donor")  # an edit's own label says these
-_SWEPT = {"at": "once", "every": "every so many steps"}
+_SWEPT = {"at": "once", "every": "periodically"}
 
 
 def source_labels(sources: Mapping[str, Source], own: Mapping[str, str]) -> dict[str, str]:

@@ -7,7 +7,6 @@ from lesion.report.comparison import Compared
 from lesion.report.results import FigureEntry, Result, Results, Still
 from lesion.report.wording import (
     called,
-    capitalised,
     code,
     from_backticks,
     listing,
@@ -16,7 +15,7 @@ from lesion.report.wording import (
     sentences,
     value,
 )
-from lesion.study.conditions import CONTROL
+from lesion.study.conditions import CONTROL, spell
 
 
 def reading(figure: FigureEntry, results: Results, margin: float) -> str:
@@ -87,6 +86,7 @@ def _effects(results: Results, sources: list[str], margin: float) -> Iterator[st
     for name in (name for name in sources if name != CONTROL):
         groups, rows = defaultdict(list), Result(results, name).estimates(metric.name)
         changes = results.find(source=name, metric=f"{metric.name}_change").set_index("agent")
+        losers = set(results.find(source=name, metric="return_change").query("high < 0")["agent"])
         for row in rows.itertuples():
             verb = "is"
             if row.agent in changes.index:
@@ -94,7 +94,8 @@ def _effects(results: Results, sources: list[str], margin: float) -> Iterator[st
                 small = metric.is_rate and -margin < low and high < margin
                 verb = "falls to" if high < 0 else "rises to" if low > 0 else verb
                 verb = "stays at" if small and verb == "is" else verb
-            groups[f"{verb} {value(row.estimate, metric)}"].append(row.agent)
+            but = " (though return falls)" * (verb == "stays at" and row.agent in losers)
+            groups[f"{verb} {value(row.estimate, metric)}{but}"].append(row.agent)
         moved = {text: own for text, own in groups.items() if text.startswith(("falls", "rises"))}
         single = len(results.agents) == 1
         said = [
@@ -117,4 +118,8 @@ def _choices(results: Results, sources: list[str]) -> str:
 def _sweep(results: Results, name: str, variant: str, metric: str) -> str:
     result, under = Result(results, name), f" under {code(variant)}" * bool(variant)
     spans = result.spans(metric, results.agents_under(variant), result.series_key)
-    return from_backticks(capitalised(f"with {results.label(name)}{under}, {spans}."))
+    label, (first, *_, last) = results.label(name), result.levels.values()
+    if all(map(result.is_amount, result.levels.values())):
+        ((key, start),), end = first.items(), spell(*last.values())
+        label += f" ({f'{key} ' * (key not in label)}{spell(start)} to {end})"
+    return from_backticks(f"With {label}{under}, {spans}.")

@@ -9,14 +9,14 @@ from lesion.report import answer, contents
 from lesion.report.comparison import Compared
 from lesion.report.labels import level_text
 from lesion.report.results import Result, Results
-from lesion.report.statements import claim_number, claim_row, statement
+from lesion.report.statements import claim_number, claim_row, claimed_levels, statement
 from lesion.report.wording import code, counted, sentences, value, with_interval
 from lesion.stats.comparison import IQM
 from lesion.stats.contents import named
 from lesion.stats.verdicts import ELSEWHERE
 from lesion.study.claims import Gap
-from lesion.study.conditions import CONTROL, matches
-from lesion.study.metrics import CHANGE_OF, Metric
+from lesion.study.conditions import CONTROL
+from lesion.study.metrics import CHANGE_OF, RETURN, Metric
 from lesion.study.model import RANDOM_POLICY, Study
 
 _ANSWER_WORDS, _CAVEAT_WORDS, _MOST_BARS, _MOST_PARTS = 42, 70, 6, 8
@@ -25,7 +25,7 @@ _ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
 
 
 class Bar(NamedTuple):
-    """An estimate to draw. Its `ends` are 0, its value and its interval, as shares of the axis."""
+    """An estimate to draw. `ends` are its start, value and interval, as shares of the axis."""
 
     label: str
     text: str
@@ -73,17 +73,7 @@ def _study_card(title: str, study: Study, results: Results) -> Card:
     if claims:
         text = " ".join(statement(results, study, name) for name in claims)
         claim = study.claims[claims[0]]
-        first = claim_number(results, claim, claim_row(results, claims[0]))
-        if (
-            first
-            and claim.condition
-            and not (
-                claim.versus
-                or claim.minus
-                or len(results.sources("condition").get(claim.source, ())) > 1
-            )
-        ):
-            first += f" with {results.label(claim.source)}" * (claim.source != CONTROL)
+        first = claim_number(results, claim, claim_row(results, claims[0]), labelled=True)
         return Card(title, text, first, caveat, _claim_bars(study, results, claims))
     if results.facts.compared:
         compared = Compared(results)
@@ -104,12 +94,15 @@ def _study_card(title: str, study: Study, results: Results) -> Card:
 
 
 def focus(study: Study, results: Results) -> str:
-    """The agent to describe: the first that has a state and has learned, as far as any has."""
+    """The agent to describe: one that has a state and has learned, as far as any has; of those,
+    that of the leading claim, or else the first."""
     subjects = study.subjects()
+    claimed = [study.claims[name].agent for name in study.report.answer or study.claims][:1]
 
     def lacks(agent: str) -> tuple[bool, ...]:
         aimless = subjects[agent].agent.adapter == RANDOM_POLICY
-        return aimless, agent in results.facts.unlearned, answer.is_stateless(results, agent)
+        stateless = answer.is_stateless(results, agent)
+        return aimless, agent in results.facts.unlearned, stateless, agent not in claimed
 
     return min(results.agents, key=lacks)
 
@@ -164,34 +157,39 @@ def _sight_bars(results: Results) -> list[Bar]:
 
 
 def _main_caveat(study: Study, results: Results, agent: str = "") -> str:
-    """What bears on the results, of any agent that is no baseline by design; then the study's."""
-    own = results.of_agents([agent]) if agent else None
+    """What bears on the results, of that agent or of any that is no baseline by design; then the
+    study's own. Among several studies, that one stands for the scale too."""
     unfit = {name for name, facts in results.facts.unlearned.items() if facts.unfit}
-    fit = own or results.of_agents([a for a in results.agents if a not in unfit] or results.agents)
-    found = [answer.failures(results), *answer.leaks(results)]
-    if study.report.caveat:
-        return " ".join(filter(None, [*found, study.report.caveat]))
+    named = [one for name in study.report.answer for one in study.claims[name].agents]
+    agents = [agent] if agent else [a for a in named or results.agents if a not in unfit]
+    fit = results.of_agents(list(dict.fromkeys(agents)) or results.agents)
+    found = [answer.failures(results), *answer.leaks(results), *answer.caveats(fit)]
+    found += [study.scale] if agent or not study.report.caveat else []
+    text = f"{_fitted(found, _CAVEAT_WORDS)} {study.report.caveat}".strip()
     runs = min(map(len, fit.locks.values()))
     few = "It is one training run" if runs == 1 else f"It rests on {counted(runs, 'training run')}"
-    found += [*answer.caveats(fit), study.scale]
-    return _fitted(found, _CAVEAT_WORDS) or f"{few}; another may differ."
+    return text or f"{few}; another may differ."
 
 
 def _needs_memory(results: Results) -> Iterator[str]:
     row = next(results.verdicts().query("question == 'needs-memory'").itertuples())
-    metric = results.metric(results.headline)
-    scores = [results.find(source=name, metric=metric.name) for name in (CONTROL, RESET)]
+    by_return = row.verdict == "yes" and not row.in_points
+    metric = results.metric(RETURN.name if by_return else results.headline)
+    scores = [
+        with_interval(one, metric)
+        for name in (CONTROL, RESET)
+        for one in results.find(source=name, metric=metric.name).itertuples()
+    ]
     if row.cause == "stateless":
-        yield f"It has no state, though {ELSEWHERE}."
-        yield from (
-            f"Its {metric.label} is {with_interval(one, metric)}." for one in scores[0].itertuples()
-        )
+        yield f"It has no state, though {ELSEWHERE}. Its {metric.label} is {scores[0]}."
         return
-    if row.verdict == "n/a" or not all(map(len, scores)):
+    if row.verdict == "n/a" or len(scores) < 2:
         yield f"That could not be tested: {row.note}"
         return
-    before, after = (with_interval(next(one.itertuples()), metric) for one in scores)
-    found = f"Its {metric.label} is {before}, and {after} if wiped at every step."
+    found = f"Its {metric.label} is {scores[0]}, and {scores[1]} if wiped at every step."
+    if answer.gains(results, results.agents[0]):
+        yield f"It {answer.BETTER_WIPED} {found}"
+        return
     yield f"{_ANSWERS[row.verdict]} {found}"
     plain = ("drop in success", "share of the lead over the best trivial policy lost")
     if row.note not in plain and not (row.verdict == "no" and not row.slight):
@@ -253,21 +251,18 @@ def _terms(
 ) -> dict[tuple[str, str, str], Any]:
     found = {}
     for agent in filter(None, (gap.agent, gap.versus)):
-        entries = _levels(results, gap, agent)
+        entries = claimed_levels(results, gap, agent)
         for entry in sorted(entries, key=lambda entry: entry.level != level)[:1]:
             wanted = {"agent": agent, "source": gap.source, "level": entry.level}
             for row in results.find(cue=gap.cue, metric=metric.name, **wanted).itertuples():
                 swept = level_text(entry.swept)
                 task_alone = entry.kind == "condition" and entry.do is None and swept
-                weakest = f", the weakest of {len(entries)}" * (len(entries) > 1)
-                name = swept + weakest if task_alone else results.label(gap.source)
+                name = swept if task_alone else results.label(gap.source)
+                if len(entries) > 1:
+                    keys = " and ".join(entry.swept)
+                    name = f"the worst {keys}" if task_alone else f"{name}, {swept}"
                 found[agent, name, swept] = row
     return found
-
-
-def _levels(results: Results, gap: Gap, agent: str) -> list[Any]:
-    own = (entry for entry in results.facts.agents[agent] if entry.name == gap.source)
-    return [entry for entry in own if matches(entry.settings, gap.where)]
 
 
 def _bars(rows: list[tuple[str, Any]], metric: Metric) -> list[Bar]:
@@ -275,11 +270,12 @@ def _bars(rows: list[tuple[str, Any]], metric: Metric) -> list[Bar]:
         return []
     ends = [end for _, row in rows for end in (row.low, row.high)]
     low, high = (0, 1) if metric.is_rate else (min(0, *ends), max(0, *ends))
+    start, low = (0, low) if high else (1.1 * low, 1.1 * low)  # among costs too, longer is better
     return [
         Bar(
             label,
             value(row.estimate, metric),
-            [(x - low) / ((high - low) or 1) for x in (0, row.estimate, row.low, row.high)],
+            [(x - low) / ((high - low) or 1) for x in (start, row.estimate, row.low, row.high)],
         )
         for label, row in rows
     ]

@@ -1,13 +1,16 @@
 """Claims in words, each put as its verdict allows."""
 
+import re
 from typing import Any
 
 from lesion.report.labels import level_text
 from lesion.report.results import Results
 from lesion.report.wording import as_given, capitalised, code, unit, with_interval
 from lesion.study.claims import Claim, Gap
-from lesion.study.conditions import CONTROL
+from lesion.study.conditions import CONTROL, matches
 from lesion.study.model import Study
+
+_OPENING = re.compile(r"^(The|An?|Its?|Each|Every|No|One)(?= [a-z]| [A-Z]\w)")
 
 
 def claim_row(results: Results, name: str) -> Any:
@@ -15,28 +18,47 @@ def claim_row(results: Results, name: str) -> Any:
     return next(results.find("claims", claim=name).itertuples())
 
 
+def claimed_levels(results: Results, gap: Gap, agent: str) -> list[Any]:
+    """Those of its condition or analysis that it is about."""
+    own = (entry for entry in results.facts.agents[agent] if entry.name == gap.source)
+    return [entry for entry in own if matches(entry.settings, gap.where)]
+
+
 def statement(results: Results, study: Study, name: str) -> str:
     """The claim as a sentence that holds: affirmed, denied or left open."""
     claim, row = study.claims[name], claim_row(results, name)
-    text = claim.says.strip().rstrip(".") or _plainly(results, claim)
+    says = _OPENING.sub(lambda word: word[0].lower(), claim.says.strip().rstrip(".!"))
+    text = says or _plainly(results, claim)
     if row.verdict == "supported":
         return f"{capitalised(text)}."
+    if not row.runs:
+        return f"It could not be tested whether {text}."
     if row.verdict != "contradicted":
-        return f"It is not settled whether {text}."
+        bounds = (bound for bound in (claim.above, claim.below) if bound is not None)
+        close = any(row.low <= bound <= row.high for bound in bounds)
+        return f"It is not settled whether {text}" + ("." if close else f": {row.note}")
     if "run" in claim.each and 0 < row.runs_holding < row.runs:
         return f"It holds in only {row.runs_holding:.0f} of {row.runs} runs that {text}."
     return f"{'At this scale, it' if study.scaled_down else 'It'} is not so that {text}."
 
 
-def claim_number(results: Results, claim: Claim, row: Any) -> str:
-    """Its estimate, with a word on what that is."""
+def claim_number(results: Results, claim: Claim, row: Any, labelled: bool = False) -> str:
+    """Its estimate, with a word on what that is; if `labelled`, on its condition too."""
     if not row.runs:
         return ""
-    metric = results.metric(claim.metric, claim.source)
+    metric, levels = (
+        results.metric(claim.metric, claim.source),
+        claimed_levels(results, claim, claim.agent),
+    )
+    text = f"{metric.label} {with_interval(row, metric)}"
     if claim.versus or claim.minus:
         points = " points" * (metric.unit == "%")
-        return f"{metric.label} differs by {with_interval(row, metric).replace('%', points)}"
-    return f"{metric.label} {with_interval(row, metric)}"
+        text = f"{metric.label} differs by {with_interval(row, metric).replace('%', points)}"
+    elif labelled and claim.condition and levels[0].do:
+        text += f" with {results.label(claim.source)}"
+    worst = [level_text(one.swept) for one in levels if one.level == row.level and levels[1:]]
+    worst += [row.within.replace("=", " ")] * bool(row.within)
+    return text + f" at worst ({', '.join(worst)})" * bool(worst)
 
 
 def _plainly(results: Results, claim: Claim) -> str:
@@ -51,7 +73,8 @@ def _plainly(results: Results, claim: Claim) -> str:
         if value is not None
     ]
     each = f", for each {' and '.join(dict.fromkeys(claim.each))}" if claim.each else ""
-    return f"{subject} is {' and '.join(bounds)}{each}"
+    every = " at every level" * (len(claimed_levels(results, claim, claim.agent)) > 1)
+    return f"{subject} is {' and '.join(bounds)}{every}{each}"
 
 
 def _gap(results: Results, gap: Gap) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from math import floor, log10
 from typing import Any
 
 import pandas as pd
@@ -10,9 +11,9 @@ import pandas as pd
 from lesion.study.claims import Claim, Gap
 from lesion.study.conditions import CONTROL, spell
 from lesion.study.fields import as_list
-from lesion.study.metrics import Metric
+from lesion.study.metrics import RETURN, Metric
 
-_NUMBER, _MOST_PARTS = Metric(""), 8
+_NUMBER, _MOST_PARTS, _NOISE = Metric(""), 8, 1e-9
 
 
 def number(value: float, metric: Metric = _NUMBER) -> str:
@@ -29,12 +30,14 @@ def with_interval(row: Any, metric: Metric = _NUMBER) -> str:
     """A table's row as `estimate [low, high]`, with † if the interval covers episodes only."""
     if pd.isna(row.estimate):
         return "n/a"
+    metric = _fitting(metric, max(abs(row.low), abs(row.high)))
     value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
     return f"{value}{unit(metric)} [{low},\u00a0{high}]{'†' * (row.scope == 'episodes only')}"
 
 
 def value(amount: float, metric: Metric) -> str:
     """With its unit, and a share in whole percent, unless that would round it to 0 or 100."""
+    metric = _fitting(metric, abs(amount))
     if metric.unit != "%" and 1 <= abs(amount) < 10:
         metric = replace(metric, decimals=min(2, metric.decimals))
     whole = metric.unit == "%" and not (0 < amount < 0.005 or 0.995 <= amount < 0.9995)
@@ -45,9 +48,15 @@ def value(amount: float, metric: Metric) -> str:
     )
 
 
+def _fitting(metric: Metric, size: float) -> Metric:
+    """With the decimals that a task of tiny rewards takes."""
+    tiny = metric.name in (RETURN.name, f"{RETURN.name}_change") and _NOISE < size < 0.01
+    return replace(metric, decimals=2 - floor(log10(size))) if tiny else metric
+
+
 def capitalised(text: str) -> str:
-    """With its first letter in capitals, and the rest as it is."""
-    return text[:1].upper() + text[1:]
+    """With its first letter in capitals, unless it starts with a name such as mLSTM."""
+    return text if re.match(r"\w+[A-Z]", text) else text[:1].upper() + text[1:]
 
 
 def unit(metric: Metric) -> str:

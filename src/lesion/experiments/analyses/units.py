@@ -52,6 +52,9 @@ def curve_episodes(length: float) -> int:
     return int(np.clip(8000 / length, 24, 2 * MOST_EPISODES))
 
 
+_MOST_NAMED = 4
+
+
 class Units(Analysis):
     """Ranks a site's units by their effect on the next actions, on validation episodes. Then test
     episodes are played with the top ones replaced by another episode's at every step. `harm` is
@@ -148,18 +151,21 @@ class Units(Analysis):
             )
             if half.empty:
                 continue
-            count = len(next(iter(runs.values()))["rankings"][0]["units"])
+            ranked = next(iter(runs.values()))["rankings"][0]["units"]
             first, second = (f"{one['estimate'].iloc[0]:.3g}" for one in (half, most))
             measured = int(half["runs"].iloc[0])
             over = f" (the mean of {measured} runs)" * (measured > 1)
             lower = rank["estimate"][rank["estimate"] < most["estimate"].iloc[0]]
             also = "".join(f", as a subspace of rank {one:.3g} does" for one in lower)
-            does = f"half of the harm of replacing all, and the top {second} does 90%"
-            does = "90% of the harm of replacing all" if first == second else does
+            does = f"at least half of the harm of replacing all, and the top {second} 90%"
+            does = "at least 90% of the harm of replacing all" if first == second else does
             yield (
-                f"Of the {count:,} units of the {self.site} of `{agent}`, replacing the top "
+                f"Of the {len(ranked):,} units of the {self.site} of `{agent}`, replacing the top "
                 f"{first} does {does}{also}{over}."
             )
+            if len(runs) == 1 and (few := int(most["estimate"].iloc[0])) <= _MOST_NAMED:
+                which = "those are units" if few > 1 else "that is unit"
+                yield f"Counting from 0, {which} {', '.join(map(str, ranked[:few]))}."
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
         curves = [(HARM, "units"), *[(RANK_HARM, "rank")] * ("rank" in plot.estimates())]

@@ -132,7 +132,7 @@ class Variables(Analysis):
                 lag = "".join(f" at lag {v}" for k, v in result.levels[level].items() if k == "lag")
                 yield (
                     f"The {self.site} of `{agent}` adds most for {name}{lag}: an R² of "
-                    f"{table[R2.name][best]:.2f}, against {table[R2_SEEN.name][best]:.2f} "
+                    f"{table[R2.name][best]:z.2f}, against {table[R2_SEEN.name][best]:z.2f} "
                     "without it."
                 )
 

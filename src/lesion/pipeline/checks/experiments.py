@@ -16,7 +16,7 @@ from lesion.study.claims import Claim, Gap, Quantity
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, matches, spell
 from lesion.study.fields import as_list, blame
 from lesion.study.metrics import CHANGE_OF, HORIZON, STANDARD, Metric
-from lesion.study.model import Study
+from lesion.study.model import RESERVED_PREFIX, Study
 from lesion.study.report import OWN_FIGURES
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import OBSERVATION
@@ -182,7 +182,10 @@ def check_statements(
 
 def check_report(study: Study, by_environment: dict[str, Experiments]) -> None:
     """Raises for a label or a figure of something that the study does not run."""
-    known = {name: None for own in by_environment.values() for name in own}
+    every = (name for own in by_environment.values() for name in own)
+    known = {name: None for name in every if not name.startswith(RESERVED_PREFIX)}
+    for name in (name for name, claim in study.claims.items() if claim.says.strip().endswith("?")):
+        raise SettingError(("claims", name, "says"), "put it as a statement, not as a question.")
     for name in (name for name in study.report.labels if name not in known):
         raise SettingError(("report", "labels", name), unknown("experiment", name, known))
     for name in study.report.figures or []:

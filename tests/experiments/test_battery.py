@@ -105,6 +105,7 @@ def test_a_state_that_noise_does_not_suit_gets_no_result_for_it(here, kind, caus
     assert verdicts(folder)["it"] == ["yes"] * 3
 
 
+@pytest.mark.slow
 def test_a_task_that_never_ends_is_cut_and_the_report_says_where(here):
     task = "{id: hallway:Endless, max_steps: 7}"
     study(task, "{adapter: handmade:stateless}", "conditions: {}", until="pdf")

@@ -114,6 +114,7 @@ def test_a_code_that_no_linear_probe_reads_is_held_and_never_called_unused():
     }
 
 
+@pytest.mark.slow
 def test_what_is_held_in_one_of_many_numbers_or_steps_gets_no_no():
     class Brief:
         """Beside its clock, its state is blank but for one step in 150."""

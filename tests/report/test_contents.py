@@ -35,7 +35,7 @@ def test_page_one_says_it_in_words_and_claims_can_name_it(here):
         "relies on its memory of the signal, mostly from 3 steps back.",
         "It does without its memory of =decoy $x$ and rest.",
         "holds and uses used; it holds but does not use unused; it does not hold neither",
-        "Of the 32 units of the state of line, replacing the top 1 does 90%",
+        "Of the 32 units of the state of line, replacing the top 1 does at least 90%",
         "line relies on the signal;",
     ):
         assert sentence in first

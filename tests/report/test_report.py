@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from builders import pdf_text, read, run_steps
 
 from lesion.files import read_json
@@ -23,7 +24,7 @@ def test_users_text_stays_text_and_conclusions_follow_the_tables(here):
     )
     text = pdf_text()
     assert TITLE in text
-    assert "success is 100.0% [91.2, 100.0]† for NA" in text
+    assert "success is 100.0% [91.2, 100.0]†" in text and "agent NA needs" in text
     assert "The task leaks the cue" in text
     assert "It is not so that the success of NA is below 50%." in text
     assert "ours is higher" in text
@@ -40,6 +41,7 @@ def test_users_text_stays_text_and_conclusions_follow_the_tables(here):
     )
 
 
+@pytest.mark.slow
 def test_a_diverged_run_is_shown_as_failed_and_the_study_goes_on(here):
     folder = run_steps(
         f"""

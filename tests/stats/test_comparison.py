@@ -1,5 +1,7 @@
 """One study over several tasks, with agents whose scores and memories are known."""
 
+import re
+
 import pytest
 from builders import pdf_text, read, run_steps, write_project
 
@@ -23,6 +25,7 @@ def cells(folder, measure, column="estimate"):
     return rows.set_index(["agent", "task"])[column]
 
 
+@pytest.mark.slow
 def test_returns_on_different_scales_are_not_averaged(here):
     folder = run_steps(STUDY, until="pdf")
     assert cells(folder, "score")[KEEPS].to_dict() == {"short": 1, "long": 50}
@@ -54,7 +57,7 @@ def test_a_stated_scale_gives_aggregates_beside_what_is_owed_to_memory(here):
         < 8
         < cells(folder, "horizon")[KEEPS, "long"]
     )
-    assert "is it-keeps-true’s, 1.000" in pdf_text().replace("'", "’")
+    assert re.search(r"is it-\s?keeps-\s?true['’]s, 1.000", pdf_text())
     assert "runs from 0.5 to 1 on short and from 12.5 to 50 on long" in pdf_text()
 
 

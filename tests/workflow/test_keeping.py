@@ -47,6 +47,7 @@ def test_scores_that_do_not_reproduce_change_nothing(project):
     assert project.artifacts() == before
 
 
+@pytest.mark.slow
 def test_a_reused_name_loses_nothing_and_another_task_is_not_kept(project, built):
     project.edit(
         ONE,

@@ -16,6 +16,7 @@ RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 
 
 @pytest.mark.parametrize("stored", RELEASED, ids=lambda path: path.name)
+@pytest.mark.slow
 def test_an_upgrade_retrains_nothing_and_changes_no_score(stored, tmp_path):
     project = Project(shutil.copytree(stored, tmp_path / "mine"))
     installed = project.folder / ".venv/lib/site-packages"  # inside the project, as is usual

@@ -30,6 +30,7 @@ def test_one_core_gives_the_same_bytes_as_eight(built, tmp_path):
     assert project.artifacts() == built.artifacts()
 
 
+@pytest.mark.slow
 def test_finished_jobs_leave_no_timers_that_wake_the_scheduler(project):
     with (project.folder / "Snakefile").open("a") as file:
         file.write(

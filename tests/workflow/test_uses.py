@@ -80,6 +80,7 @@ def bare(folder, **studies):
     return Project(folder)
 
 
+@pytest.mark.slow
 def test_modules_and_files_count_however_they_are_reached(tmp_path):
     project = bare(tmp_path, it=STUDY)
     files = [

@@ -19,6 +19,7 @@ claims: {{charged: {{agent: it, analysis: mine, metric: charge, where: {{step: 2
 """
 
 
+@pytest.mark.slow
 def test_an_analysis_brings_its_metric_unit_and_figure_to_the_pdf(here):
     folder = run_steps(STUDY, until="pdf")
     text = pdf_text()
@@ -71,6 +72,7 @@ def test_what_was_not_measured_says_why(here, values, note):
     assert note in slip(f"Measure.mean({{}}, 'm', {values})")["note"]
 
 
+@pytest.mark.slow
 def test_loosely_written_parts_give_what_they_mean(here):
     parts = "conditions: {wipe: {do: plugin:Wipe, at: 1}}\nanalyses: {mine: {do: plugin:Loss}}"
     folder = run_steps(STUDY.partition("conditions")[0] + parts, until="pdf")

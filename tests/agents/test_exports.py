@@ -30,6 +30,7 @@ def control(env, agent, **entry):
     return success(lesion.examine(env, agent, episodes=20, **study))["control"]
 
 
+@pytest.mark.slow
 def test_one_agent_gives_the_same_answers_in_every_form(here):
     forms = [
         planted.Adapter(),

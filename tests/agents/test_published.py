@@ -88,6 +88,7 @@ def test_a_wrong_file_is_named(tmp_path, options, damage, cause):
         load(tmp_path, damage(weights()), options)
 
 
+@pytest.mark.slow
 def test_a_study_loads_it_and_probes_its_sites(here, options):
     torch.save({"model_state_dict": weights()}, "model.pth")
     study = """

@@ -75,6 +75,7 @@ def own_actions(model, env, seed, scale):
     return taken
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "algorithm", "policy", "options", "normalized"),
     [
@@ -268,6 +269,7 @@ def normalized(env):
     return VecNormalize(env, norm_reward=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "policy", "layers"),
     [

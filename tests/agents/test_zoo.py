@@ -65,6 +65,7 @@ def returns(env, agent):
     return list(lesion.examine(env, agent, episodes=10, conditions={})["episodes"]["return"])
 
 
+@pytest.mark.slow
 def test_it_plays_as_the_live_model_does_also_with_the_spaces_of_gym(trained):
     with zipfile.ZipFile(RUN / "CartPole-v1.zip") as old:
         members = {name: old.read(name) for name in old.namelist()}

@@ -69,6 +69,7 @@ def test_nothing_is_overwritten(mine, command, folder, cause):
     assert {path: path.is_file() and path.read_bytes() for path in mine.rglob("*")} == before
 
 
+@pytest.mark.slow
 def test_the_folder_gets_the_users_modules_and_warns_of_what_does_not_repeat(mine):
     trial = scaffold_study(ExamineRequest("own_task.py:Fickle", ["code/own_agent.py"]), Path("out"))
     copied = {path.name for path in Path("out").glob("*.py")}
@@ -76,6 +77,7 @@ def test_the_folder_gets_the_users_modules_and_warns_of_what_does_not_repeat(min
     assert "the task does not repeat" in trial.warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", ["seal", "first", "popgym", "minigrid-memory", "memories"])
 def test_init_copies_a_study_that_is_valid(here, study):
     assert CliRunner().invoke(app, ["init", "new", "--study", study]).exit_code == 0

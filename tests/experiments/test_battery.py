@@ -25,6 +25,7 @@ def horizon(folder):
     return read(folder, "estimates").query("metric == 'horizon'").iloc[0]
 
 
+@pytest.mark.slow
 def test_an_agent_that_needs_its_state_only_as_a_clock(here):
     folder = study(
         "{id: hallway:Metronome}", "{adapter: handmade:Clock, options: {at: 3}}", until="pdf"
@@ -34,6 +35,7 @@ def test_an_agent_that_needs_its_state_only_as_a_clock(here):
     assert "as a clock is" in pdf_text()
 
 
+@pytest.mark.slow
 def test_an_agent_that_reads_a_leak(here):
     folder = study(
         "{id: hallway:Hallway, options: {leak: pixel}}", "{adapter: handmade:LeakReader}"
@@ -50,6 +52,7 @@ def test_a_leak_through_text_is_found(here):
     assert "observation.mission at step 1" in read(folder, "verdicts")["note"].iloc[-2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lag", "bounds"), [(1, [1, 2]), (5, [4, 6]), (20, [16, 21])])
 def test_the_horizon_brackets_the_true_lag_with_no_label(here, lag, bounds):
     task = f"{{id: hallway:Echo, options: {{sees: discrete, delay: {lag}}}}}"
@@ -59,6 +62,7 @@ def test_the_horizon_brackets_the_true_lag_with_no_label(here, lag, bounds):
     assert bounds[0] < row["estimate"] < bounds[1]
 
 
+@pytest.mark.slow
 def test_an_agent_without_state_learns_what_it_looks_at(here):
     task = "{id: hallway:Echo, options: {sees: dict, delay: 0}}"
     folder = study(task, "{adapter: handmade:Looker}", until="pdf")
@@ -74,6 +78,7 @@ def test_an_agent_without_state_learns_what_it_looks_at(here):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "agent", "cause"),
     [
@@ -92,11 +97,13 @@ def test_what_does_not_repeat_gets_no_paired_result(here, task, agent, cause):
     assert cause in read_json(folder / "levels.json")["unrepeatable"]["it"]
 
 
+@pytest.mark.slow
 def test_memory_outside_the_state_is_caught(here):
     folder = study("{id: hallway:Hallway}", "{adapter: handmade:Secretive}", "conditions: {}")
     assert verdicts(folder)["it"] == ["n/a"] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "cause"), [("int", "only whole numbers"), ("float", "broke the")])
 def test_a_state_that_noise_does_not_suit_gets_no_result_for_it(here, kind, cause):
     agent = f"{{adapter: handmade:Tabular, options: {{kind: {kind}}}}}"
@@ -160,6 +167,7 @@ def test_a_part_that_is_not_there_is_refused_before_anything_runs(here, options,
     assert message in str(caught.value)
 
 
+@pytest.mark.slow
 def test_an_idle_site_does_not_make_a_memory_a_clock(here):
     more = """conditions:
       idle: {do: patch, donor: any, site: module.echo, during: all}

@@ -4,6 +4,8 @@ import contents
 import pytest
 from known import Case, draw, judge, mark
 
+pytestmark = pytest.mark.slow
+
 
 def marks(case):
     return {

@@ -22,6 +22,7 @@ def cells(table, column="estimate"):
     return list(zip(rows["part"], rows["lag"], strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     [
@@ -120,6 +121,7 @@ def test_what_is_only_seen_is_told_from_what_is_remembered():
     assert cells(tables["profile"]) == [("signal", 3), ("ignored", 0)]
 
 
+@pytest.mark.slow
 def test_a_frame_stack_is_a_memory():
     class Reader:
         def initial_state(self, batch):

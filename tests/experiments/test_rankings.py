@@ -111,6 +111,7 @@ def test_units_that_are_none_are_refused(entry, message):
         lesion.examine(Recite, Reciter(), conditions={"it": {"do": "reset", "at": 1, **entry}})
 
 
+@pytest.mark.slow
 def test_layers_and_units_of_a_feed_forward_agent_are_ranked_for_each_part(here):
     folder = run_steps(
         """

@@ -53,6 +53,7 @@ class Damper:
         return -2 * seen - 5 * (seen - state[:, :1]) * state[:, 1:], np.c_[seen, np.ones(len(seen))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("growth", "bonus", "verdict"),
     [(0, 0, "yes"), (0, 99, "yes"), (1, 0, "yes"), (1, 99, "inconclusive")],
@@ -62,6 +63,7 @@ def test_a_vast_lead_hides_no_loss(growth, bonus, verdict):
     assert found.loc["needs-memory", "verdict"] == verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("penalty", ["none", "fidget"])
 def test_a_consistent_trifle_is_slight(penalty):
     case = Case(role="reads-leak", leak="plain", penalty=penalty, is_success=False)
@@ -155,6 +157,7 @@ def test_memory_on_self_voids_every_edit_of_the_state(keeps):
     assert set(found["episodes"]["condition"]) == {"control", "occlude", "swap"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "caveat"),
     [
@@ -168,6 +171,7 @@ def test_verdicts_that_seem_at_odds_are_explained(case, caveat):
         tables(case.env, Scripted(case), episodes=100)
 
 
+@pytest.mark.slow
 def test_page_one_says_when_each_run_alone_gives_yes(here):
     for name, share in (("a", "1"), ("b", "0.4")):
         (here / f"{name}.txt").write_text(share)
@@ -180,6 +184,7 @@ def test_page_one_says_when_each_run_alone_gives_yes(here):
     assert "chosen by the agent's own adapter" in (here / "reports/quick/methods.tex").read_text()
 
 
+@pytest.mark.slow
 def test_an_agent_at_the_trivial_baseline_settles_only_that(here):
     folder = run_steps(f"""
         {SPLITS}
@@ -239,6 +244,7 @@ class Latch(Keeper):
         return mask[:, 1] * cue.argmax(axis=1), {"cue": cue}
 
 
+@pytest.mark.slow
 def test_twins_that_differ_in_one_trial_of_many_deny_nothing():
     latch = Latch(slice(0, 2), True)
     assert verdicts(Rounds, latch, episodes=100).loc["uses-cue", "verdict"] == "yes"

@@ -42,6 +42,7 @@ def test_twins_differ_by_the_cue_alone_and_only_once_it_has_shown():
     assert measure("difference", at=2)["difference", "state", 2] > 0.5
 
 
+@pytest.mark.slow
 def test_both_reach_the_pdf_on_a_task_with_no_labels(here):
     folder = builders.run_steps(
         """

@@ -39,6 +39,7 @@ def verdicts(tables):
     return {name: " ".join(own) for name, own in rows}
 
 
+@pytest.mark.slow
 def test_used_unused_absent_and_visible_are_told_apart():
     tables = examine(["used", "unused", "neither", "visible"], case=Case(rotated=True, width=64))
     expected = {"used": "yes yes", "unused": "yes no", "neither": "no no", "visible": "no no"}
@@ -50,6 +51,7 @@ def test_used_unused_absent_and_visible_are_told_apart():
     assert real < 4 * random <= 0
 
 
+@pytest.mark.slow
 def test_categories_and_vectors_at_another_site():
     def more(env, info):
         if info["used"] is None:
@@ -70,6 +72,7 @@ def test_categories_and_vectors_at_another_site():
     assert found == {"state.line": "yes yes yes no", "state.idle": "no no no no"}
 
 
+@pytest.mark.slow
 def test_what_only_goes_with_a_used_variable_is_not_called_used():
     class Correlated(gymnasium.Wrapper):
         def reset(self, **options):
@@ -138,6 +141,7 @@ def test_what_is_held_in_one_of_many_numbers_or_steps_gets_no_no():
         assert "a few of its steps or numbers" in tables["variables"]["note"].iloc[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("error", "why"), [(0, "is always 0"), (1e-4, "the edit's own error")])
 def test_an_edits_own_error_is_no_use_where_the_cost_is_nearly_zero(error, why):
     class Tracked(gymnasium.Wrapper):

@@ -59,6 +59,7 @@ def test_a_cue_with_four_values(here):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "place"),
     [

@@ -33,6 +33,7 @@ def test_less_time_never_asks_more():
         fit(1)
 
 
+@pytest.mark.slow
 def test_page_one_says_what_was_left_out(here):
     study = {"task": {"id": "hallway:Hallway"}, "agents": {"it": {"adapter": "handmade:uses_hint"}}}
     folder = run_steps(yaml_text({**study, "splits": splits_for(20), **fit(10).sections}), "pdf")

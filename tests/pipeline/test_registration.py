@@ -49,6 +49,7 @@ def test_what_differs_from_the_registration_is_exploratory(registered, old, new,
     assert standing(StudyFile(Path("config/studies/it.yaml")), "quick").registered == still
 
 
+@pytest.mark.slow
 def test_the_report_marks_new_and_withdrawn_claims(registered):
     claims = read(run_steps(STUDY.replace("hurt:", "later:"), until="pdf"), "claims")
     assert list(claims["registered"]) == [True, False]

@@ -16,6 +16,7 @@ LOCKS, DOOR = "lesion/Locks-v0", "lesion/Door-v0"
 SHAPES = [(2, 0), (2, 1), (3, 3), (4, 1), (4, 2), (4, 5), (5, 2), (6, 3), (6, 9), (8, 5)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "locks"), SHAPES)
 def test_a_thousand_dungeons_are_certified_and_each_certificate_wins(size, locks):
     batch = builders.task(LOCKS, size=size, locks=locks).start(np.arange(1000), [None] * 1000)

@@ -225,6 +225,7 @@ def test_on_another_task_they_are_not_available():
     assert "for the cheese maze" in examine(seal, do="subtract", site="features", at=0)[1][0]
 
 
+@pytest.mark.slow
 def test_the_fewest_channels_are_stated_only_beside_the_random_control(here):
     builders.run_steps(
         """

@@ -11,6 +11,7 @@ from lesion.replications.tmaze.task import AXIS, CUE_COLUMN, CUES, FORWARD, LEFT
 from lesion.tasks.base import NO_ANSWER
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     seed=st.integers(0, 2**40),

@@ -28,6 +28,7 @@ CLAIMS = """
 """  # noqa: E501
 
 
+@pytest.mark.slow
 def test_page_one_says_it_in_words_and_claims_can_name_it(here):
     folder = run_steps(STUDY + CLAIMS, "pdf")
     first = pdf_text().partition("needs-memory")[0]
@@ -44,6 +45,7 @@ def test_page_one_says_it_in_words_and_claims_can_name_it(here):
     assert list(claims[claims == "inconclusive"].index) == ["between"]
 
 
+@pytest.mark.slow
 def test_page_one_speaks_only_of_the_parts_that_were_tested(here):
     study = STUDY.replace("the signal: 0, ", "").replace("claims:", "analyses: {}")
     study = study.replace("variables: [used, unused, neither]", "")

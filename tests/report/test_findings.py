@@ -39,6 +39,7 @@ def test_a_finding_follows_its_claims(first, second, control, holding, scaled_do
     assert judge_finding(study.findings["It is so"], study, table).verdict == expected
 
 
+@pytest.mark.slow
 def test_the_one_route_policy_and_the_table_of_findings(here):
     run_steps(
         """

@@ -38,6 +38,7 @@ def compiled(folder, body):
     return run.stdout
 
 
+@pytest.mark.slow
 def test_everything_compiles_and_no_table_is_overfull(here):
     run_steps(STUDY, until="pdf")
     folder = Path("reports/quick")

@@ -15,6 +15,7 @@ import lesion
 WIPE = {"conditions": {"wiped": {"do": "reset", "every": 1}}, "analyses": {}, "episodes": 40}
 
 
+@pytest.mark.slow
 def test_the_example_notebook(here):
     notebook = nbformat.read(ROOT / "examples/examine.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": str(here)}}).execute()

@@ -14,6 +14,8 @@ from typer.testing import CliRunner
 from lesion.cli.main import app
 from lesion.files import read_json
 
+pytestmark = pytest.mark.slow
+
 TITLE = '</script><img src=x onerror=alert(1)> &amp; "REPLAY DATA" <!-- ü'
 SPLITS = "splits: {train: [0, 200], validation: [1000, 1040], test: [2000, 2040]}"
 STUDY = f"""

@@ -10,6 +10,7 @@ TITLE = r"#panic() *a* $x$ <b>&amp; \input{y} `z` @w"
 SMALL = "splits: {train: [0, 200], validation: [1000, 1040], test: [2000, 2040]}\n"
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_and_conclusions_follow_the_tables(here):
     run_steps(
         f"""
@@ -69,6 +70,7 @@ def test_a_diverged_run_is_shown_as_failed_and_the_study_goes_on(here):
     assert "The training of wild departs from that protocol" in text
 
 
+@pytest.mark.slow
 def test_a_mechanism_study_on_a_plain_task_with_an_agent_that_cannot_take_it(here):
     folder = run_steps(
         f"""

@@ -49,6 +49,7 @@ def test_a_planted_memory_is_found_and_page_one_is_short(here):
     assert not re.search(r"n/a|success_change|p_correct|verdict-", body)
 
 
+@pytest.mark.slow
 def test_a_memory_that_does_nothing_gets_a_no_and_no_horizon(here):
     said = cards("handmade:Watcher", "    variants: {shown: {task: {leak: pixel}}}\n")
     assert said["Does it need its memory?"].startswith("No. Its success is 100.0%")
@@ -58,12 +59,14 @@ def test_a_memory_that_does_nothing_gets_a_no_and_no_horizon(here):
     assert not re.search("success (falls|rises)", pdf_text().partition("observation")[0])
 
 
+@pytest.mark.slow
 def test_an_edit_that_helps_is_no_harm(here):
     said = cards("handmade:Contrary", WIPED)
     assert said["Does it need its memory?"].startswith("It does better with its state wiped.")
     assert "success rises to 50%" in pdf_text() and "falls to" not in pdf_text()
 
 
+@pytest.mark.slow
 def test_too_few_episodes_settle_nothing(here):
     said = cards("keeper:Keeper", WIPED, episodes=4)
     assert not any(text.startswith(("Yes", "No")) for text in said)
@@ -85,6 +88,7 @@ def test_a_claim_is_put_as_its_verdict_allows(here, bound, expected):
     )
 
 
+@pytest.mark.slow
 def test_a_claim_says_at_which_level_it_fails_and_whether_it_was_tested(here):
     more = """\
     conditions: {a: {do: noise, at: 2, sigma: [0, 9]}, late: {do: reset, at: 50}}
@@ -98,6 +102,7 @@ def test_a_claim_says_at_which_level_it_fails_and_whether_it_was_tested(here):
     assert said.startswith("It is not so") and "at worst (sigma 9)" in pdf_text()
 
 
+@pytest.mark.slow
 def test_a_studys_caveat_hides_no_computed_one(here):
     more = """\
     claims: {c: {says: it solves the task, agent: it, above: 0.9}}
@@ -128,6 +133,7 @@ def test_a_need_that_shows_in_return_alone_is_given_in_return():
     assert "(judged by its return)" in said["What does it look at?"]
 
 
+@pytest.mark.slow
 def test_a_study_names_its_conditions_and_picks_its_figures(here):
     conditions = "{a: {do: noise, at: 2, sigma: [0, 9]}, b: {do: reset, at: [1, 2]}}"
     report = "{labels: {a: a shaken state}, figures: [a], caveat: It is a toy.}"

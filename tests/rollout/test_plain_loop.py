@@ -72,6 +72,7 @@ def test_the_control_is_a_plain_loops(env, agent, singly):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "singly"),
     [
@@ -132,6 +133,7 @@ def test_a_value_that_is_not_finite_is_named(what, value, message, agent):
         examined(lambda: Spoiled(what, value), Steering(), **study)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("limit", "success", "cut"), [(1200, 0.5, False), (None, 0, True)])
 def test_an_episode_is_not_cut_before_its_own_limit_or_in_silence(limit, success, cut):
     env = Countdown(steps=1100)

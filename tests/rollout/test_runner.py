@@ -17,6 +17,7 @@ def test_two_episodes_of_three_steps_are_six_transitions():
     assert seen.observations[:].flatten().tolist() == [0, 1, 2, 0, 1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch_size", [1, 3, 10])
 def test_short_episodes_get_no_extra_weight(batch_size):
     task = builders.task(COUNTDOWN)
@@ -52,6 +53,7 @@ def test_sampling_follows_the_policy():
     )
 
 
+@pytest.mark.slow
 def test_an_endless_episode_is_cut():
     task = builders.task(COUNTDOWN, steps=-1, short=-1)
     agent = builders.runner(task).agent

@@ -54,6 +54,7 @@ def test_a_few_runs_that_all_agree_prove_no_certainty():
     assert max(low(3, 1), low(1, 4)) < 0.5 < low(3, 4) < 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", SUITES)
 @pytest.mark.parametrize("measure", ["iqm", "improvement", "profile"])
 def test_intervals_of_five_runs_hold_the_truth(suite, measure):

@@ -43,6 +43,7 @@ def test_returns_on_different_scales_are_not_averaged(here):
     assert "On test episodes, success is 100.0%" in pdf_text()
 
 
+@pytest.mark.slow
 def test_a_stated_scale_gives_aggregates_beside_what_is_owed_to_memory(here):
     scale = "    comparison: {normalize: {short: [0.5, 1], long: [12.5, 50]}}\n"
     folder = run_steps(STUDY + WIPED + scale, until="pdf")
@@ -61,6 +62,7 @@ def test_a_stated_scale_gives_aggregates_beside_what_is_owed_to_memory(here):
     assert "runs from 0.5 to 1 on short and from 12.5 to 50 on long" in pdf_text()
 
 
+@pytest.mark.slow
 def test_success_is_a_common_scale_and_only_agents_that_meet_every_task_are_aggregated(here):
     folder = run_steps(
         """

@@ -12,7 +12,7 @@ from lesion.stats.estimate import paired_change, rate
 
 EPISODES = 1000
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
-pytestmark = pytest.mark.parametrize("runs", [3, 6, 10])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("runs", [3, 6, 10])]
 
 
 def true_rate(centre):

@@ -65,6 +65,7 @@ def share_of_yes(runs, episodes, labelled, margin, harm=0):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "episodes", "labelled"), [(1, 50, True), (1, 50, False), (3, 200, True)]
 )

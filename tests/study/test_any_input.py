@@ -66,6 +66,7 @@ def test_any_bytes(outcome, content):
     assert outcome(content) is None
 
 
+@pytest.mark.slow
 @settings(sharing_a_folder, max_examples=200)
 @given(st.integers(0, len(TEXT)), st.integers(0, 6), st.sampled_from(PIECES))
 def test_any_slip_of_the_finger(outcome, start, length, piece):
@@ -73,6 +74,7 @@ def test_any_slip_of_the_finger(outcome, start, length, piece):
     assert study is None or study.agents
 
 
+@pytest.mark.slow
 @settings(sharing_a_folder, max_examples=400)
 @given(st.sampled_from(list(places(STUDY))), VALUES)
 def test_any_value_in_any_place(outcome, keys, value):

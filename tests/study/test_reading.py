@@ -80,6 +80,7 @@ def test_a_preset_merges_and_null_removes(tmp_path):
     assert (study.training.epochs, study.training.steps, list(study.agents)) == (7, 5, ["gru"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted((ROOT / "config/studies").glob("*.yaml")), ids=str)
 def test_final_presets_share_no_run_or_test_episode_with_the_others(path):
     presets = StudyFile(path).presets

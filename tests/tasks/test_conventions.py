@@ -31,6 +31,7 @@ class Counted(Hallway):
         Counted.alive.discard(self)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [1, 5])
 def test_no_more_instances_exist_than_allowed_and_all_are_closed(limit, monkeypatch):
     monkeypatch.setattr(Counted, "most", 0)
@@ -86,6 +87,7 @@ def test_a_multibinary_mask_is_read_as_gymnasium_reads_it():
     assert mask.tolist() == [[True, False, False, True, True, True]]
 
 
+@pytest.mark.slow
 def test_donors_on_disk_give_the_same_results(here, monkeypatch):
     study = """
         task: {id: hallway:Hallway}

@@ -59,6 +59,7 @@ def verdicts(make, frames, **study):
     return tables["verdicts"], tables["estimates"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "frames"),
     [

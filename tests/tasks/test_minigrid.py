@@ -40,6 +40,7 @@ def test_an_lstm_uses_the_cue_by_one_flag(here, lstm, request):
     assert "uses the stored cue" in pdf_text("out/reports/quick/report.pdf")
 
 
+@pytest.mark.slow
 def test_without_twins_it_is_never_denied(lstm):
     task = {"labels": labels_without_twins, "max_steps": 15}
     tables = lesion.examine(TASK, lstm, episodes=60, task=task, conditions={}, analyses={})

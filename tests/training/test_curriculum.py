@@ -120,6 +120,7 @@ STUDY = """
 """
 
 
+@pytest.mark.slow
 def test_the_report_discloses_the_stages_and_who_took_them(here):
     folder = run_steps(STUDY, until="pdf")
     text = pdf_text()

@@ -8,6 +8,7 @@ from lesion.pipeline.launch.job import run_inline
 from lesion.pipeline.plan import Plan
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("study", "agent", "parameters"),
     [

@@ -9,6 +9,7 @@ from lesion.study.training import Training
 from lesion.training.run import Run, TrainingConfig
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sees", "acts", "memory"),
     [

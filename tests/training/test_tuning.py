@@ -70,6 +70,7 @@ def test_a_recipe_sets_nothing_that_the_study_writes():
     ]
 
 
+@pytest.mark.slow
 def test_tune_locks_the_best_on_validation_and_others_get_as_many_pilots(here):
     folder = run_steps(TUNED, until="pdf")
     lock = read_json(folder / "locks/past/0/selection.json")
@@ -121,6 +122,7 @@ def test_each_swept_setting_is_an_agent_and_a_new_value_leaves_the_others_jobs(h
     assert few.items() < more.items()
 
 
+@pytest.mark.slow
 def test_auto_solves_repeat_previous_and_discloses_its_pick(here):
     folder = run_steps(
         """
@@ -139,6 +141,7 @@ def test_auto_solves_repeat_previous_and_discloses_its_pick(here):
     assert "immediate optimizer: soap" in pdf_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "key"),
     [

@@ -97,6 +97,7 @@ def test_sound_results_pass_and_nothing_changes(lesion):
     assert "no results at the preset full" in lesion("verify --preset full", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tamper", [checkpoint, selection, episode, estimate, split, report])
 def test_tampering_is_named_even_if_the_receipts_are_mended(lesion, tamper):
     path, finding = tamper()
@@ -107,6 +108,7 @@ def test_tampering_is_named_even_if_the_receipts_are_mended(lesion, tamper):
     assert finding in output
 
 
+@pytest.mark.slow
 def test_only_a_replay_catches_episodes_forged_at_their_source(lesion):
     sources = [ONE / "played/gru/0" / name / "episodes.parquet" for name in ("control", "noise")]
     for source in sources:
@@ -127,6 +129,7 @@ def test_only_a_replay_catches_episodes_forged_at_their_source(lesion):
     assert "replayed with a tolerance" in lesion("verify one --replay 2")
 
 
+@pytest.mark.slow
 def test_one_run_counted_twice(lesion, project):
     shutil.copy("weights/a.txt", "weights/b.txt")
     project.run("snakemake results --config studies=two --until select")
@@ -218,6 +221,7 @@ def test_the_docs_rule_graph_is_current(lesion):
     assert lesion("graph") == (ROOT / "docs/rule-graph.md").read_text()
 
 
+@pytest.mark.slow
 def test_snakemakes_own_report_has_captions(project):
     project.run("snakemake report --report page.html")
     page = (project.folder / "page.html").read_text()

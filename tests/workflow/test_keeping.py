@@ -3,11 +3,12 @@
 import pytest
 from projects import PDF
 
+pytestmark = pytest.mark.slow
+
 ONE, RUN = "config/studies/one.yaml", "results/quick/{}/runs/{}/0/step-000000096.safetensors"
 GRU = "src/lesion/agents/memories/gru.py"
 
 
-@pytest.mark.slow
 def test_a_refactor_and_then_a_rename(project, built):
     project.edit(GRU, "2 * width", "width * 2")
     assert "kept quick/one/gru/0: its validation scores reproduce" in project.run("lesion keep")
@@ -47,7 +48,6 @@ def test_scores_that_do_not_reproduce_change_nothing(project):
     assert project.artifacts() == before
 
 
-@pytest.mark.slow
 def test_a_reused_name_loses_nothing_and_another_task_is_not_kept(project, built):
     project.edit(
         ONE,

@@ -8,6 +8,7 @@ from projects import from_control, from_hashing, from_training, summaries
 ONE = "config/studies/one.yaml"
 
 
+@pytest.mark.slow
 def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project):
     project.edit(ONE, "width: 8", "width: 9")
     before = project.times()

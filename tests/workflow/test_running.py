@@ -59,6 +59,7 @@ def test_a_subset_and_another_preset_get_paths_of_their_own(project, built):
     assert built.artifacts().items() <= project.artifacts().items()
 
 
+@pytest.mark.slow
 def test_the_reports_rule_graph_is_snakemakes(built):
     dot = built.run("snakemake report --rulegraph 2>/dev/null")
     names = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))
@@ -107,6 +108,7 @@ def test_a_killed_run_resumes_and_ends_with_the_same_bytes(project, tmp_path):
     assert project.artifacts() == unbroken.artifacts()
 
 
+@pytest.mark.slow
 def test_lesion_report_ends_with_the_answers_and_keeps_the_chatter_in_a_log(project):
     (project.folder / "reports/quick/report.pdf").unlink()
     output = project.run("cd config && lesion report --cores 2")

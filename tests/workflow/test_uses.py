@@ -9,6 +9,8 @@ from projects import SPLITS, Project
 
 from lesion.pipeline.launch.processes import job_environment
 
+pytestmark = pytest.mark.slow
+
 ADAPTER = """
 import glob, importlib, runpy, sys
 from pathlib import Path
@@ -80,7 +82,6 @@ def bare(folder, **studies):
     return Project(folder)
 
 
-@pytest.mark.slow
 def test_modules_and_files_count_however_they_are_reached(tmp_path):
     project = bare(tmp_path, it=STUDY)
     files = [

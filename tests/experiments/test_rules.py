@@ -180,7 +180,7 @@ def test_page_one_says_when_each_run_alone_gives_yes(here):
     row = read(folder, "verdicts").iloc[2]
     assert row["verdict"] == "inconclusive"
     assert "each of the 2 runs alone gives yes" in row["note"]
-    assert "Each run alone gives yes for needs-memory, uses-cue" in pdf_text()
+    assert "Each run, taken alone, needs its memory and uses the stored cue" in pdf_text()
     assert "chosen by the agent's own adapter" in (here / "reports/quick/methods.tex").read_text()
 
 

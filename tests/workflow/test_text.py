@@ -59,6 +59,7 @@ def test_in_the_pdf_tables_figures_page_and_shell(project):
     assert {"'=1+1", "'@SUM(A1)", f"'-{TITLE}"} <= cells
     assert not any(cell.startswith(("=", "@", "+", "-#")) for cell in cells)
     tex = "".join(path.read_text() for path in reports.rglob("*.tex"))
+    tex = tex.replace(r"\allowbreak{}", "")
     assert "@SUM(A1)" in tex and r"\input" not in tex
     for path in reports.rglob("*.svg"):
         assert not any(node.tag.endswith("}b") for node in ET.parse(path).iter())

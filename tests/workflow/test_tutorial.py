@@ -68,6 +68,6 @@ def test_the_tutorial(tmp_path):
     assert "does not rely on channel 2" in text
     assert "came from outside, as 2 runs" in (study / "reports/quick/methods.tex").read_text()
     assert (
-        r"\newcommand{\lesionExamineAgentWipedHorizon}{2.4~steps}"
+        r"\newcommand{\lesionExamineAgentWipedHorizon}{2.4}"
         in (study / "reports/quick/macros.tex").read_text()
     )

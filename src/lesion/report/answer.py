@@ -18,16 +18,11 @@ from lesion.report.wording import (
     sentences,
     with_interval,
 )
-from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS
+from lesion.stats.verdicts import ELSEWHERE, LEAKS, MEMORYLESS, PHRASES
 from lesion.study.metrics import HORIZON
 
 DAGGER = "† One run, so the interval covers test episodes only."
 BETTER_WIPED = "does better with its state wiped."
-_PHRASES = {
-    "needs-memory": ("needs its memory", "does not need its memory"),
-    "stores-cue": ("stores the cue", "does not store the cue"),
-    "uses-cue": ("uses the stored cue", "does not use a stored cue"),
-}
 _SIGHT = {
     "yes": "relies on {}",
     "there": "needs {} to be there, but does as well with another episode's",
@@ -93,7 +88,7 @@ def verdicts(results: Results) -> Iterator[str]:
     for verdicts, agents in groups.items():
         who = f"Each of {names(agents)}" if len(agents) > 1 else contents.subject(agents[0])
         who = "Every agent" if len(agents) == len(results.agents) > 2 and verdicts else who
-        pairs = list(zip(_PHRASES.values(), verdicts, strict=False))
+        pairs = list(zip(PHRASES.values(), verdicts, strict=False))
         known = [phrases[verdict == "no"] for phrases, verdict in pairs if verdict in ("yes", "no")]
         unsettled = [phrases[0] for phrases, verdict in pairs if verdict == "inconclusive"]
         if known or not verdicts:

@@ -13,7 +13,7 @@ from lesion.stats.estimate import rate
 from lesion.stats.evidence import ONE_EPISODE, Evidence
 from lesion.stats.harm import Answer
 from lesion.stats.rows import Caveat
-from lesion.stats.verdicts import LEAKS, QUESTIONS, Answers
+from lesion.stats.verdicts import LEAKS, PHRASES, QUESTIONS, Answers
 from lesion.study.conditions import CONTROL
 
 
@@ -24,12 +24,10 @@ def caveats(
     for agent in (agent for agent in agents if not agent.aimless):
         own = {question: answers[agent.name, question] for question in QUESTIONS}
         leak = answers[agent.audit.variant, LEAKS]
-        edits = {
-            " ".join(key[1:3]).strip(): a for key, a in reliance.items() if key[0] == agent.name
-        }
+        edits = [answer for key, answer in reliance.items() if key[0] == agent.name]
         for text in dict.fromkeys(_on_score(agent)):
             yield Caveat(agent=agent.name, text=text, on_score=True)
-        for text in (*_on_verdicts(agent, own, leak), *_on_runs({**own, **edits})):
+        for text in (*_on_verdicts(agent, own, leak), *_on_runs(own, edits)):
             yield Caveat(agent=agent.name, text=text, on_score=False)
 
 
@@ -82,10 +80,15 @@ def _knows_hidden_cue(agent: Evidence) -> bool:
     return low > agent.skill.baseline["success"] + agent.margin
 
 
-def _on_runs(answers: dict[str, Answer]) -> Iterator[str]:
-    unanimous = [n for n, a in answers.items() if a.effect and a.runs_yes == len(a.effect.per_run)]
-    if unanimous:
+def _on_runs(answers: dict[str, Answer], edits: list[Answer]) -> Iterator[str]:
+    def unanimous(answer: Answer) -> bool:
+        return answer.effect is not None and answer.runs_yes == len(answer.effect.per_run)
+
+    found = [PHRASES[question][0] for question, answer in answers.items() if unanimous(answer)]
+    if hurt := sum(map(unanimous, edits)):
+        found.append(f"is hurt by {hurt} of the unsettled edits")
+    if found:
         yield (
-            f"each run alone gives yes for {', '.join(unanimous)}; only the spread of so few runs "
-            "leaves that inconclusive."
+            f"each run, taken alone, {' and '.join(found)}; only the spread of so few runs leaves "
+            "that open."
         )

@@ -16,7 +16,13 @@ from lesion.stats.harm import Answer
 from lesion.stats.measurements import Key
 from lesion.study.conditions import CONTROL
 
-QUESTIONS = ("needs-memory", "stores-cue", "uses-cue")
+PHRASES = {
+    "needs-memory": ("needs its memory", "does not need its memory"),
+    "stores-cue": ("stores the cue", "does not store the cue"),
+    "uses-cue": ("uses the stored cue", "does not use a stored cue"),
+}
+"""Each standard question's `yes` and `no` in words."""
+QUESTIONS = tuple(PHRASES)
 LEAKS, MEMORYLESS = "task-leaks", "memoryless-suffices"
 ELSEWHERE = "it may still keep a memory in its own position or last action"
 _UNCHANGED = "the edit changed nothing: the values that it put in were there already."

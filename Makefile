@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: report setup test test-slow lint format bench
+.PHONY: report setup test test-slow test-long lint format bench
 
 report: $(INSTALLED)
 	@$(BIN)/lesion report
@@ -10,10 +10,13 @@ report: $(INSTALLED)
 setup: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile -rs -m "not slow"
+	$(BIN)/pytest -n 2 --dist loadfile -rs -m "not slow and not long"
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -n 2 -rs -m slow
+
+test-long: $(INSTALLED)
+	$(BIN)/pytest -n 2 -rs -m long
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py

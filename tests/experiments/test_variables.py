@@ -222,7 +222,7 @@ def test_a_built_in_task_offers_its_cue_and_an_agent_with_no_state_holds_nothing
     assert read(folder, "variables")["verdict"].tolist() == ["yes", "yes", "no", "no"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_gru_on_cartpole_without_velocities_holds_and_uses_the_poles(here):
     folder = run_steps("""
         task: {id: cartpole:Blind, variables: [angular_velocity]}

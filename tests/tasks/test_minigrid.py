@@ -28,7 +28,7 @@ def lstm():
     return trained()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_lstm_uses_the_cue_by_one_flag(here, lstm, request):
     torch.save(lstm.state_dict(), "lstm.pt")
     adapter = f"{request.config.rootpath}/tests/gallery/imitator.py:Imitator"

@@ -27,7 +27,7 @@ def receipts(project):
     return {path: (path.stat().st_ino, path.read_bytes()) for path in found}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_sigkill_at_a_seeded_moment_in_every_kind_of_rule(built, tmp_path):
     project, moments = Project.create(tmp_path / "killed"), random.Random(7)
     paths = f"{ROOT / 'tests/gallery/assassin'}:{project.folder / 'src'}"
@@ -86,7 +86,7 @@ def test_two_runs_started_at_once(project, built):
     assert project.artifacts() == built.artifacts()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_cluster_gives_the_same_bytes(project, built):
     """Each job is a script of its own, which reads the Snakefile anew, as on a compute node."""
     shutil.rmtree(project.folder / "results/quick/one/runs")

@@ -6,7 +6,7 @@ from projects import PDF
 ONE, PILOT = "config/studies/one.yaml", "results/quick/one/pilots/{}/1.json"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_pilots_outlast_a_new_test_a_new_seed_and_a_rename(project):
     project.edit(ONE, "width: 8}", "tune: {width: [4, 8]}}")
     project.edit(ONE, "training: {", "training: {recipe: auto, ")

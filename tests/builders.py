@@ -7,6 +7,7 @@ from textwrap import dedent
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 import torch
 from pypdf import PdfReader
 
@@ -89,6 +90,20 @@ def run_steps(text, until="claims"):
         if job.rule == until:
             return Path("results/quick/it")
     raise AssertionError(f"no job of the rule {until}")
+
+
+def assert_resumes(train):
+    """`train(name, tell)` gives the same files if it is stopped halfway and called again."""
+
+    def stop_late(text):
+        if text.startswith("5"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train("broken", stop_late)
+    told = []
+    assert train("broken", told.append) == train("whole", lambda _: None)
+    assert told[0].startswith("resuming")
 
 
 def read(folder, name):

@@ -132,12 +132,4 @@ def test_a_run_with_every_new_setting_learns_and_resumes_to_the_same_bytes(here,
         assert Network(run.network.config).input_scale
         return {path.name: path.read_bytes() for path in (here / name).iterdir()}
 
-    def stop_late(text):
-        if text.startswith("5"):
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        train("broken", stop_late)
-    told = []
-    assert train("broken", told.append) == train("whole", lambda _: None)
-    assert told[0].startswith("resuming")
+    builders.assert_resumes(train)

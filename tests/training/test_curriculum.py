@@ -71,15 +71,7 @@ def test_a_run_that_resumes_in_a_later_stage_ends_with_the_same_bytes(tmp_path):
         run_of(tmp_path / name, builders.task(delay=4), tasks, **settings).train(tell)
         return {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
 
-    def stop_late(text):
-        if text.startswith("5"):
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        train("broken", stop_late)
-    told = []
-    assert train("broken", told.append) == train("whole", lambda _: None)
-    assert told[0].startswith("resuming")
+    builders.assert_resumes(train)
 
 
 def test_imitation_learns_the_answers_and_their_discounted_return(tmp_path):

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -rs
 
 .PHONY: report setup test test-slow test-long lint format bench
 
@@ -10,13 +11,14 @@ report: $(INSTALLED)
 setup: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile -rs -m "not slow and not long"
+	$(PYTEST) -m "not slow and not long"
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -n 2 -rs -m slow
+	$(PYTEST) -m slow
 
 test-long: $(INSTALLED)
-	$(BIN)/pytest -n 2 -rs -m long
+	$(PYTEST) -m long
+	$(BIN)/lesion report --preset smoke
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py

@@ -9,6 +9,11 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_collection_modifyitems(items):
+    """The workflow's tests take longest, so they start first and no core waits at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")
+
+
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     """An empty working folder."""

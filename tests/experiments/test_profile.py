@@ -160,7 +160,7 @@ def test_a_part_that_is_none_is_named(keyed, text, message):
         examine(Case(keyed=keyed), 4, task={"parts": {"mine": text}}, **PROFILE)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_gru_on_repeat_previous_peaks_at_the_tasks_lag(here):
     study = Path(ROOT, "examples/popgym.yaml").read_text().partition("agents:")[0]
     study = study.replace("seeds: 3", "seeds: 1").replace("200300", "200100")

@@ -42,7 +42,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_at_every_moment(here):
     new = contents(run_steps(STUDY.replace("RATE", "0.1"), until="train") / "runs/it/0")
     (job,) = Plan({}).studies[0].training.values()

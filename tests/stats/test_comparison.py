@@ -25,7 +25,7 @@ def cells(folder, measure, column="estimate"):
     return rows.set_index(["agent", "task"])[column]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_returns_on_different_scales_are_not_averaged(here):
     folder = run_steps(STUDY, until="pdf")
     assert cells(folder, "score")[KEEPS].to_dict() == {"short": 1, "long": 50}

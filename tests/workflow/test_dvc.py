@@ -47,7 +47,7 @@ def test_pull_edit_and_go_back(clone, built):
     assert clone.artifacts() == built.artifacts()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_without_a_pull_it_warns_recomputes_and_agrees_with_the_lock(clone):
     """Also with the environment not activated, as `make setup` leaves it."""
     (clone.folder / ".venv").mkdir()
@@ -58,7 +58,7 @@ def test_without_a_pull_it_warns_recomputes_and_agrees_with_the_lock(clone):
     assert clone.run("git status --porcelain") == ""
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_force_trains_each_run_once_more(clone):
     clone.run("dvc pull")
     output = clone.run("dvc repro --force")

@@ -14,7 +14,6 @@ from lesion.errors import LesionError
 
 PROFILE = {"conditions": {}, "analyses": {"profile": {"do": "profile"}}}
 NAMED = {"parts": {name: place for place, name in enumerate(PARTS)}}
-pytestmark = pytest.mark.filterwarnings("ignore::lesion.LesionWarning")
 
 
 def cells(table, column="estimate"):

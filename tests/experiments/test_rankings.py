@@ -11,7 +11,6 @@ from lesion.errors import LesionError
 
 BITS, WIDTH, PLANTED = 3, 96, [5, 41, 77]
 UNITS = {"conditions": {}, "analyses": {"units": {"do": "units"}}}
-pytestmark = pytest.mark.filterwarnings("ignore::lesion.LesionWarning")
 
 
 class Recite(gymnasium.Env):

@@ -9,8 +9,6 @@ from contents import Case, Planted
 import lesion
 from lesion.errors import LesionError
 
-pytestmark = pytest.mark.filterwarnings("ignore::lesion.LesionWarning")
-
 
 class Informed(gymnasium.Wrapper):
     """Adds `more(env, info)` to `info`."""

@@ -8,8 +8,9 @@ from time import process_time
 
 import peer
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.config import NetworkConfig
-from lesion.agents.network import Network, NetworkAgent
+from lesion.agents.network_agent import NetworkAgent
 from lesion.experiments.lab import Lab
 from lesion.experiments.runner import ExperimentRunner
 from lesion.replications.dungeon.seal import Seal

@@ -14,8 +14,9 @@ os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 import torch
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.config import NetworkConfig
-from lesion.agents.network import Network, NetworkAgent
+from lesion.agents.network_agent import NetworkAgent
 from lesion.experiments.lab import Lab
 from lesion.experiments.runner import ExperimentRunner
 from lesion.study.agents import AgentSettings

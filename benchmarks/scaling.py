@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from PIL import Image
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.config import NetworkConfig
-from lesion.agents.network import Network
 from lesion.pipeline.scaffold.folder import fill
 from workflow import job_costs, snakemake, summary
 

@@ -11,8 +11,9 @@ import pytest
 import torch
 from pypdf import PdfReader
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.config import NetworkConfig
-from lesion.agents.network import Network, NetworkAgent
+from lesion.agents.network_agent import NetworkAgent
 from lesion.experiments.lab import Lab
 from lesion.experiments.runner import ExperimentRunner
 from lesion.pipeline.launch.job import run_inline

@@ -18,6 +18,7 @@ _MOVED = {
         f"experiments.interventions.{name}": "experiments.interventions.ablation"
         for name in ("zero", "reset", "noise", "block", "restore")
     },
+    "agents.network": "agents.network_agent",
     "experiments.bench": "experiments.episodes",
     "plan.workflow": "pipeline.workflow",
     "rollout.hooks": "agents.hooks",

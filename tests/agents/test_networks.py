@@ -8,8 +8,8 @@ import torch
 from lesion.agents.base import flatten_state, unflatten_state
 from lesion.agents.hooks import TRANSITION, Hook
 from lesion.agents.loaders.checkpoint import open_checkpoint, save_network
+from lesion.agents.matching import matched, parameter_count
 from lesion.agents.memory import MEMORIES as FAMILY
-from lesion.agents.network import matched, parameter_count
 from lesion.errors import LesionError
 from lesion.rollout.runner import Schedule
 from lesion.training.buffer import collect

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from lesion.agents.base import Agent, Output
-from lesion.agents.network import NetworkAgent
+from lesion.agents.network_agent import NetworkAgent
 from lesion.experiments.analyses.probe import CueProbe
 from lesion.experiments.probes import Probe
 from lesion.experiments.timing import Timing

@@ -6,7 +6,7 @@ Features 0 … n − 1 are the cue, n is 1 on every step, and the next n hold wh
 import builders
 import torch
 
-from lesion.agents.network import NetworkAgent
+from lesion.agents.network_agent import NetworkAgent
 
 
 def transformer(task, stores, uses=True, padding="attend"):

@@ -7,7 +7,7 @@ import torch
 from builders import examine
 
 from lesion.agents.base import Agent
-from lesion.agents.network import NetworkAgent
+from lesion.agents.network_agent import NetworkAgent
 from lesion.builtin import TASKS
 from lesion.experiments import stimuli
 from lesion.experiments.analysis import ANALYSES, Measure

@@ -6,10 +6,10 @@ import pytest
 import torch
 from gymnasium import spaces
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.memories.gru import GruLayer
 from lesion.agents.memory import MEMORIES
 from lesion.agents.modules import MemoryLayer
-from lesion.agents.network import Network
 from lesion.agents.normalization import InputScale, ValueScale
 from lesion.errors import LesionError
 from lesion.study.training import Training

@@ -1,7 +1,8 @@
 """How to read each figure. Captions lie apart from figures, so that an edit redraws nothing."""
 
 from lesion.experiments.analysis import MARKS
-from lesion.report.results import FigureEntry, Results, Still
+from lesion.report.indexes import FigureEntry, Still
+from lesion.report.results import Results
 from lesion.report.wording import capitalised, code, listing
 
 

@@ -8,10 +8,11 @@ from lesion.report import answer, blocks, contents, findings, tables
 from lesion.report.blocks import Block
 from lesion.report.captions import caption, replay_caption
 from lesion.report.comparison import Compared
+from lesion.report.indexes import FigureEntry, FigureIndex, ReplayIndex
 from lesion.report.limits import coverage, limits
 from lesion.report.methods import protocol
 from lesion.report.readings import reading, replay_reading, scores
-from lesion.report.results import FigureEntry, FigureIndex, ReplayIndex, Results
+from lesion.report.results import Results
 from lesion.report.scorecard import title_of
 from lesion.report.statements import claim_number, claim_row, statement
 from lesion.report.wording import from_backticks, names, sentences

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lesion.report.comparison import Compared
-from lesion.report.results import FigureEntry, Result, Results, Still
+from lesion.report.indexes import FigureEntry, Still
+from lesion.report.results import Result, Results
 from lesion.report.wording import (
     called,
     code,

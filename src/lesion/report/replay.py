@@ -18,7 +18,7 @@ from PIL import Image
 from lesion.experiments.replay import Recording, Side
 from lesion.files import FORMAT
 from lesion.report.figures import style
-from lesion.report.results import Still
+from lesion.report.indexes import Still
 from lesion.report.wording import value
 from lesion.rollout.trace import NEVER
 from lesion.study.metrics import Metric

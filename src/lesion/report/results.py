@@ -14,7 +14,7 @@ from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES, Analysis
 from lesion.experiments.intervention import intervention_of
 from lesion.experiments.records import StudyAudit
-from lesion.files import Record, read_json
+from lesion.files import read_json
 from lesion.report.labels import level_text, source_labels
 from lesion.report.wording import listing, names, value, with_interval
 from lesion.stats.rows import StudyFacts
@@ -32,56 +32,6 @@ _BY_AGENT = (
 )
 
 ALONG = "along"
-
-
-class FigureEntry(Record):
-    """A figure's file, with what its caption needs."""
-
-    name: str
-    kind: str
-    metrics: list[str] = []
-    sources: list[str] = []
-    """The conditions in its rows; for the comparison, the tasks."""
-    panels: list[tuple[str, str, str]] = []
-    """Of sweeps: each one's condition, variant and metric."""
-    agents: list[str] = []
-    analysis: str = ""
-    caption: str = ""
-    """As the analysis gives it."""
-    environment: str = ""
-    staged: bool = False
-    """It marks the stages of a curriculum."""
-
-
-class FigureIndex(Record):
-    """`index.json`, among a study's figures."""
-
-    figures: list[FigureEntry]
-
-
-class Still(Record):
-    """The episode of a replay, the steps to mark in it, and the one that its picture shows."""
-
-    agent: str
-    run: str
-    condition: str
-    level: str
-    episode: str
-    cue: str | None
-    edit_step: int | None
-    first_difference: int | None
-    step: int
-    heat: bool
-    outcomes: list[str] = []
-    """How the control and the treatment end."""
-    ring: str = ""
-    """What a ring in the treatment's pictures marks."""
-
-
-class ReplayIndex(Record):
-    """`replay.json`. With no intervention, nothing is shown."""
-
-    shown: Still | None
 
 
 class Results:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.modules import BATCH_STEP
-from lesion.agents.network import Network
 from lesion.study.training import Training
 from lesion.tasks.base import Task
 from lesion.training.observations import MOST_IN_MEMORY

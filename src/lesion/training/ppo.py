@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Normal
 
-from lesion.agents.network import Network
+from lesion.agents.actor_critic import Network
 from lesion.rollout.runner import Runner, Schedule
 from lesion.study.training import Training
 from lesion.training.buffer import RolloutBuffer, collect, padded

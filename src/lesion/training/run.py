@@ -18,10 +18,11 @@ import safetensors.torch
 import torch
 
 from lesion import chance
+from lesion.agents.actor_critic import Network
 from lesion.agents.base import Agent
 from lesion.agents.config import NetworkConfig
 from lesion.agents.loaders.checkpoint import save_network
-from lesion.agents.network import Network, NetworkAgent, use_one_thread
+from lesion.agents.network_agent import NetworkAgent, use_one_thread
 from lesion.errors import LesionError
 from lesion.files import Record, write_atomically
 from lesion.rollout.runner import Runner, Schedule

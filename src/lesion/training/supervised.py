@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.hooks import POLICY, Hook, StepContext
-from lesion.agents.network import Network
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError
 from lesion.rollout.runner import Runner, Schedule

@@ -6,9 +6,10 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
+from lesion.agents.actor_critic import Network
 from lesion.agents.config import NetworkConfig
 from lesion.agents.loaders.formats import format_of
-from lesion.agents.network import Network, NetworkAgent, use_one_thread
+from lesion.agents.network_agent import NetworkAgent, use_one_thread
 from lesion.errors import LesionError
 from lesion.files import write_atomically
 from lesion.tasks.base import Task

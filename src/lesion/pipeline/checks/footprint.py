@@ -66,7 +66,7 @@ def _random_length(task: Task, seeds: range, max_steps: int) -> int:
 
 
 def _need(checked: CheckedStudy, own: CheckedSubject, task: Task, length: int) -> Need:
-    from lesion.agents.network import Network
+    from lesion.agents.actor_critic import Network
     from lesion.training.footprint import footprint
     from lesion.training.recipes import recipes_for
 

@@ -48,14 +48,15 @@ def _agent(study: Study, subject: Subject, origin: Origin, task: Task) -> Agent:
     if not subject.agent.trained:
         with blame("adapter" if subject.agent.adapter else "load"):
             return origin.source.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
-    from lesion.agents.network import Network, NetworkAgent
+    from lesion.agents.actor_critic import Network
+    from lesion.agents.network_agent import NetworkAgent
 
     return NetworkAgent(Network(network_of(study, subject.agent, task)), task)
 
 
 def network_of(study: Study, agent: AgentSettings, task: Task) -> NetworkConfig:
     """That of an agent which is trained here, at the size of the one that it matches."""
-    from lesion.agents.network import matched_to
+    from lesion.agents.matching import matched_to
 
     config, match = NetworkConfig.of(agent, task), study.matched_by(agent)
     return matched_to(config, NetworkConfig.of(match, task), agent.times) if match else config

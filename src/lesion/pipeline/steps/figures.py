@@ -10,7 +10,8 @@ from lesion.report.figures.comparison import draw_comparison
 from lesion.report.figures.conditions import draw_effects, draw_sweeps
 from lesion.report.figures.plot import draw_analyses, draw_profiles
 from lesion.report.figures.setup import draw_learning, draw_task
-from lesion.report.results import FigureIndex, Results
+from lesion.report.indexes import FigureIndex
+from lesion.report.results import Results
 
 
 def figures(job: Context) -> None:

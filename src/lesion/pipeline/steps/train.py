@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from lesion.agents.config import NetworkConfig
-from lesion.agents.network import matched_to
+from lesion.agents.matching import matched_to
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import PilotSpec, TrainSpec
 from lesion.pipeline.steps.locks import read_tuning

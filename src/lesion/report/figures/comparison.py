@@ -10,7 +10,8 @@ from matplotlib.ticker import PercentFormatter
 
 from lesion.report.comparison import SHARE, Compared
 from lesion.report.figures import style
-from lesion.report.results import FigureEntry, Results
+from lesion.report.indexes import FigureEntry
+from lesion.report.results import Results
 from lesion.stats.comparison import HORIZON, IMPROVEMENT, IQM, OWED, PROFILE, SCORE, WIPED
 
 _ROW, _TALLEST = 0.135, 7.5  # inches

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from lesion.report.figures import style
 from lesion.report.figures.plot import Plot, axis_label
-from lesion.report.results import FigureEntry, Results
+from lesion.report.indexes import FigureEntry
+from lesion.report.results import Results
 
 Conditions = list[tuple[str, str]]
 _ROWS_PER_FIGURE, _MARKS_PER_FIGURE = 12, 96

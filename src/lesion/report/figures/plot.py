@@ -16,7 +16,8 @@ from matplotlib.ticker import PercentFormatter
 
 from lesion.experiments.analyses.profile import EFFECT, draw_map
 from lesion.report.figures import style
-from lesion.report.results import FigureEntry, Result, Results
+from lesion.report.indexes import FigureEntry
+from lesion.report.results import Result, Results
 from lesion.stats.contents import named
 from lesion.study.conditions import label, spell
 from lesion.study.metrics import Metric

@@ -9,7 +9,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image
 
 from lesion.report.figures.style import GUIDE, Drawn, Look, looks, panels, scale_rate
-from lesion.report.results import FigureEntry, Results
+from lesion.report.indexes import FigureEntry
+from lesion.report.results import Results
 from lesion.training.selection import Lock
 
 _PANELS_PER_FIGURE, _TITLE_CHARACTERS = 16, 20

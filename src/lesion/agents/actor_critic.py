@@ -1,12 +1,10 @@
-"""The agents trained here: encoder → memory → policy and value heads.
+"""The network of an agent trained here: encoder → memory → policy and value heads.
 
 Tensors are made on torch's default device, which a job sets before it builds a network.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -15,23 +13,15 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from lesion import heap
-from lesion.agents.base import Agent, Demand, Output, State
 from lesion.agents.config import NetworkConfig
-from lesion.agents.encoder import POLICY_SITE
-from lesion.agents.hooks import FLATTENED, NO_HOOKS, StepHooks
-from lesion.agents.modules import BATCH_STEP, ImageLayer, LayerState
+from lesion.agents.encoding_cache import EncodingCache
+from lesion.agents.hooks import NO_HOOKS, StepHooks
+from lesion.agents.modules import ImageLayer, LayerState
 from lesion.agents.normalization import InputScale, ValueScale
 from lesion.errors import LesionError
-from lesion.tasks.base import Task
-from lesion.tasks.spaces import Flattener, Observation
 
-_ROWS_WORTH_SKIPPING = 48  # for fewer, picking out the rest costs more than it saves
 _FIRST_LOG_STD = -0.5
-Encode = Callable[[Tensor], Tensor]
-_MOST_REMEMBERED = 100_000
 _EPISODES_WORTH_A_GROUP = 16
-TOLERANCE = 0.02
-_WIDTHS = range(1, 8193)
 
 
 class Rows(Protocol):
@@ -112,7 +102,7 @@ class Network(nn.Module):
         def encoded(start: int) -> Tensor:
             if start:
                 heap.trim()
-            encode = _EncodingCache(self.encode) if self.costly else self.encode
+            encode = EncodingCache(self.encode) if self.costly else self.encode
             return encode(observations[start : start + self.rows_at_once])
 
         starts = range(0, len(observations), self.rows_at_once)
@@ -191,133 +181,8 @@ class Network(nn.Module):
         return sum(parameter.numel() for parameter in self.parameters())
 
 
-class NetworkAgent(Agent):
-    """A network as the episode runner sees it."""
-
-    def __init__(self, network: Network, task: Task) -> None:
-        self.network = self.module = network
-        self.sites, self.reach = network.config.sites(), network.config.declaration().reach
-        space, self._actions = network.config.seen_space(task), task.actions
-        self._numbers = task.numbers if space == task.observation_space else Flattener(space)
-        self._encode: Encode = network.encode
-
-    def flattened(self, observation: Observation) -> np.ndarray:
-        return self._numbers(observation)
-
-    def begin(self, seed: int) -> None:
-        if self.network.costly:
-            self._encode = _EncodingCache(self.network.encode)
-
-    def initial_state(self, batch: int) -> State:
-        return self.network.memory.initial(batch)
-
-    def leaf_names(self, state: State) -> list[str]:
-        return list(self.network.memory.state_names) or super().leaf_names(state)
-
-    @torch.inference_mode()
-    def step(
-        self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
-    ) -> Output:
-        return _output(*self._step(self._numbers(observation), state, hooks))
-
-    @torch.inference_mode()
-    def step_live(
-        self,
-        observation: Observation,
-        state: State,
-        mask: np.ndarray | None,
-        hooks: StepHooks,
-        live: np.ndarray,
-    ) -> Output:
-        if state or not self.network.costly or live.all():
-            return self.step(observation, state, mask, hooks)
-        count = -(-int(live.sum()) // BATCH_STEP) * BATCH_STEP
-        rows = np.argsort(~live, kind="stable")[:count]
-        logits, value = torch.zeros(len(live), self._actions.outputs), torch.zeros(len(live))
-        own = self._step(self._numbers(observation)[rows], state, hooks.of_rows(rows))
-        logits[torch.as_tensor(rows)], value[torch.as_tensor(rows)] = own[1:]
-        return _output(state, logits, value)
-
-    def _step(
-        self, numbers: np.ndarray, state: State, hooks: StepHooks
-    ) -> tuple[State, Tensor, Tensor]:
-        features = self.network.encode(hooks(FLATTENED, torch.as_tensor(numbers)), hooks)
-        readout, state = self.network.memory.step(hooks("features", features), state, hooks)
-        logits, value = self.network.heads(hooks("readout", readout))
-        return state, hooks(POLICY_SITE, logits), value
-
-    @torch.inference_mode()
-    def skim(
-        self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
-    ) -> Output:
-        numbers, (live, needed) = self._numbers(observation), demand
-        if state and not _worth_picking(live):
-            return _output(*self._skim(numbers, state, needed))
-        picked = live if state else needed
-        rows = torch.as_tensor(np.flatnonzero(picked))
-        logits, value = torch.zeros(len(live), self._actions.outputs), torch.zeros(len(live))
-        if len(rows):
-            own = tuple(leaf.index_select(0, rows) for leaf in state)
-            own, logits[rows], value[rows] = self._skim(numbers[picked], own, needed[picked])
-            state = tuple(old.index_copy(0, rows, new) for old, new in zip(state, own, strict=True))
-        return _output(state, logits, value)
-
-    def _skim(
-        self, numbers: np.ndarray, state: State, needed: np.ndarray
-    ) -> tuple[State, Tensor, Tensor]:
-        network, features = self.network, self._encode(torch.as_tensor(numbers))
-        if needed.any() and not _worth_picking(needed, share=0.5):
-            readout, state = network.memory.step(features, state, NO_HOOKS)
-            return state, *network.heads(readout)
-        logits, value = torch.zeros(len(needed), self._actions.outputs), torch.zeros(len(needed))
-        if len(rows := torch.as_tensor(np.flatnonzero(needed))):
-            own = (features[rows], tuple(leaf[rows] for leaf in state))
-            logits[rows], value[rows] = network.heads(network.memory.step(*own, NO_HOOKS)[0])
-        return network.memory.advance(features, state), logits, value
-
-    @torch.inference_mode()
-    def remember(self, state: State, actions: np.ndarray) -> State:
-        taken = torch.as_tensor(self._actions.for_network(actions))
-        return self.network.memory.remember(state, taken)
-
-
-def use_one_thread() -> None:
-    """Sums split over threads round differently, and results must not depend on `--cores`."""
-    torch.set_num_threads(1)
-
-
-def _worth_picking(rows: np.ndarray, share: float = 0.25) -> bool:
-    return len(rows) - int(np.count_nonzero(rows)) >= max(_ROWS_WORTH_SKIPPING, share * len(rows))
-
-
 def _rows(values: Tensor, rows: np.ndarray) -> Tensor:
     return values.index_select(0, torch.as_tensor(rows))
-
-
-def _output(state: State, logits: Tensor, value: Tensor) -> Output:
-    return Output(state, logits=logits.numpy(force=True), value=value.numpy(force=True))
-
-
-class _EncodingCache:
-    """Encodes each distinct observation once, since an agent that wanders sees the same things
-    again. It is good for as long as the weights stay as they are."""
-
-    def __init__(self, encode: Encode) -> None:
-        self._encode, self._features = encode, torch.zeros(0)
-        self._rows: dict[int, int] = {}
-
-    def __call__(self, observations: Tensor) -> Tensor:
-        if not (observations.is_cpu and len(observations)):  # copying back costs more than it saves
-            return self._encode(observations)
-        if len(self._rows) > _MOST_REMEMBERED:
-            self._rows.clear()
-        known, keys = len(self._rows), (hash(row.tobytes()) for row in observations.numpy())
-        rows = np.array([self._rows.setdefault(key, len(self._rows)) for key in keys])
-        distinct, first = np.unique(rows, return_index=True)
-        if len(new := first[distinct >= known]):
-            features = self._encode(observations[torch.as_tensor(new)])
-            self._features = torch.cat([self._features, features]) if known else features
-        return self._features[torch.as_tensor(rows)]
 
 
 def _by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
@@ -329,35 +194,3 @@ def _by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         short &= short.sum() >= _EPISODES_WORTH_A_GROUP
         yield left[~short], longest
         left = left[short]
-
-
-def parameter_count(config: NetworkConfig) -> int:
-    """That of a network built from `config`; torch's generator is left as it was."""
-    with torch.random.fork_rng(devices=[]):  # by default it would touch every GPU
-        return Network(config).parameter_count()
-
-
-def matched_to(config: NetworkConfig, other: NetworkConfig, times: float) -> NetworkConfig:
-    """`config` with so many times the parameters of the other."""
-    return matched(config, round(times * parameter_count(other)))
-
-
-def matched(config: NetworkConfig, target: int) -> NetworkConfig:
-    """`config` with about `target` parameters: the nearest width, then the heads' width."""
-    coarse = _nearest(lambda width: replace(config, width=width, head_width=width), target)
-    fine = _nearest(lambda width: replace(coarse, head_width=width), target)
-    if abs(parameter_count(fine) / target - 1) > TOLERANCE:
-        raise LesionError(
-            f"no {config.memory} agent has {target:,} parameters to within {TOLERANCE:.0%}; "
-            "widen the agent that it should match."
-        )
-    return fine
-
-
-def _nearest(sized: Callable[[int], NetworkConfig], target: int) -> NetworkConfig:
-    top = 2
-    while top < len(_WIDTHS) and parameter_count(sized(top)) < target:
-        top *= 2
-    index = bisect_left(_WIDTHS, target, hi=top - 1, key=lambda w: parameter_count(sized(w)))
-    candidates = [sized(width) for width in _WIDTHS[max(0, index - 1) : index + 1]]
-    return min(candidates, key=lambda candidate: abs(parameter_count(candidate) - target))

@@ -1,0 +1,46 @@
+"""Sizes a network to a number of parameters, for `match`."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+
+from lesion.agents.actor_critic import Network
+from lesion.agents.config import NetworkConfig
+from lesion.errors import LesionError
+
+TOLERANCE = 0.02
+_WIDTHS = range(1, 8193)
+
+
+def parameter_count(config: NetworkConfig) -> int:
+    """That of a network built from `config`; torch's generator is left as it was."""
+    with torch.random.fork_rng(devices=[]):  # by default it would touch every GPU
+        return Network(config).parameter_count()
+
+
+def matched_to(config: NetworkConfig, other: NetworkConfig, times: float) -> NetworkConfig:
+    """`config` with so many times the parameters of the other."""
+    return matched(config, round(times * parameter_count(other)))
+
+
+def matched(config: NetworkConfig, target: int) -> NetworkConfig:
+    """`config` with about `target` parameters: the nearest width, then the heads' width."""
+    coarse = _nearest(lambda width: replace(config, width=width, head_width=width), target)
+    fine = _nearest(lambda width: replace(coarse, head_width=width), target)
+    if abs(parameter_count(fine) / target - 1) > TOLERANCE:
+        raise LesionError(
+            f"no {config.memory} agent has {target:,} parameters to within {TOLERANCE:.0%}; "
+            "widen the agent that it should match."
+        )
+    return fine
+
+
+def _nearest(sized: Callable[[int], NetworkConfig], target: int) -> NetworkConfig:
+    top = 2
+    while top < len(_WIDTHS) and parameter_count(sized(top)) < target:
+        top *= 2
+    index = bisect_left(_WIDTHS, target, hi=top - 1, key=lambda w: parameter_count(sized(w)))
+    candidates = [sized(width) for width in _WIDTHS[max(0, index - 1) : index + 1]]
+    return min(candidates, key=lambda candidate: abs(parameter_count(candidate) - target))

@@ -1,0 +1,53 @@
+"""What the figure and replay jobs tell the report about their pictures."""
+
+from lesion.files import Record
+
+
+class FigureEntry(Record):
+    """A figure's file, with what its caption needs."""
+
+    name: str
+    kind: str
+    metrics: list[str] = []
+    sources: list[str] = []
+    """The conditions in its rows; for the comparison, the tasks."""
+    panels: list[tuple[str, str, str]] = []
+    """Of sweeps: each one's condition, variant and metric."""
+    agents: list[str] = []
+    analysis: str = ""
+    caption: str = ""
+    """As the analysis gives it."""
+    environment: str = ""
+    staged: bool = False
+    """It marks the stages of a curriculum."""
+
+
+class FigureIndex(Record):
+    """`index.json`, among a study's figures."""
+
+    figures: list[FigureEntry]
+
+
+class Still(Record):
+    """The episode of a replay, the steps to mark in it, and the one that its picture shows."""
+
+    agent: str
+    run: str
+    condition: str
+    level: str
+    episode: str
+    cue: str | None
+    edit_step: int | None
+    first_difference: int | None
+    step: int
+    heat: bool
+    outcomes: list[str] = []
+    """How the control and the treatment end."""
+    ring: str = ""
+    """What a ring in the treatment's pictures marks."""
+
+
+class ReplayIndex(Record):
+    """`replay.json`. With no intervention, nothing is shown."""
+
+    shown: Still | None

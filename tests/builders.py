@@ -76,9 +76,9 @@ def write_project(folder, preset="quick", **studies):
         (folder / f"config/studies/{name}.yaml").write_text(dedent(text), encoding="utf-8")
 
 
-def run_steps(text, until="claims"):
+def run_steps(text, until="claims", **others):
     """Plan a study in the working folder and call its real steps in order, without Snakemake."""
-    write_project(Path(), it=text)
+    write_project(Path(), it=text, **others)
     for job in Plan({}).graph.jobs.values():
         run_inline(job, Path(), Path())
         write_receipt(

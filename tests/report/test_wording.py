@@ -114,6 +114,20 @@ def test_a_studys_caveat_hides_no_computed_one(here):
     assert "not settled whether it solves the task: it is at the task's trivial" in said.iloc[0]
 
 
+@pytest.mark.slow
+def test_studies_that_share_page_one_leave_reasons_to_their_chapters(here):
+    more = """\
+    claims: {c: {says: it names the cue, agent: it, above: 0.9}}
+    report: {caveat: It is a toy., figures: []}
+    """
+    text = STUDY % (2100, "handmade:Contrary") + WIPED + more
+    run_steps(text, until="pdf", other=text)
+    (card,) = pd.read_csv("reports/quick/tables/it/scorecard.csv").itertuples()
+    assert card.answer == "It is not settled whether it names the cue."
+    assert re.match(r"The agent it has no clear lead.*\. It is a toy.$", card.caveat)
+    assert "it names the cue: it is at the task's trivial" in pdf_text()
+
+
 class Paid(gymnasium.Wrapper):
     """Every episode succeeds, and only a tiny reward takes memory."""
 

@@ -100,14 +100,15 @@ def verdicts(results: Results) -> Iterator[str]:
         yield f"Without a state, {ELSEWHERE.replace('it', subject, 1)}."
 
 
-def caveats(results: Results) -> Iterator[str]:
-    """Those that statistics found."""
-    groups = defaultdict(list)
-    for caveat in results.facts.caveats:
+def caveats(results: Results, named: bool = False) -> Iterator[str]:
+    """Those that statistics found, first of agents that have not learned. A single agent is "it",
+    unless `named`."""
+    groups, facts = defaultdict(list), results.facts
+    for caveat in sorted(facts.caveats, key=lambda one: one.agent not in facts.unlearned):
         groups[caveat.text].append(caveat.agent)
     for text, agents in groups.items():
         who = f"Each of {names(agents)}" if len(agents) > 1 else contents.subject(agents[0])
-        if len(results.agents) == 1:
+        if len(results.agents) == 1 and not named:
             yield capitalised(text)
         elif text.startswith("it "):
             yield who + text.removeprefix("it")

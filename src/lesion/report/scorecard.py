@@ -19,7 +19,8 @@ from lesion.study.conditions import CONTROL
 from lesion.study.metrics import CHANGE_OF, RETURN, Metric
 from lesion.study.model import RANDOM_POLICY, Study
 
-_ANSWER_WORDS, _CAVEAT_WORDS, _MOST_BARS, _MOST_PARTS = 42, 70, 6, 8
+_ANSWER_WORDS, _CAVEAT_WORDS, _SHARED_CAVEAT_WORDS = 42, 70, 24
+_MOST_BARS, _MOST_PARTS = 6, 8
 _SIGHT = "What does it look at?"
 _ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
 
@@ -46,7 +47,7 @@ class Card:
 def cards(name: str, study: Study, results: Results, single: bool) -> list[Card]:
     """A report on one study adds the standard questions about an agent, and the caveat last."""
     title = "The answer" if single else f"{name}: {title_of(name, study)}"
-    card = _study_card(title, study, results)
+    card = _study_card(title, study, results, single)
     if not single or results.facts.compared:
         return [card]
     agent = focus(study, results)
@@ -63,15 +64,16 @@ def title_of(name: str, study: Study) -> str:
     return study.title or f"What do the agents of {name} use?"
 
 
-def _study_card(title: str, study: Study, results: Results) -> Card:
-    """From the claims that answer the title; without any, from the comparison or the verdicts."""
+def _study_card(title: str, study: Study, results: Results, single: bool) -> Card:
+    """From the claims that answer the title; without any, from the comparison or the verdicts.
+    Several studies share the page, so they leave reasons and lesser caveats to their chapters."""
     primary = [name for name, claim in study.claims.items() if claim.primary]
     claims = study.report.answer
     if not claims and not results.facts.compared:
         claims = (primary or list(study.claims))[:2]
-    caveat = _main_caveat(study, results)
+    caveat = _main_caveat(study, results, words=_CAVEAT_WORDS if single else _SHARED_CAVEAT_WORDS)
     if claims:
-        text = " ".join(statement(results, study, name) for name in claims)
+        text = " ".join(statement(results, study, name, why=single) for name in claims)
         claim = study.claims[claims[0]]
         first = claim_number(results, claim, claim_row(results, claims[0]), labelled=True)
         return Card(title, text, first, caveat, _claim_bars(study, results, claims))
@@ -156,16 +158,18 @@ def _sight_bars(results: Results) -> list[Bar]:
     return []
 
 
-def _main_caveat(study: Study, results: Results, agent: str = "") -> str:
+def _main_caveat(
+    study: Study, results: Results, agent: str = "", words: int = _CAVEAT_WORDS
+) -> str:
     """What bears on the results, of that agent or of any that is no baseline by design; then the
     study's own. Among several studies, that one stands for the scale too."""
     unfit = {name for name, facts in results.facts.unlearned.items() if facts.unfit}
     named = [one for name in study.report.answer for one in study.claims[name].agents]
     agents = [agent] if agent else [a for a in named or results.agents if a not in unfit]
     fit = results.of_agents(list(dict.fromkeys(agents)) or results.agents)
-    found = [answer.failures(results), *answer.leaks(results), *answer.caveats(fit)]
+    found = [answer.failures(results), *answer.leaks(results), *answer.caveats(fit, not agent)]
     found += [study.scale] if agent or not study.report.caveat else []
-    text = f"{_fitted(found, _CAVEAT_WORDS)} {study.report.caveat}".strip()
+    text = f"{_fitted(found, words)} {study.report.caveat}".strip()
     runs = min(map(len, fit.locks.values()))
     few = "It is one training run" if runs == 1 else f"It rests on {counted(runs, 'training run')}"
     return text or f"{few}; another may differ."

@@ -24,8 +24,8 @@ def claimed_levels(results: Results, gap: Gap, agent: str) -> list[Any]:
     return [entry for entry in own if matches(entry.settings, gap.where)]
 
 
-def statement(results: Results, study: Study, name: str) -> str:
-    """The claim as a sentence that holds: affirmed, denied or left open."""
+def statement(results: Results, study: Study, name: str, why: bool = True) -> str:
+    """The claim as a sentence that holds: affirmed, denied, or left open and then perhaps `why`."""
     claim, row = study.claims[name], claim_row(results, name)
     says = _OPENING.sub(lambda word: word[0].lower(), claim.says.strip().rstrip(".!"))
     text = says or _plainly(results, claim)
@@ -36,7 +36,7 @@ def statement(results: Results, study: Study, name: str) -> str:
     if row.verdict != "contradicted":
         bounds = (bound for bound in (claim.above, claim.below) if bound is not None)
         close = any(row.low <= bound <= row.high for bound in bounds)
-        return f"It is not settled whether {text}" + ("." if close else f": {row.note}")
+        return f"It is not settled whether {text}" + (f": {row.note}" if why and not close else ".")
     if "run" in claim.each and 0 < row.runs_holding < row.runs:
         return f"It holds in only {row.runs_holding:.0f} of {row.runs} runs that {text}."
     return f"{'At this scale, it' if study.scaled_down else 'It'} is not so that {text}."

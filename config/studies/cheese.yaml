@@ -16,6 +16,7 @@ limits:
   - A 7 × 7 maze has about 100,000 layouts, so roughly a sixth of the test layouts also occur in training, with mouse and cheese elsewhere.
   - &cells By the source's protocol, a scene without cheese recurs on both sides of the split. The strict probes are scored at mouse cells that they were not fitted on; an empty maze has few of those, and they bound the precision.
   - &plane With a plane of its own for the cheese, its presence is plain in the input, which it is not in Procgen's pixels.
+  - &pairs Retargeting counts only the episodes in which neither the old nor the new goal lies on the way to the other. The appendix says how many were left out.
   - &hindsight The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task:
@@ -147,11 +148,11 @@ report:
   labels:
     anywhere: the cheese anywhere
     subtract: the cheese subtracted in block 1
-    subtract-input: the cheese removed
+    subtract-input: the cheese hidden from view
     retarget-peak: one pixel edited
     retarget-map: block 1 edited
     retarget-channels: some channels of block 1 edited
-    retarget-input: the cheese really moved
+    retarget-input: the cheese shown elsewhere
     farther: fc told that the cheese is farther
   figures: [task, field, presence, distance, retarget-map, retarget-channels]
 
@@ -171,6 +172,7 @@ presets:
       - The source's probes see all 50,400 placings of mouse and cheese; these see 4,000 of them, which lowers the scores at the largest k. Only all-placings sees them all.
       - *cells
       - *plane
+      - *pairs
       - *hindsight
     task: {options: {size: 15, region: 5}}
     training:

@@ -77,9 +77,9 @@ findings:
   With retrieval blocked, the policy prefers neither arm: {claims: block-leaves-no-preference}
   The opposite cue's retrieval reverses the choice: {claims: opposite-reverses}
   Attribution gives padding a third or more of the difference between the cues: {claims: padding-has-a-share}
-  Exchanging the real source reverses both cues, and exchanging padding neither: {claims: [real-reverses, padding-does-not]}
+  Exchanging the real source makes the wrong arm likelier, and exchanging padding does not: {claims: [real-reverses, padding-does-not]}
+  That pattern decides the final choices in some runs, but not in all: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
   Attribution and causation can point at different sources: {claims: attribution-can-mislead}
-  That signature is in some runs, but not in all: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
 
 published:
   P(correct | key), blocked: {agent: transformer, condition: block, metric: p_correct, cue: key, value: 0.43, note: &order 'The source gives two figures without saying which cue has which; we take them as key, then ball.'}

@@ -12,18 +12,19 @@ YES, NO, OPEN = "supported", "contradicted", "inconclusive"
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "control", "holding", "scaled_down", "expected"),
+    ("first", "second", "control", "failing", "scaled_down", "expected"),
     [
-        (YES, YES, YES, 3, False, "replicated"),
-        (YES, OPEN, YES, 2, False, "inconclusive"),
-        (NO, YES, YES, 3, False, "not replicated"),
-        (NO, YES, YES, 3, True, "not testable here"),
-        (OPEN, YES, NO, 3, False, "not testable here"),
-        (YES, NO, YES, 2, False, "in some runs"),
-        (YES, NO, YES, 0, False, "not replicated"),
+        (YES, YES, YES, ("", ""), False, "replicated"),
+        (YES, OPEN, YES, ("", "1"), False, "inconclusive"),
+        (NO, YES, YES, ("", ""), False, "not replicated"),
+        (NO, YES, YES, ("", ""), True, "not testable here"),
+        (OPEN, YES, NO, ("", ""), False, "not testable here"),
+        (YES, NO, YES, ("1", "1 2"), False, "in some runs"),
+        (YES, NO, YES, ("", "0 1 2"), False, "not replicated"),
+        (YES, NO, YES, ("0", "1 2"), False, "not replicated"),
     ],
 )
-def test_a_finding_follows_its_claims(first, second, control, holding, scaled_down, expected):
+def test_a_finding_follows_its_claims(first, second, control, failing, scaled_down, expected):
     claim = {"agent": "a", "above": 0}
     study = Study.parse(
         {
@@ -35,7 +36,7 @@ def test_a_finding_follows_its_claims(first, second, control, holding, scaled_do
         }
     )
     rows = {"claim": list("xyz"), "verdict": [first, second, control], "runs": 3}
-    table = pd.DataFrame({**rows, "runs_holding": holding})
+    table = pd.DataFrame({**rows, "failing_runs": [*failing, ""]})
     assert judge_finding(study.findings["It is so"], study, table).verdict == expected
 
 

@@ -88,6 +88,7 @@ def test_a_mean_that_holds_by_symmetry_does_not_hold_for_each_cue_and_run():
     lopsided = judge(measurements(a={1: [(1, 0), (0, 1), (0.5, 0.5)]}), *claims)
     assert list(lopsided["verdict"]) == ["supported", "supported", "contradicted"]
     assert list(lopsided["runs_holding"]) == [3, 3, 1]
+    assert list(lopsided["failing_runs"]) == ["", "", "0 1"]
     assert lopsided["within"][2] in {f"cue={cue}, run={run}" for cue in "ab" for run in (0, 1)}
     fair = judge(measurements(a={1: [(0.43, 0.57), (0.6, 0.4)]}), *claims)
     assert set(fair["verdict"]) == {"supported"}

@@ -56,7 +56,16 @@ def judge_finding(finding: Finding, study: Study, claims: pd.DataFrame) -> Outco
     if study.scaled_down:
         return Outcome(UNTESTABLE, "It does not show at this smaller scale.")
     by_run = all("run" in study.claims[name].each for name in against.index)
-    return Outcome(SOME_RUNS if by_run and (own["runs_holding"] > 0).all() else FAILED)
+    return Outcome(SOME_RUNS if by_run and _holding(own.reset_index(), study)[0] else FAILED)
+
+
+def _holding(claims: pd.DataFrame, study: Study) -> tuple[int, int]:
+    """In how many runs of how many all claims about an agent hold at once; the fewest of any."""
+    counts = []
+    for _, own in claims.groupby(claims["claim"].map(lambda name: study.claims[name].agent)):
+        runs, failing = int(own["runs"].max()), set(" ".join(own["failing_runs"]).split())
+        counts.append((runs - len(failing), runs))
+    return min(counts)
 
 
 def summary(study: Study, results: Results) -> str:
@@ -79,10 +88,11 @@ def verdict_table(study: Study, results: Results) -> Iterator[Block]:
     for text, finding in study.findings.items():
         verdict, reason = judge_finding(finding, study, claims)
         own = claims[claims["claim"].isin(finding.claims) & (claims["runs"] > 0)]
-        fewest = next(own.nsmallest(1, "runs_holding").itertuples(), None) if len(own) else None
-        runs = f"{fewest.runs_holding:.0f} of {counted(fewest.runs, 'run')}" if fewest else ""
-        counts = fewest and fewest.scope == "runs"  # a claim about a share of runs holds in none
-        rows.append([text, verdict, "" if counts else reason or runs])
+        # A claim about a share of runs holds in no single one.
+        if not reason and len(own) and (own["scope"] != "runs").all():
+            holding, runs = _holding(own, study)
+            reason = f"{holding} of {counted(runs, 'run')}"
+        rows.append([text, verdict, reason])
     if rows:
         caption = f"{_source(study)} The appendix has the evidence."
         if any(verdict == OPEN for _, verdict, _ in rows):

@@ -8,6 +8,7 @@ from lesion.report.results import Results
 from lesion.report.wording import as_given, capitalised, code, unit, with_interval
 from lesion.study.claims import Claim, Gap
 from lesion.study.conditions import CONTROL, matches
+from lesion.study.metrics import CHANGE_OF
 from lesion.study.model import Study
 
 _OPENING = re.compile(r"^(The|An?|Its?|Each|Every|No|One)(?= [a-z]| [A-Z]\w)")
@@ -50,10 +51,13 @@ def claim_number(results: Results, claim: Claim, row: Any, labelled: bool = Fals
         results.metric(claim.metric, claim.source),
         claimed_levels(results, claim, claim.agent),
     )
-    text = f"{metric.label} {with_interval(row, metric)}"
+    amount = with_interval(row, metric)
+    if claim.versus or claim.minus or claim.metric in CHANGE_OF:
+        amount = amount.replace("%", " points")
+    text = f"{metric.label} {amount}"
     if claim.versus or claim.minus:
-        points = " points" * (metric.unit == "%")
-        text = f"{metric.label} differs by {with_interval(row, metric).replace('%', points)}"
+        lead = "the lead in " * bool(claim.versus and claim.minus)
+        text = f"{lead}{metric.label} differs by {amount}"
     elif labelled and claim.condition and levels[0].do:
         text += f" with {results.label(claim.source)}"
     worst = [level_text(one.swept) for one in levels if one.level == row.level and levels[1:]]

@@ -40,7 +40,7 @@ def value(amount: float, metric: Metric) -> str:
     metric = _fitting(metric, abs(amount))
     if metric.unit != "%" and 1 <= abs(amount) < 10:
         metric = replace(metric, decimals=min(2, metric.decimals))
-    whole = metric.unit == "%" and not (0 < amount < 0.005 or 0.995 <= amount < 0.9995)
+    whole = metric.unit == "%" and not (0 < amount <= 0.005 or 0.995 <= amount < 0.9995)
     return (
         f"{round(100 * amount)}%".replace("-", "−")
         if whole

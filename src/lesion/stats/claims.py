@@ -25,7 +25,7 @@ _UNLEARNED = "is at the task's trivial baseline, which settles nothing; train it
 _CLAIM_COLUMNS = [
     *("claim", "verdict", "estimate", "low", "high", "p_adjusted", "registered", "level"),
     *("runs", "episodes", "scope", "runs_holding", "holding_low", "holding_high", "note"),
-    *("primary", "within"),
+    *("primary", "within", "failing_runs"),
 ]
 _PUBLISHED_COLUMNS = [
     *("figure", "level", "metric", "published", "published_low", "published_high"),
@@ -170,8 +170,9 @@ def _test(
         part, p, verdict = worst, p_against, "contradicted"
     row: ClaimRow = {**describe(part.estimate), "verdict": verdict, "level": part.level}
     row["within"] = part.within
-    row["runs_holding"], row["runs"] = _holding(pooled)
-    row["runs"] = len(runs) or row["runs"]
+    holds = _holding(pooled)
+    row["runs_holding"], row["runs"] = int(holds.sum()), len(runs) or len(holds)
+    row["failing_runs"] = " ".join(str(run) for run in runs or holds.index if not holds.get(run))
     row["holding_low"], row["holding_high"] = exact(row["runs_holding"], row["runs"])
     single = len(runs) == 1 if runs else row["scope"] == "episodes only"
     if single and set(claim.agents) & set(trained):
@@ -205,10 +206,10 @@ def _for_cue(claim: Claim, cue: str) -> Claim:
     return claim.model_copy(update={"cue": cue, "minus": minus})
 
 
-def _holding(parts: list[_Part]) -> tuple[int, int]:
-    """In how many runs of how many the claim holds: no interval on a mean shows a rare collapse."""
+def _holding(parts: list[_Part]) -> pd.Series:
+    """For each run, whether the claim holds in it: no interval on a mean shows a rare collapse."""
     holds = pd.DataFrame([pd.Series(part.leads() > 0, part.estimate.seeds) for part in parts])
-    return int(holds.eq(True).all().sum()), holds.shape[1]
+    return holds.eq(True).all()
 
 
 def _what_would_settle(part: _Part, claims: int) -> str:

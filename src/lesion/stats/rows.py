@@ -71,6 +71,8 @@ class ClaimRow(Summary, total=False):
     primary: bool
     within: str
     """For a claim about each cue or run, those of the estimate."""
+    failing_runs: str
+    """The seeds of those in which it does not hold, with spaces between."""
 
 
 class PublishedRow(Summary):

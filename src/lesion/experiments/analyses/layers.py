@@ -107,10 +107,11 @@ class Layers(Analysis):
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
         agents = plot.estimates()["agent"].unique()[:3]
-        figure, panels = plot.panels(2 * len(agents), 2, 1.9)
-        for panel, (agent, metric) in zip(
-            panels, product(agents, (CARRIED, UNITS[0.9])), strict=True
-        ):
+        # In a plain chain of layers each carries everything, which is worth no panel.
+        chain = np.allclose(plot.estimates(CARRIED.name)["estimate"], 1, atol=0.005)
+        metrics = [*[CARRIED] * (not chain), UNITS[0.9]]
+        figure, panels = plot.panels(len(metrics) * len(agents), len(metrics), 1.9)
+        for panel, (agent, metric) in zip(panels, product(agents, metrics), strict=True):
             rows = plot.estimates(metric.name, agent)
             if rows.empty:
                 panel.remove()
@@ -141,9 +142,9 @@ class Layers(Analysis):
     def figure_caption(self) -> str:
         return (
             "A layer is given the value that it has when one part of the observation is another "
-            "episode's. Left: the change of action, as a share of that by the swap itself; a layer "
-            "that everything passes through carries 100%. Right: how many of its top units carry "
-            "90% of that. Units are ranked on validation episodes, and listed in `units.csv`."
+            "episode's. The effect that it carries is the change of action, as a share of that by "
+            "the swap itself; it is not drawn if every layer carries 100%. The units that carry "
+            "90% of it are ranked on validation episodes, and listed in `units.csv`."
         )
 
 

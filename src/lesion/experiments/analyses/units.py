@@ -157,7 +157,7 @@ class Units(Analysis):
             over = f" (the mean of {measured} runs)" * (measured > 1)
             lower = rank["estimate"][rank["estimate"] < most["estimate"].iloc[0]]
             also = "".join(f", as a subspace of rank {one:.3g} does" for one in lower)
-            does = f"at least half of the harm of replacing all, and the top {second} 90%"
+            does = f"at least half of the harm of replacing all, and the top {second} at least 90%"
             does = "at least 90% of the harm of replacing all" if first == second else does
             yield (
                 f"Of the {len(ranked):,} units of the {self.site} of `{agent}`, replacing the top "

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import pandas as pd
@@ -12,6 +13,8 @@ from keeper import Keeper
 from pypdf import PdfReader
 
 import lesion
+from lesion import Metric
+from lesion.report.wording import value, with_interval
 
 STUDY = """
     task: {id: hallway:Hallway, parts: {the cue: "0:2", noise: 2}}
@@ -158,3 +161,10 @@ def test_a_study_names_its_conditions_and_picks_its_figures(here):
         "With a shaken state (sigma 0 to 9), success" in body and "With the state reset" not in body
     )
     assert "With the state reset" in appendix and Path("reports/quick/figures/it").exists()
+
+
+def test_numbers_are_rounded_alike():
+    row = SimpleNamespace(estimate=-14.5, low=-19.27, high=-9.726, scope="runs")
+    assert with_interval(row).split() == ["−14.5", "[−19.3,", "−9.7]"]
+    shares = [value(share, Metric.rate("success")) for share in (0, 0.005, 0.02, 0.995, 1)]
+    assert shares == ["0%", "0.5%", "2%", "99.5%", "100%"]

@@ -20,10 +20,13 @@ def number(value: float, metric: Metric = _NUMBER) -> str:
     """A share in percent, anything else to about three figures; without its unit."""
     if pd.isna(value):
         return "n/a"
-    size = abs(value)
-    places = 0 if size >= 100 else min(1, metric.decimals) if size >= 10 else metric.decimals
-    text = f"{100 * value:.1f}" if metric.unit == "%" else f"{value:,.{places}f}"
+    text = f"{100 * value:.1f}" if metric.unit == "%" else f"{value:,.{_places(value, metric)}f}"
     return text.replace("-", "−") if float(text.replace(",", "")) else text.lstrip("-")
+
+
+def _places(value: float, metric: Metric) -> int:
+    size = abs(value)
+    return 0 if size >= 100 else min(1, metric.decimals) if size >= 10 else metric.decimals
 
 
 def with_interval(row: Any, metric: Metric = _NUMBER) -> str:
@@ -31,6 +34,7 @@ def with_interval(row: Any, metric: Metric = _NUMBER) -> str:
     if pd.isna(row.estimate):
         return "n/a"
     metric = _fitting(metric, max(abs(row.low), abs(row.high)))
+    metric = replace(metric, decimals=_places(row.estimate, metric))  # no finer at an end
     value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
     return f"{value}{unit(metric)} [{low},\u00a0{high}]{'†' * (row.scope == 'episodes only')}"
 

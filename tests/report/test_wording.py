@@ -131,6 +131,25 @@ def test_studies_that_share_page_one_leave_reasons_to_their_chapters(here):
     assert "it names the cue: it is at the task's trivial" in pdf_text()
 
 
+@pytest.mark.slow
+def test_a_crowded_page_one_keeps_each_studys_first_claim(here):
+    says = "it names the cue" + " and so on" * 20
+    more = f"""\
+    claims:
+      c: {{says: it names the cue, agent: it, above: 0.9}}
+      d: {{says: {says}, agent: it, above: 0.8}}
+    report: {{caveat: It is a toy., figures: []}}
+    """
+    text = STUDY % (2050, "handmade:Contrary") + WIPED + more
+    run_steps(text, until="pdf", second=text, third=text, fourth=text)
+    (card,) = pd.read_csv("reports/quick/tables/it/scorecard.csv").itertuples()
+    assert card.answer == "It is not settled whether it names the cue."
+    assert "no clear lead" in card.caveat and "It is a toy." in card.caveat
+    first = PdfReader("reports/quick/report.pdf").pages[0].extract_text()
+    assert len(first.split()) <= 400 and "fourth:" in first
+    assert says in pdf_text()
+
+
 class Paid(gymnasium.Wrapper):
     """Every episode succeeds, and only a tiny reward takes memory."""
 

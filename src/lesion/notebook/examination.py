@@ -65,7 +65,7 @@ class Examination(dict[str, pd.DataFrame]):
 
         name, study = self._jobs.checked.name, self._jobs.checked.study
         results = Results(self._context(self._pdf).group(name), study.report.labels)
-        found = pd.DataFrame(cards(name, study, results, single=True))
+        found = pd.DataFrame(cards(study, results))
         return found.drop(columns="bars").map(plain)
 
     @cached_property

@@ -15,7 +15,7 @@ from lesion.report import blocks, tables, tuning
 from lesion.report.blocks import Block
 from lesion.report.captions import caption
 from lesion.report.chapter import Chapter
-from lesion.report.scorecard import cards, focus
+from lesion.report.scorecard import cards, focus, shared_cards
 from lesion.report.wording import settings_text
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.typ"
@@ -45,7 +45,11 @@ class Report:
     def __init__(self, chapters: list[Chapter], preset: str, rules: dict[str, list[str]]) -> None:
         self._chapters, self._preset = chapters, preset
         single = len(chapters) == 1
-        self.cards = {one.name: cards(one.name, one.study, one.results, single) for one in chapters}
+        self.cards = (
+            {chapters[0].name: cards(chapters[0].study, chapters[0].results)}
+            if single
+            else shared_cards({one.name: (one.study, one.results) for one in chapters})
+        )
         """By study."""
         self._bodies = {
             one.name: list(

@@ -20,6 +20,7 @@ from lesion.study.metrics import CHANGE_OF, RETURN, Metric
 from lesion.study.model import RANDOM_POLICY, Study
 
 _ANSWER_WORDS, _CAVEAT_WORDS, _SHARED_CAVEAT_WORDS = 42, 70, 24
+_SHARED_WORDS = 357  # with the title and notes, page one then has at most 400
 _MOST_BARS, _MOST_PARTS = 6, 8
 _SIGHT = "What does it look at?"
 _ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
@@ -43,12 +44,29 @@ class Card:
     caveat: str = ""
     bars: list[Bar] = field(default_factory=list)
 
+    def words(self) -> int:
+        """As printed, with the bars' labels."""
+        bars = (f"{bar.label} {bar.text}" for bar in self.bars)
+        texts = [self.question, self.answer, self.number, "Caveat:", self.caveat, *bars]
+        return len(" ".join(texts).split())
 
-def cards(name: str, study: Study, results: Results, single: bool) -> list[Card]:
-    """A report on one study adds the standard questions about an agent, and the caveat last."""
-    title = "The answer" if single else f"{name}: {title_of(name, study)}"
-    card = _study_card(title, study, results, single)
-    if not single or results.facts.compared:
+
+def shared_cards(studies: dict[str, tuple[Study, Results]]) -> dict[str, list[Card]]:
+    """One for each study. On a crowded page, each keeps only its first claim."""
+    for brief in (False, True):
+        found = {
+            name: _study_card(f"{name}: {title_of(name, study)}", study, results, False, brief)
+            for name, (study, results) in studies.items()
+        }
+        if sum(card.words() for card in found.values()) <= _SHARED_WORDS:
+            break
+    return {name: [card] for name, card in found.items()}
+
+
+def cards(study: Study, results: Results) -> list[Card]:
+    """For a report on one study: its answer, the standard questions about an agent, the caveat."""
+    card = _study_card("The answer", study, results, single=True)
+    if results.facts.compared:
         return [card]
     agent = focus(study, results)
     first, *rest = _agent_cards(results.of_agents([agent]))
@@ -64,7 +82,9 @@ def title_of(name: str, study: Study) -> str:
     return study.title or f"What do the agents of {name} use?"
 
 
-def _study_card(title: str, study: Study, results: Results, single: bool) -> Card:
+def _study_card(
+    title: str, study: Study, results: Results, single: bool, brief: bool = False
+) -> Card:
     """From the claims that answer the title; without any, from the comparison or the verdicts.
     Several studies share the page, so they leave reasons and lesser caveats to their chapters."""
     primary = [name for name, claim in study.claims.items() if claim.primary]
@@ -72,7 +92,7 @@ def _study_card(title: str, study: Study, results: Results, single: bool) -> Car
     if not claims and not results.facts.compared:
         claims = (primary or list(study.claims))[:2]
     caveat = _main_caveat(study, results, words=_CAVEAT_WORDS if single else _SHARED_CAVEAT_WORDS)
-    if claims:
+    if claims := claims[:1] if brief else claims:
         text = " ".join(statement(results, study, name, why=single) for name in claims)
         claim = study.claims[claims[0]]
         first = claim_number(results, claim, claim_row(results, claims[0]), labelled=True)

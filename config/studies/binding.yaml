@@ -9,6 +9,7 @@ description: >-
 source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code. It gives neither the number of values nor the training budget, and the LSTMs' accuracy depends on both.
+  - Scores are at 8 pairs unless stated. Training and validation mix several numbers of pairs.
   - The trivial baseline names the commonest value in the sequence, which takes no binding.
   - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 

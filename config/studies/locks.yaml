@@ -78,6 +78,8 @@ presets:
     conditions:
       5x5-2-locks: {task: {size: 5, locks: 2}}
       8x8-5-locks: {task: {size: 8, locks: 5}}
+    report:
+      labels: {5x5-2-locks: 5 × 5 rooms and 2 locks, 8x8-5-locks: 8 × 8 rooms and 5 locks}
     splits: {test: [400000, 401000]}
   full:
     <<: *final

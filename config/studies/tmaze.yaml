@@ -10,7 +10,7 @@ source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code, so the maze, the network and every measure here are our reading of it.
   - Below the paper preset, the networks have about 40,000 parameters against the source's 2.90 million.
-  - Retrieval is blocked or patched at the junction only. A blocked agent may dither there, so its choice says more than its success.
+  - Retrieval is blocked or patched at the junction only. A choice is the first action there. An edited agent may then dither or turn back, so its choice says more than its success.
   - A blocked agent cannot tell the cues apart, so its mean over them is 50% by symmetry. Blocking is therefore judged for each cue and run.
   - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
@@ -78,8 +78,8 @@ findings:
   The opposite cue's retrieval reverses the choice: {claims: opposite-reverses}
   Attribution gives padding a third or more of the difference between the cues: {claims: padding-has-a-share}
   Exchanging the real source makes the wrong arm likelier, and exchanging padding does not: {claims: [real-reverses, padding-does-not]}
-  That pattern decides the final choices in some runs, but not in all: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
-  Attribution and causation can point at different sources: {claims: attribution-can-mislead}
+  That pattern flips most choices in some runs, but not in all: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
+  A source can hold a third of the attribution, and yet not decide the choice: {claims: attribution-can-mislead}
 
 published:
   P(correct | key), blocked: {agent: transformer, condition: block, metric: p_correct, cue: key, value: 0.43, note: &order 'The source gives two figures without saying which cue has which; we take them as key, then ball.'}

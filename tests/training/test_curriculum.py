@@ -120,6 +120,7 @@ def test_the_report_discloses_the_stages_and_who_took_them(here):
     assert "6,000 steps (method: imitation, learning_rate: 0.01, delay: 2)" in text
     assert "Only other meets it as plain (delay: 4)" in text
     assert "We trained other.plain by PPO for 100 steps, in 1 run each. The network" in text
+    assert "before PPO began" not in text and "under ." not in text
 
     lock = read_json(folder / "locks/gru/0/selection.json")
     solving = [one["steps"] for one in lock["validation"] if one["smin"] >= 0.95]
@@ -154,3 +155,9 @@ def test_smoke_keeps_every_stage_and_a_study_without_one_keeps_its_receipts(here
         (1000, "ppo"),
     ]
     assert "curriculum" not in jobs["train smoke/it/other.plain/0"].settings["training"]
+
+
+@pytest.mark.slow
+def test_the_report_says_when_ppo_had_no_part_in_the_selected_checkpoint(here):
+    run_steps(STUDY.replace("steps: 9000", "steps: 9000\n      learning_rate: 1"), until="pdf")
+    assert "In 1 of 1 run of gru, the selected checkpoint is from before PPO began" in pdf_text()

@@ -17,7 +17,8 @@ def caption(figure: FigureEntry, results: Results) -> str:
         case "learning":
             return (
                 f"Learning curves, a line per run: {figure.metrics[0]} on validation episodes "
-                "(solid) and in training (faint). A star is the selected checkpoint."
+                "(solid) and in training (faint), both with the task's options for training. "
+                "A star is the selected checkpoint."
                 + " Dotted lines end the stages of the curriculum."
                 * figure.staged
             )

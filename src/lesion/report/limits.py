@@ -19,9 +19,8 @@ def limits(results: Results, study: Study) -> list[str]:
     """For the chapter: the computed limits, then the study's own; a sentence or two each."""
 
     def found(own: Results, task: TaskSettings) -> Iterable[str]:
-        return chain(
-            _runs(own), _still_rising(own), _protocol(own, study, task), _labels(own, task)
-        )
+        training = chain(_still_rising(own), _imitated_only(own, study))
+        return chain(_runs(own), training, _protocol(own, study, task), _labels(own, task))
 
     return [*_by_environment(results, study, found), *study.limits]
 
@@ -88,6 +87,20 @@ def _still_rising(results: Results) -> Iterator[str]:
             )
 
 
+def _imitated_only(results: Results, study: Study) -> Iterator[str]:
+    """The method says "imitation and then PPO", but selection may pick an earlier checkpoint."""
+    for agent, runs in results.locks.items():
+        spans = study.subjects()[agent].training.spans()
+        start = next((span.steps.start for span in spans if span.settings.method == "ppo"), 0)
+        if early := sum(
+            0 < lock.selected.steps <= start for lock in runs.values() if lock.selected
+        ):
+            yield (
+                f"In {early} of {counted(len(runs), 'run')} of {code(agent)}, the selected "
+                "checkpoint is from before PPO began, so it learned only from the task's answers."
+            )
+
+
 def _protocol(results: Results, study: Study, task: TaskSettings) -> Iterator[str]:
     if outside := outsiders(study):
         yield (
@@ -115,8 +128,9 @@ def _episodes(results: Results) -> Iterator[str]:
             f"{audit.test_episodes:,} test episodes are distinct"
         )
         if scanned := audit.train_seeds_scanned:
+            occur = "occurs" if audit.in_training == 1 else "occur"
             text += (
-                f", and {audit.in_training:,} also occur among the first {scanned:,} train seeds"
+                f", and {audit.in_training:,} also {occur} among the first {scanned:,} train seeds"
             )
         yield f"{text}."
     short = results.table("estimates").query("missing > 0 and metric == 'return'")

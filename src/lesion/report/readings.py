@@ -1,5 +1,6 @@
 """The sentence above each figure: what it shows, computed from the tables behind it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -65,7 +66,8 @@ def replay_reading(shown: Still, results: Results) -> str:
 def _baseline(results: Results) -> str:
     metric, audit = results.metric(results.headline), next(iter(results.audit.variants.values()))
     score = value(audit.trivial[metric.name].value, metric)
-    under = f" under {code(audit.variant)}" * (len(results.audit.variants) > 1)
+    named = audit.variant and len(results.audit.variants) > 1
+    under = f" under {code(audit.variant)}" if named else ""
     return f"The best of the trivial policies has a {metric.label} of {score}{under}."
 
 
@@ -98,6 +100,10 @@ def _effects(results: Results, sources: list[str], margin: float) -> Iterator[st
             but = " (though return falls)" * (verb == "stays at" and row.agent in losers)
             groups[f"{verb} {value(row.estimate, metric)}{but}"].append(row.agent)
         moved = {text: own for text, own in groups.items() if text.startswith(("falls", "rises"))}
+        if len(groups) > 2 and all(re.fullmatch(r"stays at \S+", text) for text in groups):
+            stays = f"each agent's {metric.label} stays within {100 * margin:g} points"
+            yield f"With {results.label(name)}, {stays}."
+            continue
         single = len(results.agents) == 1
         said = [
             f"{t} for {names(own)}" if not single else t for t, own in (moved or groups).items()

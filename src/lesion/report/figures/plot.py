@@ -155,7 +155,7 @@ class Plot(Result):
     def heat_map(self, panel: Axes, table: pd.DataFrame, power: float = 1) -> None:
         """Draws a table with a row for each site. Colours go by the values to that `power`."""
         norm = PowerNorm(power, vmin=0, vmax=table.max(axis=None) or 1)
-        every = max(1, -(-table.shape[1] // 8))
+        every = max(1, -(-table.shape[1] // 7))
         image = panel.imshow(
             table.to_numpy(float), "Purples", norm, aspect="auto", interpolation="none"
         )

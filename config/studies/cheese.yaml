@@ -166,7 +166,7 @@ presets:
     splits: {test: [10400000, 10400300]}
     scale: The maze has the source's size, but a cell is one pixel, the network is narrower, and it imitates shortest paths before PPO.
     scaled_down: false
-    report: {caveat: 'The cheese is plain in the input, and the network first imitates shortest paths.'}
+    report: {caveat: 'The cheese is plain in the input, and the network learns mostly by imitation.'}
     limits:
       - No layer has 10,000 units, so claims and figures at that k use the whole layer.
       - The source's probes see all 50,400 placings of mouse and cheese; these see 4,000 of them, which lowers the scores at the largest k. Only all-placings sees them all.

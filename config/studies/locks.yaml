@@ -11,7 +11,7 @@ limits:
   - The shortest solution knows the map. No agent that has to explore can reach an efficiency of 1.
   - The time limit lets a wall-follower finish, so with the last move in view, success says little about memory.
   - Without the last move, PPO alone is slow to find wall-following, so every agent first imitates it. That shows which agents can hold such a policy, and not which would discover it.
-  - Actions are greedy. A memoryless agent that sampled them would escape now and then by chance.
+  - Actions are greedy. A memoryless agent that sampled them could escape by chance, as the best trivial policy does.
   - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
 
 task:

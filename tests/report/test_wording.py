@@ -102,7 +102,7 @@ def test_a_claim_says_at_which_level_it_fails_and_whether_it_was_tested(here):
     """
     said = cards("keeper:Keeper", more)["The answer"]
     assert "is above 90% at every level. It could not be tested whether a late reset hurts." in said
-    assert said.startswith("It is not so") and "at worst (sigma 9)" in pdf_text()
+    assert said.startswith("It is not so") and "at its lowest (sigma 9)" in pdf_text()
 
 
 @pytest.mark.slow
@@ -185,5 +185,7 @@ def test_a_study_names_its_conditions_and_picks_its_figures(here):
 def test_numbers_are_rounded_alike():
     row = SimpleNamespace(estimate=-14.5, low=-19.27, high=-9.726, scope="runs")
     assert with_interval(row).split() == ["−14.5", "[−19.3,", "−9.7]"]
+    row = SimpleNamespace(estimate=150, low=0.4, high=300, scope="runs")
+    assert re.match(r"150 \[0\.40*,", with_interval(row))
     shares = [value(share, Metric.rate("success")) for share in (0, 0.005, 0.02, 0.995, 1)]
     assert shares == ["0%", "0.5%", "2%", "99.5%", "100%"]

@@ -15,10 +15,11 @@ from lesion.report import blocks, tables, tuning
 from lesion.report.blocks import Block
 from lesion.report.captions import caption
 from lesion.report.chapter import Chapter
-from lesion.report.scorecard import cards, focus, shared_cards
+from lesion.report.scorecard import Card, cards, focus, shared_card
 from lesion.report.wording import settings_text
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.typ"
+_PAGE_ONE_WORDS = 400
 _SMOKE = (
     "This is the smoke preset. It only checks that every step runs: the agents are barely "
     "trained, and its numbers mean nothing."
@@ -43,13 +44,12 @@ class Report:
     """The blocks of all chapters. `rules` gives each rule those that it reads from."""
 
     def __init__(self, chapters: list[Chapter], preset: str, rules: dict[str, list[str]]) -> None:
-        self._chapters, self._preset = chapters, preset
+        self._chapters = chapters
         single = len(chapters) == 1
-        self.cards = (
-            {chapters[0].name: cards(chapters[0].study, chapters[0].results)}
-            if single
-            else shared_cards({one.name: (one.study, one.results) for one in chapters})
-        )
+        self._title = chapters[0].title if single else "What do these agents remember and use?"
+        self._subtitle = f"A lesion report · preset {preset}"
+        self._notices = [_SMOKE] * (preset == "smoke")
+        self.cards = self._cards()
         """By study."""
         self._bodies = {
             one.name: list(
@@ -69,14 +69,11 @@ class Report:
 
     def typeset(self, root: Path, fonts: list[Path]) -> bytes:
         """`root` holds `figures/`. Bundled fonts and no timestamp give the same bytes anywhere."""
-        content = [*[blocks.notice(_SMOKE)] * (self._preset == "smoke"), *self._page_one()]
+        content = list(self._page_one())
         shown = [block["path"] for block in content if "path" in block]
         for part in (self._bodies, {"": self._appendix}, self._details):
             content += [b for own in part.values() for b in own if b.get("path") not in shown]
-        single = len(self._chapters) == 1
-        title = self._chapters[0].title if single else "What do these agents remember and use?"
-        subtitle = f"A lesion report · preset {self._preset}"
-        document = {"title": title, "subtitle": subtitle, "blocks": content}
+        document = {"title": self._title, "subtitle": self._subtitle, "blocks": content}
         if lacking := _undisplayable(json.dumps(document, ensure_ascii=False), fonts):
             print(
                 f"warning: no font has {' '.join(lacking[:12])}, so the report shows boxes there. "
@@ -85,17 +82,38 @@ class Report:
             )
         return _compile(TEMPLATE.read_bytes(), document, fonts, root=str(root))
 
+    def _cards(self) -> dict[str, list[Card]]:
+        first, *others = self._chapters
+        if not others:
+            return {first.name: cards(first.study, first.results)}
+        for brief in (False, True):
+            found = {c.name: shared_card(c.name, c.study, c.results, brief) for c in self._chapters}
+            shown, footer = list(found.values()), f"{self._subtitle} 1"
+            around = [self._title, self._subtitle, *self._notices, self._notes(shown), footer]
+            if sum(map(Card.words, shown)) + len(" ".join(around).split()) <= _PAGE_ONE_WORDS:
+                break
+        return {name: [card] for name, card in found.items()}
+
     def _page_one(self) -> Iterator[Block]:
-        shown = [asdict(card) for own in self.cards.values() for card in own]
-        yield blocks.scorecard(shown)
-        lines = " and black lines" * any(card["bars"] for card in shown)
-        notes = [f"Brackets{lines} are 95% intervals."]
+        shown = [card for own in self.cards.values() for card in own]
+        yield from map(blocks.notice, self._notices)
+        yield blocks.scorecard([asdict(card) for card in shown])
+        if len(self._chapters) == 1:
+            yield from _picture(self._chapters[0])
+        yield blocks.footnote(self._notes(shown))
+
+    def _notes(self, shown: list[Card]) -> str:
+        bars = [bar for card in shown for bar in card.bars]
+        runs = sorted({len(own) for c in self._chapters for own in c.results.locks.values()} - {1})
+        span = " to ".join(dict.fromkeys(map(str, runs[:1] + runs[-1:])))
+        over = f", over {span} runs" * bool(runs)
+        notes = [f"Brackets{' and black lines' * bool(bars)} are 95% intervals{over}."]
+        if any(bar.trivial is not None for bar in bars):
+            notes.append("Red marks the best trivial policy.")
         notes += ["† One run: it covers test episodes only."] * ("†" in str(shown))
         if any(c.registration.after_results and c.registration.registered for c in self._chapters):
             notes.append("Claims were registered after this preset had results.")
-        if len(self._chapters) == 1:
-            yield from _picture(self._chapters[0])
-        yield blocks.footnote(" ".join(notes))
+        return " ".join(notes)
 
 
 def _picture(chapter: Chapter) -> Iterator[Block]:

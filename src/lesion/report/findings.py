@@ -60,12 +60,12 @@ def judge_finding(finding: Finding, study: Study, claims: pd.DataFrame) -> Outco
 
 
 def _holding(claims: pd.DataFrame, study: Study) -> tuple[int, int]:
-    """In how many runs of how many all claims about an agent hold at once; the fewest of any."""
+    """In how many runs of how many all claims about an agent hold at once; the least share."""
     counts = []
     for _, own in claims.groupby(claims["claim"].map(lambda name: study.claims[name].agent)):
         runs, failing = int(own["runs"].max()), set(" ".join(own["failing_runs"]).split())
-        counts.append((runs - len(failing), runs))
-    return min(counts)
+        counts.append((runs - len(failing) if own["runs"].all() else 0, runs))
+    return min(counts, key=lambda count: count[0] / max(count[1], 1))
 
 
 def summary(study: Study, results: Results) -> str:
@@ -94,7 +94,7 @@ def verdict_table(study: Study, results: Results) -> Iterator[Block]:
             reason = f"{holding} of {counted(runs, 'run')}"
         rows.append([text, verdict, reason])
     if rows:
-        caption = f"{_source(study)} The appendix has the evidence."
+        caption = f"{_source(study)} One holds in a run if all its claims in the appendix do."
         if any(verdict == OPEN for _, verdict, _ in rows):
             caption += " A verdict is about new runs, so a few that agree may not settle it."
         yield blocks.table(

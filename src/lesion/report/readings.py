@@ -64,10 +64,12 @@ def replay_reading(shown: Still, results: Results) -> str:
 
 
 def _baseline(results: Results) -> str:
-    metric, audit = results.metric(results.headline), next(iter(results.audit.variants.values()))
-    score = value(audit.trivial[metric.name].value, metric)
-    named = audit.variant and len(results.audit.variants) > 1
-    under = f" under {code(audit.variant)}" if named else ""
+    metric, audits = results.metric(results.headline), list(results.audit.variants.values())
+    score, *others = (
+        value(own.trivial[metric.name].value, metric) if metric.name in own.trivial else ""
+        for own in audits
+    )
+    under = f" under {code(audits[0].variant)}" if audits[0].variant and {*others} - {score} else ""
     return f"The best of the trivial policies has a {metric.label} of {score}{under}."
 
 
@@ -101,7 +103,7 @@ def _effects(results: Results, sources: list[str], margin: float) -> Iterator[st
             groups[f"{verb} {value(row.estimate, metric)}{but}"].append(row.agent)
         moved = {text: own for text, own in groups.items() if text.startswith(("falls", "rises"))}
         if len(groups) > 2 and all(re.fullmatch(r"stays at \S+", text) for text in groups):
-            stays = f"each agent's {metric.label} stays within {100 * margin:g} points"
+            stays = f"each agent's {metric.label} changes by less than {100 * margin:g} points"
             yield f"With {results.label(name)}, {stays}."
             continue
         single = len(results.agents) == 1

@@ -20,18 +20,19 @@ from lesion.study.metrics import CHANGE_OF, RETURN, Metric
 from lesion.study.model import RANDOM_POLICY, Study
 
 _ANSWER_WORDS, _CAVEAT_WORDS, _SHARED_CAVEAT_WORDS = 42, 70, 24
-_SHARED_WORDS = 357  # with the title and notes, page one then has at most 400
 _MOST_BARS, _MOST_PARTS = 6, 8
 _SIGHT = "What does it look at?"
 _ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
 
 
 class Bar(NamedTuple):
-    """An estimate to draw. `ends` are its start, value and interval, as shares of the axis."""
+    """An estimate to draw. `ends` are its start, value and interval, as shares of the axis, and
+    `trivial` is the best trivial policy's score."""
 
     label: str
     text: str
     ends: list[float]
+    trivial: float | None
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,9 @@ class Card:
         return len(" ".join(texts).split())
 
 
-def shared_cards(studies: dict[str, tuple[Study, Results]]) -> dict[str, list[Card]]:
-    """One for each study. On a crowded page, each keeps only its first claim."""
-    for brief in (False, True):
-        found = {
-            name: _study_card(f"{name}: {title_of(name, study)}", study, results, False, brief)
-            for name, (study, results) in studies.items()
-        }
-        if sum(card.words() for card in found.values()) <= _SHARED_WORDS:
-            break
-    return {name: [card] for name, card in found.items()}
+def shared_card(name: str, study: Study, results: Results, brief: bool) -> Card:
+    """For a page that several studies share. A `brief` one states only its first claim."""
+    return _study_card(f"{name}: {title_of(name, study)}", study, results, False, brief)
 
 
 def cards(study: Study, results: Results) -> list[Card]:
@@ -104,7 +98,7 @@ def _study_card(
         ]
         rows.sort(key=lambda one: -one[1].estimate)
         text = " ".join(compared.findings())
-        return Card(title, text, "", caveat, _bars(rows[:_MOST_BARS], compared.scale))
+        return Card(title, text, "", caveat, _bars(rows[:_MOST_BARS], compared.scale, {}))
     own = results.of_agents([agent := focus(study, results)])
     rows = [
         (row.agent, row) for row in Result(results, CONTROL).estimates(own.headline).itertuples()
@@ -112,7 +106,9 @@ def _study_card(
     metric = own.metric(own.headline)
     number = f"{metric.label} {with_interval(dict(rows)[agent], metric)}"
     text = _fitted(answer.verdicts(own)) or "Its memory could not be tested."
-    return Card(title, text, number, caveat, _bars(rows[:_MOST_BARS], metric))
+    return Card(
+        title, text, number, caveat, _bars(rows[:_MOST_BARS], metric, _trivial(results, metric))
+    )
 
 
 def focus(study: Study, results: Results) -> str:
@@ -174,7 +170,7 @@ def _sight_bars(results: Results) -> list[Bar]:
                 for text, (source, level) in wanted.items()
                 for row in results.find(source=source, level=level, metric=metric.name).itertuples()
             ]
-            return _bars(rows, metric)
+            return _bars(rows, metric, _trivial(results, metric))
     return []
 
 
@@ -187,7 +183,7 @@ def _main_caveat(
     named = [one for name in study.report.answer for one in study.claims[name].agents]
     agents = [agent] if agent else [a for a in named or results.agents if a not in unfit]
     fit = results.of_agents(list(dict.fromkeys(agents)) or results.agents)
-    found = [answer.failures(results), *answer.leaks(results), *answer.caveats(fit, not agent)]
+    found = [*answer.leaks(results), answer.failures(results), *answer.caveats(fit, not agent)]
     found += [study.scale] if agent or not study.report.caveat else []
     text = f"{_fitted(found, words)} {study.report.caveat}".strip()
     runs = min(map(len, fit.locks.values()))
@@ -267,7 +263,7 @@ def _claim_bars(study: Study, results: Results, claims: list[str]) -> list[Bar]:
     words = [", ".join(key[i] for i in shown or [0] if key[i]).split(", ") for key in keys]
     common = set.intersection(*map(set, words)) if words else set()
     labels = (", ".join([word for word in own if word not in common] or own) for own in words)
-    return _bars(list(zip(labels, terms.values(), strict=False)), metric)
+    return _bars(list(zip(labels, terms.values(), strict=False)), metric, _trivial(results, metric))
 
 
 def _terms(
@@ -289,17 +285,36 @@ def _terms(
     return found
 
 
-def _bars(rows: list[tuple[str, Any]], metric: Metric) -> list[Bar]:
+def _trivial(results: Results, metric: Metric) -> dict[str, float]:
+    """The best trivial policy's score on each agent's task, if the audit has that metric."""
+    return {
+        agent: audit.trivial[metric.name].value
+        for variant, audit in results.audit.variants.items()
+        for agent in results.agents_under(variant)
+        if metric.name in audit.trivial
+    }
+
+
+def _bars(rows: list[tuple[str, Any]], metric: Metric, trivial: dict[str, float]) -> list[Bar]:
     if len(rows) < 2:
         return []
-    ends = [end for _, row in rows for end in (row.low, row.high)]
+    # Only beside a control, since a condition may change the task.
+    marks = [
+        trivial.get(row.agent) if trivial and row.source == CONTROL else None for _, row in rows
+    ]
+    ends = [end for _, row in rows for end in (row.low, row.high)] + list(filter(None, marks))
     low, high = (0, 1) if metric.is_rate else (min(0, *ends), max(0, *ends))
     start, low = (0, low) if high else (1.1 * low, 1.1 * low)  # among costs too, longer is better
+
+    def share(x: float) -> float:
+        return (x - low) / ((high - low) or 1)
+
     return [
         Bar(
             label,
             value(row.estimate, metric),
-            [(x - low) / ((high - low) or 1) for x in (start, row.estimate, row.low, row.high)],
+            [share(x) for x in (start, row.estimate, row.low, row.high)],
+            None if mark is None else share(mark),
         )
-        for label, row in rows
+        for (label, row), mark in zip(rows, marks, strict=True)
     ]

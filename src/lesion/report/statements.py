@@ -62,7 +62,13 @@ def claim_number(results: Results, claim: Claim, row: Any, labelled: bool = Fals
         text += f" with {results.label(claim.source)}"
     worst = [level_text(one.swept) for one in levels if one.level == row.level and levels[1:]]
     worst += [row.within.replace("=", " ")] * bool(row.within)
-    return text + f" at worst ({', '.join(worst)})" * bool(worst)
+    if not worst:
+        return text
+    rising = claim.below is None
+    if metric.is_rate and rising and row.estimate == 1:
+        return f"{text} throughout"
+    bound = "its lowest" if rising else "its highest" if claim.above is None else "worst"
+    return f"{text} at {bound} ({', '.join(worst)})"
 
 
 def _plainly(results: Results, claim: Claim) -> str:

@@ -34,8 +34,11 @@ def with_interval(row: Any, metric: Metric = _NUMBER) -> str:
     if pd.isna(row.estimate):
         return "n/a"
     metric = _fitting(metric, max(abs(row.low), abs(row.high)))
-    metric = replace(metric, decimals=_places(row.estimate, metric))  # no finer at an end
-    value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
+    places = _places(row.estimate, metric)  # no finer at an end, unless that would read as 0
+    value, low, high = (
+        number(x, replace(metric, decimals=places) if round(x, places) or not x else metric)
+        for x in (row.estimate, row.low, row.high)
+    )
     return f"{value}{unit(metric)} [{low},\u00a0{high}]{'†' * (row.scope == 'episodes only')}"
 
 

@@ -117,8 +117,9 @@ class Signature(Attribution):
             yield (
                 f"In {round(row.estimate * row.runs)} of {row.runs} solved "
                 f"run{'s' * (row.runs != 1)} of `{row.agent}` exchanging the retrieval's real "
-                "source reverses the choice and its padding does not; attribution and causation "
-                f"disagree in {round(idle * row.runs)}."
+                "source reverses the choice and its padding does not. In "
+                f"{round(idle * row.runs)}, a source has {self.notable:.0%} or more of the "
+                "attribution and yet does not reverse the choice."
             )
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":

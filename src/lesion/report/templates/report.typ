@@ -59,17 +59,20 @@
 
 #let show-bars(bars) = {
   let (width, height) = (2.3cm, 7pt)
-  let bar(ends) = box(width: width, height: height, {
+  let bar(ends, trivial) = box(width: width, height: height, {
     let (zero, value, low, high) = ends.map(end => end * width)
     place(rect(width: width, height: height, fill: luma(243)))
     place(dx: calc.min(zero, value), rect(width: calc.abs(value - zero), height: height, fill: rgb("#56b4e9")))
     place(dx: low, dy: height / 2, line(length: high - low, stroke: 0.9pt))
+    if trivial != none {
+      place(dx: trivial * width, dy: -1.5pt, line(angle: 90deg, length: height + 3pt, stroke: 1.2pt + rgb("#c04f00")))
+    }
   })
   set text(7.5pt)
   set par(leading: 0.35em)
   grid(
     columns: (1fr, auto, 0.85cm), column-gutter: 4pt, row-gutter: 4pt, align: (right + horizon, horizon, left + horizon),
-    ..bars.map(((label, shown, ends)) => (label, bar(ends), shown)).flatten(),
+    ..bars.map(((label, shown, ends, trivial)) => (label, bar(ends, trivial), shown)).flatten(),
   )
 }
 

@@ -46,7 +46,7 @@ def test_a_planted_memory_is_found_and_page_one_is_short(here):
 
     first = PdfReader("reports/quick/report.pdf").pages[0]
     assert len(first.extract_text().split()) <= 400 and "steps ago" in first.extract_text()
-    assert "What to bear in mind" in first.extract_text()
+    assert "What to bear in mind" in first.extract_text() and "Red marks the best" in pdf_text()
     body = pdf_text().partition("Appendix")[0]
     assert "With the state reset at every step" in body or "with the state reset" in body.lower()
     assert not re.search(r"n/a|success_change|p_correct|verdict-", body)

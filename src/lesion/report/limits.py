@@ -92,12 +92,10 @@ def _imitated_only(results: Results, study: Study) -> Iterator[str]:
     for agent, runs in results.locks.items():
         spans = study.subjects()[agent].training.spans()
         start = next((span.steps.start for span in spans if span.settings.method == "ppo"), 0)
-        if early := sum(
-            0 < lock.selected.steps <= start for lock in runs.values() if lock.selected
-        ):
+        if early := sum(lock.selected.steps < start for lock in runs.values() if lock.selected):
             yield (
                 f"In {early} of {counted(len(runs), 'run')} of {code(agent)}, the selected "
-                "checkpoint is from before PPO began, so it learned only from the task's answers."
+                "checkpoint is from before PPO began, so PPO had no part in it."
             )
 
 

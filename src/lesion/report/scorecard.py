@@ -100,9 +100,8 @@ def _study_card(
         text = " ".join(compared.findings())
         return Card(title, text, "", caveat, _bars(rows[:_MOST_BARS], compared.scale, {}))
     own = results.of_agents([agent := focus(study, results)])
-    rows = [
-        (row.agent, row) for row in Result(results, CONTROL).estimates(own.headline).itertuples()
-    ]
+    scores = results.find(source=CONTROL, metric=own.headline).dropna(subset="estimate")
+    rows = [(row.agent, row) for row in scores.itertuples()]
     metric = own.metric(own.headline)
     number = f"{metric.label} {with_interval(dict(rows)[agent], metric)}"
     text = _fitted(answer.verdicts(own)) or "Its memory could not be tested."

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -88,6 +88,8 @@ class Report:
             return {first.name: cards(first.study, first.results)}
         for brief in (False, True):
             found = {c.name: shared_card(c.name, c.study, c.results, brief) for c in self._chapters}
+            if brief and self._notices:  # that the numbers mean nothing outweighs any caveat
+                found = {name: replace(card, caveat="") for name, card in found.items()}
             shown, footer = list(found.values()), f"{self._subtitle} 1"
             around = [self._title, self._subtitle, *self._notices, self._notes(shown), footer]
             if sum(map(Card.words, shown)) + len(" ".join(around).split()) <= _PAGE_ONE_WORDS:

@@ -38,11 +38,8 @@ def test_a_finding_follows_its_claims(first, second, control, failing, scaled_do
     rows = {"claim": list("xyz"), "verdict": [first, second, control], "runs": 3}
     table = pd.DataFrame({**rows, "failing_runs": [*failing, ""]})
     assert judge_finding(study.findings["It is so"], study, table).verdict == expected
-    table.loc[0, ["verdict", "runs", "failing_runs"]] = (
-        OPEN,
-        0,
-        "",
-    )  # no result, so it holds nowhere
+    # A claim with no result holds in no run.
+    table.loc[0, ["verdict", "runs", "failing_runs"]] = OPEN, 0, ""
     assert judge_finding(study.findings["It is so"], study, table).verdict != "in some runs"
 
 

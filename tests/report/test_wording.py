@@ -102,7 +102,7 @@ def test_a_claim_says_at_which_level_it_fails_and_whether_it_was_tested(here):
     """
     said = cards("keeper:Keeper", more)["The answer"]
     assert "is above 90% at every level. It could not be tested whether a late reset hurts." in said
-    assert said.startswith("It is not so") and "at its lowest (sigma 9)" in pdf_text()
+    assert said.startswith("It is not so") and "in the deciding case (sigma 9)" in pdf_text()
 
 
 @pytest.mark.slow

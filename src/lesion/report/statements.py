@@ -54,21 +54,16 @@ def claim_number(results: Results, claim: Claim, row: Any, labelled: bool = Fals
     amount = with_interval(row, metric)
     if claim.versus or claim.minus or claim.metric in CHANGE_OF:
         amount = amount.replace("%", " points")
-    text, edit = f"{metric.label} {amount}", ""
+    text = f"{metric.label} {amount}"
     if claim.versus or claim.minus:
         lead = "the lead in " * bool(claim.versus and claim.minus)
         text = f"{lead}{metric.label} differs by {amount}"
     elif labelled and claim.condition and levels[0].do:
-        edit = f" with {results.label(claim.source)}"
-    worst = [level_text(one.swept) for one in levels if one.level == row.level and levels[1:]]
-    worst += [row.within.replace("=", " ")] * bool(row.within)
-    if not worst:
-        return text + edit
-    rising = claim.below is None
-    if metric.is_rate and rising and row.estimate == 1:
-        return f"{text} throughout{edit}"
-    bound = "its lowest" if rising else "its highest" if claim.above is None else "worst"
-    return f"{text} at {bound} ({', '.join(worst)}){edit}"
+        text += f" with {results.label(claim.source)}"
+    # The test picks this case by its p, so its estimate need not be the extreme one.
+    case = [level_text(one.swept) for one in levels if one.level == row.level and levels[1:]]
+    case += [row.within.replace("=", " ")] * bool(row.within)
+    return text + f" in the deciding case ({', '.join(case)})" * bool(case)
 
 
 def _plainly(results: Results, claim: Claim) -> str:

@@ -24,7 +24,21 @@ def use_device(wanted: str) -> str:
             return "cpu"
         raise LesionError(f"device is cuda, but torch {torch.__version__} finds no GPU here.")
     torch.set_default_device(f"cuda:{claim_gpu(torch.cuda.device_count())}")
+    make_cuda_repeatable()
     return "cuda"
+
+
+def make_cuda_repeatable() -> None:
+    """A fork is compared with its control, so the same sums must round in the same way.
+
+    To be called before the first computation on a GPU, when cuBLAS reads its variable.
+    """
+    import torch
+
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True)
+    torch.backends.cudnn.benchmark = False
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
 
 
 def claim_gpu(count: int) -> int:

@@ -10,7 +10,7 @@ from lesion.stats.measurements import Measurements
 from lesion.study.claims import Claim
 
 
-def measurements(**agents):
+def measurements(origins=None, **agents):
     """Each agent is {delay: [(success on one cue, on the other), … a pair per run]}."""
     parts, levels = [], {}
     for agent, delays in agents.items():
@@ -24,7 +24,7 @@ def measurements(**agents):
                 cues = np.repeat(["a", "b"], 500)
                 parts.append(pd.DataFrame({**key, "cue": cues, "paired": True, "success": success}))
     measures = pa.table({key: pa.array([], pa.string()) for key in ("agent", "analysis", "level")})
-    return Measurements(grouped(pd.concat(parts)), measures, levels, {})
+    return Measurements(grouped(pd.concat(parts)), measures, levels, {}, origins)
 
 
 def judge(data, *claims, trained=("a", "b", "c", "d")):
@@ -119,3 +119,22 @@ def test_a_run_without_a_result_does_not_hold():
     row = judge(data, {"where": {"delay": 2}, "above": 0.8, "each": "run"}).iloc[0]
     assert (row["verdict"], row["runs_holding"], row["runs"]) == ("inconclusive", 3, 4)
     assert row["note"] == "1 of the 4 runs have no result."
+
+
+def test_equal_lists_are_a_gap_of_no_width_only_if_they_are_the_same_runs():
+    runs, claim = {1: even(0.9, 0.2, 0.9, 0.3)}, {"versus": "b", "below": 0.1}
+    apart = judge(measurements(a=runs, b=runs), claim).iloc[0]
+    assert (apart["verdict"], apart["estimate"]) == ("inconclusive", pytest.approx(0))
+    assert -1 <= apart["low"] < -0.5 and 0.5 < apart["high"] <= 1
+    same = judge(measurements({"b": "a"}, a=runs, b=runs), claim).iloc[0]
+    assert same["verdict"] == "supported" and same["high"] < 0.01
+
+
+@pytest.mark.parametrize("each", [[], ["run"]])
+def test_the_order_of_a_rivals_runs_changes_nothing(each):
+    def row(*rival):
+        data = measurements(a={1: even(0.9, 0.6)}, b={1: even(*rival)})
+        return judge(data, {"versus": "b", "above": 0, "each": each})
+
+    pd.testing.assert_frame_equal(row(0.8, 0.5), row(0.5, 0.8))
+    assert row(0.8, 0.5)["runs_holding"][0] == 1

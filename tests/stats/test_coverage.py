@@ -4,11 +4,13 @@ With 1,000 episodes the runs' spread dominates, which is the hardest case: Wilso
 Tango's intervals lend no slack there.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from lesion.stats.estimate import paired_change, rate
+from lesion.stats.estimate import difference, paired_change, rate
 
 EPISODES = 1000
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
@@ -51,3 +53,19 @@ def test_paired_changes(runs, before, after, linked):
         )
 
     assert coverage(draw, true_rate(after) - true_rate(before), 1000) >= 0.93
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "shared"), [(0, 0, 0), (4, 0, 0), (4, 9, 0), (4, 3, 0), (1, 0, 0.5)]
+)
+def test_gaps_between_agents(runs, one, other, shared):
+    """`shared`: the correlation of two runs with one seed, which no interval relies on."""
+    rng = np.random.default_rng(0)
+
+    def draw():
+        luck = rng.multivariate_normal([one, other], [[1, shared], [shared, 1]], runs).T
+        rates = rng.binomial(EPISODES, expit(luck)) / EPISODES
+        first, second = (rate(own, EPISODES) for own in rates)
+        return difference(first, replace(second, origin="other"))
+
+    assert coverage(draw, true_rate(one) - true_rate(other), 600) >= 0.93

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import ttest_ind
 
 from lesion.stats import estimate as estimates
 from lesion.stats.intervals import exact, tango
@@ -50,14 +51,22 @@ def test_missing_pairs_count_nowhere():
     assert (change.value, change.episodes) == (-0.5, 2)
 
 
-def test_agents_are_paired_by_seed_where_they_share_seeds():
-    def agent(values, seeds):
-        return estimates.Estimate(np.array(values), 100, lambda alpha: (0, 0), seeds=seeds)
+def runs_of(origin, *values):
+    seeds = tuple(range(len(values)))
+    return estimates.Estimate(np.array(values), 100, lambda _: (0, 0), seeds=seeds, origin=origin)
 
-    one = agent([1.0, 5, 9], (0, 1, 2))
-    assert estimates.difference(one, agent([0.0, 4, 8], (0, 1, 2))).interval() == (1, 1)
-    low, high = estimates.difference(one, agent([0.0, 4, 8], (3, 4, 5))).interval()
-    assert (low, high) == pytest.approx((1 - 14.05, 1 + 14.05), abs=0.01)
+
+@pytest.mark.parametrize("others", [(0.0, 4, 8), (3.0, 3.5, 2, 4, 3)])
+def test_runs_of_two_origins_get_welchs_interval(others):
+    gap = estimates.difference(runs_of("a", 1.0, 5, 9), runs_of("b", *others))
+    welch = ttest_ind([1, 5, 9], others, equal_var=False).confidence_interval()
+    assert gap.interval() == pytest.approx(tuple(welch))
+
+
+def test_a_difference_of_gaps_pairs_each_agent_with_itself():
+    first = estimates.difference(runs_of("a", 1.0, 5, 9), runs_of("b", 7.0, 0, 2))
+    second = estimates.difference(runs_of("a", 0.0, 4, 8), runs_of("b", 9.0, 2, 4))
+    assert estimates.difference(first, second).interval() == pytest.approx((3, 3))
 
 
 def test_a_few_failures_near_the_ceiling_do_not_blow_the_interval_up():

@@ -159,7 +159,18 @@ class StudyJobs:
             environments=environments,
             compared=len(environments) > 1 or asked or any(one.swept for one in subjects.values()),
             comparison=self._study.comparison,
+            origins=self._origins(),
         )
+
+    def _origins(self) -> dict[str, str]:
+        """Two agents have the same runs if they load the same files, or are trained alike."""
+        first: dict[str, str] = {}
+        origins = {}
+        for name, checked in self.checked.subjects.items():
+            trained = checked.subject.agent.trained
+            made_by = (self._training(checked, 0).settings(), checked.pilots) if trained else None
+            origins[name] = first.setdefault(repr((made_by, checked.runs)), name)
+        return {name: origin for name, origin in origins.items() if origin != name}
 
     def _claims(self) -> specs.ClaimsSpec:
         return specs.ClaimsSpec(

@@ -133,6 +133,8 @@ class StatisticsSpec(Spec):
     environments: dict[str, Environment]
     comparison: Comparison
     compared: bool
+    origins: dict[str, str]
+    """For an agent whose runs are the very networks of an earlier one: that one."""
 
 
 class ClaimsSpec(Spec):

@@ -157,7 +157,7 @@ def _test(
     parts = pooled = _parts(data, claim)
     runs, lacking = data.runs(claim.agent) if "run" in claim.each else [], 0
     if runs:
-        apart = [_parts(data.of_run(run), claim, {"run": run}) for run in runs]
+        apart = [_parts(data.of_run(claim.agent, run), claim, {"run": run}) for run in runs]
         parts, lacking = [part for own in apart for part in own], apart.count([])
     if not (parts and pooled):
         return {**describe(None), "note": f"not measured: {_why_missing(data, claim)}"}, 1.0, None
@@ -170,7 +170,7 @@ def _test(
         part, p, verdict = worst, p_against, "contradicted"
     row: ClaimRow = {**describe(part.estimate), "verdict": verdict, "level": part.level}
     row["within"] = part.within
-    holds = _holding(pooled)
+    holds = _holding_apart(dict(zip(runs, apart, strict=True))) if runs else _holding(pooled)
     row["runs_holding"], row["runs"] = int(holds.sum()), len(runs) or len(holds)
     row["failing_runs"] = " ".join(str(run) for run in runs or holds.index if not holds.get(run))
     row["holding_low"], row["holding_high"] = exact(row["runs_holding"], row["runs"])
@@ -210,6 +210,12 @@ def _holding(parts: list[_Part]) -> pd.Series:
     """For each run, whether the claim holds in it: no interval on a mean shows a rare collapse."""
     holds = pd.DataFrame([pd.Series(part.leads() > 0, part.estimate.seeds) for part in parts])
     return holds.eq(True).all()
+
+
+def _holding_apart(by_run: dict[int, list[_Part]]) -> pd.Series:
+    """The same from each run's own parts. One that has none does not hold."""
+    leads = {run: [part.leads().mean() for part in own] for run, own in by_run.items()}
+    return pd.Series({run: min(own, default=0) > 0 for run, own in leads.items()})
 
 
 def _what_would_settle(part: _Part, claims: int) -> str:

@@ -22,6 +22,16 @@ def _no_width(alpha: float) -> Interval:
 
 
 @dataclass(frozen=True)
+class Term:
+    """What one set of runs adds to an estimate: `values` [run]."""
+
+    origin: str
+    seeds: tuple[int, ...]
+    values: np.ndarray
+    skew: HalfWidths
+
+
+@dataclass(frozen=True)
 class Estimate:
     """A mean over training runs, from its value in each: `per_run` [run]."""
 
@@ -35,22 +45,35 @@ class Estimate:
     counts_runs: bool = False
     """It is k of n runs, and `sampling` is its whole interval."""
     seeds: tuple[int, ...] = ()
-    """The runs' names, for pairing agents."""
+    """The runs' numbers."""
+    origin: str = ""
+    """Whose runs they are. Only those of one origin can be paired by their numbers."""
+    summands: tuple[Term, ...] = ()
+    """In a difference, a term for each origin. `per_run` is the first, plus the others' means."""
 
     @property
     def value(self) -> float:
-        return float(self.per_run.mean())
+        return float(sum(term.values.mean() for term in self.terms))
+
+    @property
+    def sampling_is_whole(self) -> bool:
+        """Whether `sampling` covers the runs too."""
+        return self.counts_runs
+
+    @property
+    def terms(self) -> list[Term]:
+        """Independent of each other. Their means add up to the value."""
+        return list(self.summands) or [Term(self.origin, self.seeds, self.per_run, self.skew)]
 
     def half_widths(self, alpha: float, runs: int | None = None) -> Interval:
-        """√(t² + w²) on each side: t from Student's interval over runs, w from the episodes.
+        """√(t² + w²) on each side: t from the interval over runs, w from the episodes.
 
         With `runs`, what to expect from that many runs of the same mean and spread.
         """
-        level, have = alpha, len(self.per_run)
-        if runs:  # the level at which the runs at hand give that many runs' half-width
-            level = 2 * stdtr(have - 1, stdtrit(runs - 1, alpha / 2) * np.sqrt(have / runs))
-        between = 0 if self.counts_runs else student(self.per_run, level)[1] - self.value
-        down, up = np.maximum(np.hypot(between, self.sampling(alpha)), self.skew(level))
+        if self.sampling_is_whole:
+            return self.sampling(alpha)
+        between, skew = _over_runs(self.terms, alpha, runs)
+        down, up = np.maximum(np.hypot(between, self.sampling(alpha)), skew)
         return float(down), float(up)
 
     def interval(self, alpha: float = 0.05) -> Interval:
@@ -85,6 +108,9 @@ class Estimate:
 
             return result
 
+        terms = [replace(t, values=t.values * scale, skew=scaled(t.skew)) for t in self.summands]
+        if terms:
+            terms[0] = replace(terms[0], values=terms[0].values + shift)
         low, high = sorted(limit * scale + shift for limit in self.limits)
         return replace(
             self,
@@ -92,6 +118,7 @@ class Estimate:
             sampling=scaled(self.sampling),
             skew=scaled(self.skew),
             limits=(low, high),
+            summands=tuple(terms),
         )
 
 
@@ -159,25 +186,62 @@ def mean_of_summaries(per_run: np.ndarray, spread: float, episodes: float) -> Es
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:
-    """`one` − `other`, paired by seed where they have the same runs."""
+    """`one` − `other`. The same runs are paired, and all others count as independent."""
     negated = other.transformed(-1)
     limits = (one.limits[0] + negated.limits[0], one.limits[1] + negated.limits[1])
     episodes = min(one.episodes, other.episodes)
-    if one.seeds == other.seeds and not one.counts_runs:
-        sampling = _combined(one.sampling, negated.sampling)
-        return Estimate(
-            one.per_run - other.per_run, episodes, sampling, _no_width, limits, seeds=one.seeds
-        )
-    many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
-    sampling = _combined(many.sampling, few.half_widths)
-    return replace(
-        many, per_run=many.per_run + few.value, episodes=episodes, sampling=sampling, limits=limits
+    if one.sampling_is_whole or other.sampling_is_whole:
+        many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
+        moved, sampling = many.transformed(1, few.value), _combined(many.sampling, few.half_widths)
+        return replace(moved, episodes=episodes, sampling=sampling, limits=limits)
+    terms: dict[tuple[str, tuple[int, ...]], Term] = {}
+    for term in (*one.terms, *negated.terms):
+        if same := terms.get(runs := (term.origin, term.seeds)):
+            terms[runs] = replace(same, values=same.values + term.values, skew=_no_width)
+        else:
+            terms[runs] = term
+    first, *others = sorted(terms.values(), key=lambda term: -len(term.values))
+    return Estimate(
+        first.values + sum(term.values.mean() for term in others),
+        episodes,
+        _combined(one.sampling, negated.sampling),
+        first.skew,
+        limits,
+        seeds=first.seeds,
+        origin=first.origin,
+        summands=(first, *others) if others else (),
     )
+
+
+def on_shared_episodes(one: np.ndarray, other: np.ndarray, binary: bool) -> HalfWidths:
+    """The uncertainty that test episodes leave in `one` − `other`. Each is [run, episode], of runs
+    of its own, so every run of the one is set against every run of the other."""
+    first, second = np.nanmean(one, axis=0), np.nanmean(other, axis=0)
+    if not binary:
+        return mean((first - second)[None]).sampling
+    gain, loss = float(np.mean(first * (1 - second))), float(np.mean(second * (1 - first)))
+    return lambda alpha: _around(gain - loss, tango(gain, loss, len(first), alpha))
 
 
 def episode_count(outcomes: np.ndarray) -> float:
     """How many episodes of `outcomes` [run, episode] have a value, in the mean run."""
     return float((~np.isnan(outcomes)).sum(axis=1).mean())
+
+
+def _over_runs(terms: list[Term], alpha: float, runs: int | None) -> tuple[float, np.ndarray]:
+    """The half-width of Welch's interval, which for one term is Student's; and the terms' skews
+    (down, up) at as many standard errors. With `runs`, as if each term had that many."""
+    terms = [term for term in terms if np.ptp(term.values) > 0]
+    have = np.array([len(term.values) for term in terms])
+    counts = np.full(len(terms), runs) if runs else have
+    variances = np.array([term.values.var(ddof=1) for term in terms]) / counts
+    if not variances.sum():
+        return 0.0, np.zeros(2)
+    freedom = 1 / np.sum(np.square(variances / variances.sum()) / (counts - 1))
+    errors = -stdtrit(freedom, alpha / 2)
+    levels = 2 * stdtr(have - 1, -errors * np.sqrt(have / counts))
+    skews = [term.skew(level) for term, level in zip(terms, levels, strict=True)]
+    return float(errors * np.sqrt(variances.sum())), np.linalg.norm(skews, axis=0)
 
 
 def _combined(one: HalfWidths, other: HalfWidths) -> HalfWidths:

@@ -164,7 +164,7 @@ class Contrast:
         labelled = self._loss("success", runs) is not None
         if labelled:
             yield from self._with_groups("success", 1, "drop in success", runs)
-        elif self._same_runs():  # a dense reward may drown the one choice that takes memory
+        else:  # a dense reward may drown the one choice that takes memory
             name = "drop in right answers at the decision"
             yield from self._with_groups("answered", 1, name, runs)
         lead, rival = self.skill.lead, "the best trivial policy"
@@ -178,7 +178,7 @@ class Contrast:
             return
         # A lead can be arbitrarily large, so the agent's own returns give scales too. An offset
         # moves their size but not their range; and that range may be next to nothing.
-        own = self._pair("return")[0]
+        own = self._before("return")
         spread = float(np.ptp(np.nanquantile(own, [0.025, 0.975])))
         size = max(spread, float(np.nanmean(np.abs(own))))
         if self._is_zero(own):
@@ -198,8 +198,6 @@ class Contrast:
             return
         points = metric != RETURN.name
         yield _Scale(name, whole.transformed(1 / unit), points)
-        if not self._same_runs():
-            return
         own = self._outcomes(self.after)
         hidden = own.cue_hidden
         if hidden is not None and not hidden.all() and (loss := self._loss(metric, runs, hidden)):
@@ -211,17 +209,21 @@ class Contrast:
 
     def _worst_cue(self, metric: str, runs: list[int] | slice) -> Estimate | None:
         """Each run's largest loss for one cue, less its gains for the others: an agent that only
-        guesses otherwise has lost nothing."""
+        guesses otherwise has lost nothing. Runs that cannot be paired are taken together."""
         own, (before, after) = self._outcomes(self.after), self._pair(metric)
         lost, cues = (before - after)[runs], own.cue_indices[runs]
         groups = (cues[:, None] == np.arange(len(own.cues))[:, None]) & ~np.isnan(lost)[:, None]
         by_cue = np.where(groups, lost[:, None], 0).sum(axis=2) / np.maximum(groups.sum(axis=2), 1)
+        if not self._same_runs():
+            by_cue = by_cue.mean(axis=0, keepdims=True)
         if not (by_cue > 0).any():
             return None
         worst = np.zeros(len(own.runs), int)
         worst[runs] = by_cue.argmax(axis=1)
         loss = self._loss(metric, runs, own.cue_indices == worst[:, None])
         gains = np.minimum(by_cue, 0).sum(axis=1)
+        if loss is not None and not self._same_runs():
+            return loss.transformed(shift=max(gains[0], -loss.value))
         if loss is None or len(loss.per_run) < len(gains):
             return None
         return replace(loss, per_run=np.maximum(loss.per_run + gains, 0))
@@ -229,22 +231,31 @@ class Contrast:
     def _loss(
         self, metric: str, runs: list[int] | slice, within: np.ndarray | bool = True
     ) -> Estimate | None:
+        """`within` [run, episode] keeps some episodes of the runs of `after`."""
+        own = self._outcomes(self.after)
         if self.before and not self._same_runs():
-            return self.data.contrast(self.before, self.after, metric)
+            after = np.where(within, own.matrix(metric), np.nan)
+            sides = {self.before: self._before(metric), self.after: after}
+            return self.data.unpaired(metric, sides)
         before, after = (np.where(within, side, np.nan)[runs] for side in self._pair(metric))
-        return self.data.summary(metric, self._outcomes(self.after).runs[runs], before, after)
+        return self.data.summary(metric, own.runs[runs], before, after)
 
     def _pair(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
-        """Both sides as [run, episode]; of other runs, their mean stands for `after`."""
+        """Both sides as [run, episode]; of other runs, their mean stands for `before`."""
         own = self._outcomes(self.after)
-        after = own.matrix(metric) if self._same_runs() else own.matrix(metric).mean(axis=0)
+        before, after = self._before(metric), own.matrix(metric)
+        if not self._same_runs():
+            mean = np.ma.masked_invalid(before).mean(axis=0).filled(np.nan)
+            before = np.broadcast_to(mean, after.shape)
+        return before, after
+
+    def _before(self, metric: str) -> np.ndarray:
         if self.before:
-            return self._outcomes(self.before).matrix(metric), after
-        return own.matrix(f"control_{metric}"), after
+            return self._outcomes(self.before).matrix(metric)
+        return self._outcomes(self.after).matrix(f"control_{metric}")
 
     def _same_runs(self) -> bool:
-        runs = (self._outcomes(key).runs for key in (self.after, self.before or self.after))
-        return np.array_equal(*runs)
+        return self.before is None or self.data.same_runs(self.before, self.after)
 
     def _outcomes(self, key: Key) -> Outcomes:
         outcomes = self.data.outcomes(key)

@@ -25,8 +25,9 @@ class _Pooled(Estimate):
     def value(self) -> float:
         return super().value + self.offset
 
-    def half_widths(self, alpha: float, runs: int | None = None) -> Interval:
-        return self.sampling(alpha)
+    @property
+    def sampling_is_whole(self) -> bool:
+        return True
 
     def transformed(self, scale: float = 1.0, shift: float = 0.0) -> Estimate:
         return replace(super().transformed(scale, shift), offset=self.offset * scale)  # type: ignore[call-arg]

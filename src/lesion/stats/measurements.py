@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, Self, TypedDict
 
 import numpy as np
@@ -80,11 +80,20 @@ class Outcomes:
 
 
 class Measurements:
-    """A study's episodes and measures. `sources` gives the metrics that their parts declare."""
+    """A study's episodes and measures. `sources` gives the metrics that their parts declare.
+
+    `origins` names, for an agent whose runs are the very networks of another, that other one.
+    """
 
     def __init__(
-        self, episodes: Groups, measures: pa.Table, levels: Levels, sources: Mapping[str, Source]
+        self,
+        episodes: Groups,
+        measures: pa.Table,
+        levels: Levels,
+        sources: Mapping[str, Source],
+        origins: Mapping[str, str] | None = None,
     ) -> None:
+        self._origins = {agent: agent for agent in levels} | dict(origins or {})
         self.levels, self._episodes, self._sources = levels, episodes, sources
         self.played = episodes.keys.keys()
         """The keys that have episodes."""
@@ -104,14 +113,24 @@ class Measurements:
         outcomes = self.outcomes((agent, first.name, first.level))
         return outcomes.runs.tolist() if outcomes else []
 
-    def of_run(self, run: int) -> Self:
-        """Those of one run alone."""
+    def of_run(self, agent: str, run: int) -> Self:
+        """With just this one of the agent's runs. Agents of other origins keep all of theirs."""
+        alike = {name for name, origin in self._origins.items() if origin == self._origins[agent]}
         own = copy(self)
         own._measures = {
-            key: [row for row in rows if row["run"] == run] for key, rows in self._measures.items()
+            key: [row for row in rows if row["run"] == run or key[0] not in alike]
+            for key, rows in self._measures.items()
         }
-        own.outcomes = lru_cache(_LEVELS_IN_MEMORY)(partial(self._read, run=run))
+        own.outcomes = lru_cache(_LEVELS_IN_MEMORY)(
+            lambda key: self._read(key, run if key[0] in alike else None)
+        )
         return own
+
+    def same_runs(self, one: Key, other: Key) -> bool:
+        """Whether the same networks played both, so that they can be paired run by run."""
+        a, b = self.outcomes(one), self.outcomes(other)
+        alike = self._origins[one[0]] == self._origins[other[0]]
+        return bool(alike and a and b and np.array_equal(a.runs, b.runs))
 
     def _read(self, key: Key, run: int | None = None) -> Outcomes | None:
         if key not in self._episodes.keys:
@@ -152,7 +171,8 @@ class Measurements:
         if not low - 1e-6 <= found.value <= high + 1e-6:
             cause = f"is {found.value:g} for {agent}, but its declared bounds are {own.bounds}"
             raise LesionError(f"the metric {metric} of {source} {cause}.")
-        return replace(found, limits=(max(low, found.limits[0]), min(high, found.limits[1])))
+        limits = max(low, found.limits[0]), min(high, found.limits[1])
+        return replace(found, limits=limits, origin=self._origins[agent])
 
     def _from_episodes(self, outcomes: Outcomes, metric: str, cue: str) -> Estimate | None:
         if metric == SMIN.name:
@@ -166,15 +186,38 @@ class Measurements:
         return self.summary(column, outcomes.runs, outcomes.matrix(column, cue), None)
 
     def contrast(self, one: Key, other: Key, metric: str, cue: str = "") -> Estimate | None:
-        """`one` − `other`, paired by episode where that can be."""
+        """`one` − `other`, paired by episode and by run where that can be."""
         first, second = (self.estimate(*key, metric, cue) for key in (one, other))
         if first is None or second is None:
             return None
         a, b = self.outcomes(one), self.outcomes(other)
         column = metric if metric in CHANGE_OF.values() else self._columns.get(metric)
-        if a and b and column and np.array_equal(a.runs, b.runs):
-            return self.summary(column, a.runs, a.matrix(column, cue), b.matrix(column, cue))
-        return estimates.difference(first, second)
+        apart = estimates.difference(first, second)
+        if not (a and b and column):
+            return apart
+        values, others = a.matrix(column, cue), b.matrix(column, cue)
+        if self.same_runs(one, other):
+            found = self.summary(column, a.runs, values, others)
+            found = found and replace(found, origin=first.origin)
+        else:
+            found = self.unpaired(column, {one: values, other: others})
+        return found and replace(found, limits=apart.limits)
+
+    def unpaired(self, column: str, sides: dict[Key, np.ndarray]) -> Estimate | None:
+        """The first side's mean less the second's. Each is [run, episode], of runs of its own, and
+        only the episodes that both have count."""
+        shared = np.all([~np.isnan(values).all(axis=0) for values in sides.values()], axis=0)
+        means = []
+        for key, values in sides.items():
+            outcomes = self.outcomes(key)
+            assert outcomes
+            found = self.summary(column, outcomes.runs, values[:, shared], None)
+            if found is None:
+                return None
+            means.append(replace(found, origin=self._origins[key[0]]))
+        one, other = (values[:, shared] for values in sides.values())
+        sampling = estimates.on_shared_episodes(one, other, column in self._episodes.binary)
+        return replace(estimates.difference(*means), sampling=sampling)
 
     def quantity(self, quantity: Quantity) -> dict[str, Estimate | None]:
         """The quantity at each level that its `where` keeps."""

@@ -156,5 +156,7 @@ class StudyFacts(Record):
     exhibits: dict[str, dict[str, Any]]
     """By `agent/run` and analysis."""
     environments: dict[str, Environment] = {}
+    origins: dict[str, str] = {}
+    """As `Measurements` takes them."""
     compared: bool = False
     """Whether the report is to compare the agents over tasks or swept settings."""

@@ -14,7 +14,7 @@ class Gap(Settings):
 
     agent: str
     versus: str | None = None
-    """Subtract this agent's value, run by run."""
+    """Subtract this agent's value."""
     condition: str = CONTROL
     analysis: str | None = None
     """Take the metric from this analysis instead of from a condition."""

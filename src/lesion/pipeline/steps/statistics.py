@@ -40,7 +40,8 @@ def statistics(job: Context) -> None:
     measures = join_tables({run: read_table(files["measures"]) for run, files in runs.items()})
     write_table(job.outputs["measures"], measures)
 
-    data = Measurements(Groups(job.outputs["episodes"]), measures, levels, spec.sources)
+    joined = Groups(job.outputs["episodes"])
+    data = Measurements(joined, measures, levels, spec.sources, spec.origins)
     agents = [
         Evidence(data, agent, audits[variant], facts[agent], spec.margin, agent in spec.aimless)
         for agent, variant in spec.variants.items()
@@ -72,6 +73,7 @@ def statistics(job: Context) -> None:
         },
         exhibits={f"{agent}/{seed}": note.exhibits for (agent, seed), note in notes.items()},
         environments=spec.environments,
+        origins=spec.origins,
         compared=spec.compared,
     ).save(job.outputs["levels"])
 
@@ -95,7 +97,7 @@ def claims(job: Context) -> None:
     """Tests the study's claims, and sets the published figures beside ours."""
     spec, facts = job.spec(ClaimsSpec), StudyFacts.load(job.inputs["levels"])
     tables = Groups(job.inputs["episodes"]), read_table(job.inputs["measures"])
-    data = Measurements(*tables, facts.agents, facts.sources)
+    data = Measurements(*tables, facts.agents, facts.sources, facts.origins)
     judged = judge_claims(data, spec.claims, spec.trained, spec.registered, facts.unlearned)
     write_csv(job.outputs["claims"], judged)
     write_csv(job.outputs["published"], compare_published(data, spec.published))

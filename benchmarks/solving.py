@@ -21,6 +21,7 @@ from lesion.rollout.selector import ActionSelector
 from lesion.study.task import TaskSettings
 from lesion.tasks.make import make_env
 from lesion.training.race import race
+from lesion.training.sight import short_sighted
 from lesion.training.tuning import winner
 
 Settings = dict[str, Any]
@@ -78,7 +79,8 @@ def lesion_seconds(task: TaskSettings, score: float, seed: int) -> float:
         start, folder = process_time(), Path(name, "run")
         recipes = (pilot := trainer(1000 + seed)).recipes([])
         runs = {name: pilot.run(settings, folder) for name, settings in recipes.items()}
-        recipe = winner(race(runs, STEPS, lambda _: None))
+        heats = race(runs, STEPS, lambda _: None)
+        recipe = winner(heats, short_sighted(runs, heats))
         run, checked = trainer(seed).run(recipes[recipe], folder), 0
         seconds = pilots = process_time() - start
     greedy, episodes = run.config.runner(run.agent, ActionSelector()), CHECKED

@@ -10,6 +10,7 @@ from minigrid.core.constants import OBJECT_TO_IDX
 from minigrid.wrappers import (
     FullyObsWrapper,
     ImgObsWrapper,
+    OneHotPartialObsWrapper,
     RGBImgPartialObsWrapper,
     ViewSizeWrapper,
 )
@@ -115,3 +116,9 @@ def test_a_checkpoint_that_read_a_grid_as_pixels_still_does(tmp_path):
     logits = open_checkpoint(path, path.read_bytes(), task).step(seen, (), None, NO_HOOKS).logits
     expected = old.heads(old.encoder(torch.as_tensor(seen).flatten(1) / 255))[0]
     np.testing.assert_allclose(logits, expected.detach(), atol=1e-6)
+
+
+def test_one_hot_planes_are_not_divided():
+    task = GymnasiumTask(lambda: ImgObsWrapper(OneHotPartialObsWrapper(gymnasium.make(TASK))))
+    seen = task.start(np.arange(2), [None] * 2).observe().observation
+    assert set(task.numbers(seen).ravel()) == {0, 1}

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from gymnasium import spaces
 
 from lesion.tasks.spaces import Flattener, channel_names, stack
@@ -13,3 +14,15 @@ def test_flattening_a_batch_equals_gymnasiums_own_one_by_one():
     np.testing.assert_allclose(flat, [spaces.flatten(space, sample) for sample in samples])
     assert len(channel_names(space)) == flat.shape[1]
     assert channel_names(space)[4] == "observation.a[1, 1]"
+
+
+@pytest.mark.parametrize(
+    ("shape", "is_picture"),
+    [
+        *((shape, True) for shape in [(8, 8), (8, 8, 3), (4, 8, 8), (2, 8, 8, 3), (40, 40, 12)]),
+        *((shape, False) for shape in [(128,), (7, 7, 20)]),
+    ],
+)
+def test_only_pictures_are_divided_by_255(shape, is_picture):
+    flat = Flattener(spaces.Box(0, 255, shape, np.uint8))(np.full((1, *shape), 255, np.uint8))
+    assert flat.max() == (1 if is_picture else 255)

@@ -91,8 +91,7 @@ def test_encoding_in_pieces_gives_the_same_gradient():
 
 
 def test_only_measurements_are_standardised():
-    pixels = spaces.Box(0, 255, (2,), np.uint8)
-    space = spaces.Tuple([spaces.Discrete(2), spaces.Box(-9, 9, (2,)), pixels])
+    space = spaces.Tuple([spaces.Discrete(2), spaces.Box(-9, 9, (2,)), spaces.MultiBinary(2)])
     scale, rows = InputScale(6, measured_spans(space)), 3 * torch.rand(50, 6) + 1
     scale.add(rows[:7])
     scale.add(rows[7:])

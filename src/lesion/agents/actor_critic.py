@@ -5,6 +5,7 @@ Tensors are made on torch's default device, which a job sets before it builds a 
 
 from collections.abc import Iterator
 from copy import deepcopy
+from math import log
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +18,7 @@ from lesion.agents.config import NetworkConfig
 from lesion.agents.encoding_cache import EncodingCache
 from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.agents.modules import ImageLayer, LayerState
-from lesion.agents.normalization import InputScale, ValueScale
+from lesion.agents.normalization import InputScale, RewardOffset, ValueScale
 from lesion.errors import LesionError
 
 _FIRST_LOG_STD = -0.5
@@ -37,6 +38,7 @@ class Network(nn.Module):
 
     rows_at_once = 2**62
     """Of more rows the encoder keeps no activations, but computes them again for the gradient."""
+    action_centre: Tensor
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -59,14 +61,26 @@ class Network(nn.Module):
         self.policy, self.value = nn.Linear(size, config.actions), nn.Linear(size, 1)
         if config.parts == []:
             self.log_std = nn.Parameter(torch.full((config.actions,), _FIRST_LOG_STD))
-        self.input_scale = self.value_scale = None
+        if config.action_range:
+            centre = torch.tensor(config.action_range.centre)
+            self.register_buffer("action_centre", centre, persistent=False)
+        self.input_scale = self.value_scale = self.reward_offset = None
         if config.normalized is not None:
-            self.value_scale = ValueScale()
+            self.value_scale, self.reward_offset = ValueScale(), RewardOffset()
             self.policy.weight.data *= 0.01  # all actions are alike at first, and all values 0
             for zero in (self.policy.bias, self.value.weight, self.value.bias):
                 nn.init.zeros_(zero)
         if config.normalized:
-            self.input_scale = InputScale(config.inputs, config.normalized)
+            self.input_scale = InputScale(config.inputs, config.normalized, self._channels())
+
+    def _channels(self) -> Tensor | None:
+        """That of each input. A convolution shares its weights among a channel's pixels, so those
+        keep a common scale."""
+        if not isinstance(self.encoder, ImageLayer):
+            return None
+        height, width, channels = self.encoder.shape
+        inputs = torch.arange(self.config.inputs)
+        return inputs // (height * width) if self.config.channels_first else inputs % channels
 
     def encode(self, observations: Tensor, hooks: StepHooks | None = None) -> Tensor:
         if self.input_scale:
@@ -77,9 +91,18 @@ class Network(nn.Module):
         hidden = self.head(readout)
         policy = self.policy(hidden)
         if self.config.parts == []:
-            policy = torch.cat([policy, self.log_std.expand_as(policy)], -1)
+            log_std: Tensor = self.log_std
+            if useful := self.config.action_range:
+                policy = self.action_centre + useful.radius * policy
+                log_std = log_std + log(useful.radius)
+            policy = torch.cat([policy, log_std.expand_as(policy)], -1)
         values = self.value(hidden)[..., 0]
         return policy, self.value_scale.in_returns(values) if self.value_scale else values
+
+    def own_actions(self, actions: Tensor) -> Tensor:
+        """As its memory takes them: in the units of its own range."""
+        useful = self.config.action_range
+        return (actions - self.action_centre) / useful.radius if useful else actions
 
     def forward(
         self,
@@ -95,7 +118,8 @@ class Network(nn.Module):
         observations, actions and results have a row per real step, so padding enters no mean.
         With `wanted`, the results hold only those rows.
         """
-        readout = self._recall(self._features(observations), actions, mask.numpy(force=True), state)
+        features, taken = self._features(observations), self.own_actions(actions)
+        readout = self._recall(features, taken, mask.numpy(force=True), state)
         return self.heads(readout if wanted is None else readout[wanted])
 
     def _features(self, observations: Rows) -> Tensor:
@@ -165,6 +189,14 @@ class Network(nn.Module):
         """The mean square, in units of the returns' variance if it keeps that."""
         error = values - returns
         return (error / self.value_scale.deviation if self.value_scale else error).square().mean()
+
+    def return_size(self, returns: Tensor) -> Tensor:
+        """How large returns are, and never 0: their running deviation, if it keeps that."""
+        return self.value_scale.deviation[0] if self.value_scale else returns.abs().mean() + 4e-8
+
+    def rewards_to_learn(self, rewards: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """[episode, time], without their offset if it keeps that."""
+        return self.reward_offset.removed(rewards, mask) if self.reward_offset else rewards
 
     def follow_returns(self, returns: Tensor) -> None:
         """Before an update learns from them. No value changes."""

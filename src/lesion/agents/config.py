@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from gymnasium.spaces import Box, MultiDiscrete
 
@@ -16,9 +16,16 @@ from lesion.files import FORMAT, check_format
 from lesion.study.agents import AgentSettings, EncoderSettings
 from lesion.study.fields import blame
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import Space, flat_size, measured_spans
+from lesion.tasks.spaces import Flattener, Space, flat_size, has_plain_bytes, measured_spans
 
 _MOST_CHANNELS = 16
+
+
+class ActionRange(NamedTuple):
+    """The part of a Box that a network's −1 … 1 stand for, where the whole Box is −1 … 1."""
+
+    centre: list[float]
+    radius: float
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,10 @@ class NetworkConfig:
     """Whether the observation has its channels first; `image` has them last all the same."""
     normalized: list[list[int]] | None = None
     """With running statistics of its returns: the spans of inputs that have those too."""
+    plain_bytes: bool = False
+    """Whether it reads bytes that are no picture as they are, and not divided by 255."""
+    action_range: ActionRange | None = None
+    """None for the whole Box."""
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
@@ -52,7 +63,8 @@ class NetworkConfig:
             encoder.check_shape(image or [inputs])
         named = encoder_entry(agent)
         size, memory = task.action_count, str(agent.memory)
-        return cls(inputs, size, memory, options, width, width, named, image, _parts(task), first)
+        config = cls(inputs, size, memory, options, width, width, named, image, _parts(task), first)
+        return replace(config, plain_bytes=has_plain_bytes(task.observation_space))
 
     @classmethod
     def published(cls, channels: Sequence[int] = (64, 128, 128), width: int = 256) -> Self:
@@ -69,6 +81,8 @@ class NetworkConfig:
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
             fields = json.loads(header["__metadata__"]["lesion"])
             check_format(path, fields.pop("format"))
+            if "action_range" in fields:
+                fields["action_range"] = ActionRange(*fields["action_range"])
             return cls(**fields)
         except (ValueError, KeyError, TypeError):
             raise LesionError(
@@ -76,14 +90,15 @@ class NetworkConfig:
                 "give the agent an adapter too."
             ) from None
 
-    def normalizing(self, task: Task) -> Self:
-        """A convolution shares its weights among pixels, so those keep their common scale."""
-        pictures = isinstance(self.encoding(), ImageEncoder)
-        return replace(self, normalized=[] if pictures else measured_spans(task.observation_space))
+    def normalizing(self, task: Task, action_range: ActionRange | None = None) -> Self:
+        spans = measured_spans(task.observation_space)
+        return replace(self, normalized=spans, action_range=action_range)
 
     def metadata(self) -> dict[str, str]:
         # One key only: safetensors writes several in an order that changes from run to run.
-        later = {"channels_first": False, "normalized": None}  # than format 1
+        # Fields that came after format 1 default to what the networks before them did.
+        later = {"channels_first": False, "normalized": None}
+        later |= {"plain_bytes": False, "action_range": None}
         fields = {k: v for k, v in asdict(self).items() if (k, v) not in later.items()}
         return {"lesion": json.dumps({"format": FORMAT, **fields})}
 
@@ -101,6 +116,10 @@ class NetworkConfig:
         """A checkpoint may have been trained to read MiniGrid's categories as pixels."""
         exact, declared = task.observation_space, task.declared_space
         return declared if flat_size(exact) != self.inputs == flat_size(declared) else exact
+
+    def flattener(self, task: Task) -> Flattener:
+        """Turns the task's observations into the numbers that it was trained on."""
+        return Flattener(self.seen_space(task), self.plain_bytes)
 
     def check_fits(self, path: Path, task: Task) -> None:
         inputs = flat_size(self.seen_space(task))

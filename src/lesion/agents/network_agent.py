@@ -11,7 +11,7 @@ from lesion.agents.encoding_cache import Encode, EncodingCache
 from lesion.agents.hooks import FLATTENED, NO_HOOKS, StepHooks
 from lesion.agents.modules import BATCH_STEP
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import Flattener, Observation
+from lesion.tasks.spaces import Observation, has_plain_bytes
 
 _ROWS_WORTH_SKIPPING = 48  # for fewer, picking out the rest costs more than it saves
 
@@ -22,8 +22,9 @@ class NetworkAgent(Agent):
     def __init__(self, network: Network, task: Task) -> None:
         self.network = self.module = network
         self.sites, self.reach = network.config.sites(), network.config.declaration().reach
-        space, self._actions = network.config.seen_space(task), task.actions
-        self._numbers = task.numbers if space == task.observation_space else Flattener(space)
+        self._actions, config, space = task.actions, network.config, task.observation_space
+        usual = config.seen_space(task) == space and config.plain_bytes == has_plain_bytes(space)
+        self._numbers = task.numbers if usual else config.flattener(task)
         self._encode: Encode = network.encode
 
     def flattened(self, observation: Observation) -> np.ndarray:
@@ -103,7 +104,7 @@ class NetworkAgent(Agent):
     @torch.inference_mode()
     def remember(self, state: State, actions: np.ndarray) -> State:
         taken = torch.as_tensor(self._actions.for_network(actions))
-        return self.network.memory.remember(state, taken)
+        return self.network.memory.remember(state, self.network.own_actions(taken))
 
 
 def use_one_thread() -> None:

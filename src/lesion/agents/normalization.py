@@ -1,53 +1,91 @@
 """Running statistics that bring a network's inputs and values to unit scale.
 
-They are saved with the weights, and change only between updates.
+They are saved with the weights, and change only between updates. No constant here has the task's
+units, so the same task in other units gives a network the same numbers.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-_MOST_DEVIATIONS, _LEAST_DEVIATION = 10, 1e-5
+_MOST_DEVIATIONS = 10
+_ROUNDING, _TINY = 1e-6, 1e-15  # of float32: a share of the mean, and a number whose square it has
+_CLEAR_OFFSET = 3  # standard deviations of the rewards
 
 
 class RunningMoments(nn.Module):
-    """The mean and standard deviation of all rows so far (Chan et al., 1979)."""
+    """The mean and variance of all rows so far (Chan et al., 1979).
+
+    A checkpoint holds the `mean`, and the `deviation` by which to divide. Buffers that are not
+    persistent are for training alone.
+    """
 
     count: Tensor
     mean: Tensor
     deviation: Tensor
+    variance: Tensor
 
     def __init__(self, size: int) -> None:
         super().__init__()
         self.register_buffer("count", torch.zeros(()))
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("deviation", torch.ones(size))
+        self.register_buffer("variance", torch.zeros(size), persistent=False)
 
-    @torch.no_grad()
-    def add(self, rows: Tensor) -> None:
-        variance, mean = torch.var_mean(rows, 0, correction=0)
-        self.count += len(rows)
-        share, shift = len(rows) / self.count, mean - self.mean
-        pooled = self.deviation.square().lerp(variance, share) + share * (1 - share) * shift**2
-        self.deviation.copy_(pooled.sqrt().clamp(min=_LEAST_DEVIATION))
+    def _merge(self, count: int, mean: Tensor, variance: Tensor) -> None:
+        self.count += count
+        share, shift = count / self.count, mean - self.mean
+        between = (share * (1 - share)).sqrt() * shift
+        self.variance.copy_(self.variance.lerp(variance, share) + between.square())
         self.mean += share * shift
 
 
 class InputScale(RunningMoments):
-    """Standardises the columns in `spans`, each [start, stop), and leaves the others alone."""
+    """Standardises the columns in `spans`, each [start, stop), and leaves the others alone.
 
-    def __init__(self, size: int, spans: list[list[int]]) -> None:
+    Columns with the same number in `groups` share their statistics. One that has never varied
+    tells nothing, and has no known scale: its deviation is infinite, so it reads as 0.
+    """
+
+    low: Tensor
+    high: Tensor
+    measured: Tensor
+    groups: Tensor | None
+
+    def __init__(self, size: int, spans: list[list[int]], groups: Tensor | None = None) -> None:
         super().__init__(size)
-        self._fixed = torch.ones(size, dtype=torch.bool, device="cpu")
+        self.register_buffer("low", torch.full((size,), torch.inf), persistent=False)
+        self.register_buffer("high", torch.full((size,), -torch.inf), persistent=False)
+        self.register_buffer("measured", torch.zeros(size, dtype=torch.bool), persistent=False)
+        self.register_buffer("groups", groups, persistent=False)
         for start, stop in spans:
-            self._fixed[start:stop] = False
+            self.measured[start:stop] = True
+        self.deviation[self.measured] = torch.inf
 
+    @torch.no_grad()
     def add(self, rows: Tensor) -> None:
-        super().add(rows)
-        fixed = self._fixed.to(rows.device)
-        self.mean[fixed], self.deviation[fixed] = 0, 1
+        variance, own_mean = torch.var_mean(rows, 0, correction=0)
+        mean = self._shared(own_mean, "mean")
+        self._merge(len(rows), mean, self._shared(variance + (own_mean - mean).square(), "mean"))
+        self.low.copy_(self.low.minimum(self._shared(rows.amin(0), "amin")))
+        self.high.copy_(self.high.maximum(self._shared(rows.amax(0), "amax")))
+        # A cue that is seldom shown lies many standard deviations out, and must not be clipped.
+        reach = torch.maximum(self.high - self.mean, self.mean - self.low)
+        self.deviation.copy_(torch.maximum(self.variance.sqrt(), reach / _MOST_DEVIATIONS))
+        self.deviation[self.low == self.high] = torch.inf
+        self.mean[~self.measured], self.deviation[~self.measured] = 0, 1
 
     def standardised(self, rows: Tensor) -> Tensor:
-        return ((rows - self.mean) / self.deviation).clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        scaled = (rows - self.mean).div_(self.deviation)
+        return scaled.clamp_(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+    def _shared(self, values: Tensor, reduce: str) -> Tensor:
+        """For each column, the mean, least or greatest of its group's values."""
+        if self.groups is None:
+            return values
+        wide = values.double()  # a picture's channel has many columns to sum
+        reduced = wide.scatter_reduce(0, self.groups, wide, reduce, include_self=False)
+        return reduced[self.groups].float()
 
 
 class ValueScale(RunningMoments):
@@ -63,7 +101,44 @@ class ValueScale(RunningMoments):
     def follow(self, returns: Tensor, head: nn.Linear) -> None:
         """Takes in these returns, and rescales the `head` so that a learned V stays as it is."""
         learned, mean, deviation = bool(self.count), self.mean.clone(), self.deviation.clone()
-        self.add(returns[:, None])
+        self._merge(len(returns), returns.mean(), returns.var(correction=0))
+        self.deviation.copy_(self.variance.sqrt() + _ROUNDING * self.mean.abs() + _TINY)
         if learned:
             head.weight *= deviation / self.deviation
-            head.bias.copy_((deviation * head.bias + mean - self.mean) / self.deviation)
+            head.bias.copy_((deviation * head.bias + (mean - self.mean)) / self.deviation)
+
+
+class RewardOffset(nn.Module):
+    """What every step pays whatever the agent does, and what the last one does.
+
+    A critic would have to learn the sum of these over the steps that are left, whose errors drown
+    the rest of the reward. They can be left out only while all episodes have one `length`: where
+    lengths differ, a reward for each step is a reason to hurry or to last.
+    """
+
+    length: Tensor
+    offsets: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("length", torch.zeros((), dtype=torch.int64), persistent=False)
+        self.register_buffer("offsets", torch.zeros(2), persistent=False)
+
+    def measure(self, rewards: np.ndarray) -> None:
+        """From those of random play: [episode, time]."""
+        self.length.fill_(rewards.shape[1])
+        self.offsets.copy_(torch.tensor([_offset(rewards[:, :-1]), _offset(rewards[:, -1])]))
+
+    def removed(self, rewards: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """The rewards [episode, time] without it. An episode of another length ends that."""
+        if (mask.sum(axis=1) != int(self.length)).any():
+            self.offsets.zero_()
+        each, last = self.offsets.tolist()
+        return np.column_stack([rewards[:, :-1] - each, rewards[:, -1] - last])
+
+
+def _offset(rewards: np.ndarray) -> float:
+    """0 unless it stands out, so that the critic of most tasks estimates their own return."""
+    if rewards.size and abs(rewards.mean()) > _CLEAR_OFFSET * rewards.std():
+        return float(np.median(rewards))
+    return 0.0

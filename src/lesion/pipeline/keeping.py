@@ -51,7 +51,7 @@ def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
             for name, now in run.config.validate(agent, run.seed).by_name().items():
                 _compare(f"at step {one.steps:,} its validation {name}", one.by_name()[name], now)
             if not one.steps:
-                run.network.load_state_dict(agent.network.state_dict())
+                run.start_from(agent.network)
         # Scores of 0 and 1 would reproduce on many another task. A GPU samples otherwise.
         first = next(csv.DictReader((folder / "curve.csv").read_text().splitlines()), None)
         if first and source.device != "cuda":

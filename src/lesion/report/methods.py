@@ -5,7 +5,7 @@ from itertools import groupby
 
 from lesion.agents.base import STATE
 from lesion.experiments.intervention import Intervention
-from lesion.report import tuning
+from lesion.report import scaling, tuning
 from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, settings_text
 from lesion.stats.aggregates import RESAMPLES
@@ -71,6 +71,7 @@ def methods(study: Study, results: Results) -> str:
         *_interventions(results),
         "Intervals are at 95%. They join Student's interval over the runs with a score interval "
         "over episodes (Student's, for a mean); with a single run they cover episodes only.",
+        *_between_agents(results),
         f"An effect counts if its whole interval lies beyond {100 * study.verdicts.margin:g}"
         + (" points of success, or that share" if results.headline == "success" else "%")
         + " of the agent's lead in return over the best trivial policy"
@@ -88,6 +89,14 @@ def methods(study: Study, results: Results) -> str:
     if primary := [name for name, claim in study.claims.items() if claim.primary]:
         parts.append(f"That of the primary ones ({names(primary)}) was among themselves.")
     return " ".join([*parts, f"The analysis was run with lesion {results.version}."])
+
+
+def _between_agents(results: Results) -> Iterator[str]:
+    if len(results.locks) > 1:
+        yield (
+            "Two agents are paired by test episode. Their runs count as independent, with Welch's "
+            "interval, unless they are the same networks."
+        )
 
 
 def _choosing(study: Study) -> str:
@@ -109,6 +118,7 @@ def _training(study: Study, results: Results) -> Iterator[str]:
             yield f"We trained {names(agents)} {_course(training)}, in {runs} each."
             yield from _curriculum(training)
         yield from _networks(study, results)
+        yield from scaling.protocol(study, results)
         yield from tuning.protocol(results)
         yield (
             "A run's checkpoint was chosen on "

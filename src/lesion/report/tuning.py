@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.results import Results
-from lesion.report.wording import counted, listing, number, settings_text
+from lesion.report.wording import code, counted, listing, number, settings_text
 from lesion.study.conditions import Point
 from lesion.training.tuning import RACE_EPISODES, Pilot, Tuning
 
@@ -26,6 +26,12 @@ def protocol(results: Results) -> Iterator[str]:
             f"For each agent and task, the recipes {listing(list(recipes))} raced in short pilots "
             f"under one rule, scored on up to {RACE_EPISODES} validation episodes."
         )
+    for agent, one in tunings(results).items():
+        if barred := one.pilots[one.chosen].short_sighted:
+            yield (
+                f"For {code(agent)}, {listing(barred)} could not win: the task's rewards come too "
+                "late for so steep a discount."
+            )
     if counts := sorted({len(one.pilots) for one in found} - {1}):
         tried = listing([str(count) for count in counts], "or")
         yield (

@@ -88,8 +88,9 @@ class Training(Settings):
     """Steps per minibatch, roughly, in place of `minibatches`."""
     chunk: Count | None = None
     """PPO learns on chunks of so many steps, each from the state that it was played with."""
-    normalize: bool = False
-    """Standardise Box observations and the critic's targets, by running statistics."""
+    normalize: bool | None = None
+    """Measure the units of observations, rewards and actions, and learn in standard ones. By
+    default it holds unless the task declares that it has those already, as the built-in ones do."""
     gamma: Share = 0.99
     gae_lambda: Share = 0.95
     clip: Positive = 0.2

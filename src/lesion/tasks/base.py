@@ -109,6 +109,12 @@ class Task(ABC):
         return self.observation_space
 
     @property
+    def in_standard_units(self) -> bool:
+        """Whether its observations and returns are about 0 … 1, so that training need not measure
+        them. See `training.normalize`."""
+        return False
+
+    @property
     def cues(self) -> Sequence[Cue]:
         """The values a cue can take; empty if episodes have no cue."""
         return ()

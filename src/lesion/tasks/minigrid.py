@@ -29,6 +29,8 @@ def with_categories(env: Env) -> Space:
 
     def exact(part: Space) -> Space:
         shape = part.shape or ()
+        if "OneHotPartialObsWrapper" in wrappers and part.dtype == np.uint8:
+            return spaces.Box(0, 1, shape, np.uint8)
         if shape[-3:-1] not in sizes or shape[-1] != len(counts) or part.dtype != np.uint8:
             return part
         return spaces.MultiDiscrete(np.tile(counts, (*shape[:-1], 1)), np.uint8)

@@ -22,6 +22,7 @@ Space = spaces.Space[Any]
 Encode = Callable[[np.ndarray], np.ndarray]
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _TEXT_SIZE = 32
+_CHANNELS, _LARGE_SIDE = (1, 3, 4), 32
 
 
 def is_text(space: Space) -> bool:
@@ -65,12 +66,13 @@ def edited(observation: Observation, edits: Mapping[str, Encode], name: str = OB
 class Flattener:
     """Observations → [batch, features], float32.
 
-    Categories become one-hot, pixels 0 … 1, and text the sum of fixed vectors for its words.
+    Categories become one-hot, pictures 0 … 1, and text the sum of fixed vectors for its words.
+    Without `plain_bytes`, bytes that are no picture become 0 … 1 too.
     """
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, plain_bytes: bool = True) -> None:
         self._space = space
-        self._encoders = [_encoder(part) for part in parts_of(space).values()]
+        self._encoders = [_encoder(part, plain_bytes) for part in parts_of(space).values()]
         self._last: tuple[Observation, np.ndarray] = (None, np.zeros(0))
 
     def __call__(self, observation: Observation) -> np.ndarray:
@@ -90,13 +92,18 @@ def flat_size(space: Space) -> int:
 
 
 def measured_spans(space: Space) -> list[list[int]]:
-    """The columns [start, stop) of `Flattener` that have no known scale: Boxes, but no pictures."""
+    """The columns [start, stop) of `Flattener` that have no known scale: those of Boxes."""
     spans, start = [], 0
     for part in parts_of(space).values():
-        if isinstance(part, spaces.Box) and not _is_pixels(part):
+        if isinstance(part, spaces.Box):
             spans.append([start, start + _size(part)])
         start += _size(part)
     return spans
+
+
+def has_plain_bytes(space: Space) -> bool:
+    """Whether some part of it is bytes, but no picture."""
+    return any(_is_bytes(part) and not _is_picture(part) for part in parts_of(space).values())
 
 
 def channel_names(space: Space) -> list[str]:
@@ -143,16 +150,28 @@ def _size(space: Space) -> int:
     return spaces.flatdim(space) if isinstance(space, _NUMERIC) else _TEXT_SIZE * is_text(space)
 
 
-def _is_pixels(space: Space) -> bool:
+def _is_bytes(space: Space) -> bool:
     return isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
 
 
-def _encoder(space: Space) -> Encode:
+def _is_picture(space: Space) -> bool:
+    """Bytes in rows and columns: grey, with colours first or last, or large.
+
+    Only the shape can tell, so a grid of small numbers may pass for one.
+    """
+    shape = space.shape or ()
+    if not _is_bytes(space) or len(shape) < 2:
+        return False
+    is_large = sorted(shape)[-2] >= _LARGE_SIDE
+    return is_large or len(shape) == 2 or shape[-1] in _CHANNELS or shape[-3] in _CHANNELS
+
+
+def _encoder(space: Space, plain_bytes: bool) -> Encode:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         firsts = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(space.start)
         return partial(_one_hot, firsts.astype(np.int64), _size(space))
-    if _is_pixels(space):
+    if _is_picture(space) if plain_bytes else _is_bytes(space):
         return lambda value: value.reshape(len(value), -1).astype(np.float32) / 255
     if isinstance(space, _NUMERIC):
         return lambda value: value.reshape(len(value), -1).astype(np.float32, copy=False)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from lesion.agents.base import STATE, unflatten_state
+from lesion.agents.config import NetworkConfig
 from lesion.agents.hooks import TRANSITION, Hook
 from lesion.agents.modules import LayerState
 from lesion.rollout.runner import Runner, Schedule, Transition
@@ -72,10 +73,14 @@ def padded(values: Tensor, mask: np.ndarray) -> np.ndarray:
 
 
 def collect(
-    runner: Runner, schedule: Schedule, hooks: Sequence[Hook] = (), chunk: int | None = None
+    runner: Runner,
+    schedule: Schedule,
+    hooks: Sequence[Hook] = (),
+    chunk: int | None = None,
+    learner: NetworkConfig | None = None,
 ) -> tuple[RolloutBuffer, Trace]:
     """Plays the schedule as one batch, and keeps every step; with `chunk`, the state too, at
-    every so many."""
+    every so many. The observations are read as the `learner` reads them."""
     task, count, space = runner.task, len(schedule), runner.task.observation_space
     seen, initial = [Column() for _ in parts_of(space)], runner.agent.initial_state(1)
     steps: list[list[np.ndarray]] = []
@@ -105,7 +110,8 @@ def collect(
         hooks.append(Hook(STATE, lambda now: now.active & (now.step % chunk == 0), keep_state))
     trace = runner.play(schedule, hooks, batch_size=count)
     order, columns = _by_episode(steps)
-    observations = Observations(seen, Flattener(space), order)
+    flattener = learner.flattener(task) if learner else Flattener(space)
+    observations = Observations(seen, flattener, order)
     tensors = map(torch.as_tensor, columns)
     buffer = RolloutBuffer(torch.as_tensor(trace.mask), None, observations, *tensors)
     if chunk and initial:

@@ -34,8 +34,9 @@ def update(
 
     Returns a row of the learning curve, with the `steps` that it played.
     """
-    buffer, trace = collect(runner, schedule, chunk=settings.chunk)
+    buffer, trace = collect(runner, schedule, chunk=settings.chunk, learner=network.config)
     rewards, values = (padded(one, trace.mask) for one in (buffer.rewards, buffer.values))
+    rewards = network.rewards_to_learn(rewards, trace.mask)
     gamma, gae_lambda = settings.gamma, settings.gae_lambda
     by_episode = gae(rewards, values, trace.mask, trace.final_value, gamma, gae_lambda)
     advantages, logs = torch.as_tensor(by_episode[trace.mask]), []
@@ -92,7 +93,7 @@ def loss(
         log_ratio, entropies, advantages = log_ratio[free], entropies[free], advantages[free]
     ratio = log_ratio.exp()
     if len(advantages) > 1:
-        floor = _SPREAD_FLOOR * returns.abs().mean() + 1e-8
+        floor = _SPREAD_FLOOR * network.return_size(returns)
         advantages = (advantages - advantages.mean()) / (advantages.std() + floor)
     clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
     policy_loss = -_mean(torch.minimum(ratio * advantages, clipped * advantages))

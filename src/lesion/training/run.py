@@ -23,6 +23,7 @@ from lesion.agents.base import Agent
 from lesion.agents.config import NetworkConfig
 from lesion.agents.loaders.checkpoint import save_network
 from lesion.agents.network_agent import NetworkAgent, use_one_thread
+from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError
 from lesion.files import Record, write_atomically
 from lesion.rollout.runner import Runner, Schedule
@@ -32,9 +33,12 @@ from lesion.study.conditions import Point
 from lesion.study.training import Span, Training
 from lesion.tasks.base import Task
 from lesion.training import ppo, supervised
+from lesion.training.action_range import RangeSearch
+from lesion.training.buffer import RolloutBuffer, collect, padded
 from lesion.training.footprint import rows_at_once
 from lesion.training.optimizer import OPTIMIZERS, Optimizer
-from lesion.training.selection import Checkpoint, RunSummary
+from lesion.training.selection import Checkpoint, RunSummary, Units
+from lesion.training.trials import FEWEST_EPISODES
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,20 @@ class TrainingConfig:
     tuned: Point = field(default_factory=dict)
     """Which of its own and its network's settings came from pilots."""
 
+    @property
+    def normalizes(self) -> bool:
+        written = self.settings.normalize
+        return not self.task.in_standard_units if written is None else written
+
     def runner(self, agent: Agent, selector: ActionSelector, stage: int = -1) -> Runner:
         task = [*self.stage_tasks, self.task][stage]
         return Runner(task, agent, self.max_steps, selector, detailed=False, singly=self.singly)
 
+    def range_search(self) -> RangeSearch:
+        return RangeSearch(self.runner(UniformPolicy(self.task), ActionSelector(), 0), self.train)
+
     def validate(self, agent: Agent, seed: int) -> Scores:
+        _seed_torch("validation", seed)
         runner = self.runner(agent, ActionSelector(self.sampled_validation, ("validation", seed)))
         return runner.play(Schedule.balanced(self.task, self.validation)).scores()
 
@@ -73,16 +86,18 @@ class Progress(Record):
     """A row per update."""
     validation: list[Checkpoint] = []
 
-    def store(self, path: Path, optimizer: Optimizer) -> None:
+    def store(self, path: Path, optimizer: Optimizer, network: NetworkConfig) -> None:
         record = self.model_dump(exclude={"validation": {"__all__": {"sha256"}}})
-        metadata = {"progress": json.dumps(record)}
+        metadata = {"progress": json.dumps(record), **network.metadata()}
         write_atomically(path, safetensors.torch.save(optimizer.state(), metadata))
 
     @classmethod
-    def resume(cls, path: Path, optimizer: Optimizer) -> Self:
-        """Restore what `store` wrote, weights too; with no such file, start afresh."""
+    def resume(cls, path: Path, optimizer: Optimizer, network: NetworkConfig) -> Self:
+        """Restore what `store` wrote, weights too; with no file of this network, start afresh."""
         try:
             with safetensors.safe_open(path, "pt") as file:
+                if not network.metadata().items() <= file.metadata().items():
+                    return cls()
                 for name, tensor in optimizer.state().items():
                     tensor.copy_(file.get_tensor(name))
                 return cls(**json.loads(file.metadata()["progress"]))
@@ -114,20 +129,43 @@ class Run:
     """Trains a network from `seed` into `folder`, from where an earlier attempt left off."""
 
     def __init__(
-        self, config: TrainingConfig, network: NetworkConfig, seed: int, folder: Path
+        self,
+        config: TrainingConfig,
+        network: NetworkConfig,
+        seed: int,
+        folder: Path,
+        search: RangeSearch | None = None,
     ) -> None:
+        """Runs on one task may share a `search`, which finds the same for each."""
         use_one_thread()
-        torch.manual_seed(seed)
         self.config, self.seed, self.folder = config, seed, folder
-        self.network = Network(
-            network.normalizing(config.task) if config.settings.normalize else network
-        )
-        self.network.rows_at_once = rows_at_once(self.network)
-        optimizer = OPTIMIZERS[config.settings.optimizer]
-        self.optimizer = optimizer(self.network, config.settings.max_gradient_norm)
-        self.agent = NetworkAgent(self.network, config.task)
+        search = search or config.range_search()
+        if config.normalizes:
+            network = network.normalizing(config.task, search.useful_range)
+        torch.manual_seed(seed)
+        self.start_from(Network(network))
+        if config.normalizes:
+            played = self._measure_rewards(stage=0)
+            self.network.follow_observations(played.observations)
+            self._measuring_steps = search.steps + len(played.actions)
         self._resume_file = folder.with_name(folder.name + ".resume")
-        self.progress = Progress.resume(self._resume_file, self.optimizer)
+        self.progress = Progress.resume(self._resume_file, self.optimizer, network)
+
+    def start_from(self, network: Network) -> None:
+        """Makes this the network to train. It keeps its own way with inputs and outputs."""
+        settings, self.network = self.config.settings, network
+        network.rows_at_once = rows_at_once(network)
+        self.optimizer = OPTIMIZERS[settings.optimizer](network, settings.max_gradient_norm)
+        self.agent = NetworkAgent(network, self.config.task)
+
+    def _measure_rewards(self, stage: int) -> RolloutBuffer:
+        """Plays a few episodes, from which the network takes the rewards' offset."""
+        runner = self.config.runner(self.agent, ActionSelector(True, ("units", self.seed)), stage)
+        schedule = Schedule.balanced(runner.task, self.config.train[:FEWEST_EPISODES])
+        played, trace = collect(runner, schedule)
+        if offset := self.network.reward_offset:
+            offset.measure(padded(played.rewards, trace.mask))
+        return played
 
     def train(self, tell: Callable[[str], None]) -> None:
         """Fill the folder. A run that diverges keeps the checkpoints it had, and says so."""
@@ -140,14 +178,24 @@ class Run:
                 raise LesionError(f"{cause}: before any training, {error}") from None
             failure = f"diverged after {self.progress.steps:,} steps: {error}"
         write_atomically(self.folder / "curve.csv", self.progress.curve_csv())
-        RunSummary(
+        summary = RunSummary(
             failure=failure,
             steps=self.progress.steps,
             parameters=self.network.parameter_count(),
             width=self.network.config.width,
             validation=self.progress.validation,
             tuned=self.config.tuned,
-        ).save(self.folder / "run.json")
+        )
+        if offset := self.network.reward_offset:
+            useful = self.network.config.action_range
+            summary.units = Units(
+                steps=self._measuring_steps,
+                action_radius=useful.radius if useful else 1,
+                reward_offsets=offset.offsets.tolist(),
+            )
+        if self.network.config.plain_bytes:
+            summary.plain_bytes = True
+        summary.save(self.folder / "run.json")
 
     def _learn(self, tell: Callable[[str], None]) -> None:
         budget, progress = self.config.settings.steps, self.progress
@@ -185,6 +233,9 @@ class Run:
         stage = min(due, self._stage() + 1)  # none is passed over, however long an update is
         settings, key = spans[stage].settings, ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
+        _seed_torch(*key)
+        if self.config.normalizes and stage > max(0, self._stage()) and self._is_new_task(stage):
+            self._measure_rewards(stage)
         runner = self.config.runner(self.agent, ActionSelector(sampled=True, key=key), stage)
         self.optimizer.learning_rate = learning_rate(spans, stage, progress.steps)
         count = settings.episodes_of(progress.episode_length)
@@ -195,6 +246,10 @@ class Run:
         place = {"stage": stage} if len(spans) > 1 else {}
         progress.episode_length = (row["steps"] or 0) / count
         progress.curve.append({**row, "steps": progress.steps, **place})
+
+    def _is_new_task(self, stage: int) -> bool:
+        spans = self.config.settings.spans()
+        return spans[stage].settings.task != spans[stage - 1].settings.task
 
     def _draw_episodes(self, task: Task, count: int, rng: np.random.Generator) -> Schedule:
         """Runs of consecutive train seeds, one for each cue, so that every update is balanced."""
@@ -209,4 +264,9 @@ class Run:
         save_network(self.network, self.folder / name)
         checkpoint = Checkpoint(file=name, steps=self.progress.steps, **dict(result))
         self.progress.validation.append(checkpoint)
-        self.progress.store(self._resume_file, self.optimizer)
+        self.progress.store(self._resume_file, self.optimizer, self.network.config)
+
+
+def _seed_torch(*key: int | str) -> None:
+    """On the CPU and on a GPU. A user's network may draw from those generators, as dropout does."""
+    chance.seed_torch(int(chance.integers(2**32, *key)[0]))

@@ -29,6 +29,17 @@ class Checkpoint(Scores):
         return {key: fields[key] for key in ("file", "steps") if key in fields} | fields
 
 
+class Units(Record):
+    """What a run measured of its task's units, besides the statistics in its checkpoints."""
+
+    steps: int
+    """Those of random play that it took, before training."""
+    action_radius: float
+    """The share of a Box in which its actions started."""
+    reward_offsets: list[float]
+    """What was left out of each step's reward, and of the last one's, when training ended."""
+
+
 class RunSummary(Record):
     """`run.json`"""
 
@@ -40,6 +51,10 @@ class RunSummary(Record):
     validation: list[Checkpoint] = []
     tuned: Point = {}
     """The settings that it took from pilots, by dotted key."""
+    units: Units | None = None
+    """None if it measured none before training."""
+    plain_bytes: bool = False
+    """As in its checkpoints."""
 
 
 class _Chosen(Record):

@@ -36,13 +36,14 @@ def update(
     """
     imitates = settings.method == "imitation"
     random = replace(runner, agent=UniformPolicy(runner.task))
-    buffer, trace = collect(random, schedule, [_teacher()] * imitates)
+    hooks = [_teacher()] if imitates else []
+    buffer, trace = collect(random, schedule, hooks, learner=network.config)
     if (buffer.answers == NO_ANSWER).all():
         raise LesionError(
             f"{settings.method} training needs info['answer'], but the task gave none."
         )
     if imitates:
-        rewards = padded(buffer.rewards, trace.mask)
+        rewards = network.rewards_to_learn(padded(buffer.rewards, trace.mask), trace.mask)
         returns = gae(rewards, 0 * rewards, trace.mask, 0 * trace.final_value, settings.gamma, 1)
         buffer = replace(buffer, values=torch.as_tensor(returns[trace.mask]))
         network.follow_returns(buffer.values)

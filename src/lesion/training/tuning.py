@@ -1,6 +1,6 @@
 """What pilot runs found, and the settings that follow from their validation scores."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import hypot
 from typing import Self
 
@@ -43,8 +43,9 @@ def contenders(race: Race, done: int) -> list[str]:
     return left if len(left) > 1 else []
 
 
-def winner(race: Race) -> str:
-    """The first that is not clearly behind in the last round."""
+def winner(race: Race, barred: Collection[str] = ()) -> str:
+    """Of those that are not `barred`, the first that is not clearly behind in their last round."""
+    race = {name: heats for name, heats in race.items() if name not in barred}
     return [*_level(race, max(map(len, race.values())) - 1), *race][0]
 
 
@@ -66,6 +67,8 @@ class Pilot(Record):
     """For `recipe: auto`, each recipe's rounds."""
     recipes: dict[str, Point] = {}
     """Their settings, by dotted key."""
+    short_sighted: list[str] = []
+    """Those that cannot win, since the task's rewards come too late for their discount."""
     best: Scores | None = None
     """Where values are tuned: those of a full run's selected checkpoint."""
     diverged: bool = False
@@ -74,7 +77,9 @@ class Pilot(Record):
 
     @property
     def recipe(self) -> str | None:
-        return winner(self.race) if self.race else next(iter(self.recipes), None)
+        if self.race:
+            return winner(self.race, self.short_sighted)
+        return next(iter(self.recipes), None)
 
     @property
     def raced_fairly(self) -> bool:

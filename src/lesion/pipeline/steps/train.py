@@ -18,6 +18,7 @@ from lesion.training.race import race
 from lesion.training.recipes import recipes_for
 from lesion.training.run import Run, TrainingConfig
 from lesion.training.selection import RunSummary, best, rule_for
+from lesion.training.sight import short_sighted
 from lesion.training.tuning import Pilot
 
 
@@ -33,6 +34,7 @@ def pilot(job: Context) -> None:
         start = partial(trainer.run, folder=scratch / "race")
         runs = {name: start(settings | spec.values) for name, settings in found.recipes.items()}
         found.race = race(runs, found.allowance, job.tell)
+        found.short_sighted = short_sighted(runs, found.race)
         found.steps = sum(heats[-1].steps for heats in found.race.values())
     if spec.selection:
         (run := trainer.run(found.settings, scratch / "run")).train(job.tell)
@@ -61,6 +63,7 @@ class Trainer:
         self._config = TrainingConfig(
             task, max_steps, spec.training, train, validation, spec.sampled, singly, stages
         )
+        self._search = self._config.range_search()
 
     def recipes(self, written: list[str]) -> dict[str, Point]:
         continuous = not self._config.task.actions.counts
@@ -75,4 +78,4 @@ class Trainer:
         if spec.match:
             network = matched_to(network, NetworkConfig.of(spec.match, task), spec.times)
         config = replace(self._config, settings=settings, tuned=tuned)
-        return Run(config, network, spec.seed, folder)
+        return Run(config, network, spec.seed, folder, self._search)

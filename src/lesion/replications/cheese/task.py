@@ -91,6 +91,10 @@ class Cheese(lesion.BatchedTask):
         return _PROCGEN_MOVES if self.pixels == "procgen" else np.arange(len(STEPS))
 
     @property
+    def in_standard_units(self) -> bool:
+        return True
+
+    @property
     def observation_space(self) -> spaces.Box:
         if self.pixels == "procgen":
             return spaces.Box(0, 255, (64, 64, 3), np.uint8)

@@ -45,6 +45,10 @@ class Binding(lesion.BatchedTask):
         return self
 
     @property
+    def in_standard_units(self) -> bool:
+        return True
+
+    @property
     def observation_space(self) -> spaces.Box:
         return spaces.Box(0, 1, (self.keys + self.values + len(FLAGS),), np.float32)
 

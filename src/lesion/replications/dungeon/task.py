@@ -20,6 +20,10 @@ class DungeonTask(BatchedTask):
     """A task whose observation is a room, and whose actions are moves and invocations."""
 
     @property
+    def in_standard_units(self) -> bool:
+        return True
+
+    @property
     def observation_space(self) -> spaces.Box:
         return spaces.Box(0, 1, (len(room.CHANNELS),), np.float32)
 

@@ -60,6 +60,10 @@ class TMaze(TMazeOptions, lesion.BatchedTask):
     """See `env.TMazeEnv` for the rules."""
 
     @property
+    def in_standard_units(self) -> bool:
+        return True
+
+    @property
     def observation_space(self) -> spaces.Dict:
         # Each cell is an object (of 11), a colour (of 6) and a state (of 3).
         counts = np.tile([11, 6, 3], (self.view, self.view, 1))

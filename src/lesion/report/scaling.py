@@ -1,0 +1,66 @@
+"""Tells how each run's observations, rewards and actions were scaled, from the run's own record.
+
+Finished training outlives an upgrade, so today's default says nothing of the runs at hand.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from lesion.report.results import Results
+from lesion.report.wording import code, listing, names
+from lesion.study.model import Study
+from lesion.training.selection import Lock
+
+
+def protocol(study: Study, results: Results) -> Iterator[str]:
+    """For the methods: a sentence for each way."""
+    who: dict[str, list[str]] = defaultdict(list)
+    for name, subject in study.subjects().items():
+        if not subject.agent.trained:
+            continue
+        ways: dict[str, list[str]] = defaultdict(list)
+        for seed, lock in results.locks[name].items():
+            ways[_way(lock, subject.training.normalize)].append(seed)
+        for way, seeds in ways.items():
+            who[way].append(code(name) if len(ways) == 1 else f"{code(name)} ({_runs(seeds)})")
+    for way, agents in who.items():
+        yield f"In the training of {listing(agents)}, {way}."
+    locks = (lock for runs in results.locks.values() for lock in runs.values())
+    if steps := max((lock.units.steps for lock in locks if lock.units), default=0):
+        yield f"Measuring those units took up to {steps:,} further steps of random play a run."
+
+
+def mixed_runs(results: Results) -> str:
+    """For page one: the agents whose runs were not all trained in one way, if any."""
+    mixed = [
+        agent
+        for agent, runs in results.locks.items()
+        if len({(lock.units is None, lock.plain_bytes) for lock in runs.values()}) > 1
+    ]
+    if not mixed:
+        return ""
+    return (
+        f"The runs of {names(mixed)} were trained in two ways, by two versions of lesion, and "
+        "every figure pools them. To train them alike, run Snakemake with -R train."
+    )
+
+
+def _way(lock: Lock, written: bool | None) -> str:
+    if lock.units:
+        text = "Box observations and the critic's targets were standardised from the start"
+        if lock.units.action_radius < 1:
+            text += f", actions began within 1/{1 / lock.units.action_radius:,.0f} of the Box"
+        if any(lock.units.reward_offsets):
+            text += ", the rewards' constant part was left out, also of the critic's values"
+        return text
+    if lock.tuned.get("training.normalize", written):
+        return (
+            "Box observations other than pictures, and the critic's targets, were standardised "
+            "by running statistics"
+        )
+    text = "observations and rewards were not standardised"
+    return f"{text}, and only pictures were divided by 255" if lock.plain_bytes else text
+
+
+def _runs(seeds: list[str]) -> str:
+    return f"{'runs' if seeds[1:] else 'run'} {listing(seeds)}"

@@ -1,0 +1,84 @@
+"""Tells which recipes discount too steeply to credit an action with its reward.
+
+A pilot sees only a run's start, where a short-sighted recipe learns what pays at once faster. So
+the race cannot tell whether it would ever learn the rest, and the task is asked instead: episodes
+are played again with random actions up to a cut, and with the same actions after it. A reward
+that differs after the cut is owed to an action before it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lesion import chance
+from lesion.rollout.runner import Schedule
+from lesion.rollout.selector import ActionSelector
+from lesion.rollout.trace import ForcedActions
+from lesion.study.training import Training
+from lesion.training.run import Run
+from lesion.training.trials import FEWEST_EPISODES, change, play
+from lesion.training.tuning import Race, winner
+
+_CUTS_PER_EPISODE = 6
+_FIRST_REWARDS = 8  # where all later ones differ too, as in steering, the first are enough to learn
+_LEAST_CREDIT, _MOST_MISSED = 0.2, 0.25
+
+
+@dataclass(frozen=True)
+class _Aftermath:
+    """What followed one cut, step by step."""
+
+    changes: np.ndarray
+    """How much the reward differed."""
+    hidden: np.ndarray
+    """Whether the observation was the same, so that no critic could see it coming."""
+
+    def credit(self, settings: Training) -> float:
+        """The share of those changes that reaches the advantage of the action before the cut."""
+        weights = np.cumprod(settings.gamma * np.where(self.hidden, settings.gae_lambda, 1))
+        first = np.flatnonzero(self.changes)[:_FIRST_REWARDS]
+        return float(np.average(weights[first], weights=self.changes[first]))
+
+
+def short_sighted(runs: Mapping[str, Run], race: Race) -> list[str]:
+    """The recipes that miss too many delayed rewards in the play of the race's leader. Those
+    with the longest sight are never among them."""
+    settings = {name: run.config.settings for name, run in runs.items()}
+    longest = max(one.gamma for one in settings.values())
+    leader = winner(race)
+    if settings[leader].gamma == longest or race[leader][-1].mean is None:
+        return []
+    if not (aftermaths := _aftermaths(runs[leader])):
+        return []
+    return [
+        name
+        for name, own in settings.items()
+        if own.gamma < longest
+        and np.mean([one.credit(own) < _LEAST_CREDIT for one in aftermaths]) > _MOST_MISSED
+    ]
+
+
+def _aftermaths(run: Run) -> list[_Aftermath]:
+    """Of the cuts after which some reward differed."""
+    runner = replace(run.config.runner(run.agent, ActionSelector(True, ("sight",))), detailed=True)
+    schedule = Schedule.balanced(runner.task, run.config.train[:FEWEST_EPISODES])
+    rewards, own = play(runner, schedule)
+
+    rows = np.tile(np.arange(len(schedule)), _CUTS_PER_EPISODE)
+    cuts = 1 + np.arange(len(rows)) * (own.length[rows] - 1) // len(rows)
+    moves, actions = own.moves[rows], runner.task.actions
+    early = np.arange(moves.shape[1]) < cuts[:, None]
+    draws = chance.uniform("sight", np.arange(early.sum())[:, None], np.arange(actions.size))
+    moves[early] = actions.pick(draws, None)
+    forced = ForcedActions(moves, own.length[rows], legal_only=True)
+    other_rewards, other = play(runner, schedule.take(rows), forced=forced)
+
+    changes = abs(change(other_rewards, rewards[rows]))
+    hidden = change(other.views, own.views[rows]) == 0
+    reached = np.minimum(own.length[rows], other.length) >= cuts
+    return [
+        _Aftermath(changes[row, cut:], hidden[row, cut:])
+        for row, cut in enumerate(cuts)
+        if reached[row] and changes[row, cut:].any()
+    ]

@@ -6,26 +6,27 @@ from gymnasium import spaces
 
 
 class Lamp(gymnasium.Env):
-    """One of three lamps is lit. Naming it at the last of three steps pays 1.
+    """One of three lamps is lit. Naming it at the last step pays 1. Each seed draws its `steps`.
 
     `pay` and `light` are a factor and an offset, of rewards and of observations.
     """
 
     action_space = spaces.Discrete(3)
 
-    def __init__(self, pay=(1, 0), light=(1, 0), shape=(3,), dtype="float32"):
-        self.pay, self.light = pay, light
+    def __init__(self, pay=(1, 0), light=(1, 0), shape=(3,), dtype="float32", steps=(3,)):
+        self.pay, self.light, self.steps = pay, light, steps
         ends = (0, 255) if dtype == "uint8" else (-np.inf, np.inf)
         self.observation_space = spaces.Box(*ends, tuple(shape), dtype)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.time, self.lit = 0, int(self.np_random.integers(3))
+        self.length = self.np_random.choice(self.steps)
         return self._seen(), {"answer": self.lit}
 
     def step(self, action):
         self.time += 1
-        last = self.time == 3
+        last = bool(self.time == self.length)
         right = bool(last and action == self.lit)
         info = {"is_success": right, "answer": self.lit}
         return self._seen(), right * self.pay[0] + self.pay[1], last, False, info

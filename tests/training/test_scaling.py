@@ -69,11 +69,22 @@ def test_a_box_that_it_takes_to_balance_stays_whole(tmp_path):
 
 
 def test_a_reward_for_each_step_counts_once_lengths_differ():
-    offset, rewards, mask = RewardOffset(), np.full((2, 3), -1.0), np.ones((2, 3), bool)
-    offset.measure(rewards)
+    offset, rewards, mask = RewardOffset(), np.full((16, 3), -1.0), np.ones((16, 3), bool)
+    offset.measure(rewards, mask)
     assert not offset.removed(rewards, mask).any()
     assert (offset.removed(rewards[:, :2], mask[:, :2]) == -1).all()
     assert (offset.removed(rewards, mask) == -1).all()
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "left_out"),
+    [("scaled:Lamp", {"pay": (1, 700), "steps": (2, 5)}, 700), ("CartPole-v1", {}, 0)],
+)
+def test_lengths_may_vary_by_seed_but_not_by_action(tmp_path, task, options, left_out):
+    run = run_on(builders.task(task, **options), tmp_path)
+    run.train(lambda _: None)
+    assert run.network.reward_offset.offsets[0] == left_out
+    assert run.progress.validation[-1].success in (1, None)
 
 
 def test_a_rare_cue_is_not_clipped_and_a_constant_is_not_read():

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+MEASURED_EPISODES = 16
 _MOST_DEVIATIONS = 10
 _ROUNDING, _TINY = 1e-6, 1e-15  # of float32: a share of the mean, and a number whose square it has
 _CLEAR_OFFSET = 3  # standard deviations of the rewards
@@ -112,29 +113,46 @@ class RewardOffset(nn.Module):
     """What every step pays whatever the agent does, and what the last one does.
 
     A critic would have to learn the sum of these over the steps that are left, whose errors drown
-    the rest of the reward. They can be left out only while all episodes have one `length`: where
-    lengths differ, a reward for each step is a reason to hurry or to last.
+    the rest of the reward. They can be left out only while no action changes an episode's length:
+    where one does, a reward for each step is a reason to hurry or to last.
     """
 
-    length: Tensor
+    lengths: Tensor
     offsets: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("length", torch.zeros((), dtype=torch.int64), persistent=False)
+        self.register_buffer("lengths", torch.zeros(MEASURED_EPISODES).long(), persistent=False)
         self.register_buffer("offsets", torch.zeros(2), persistent=False)
 
-    def measure(self, rewards: np.ndarray) -> None:
-        """From those of random play: [episode, time]."""
-        self.length.fill_(rewards.shape[1])
-        self.offsets.copy_(torch.tensor([_offset(rewards[:, :-1]), _offset(rewards[:, -1])]))
+    def measure(self, rewards: np.ndarray, mask: np.ndarray) -> None:
+        """From the rewards [episode, time] of random play."""
+        last = _last_steps(mask)
+        self.lengths.copy_(torch.as_tensor(mask.sum(axis=1)))
+        self.offsets.copy_(torch.tensor([_offset(rewards[mask & ~last]), _offset(rewards[last])]))
+
+    @property
+    def needs_confirming(self) -> bool:
+        """Where lengths vary, only playing the same episodes again tells whether actions do that."""
+        return bool(self.offsets.any()) and len(self.lengths.unique()) > 1
+
+    def confirm(self, lengths: np.ndarray) -> None:
+        """Given those of the measured episodes under other actions."""
+        if lengths.tolist() != self.lengths.tolist():
+            self.offsets.zero_()
 
     def removed(self, rewards: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """The rewards [episode, time] without it. An episode of another length ends that."""
-        if (mask.sum(axis=1) != int(self.length)).any():
+        """The rewards [episode, time] without it. Where all episodes had one length, another one
+        ends that."""
+        measured = set(self.lengths.tolist())
+        if len(measured) == 1 and set(mask.sum(axis=1).tolist()) != measured:
             self.offsets.zero_()
-        each, last = self.offsets.tolist()
-        return np.column_stack([rewards[:, :-1] - each, rewards[:, -1] - last])
+        each, last = self.offsets.numpy(force=True)
+        return rewards - np.where(_last_steps(mask), last, each) * mask
+
+
+def _last_steps(mask: np.ndarray) -> np.ndarray:
+    return np.arange(mask.shape[1]) == mask.sum(axis=1, keepdims=True) - 1
 
 
 def _offset(rewards: np.ndarray) -> float:

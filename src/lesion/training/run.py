@@ -9,6 +9,7 @@ import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Self
 
@@ -23,12 +24,13 @@ from lesion.agents.base import Agent
 from lesion.agents.config import NetworkConfig
 from lesion.agents.loaders.checkpoint import save_network
 from lesion.agents.network_agent import NetworkAgent, use_one_thread
+from lesion.agents.normalization import MEASURED_EPISODES
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError
 from lesion.files import Record, write_atomically
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector, NotFinite
-from lesion.rollout.trace import Scores
+from lesion.rollout.trace import Scores, Trace
 from lesion.study.conditions import Point
 from lesion.study.training import Span, Training
 from lesion.tasks.base import Task
@@ -38,7 +40,6 @@ from lesion.training.buffer import RolloutBuffer, collect, padded
 from lesion.training.footprint import rows_at_once
 from lesion.training.optimizer import OPTIMIZERS, Optimizer
 from lesion.training.selection import Checkpoint, RunSummary, Units
-from lesion.training.trials import FEWEST_EPISODES
 
 
 @dataclass(frozen=True)
@@ -158,13 +159,16 @@ class Run:
         self.optimizer = OPTIMIZERS[settings.optimizer](network, settings.max_gradient_norm)
         self.agent = NetworkAgent(network, self.config.task)
 
+    def _play_measured(self, stage: int, *key: int | str) -> tuple[RolloutBuffer, Trace]:
+        """The same few episodes every time, with actions that are sampled by `key`."""
+        runner = self.config.runner(self.agent, ActionSelector(True, ("units", *key)), stage)
+        seeds = islice(cycle(self.config.train), MEASURED_EPISODES)
+        return collect(runner, Schedule.balanced(runner.task, seeds))
+
     def _measure_rewards(self, stage: int) -> RolloutBuffer:
-        """Plays a few episodes, from which the network takes the rewards' offset."""
-        runner = self.config.runner(self.agent, ActionSelector(True, ("units", self.seed)), stage)
-        schedule = Schedule.balanced(runner.task, self.config.train[:FEWEST_EPISODES])
-        played, trace = collect(runner, schedule)
+        played, trace = self._play_measured(stage, self.seed)
         if offset := self.network.reward_offset:
-            offset.measure(padded(played.rewards, trace.mask))
+            offset.measure(padded(played.rewards, trace.mask), trace.mask)
         return played
 
     def train(self, tell: Callable[[str], None]) -> None:
@@ -236,6 +240,8 @@ class Run:
         _seed_torch(*key)
         if self.config.normalizes and stage > max(0, self._stage()) and self._is_new_task(stage):
             self._measure_rewards(stage)
+        if (offset := self.network.reward_offset) and offset.needs_confirming:
+            offset.confirm(self._play_measured(stage, *key)[1].length)
         runner = self.config.runner(self.agent, ActionSelector(sampled=True, key=key), stage)
         self.optimizer.learning_rate = learning_rate(spans, stage, progress.steps)
         count = settings.episodes_of(progress.episode_length)

@@ -195,11 +195,9 @@ class Gaussian(Planted):
         return (logits[:, 1:] - logits[:, :1]).tanh(), 0.5 + 0.01 * obs[:, 3:], h
 
 
-def test_a_spread_is_no_action_and_other_bounds_are_doubted(here):
+def test_a_spread_is_no_action(here):
     file = to_onnx("it.onnx", Gaussian(), SHAPES, ["obs", "h_in"], ["mu", "action_std", "h_out"])
     assert control(Steered, file) == 1
-    with pytest.warns(LesionWarning, match="kept to ±1.*RescaleAction"):
-        control(lambda: Steered(2), file)
 
 
 def test_a_state_saved_in_mid_episode_is_disclosed(here):
@@ -267,15 +265,3 @@ def test_mistakes_are_named(here, monkeypatch):
     assert "is a pickle. Give the agent an adapter" in refusal("it.pkl")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "pip install onnxruntime" in refusal(good)
-
-
-def test_a_continuous_policy_scores_what_it_does_in_a_plain_loop(here):
-    torch.manual_seed(0)
-    net, env = nn.Sequential(nn.Linear(3, 1), nn.Tanh()), gymnasium.make("Pendulum-v1", 9)
-    observation, total = env.reset(seed=200_000)[0], 0
-    for _ in range(9):
-        observation, reward, *_ = env.step(net(torch.as_tensor(observation)).detach().numpy())
-        total += reward
-    for file in (to_script("it.pt", net), to_onnx("it.onnx", net, [(1, 3)], ["x"], ["y"])):
-        episodes = lesion.examine(env, file, episodes=4, conditions={})["episodes"]
-        assert episodes["return"][0] == pytest.approx(total)

@@ -304,3 +304,53 @@ def test_a_frame_stack_that_was_only_inferred_is_disclosed(here):
     A2C("MlpPolicy", VecFrameStack(DummyVecEnv([Hallway]), 2)).save("it")
     with pytest.warns(LesionWarning, match=r"played under VecFrameStack\(2\)"):
         examined(Hallway, "it.zip")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task", "steps"),
+    [(DQN, "CartPole-v1", 137), (SAC, "Pendulum-v1", 200), (TD3, "MountainCarContinuous-v0", 90)],
+)
+def test_an_off_policy_zip_shows_whether_it_was_normalised(here, algorithm, task, steps):
+    make, options = made(task, 50), {"buffer_size": 300, "learning_starts": 300, "seed": 0}
+    options["policy_kwargs"] = {"net_arch": [8]}
+    algorithm("MlpPolicy", make(), **options).learn(steps).save("plain")
+    env = VecNormalize(DummyVecEnv([make]))
+    model = enlivened(algorithm("MlpPolicy", env, **options).learn(steps))
+    model.save("scaled")
+    env.save("scales.pkl")
+    assert examined(made(task, 5), "plain.zip")[0]
+    with pytest.raises(LesionError, match="trained under VecNormalize"):
+        examined(make, "scaled.zip")
+    ours = examined(made(task, 5), "scaled.zip", normalize="scales.pkl")[0][0]
+    theirs = own_actions(model, made(task, 5)(), EPISODES[0], env.normalize_obs)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_a_stack_of_cubes_whose_channels_were_moved_afterwards(here):
+    def make():
+        env = Drifting()
+        env.observation_space = gymnasium.spaces.Box(0, 255, (3, 3, 3), np.uint8)
+        return env
+
+    model = enlivened(A2C("MlpPolicy", VecFrameStack(DummyVecEnv([make]), 4), seed=0))
+    assert model.observation_space.shape == (3, 12, 3)
+    model.save("it")
+    env = model.get_env()
+    env.seed(EPISODES[0])
+    observation = env.reset()
+    for action in examined(make, "it.zip")[0][0]:
+        assert model.predict(observation, deterministic=True)[0] == action
+        observation = env.step([action[()]])[0]
+
+
+def test_a_dict_that_was_flattened_in_another_order_is_refused(here):
+    def flattened(order):
+        env = Drifting()
+        parts = {"speed": gymnasium.spaces.Box(-5, 5), "angle": gymnasium.spaces.Box(0, 7)}
+        env.observation_space = gymnasium.spaces.Dict(order(parts.items()))
+        return gymnasium.wrappers.FlattenObservation(env)
+
+    A2C("MlpPolicy", flattened(list)).save("it")
+    with pytest.raises(LesionError, match="in another order"):
+        examined(partial(flattened, dict), "it.zip")
+    assert examined(partial(flattened, list), "it.zip")[0]

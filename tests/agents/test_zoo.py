@@ -14,9 +14,12 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import lesion
+from lesion.agents.loaders.zoo import ZooRun
 from lesion.errors import LesionError
 from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_study
 from lesion.study.file import StudyFile
+from lesion.study.task import TaskSettings
+from lesion.tasks.make import make_env
 
 RUN, WRAPPER = Path("CartPole-v1_1"), "gym.wrappers.TimeAwareObservation"
 
@@ -92,6 +95,7 @@ def test_it_plays_as_the_live_model_does_also_with_the_spaces_of_gym(trained):
             "hold a Python object",
         ),
         ("config.yml", {"normalize": "\"__import__('os').mkdir('ran')\""}, "observation space"),
+        ("args.yml", {"env": "CartPole-v1", "env_kwargs": "{a: '${env:HOME}'}"}, "variable"),
         ("config.yml", {"a": "[}"}, "cannot be read"),
     ],
 )
@@ -100,3 +104,66 @@ def test_its_yaml_runs_no_code(trained, file, pairs, message):
     with pytest.raises(LesionError, match=message):
         scaffold_study(ExamineRequest(None, [str(RUN)]), Path("out"))
     assert not Path("ran").exists()
+
+
+def bare_run(env, arguments="", config="{}"):
+    """A run of an untrained agent."""
+    inner = Path("run", name := env.spec.id)
+    inner.mkdir(parents=True)
+    (inner / "args.yml").write_text(f"env: {name}\n{arguments}")
+    (inner / "config.yml").write_text(config)
+    model = A2C("MlpPolicy", env, seed=0)
+    model.save(f"run/{name}.zip")
+    return model
+
+
+def estimates(env, agent, **study):
+    rows = lesion.examine(env, agent, episodes=4, conditions={}, analyses={}, **study)["estimates"]
+    return dict(rows.query("condition == 'control'")[["metric", "estimate"]].to_numpy())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["run", "run/CartPole-v1.zip"])
+def test_a_task_without_the_runs_arguments_is_refused(here, agent):
+    bare_run(gymnasium.make("CartPole-v1"), "env_kwargs: {sutton_barto_reward: true}")
+    for env in ("CartPole-v1", lambda: gymnasium.make("CartPole-v1")):
+        with pytest.raises(LesionError, match="env_kwargs sutton_barto_reward: True"):
+            estimates(env, agent)
+    own = {"sutton_barto_reward": True}
+    assert estimates("CartPole-v1", agent, task={"options": own})["return"] <= 0
+    assert estimates(lambda: gymnasium.make("CartPole-v1", **own), agent)["return"] <= 0
+
+
+def test_a_checkpoint_takes_its_own_statistics_if_it_has_any(trained):
+    for steps in (10, 20):
+        trained.save(RUN / f"rl_model_{steps}_steps.zip")
+    (own := RUN / "rl_model_vecnormalize_10_steps.pkl").touch()
+    found = [ZooRun.read(RUN / f"rl_model_{steps}_steps.zip").statistics for steps in (10, 20)]
+    assert found == [own, RUN / "CartPole-v1/vecnormalize.pkl"]
+
+
+@pytest.mark.slow
+def test_an_id_without_velocities(here):
+    env = make_env(TaskSettings(id="PendulumNoVel-v1"))
+    seen, plain = (one.reset(seed=0)[0] for one in (env, gymnasium.make("Pendulum-v1")))
+    assert seen.tolist() == [*plain[:2], 0]
+    model = bare_run(env)
+    assert estimates("PendulumNoVel-v1", "run") == estimates("PendulumNoVel-v1", model)
+    with pytest.raises(LesionError, match=r"Give task\.id: PendulumNoVel-v1"):
+        estimates("Pendulum-v1", "run")
+
+
+@pytest.mark.slow
+def test_minigrid_is_sampled_unless_the_study_says_otherwise(here, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+    name, task = "MiniGrid-Empty-5x5-v0", {"wrappers": ["minigrid.wrappers:ImgObsWrapper"]}
+    task["options"] = {"max_steps": 40, "size": 4}
+    env = make_env(TaskSettings(id=name, **task))
+    bare_run(env, "env_kwargs: {size: 4}", config="env_wrapper: gym_minigrid.wrappers.ImgObsWrapper")
+    default, sampled, greedy = (
+        estimates(name, "run", task=task, evaluation=evaluation)
+        for evaluation in ({}, {"actions": "sampled"}, {"actions": "greedy"})
+    )
+    assert default["return"] == sampled["return"] != greedy["return"] == default["greedy_return"]
+    scaffold_study(ExamineRequest(None, ["run"], max_steps=4), Path("out"))
+    assert "actions: sampled" in Path("out/config/studies/examine.yaml").read_text()

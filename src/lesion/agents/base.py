@@ -58,6 +58,12 @@ class Agent(ABC):
     """False if its values were never trained, and so mean nothing."""
     heeds_mask = True
     """False for an agent that was trained without the task's mask, and so may go against it."""
+    mask_unknown = False
+    """Whether its file leaves open if it was trained with the mask."""
+    clipped = True
+    """Whether its actions are clipped to a Box even where the environment would take them."""
+    from_outside = False
+    """Whether it was trained elsewhere, and so may have been scored by other rules than ours."""
     opaque = False
     """Whether it runs a user's code, which may keep memory outside the state."""
     caveats: tuple[str, ...] = ()
@@ -106,6 +112,10 @@ class Agent(ABC):
     def aside(self) -> AbstractContextManager[None]:
         """A step taken inside leaves no trace on later ones: it uses up no random draw."""
         return chance.restoring()
+
+    def greedy(self) -> "Agent | None":
+        """The same agent taking its best actions, if it samples and its library offers both."""
+        return None
 
     def flattened(self, observation: Observation) -> np.ndarray | None:
         """The value of the site `flattened`, if it has that site."""

@@ -102,16 +102,22 @@ def examine(
         int | None,
         typer.Option(min=1, help="Longer episodes are cut; by default 1,000, or the task's limit."),
     ] = None,
-    sampled: Annotated[bool, typer.Option(help="Sample actions, rather than the best.")] = False,
+    sampled: Annotated[
+        bool | None,
+        typer.Option(help="Sample actions; by default only a Zoo run on Atari or MiniGrid does."),
+    ] = None,
+    success: Annotated[
+        str | None, typer.Option(help="last or any: the steps at which success counts.")
+    ] = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Let the agent's files run code of their own.")
+    ] = False,
     baseline: Annotated[
         int | None, typer.Option(min=1, help="Also train a memoryless agent, for so many steps.")
     ] = None,
     cores: Cores = None,
 ) -> None:
-    """Find out what a trained agent uses of its memory and its observations, as a PDF.
-
-    Zips, VecNormalize files and TorchScript can run code: load only those that you trust.
-    """
+    """Find out what a trained agent uses of its memory and its observations, as a PDF."""
     from lesion.cli.examine import examine_agent, parse_options, parse_parts
     from lesion.pipeline.scaffold.examine import ExamineRequest
 
@@ -135,6 +141,8 @@ def examine(
             parse_options(agent_option or [], "--agent-option"),
             variable or [],
             parse_parts(part or []),
+            trust,
+            success,
         )
         examine_agent(request, out, cores)
 

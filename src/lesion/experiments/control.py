@@ -7,6 +7,7 @@ import numpy as np
 
 from lesion.agents.base import STATE
 from lesion.errors import LesionError
+from lesion.experiments.ambiguities import check_score_is_settled
 from lesion.experiments.episodes import EpisodeSet, Known
 from lesion.experiments.lab import Lab, PlayMode
 from lesion.experiments.leaks import find_leak
@@ -21,6 +22,7 @@ _SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32
 
 def run_facts(lab: Lab) -> RunFacts:
     """Of a run's control. `reach` is the length of the agent's window, if its memory is one."""
+    check_score_is_settled(lab)
     test, control = lab.test, lab.test.control
     frames = test.state_columns.get(f"{STATE}.frames", ())
     twins = bool(lab.task.cues) and not test.unrepeatable
@@ -32,6 +34,11 @@ def run_facts(lab: Lab) -> RunFacts:
         )
     if not lab.task.actions.clips:
         doubts.append("its actions leave the task's Box, and were passed on unclipped.")
+    if control.success_lost is not None:
+        doubts.append(
+            "some episodes had success at an earlier step but not at the last step, and count as "
+            "failures. To count them, give task.success: any (--success)."
+        )
     return RunFacts(
         state_size=test.initial_state.size,
         out_of_reach=float(control.cue_further_back_than(lab.agent.reach or np.inf).mean()),

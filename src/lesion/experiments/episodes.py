@@ -18,7 +18,11 @@ from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
 from lesion.tasks.spaces import OBSERVATION
 
-_TASK_DIFFERS, _ALIKE = "the task does not repeat: episode", "under the same seed and actions."
+_TASK_DIFFERS = "the task does not repeat: episode"
+_ALIKE = (
+    "under the same seed and actions. The environment carries something over reset(), or draws "
+    "from a generator that reset() does not seed."
+)
 _ONCE = Timing(at=0)
 
 
@@ -72,7 +76,7 @@ class EpisodeSet:
             return self.known.unrepeatable
         control, again = self.control, self.runner.play(self.schedule)
         acted = first_difference(control.actions, again.actions, NEVER)
-        if cause := _task_differs(control, again, np.where(acted == NEVER, control.length, acted)):
+        if cause := task_differs(control, again, np.where(acted == NEVER, control.length, acted)):
             return cause
         if (acted != NEVER).any():
             row = (acted != NEVER).argmax()
@@ -204,12 +208,13 @@ class EpisodeSet:
         control = self.control
         free = np.where(first == NEVER, control.length, first)
         trace = self.runner.play(self.schedule, hooks, control.forced_actions(free))
-        if cause := _task_differs(control, trace, free):
+        if cause := task_differs(control, trace, free):
             raise Unavailable(cause)
         return trace
 
 
-def _task_differs(control: Trace, other: Trace, alike_until: np.ndarray) -> str | None:
+def task_differs(control: Trace, other: Trace, alike_until: np.ndarray) -> str | None:
+    """Why, if two plays showed other things by the step [episode] at which their actions parted."""
     parted = first_difference(control.views, other.views, 0)
     if (early := (parted != NEVER) & (parted <= alike_until)).any():
         row = early.argmax()

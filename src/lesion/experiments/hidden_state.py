@@ -12,7 +12,9 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import Agent, AgentWrapper, Output, State, flatten_state, unflatten_state
 from lesion.agents.hooks import NO_HOOKS, StepHooks
+from lesion.experiments.episodes import task_differs
 from lesion.rollout.runner import Runner, Schedule
+from lesion.rollout.trace import NEVER, first_difference
 from lesion.tasks.spaces import Observation
 
 _EPISODES, _SINGLE_EPISODES = 64, 16
@@ -27,10 +29,14 @@ def hides_memory(runner: Runner, schedule: Schedule, length: float) -> bool:
     count = min(count, max(_FEWEST_EPISODES, int(_STEPS / length)))
     few = schedule.take(np.arange(min(count, len(schedule))))
     plain, distracted = (
-        replace(runner, agent=_Distracted(runner.agent, distract)).play(few).actions
+        replace(runner, agent=_Distracted(runner.agent, distract)).play(few)
         for distract in (False, True)
     )
-    return not np.array_equal(plain, distracted)
+    acted = first_difference(plain.actions, distracted.actions, NEVER)
+    # An environment that carries something over its reset shows other things the second time.
+    if task_differs(plain, distracted, np.where(acted == NEVER, plain.length, acted)):
+        return False
+    return bool((acted != NEVER).any())
 
 
 class _Distracted(AgentWrapper):

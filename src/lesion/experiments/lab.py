@@ -17,6 +17,7 @@ from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import Trace
 from lesion.study.fields import Options
+from lesion.study.metrics import GREEDY_RETURN
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import BatchedTask, Task
 from lesion.tasks.make import make_task
@@ -73,6 +74,8 @@ class Lab:
         self.mode, self.task.actions.clips = mode, mode.clips
         agent = StackedAgent(self.agent, self.task) if mode.stacked else self.agent
         runner = replace(runner, agent=agent, singly=bool(mode.singly))
+        if control and (greedy := self.agent.greedy()):
+            control.metrics[GREEDY_RETURN] = replace(runner, agent=greedy).play(test).returns
         self.validation = EpisodeSet(runner, validation, hides_memory=mode.hides_memory)
         self.test = EpisodeSet(runner, test, control, mode.hides_memory)
 

@@ -27,6 +27,7 @@ class AgentSource(BaseModel, defer_build=True):
     sampled: bool
     normalize: str | None = None
     frame_stack: int | None = None
+    trust: bool = False
     critic: bool = True
     """False for a network of ours whose values were never trained."""
 
@@ -54,14 +55,16 @@ class AgentSource(BaseModel, defer_build=True):
                 names = ExportOptions.parse(self.options)
                 return OnnxAgent(path, content, second, task, names, self.sampled)
             case "torchscript":
-                from lesion.agents.loaders.torchscript import TorchScriptAgent
+                from lesion.agents.loaders.torchscript import TorchScriptAgent, check_harmless
 
+                if not self.trust:
+                    check_harmless(path, content)
                 names = ExportOptions.parse(self.options)
                 return TorchScriptAgent(path, content, task, names, self.sampled)
             case "sb3":
                 from lesion.agents.loaders.sb3 import Sb3Agent
 
-                stored = Sb3Zip(path, content)
+                stored = Sb3Zip(path, content, self.trust)
                 frames = stored.frames(task, self.frame_stack)
                 agent: Agent = Sb3Agent(stored, second, frames, task, self.sampled)
                 agent.caveats += tuple(stored.doubts(task, self.normalize, self.frame_stack))

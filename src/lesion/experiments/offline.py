@@ -175,7 +175,9 @@ class Offline:
         for lag, (at, active) in enumerate(_lags(windows)):
             observation, legal = recorded.observation(at), self._legal(at)
             observation = edit(observation, rows) if edit and not lag else observation
-            frame = Frame(observation, recorded.read("mask", at))
+            frame = Frame(
+                observation, recorded.read("mask", at), restarts=recorded.read("restarts", at)
+            )
             context = StepContext(lag, rows, active, frame, legal)
             needed = active & self._has_choice(legal)
             output = self._runner.step_agent(context, state, hooks, Demand(active, needed))

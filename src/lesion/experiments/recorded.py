@@ -82,7 +82,7 @@ class Recorded:
         return edited(self._like, {name: lambda _, x=x: x for name, x in values.items()})
 
     def read(self, name: str, at: Steps) -> np.ndarray | None:
-        """The `mask`, the `logits`, the agent's own `action` or the one `taken`, if it has any."""
+        """The `mask`, `restarts`, `logits`, the agent's own `action` or the one `taken`, if any."""
         tape = self._tapes.get(name)
         if tape is None or name != "mask":
             return None if tape is None else tape.read(*at)
@@ -104,6 +104,7 @@ class Recorded:
         frame, own = context.frame, episodes[rows]
         self._like, self.state_like, self.lengths[own] = frame.observation, output.state, step + 1
         given = {"mask": frame.mask, "logits": output.logits, "action": output.action}
+        given["restarts"] = frame.restarts
         seen = values_of(self.runner.task.observation_space, frame.observation)
         for tapes, found in (self.arrays, seen), (self._tapes, given | {"taken": transition[2]}):
             for name, values in found.items():

@@ -22,13 +22,16 @@ from lesion.tasks.instances import borrow
 _ZIP, _TITLE = "agent.zip", "What does this agent use?"
 
 
-def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> Examination:
+def examine(
+    env: Any, agent: Any, *, episodes: int = 200, trust: bool = False, **study: Any
+) -> Examination:
     """Run the standard battery, and return the tables and the report of `lesion examine`.
 
     `env` is a Gymnasium id, a function that makes an environment, or an environment.
     `agent` is a Stable-Baselines3 model, whatever a study's `load` takes, or an object with
     `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`;
     `task={"labels": …}` may hold the function itself, and `task={"parts": …}` Python's slices.
+    With `trust`, the agent's files may run code of their own; a live model needs none.
 
     The tables are `verdicts`, `reliance`, `profile`, `variables`, `units`, `estimates`, `analyses`,
     `by_cue`, `per_run`, `claims`, `comparison` and `episodes`. Mistakes raise `lesion.LesionError`,
@@ -38,6 +41,8 @@ def examine(env: Any, agent: Any, *, episodes: int = 200, **study: Any) -> Exami
     root = Path(folder.name)
     with blaming_users_code():
         own = {"task": _task(env, given), "agents": {scaffold.AGENT: _agent(agent, root, given)}}
+    if trust and isinstance(agent, str | PathLike):
+        own = merge(own, {"agents": {scaffold.AGENT: {"trust": True}}})
     study = _with_written_parts(_with_named_labels(study, given))
     study = merge({**own, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
     with given.at_hand():
@@ -103,7 +108,7 @@ def _agent(agent: Any, root: Path, given: Given) -> Mapping[str, object]:
         return {"adapter": given.name(lambda: agent, agent, "agent")}
     agent.save(root / _ZIP)
     given.models[root / _ZIP] = agent
-    entry: dict[str, object] = {"load": str(root / _ZIP)}
+    entry: dict[str, object] = {"load": str(root / _ZIP), "trust": True}
     if normalizer := agent.get_vec_normalize_env():
         normalizer.save(entry.setdefault("normalize", str(root / "normalize.pkl")))
     env = agent.get_env()

@@ -10,6 +10,7 @@ from lesion.report.results import Results
 from lesion.report.wording import code, counted, listing, names, settings_text
 from lesion.stats.aggregates import RESAMPLES
 from lesion.study.agents import AgentSettings
+from lesion.study.metrics import GREEDY_RETURN
 from lesion.study.model import Study
 from lesion.study.task import TaskSettings
 from lesion.study.training import Training
@@ -67,7 +68,7 @@ def methods(study: Study, results: Results) -> str:
     first, stop = study.splits.test
     parts = [
         protocol(study, results),
-        f"Their seeds were {first:,} to {stop - 1:,}, and {_choosing(study)}.",
+        f"Their seeds were {first:,} to {stop - 1:,}, and {_choosing(study, results)}.",
         *_interventions(results),
         "Intervals are at 95%. They join Student's interval over the runs with a score interval "
         "over episodes (Student's, for a mean); with a single run they cover episodes only.",
@@ -99,8 +100,11 @@ def _between_agents(results: Results) -> Iterator[str]:
         )
 
 
-def _choosing(study: Study) -> str:
+def _choosing(study: Study, results: Results) -> str:
     """`evaluation.actions` does not reach an adapter, which may sample or not."""
+    sampled = results.find(source="control", metric=GREEDY_RETURN)["agent"].tolist()
+    if sampled and study.evaluation.actions == "greedy":
+        return f"the actions of {names(sampled)} were sampled, as the RL Zoo plays that task"
     adapters = [name for name, agent in _agents(study).items() if agent.adapter]
     if not adapters:
         return f"actions were {study.evaluation.actions}"

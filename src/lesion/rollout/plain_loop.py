@@ -69,7 +69,11 @@ def needs_single_play(task: Task, max_steps: int, seeds: Sequence[int]) -> bool:
 def _control(runner: Runner, schedule: Schedule) -> Trace:
     """A plain loop does not clip an adapter's actions, so neither do we where that would show."""
     control, actions = runner.play(schedule), runner.task.actions
-    if runner.agent.opaque and actions.clips and actions.beyond_box(control.moves[control.mask]):
+    if (
+        not runner.agent.clipped
+        and actions.clips
+        and actions.beyond_box(control.moves[control.mask])
+    ):
         actions.clips = False
         try:
             return runner.play(schedule)
@@ -141,7 +145,7 @@ def _would_take(
             bonus = np.eye(space.size)[taken] if space.single else space.for_network(taken)
             output = replace(output, logits=output.logits + _ROUNDING * bonus)
         logits = np.asarray(output.logits)
-        own = runner.selector.actions(space, logits, context.legal, seeds, context.step)
+        own = runner.selector.actions(space, logits, runner.choosable(context), seeds, context.step)
     if space.counts:
         return np.array_equal(np.asarray(own), taken)
     return np.allclose(np.asarray(own), taken, rtol=_ROUNDING, atol=_ROUNDING / 10)

@@ -70,6 +70,8 @@ class EpisodeRecorder:
         if outcome.success is not None:
             earlier = False if trace.success is None else trace.success
             trace.success = earlier | (ended & outcome.success)
+        if outcome.success_lost is not None and (lost := ended & outcome.success_lost).any():
+            trace.success_lost = lost if trace.success_lost is None else trace.success_lost | lost
         for name, values in outcome.metrics.items():
             if name not in trace.metrics:
                 trace.metrics[name] = np.full(len(ended), np.nan)

@@ -198,6 +198,8 @@ class Runner:
     ) -> Output:
         """Applies the hooks of the sites outside the agent, and hands it the rest."""
         hooks, mask = StepHooks(all_hooks, context), context.frame.mask
+        if context.frame.restarts is not None and context.frame.restarts.any():
+            state = self._restarted(state, context.frame.restarts)
         if sites := list(filter(base.is_state, hooks.firing)):
             flat = base.flatten_state(state, len(context.active))
             columns = base.state_columns(self.agent, state) if sites != [STATE] else {}
@@ -216,6 +218,16 @@ class Runner:
             silent = demand._replace(needed=np.zeros_like(demand.needed))
             kept = deepcopy(self._act(misled, deepcopy(state), mask, StepHooks(), silent).state)
         return replace(self._act(observation, state, mask, hooks, demand), state=kept)
+
+    def _restarted(self, state: State, rows: np.ndarray) -> State:
+        flat = base.flatten_state(state, len(rows))
+        with self.agent.aside():
+            flat[rows] = base.flatten_state(self.agent.initial_state(len(rows)), len(rows))[rows]
+        return base.unflatten_state(flat, state)
+
+    def choosable(self, context: StepContext) -> np.ndarray:
+        """[episode, action]: those among which an agent's logits choose."""
+        return context.legal | (not (self.agent.heeds_mask or self.task.enforces_mask))
 
     def _act(
         self,
@@ -242,7 +254,8 @@ class Runner:
         self, context: StepContext, output: Output, seeds: np.ndarray, free: np.ndarray
     ) -> np.ndarray:
         """The agent's own actions, in the `free` rows."""
-        space, mask, seeds, step = self.task.actions, context.legal[free], seeds[free], context.step
+        space, seeds, step = self.task.actions, seeds[free], context.step
+        mask = self.choosable(context)[free]
         actions = space.blank(len(free))
         if not len(seeds):
             return actions

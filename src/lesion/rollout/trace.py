@@ -66,6 +66,8 @@ class Trace:
     cue_in_force: np.ndarray | None = None
     """[episode, step]: an index into the task's cues; None where a cue cannot change."""
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
+    success_lost: np.ndarray | None = None
+    """Whether a failed episode had success at an earlier step; None if none."""
 
     @property
     def mask(self) -> np.ndarray:

@@ -52,13 +52,15 @@ class AgentSettings(fields.PartSettings):
     """`module:build`, a function that returns an outside agent."""
     options: dict[str, Any] = {}
     """Keyword arguments of the adapter's function. For ONNX and TorchScript: `state`,
-    `observation` and `action`, where the file's own names do not reveal them."""
+    `observation`, `action`, `rescale`, `clip` and `mask`, where the file does not reveal them."""
     load: str | None = None
     """A file, an RL Zoo run folder or a glob pattern, from the project folder: one run each."""
     normalize: str | None = None
     """For Stable-Baselines3: saved VecNormalize statistics, one file for all runs or for each."""
     frame_stack: Count | None = None
     """For Stable-Baselines3: VecFrameStack's `n_stack`; by default what the spaces suggest."""
+    trust: bool = False
+    """Whether the files of `load` and `normalize` may run code of their own when loaded."""
 
     @property
     def trained(self) -> bool:
@@ -108,6 +110,8 @@ class AgentSettings(fields.PartSettings):
         for key in ("normalize", "frame_stack"):
             if getattr(self, key) and (self.adapter or not self.load):
                 raise KeyMistake((key,), "this applies only to a loaded Stable-Baselines3 zip.")
+        if self.trust and not self.load:
+            raise KeyMistake(("trust",), "this applies only to an agent that is loaded from files.")
         if "curriculum" in self.training:
             cause = "all agents take the same curriculum; give it under the study's `training`."
             raise KeyMistake(("training", "curriculum"), cause)

@@ -51,6 +51,8 @@ SUCCESS, SMIN, RETURN = (
     Metric("return"),
 )
 P_CORRECT, VALUE = Metric.rate("p_correct", "P(correct)"), Metric("value_estimate")
+GREEDY_RETURN = "greedy_return"
+"""Beside the return of a Stable-Baselines3 agent that is sampled."""
 HORIZON = Metric("horizon", decimals=1)
 _CHANGES = (
     Metric("success_change", "change in success", "%", (-1, 1)),

@@ -67,6 +67,8 @@ class TaskSettings(Settings):
     ready labels `minigrid-memory`."""
     metrics: Annotated[list[Name], ONE_OR_MORE] = []
     """Keys of an episode's last `info` to report as metrics."""
+    success: Literal["last", "any"] | None = None
+    """Whether an episode succeeds at its last step, or at any; by default as in its benchmark."""
     parts: Annotated[dict[Label, PartText], Field(max_length=MOST_PARTS)] = {}
     """Names for parts of the observation, each as `2:5`, `key` or `key[2:5]`."""
     variables: Annotated[
@@ -90,7 +92,7 @@ class TaskSettings(Settings):
     @model_serializer(mode="wrap")
     def _as_stored(self, dump: Any) -> Any:
         """Receipts of format 1 lack these keys, and must still match."""
-        later = ("labels", "instances", *NAMES)
+        later = ("labels", "instances", "success", *NAMES)
         return {k: v for k, v in dump(self).items() if v or k not in later}
 
     def naming(self, kept: Collection[str] = ()) -> Self:
@@ -151,4 +153,5 @@ class Evaluation(Settings):
     """How agents are played outside training."""
 
     actions: Literal["greedy", "sampled"] = "greedy"
-    """How trained agents choose in validation and test episodes."""
+    """How agents choose in validation and test episodes. Unless this is given, an RL Zoo run on
+    Atari or MiniGrid is sampled, as the Zoo plays it."""

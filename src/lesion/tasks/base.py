@@ -10,12 +10,14 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from lesion import chance
 from lesion.study.fields import Settings
 from lesion.tasks.actions import Actions
-from lesion.tasks.frame_stack import History
-from lesion.tasks.spaces import Flattener, Observation
+from lesion.tasks.frame_stack import History, Samples
+from lesion.tasks.spaces import Flattener, Observation, values_of
 
 NO_ANSWER = -1
+_RANDOM_EPISODES, _RANDOM_STEPS = 8, 32
 Cue = Hashable
 Env = gymnasium.Env[Any, Any]
 Info = dict[str, Any]
@@ -38,6 +40,8 @@ class Frame:
     """Where a cue can change within an episode: the one in force, as an index into `Task.cues`."""
     infos: Sequence[Info] | None = None
     """Each episode's `info`, from which a study's variables are read."""
+    restarts: np.ndarray | None = None
+    """The episodes in which the agent begins afresh, as after a lost life in an Atari game."""
 
 
 @dataclass
@@ -57,6 +61,8 @@ class Outcome:
     truncated: np.ndarray
     success: np.ndarray | None = None
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
+    success_lost: np.ndarray | None = None
+    """Where `success` is false now, though it was true at an earlier step."""
 
 
 class Batch(ABC):
@@ -150,6 +156,11 @@ class Task(ABC):
         return True
 
     @property
+    def has_advisory_mask(self) -> bool:
+        """Whether the episodes played so far had a mask that is not enforced."""
+        return False
+
+    @property
     def class_names(self) -> set[str]:
         """The names of the classes that its environment is made of."""
         return set()
@@ -178,6 +189,48 @@ class Task(ABC):
     def observed_history(self) -> History:
         """What its observations keep of earlier ones."""
         return History()
+
+    @cached_property
+    def observed_in_random_play(self) -> Samples:
+        """The first observations of a few episodes."""
+        return self.play_at_random(_RANDOM_STEPS)
+
+    def play_at_random(self, steps: int) -> Samples:
+        """So many steps of a few episodes. It ends any batch in progress."""
+        episodes = [self._random_start(seed, steps) for seed in range(_RANDOM_EPISODES)]
+        return {
+            name: [np.concatenate([step[name] for step in seen]) for seen in episodes]
+            for name, values in episodes[0][0].items()
+            if values.dtype != object
+        }
+
+    def _random_start(self, seed: int, steps: int) -> list[dict[str, np.ndarray]]:
+        chance.seed_globals(seed)
+        batch, space, seen = self.start(np.array([seed]), [None]), self.observation_space, []
+        for step in range(steps):
+            frame = batch.observe()
+            seen.append(values_of(space, frame.observation))
+            draws = chance.uniform("history", seed, step, np.arange(self.action_count))[None]
+            outcome = batch.step(self.actions.pick(draws, frame.mask), np.ones(1, bool))
+            if outcome.terminated[0] or outcome.truncated[0]:
+                return [*seen, values_of(space, batch.observe().observation)]
+        return seen
+
+    def in_given_order(self, observation: Observation) -> Observation:
+        """With a dict's keys in the order that the environment gives them, as a plain loop sees
+        them. Elsewhere they have the order of the space, which Gymnasium may have sorted."""
+        return observation
+
+    @property
+    def gymnasium_env(self) -> Env | None:
+        """One of its environments, if it has that form."""
+        return None
+
+    @property
+    def success_is_ambiguous(self) -> bool:
+        """Whether it reports success in a way that some benchmarks read at any step, and others
+        at the last one. This is known once episodes have been played."""
+        return False
 
     def trivial_success(self, seeds: np.ndarray) -> float:
         """The success on these episodes of a policy that has not learned what the task is about."""

@@ -1,7 +1,7 @@
 """Any Gymnasium environment as a task: one instance per episode, stepped in a loop."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -10,28 +10,37 @@ import numpy as np
 from gymnasium import spaces
 from scipy.special import chdtrc
 
-from lesion import chance
 from lesion.errors import LesionError
 from lesion.tasks.actions import Actions
+from lesion.tasks.atari import RESTART, frame_limit
 from lesion.tasks.base import NO_ANSWER, Batch, Cue, Env, Frame, Info, Outcome, Task
-from lesion.tasks.frame_stack import History, Samples, anything_varies, find_history
+from lesion.tasks.frame_stack import History, anything_varies, find_history
 from lesion.tasks.instances import Instances, layers, wrapper_names
 from lesion.tasks.minigrid import with_categories
-from lesion.tasks.spaces import flat_size, stack, values_of
+from lesion.tasks.spaces import Observation, flat_size, stack
+from lesion.tasks.success import Reading, SuccessReader, final_info
 
 _BATCH, _RESETS_TO_FIND_CUES = 128, 256
-_HISTORY_EPISODES, _HISTORY_STEPS, _MOST_HISTORY_STEPS = 8, 32, 512
+_MOST_HISTORY_STEPS = 512
 
 
 class GymnasiumTask(Task):
     """The environments that `make` returns, with labels and `metrics` read from `info`."""
 
     def __init__(
-        self, make: Callable[[], Env], metrics: Sequence[str] = (), instances: int | None = None
+        self,
+        make: Callable[[], Env],
+        metrics: Sequence[str] = (),
+        instances: int | None = None,
+        success: Reading | None = None,
     ) -> None:
         self._instances, self._metrics, self._limit = Instances(make, instances), metrics, instances
         self.actions, self._space = Actions(self._env.action_space), with_categories(self._env)
         self._declared = self._env.observation_space
+        self.success_reader = SuccessReader(self._env, success)
+        self.gave_mask = False
+        self._example: Any = None
+        """An observation as the environment gave it."""
         if not flat_size(self.observation_space):
             raise LesionError(f"the observations ({self.observation_space}) hold no numbers.")
 
@@ -68,6 +77,21 @@ class GymnasiumTask(Task):
         return False
 
     @property
+    def has_advisory_mask(self) -> bool:
+        return self.gave_mask
+
+    @property
+    def gymnasium_env(self) -> Env:
+        return self._env
+
+    @property
+    def success_is_ambiguous(self) -> bool:
+        return self.success_reader.ambiguous
+
+    def in_given_order(self, observation: Observation) -> Observation:
+        return _ordered_like(self._example, observation)
+
+    @property
     def class_names(self) -> set[str]:
         return wrapper_names(self._env)
 
@@ -85,6 +109,7 @@ class GymnasiumTask(Task):
         """That of Gymnasium's wrapper, or one that the environment keeps under a usual name."""
         names = ("_max_episode_steps", "max_episode_steps", "max_steps")
         limits = [vars(layer).get(name) for layer in layers(self._env) for name in names]
+        limits.append(frame_limit(self._env))
         whole = (int(one) for one in limits if isinstance(one, int | np.integer) and one > 0)
         return min(whole, default=None)
 
@@ -114,36 +139,17 @@ class GymnasiumTask(Task):
 
     @cached_property
     def observed_history(self) -> History:
-        samples = self._samples(_HISTORY_STEPS)
+        samples = self.observed_in_random_play
         if not anything_varies(samples):
-            samples = self._samples(_MOST_HISTORY_STEPS)
+            samples = self.play_at_random(_MOST_HISTORY_STEPS)
         stacking = (name for name in sorted(self.class_names) if "framestack" in name.lower())
         return find_history(samples, next(stacking, None), _frame_counts(self._env))
 
-    def _samples(self, steps: int) -> Samples:
-        episodes = [self._random_start(seed, steps) for seed in range(_HISTORY_EPISODES)]
-        return {
-            name: [np.concatenate([step[name] for step in seen]) for seen in episodes]
-            for name, values in episodes[0][0].items()
-            if values.dtype != object
-        }
-
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
         """Instances are reused, so starting a batch ends the one before."""
-        return _GymnasiumBatch(self, self._instances.take(len(seeds)), seeds, cues, self._metrics)
-
-    def _random_start(self, seed: int, steps: int) -> list[dict[str, np.ndarray]]:
-        """The parts of the first observations of an episode that is played at random."""
-        chance.seed_globals(seed)
-        batch, seen = self.start(np.array([seed]), [None]), []
-        for step in range(steps):
-            frame = batch.observe()
-            seen.append(values_of(self._space, frame.observation))
-            draws = chance.uniform("history", seed, step, np.arange(self.action_count))[None]
-            outcome = batch.step(self.actions.pick(draws, frame.mask), np.ones(1, bool))
-            if outcome.terminated[0] or outcome.truncated[0]:
-                return [*seen, values_of(self._space, batch.observe().observation)]
-        return seen
+        batch = _GymnasiumBatch(self, self._instances.take(len(seeds)), seeds, cues, self._metrics)
+        self._example = batch.first_observation
+        return batch
 
 
 class _GymnasiumBatch(Batch):
@@ -164,6 +170,8 @@ class _GymnasiumBatch(Batch):
             for env, seed, cue in zip(envs, seeds, cues, strict=True)
         ]
         self._observations = [observation for observation, _ in starts]
+        self.first_observation = self._observations[0]
+        self._succeeded = np.zeros(len(envs), bool)
         self._infos = [info for _, info in starts]
         self._keys: set[str] = set().union(*self._infos)
         self.cues = [_cue(info) if task.cues else None for info in self._infos]
@@ -177,6 +185,7 @@ class _GymnasiumBatch(Batch):
             self._answer(),
             self._cues_in_force(),
             list(self._infos),
+            self._label(RESTART),
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
@@ -189,13 +198,27 @@ class _GymnasiumBatch(Batch):
             result = self._envs[i].step(moves[i])
             self._observations[i], reward[i], terminated[i], truncated[i], self._infos[i] = result
         self._ended |= terminated
+        for i in np.flatnonzero(terminated | truncated).tolist():
+            self._infos[i] = final_info(self._infos[i])
         self._keys = set().union(*self._infos)
         metrics = {
             key: np.array([info.get(key, np.nan) for info in self._infos], float)
             for key in self._metrics
         }
-        success = self._label("is_success" if "is_success" in self._keys else "success")
-        return Outcome(reward, terminated, truncated, success, metrics)
+        success, lost = self._success(rows)
+        return Outcome(reward, terminated, truncated, success, metrics, lost)
+
+    def _success(self, rows: list[int]) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """As `Outcome` has them: `success` and `success_lost`."""
+        reader = self._task.success_reader
+        now = reader.read(self._envs, self._infos, self._keys, rows)
+        if now is None and not self._succeeded.any():
+            return None, None
+        now = np.zeros_like(self._succeeded) if now is None else now
+        self._succeeded = self._succeeded | now
+        if reader.reading == "any":
+            return self._succeeded, None
+        return now, None if reader.reading else self._succeeded & ~now
 
     def _label(self, key: str) -> np.ndarray | None:
         """Many environments set a flag only where it is true."""
@@ -225,12 +248,22 @@ class _GymnasiumBatch(Batch):
             name, given = "action_masks()", [None if ended else ask() for ask, ended in going]
         else:
             return None
+        self._task.gave_mask = True
         masks = [free if mask is None else _flat_mask(mask, actions) for mask in given]
         for mask in masks:
             if mask.shape != free.shape:
                 cause = f"has shape {mask.shape}, but the task has {len(free)} actions"
                 raise LesionError(f"{name} {cause}.")
         return np.stack(masks)
+
+
+def _ordered_like(example: Any, observation: Observation) -> Observation:
+    if isinstance(observation, dict) and isinstance(example, Mapping):
+        keys = [key for key in {**example, **observation} if key in observation]
+        return {key: _ordered_like(example.get(key), observation[key]) for key in keys}
+    if isinstance(observation, tuple) and isinstance(example, tuple):
+        return tuple(map(_ordered_like, example, observation))
+    return observation
 
 
 def _masker(env: Env) -> Any:

@@ -13,6 +13,7 @@ from lesion.errors import LesionError, SettingError, described, unknown
 from lesion.parts import import_module, import_object
 from lesion.study.fields import Options, blame
 from lesion.study.task import TaskSettings
+from lesion.tasks.atari import as_whole_games
 from lesion.tasks.base import BatchedTask, Env, Info, Task
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
 from lesion.tasks.instances import close_quietly
@@ -31,9 +32,12 @@ def _task(settings: TaskSettings) -> Task:
     rules = _batched_form(settings)
     if rules is None:
         with blame():
-            return GymnasiumTask(partial(make_env, settings), settings.metrics, settings.instances)
+            make = partial(make_env, settings)
+            return GymnasiumTask(make, settings.metrics, settings.instances, settings.success)
     if settings.labels:
         raise SettingError(("labels",), "a batched task gives its labels in its frames.")
+    if settings.success:
+        raise SettingError(("success",), "a batched task gives its success as an episode ends.")
     with blame("options"):
         return rules.parse(settings.options)
 
@@ -53,6 +57,7 @@ def make_env(settings: TaskSettings, **extra: Any) -> Env:
     try:
         for wrapper, options in settings.wrapping:
             env = _wrap(env, wrapper, options)
+        env = as_whole_games(env)
         with blame("labels"):
             return Labelled(env, settings.labels) if settings.labels else env
     except LesionError:
@@ -71,7 +76,7 @@ def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
 def _factory(task_id: str) -> Callable[..., Any]:
     module_name, _, name = task_id.rpartition(":")
     with blame("id"):
-        import_module(module_name or _usual_module(name))
+        import_module(module_name or usual_module(name))
         if name in gymnasium.registry:
             return partial(gymnasium.make, name, disable_env_checker=True)
         if module_name and name.replace(".", "_").isidentifier():
@@ -80,10 +85,11 @@ def _factory(task_id: str) -> Callable[..., Any]:
         raise LesionError(f"{cause} If a module registers it, write module:{name}.")
 
 
-def _usual_module(task_id: str) -> str:
+def usual_module(task_id: str) -> str:
     """These libraries register their environments only once they are imported."""
     usual = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "popgym-": "popgym"}
     usual |= {"ALE/": "ale_py", r"\w+NoFrameskip-": "ale_py"}
+    usual |= {r"\w+NoVel-v": "lesion.tasks.no_velocity"}
     return next((name for start, name in usual.items() if re.match(start, task_id)), "gymnasium")
 
 

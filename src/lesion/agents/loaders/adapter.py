@@ -44,9 +44,11 @@ class AdapterAgent(Agent):
     """Holds an outside agent to the interface, naming what is wrong where it departs."""
 
     opaque = True
+    clipped = False
 
     def __init__(self, reference: str, task: Task, /, *arguments: str, **options: Any) -> None:
         self._reference = reference
+        self.from_outside = not reference.startswith("lesion.agents.")
         self._task = task
         self._batch = 0
         self._in_play: list[Any] | None = None
@@ -103,6 +105,7 @@ class AdapterAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
+        observation = self._task.in_given_order(observation)
         try:  # it gets copies, as it may edit them in place
             with _no_grad():
                 result = self._agent.step(

@@ -3,6 +3,8 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +32,8 @@ NAME_IT = "under the agent's options (for lesion examine, --agent-option)"
 NO_STATE = "action|reward|done|first|episode_start"
 """Names of inputs that the loop supplies, which an output of their shape must not be taken for."""
 _TRIALS = 16
+_FAR = (1e2, -1e2, 1e4, -1e4)  # factors of an observation that drive a policy to its limits
+_SUM_ERROR = 0.02  # of probabilities in bfloat16, which has 8 bits
 _NO_ACTION = "std|sigma|log_?prob|entropy|value|critic"  # outputs that may be as wide as one
 
 
@@ -38,26 +42,38 @@ class ExportOptions(Settings):
 
     state: dict[str, str | list[int]] | list[str] | None = None
     """ONNX: {input: output}. TorchScript: [buffers], or {argument: shape}."""
-    observation: dict[str, str] | None = None
-    """{input: key of the observation}"""
+    observation: dict[str, str | list[str]] | None = None
+    """{input: key of the observation}, or {input: [keys]} for one that takes them joined."""
     action: str | int | None = None
     """The output with the action or the logits, by name or by place from 0."""
+    rescale: bool | None = None
+    """Whether its actions run from −1 to 1, and are to be stretched over the task's Box."""
+    clip: bool = True
+    """Whether its actions are clipped to the task's Box."""
+    mask: bool | None = None
+    """Whether it was trained to choose among the legal actions only."""
 
 
 class ExportedAgent(Agent):
     """A subclass sets `initial`, implements `run`, and then calls `find_outputs`."""
 
-    opaque = True
+    opaque = from_outside = True
     heeds_mask = False
+    draws = False
+    """Whether the file has an operator that draws random numbers."""
+    ends_in_tanh = False
+    """Whether that is the last arithmetic in the file."""
     initial: Arrays
     """The state of one episode, in the file's own shapes."""
 
     def __init__(self, path: Path, task: Task, options: ExportOptions, sampled: bool) -> None:
         self.path, self.options, self._sampled = path, options, sampled
         self.actions, self._space = task.actions, task.declared_space
-        self._batched = False
+        self._batched, self.clipped = False, options.clip
         self.parts = {name.partition(".")[2]: one for name, one in parts_of(self._space).items()}
         """The spaces of the observation's parts, by key; a plain one has the empty key."""
+        self._joined: dict[str, list[str]] = {}
+        """The keys that an input takes side by side, by that input's name."""
 
     @abstractmethod
     def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
@@ -78,10 +94,11 @@ class ExportedAgent(Agent):
         keys = list(self.parts)
         if stated := self.options.observation:
             for name, key in stated.items():
-                for kind, one, valid in (("input", name, names), ("key", key, keys)):
-                    if one not in valid:
-                        raise self.error(f"has an {unknown(kind, one, valid).rstrip('.')}")
-            return stated
+                self._require("input", name, names)
+                for one in key if isinstance(key, list) else [key]:
+                    self._require("key", one, keys)
+            self._joined = {name: key for name, key in stated.items() if isinstance(key, list)}
+            return {name: key if isinstance(key, str) else name for name, key in stated.items()}
         if named := [name for name in names if name in keys]:
             return {name: name for name in named}
         if len(keys) > 1 and not (
@@ -89,10 +106,23 @@ class ExportedAgent(Agent):
         ):
             raise self.error(
                 f"takes {', '.join(names)}, but the observation has {', '.join(keys)}. Give "
-                f"observation: {{input: key}} {NAME_IT}, or add a wrapper that joins the parts"
+                f"observation: {{input: key}} {NAME_IT}, or {{input: [keys]}} to join several "
+                "in the order that they had in training"
             )
         likely = sorted(names, key=lambda name: not re.search("obs", name, re.IGNORECASE))
-        return dict(zip(likely, keys, strict=False))
+        in_order = [name for name in names if name in likely[: len(keys)]]
+        return dict(zip(in_order, keys, strict=False))
+
+    def _require(self, kind: str, name: str, valid: list[str]) -> None:
+        if name not in valid:
+            raise self.error(f"has an {unknown(kind, name, valid).rstrip('.')}")
+
+    def part(self, key: str, observation: Arrays) -> np.ndarray:
+        """The values for a key that `match_inputs` gave."""
+        if key not in self._joined:
+            return observation[key]
+        parts = (observation[one] for one in self._joined[key])
+        return np.hstack([values.reshape(len(values), -1) for values in parts])
 
     def find_outputs(self) -> None:
         """Which outputs are the action, the logits and the value, by their sizes and names."""
@@ -112,26 +142,48 @@ class ExportedAgent(Agent):
         self._action = chosen if roles[chosen] == "action" else None
         named = [name for name in roles if roles[name] == "logits" and "logit" in name.lower()]
         self._logits = next(iter(named), None) if self._action else chosen
-        self.heeds_mask = self.heeds_mask or self._action is None
-        table = seen[self._logits] if self._logits else np.zeros((1, 1))
+        if not (self.heeds_mask or self._action):
+            self.heeds_mask = self.options.mask is not False
+            self.mask_unknown = self.options.mask is None
+        table = seen[self._logits].astype(float) if self._logits else np.zeros((1, 1))
         totals = np.array([part.sum(axis=1) for part in self.actions.parts(table)])
-        self._probabilities = bool((table >= 0).all() and np.allclose(totals, 1, atol=1e-4))
+        self._probabilities = bool((table >= 0).all() and np.allclose(totals, 1, atol=_SUM_ERROR))
         values = (name for name, one in seen.items() if one.shape[1] == 1 and name != chosen)
         self._value = next((n for n in values if re.search("value|critic", n, re.I)), None)
-        if self._action:
-            self.caveats += tuple(self._action_doubts(seen))
+        if not self._action:
+            return
+        if "deterministic" in chosen:  # ML-Agents' files sample for their other output
+            self.draws = False
+        elif self._sampled and not self.draws:
+            self.caveats += ("it gives an action and no logits, so it could not be sampled.",)
+        self._check_scale(chosen, seen[chosen])
 
-    def _action_doubts(self, seen: Arrays) -> Iterator[str]:
-        actions, box = seen[str(self._action)], self.actions.space
-        if self._sampled and not any("deterministic" in name for name in seen):
-            yield "it gives an action and no logits, so it samples only if the file itself does."
-        if isinstance(box, spaces.Box) and box.is_bounded() and np.abs(actions).max() <= 1:
-            wider = np.abs([box.low, box.high]).max() > 1
-            if wider or self.actions.beyond_box(actions):
-                yield (
-                    f"on trial its actions kept to ±1, but the task's are {box}. If they were "
-                    "rescaled in training, add the wrapper RescaleAction, from −1 to 1."
-                )
+    def _check_scale(self, output: str, actions: np.ndarray) -> None:
+        """Libraries such as Stable-Baselines3 rescale a squashed action outside the network."""
+        box, rescale = self.actions.space, self.options.rescale
+        if not (isinstance(box, spaces.Box) and box.is_bounded()):
+            if rescale:
+                raise self.error(f"cannot have its actions rescaled to {box}, which has no bounds")
+            return
+        other_low, other_high = box.low.ravel() != -1, box.high.ravel() != 1
+        if rescale is not None or not (other_low | other_high).any() or np.abs(actions).max() > 1:
+            return
+        actions = np.array([*actions, *self._far_actions(output)])
+        at_limit = ((actions < -0.999) & other_low) | ((actions > 0.999) & other_high)
+        if np.abs(actions).max() <= 1 and (self.ends_in_tanh or at_limit.any()):
+            raise self.error(
+                f"gives actions from −1 to 1, but the task's are {box}, and it does not say "
+                "whether they were rescaled in training, as SAC's and TD3's are and as "
+                f"RescaleAction does. Give rescale: true or false {NAME_IT}"
+            )
+
+    def _far_actions(self, output: str) -> Iterator[np.ndarray]:
+        for (observation, mask), factor in zip(self.trial_inputs(), cycle(_FAR)):
+            far = {key: x * factor if x.dtype.kind == "f" else x for key, x in observation.items()}
+            with suppress(Exception):  # it need not take such values
+                action = self.run(far, self.initial, mask)[0][output].ravel()
+                if np.isfinite(action).all():
+                    yield action
 
     def require_state(self, sign: str | None) -> None:
         """Refuses a file in which no state was found, though it has that `sign` of a memory."""
@@ -144,7 +196,7 @@ class ExportedAgent(Agent):
 
     def doubt_pixels(self, name: str, key: str) -> None:
         """For an input that takes that part of the observation as floats."""
-        if self.parts[key].dtype == np.uint8:
+        if key in self.parts and self.parts[key].dtype == np.uint8:
             self.caveats += (
                 f"its input {name} got pixels from 0 to 255. If it expects 0 to 1, add a "
                 "wrapper that scales them.",
@@ -235,7 +287,8 @@ class ExportedAgent(Agent):
         widths = {self._action: len(self.actions.counts) or self.actions.size, self._value: 1}
         widths[self._logits] = self.actions.size
         found = {name: np.zeros((batch, width)) for name, width in widths.items() if name}
-        singles = (slice(row, row + 1) for row in np.flatnonzero(demand.live))
+        # Skipping a finished episode would hand its random draws to the next row.
+        singles = (slice(row, row + 1) for row in np.flatnonzero(demand.live | self.draws))
         for rows in [slice(0, batch)] if self._batched else singles:
             count = rows.stop - rows.start
             own = {name: _shaped(tables[name][rows], x.shape) for name, x in self.initial.items()}
@@ -257,7 +310,9 @@ class ExportedAgent(Agent):
         if logits is not None and self._probabilities:
             logits = np.log(np.maximum(logits, np.finfo(np.float32).tiny))
         action = found.get(self._action or "")
-        if action is not None:
+        if action is not None and self.options.rescale:
+            action = self.actions.from_standard(action)
+        elif action is not None:
             action = self.actions.from_env(action[:, 0] if self.actions.single else action)
         value = found[self._value][:, 0] if self._value else None
         return Output(with_leaves(state, (x for own in pieces for x in own)), logits, action, value)

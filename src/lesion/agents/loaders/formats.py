@@ -20,10 +20,10 @@ _LOADED = (
 def format_of(path: Path, content: bytes) -> Format:
     """By content where that tells. A damaged file goes by its suffix, and its loader says so."""
     members, pickled = _archive(content)
+    if "policy.pth" in members:  # first, so that no added member makes a program of a zip
+        return "sb3"
     if "constants.pkl" in members:
         return "torchscript"
-    if "policy.pth" in members:
-        return "sb3"
     if pickled or content.startswith(_OLD_TORCH):
         if b"embedder.block1." in (pickled or content):
             return "maze"

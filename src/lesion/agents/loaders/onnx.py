@@ -1,6 +1,10 @@
 """A policy in an ONNX file, run by onnxruntime on the CPU."""
 
+import ctypes
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -25,7 +29,10 @@ _AFFIX = "(in|out|input|output|next|new|prev)"
 _DECORATION = rf"^{_AFFIX}_|_{_AFFIX}$|(?<=^[hc])_?[0n]$"
 _BEGINS, _GOES_ON = r"dones?|episode_starts?|(is_)?first|resets?", r"masks?|not_dones?"
 _RECURRENT = rb'"(?:\x03(GRU|RNN)|\x04(LSTM))'  # a node's op_type, as protobuf writes it
+_RANDOM = rb'"[\x09-\x11](RandomNormal|RandomUniform|Multinomial|Bernoulli)'
+_ARITHMETIC = rb'"[\x03-\x06](Tanh|Gemm|MatMul|Conv|Mul|Div|Add|Sub|Clip)'
 _TYPES = {"float": "float32", "double": "float64"}
+_BFLOAT16 = "tensor(bfloat16)"
 
 
 class OnnxAgent(ExportedAgent):
@@ -42,7 +49,11 @@ class OnnxAgent(ExportedAgent):
     ) -> None:
         """`weights` is the content of `weights_file(path)`, if the model has one."""
         super().__init__(path, task, options, sampled)
-        self._session = self._open(content, weights)
+        require_extra(path, "onnx", ["onnxruntime"])
+        self._runtime, self._content, self._weights = import_module("onnxruntime"), content, weights
+        self._session = self._open(seed=0)
+        self.draws = bool(re.search(_RANDOM, content))
+        self.ends_in_tanh = re.findall(_ARITHMETIC, content)[-1:] == [b"Tanh"]
         self._inputs = {one.name: one for one in self._session.get_inputs()}
         self._outputs = {one.name: one for one in self._session.get_outputs()}
         self._feedback = self._by_name()
@@ -72,9 +83,28 @@ class OnnxAgent(ExportedAgent):
                 "an adapter"
             )
 
-    def _open(self, content: bytes, weights: bytes | None) -> Any:
-        require_extra(self.path, "onnx", ["onnxruntime"])
-        runtime = import_module("onnxruntime")
+    def begin(self, seed: int) -> None:
+        if self.draws:
+            self._session = self._open(seed)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        playing = self._session
+        if self.draws:
+            self._session = self._spare
+        try:
+            yield
+        finally:
+            self._session = playing
+
+    @cached_property
+    def _spare(self) -> Any:
+        return self._open(seed=0)
+
+    def _open(self, seed: int) -> Any:
+        """An operator takes its seed when its session is made, and never again."""
+        runtime, content, weights = self._runtime, self._content, self._weights
+        runtime.set_seed(seed % 2**31)
         settings = runtime.SessionOptions()
         settings.intra_op_num_threads = settings.inter_op_num_threads = 1
         settings.log_severity_level = 4  # its errors are raised as well
@@ -94,8 +124,8 @@ class OnnxAgent(ExportedAgent):
 
     def _sign_of_memory(self, content: bytes) -> str | None:
         for name, key in self._observed.items():
-            shape = self._inputs[name].shape
-            extra = len(shape) > len(self.parts[key].shape or (1,)) + 1
+            shape, space = self._inputs[name].shape, self.parts.get(key)
+            extra = len(shape) > len(getattr(space, "shape", None) or (1,)) + 1
             if extra and not all(isinstance(size, int) for size in shape[1:]):
                 return f"an input {name} {shape} of any length"
         found = re.search(_RECURRENT, content)
@@ -160,8 +190,7 @@ class OnnxAgent(ExportedAgent):
         if self._mask:
             feed[self._mask] = mask.reshape(_shape(self._inputs[self._mask]))
         feed = {name: one.astype(self._types[name]) for name, one in (feed | state).items()}
-        results = self._session.run(None, feed)
-        outputs = dict(zip(self._outputs, results, strict=True))
+        outputs = dict(zip(self._outputs, self._results(feed), strict=True))
         after = {
             name: outputs[out].reshape(state[name].shape) for name, out in self._feedback.items()
         }
@@ -170,9 +199,16 @@ class OnnxAgent(ExportedAgent):
         hidden -= {self.options.action}
         return {n: one for n, one in outputs.items() if n not in hidden}, after | self._flags
 
+    def _results(self, feed: Arrays) -> list[np.ndarray]:
+        if all(one.type != _BFLOAT16 for one in self._outputs.values()):
+            return self._session.run(None, feed)
+        values = {name: self._runtime.OrtValue.ortvalue_from_numpy(x) for name, x in feed.items()}
+        return [_as_array(one) for one in self._session.run_with_ort_values(None, values)]
+
     def _fitted(self, name: str, key: str, observation: Arrays) -> np.ndarray:
         """A part of the observation in the input's shape: one-hot, channels first, or flat."""
-        values, space, shape = observation[key], self.parts[key], _shape(self._inputs[name])
+        values, space = self.part(key, observation), self.parts.get(key)
+        shape = _shape(self._inputs[name])
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) and prod(shape) > values.size:
             values = spaces.flatten(space, values[0])  # type: ignore[assignment]
         if values.ndim == 4 and values.shape != shape == values.transpose(0, 3, 1, 2).shape:
@@ -185,6 +221,14 @@ class OnnxAgent(ExportedAgent):
 def weights_file(path: Path) -> Path:
     """Where torch's exporter puts the weights of the model at `path`."""
     return path.with_name(f"{path.name}.data")
+
+
+def _as_array(value: Any) -> np.ndarray:
+    """NumPy has no bfloat16, which is the upper half of a float32."""
+    if value.data_type() != _BFLOAT16:
+        return value.numpy()
+    halves = np.frombuffer(ctypes.string_at(value.data_ptr(), 2 * prod(value.shape())), np.uint16)
+    return (halves.astype(np.uint32) << 16).view(np.float32).reshape(value.shape())
 
 
 def _shape(port: Any) -> Shape:

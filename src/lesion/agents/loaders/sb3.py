@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from lesion import chance
 from lesion.agents.base import Agent, Output, State, leaves
 from lesion.agents.hooks import StepHooks
 from lesion.agents.loaders.sb3_inputs import VecInputs
+from lesion.agents.loaders.sb3_statistics import read_statistics
 from lesion.agents.loaders.sb3_zip import LIVE, Sb3Zip
 from lesion.errors import LesionError
 from lesion.parts import import_module
@@ -37,13 +39,16 @@ class Memory(NamedTuple):
 class Sb3Agent(Agent):
     """A critic's own LSTM picks no action, so it is kept outside the state."""
 
+    from_outside = True
+
     def __init__(
         self, stored: Sb3Zip, statistics: bytes | None, frames: int, task: Task, sampled: bool
     ) -> None:
         self._actions, self._sampled, self._recurrent = task.actions, sampled, stored.recurrent
         live = LIVE.get(stored.path)
         self.module = policy = live.policy if live else _policy(stored)
-        self._inputs = VecInputs(task.declared_space, policy.observation_space, frames, statistics)
+        scaling = read_statistics(statistics, stored.trust) if statistics else None
+        self._inputs = VecInputs(task.declared_space, policy.observation_space, frames, scaling)
         self.heeds_mask = "MaskableActorCriticPolicy" in _kinds(type(policy))
         self.caveats = _missing_wrappers(live, task) if live else ()
         self._noise_period = stored.get("sde_sample_freq") if stored.get("use_sde") else None
@@ -51,6 +56,13 @@ class Sb3Agent(Agent):
 
     def begin(self, seed: int) -> None:
         chance.seed_torch(seed)
+
+    def greedy(self) -> Agent | None:
+        if not self._sampled:
+            return None
+        agent = copy(self)
+        agent._sampled = False
+        return agent
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -181,6 +193,8 @@ def _policy(stored: Sb3Zip) -> Any:
         if library in _LIBRARIES:
             import_module(library)  # so that receipts name its version
     kind, options = stored.get("policy_class"), dict(stored.get("policy_kwargs") or {})
+    if not isinstance(kind, type):
+        raise LesionError(f"{stored.path} is damaged: its policy_class is no class.")
     arguments = [stored.get("observation_space"), stored.get("action_space")]
     for obsolete in ("device", "sde_net_arch"):
         options.pop(obsolete, None)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lesion.agents.loaders.sb3_zip import Shape, stack_axis, unpickle
-from lesion.errors import LesionError
+from lesion.agents.loaders.sb3_statistics import Statistics, no_statistics
+from lesion.agents.loaders.sb3_zip import Shape, stack_axis
 from lesion.tasks.spaces import Observation, Space
 
 Parts = dict[str, np.ndarray]
@@ -20,27 +20,22 @@ class VecInputs:
     last or first: wherever their own shape fits.
     """
 
-    def __init__(self, own: Space, trained: Space, frames: int, statistics: bytes | None) -> None:
+    def __init__(
+        self, own: Space, trained: Space, frames: int, statistics: Statistics | None
+    ) -> None:
         self._trained, self._frames = _shapes(trained), frames
-        self._normalizer, self._before = None, True
+        self._normalizer, self._before = statistics, True
         blank = {key: np.zeros((1, *s.shape), s.dtype) for key, s in _by_key(own).items()}
         if statistics:
             try:
-                self._read(statistics, _shapes(own))
+                self._place(statistics, _shapes(own))
                 self(_whole(blank), self._padding(blank, 1))
             except Exception as error:
-                raise LesionError(
-                    "the file given as normalize holds no VecNormalize statistics for these "
-                    f"observations ({type(error).__name__}: {error}). Give the one that "
-                    "VecNormalize.save() wrote."
-                ) from None
+                raise no_statistics(error) from None
         self._blank = blank
 
-    def _read(self, statistics: bytes, own: dict[str, Shape]) -> None:
-        normalizer = unpickle(statistics)
-        if not normalizer.norm_obs:
-            return
-        self._normalizer, self._scaled = normalizer, _shapes(normalizer.observation_space)
+    def _place(self, statistics: Statistics, own: dict[str, Shape]) -> None:
+        self._scaled = _shapes(statistics.observation_space)
         for frames in (1, self._frames):
             if all(stack_axis(s, self._scaled[key], frames) is not None for key, s in own.items()):
                 self._before = frames == 1

@@ -3,17 +3,18 @@
 import base64
 import io
 import json
-import pickle
 import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from lesion.agents.loaders.formats import require_extra
+from lesion.agents.loaders.pickles import GIVE_TRUST, Untrusted, read_inert, read_trusted, rebuilt
+from lesion.agents.loaders.sb3_statistics import cannot_be_observed, looks_normalized
 from lesion.errors import LesionError
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Space, parts_of, values_of
@@ -23,48 +24,40 @@ NOT_NORMALIZED = "none"
 LIVE: dict[Path, Any] = {}
 """Models handed to `lesion.examine`, by the zip that describes them. A zip would lose a hook."""
 Shape = tuple[int, ...]
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, TypeError, ValueError)
 _HUGE = 1e30  # some libraries write infinity as the largest float
 _GIVE_STATISTICS = (
     "Give their file as normalize (for lesion examine, --normalize); if observations were not "
     f"scaled, give '{NOT_NORMALIZED}'."
 )
+_FOR_TRAINING = ("device", "optimizer_class", "optimizer_kwargs")  # among policy_kwargs
 
 
-class _Unused:
-    """Stands in for a space's random generator, whose pickle changes with NumPy's version."""
+class Progress(NamedTuple):
+    """How far a model's training had got, as its zip records it."""
 
-    def __init__(self, *_: object) -> None: ...
-
-    def __setstate__(self, _: object) -> None: ...
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if module.startswith(("numpy.random", "gym.utils.seeding")):
-            return _Unused
-        if module.startswith("gym.spaces"):  # Gymnasium's spaces read the state of gym's
-            return getattr(spaces, name)
-        return super().find_class(module, name)
-
-
-def unpickle(content: bytes) -> Any:
-    """As `pickle.loads`, also for what was written with `gym`, which need not be installed."""
-    return _Unpickler(io.BytesIO(content)).load()
+    seed: Any
+    start_time: Any
+    steps: int
+    steps_at_start: int
+    updates: int
 
 
 class Sb3Zip:
-    """A zip's description of its policy. `content` is the file's bytes, if they have been read."""
+    """A zip's description of its policy. `content` is the file's bytes, if they have been read.
+    Only with `trust` may its pickles run."""
 
-    def __init__(self, path: Path, content: bytes | None = None) -> None:
-        self.path = path
+    def __init__(self, path: Path, content: bytes | None = None, trust: bool = False) -> None:
+        self.path, self.trust = path, trust
+        self._read: dict[str, Any] = {}
         try:
             with zipfile.ZipFile(io.BytesIO(content) if content else path) as archive:
                 if broken := archive.testzip():
                     raise zipfile.BadZipFile(f"its member {broken} is corrupt")
                 self.weights = archive.read("policy.pth")
                 self._data: dict[str, Any] = json.loads(archive.read("data"))
-            self._home = self._data["policy_class"].get("__module__", "")
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError) as error:
+            self._home = str(dict(self._data["policy_class"]).get("__module__", ""))
+        except _DAMAGED as error:
             raise LesionError(
                 f"{path} is damaged, or is not a Stable-Baselines3 zip ({error}). Copy it again, "
                 "or write it anew with model.save()."
@@ -73,19 +66,40 @@ class Sb3Zip:
 
     def get(self, key: str) -> Any:
         """One of the model's attributes; None if it had none of that name."""
+        if key not in self._read:
+            self._read[key] = self._unpickled(key)
+        return self._read[key]
+
+    def _unpickled(self, key: str, classes: bool = True) -> Any:
         value = self._data.get(key)
         if not (isinstance(value, dict) and ":serialized:" in value):
             return value
         try:
-            found = unpickle(base64.b64decode(value[":serialized:"]))
-            if isinstance(found, spaces.Space):
-                found.seed(0)  # in place of its own generator
-            return found
+            content = base64.b64decode(value[":serialized:"])
+            if self.trust:
+                found = read_trusted(content)
+                if isinstance(found, spaces.Space):
+                    found.seed(0)  # in place of its own generator
+                return found
+            found = read_inert(content)
+            if key == "policy_kwargs" and isinstance(found, dict):
+                found = {name: one for name, one in found.items() if name not in _FOR_TRAINING}
+            return rebuilt(found, classes)
+        except Untrusted as error:
+            raise LesionError(f"{self.path}: its {key} {error}") from None
         except Exception as error:
+            remedy = "Any module that it uses must lie in the project folder, or be installed."
             raise LesionError(
-                f"{self.path}: its {key} cannot be read ({type(error).__name__}: {error}). Any "
-                "module of yours that it uses must lie in the project folder, or be installed."
+                f"{self.path}: its {key} cannot be read ({type(error).__name__}: {error}). "
+                f"{remedy if self.trust else f'It may hold code. {GIVE_TRUST}'}"
             ) from None
+
+    @property
+    def progress(self) -> Progress:
+        counts = (
+            self.get(key) for key in ("num_timesteps", "_num_timesteps_at_start", "_n_updates")
+        )
+        return Progress(self.get("seed"), self.get("start_time"), *(one or 0 for one in counts))
 
     @property
     def modules(self) -> list[str]:
@@ -105,13 +119,16 @@ class Sb3Zip:
         fits = fits and all(_fits(one, other, count) for one, other in pairs)
         if fits and (stated or count == 1 or not self._other_bounds(task, count)):
             return count
-        stacked = f", stacked {stated} times" * ((stated or 1) > 1)
-        remedy = f" If VecFrameStack joined them, give frame_stack: {count}." * fits
+        stacked = f", stacked {stated} times" if (stated or 1) > 1 else ""
+        remedy = f" If VecFrameStack joined them, give frame_stack: {count}." if fits else ""
         raise self._mismatch("observation", theirs, _brief(own) + stacked, remedy)
 
     def check(self, task: Task, normalize: str | None, frame_stack: int | None) -> None:
         contrib = self.recurrent or self._home.startswith("sb3_contrib")
         require_extra(self.path, "sb3", ["stable_baselines3", *["sb3_contrib"] * contrib])
+        if not self.trust:
+            for key in ("policy_class", "policy_kwargs"):
+                self._unpickled(key, classes=False)
         frames = self.frames(task, frame_stack)
         theirs, own = self.get("action_space"), task.actions.space
         if not _fits(theirs, own, 1):
@@ -121,12 +138,18 @@ class Sb3Zip:
                 f"{self.path} was trained with the actions {theirs}, but the task's are {own}. "
                 "Add the wrapper that rescaled them."
             )
-        if not normalize and self._was_normalized():
+        if not normalize and (sign := self._sign_of_normalization(task, frames)):
             raise LesionError(
-                f"{self.path} was trained under VecNormalize, and would act at random without its "
-                f"statistics. {_GIVE_STATISTICS}"
+                f"{self.path} {sign}, and would act at random without its statistics. "
+                f"{_GIVE_STATISTICS}"
             )
         for theirs, own in self._other_bounds(task, frames):
+            if frames == 1 and _same_bounds_in_any_order(theirs, own):
+                raise LesionError(
+                    f"{self.path} was trained on the task's observations in another order, as "
+                    "their bounds show. Gymnasium sorts a Dict's keys before it flattens them, "
+                    "unless they are given as a list of pairs: list them as they were in training."
+                )
             if normalize in (None, NOT_NORMALIZED) and _is_rescaled(theirs):
                 raise LesionError(
                     f"{self.path} was trained on observations {_range(theirs)}, but the task's are "
@@ -146,31 +169,40 @@ class Sb3Zip:
             theirs, own = map(_range, other[0])
             cause = f"it was trained on observations {theirs}, but the task's are {own}."
             found.append(f"{cause} If a wrapper changed them, add it.")
-        if not normalize and any(_far_apart(*pair) for _, *pair in self._last_seen()):
-            found.append(f"it may have had VecNormalize's statistics. {_GIVE_STATISTICS}")
         return found
 
-    def _was_normalized(self) -> bool:
-        """An off-policy model has a `_last_original_obs` anyway: the observation before."""
+    def _sign_of_normalization(self, task: Task, frames: int) -> str | None:
+        """Only VecNormalize makes an on-policy model keep a `_last_original_obs`. An off-policy
+        one keeps it anyway, so there its values have to tell."""
+        if self._data.get("_last_original_obs") is None:
+            return None
         if "buffer_size" not in self._data:
-            return self._data.get("_last_original_obs") is not None
-        bounds = ((_bounds(space), seen) for space, seen, _ in self._last_seen())
-        return any(
-            ((seen < low - 1e-3) | (seen > high + 1e-3)).any() for (low, high), seen in bounds
-        )
+            return "was trained under VecNormalize"
+        if self._data.get("_last_obs") is None:
+            return "may have been trained under VecNormalize (saving it again erased the signs)"
+        if self._last_observation_was_scaled(task, frames):
+            return "was trained under VecNormalize, to judge by its last observation"
+        return None
 
-    def _last_seen(self) -> list[tuple[spaces.Box, np.ndarray, np.ndarray]]:
-        """For each real-valued part: its space, its last values, and their "original" ones."""
-        space, last = self.get("observation_space"), ("_last_obs", "_last_original_obs")
-        if any(self._data.get(key) is None for key in last):
-            return []
-        seen, original = (values_of(space, self.get(key)) for key in last)
-        return [
-            (part, *(one[name].reshape(len(one[name]), -1) for one in (seen, original)))  # type: ignore[misc]
-            for name, part in parts_of(space).items()
-            if isinstance(part, spaces.Box) and seen[name].dtype.kind == "f"
-            if seen[name].size == original[name].size
-        ]
+    def _last_observation_was_scaled(self, task: Task, frames: int) -> bool:
+        space, own = self.get("observation_space"), parts_of(task.declared_space)
+        original = values_of(space, self.get("_last_original_obs"))
+        last = values_of(space, self.get("_last_obs"))
+        boxes = {name: one for name, one in parts_of(space).items() if isinstance(one, spaces.Box)}
+        for name, box in boxes.items():
+            # VecFrameStack around VecNormalize stacks only what has been scaled.
+            if last[name].shape != original[name].shape or cannot_be_observed(box, last[name]):
+                return True
+            if last[name].dtype.kind != "f":
+                continue
+            shape = own[name].shape or (1,)
+            axis = stack_axis(shape, box.shape, frames) or 0
+            newest = (np.split(one[name], frames, axis + 1)[-1] for one in (original, last))
+            played = task.observed_in_random_play[name]
+            before, after, *episodes = (x.reshape(len(x), -1) for x in (*newest, *played))
+            if looks_normalized(before, after, episodes):
+                return True
+        return False
 
     def _pairs(self, task: Task) -> list[tuple[Any, Any]]:
         """The spaces of the observation's parts: in training, and now."""
@@ -195,11 +227,13 @@ class Sb3Zip:
 def stack_axis(shape: Shape, trained: Shape, frames: int) -> int | None:
     """The axis along which that many observations give the `trained` shape, or None. The library
     may then have moved a picture's channels first."""
-    for axis in (len(shape) - 1, 0):
-        grown = tuple(size * (frames if i == axis else 1) for i, size in enumerate(shape))
-        if grown == trained or (axis == 2 and (grown[2], *grown[:2]) == trained):
-            return axis
-    return None
+    grown = {
+        axis: tuple(size * (frames if i == axis else 1) for i, size in enumerate(shape))
+        for axis in (len(shape) - 1, 0)
+    }
+    as_stacked = [axis for axis, one in grown.items() if one == trained]
+    moved = [axis for axis, one in grown.items() if len(one) == 3 and (one[2], *one[:2]) == trained]
+    return next(iter(as_stacked + moved), None)
 
 
 def _fits(theirs: Space, own: Space, frames: int) -> bool:
@@ -223,10 +257,8 @@ def _same_bounds(theirs: spaces.Box, own: spaces.Box, frames: int) -> bool:
     return np.allclose(one, other, rtol=1e-4)
 
 
-def _far_apart(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether they hardly look like two steps in a row: all values differ, and by much."""
-    gap = np.linalg.norm(one - other, axis=1)
-    return bool((one != other).all() and (gap > np.linalg.norm(one, axis=1) / 2).all())
+def _same_bounds_in_any_order(theirs: spaces.Box, own: spaces.Box) -> bool:
+    return np.allclose(np.sort(_bounds(theirs)), np.sort(_bounds(own)), rtol=1e-4)
 
 
 def _is_rescaled(space: spaces.Box) -> bool:

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from lesion.agents.base import named_leaves
+from lesion.agents.base import named_leaves, to_numpy
 from lesion.agents.loaders.exported import (
     NAME_IT,
     NO_STATE,
@@ -22,10 +23,27 @@ from lesion.agents.loaders.exported import (
     ExportOptions,
     brief,
 )
+from lesion.agents.loaders.pickles import GIVE_TRUST
+from lesion.errors import LesionError
 from lesion.tasks.base import Task
 
 _MOST_LAYERS = 4
 _RECURRENT = r"aten::(gru|lstm|rnn_tanh|rnn_relu)(_cell)?\("
+_RANDOM = r"aten::(rand\w*|normal_?|uniform_|multinomial|bernoulli_?|exponential_)\("
+_ARITHMETIC = r"aten::(tanh|linear|addmm|matmul|_?conv\w*|mul|div|add|sub|clamp|clip)_?\("
+_FILE_ACCESS = rb"\.(save|from_file)\("
+_SUFFIXES_OF_DATA = (".zip", ".onnx", ".safetensors")
+
+
+def check_harmless(path: Path, content: bytes) -> None:
+    """Refuses a program that passes for data, or that plainly opens files. It is no sandbox."""
+    if path.suffix.lower() in _SUFFIXES_OF_DATA:
+        raise LesionError(f"{path} is TorchScript, a program, despite its name. {GIVE_TRUST}")
+    # Loading reports any damage.
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for name in archive.namelist():
+            if name.endswith(".py") and re.search(_FILE_ACCESS, archive.read(name)):
+                raise LesionError(f"{path} has code that reads or writes files. {GIVE_TRUST}")
 
 
 class TorchScriptAgent(ExportedAgent):
@@ -36,13 +54,16 @@ class TorchScriptAgent(ExportedAgent):
     ) -> None:
         super().__init__(path, task, options, sampled)
         torch.set_num_threads(1)
-        self._device = torch.get_default_device()
+        self._device, self._task = torch.get_default_device(), task
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 self._script = torch.jit.load(io.BytesIO(content), self._device).eval()
             given = self._script.forward.schema.arguments[1:]
         except Exception as error:
             raise self.error(f"is damaged, or has no forward method ({brief(error)})") from None
+        graph = str(self._script.inlined_graph)
+        self.draws = bool(re.search(_RANDOM, graph))
+        self.ends_in_tanh = re.findall(_ARITHMETIC, graph)[-1:] == ["tanh"]
         was_reset = self._reset()
         wanted = (one for one in given if not one.has_default_value() or "Tensor" in str(one.type))
         self._arguments = {one.name: one.type for one in wanted}
@@ -63,9 +84,9 @@ class TorchScriptAgent(ExportedAgent):
                 f"file returns, give state: {{{supplied[0]}: [1, 64]}} {NAME_IT}"
             )
         self._held: dict[str, tuple[Any, str]] = {}
-        self._as_float = True
+        self._as_float, self._float_type = True, torch.float32
         self.initial = self._find_state()
-        recurrent = re.search(_RECURRENT, str(self._script.inlined_graph))
+        recurrent = re.search(_RECURRENT, graph)
         self.require_state(recurrent and f"a recurrent layer ({recurrent[1]})")
         if used := [name for name in self._held if self.initial[name].any() and not was_reset]:
             self.caveats += (
@@ -122,18 +143,21 @@ class TorchScriptAgent(ExportedAgent):
         return (owner, last) if torch.is_tensor(getattr(owner, last, None)) else None
 
     def _get(self) -> Arrays:
-        return {name: getattr(*at).numpy(force=True).copy() for name, at in self._held.items()}
+        return {name: to_numpy(getattr(*at)).copy() for name, at in self._held.items()}
 
     def _set(self, state: Arrays) -> None:
         for name, at in self._held.items():
-            setattr(*at, torch.tensor(state[name], device=self._device))
+            setattr(*at, getattr(*at).new_tensor(state[name]))
 
     def _handed_state(self, held: Arrays) -> Arrays:
         """The file has no shapes, so those that its weights suggest are tried."""
         names = [leaf for own in self._handed.values() for leaf in own]
         (observation, mask), failure = next(self.trial_inputs()), ""
-        for shapes, as_float in product(self._candidates(names), (True, False)):
-            self._as_float = as_float  # an embedding wants whole numbers, and other layers floats
+        own_types = (one.dtype for one in self._script.parameters() if one.is_floating_point())
+        types = dict.fromkeys([torch.float32, *own_types])
+        for shapes, as_float, float_type in product(self._candidates(names), (True, False), types):
+            # An embedding wants whole numbers, and other layers floats of their own precision.
+            self._as_float, self._float_type = as_float, float_type
             zeros = {name: np.zeros(shapes[name], np.float32) for name in names}
             try:
                 after = self.run(observation, held | zeros, mask)[1]
@@ -142,7 +166,7 @@ class TorchScriptAgent(ExportedAgent):
                 continue
             if all(after[name].shape == zeros[name].shape for name in names):
                 return zeros
-        self._as_float = True
+        self._as_float, self._float_type = True, torch.float32
         if not names:
             return {}
         raise self.error(
@@ -165,12 +189,15 @@ class TorchScriptAgent(ExportedAgent):
             yield dict.fromkeys(names, (*outer, size))
 
     def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
-        seen = {key: self._input(values) for key, values in observation.items()}
-        given: dict[str, Any] = {
-            name: seen if self._takes_dict else seen[k] for name, k in self._observed.items()
-        }
+        given: dict[str, Any] = {}
+        for name, key in self._observed.items():
+            if self._takes_dict:
+                parts = self._task.in_given_order(observation)
+                given[name] = {one: self._input(values) for one, values in parts.items()}
+            else:
+                given[name] = self._input(self.part(key, observation))
         for name, own in self._handed.items():
-            tensors = tuple(torch.tensor(state[leaf], device=self._device) for leaf in own)
+            tensors = tuple(self._input(state[leaf]) for leaf in own)
             given[name] = tensors[0] if own == [name] else tensors
         if self._mask:
             given[self._mask] = torch.tensor(mask, device=self._device)
@@ -178,14 +205,16 @@ class TorchScriptAgent(ExportedAgent):
         with torch.no_grad():
             result = self._script(**given)
         tensors_out = ((n, x) for n, x in named_leaves(result).items() if torch.is_tensor(x))
-        outputs = {name or "0": x.numpy(force=True).copy() for name, x in tensors_out}
+        outputs = {name or "0": to_numpy(x).copy() for name, x in tensors_out}
         handed = [leaf for own in self._handed.values() for leaf in own]
         fed = _feeding(handed, state, outputs)
         return outputs, self._get() | {leaf: outputs.pop(name) for leaf, name in fed.items()}
 
     def _input(self, values: np.ndarray) -> torch.Tensor:
         as_float = self._as_float or values.dtype.kind == "f"
-        return torch.tensor(values, dtype=torch.float32 if as_float else None, device=self._device)
+        return torch.tensor(
+            values, dtype=self._float_type if as_float else None, device=self._device
+        )
 
 
 def _feeding(handed: list[str], state: Arrays, outputs: Arrays) -> dict[str, str]:

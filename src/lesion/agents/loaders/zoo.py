@@ -9,12 +9,26 @@ import gymnasium
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
+from lesion.agents.loaders.pickles import GIVE_TRUST
+from lesion.bundled import is_library
 from lesion.errors import LesionError
-from lesion.parts import import_object
+from lesion.parts import import_object, locate
 from lesion.study.fields import Options
+from lesion.study.task import TaskSettings
+from lesion.tasks.base import Task
+from lesion.tasks.instances import layers
+from lesion.tasks.make import usual_module
 
 _ARGUMENTS = "*/args.yml"
 _MOVED = {"gym.": "gymnasium.", "utils.wrappers.": "rl_zoo3.wrappers."}
+_MOVED |= {"gym_minigrid.": "minigrid."}
+_CHECKPOINT = re.compile(r"(.+)_(\d+_steps)\.zip")
+_KNOWN_WRAPPERS = re.compile(
+    r"(gymnasium\.wrappers(\.[a-z]\w*)?|stable_baselines3\.common\.atari_wrappers"
+    r"|sb3_contrib\.common\.wrappers(\.[a-z]\w*)?|minigrid\.wrappers|rl_zoo3\.wrappers)"
+    r":(?!RecordVideo)[A-Z]\w*"  # that one writes wherever its arguments say
+)
+_KNOWN_PACKAGES = ("ale_py", "minigrid", "popgym")
 
 
 class _Constructor(SafeConstructor):
@@ -56,6 +70,13 @@ class ZooRun:
         return folder.is_dir() and any(folder.glob(_ARGUMENTS))
 
     @classmethod
+    def is_model(cls, path: Path) -> bool:
+        """Whether it is a zip that the Zoo wrote into a run."""
+        own_name = (path.with_suffix("") / "args.yml").is_file()
+        saved = own_name or path.name == "best_model.zip" or _CHECKPOINT.fullmatch(path.name)
+        return bool(saved) and cls.is_run(path.parent)
+
+    @classmethod
     def read(cls, path: Path) -> Self:
         """From the folder, or from one of its zips in place of the final model."""
         folder = path if path.is_dir() else path.parent
@@ -65,11 +86,11 @@ class ZooRun:
         inner = found[0].parent
         arguments, config = _read(found[0]), _read(inner / "config.yml")
         model = folder / f"{inner.name}.zip" if path.is_dir() else path
-        statistics = inner / "vecnormalize.pkl" if config.get("normalize") else None
+        statistics = _statistics_of(model, inner) if config.get("normalize") else None
         for file in filter(None, (model, statistics)):
             if not file.is_file():
                 others = ", ".join(one.name for one in sorted(folder.glob("*.zip")))
-                remedy = f" To take another, name it: {others}." * bool(others and file == model)
+                remedy = f" To take another, name it: {others}." if others and file == model else ""
                 raise LesionError(f"{file} is missing from the Zoo run.{remedy}")
         if config.get("vec_env_wrapper"):
             raise LesionError(
@@ -77,11 +98,13 @@ class ZooRun:
                 "only an adapter can apply."
             )
         try:
-            options = {**(config.get("env_kwargs") or {}), **(arguments.get("env_kwargs") or {})}
+            options = dict(arguments.get("env_kwargs") or config.get("env_kwargs") or {})
             wrappers = _wrappers(config.get("env_wrapper") or [])
             frames, env = int(config.get("frame_stack") or 1), _env(arguments)
             if "_Code(" in repr([options, wrappers]):
                 raise ValueError("the environment's or a wrapper's arguments hold a Python object")
+            if "${" in repr([options, wrappers]):  # a study would fill it in
+                raise ValueError("the arguments name an environment variable")
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise LesionError(f"the settings in {inner} cannot be used ({error!r}).") from None
         return cls(model, statistics, frames, env, options, wrappers)
@@ -99,15 +122,94 @@ class ZooRun:
                 )
         return runs
 
-    def check_wrappers(self) -> None:
-        """A study calls whatever it names, so a folder may name only wrappers."""
+    @property
+    def sampled(self) -> bool:
+        """Whether the Zoo's `enjoy` samples its actions, as it does on Atari and MiniGrid."""
+        name = self.env.rpartition(":")[2]
+        on_atari = any(wrapper.endswith(":AtariWrapper") for wrapper, _ in self.wrappers)
+        return on_atari or usual_module(name) in ("ale_py", "minigrid")
+
+    def check_env(self, trust: bool) -> None:
+        """Making its environment imports any module that the id names."""
+        module, _, name = self.env.rpartition(":")
+        if trust or (not module and usual_module(name) not in _KNOWN_PACKAGES):
+            return
+        module = module or usual_module(name)
+        if not (module in _KNOWN_PACKAGES and _is_installed(module)):
+            raise self._untrusted(module, "library")
+
+    def check_wrappers(self, trust: bool) -> None:
+        """A study imports and calls whatever it names, so a folder may name only wrappers."""
         for name, _ in self.wrappers:
+            if not trust and not (_KNOWN_WRAPPERS.fullmatch(name) and _is_installed(name)):
+                raise self._untrusted(name, "Gymnasium wrapper")
             found = import_object(name)
             if not (isinstance(found, type) and issubclass(found, gymnasium.Wrapper)):
                 raise LesionError(
                     f"the Zoo run of {self.model} names {name}, which is no Gymnasium wrapper. "
                     "If you trust it, give it as --wrapper."
                 )
+
+    def check_task(self, settings: TaskSettings, task: Task) -> None:
+        """Raises where the task lacks something that the run had. What the study sets otherwise is
+        taken as meant."""
+        stated = {name.rpartition(":")[2]: own for name, own in settings.wrapping}
+        for name, options in self.wrappers:
+            kind = name.rpartition(":")[2]
+            if kind not in task.class_names:
+                raise LesionError(f"it was trained under {name}. Add that to task.wrappers.")
+            if kind in stated and options.keys() - stated[kind].keys():
+                raise LesionError(
+                    f"it was trained under {name} with {options}. Give those in task.wrappers."
+                )
+        if (env := task.gymnasium_env) is None:
+            return
+        spec = env.unwrapped.spec
+        has_plain_view = "ObservationWrapper" not in task.class_names
+        if "NoVel-" in self.env and spec and "NoVel-" not in spec.id and has_plain_view:
+            raise LesionError(f"it was trained without velocities. Give task.id: {self.env}.")
+        for key, value in self.options.items():
+            if key not in (*settings.options, "render_mode") and not _may_have(env, key, value):
+                raise LesionError(
+                    f"it was trained with the env_kwargs {key}: {value!r}, which the task lacks. "
+                    "Give that under task.options, or another value if you mean to change it."
+                )
+
+    def _untrusted(self, name: str, kind: str) -> LesionError:
+        return LesionError(
+            f"the Zoo run of {self.model} names {name}, which is no {kind} known to be harmless, "
+            f"and importing it could run any code. {GIVE_TRUST}"
+        )
+
+
+def _statistics_of(model: Path, inner: Path) -> Path:
+    """A checkpoint's own, as CheckpointCallback names them; else the run's, as `enjoy` takes."""
+    if checkpoint := _CHECKPOINT.fullmatch(model.name):
+        own = model.with_name(f"{checkpoint[1]}_vecnormalize_{checkpoint[2]}.pkl")
+        if own.is_file():
+            return own
+    return inner / "vecnormalize.pkl"
+
+
+def _is_installed(name: str) -> bool:
+    """False for a package of that name that merely lies in the working folder."""
+    found = locate(re.split("[.:]", name)[0])
+    return found is None or is_library(found.origin or "")
+
+
+def _may_have(env: gymnasium.Env[Any, Any], key: str, value: Any) -> bool:
+    """False if the environment shows that it was made without that argument."""
+    held = [vars(layer).get(name) for layer in layers(env) for name in (key, f"_{key}")]
+    held = [one for one in held if one is not None]
+    if spec := env.unwrapped.spec:
+        held.append(spec.kwargs.get(key))
+    return not held or any(_as_data(one) == value for one in held)
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Checks what a study takes from outside the workflow: agents, their runs' files, and `inputs`."""
 
-import glob
 import re
 from dataclasses import dataclass, field
 from importlib.util import decode_source
@@ -11,6 +10,8 @@ from lesion.agents.config import NetworkConfig
 from lesion.agents.loaders.exported import ExportOptions
 from lesion.agents.loaders.formats import EXPORTS, format_of
 from lesion.agents.loaders.onnx import weights_file
+from lesion.agents.loaders.runs import check_independent, matching
+from lesion.agents.loaders.sb3_statistics import read_statistics
 from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip
 from lesion.agents.loaders.zoo import ZooRun
 from lesion.errors import LesionError, SettingError, unknown
@@ -18,10 +19,10 @@ from lesion.experiments.loading import AgentSource
 from lesion.parts import locate
 from lesion.study.agents import AgentSettings
 from lesion.study.fields import blame
+from lesion.study.task import Evaluation, TaskSettings
 from lesion.tasks.base import Task
 from lesion.training.selection import Lock
 
-_CHECKPOINT = r"step-\d+\.safetensors"
 _KEYS = {
     "normalize": ("Stable-Baselines3 zips", ["sb3"]),
     "frame_stack": ("Stable-Baselines3 zips", ["sb3"]),
@@ -43,15 +44,19 @@ class Origin:
     """Of an adapter, only running it can tell."""
 
 
-def check_outside(agent: AgentSettings, task: Task, sampled: bool) -> Origin:
+def check_outside(
+    agent: AgentSettings, settings: TaskSettings, task: Task, evaluation: Evaluation
+) -> Origin:
     """Finds a loaded agent's or an adapter's runs, and checks that they fit the task."""
-    source = AgentSource(**dict(agent), sampled=sampled)
+    source = AgentSource(**dict(agent), sampled=evaluation.actions == "sampled")
     with blame("load"):
         files = find_files(agent.load, folders=not agent.adapter) if agent.load else []
     runs = {run: {"file": file} for run, file in enumerate(files)}
     paths = [Path(file) for file in files]
     if agent.adapter:
         _check_adapter(agent.adapter)
+        with blame("load"):
+            check_independent(paths)
         return Origin(runs or {0: {}}, source)
     with blame("load"):
         kinds = {"zoo" if p.is_dir() else format_of(p, p.read_bytes()): p for p in paths}
@@ -62,28 +67,33 @@ def check_outside(agent: AgentSettings, task: Task, sampled: bool) -> Origin:
     for key, allowed in _KEYS.items():
         if getattr(agent, key) and kind not in allowed[1]:
             raise SettingError((key,), f"this applies only to {allowed[0]}.")
-    if kind in EXPORTS:
-        return _exports(runs, source, task)
-    if kind == "zoo":
-        return _zips(*_from_zoo(paths, source, task), task)
+    described = agent.normalize or agent.frame_stack
+    if kind == "zoo" or (kind == "sb3" and not described and all(map(ZooRun.is_model, paths))):
+        with blame("load"):
+            found = ZooRun.read_alike(paths)
+            found[0].check_task(settings, task)
+        if "actions" not in evaluation.model_fields_set:
+            source.sampled = found[0].sampled
+        return _zips(*_from_zoo(found, source), task)
     if kind == "sb3":
         return _zips(_with_statistics(runs, agent.normalize), source, task)
+    with blame("load"):
+        check_independent(paths)
+    if kind in EXPORTS:
+        return _exports(runs, source, task)
     with blame("load"):
         return Origin(runs, source, [_stored_config(path, task) for path in paths])
 
 
 def find_files(pattern: str, folders: bool = False) -> list[str]:
     """In natural order, so that seed10 comes after seed9. With `folders`, Zoo runs count too."""
-    found = [pattern] if Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
+    found = matching(pattern)
     paths = [p for p in map(Path, found) if p.is_file() or (folders and ZooRun.is_run(p))]
     files = [path.as_posix() for path in paths if path not in map(weights_file, paths)]
     if not files:
         raise LesionError(f"no file matches '{pattern}' (paths start at the project folder).")
     for path in map(Path, files):
         check_outside_results(path)
-    runs = [Path(path).parent for path in files if re.fullmatch(_CHECKPOINT, Path(path).name)]
-    if len(set(runs)) < len(runs):
-        raise LesionError(f"'{pattern}' matches several checkpoints of one run; keep one a run.")
     return sorted(files, key=_natural_order)
 
 
@@ -93,12 +103,17 @@ def _natural_order(name: str) -> str:
 
 def _zips(runs: dict[int, Files], source: AgentSource, task: Task) -> Origin:
     with blame("load"):
-        zips = [Sb3Zip(Path(files["file"])) for files in runs.values()]
+        zips = [Sb3Zip(Path(files["file"]), trust=source.trust) for files in runs.values()]
+        check_independent([one.path for one in zips], [one.progress for one in zips])
         for one in zips:
             one.check(task, source.normalize, source.frame_stack)
         memories = {(one.recurrent, one.frames(task, source.frame_stack)) for one in zips}
         if len(memories) > 1:
             raise LesionError("these zips differ in their LSTM or frames; make them two agents.")
+    if not source.trust:  # else reading them would import torch
+        for name in {files["normalize"] for files in runs.values() if "normalize" in files}:
+            with blame("normalize"):
+                read_statistics(Path(name).read_bytes(), trust=False)
     return Origin(runs, source, stateful=memories != {(False, 1)})
 
 
@@ -113,14 +128,7 @@ def _with_statistics(runs: dict[int, Files], normalize: str | None) -> dict[int,
     return {run: {**files, "normalize": found[run % len(found)]} for run, files in runs.items()}
 
 
-def _from_zoo(
-    folders: list[Path], source: AgentSource, task: Task
-) -> tuple[dict[int, Files], AgentSource]:
-    with blame("load"):
-        found = ZooRun.read_alike(folders)
-        for name, _ in found[0].wrappers:
-            if name.rpartition(":")[2] not in task.class_names:
-                raise LesionError(f"it was trained under {name}. Add that to task.wrappers.")
+def _from_zoo(found: list[ZooRun], source: AgentSource) -> tuple[dict[int, Files], AgentSource]:
     given = [{"file": one.model, "normalize": one.statistics} for one in found]
     runs = [{key: path.as_posix() for key, path in one.items() if path} for one in given]
     normalize = runs[0].get("normalize", NOT_NORMALIZED)

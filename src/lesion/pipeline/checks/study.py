@@ -13,7 +13,12 @@ from lesion.pipeline.checks.experiments import (
 )
 from lesion.pipeline.checks.limits import check_size
 from lesion.pipeline.checks.outside import check_inputs
-from lesion.pipeline.checks.subjects import CheckedSubject, Tasks, check_subject
+from lesion.pipeline.checks.subjects import (
+    CheckedSubject,
+    Tasks,
+    check_subject,
+    with_own_time_limit,
+)
 from lesion.pipeline.checks.tuning import pilots_of
 from lesion.pipeline.registration import Standing, standing
 from lesion.study.document import FileError
@@ -69,6 +74,7 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         check_size(study, sum(map(len, pilots.values())))
         check_inputs(study.inputs)
         tasks = Tasks(study)
+        study = with_own_time_limit(study, tasks)
         subjects = {
             name: check_subject(study, one, tasks, pilots.get(name, []))
             for name, one in study.subjects().items()

@@ -105,6 +105,19 @@ class CheckedSubject:
         )
 
 
+def with_own_time_limit(study: Study, tasks: Tasks) -> Study:
+    """Agents from outside play to the task's own time limit, unless the study sets another. Where
+    any is trained here the default stays, as it is a setting of that training."""
+    limit = max(task.declared_time_limit or 0 for _, task in tasks.bases.values())
+    if "max_steps" in study.task.model_fields_set or limit <= study.task.max_steps:
+        return study
+    if any(subject.agent.trained for subject in study.subjects().values()):
+        return study
+    data = study.model_dump(exclude_unset=True)
+    data["task"]["max_steps"] = limit
+    return Study.parse(data)
+
+
 def check_subject(
     study: Study, subject: Subject, tasks: Tasks, pilots: list[Point]
 ) -> CheckedSubject:
@@ -128,7 +141,7 @@ def check_subject(
             forms = [NetworkConfig.of(agent.varied(point), task) for point in pilots or [{}]]
             origin = Origin(runs, source, forms)
         else:
-            origin = check_outside(agent, task, sampled)
+            origin = check_outside(agent, subject.task, task, study.evaluation)
     configs = origin.configs
     sites = _sites(configs[0]) if configs else (STATE,) * origin.stateful
     if STATE not in sites and task.observed_history.stacks:

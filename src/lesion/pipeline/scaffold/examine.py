@@ -17,10 +17,12 @@ from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
 from lesion.agents.loaders.formats import format_of
+from lesion.agents.loaders.runs import check_independent
 from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip
 from lesion.agents.loaders.zoo import ZooRun
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, blaming_users_code
+from lesion.experiments.ambiguities import check_score_is_settled
 from lesion.experiments.attribution import step_budget
 from lesion.experiments.battery import OF_LAYERS, OF_MEMORY, STANDARD_ANALYSES, standard_conditions
 from lesion.experiments.lab import Lab
@@ -66,7 +68,8 @@ class ExamineRequest:
     include: list[Path] = field(default_factory=list)
     episodes: int | None = None
     max_steps: int | None = None
-    sampled: bool = False
+    sampled: bool | None = None
+    """None leaves it to a Zoo run; other agents are then greedy."""
     baseline: int | None = None
     labels: str | None = None
     minutes: float | None = None
@@ -74,6 +77,8 @@ class ExamineRequest:
     agent_options: Options = field(default_factory=dict)
     variables: Sequence[str] = ()
     parts: Mapping[str, str] = field(default_factory=dict)
+    trust: bool = False
+    success: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,11 @@ def _with_zoo_settings(request: ExamineRequest) -> tuple[ExamineRequest, list[st
     """A Zoo run fills in what the command line leaves open. With any warning."""
     paths = [] if any(map(_is_adapter, request.agents)) else named_files(request.agents, True)
     zips = [path for path in paths if ZooRun.is_run(path.parent)]
-    if request.env and not any(path.is_dir() for path in paths):
+    if (
+        request.env
+        and not any(path.is_dir() for path in paths)
+        and not _names_own_env(request, paths)
+    ):
         # The environment that is named may have the run's wrappers already.
         return request, [
             f"the settings of the Zoo run {path.parent} were not used, since --env came with a "
@@ -123,9 +132,11 @@ def _with_zoo_settings(request: ExamineRequest) -> tuple[ExamineRequest, list[st
         raise LesionError("name the environment with --env. Only an RL Zoo run names its own.")
     runs = ZooRun.read_alike(paths)
     first, statistics = runs[0], [str(run.statistics) for run in runs if run.statistics]
+    extend_import_path(["."])
+    if not request.env:
+        first.check_env(request.trust)
     if not request.wrappers:
-        extend_import_path(["."])
-        first.check_wrappers()
+        first.check_wrappers(request.trust)
     wrappers = [{name: own} if own else name for name, own in first.wrappers]
     filled = replace(
         request,
@@ -135,8 +146,16 @@ def _with_zoo_settings(request: ExamineRequest) -> tuple[ExamineRequest, list[st
         wrappers=request.wrappers or wrappers,
         normalize=request.normalize or statistics or [NOT_NORMALIZED],
         frame_stack=request.frame_stack or (first.frame_stack if first.frame_stack > 1 else None),
+        sampled=first.sampled if request.sampled is None else request.sampled,
     )
     return filled, []
+
+
+def _names_own_env(request: ExamineRequest, paths: list[Path]) -> bool:
+    """Whether these are a Zoo run's zips, and --env only repeats the run's own id."""
+    if request.wrappers or not paths or not all(map(ZooRun.is_model, paths)):
+        return False
+    return ZooRun.read(paths[0]).env == request.env
 
 
 def step_limit(checked: CheckedStudy) -> int:
@@ -185,7 +204,7 @@ def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
     wrappers = [_reference(one) if isinstance(one, str) else one for one in request.wrappers]
     labels = request.labels and _reference(request.labels, "labels")
     task: dict[str, object] = {"id": _reference(env), "options": request.options}
-    task |= {"wrappers": wrappers, "labels": labels}
+    task |= {"wrappers": wrappers, "labels": labels, "success": request.success}
     task |= {"parts": dict(request.parts), "variables": list(request.variables)}
     study: dict[str, Any] = {
         "format": 1,
@@ -209,8 +228,14 @@ def _gather(request: ExamineRequest, draft: Path) -> dict[str, object]:
     if len(adapters) > 1:
         raise LesionError(f"give one adapter at most, not {' and '.join(adapters)}.")
     agent: dict[str, object] = {"adapter": _reference(adapters[0], "build")} if adapters else {}
-    own = {"options": request.agent_options, "frame_stack": request.frame_stack}
+    own: dict[str, object] = {"options": request.agent_options, "frame_stack": request.frame_stack}
+    own["trust"] = request.trust and bool(files)
     agent |= {key: value for key, value in own.items() if value}
+    zips = [] if adapters else _zips(files, request.trust)
+    if len(zips) < len(files):  # the copies lose the names that tell
+        check_independent(files)
+    else:
+        check_independent(files, [one.progress for one in zips])
     if files:
         agent["load"] = copy_files(files, draft, "agents")
     if request.normalize == [NOT_NORMALIZED]:
@@ -221,12 +246,17 @@ def _gather(request: ExamineRequest, draft: Path) -> dict[str, object]:
     code = list(filter(None, [request.env, *wrappers, *adapters, request.labels]))
     scripts = named_files(one.partition(":")[0] for one in code if _is_script(one))
     modules = [_reference(one, "build").partition(":")[0] for one in code]
-    for path in [] if adapters else files:
-        modules += Sb3Zip(path).modules if format_of(path, path.read_bytes()) == "sb3" else []
+    if request.trust:
+        modules += [module for one in zips for module in one.modules]
     copy_modules(modules, [Path(), *(script.parent for script in scripts)], draft)
     for path in request.include:
         copy(path, draft / _place_of(path))
     return agent
+
+
+def _zips(files: list[Path], trust: bool) -> list[Sb3Zip]:
+    contents = ((path, path.read_bytes()) for path in files)
+    return [Sb3Zip(path, own, trust) for path, own in contents if format_of(path, own) == "sb3"]
 
 
 def _place_of(included: Path) -> str:
@@ -262,6 +292,7 @@ def _try_out(checked: CheckedStudy, request: ExamineRequest, max_steps: int) -> 
         splits = dict.fromkeys(("validation", "test"), seeds)
         for files in reversed(subject.runs.values()):
             lab = Lab(partial(subject.source.load, Lock.of_paths(files.values())), task, splits, 0)
+        check_score_is_settled(lab)
         unrepeatable, abilities = lab.test.unrepeatable, lab.test.abilities
         runner = replace(lab.test.runner, max_steps=max_steps)
         random = replace(runner, agent=UniformPolicy(lab.task), selector=ActionSelector(True))

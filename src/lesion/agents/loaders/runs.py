@@ -1,0 +1,65 @@
+"""Finds an outside agent's files, and makes sure that each is a training run of its own."""
+
+import glob
+import re
+from itertools import combinations
+from pathlib import Path
+
+from lesion.agents.loaders.sb3_zip import Progress
+from lesion.errors import LesionError
+
+_UNITS = "(?:time|env)?steps?|frames|epochs?|iter(?:ations?)?|updates?"
+_STAGE = re.compile(
+    rf"""(?<![a-z])(?<!n_)(?:{_UNITS}|checkpoint|ckpt)[-_=.]?\d+[km]?  # step-500
+    | (?<![a-z\d])\d+[km]?[-_]?(?:{_UNITS})(?!s?[-_=.]?\d)  # 500_steps
+    | (?<![a-z\d])(?<!seed[-_=])(?<!run[-_=])\d+(?:000|500|999)(?!\d)  # model_1500, as no seed is
+    | (?<![a-z])(?:best|final|last|latest)(?![a-z])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NAMED_ALIKE = "their names differ only in the stage of training; if they are not, rename them"
+
+
+def matching(pattern: str) -> list[str]:
+    """As `glob`, but brackets are first tried as part of a name, as in `layers=[64,64]`."""
+    if Path(pattern).exists():
+        return [pattern]
+    escaped = Path()
+    for part in Path(pattern).parts:
+        literal = escaped / part.replace("[", "[[]")
+        escaped = literal if "[" not in part or _glob(literal) else escaped / part
+    return _glob(escaped)
+
+
+def _glob(pattern: Path) -> list[str]:
+    return glob.glob(str(pattern), recursive=True)  # noqa: PTH207
+
+
+def check_independent(paths: list[Path], progress: list[Progress] | None = None) -> None:
+    """Raises for two checkpoints of one run. Stable-Baselines3's zips record their `progress`;
+    of other files only the names can tell."""
+    names = [_STAGE.sub("#", path.as_posix()) for path in paths]
+    for i, j in combinations(range(len(paths)), 2):
+        if progress:
+            sign = _shared_training(progress[i], progress[j], names[i] == names[j])
+        else:
+            sign = _NAMED_ALIKE if names[i] == names[j] else None
+        if sign:
+            raise LesionError(
+                f"{paths[i]} and {paths[j]} are checkpoints of one run ({sign}), and counting them "
+                "as runs would make every interval too narrow. Name one file of each run."
+            )
+
+
+def _shared_training(one: Progress, other: Progress, named_alike: bool) -> str | None:
+    if one.seed != other.seed:
+        return None
+    if one.start_time and one.start_time == other.start_time:
+        return "their training began at the same instant"
+    if (one.steps, one.updates) == (other.steps, other.updates):
+        return None
+    if one.seed is not None:
+        return f"both have the seed {one.seed}"
+    for earlier, later in ((one, other), (other, one)):
+        if 0 < earlier.steps == later.steps_at_start:
+            return f"one was resumed at step {earlier.steps:,}, where the other was saved"
+    return _NAMED_ALIKE if named_alike else None

@@ -1,0 +1,68 @@
+"""Reads success from where each benchmark puts it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from lesion.tasks.base import Env, Info
+from lesion.tasks.instances import layers
+
+Reading = Literal["last", "any"]
+_KEYS = ("is_success", "success_once", "success")
+"""In order of preference. ManiSkill has the second, and Meta-World the third."""
+_COUNT_ANY_STEP = {"metaworld", "mani_skill", "robosuite"}
+
+
+class SuccessReader:
+    """For environments like `env`. A `stated` reading overrules the benchmark's."""
+
+    def __init__(self, env: Env, stated: Reading | None) -> None:
+        kinds = [kind for layer in layers(env) for kind in type(layer).__mro__]
+        libraries = {kind.__module__.partition(".")[0] for kind in kinds}
+        self._asks_env = "robosuite" in libraries
+        self.reading = stated or ("any" if libraries & _COUNT_ANY_STEP else None)
+        """None if nothing says which; the last step then counts."""
+        self._keys_read: set[str] = set()
+
+    @property
+    def ambiguous(self) -> bool:
+        """`is_success` is Stable-Baselines3's key, which it reads at the last step."""
+        return self.reading is None and self._keys_read == {"success"}
+
+    def read(
+        self, envs: Sequence[Env], infos: Sequence[Info], keys: Collection[str], rows: list[int]
+    ) -> np.ndarray | None:
+        """Each episode's success at this step, if any reports it. `keys` are all those in `infos`,
+        and `rows` the episodes that took the step."""
+        if "episode" in keys:  # a wrapper's summary
+            infos = [_summary(info) | info for info in infos]
+            keys = set().union(*infos)
+        found = np.zeros(len(infos), bool)
+        if key := next((key for key in _KEYS if key in keys), None):
+            self._keys_read.add(key)
+            found[rows] = [_is_true(infos[row].get(key, False)) for row in rows]
+        elif self._asks_env:  # robosuite puts nothing in info
+            found[rows] = [_is_true(envs[row].unwrapped._check_success()) for row in rows]  # type: ignore[attr-defined]
+        else:
+            return None
+        return found
+
+
+def final_info(info: Info) -> Info:
+    """That of an episode's last step. A wrapper that resets at once keeps it under `final_info`."""
+    final = info.get("final_info")
+    if isinstance(final, np.ndarray | list) and len(final) == 1:  # from a vector of one
+        final = final[0]
+    return {**info, **final} if isinstance(final, Mapping) else info
+
+
+def _summary(info: Info) -> Info:
+    summary = info.get("episode")
+    return dict(summary) if isinstance(summary, Mapping) else {}
+
+
+def _is_true(value: Any) -> bool:
+    if isinstance(value, dict):  # robomimic's, with one for each stage
+        value = value.get("task", all(value.values()))
+    return bool(value) and bool(value == value)  # NaN is no success

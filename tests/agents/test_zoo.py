@@ -159,7 +159,9 @@ def test_minigrid_is_sampled_unless_the_study_says_otherwise(here, monkeypatch):
     name, task = "MiniGrid-Empty-5x5-v0", {"wrappers": ["minigrid.wrappers:ImgObsWrapper"]}
     task["options"] = {"max_steps": 40, "size": 4}
     env = make_env(TaskSettings(id=name, **task))
-    bare_run(env, "env_kwargs: {size: 4}", config="env_wrapper: gym_minigrid.wrappers.ImgObsWrapper")
+    bare_run(
+        env, "env_kwargs: {size: 4}", config="env_wrapper: gym_minigrid.wrappers.ImgObsWrapper"
+    )
     default, sampled, greedy = (
         estimates(name, "run", task=task, evaluation=evaluation)
         for evaluation in ({}, {"actions": "sampled"}, {"actions": "greedy"})

@@ -45,8 +45,8 @@ def check_independent(paths: list[Path], progress: list[Progress] | None = None)
             sign = _NAMED_ALIKE if names[i] == names[j] else None
         if sign:
             raise LesionError(
-                f"{paths[i]} and {paths[j]} are checkpoints of one run ({sign}), and counting them "
-                "as runs would make every interval too narrow. Name one file of each run."
+                f"there are several checkpoints of one run, {paths[i]} and {paths[j]} ({sign}). "
+                "Counted as runs they would make every interval too narrow: name one of each run."
             )
 
 

@@ -16,7 +16,7 @@ from lesion.pipeline.launch.job import run_inline
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.receipts import input_hashes, write_receipt
 from lesion.pipeline.usage import Used
-from lesion.training.selection import StudyLocks
+from lesion.training.selection import RunSummary
 
 STUDY = """
     task: {id: "scaled:Lamp"}
@@ -55,15 +55,16 @@ def test_the_default_is_no_part_of_a_trainings_stored_settings(here):
 
 @pytest.mark.slow
 def test_the_report_tells_runs_of_two_versions_apart(here):
-    path = run_steps(STUDY, until="figures") / "selection.json"
-    locks = StudyLocks.load(path)
-    locks.agents["ours"]["0"].units = None
-    locks.save(path)
+    folder = run_steps(STUDY, until="train")
+    summary = RunSummary.load(path := folder / "runs/ours/0/run.json")
+    summary.units = None  # as in a run from before they were measured
+    summary.save(path)
     for job in Plan({}).graph.jobs.values():
-        if job.rule in ("replay", "pdf"):
+        if job.label != "train quick/it/ours/0":
             run_inline(job, Path(), Path())
             outputs = {one: Path(one) for one in job.outputs.values()}
             write_receipt(job, input_hashes(job), Used({}, {}), outputs, Path(job.receipt))
+    assert "trained in two ways" in builders.read(folder, "estimates")["note"][0]
     text = pdf_text()
     assert "were trained in two ways" in text
     assert "(run 0), observations and rewards were not standardised" in text

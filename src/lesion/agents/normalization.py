@@ -133,7 +133,7 @@ class RewardOffset(nn.Module):
 
     @property
     def needs_confirming(self) -> bool:
-        """Where lengths vary, only playing the same episodes again tells whether actions do that."""
+        """Where lengths vary, only the same episodes played again tell whether actions do that."""
         return bool(self.offsets.any()) and len(self.lengths.unique()) > 1
 
     def confirm(self, lengths: np.ndarray) -> None:

@@ -101,6 +101,8 @@ class RunFacts(Record):
     """The cue is labelled, and no decision is made without it."""
     leak: Leak = Field(default_factory=lambda: Leak(method=None))
     """Along the agent's own paths."""
+    scaling: list[str] = []
+    """That of its training."""
     doubts: list[str] = []
     """That it was played as its user means it to be."""
 

@@ -13,7 +13,6 @@ from lesion.report.limits import coverage, limits
 from lesion.report.methods import protocol
 from lesion.report.readings import reading, replay_reading, scores
 from lesion.report.results import Results
-from lesion.report.scaling import mixed_runs
 from lesion.report.scorecard import title_of
 from lesion.report.statements import claim_number, claim_row, statement
 from lesion.report.wording import from_backticks, names, sentences
@@ -87,7 +86,7 @@ class Chapter:
             said += [*scores(results, [CONTROL] * (not drawn)), *answer.of_agents(results)]
         elif not any(one.kind == "aggregates" for one in self.figures):
             said += Compared(results).findings()
-        said += [mixed_runs(results), answer.failures(results), findings.summary(study, results)]
+        said += [answer.failures(results), findings.summary(study, results)]
         if said := list(filter(None, said)):
             yield blocks.bullets(said, small=False)
         yield from [blocks.footnote(answer.DAGGER)] * ("†" in "".join(said))

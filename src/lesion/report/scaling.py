@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lesion.report.results import Results
-from lesion.report.wording import code, listing, names
+from lesion.report.wording import code, listing
 from lesion.study.model import Study
 from lesion.training.selection import Lock
 
@@ -28,21 +28,6 @@ def protocol(study: Study, results: Results) -> Iterator[str]:
     locks = (lock for runs in results.locks.values() for lock in runs.values())
     if steps := max((lock.units.steps for lock in locks if lock.units), default=0):
         yield f"Measuring those units took up to {steps:,} further steps of random play a run."
-
-
-def mixed_runs(results: Results) -> str:
-    """For page one: the agents whose runs were not all trained in one way, if any."""
-    mixed = [
-        agent
-        for agent, runs in results.locks.items()
-        if len({(lock.units is None, lock.plain_bytes) for lock in runs.values()}) > 1
-    ]
-    if not mixed:
-        return ""
-    return (
-        f"The runs of {names(mixed)} were trained in two ways, by two versions of lesion, and "
-        "every figure pools them. To train them alike, run Snakemake with -R train."
-    )
 
 
 def _way(lock: Lock, written: bool | None) -> str:

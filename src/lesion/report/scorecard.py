@@ -9,7 +9,6 @@ from lesion.report import answer, contents
 from lesion.report.comparison import Compared
 from lesion.report.labels import level_text
 from lesion.report.results import Result, Results
-from lesion.report.scaling import mixed_runs
 from lesion.report.statements import claim_number, claim_row, claimed_levels, statement
 from lesion.report.wording import code, counted, sentences, value, with_interval
 from lesion.stats.comparison import IQM
@@ -183,8 +182,7 @@ def _main_caveat(
     named = [one for name in study.report.answer for one in study.claims[name].agents]
     agents = [agent] if agent else [a for a in named or results.agents if a not in unfit]
     fit = results.of_agents(list(dict.fromkeys(agents)) or results.agents)
-    found = [mixed_runs(results), *answer.leaks(results), answer.failures(results)]
-    found += answer.caveats(fit, not agent)
+    found = [*answer.leaks(results), answer.failures(results), *answer.caveats(fit, not agent)]
     found += [study.scale] if agent or not study.report.caveat else []
     text = f"{_fitted(found, words)} {study.report.caveat}".strip()
     runs = min(map(len, fit.locks.values()))

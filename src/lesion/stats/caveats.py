@@ -32,6 +32,11 @@ def caveats(
 
 
 def _on_score(agent: Evidence) -> Iterator[str]:
+    if any(run.scaling != agent.runs[0].scaling for run in agent.runs):
+        yield (
+            "its runs were trained in two ways, by two versions of lesion, and every figure pools "
+            "them. To train them alike, run Snakemake with -R train."
+        )
     if cut := max(run.cut for run in agent.runs):
         yield (
             f"up to {cut:.1%} of a run's episodes were cut before their end, which may lower its "

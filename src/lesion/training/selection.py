@@ -56,6 +56,12 @@ class RunSummary(Record):
     plain_bytes: bool = False
     """As in its checkpoints."""
 
+    @property
+    def scaling(self) -> list[str]:
+        """Runs with the same settings differ in this if versions with other defaults made them."""
+        used = {"measured units": self.units, "plain bytes": self.plain_bytes}
+        return [name for name, own in used.items() if own]
+
 
 class _Chosen(Record):
     rule: list[str] | None

@@ -21,7 +21,9 @@ def control(job: Context) -> None:
     experiments = ExperimentRunner(lab, job.tell)
     experiments.run_control()
     experiments.run_all(spec.conditions, spec.analyses)
-    experiments.write(folder, run_facts(lab))
+    facts = run_facts(lab)
+    facts.scaling = Lock.load(job.inputs["lock"]).scaling
+    experiments.write(folder, facts)
     save_control(lab, folder)
 
 

@@ -122,6 +122,15 @@ class Project:
         return {str(p.relative_to(self.folder)): p.read_bytes() for p in files if p.is_file()}
 
 
+def bare(folder, **studies):
+    """A project with the workflow of this checkout, which is not inside it."""
+    write_project(folder, **studies)
+    for name in ("Snakefile", "tests/gallery/hallway.py"):
+        shutil.copy(ROOT / name, folder)
+    shutil.copytree(ROOT / "profiles", folder / "profiles")
+    return Project(folder)
+
+
 def summaries(study):
     return {f"{rule} {study}" for rule in ("statistics", "claims", "figures", "replay")} | {"pdf"}
 

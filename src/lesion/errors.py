@@ -9,6 +9,8 @@ from traceback import FrameSummary, extract_tb
 from lesion.bundled import is_users
 
 Keys = tuple[str | int, ...]
+SECRETS: set[str] = set()
+"""The hidden values that this process has handed to a user's code, whose errors may quote them."""
 
 
 class LesionError(Exception):
@@ -46,7 +48,15 @@ def unknown(kind: str, name: object, valid: Iterable[object]) -> str:
 def described(error: BaseException) -> str:
     """The error, with the file and line at which it passed through a user's code last."""
     place = users_frame(error) or extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} (at {Path(place.filename).name}:{place.lineno})"
+    cause = redacted(f"{type(error).__name__}: {error}")
+    return f"{cause} (at {Path(place.filename).name}:{place.lineno})"
+
+
+def redacted(text: str) -> str:
+    """The text without any of the `SECRETS`."""
+    for secret in sorted(SECRETS, key=len, reverse=True):
+        text = text.replace(secret, "<hidden>")
+    return text
 
 
 @contextmanager

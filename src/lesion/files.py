@@ -3,14 +3,16 @@
 import errno
 import fcntl
 import hashlib
+import io
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, Self, TextIO
+from typing import Any, BinaryIO, Self, TextIO
 
 from pydantic import BaseModel, ConfigDict
 
@@ -18,22 +20,36 @@ from lesion.errors import LesionError
 
 FORMAT = 1
 """The version of what a run stores, but for its receipts."""
-NEWEST_FORMAT = 2
-"""That of receipts. The splits' bytes are a cause of training, so their format cannot rise."""
+NEWEST_FORMAT = 3
+"""That of receipts and registrations. A split's cannot rise, or all would be trained again."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_BYTES_THAT_TELL, _BYTES_AT_ONCE = 8000, 2**20
 SCRATCH = Path(".snakemake/lesion")
 
 
 def file_hash(path: Path) -> str:
-    """The SHA-256 of a file's bytes, in hex."""
+    """The SHA-256 of a file, in hex. Text counts with LF line endings, since git may check it out
+    with others."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return _stream_hash(file)
 
 
 def content_hash(content: bytes) -> str:
-    """SHA-256, in hex."""
-    return hashlib.sha256(content).hexdigest()
+    """The `file_hash` of a file with this content."""
+    return _stream_hash(io.BytesIO(content))
+
+
+def _stream_hash(stream: BinaryIO) -> str:
+    digest, piece = hashlib.sha256(), stream.read(_BYTES_THAT_TELL)
+    is_text = not _NOT_TEXT.search(piece)
+    while piece:
+        if is_text:
+            piece = (piece + stream.readline()).replace(b"\r\n", b"\n")
+        digest.update(piece)
+        piece = stream.read(_BYTES_AT_ONCE)
+    return digest.hexdigest()
 
 
 def data_hash(data: Any) -> str:

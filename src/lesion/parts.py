@@ -11,9 +11,6 @@ from typing import Any
 
 from lesion.errors import LesionError, unknown
 
-IMPORTED_BY_NAME: set[str] = set()
-"""For the versions in a receipt."""
-
 
 def extend_import_path(folders: list[str]) -> None:
     """Let a study name the modules in `folders`, in that order. They shadow no library."""
@@ -44,7 +41,6 @@ def locate(name: str) -> ModuleSpec | None:
 
 def import_module(name: str) -> ModuleType:
     """Imports it by name; a failure becomes a message with a remedy."""
-    IMPORTED_BY_NAME.add(name)
     try:
         return importlib.import_module(name)
     except (Exception, SystemExit) as error:  # a script may parse its arguments on import

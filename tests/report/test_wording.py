@@ -86,9 +86,8 @@ def test_too_few_episodes_settle_nothing(here):
 )
 def test_a_claim_is_put_as_its_verdict_allows(here, bound, expected):
     claim = f"says: a wipe hurts, agent: it, condition: wiped, metric: success_change, {bound}"
-    assert (
-        cards("keeper:Keeper", f"{WIPED}    claims: {{c: {{{claim}}}}}")["The answer"] == expected
-    )
+    answer = cards("keeper:Keeper", f"{WIPED}    claims: {{c: {{{claim}}}}}")["The answer"]
+    assert answer == expected.replace(".", " (exploratory).")
 
 
 @pytest.mark.slow

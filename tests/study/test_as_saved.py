@@ -69,6 +69,7 @@ def test_either_ending(here):
 LAUGHS = "a: &a [x, x]\n" + "".join(
     f"{b}: &{b} [{f'*{a},' * 9}]\n" for a, b in zip("abcdefgh", "bcdefghi", strict=True)
 )
+WIPES = "".join(f"  w{n}: {{do: reset, at: {n}}}\n" for n in range(30))
 MANY = "".join(f"  a{i}: {{memory: none}}\n" for i in range(9))
 
 
@@ -85,6 +86,13 @@ MANY = "".join(f"  a{i}: {{memory: none}}\n" for i in range(9))
         (typed("seeds: 2", "presets: {..: {}}"), "cannot be a name"),
         (b"#" * 1_000_001, "larger than the limit of 1,000,000 bytes"),
         (LAUGHS.encode(), "with its aliases expanded"),
+        (f"a: &a {'x' * 99_999}\nb: [{'*a, ' * 99}]".encode(), "1,000,000 characters"),
+        (b"limits:\n" + b"- a\n" * 200_000, "the limit of 100,000 values"),
+        (typed("seeds: 2", f"presets: { {n: {} for n in range(51)} }"), "the limit is 50"),
+        (typed("seeds: 2", "seeds: 1000", "conditions:\n", f"conditions:\n{WIPES}"), "is 50,000"),
+        (typed("agents:\n", "agents:\n  OTHER: {memory: none}\n"), "'OTHER' only in case"),
+        (typed("conditions:\n", "conditions:\n  Control: {checkpoint: early}\n"), "only in case"),
+        (typed("seeds: 2", "presets: {Full: {}}"), "only in case"),
         (typed("seeds: 2", "seeds: 1000", "agents:\n", f"agents:\n{MANY}"), "44,000 jobs"),
         (typed("seeds: 2", "splits: {test: [1e6, 1e12]}"), "the limit is 100,000"),
         (typed("2\n", "100\nsplits: {test: [2e5, 3e5]}\n"), "10,000,000 episodes over all runs"),

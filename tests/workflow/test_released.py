@@ -1,9 +1,10 @@
 """The two promises: what was written for and stored by a release works under today's wheel.
 
 Each folder in released/ holds a user's project, with the results that one release made of it
-(format-1: commit fc730d4). They are never to be edited or made again.
+(format-1: commit fc730d4; format-2: commit 426aab8). They are never to be edited or made again.
 """
 
+import re
 import shutil
 from pathlib import Path
 
@@ -31,6 +32,7 @@ def test_an_upgrade_retrains_nothing_and_changes_no_score(stored, tmp_path):
     output = run("snakemake report && lesion verify --replay 2 && lesion why mine learns")
     assert PDF in output and "Every link holds." in output and "[0, 1,000)" in output
     assert "will retrain" not in output and "Training mine" not in output
+    assert not [name for name, content in project.artifacts().items() if b"made-up-key" in content]
     for table, source in (("estimates", "condition"), ("analyses", "analysis")):
         before, after = (read(folder, table) for folder in (old, new))
         before = before[~before[source].str.startswith("verdict-")]
@@ -45,4 +47,5 @@ def test_an_upgrade_retrains_nothing_and_changes_no_score(stored, tmp_path):
     dry = run("snakemake -n report")
     assert "Testing mine" in dry and "Training mine" not in dry
     project.edit("parts.py", "0.9 * state", "0.8 * state")
-    assert "will retrain quick/mine/leaky, runs 0, 1: parts changed." in run("snakemake -n report")
+    dry = run("snakemake -n report")
+    assert re.search(r"will retrain quick/mine/leaky, runs 0, 1: parts(.py)? changed", dry)

@@ -4,8 +4,8 @@ import re
 import shutil
 
 import pytest
-from builders import ROOT, read, write_project
-from projects import SPLITS, Project
+from builders import read
+from projects import SPLITS, bare
 
 from lesion.pipeline.launch.processes import job_environment
 
@@ -71,15 +71,6 @@ class Words(Hallway):
             eval(ending)
         return super().step(action)
 """
-
-
-def bare(folder, **studies):
-    """A project with the workflow of this checkout, which is not inside it."""
-    write_project(folder, **studies)
-    for name in ("Snakefile", "tests/gallery/hallway.py"):
-        shutil.copy(ROOT / name, folder)
-    shutil.copytree(ROOT / "profiles", folder / "profiles")
-    return Project(folder)
 
 
 def test_modules_and_files_count_however_they_are_reached(tmp_path):

@@ -15,6 +15,7 @@ from lesion.errors import LesionError
 from lesion.files import FORMAT, check_format
 from lesion.study.agents import AgentSettings, EncoderSettings
 from lesion.study.fields import blame
+from lesion.study.secrets import resolve
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Flattener, Space, flat_size, has_plain_bytes, measured_spans
 
@@ -54,7 +55,7 @@ class NetworkConfig:
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
-        options = MEMORIES.of(agent).model_dump()
+        options = MEMORIES.stored_options(agent)
         inputs = flat_size(task.observation_space)
         width = agent.width
         with blame("encoder"):
@@ -103,7 +104,7 @@ class NetworkConfig:
         return {"lesion": json.dumps({"format": FORMAT, **fields})}
 
     def declaration(self) -> Memory:
-        return MEMORIES.find(self.memory).parse(self.options)
+        return MEMORIES.find(self.memory).parse(resolve(self.options))
 
     def encoding(self) -> Encoder:
         return ENCODERS.of(EncoderSettings.parse(self.encoder))
@@ -134,7 +135,7 @@ class NetworkConfig:
 
 def encoder_entry(agent: AgentSettings) -> dict[str, Any]:
     """The encoder's name and all of its options, as checkpoints and receipts hold them."""
-    return {"name": agent.encoder.name, **ENCODERS.of(agent.encoder).model_dump()}
+    return {"name": agent.encoder.name, **ENCODERS.stored_options(agent.encoder)}
 
 
 def _image(space: Space, encoder: Encoder) -> tuple[list[int] | None, bool]:

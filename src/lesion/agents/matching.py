@@ -4,10 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
-import torch
-
-from lesion.agents.actor_critic import Network
 from lesion.agents.config import NetworkConfig
+from lesion.agents.hollow import hollow_network
 from lesion.errors import LesionError
 
 TOLERANCE = 0.02
@@ -15,9 +13,8 @@ _WIDTHS = range(1, 8193)
 
 
 def parameter_count(config: NetworkConfig) -> int:
-    """That of a network built from `config`; torch's generator is left as it was."""
-    with torch.random.fork_rng(devices=[]):  # by default it would touch every GPU
-        return Network(config).parameter_count()
+    """That of a network built from `config`."""
+    return hollow_network(config).parameter_count()
 
 
 def matched_to(config: NetworkConfig, other: NetworkConfig, times: float) -> NetworkConfig:

@@ -30,9 +30,9 @@ def check_studies(path: Path | None, preset: str | None, memory: float | None) -
     for file in files:
         for other in (name for name in file.presets if name != preset):
             check_study(file, other)
-    sites = list(map(_sites, files, checked))
     limit = memory * GB if memory else machine_memory()
     needs = [check_memory(one, _trained(one), limit) for one in checked]
+    sites = list(map(_sites, files, checked))
     console = Console(markup=False, highlight=False, emoji=False)
     for study, own, need in zip(checked, sites, needs, strict=True):
         _show(study, own, need, console)

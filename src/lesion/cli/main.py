@@ -1,5 +1,6 @@
 """The `lesion` command."""
 
+import faulthandler
 import io
 import json
 import os
@@ -27,7 +28,8 @@ app = typer.Typer(
 
 
 @app.callback()
-def _any_terminal() -> None:
+def _set_up() -> None:
+    faulthandler.enable(sys.__stderr__ or sys.stderr)  # most commands run the user's environment
     if isinstance(sys.stdout, io.TextIOWrapper):  # one that lacks a character shows a ? for it
         sys.stdout.reconfigure(errors="replace")
 
@@ -179,9 +181,9 @@ def check(
 @app.command()
 def register(
     studies: Studies = None,
-    replace: Annotated[bool, typer.Option(help="Overwrite an earlier registration.")] = False,
+    replace: Annotated[bool, typer.Option(help="Register a study that has changed again.")] = False,
 ) -> None:
-    """Freeze a study's claims, test split and selection rule in a file for git."""
+    """Freeze a study's claims, findings, task, seeds and selection rule in a file for git."""
     from lesion.cli.register import register_studies
 
     with _in_project():
@@ -286,6 +288,17 @@ def clean(
 
     with _in_project():
         clean_results(_overrides(preset), yes)
+
+
+@app.command()
+def gc(
+    yes: Annotated[bool, typer.Option("--yes", help="Delete it, rather than measure it.")] = False,
+) -> None:
+    """Free the space of the training that is kept from earlier settings and other branches."""
+    from lesion.cli.clean import collect_garbage
+
+    with _in_project():
+        collect_garbage(yes)
 
 
 @app.command()

@@ -10,9 +10,10 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from textwrap import fill
-from threading import Lock
+from threading import Lock, Thread
 from typing import IO
 
+import psutil
 import typer
 from rich.console import Console
 from rich.live import Live
@@ -22,11 +23,17 @@ from rich.text import Text
 
 from lesion.errors import LesionError
 from lesion.files import read_json, storage_errors
+from lesion.pipeline.launch.stopping import (
+    adopt_orphans,
+    descendants,
+    end_descendants,
+    signal_name,
+)
 from lesion.pipeline.progress import WANTED, Forecast
 
 LOG = Path("logs/workflow.log")
-_ERROR = re.compile(r"(\w+ \S+: )?error: |The job ended early")
-_NOTICE = re.compile(r"warning: |will retrain |\w+ \S+: waiting for")
+_ERROR = re.compile(r"(\w+ \S+: )?error: ")
+_NOTICE = re.compile(r"warning: |will re(train|store) |\w+ \S+: waiting for")
 _PDF = re.compile(r"reports/[^/]+/report(.*)\.pdf")
 _SECONDS_BETWEEN_LINES, _LAST_LINES, _WIDTH = 30, 15, 100
 
@@ -40,6 +47,8 @@ def run_report(
     with storage_errors():
         (folder / LOG).parent.mkdir(exist_ok=True)
         log = (folder / LOG).open("a", buffering=1, encoding="utf-8")
+    adopt_orphans()
+    earlier = descendants()
     with (
         log,
         subprocess.Popen(
@@ -52,17 +61,24 @@ def run_report(
             errors="replace",
         ) as run,
     ):
-        # Snakemake takes SIGTERM to mean "finish the running jobs first", which can be hours.
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: run.send_signal(signal.SIGINT))
+            signal.signal(number, lambda *_: run.terminate())
+        Thread(target=_end_leftovers, args=(run, earlier), daemon=True).start()
         assert run.stdout
         last, explained = _follow(run.stdout, log, Forecast(cores or os.cpu_count() or 1))
     if not run.returncode and (made := list(filter(_PDF.fullmatch, last))):
         return folder / made[-1]
     if not explained:
         typer.echo("\n".join(last), err=True)
-    again = "`lesion report`" + f" in {folder}" * (folder != Path())
-    raise LesionError(f"the run stopped; see {folder / LOG}. To go on from there, run {again}.")
+    end = f"was ended by {signal_name(-run.returncode)}" if run.returncode < 0 else "stopped"
+    again = "`lesion report`" if folder == Path() else f"`lesion report` in {folder}"
+    raise LesionError(f"the run {end}; see {folder / LOG}. To go on from there, run {again}.")
+
+
+def _end_leftovers(run: subprocess.Popen[str], spared: list[psutil.Process]) -> None:
+    """Whatever outlives Snakemake would hold its output open, and so keep its reader waiting."""
+    run.wait()
+    end_descendants(spared)
 
 
 def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[str], bool]:

@@ -1,18 +1,21 @@
-"""The fingerprint of a Python file: the hash of its syntax tree.
+"""Hashes that take long to compute: of a Python file's syntax tree, and of a large file.
 
-Comments, docstrings and layout do not count. Receipts of every format hold these, so it may
-never change.
+Comments, docstrings and layout do not count in a fingerprint. Receipts of every format hold these,
+so the way that they are computed may never change.
 """
 
 import ast
 import json
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lesion.files import SCRATCH, content_hash, write_atomically
+from lesion.files import SCRATCH, content_hash, file_hash, write_atomically
 
 _MEMO = SCRATCH / "fingerprints.json"
+_LARGE = 2**20
+_CLOCK_TICK = 2  # seconds, on the coarsest file systems
 
 
 class Fingerprints:
@@ -32,6 +35,17 @@ class Fingerprints:
                 self._known[key] = content_hash(_canonical(ast.parse(content)).encode())
             except (SyntaxError, ValueError, RecursionError):  # then every byte counts
                 self._known[key] = key
+        return self._known[key]
+
+    def of_data(self, path: Path) -> str:
+        """The file's hash. A large file is read again only if its inode has changed. An edit within
+        one tick of the last would not show there, so a fresh file is always read."""
+        status = path.stat()
+        if status.st_size < _LARGE or time.time() - status.st_ctime < _CLOCK_TICK:
+            return file_hash(path)
+        key = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        if key not in self._known:
+            self._known[key] = file_hash(path)
         return self._known[key]
 
     def save(self) -> None:

@@ -97,6 +97,7 @@ class Graph:
                 outputs |= {f"{one}/{name}": _filled(path, {"study": one}) for one in studies}
             else:
                 outputs[name] = path
+        folders = [path for path in inputs.values() if not PurePosixPath(path).suffix]
         job = Job(
             rule,
             label(rule, wildcards).partition(" ")[2],
@@ -106,6 +107,7 @@ class Graph:
             _filled(declared.receipt, wildcards),
             list(import_path),
             device,
+            {path: self._producers[path].receipt for path in folders},
         )
         self.jobs[job.label] = job
         for path in (job.receipt, *outputs.values()):

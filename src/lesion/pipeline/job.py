@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -32,6 +32,8 @@ class Job:
     """Folders whose modules the study may name."""
     device: str = "cpu"
     """Where its networks run. Recorded, but no cause: results move between devices."""
+    folder_receipts: dict[str, str] = field(default_factory=dict)
+    """For each folder among its inputs, the receipt that lists the files."""
 
     @property
     def label(self) -> str:

@@ -2,20 +2,21 @@
 
 import csv
 from pathlib import Path
-from shutil import copyfile
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from lesion.errors import LesionError
-from lesion.files import NEWEST_FORMAT, SCRATCH, data_hash, write_json
+from lesion.files import write_json
+from lesion.pipeline import store
 from lesion.pipeline.job import Job
 from lesion.pipeline.launch.job import prepare, recorder_for
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import Kept, Receipt, input_hashes
+from lesion.pipeline.receipts import Kept, Receipt
 from lesion.pipeline.retraining import Retraining
 from lesion.pipeline.specs import SplitSpec, TrainSpec
-from lesion.pipeline.usage import MISSING, Used, changed_uses, is_lesions
+from lesion.pipeline.usage import INSTALLED, MISSING, VARIABLE, Used, changed_uses, is_lesions
+from lesion.pipeline.workspace import Workspace
 from lesion.training.selection import RunSummary
 
 _NOT_TRAINING = tuple(f"lesion.pipeline.{n}" for n in ("checks", "keeping", "plan", "retraining"))
@@ -33,16 +34,17 @@ def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
     scores again, and its first update plays the episodes that it did."""
     prepare(job)
     spec = TrainSpec(**job.settings)
-    recorder, folder = recorder_for(job), Path(next(iter(source.outputs))).parent
+    recorder = recorder_for(job)
     seeds = {
         one.name: one.seeds
         for one in (SplitSpec(**split.settings) for split in splits if split.rule == "split")
     }
-    with recorder.recording(spec.inputs), TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, recorder.recording(job.settings):
         # Imported here, so that they are recorded as they are for a training.
         from lesion.agents.loaders.checkpoint import open_checkpoint
         from lesion.pipeline.steps.train import Trainer
 
+        store.copy_out(source, folder := Path(scratch, "source"))
         summary = RunSummary.load(folder / "run.json")
         run = Trainer(spec, seeds["train"], seeds["validation"]).run(summary.tuned, Path(scratch))
         for one in summary.validation:
@@ -67,7 +69,8 @@ def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
     )
     # Of lesion's modules, a training imports none that plans or keeps.
     used = recorder.uses()
-    return Used({k: v for k, v in used.code.items() if not k.startswith(_NOT_TRAINING)}, used.files)
+    code = {key: was for key, was in used.code.items() if not key.startswith(_NOT_TRAINING)}
+    return used._replace(code=code)
 
 
 def _compare(what: str, was: float | None, now: float | None) -> None:
@@ -78,7 +81,8 @@ def _compare(what: str, was: float | None, now: float | None) -> None:
 def _check_moved(source: Receipt, used: Used, declared: bool) -> None:
     """A data file that has moved out of sight could be edited there unnoticed."""
     for key, was in source.files.items():
-        is_file = was != MISSING and Path(key).name not in ("?", "*", "**")
+        is_file = was != MISSING and Path(key).name not in ("?", "@", "*", "**")
+        is_file = is_file and not key.startswith((INSTALLED, VARIABLE))
         if is_file and not (declared or Path(key).exists() or was in used.files.values()):
             raise LesionError(
                 f"its training read {key}, which is gone. Name its new place under `inputs`."
@@ -86,49 +90,21 @@ def _check_moved(source: Receipt, used: Used, declared: bool) -> None:
 
 
 def carry_over(plan: Plan, kept: list[tuple[Job, Receipt, Used]]) -> None:
-    """Gives each job its source's files and a receipt. Sources are copied aside first, since two
-    agents may have swapped names. Versions and device stay those of the training. A run's pilots
-    go with it."""
-    retraining = Retraining(plan.graph, plan.preset)
+    """Gives each job its source's files and a receipt. Versions and device stay those of the
+    training. A run's pilots go with it."""
+    retraining, hashes = Retraining(plan.graph, plan.preset), plan.graph.hashes
     pilots = {
         pilot.label: (pilot, own, used)
         for job, source, used in kept
         for pilot, own in retraining.pilots(job, source)
         if not plan.graph.is_current(pilot)
     }
-    kept = [*pilots.values(), *kept]
-    with TemporaryDirectory(dir=SCRATCH) as scratch:
-        for job, source, _ in kept:
-            for path, digest in source.outputs.items():
-                if job.label != source.job:
-                    copyfile(path, Path(scratch, digest))
-        for job, source, used in kept:
-            _take_over(plan, job, source, used, Path(scratch))
-
-
-def _take_over(plan: Plan, job: Job, source: Receipt, used: Used, copies: Path) -> None:
-    """The receipt comes last, so an interruption leaves the job stale."""
-    folder = Path(job.outputs.get("run") or Path(job.outputs["pilot"]).parent)
-    folder.mkdir(parents=True, exist_ok=True)
-    outputs = {(folder / Path(path).name).as_posix(): sha for path, sha in source.outputs.items()}
-    if job.label != source.job:
-        for target, digest in outputs.items():
-            copyfile(copies / digest, target)
-    for path in folder.glob("step-*.safetensors"):  # of an earlier training under this name
-        if path.as_posix() not in outputs:
-            path.unlink()
-    for split in plan.graph.before(job):  # Snakemake starts any job whose input is missing
-        if split.rule == "split" and not (path := Path(split.outputs["split"])).exists():
-            write_json(path, split.settings)
-    earlier, hashes = source.kept or Kept(source=source.name, changed=[]), plan.graph.hashes
-    changed = changed_uses(Used(source.code, source.files), hashes, job.import_path, training=True)
-    now = {
-        "job": job.label,
-        "settings": data_hash(job.settings),
-        "inputs": input_hashes(job) | plan.graph.splits_of(job),
-        **used._asdict(),
-        "outputs": outputs,
-        "study": job.settings,
-        "kept": Kept(source=earlier.source, changed=sorted({*earlier.changed, *changed})),
-    }
-    source.model_copy(update=now).save(Path(job.receipt), NEWEST_FORMAT)
+    store.add_all(plan.preset, hashes)
+    for job, source, used in [*pilots.values(), *kept]:
+        for split in plan.graph.before(job):
+            if split.rule == "split":
+                write_json(Path(split.outputs["split"]), split.settings)
+        earlier = source.kept or Kept(source=source.name, changed=[])
+        changed = changed_uses(source.used, hashes, job.import_path, training=True)
+        note = Kept(source=earlier.source, changed=sorted({*earlier.changed, *changed}))
+        Workspace(job).restore(source.model_copy(update={**used._asdict(), "kept": note}))

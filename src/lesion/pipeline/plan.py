@@ -177,7 +177,7 @@ class StudyJobs:
             claims={n: c.model_copy(update={"says": ""}) for n, c in self._study.claims.items()},
             published=self._study.published,
             trained=[name for name, s in self.checked.subjects.items() if s.subject.agent.trained],
-            registered=self.checked.standing.registered,
+            standing=self.checked.standing.claims,
         )
 
     def _replay(self) -> specs.ReplaySpec:

@@ -12,7 +12,7 @@ WANTED = "LESION_PROGRESS"
 """With this set, the workflow first writes the jobs that are due."""
 _DUE = "due: "
 _SAID = re.compile(r"(\w+ \S+): (.*)")
-_DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current")
+_DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current|restored")
 _TRAINED = re.compile(r"(\d+)% of the steps")
 # First guesses, in seconds. They are scaled by what the rule's finished jobs took in that study.
 _SECONDS = {"control": 4, "experiment": 2, "audit": 5, "figures": 8, "replay": 5, "pdf": 5}

@@ -1,28 +1,16 @@
 """Receipts: the hashes of a finished job's settings, inputs and outputs, and of what it used."""
 
-import platform
-import sys
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
-from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from lesion.bundled import is_library, is_users
 from lesion.files import NEWEST_FORMAT, Record, data_hash, file_hash, read_json
-from lesion.parts import IMPORTED_BY_NAME
 from lesion.pipeline.job import TRAINING, Job
+from lesion.pipeline.packages import versions
 from lesion.pipeline.usage import Hashes, Used, Uses, changed_uses
-
-# Noted for every job, since a forked one also holds what other jobs have imported.
-_OUR_LIBRARIES = (
-    *("lesion", "gymnasium", "matplotlib", "minigrid", "numpy", "pandas", "pyarrow", "pydantic"),
-    *("safetensors", "scikit-learn", "scipy", "statsmodels", "torch", "typst"),
-)
-_DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow", "cv2": "opencv-python"}
+from lesion.study.secrets import hide
 
 
 class Kept(Record):
@@ -46,6 +34,7 @@ class Receipt(Record):
     code: Uses
     files: Uses = {}
     """Format 1 named none besides the inputs."""
+    root: str | None = None
     outputs: dict[str, str]
     study: dict[str, Any]
     device: str | None = None
@@ -63,6 +52,20 @@ class Receipt(Record):
         """The job's, such as `quick/seal/gru/0`."""
         return self.job.partition(" ")[2]
 
+    @property
+    def used(self) -> Used:
+        return Used(self.code, self.files, self.root)
+
+    def for_job(self, job: Job, inputs: dict[str, str]) -> Self:
+        """This training's receipt, once its files have been copied to that job's place."""
+        (place,) = job.outputs.values()
+        outputs = {
+            f"{place}/{Path(path).name}" if job.rule == "train" else place: digest
+            for path, digest in self.outputs.items()
+        }
+        own = {"job": job.label, "settings": data_hash(job.settings), "study": job.settings}
+        return self.model_copy(update={**own, "inputs": inputs, "outputs": outputs})
+
 
 class Difference(NamedTuple):
     """One way in which a job is not as its receipt says."""
@@ -73,15 +76,25 @@ class Difference(NamedTuple):
 
 
 def input_hashes(job: Job) -> dict[str, str]:
-    """The SHA-256 of each file that the job is handed, by path."""
-    files = sorted({file for path in job.inputs.values() for file in _files(Path(path))})
-    return {file.as_posix(): file_hash(file) for file in files}
+    """The SHA-256 of each file that the job is handed, by path. In a folder, a user's own files do
+    not count."""
+    files = set[Path]()
+    for path in job.inputs.values():
+        maker = path in job.folder_receipts and read_receipt(Path(job.folder_receipts[path]))
+        files.update(map(Path, maker.outputs) if maker else _files(Path(path)))
+    return {file.as_posix(): file_hash(file) for file in sorted(files)}
 
 
 def write_receipt(
-    job: Job, inputs: dict[str, str], used: Used, staged: dict[str, Path], to: Path
+    job: Job,
+    inputs: dict[str, str],
+    used: Used,
+    staged: dict[str, Path],
+    to: Path,
+    packages: Iterable[str] = (),
 ) -> None:
-    """`inputs` are as `input_hashes` found them. `staged` gives where each output lies for now."""
+    """`inputs` are as `input_hashes` found them. `staged` gives where each output lies for now, and
+    `packages` are the study's, whose versions are noted."""
     outputs = {
         Path(path, file.relative_to(place)).as_posix(): file_hash(file)
         for path, place in staged.items()
@@ -93,19 +106,25 @@ def write_receipt(
         inputs=inputs,
         code=used.code,
         files=used.files,
+        root=used.root,
         outputs=dict(sorted(outputs.items(), key=lambda item: Path(item[0]))),
         study=job.settings,
         device=job.device,
-        versions=versions(_users_libraries()),
+        versions=versions(packages),
     ).save(to, NEWEST_FORMAT)
 
 
 def read_receipt(path: Path) -> Receipt | None:
     """None if it is missing or damaged."""
     try:
-        return Receipt.model_validate({**read_json(path), "path": path.as_posix()})
+        receipt = Receipt.model_validate({**read_json(path), "path": path.as_posix()})
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
+    # Up to format 2, settings held secrets. Every job but training is run again after an upgrade.
+    if receipt.rule in TRAINING and receipt.settings == data_hash(receipt.study):
+        receipt.study = hide(receipt.study)
+        receipt.settings = data_hash(receipt.study)
+    return receipt
 
 
 def receipt_matches(job: Job) -> bool:
@@ -124,8 +143,7 @@ def differences(
     if data_hash(job.settings) != receipt.settings:
         now, then = ({k: data_hash(v) for k, v in s.items()} for s in (job.settings, receipt.study))
         found += [Difference("settings", key) for key in _differing(now, then) or ["their order"]]
-    recorded = Used(receipt.code, receipt.files)
-    used = changed_uses(recorded, hashes, job.import_path, job.rule in TRAINING)
+    used = changed_uses(receipt.used, hashes, job.import_path, job.rule in TRAINING)
     found += [Difference("used", key) for key in used]
     inputs = _hashes(job.inputs.values(), receipt.inputs, hashes) | dict(expected or {})
     found += [Difference("input", path) for path in _differing(inputs, receipt.inputs)]
@@ -151,28 +169,6 @@ def _files(path: Path) -> list[Path]:
         return [path]
     # Hidden files are a file manager's or an editor's, not results.
     return [file for file in path.glob("[!.]*") if file.is_file()]
-
-
-def versions(libraries: Iterable[str] = ()) -> dict[str, str]:
-    """Recorded for the reader; a new version makes nothing stale."""
-    found = {"python": platform.python_version()}
-    for name in sorted({*_OUR_LIBRARIES, *libraries}):
-        with suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
-
-
-def _users_libraries() -> set[str]:
-    """Those that a study names, or that a user's module holds something of."""
-    names = set(IMPORTED_BY_NAME)
-    for module in list(sys.modules.values()):
-        if is_users(str(getattr(module, "__dict__", {}).get("__file__") or "<none>")):
-            held = vars(module).values()
-            names |= {one.__name__ for one in held if isinstance(one, ModuleType)}
-            names |= {one.__module__ for one in held if isinstance(one, type)}
-    tops = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
-    installed = (t for t in tops if is_library(str(getattr(sys.modules.get(t), "__file__", ""))))
-    return {_DISTRIBUTIONS.get(top, top) for top in installed}
 
 
 def receipt_paths(preset: str) -> list[Path]:

@@ -6,10 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lesion.pipeline import store
 from lesion.pipeline.graph import Graph
 from lesion.pipeline.job import Job
 from lesion.pipeline.receipts import Receipt, read_receipt
-from lesion.pipeline.usage import Used, changed_uses
+from lesion.pipeline.usage import changed_uses
 from lesion.study.config import STUDIES
 
 _MOST_NAMED = 3
@@ -29,69 +30,85 @@ class Retraining:
     def __init__(self, graph: Graph, preset: str) -> None:
         self._graph, self._preset = graph, preset
 
+    def restorable(self, job: Job) -> Receipt | None:
+        """The stored training that a stale job will take, in place of training again."""
+        inputs = list(self._graph.splits_of(job).values())
+        for pilot in self._pilot_jobs(job):
+            current = self._graph.is_current(pilot)
+            receipt = read_receipt(Path(pilot.receipt)) if current else self.restorable(pilot)
+            if receipt is None:
+                return None
+            inputs += receipt.outputs.values()
+        return store.find(job, inputs, self._graph.hashes)
+
     def cause(self, job: Job) -> str | None:
-        """For a training that is not current. None if it has never been done."""
+        """Why a run that is not current will be trained again. None if it has never been trained,
+        or will be restored."""
+        if self.restorable(job):
+            return None
         source = self.source(job)
-        hint = " If that was only a refactor, stop and run `lesion keep`." * bool(source)
         if source and source.job != job.label:
-            old, used = "/".join(source.job.split("/")[1:3]), Used(source.code, source.files)
-            changed = changed_uses(used, self._graph.hashes, job.import_path, training=True)
-            since = f", since when {_some(changed)} changed" * bool(changed)
-            return f"it has the settings of {old}{since}. To carry that over, run `lesion keep`."
+            cause = f"it has the settings of {'/'.join(source.name.split('/')[1:3])}"
+            if changed := changed_uses(source.used, self._graph.hashes, job.import_path, True):
+                cause += f", since when {_some(changed)} changed"
+            return f"{cause}. To carry that over, run `lesion keep`."
         if not Path(job.receipt).exists():
             return "its receipt is missing." if Path(job.outputs["run"]).exists() else None
         names: dict[str, list[str]] = {}
         for kind, name in self._graph.differences(job):
             names.setdefault(kind, []).append(Path(name).name if kind == "output" else name)
         names = names or {"pilot": []}
-        causes = (_CAUSES[kind].format(_some(own)) for kind, own in names.items())
-        return f"{'; '.join(causes)}.{hint}"
+        cause = "; ".join(_CAUSES[kind].format(_some(own)) for kind, own in names.items())
+        if source:
+            return f"{cause}. If that was only a refactor, stop and run `lesion keep`."
+        return f"{cause}."
 
     def source(self, job: Job) -> Receipt | None:
-        """The receipt of an intact run with the job's settings and seed ranges: its own, or one
-        whose agent or study had another name."""
-        own, splits = read_receipt(Path(job.receipt)), sorted(self._graph.splits_of(job).values())
-        for receipt in [*filter(None, [own]), *self._others(job)]:
-            alike = _essentials(receipt.study) == _essentials(job.settings)
-            if alike and self._is_intact(receipt):
-                tuned = [
-                    sha for _, one in self.pilots(job, receipt) for sha in one.outputs.values()
-                ]
-                whole = len(tuned) == len(self._graph.before(job)) - len(splits)
-                if whole and sorted(receipt.inputs.values()) == sorted([*splits, *tuned]):
-                    return receipt
+        """For `lesion keep`: a finished run with the job's settings and seed ranges, whatever code
+        it used. Its agent or its study may have had another name."""
+        splits = list(self._graph.splits_of(job).values())
+        for receipt in self._alike(job):
+            pilots = self.pilots(job, receipt)
+            tuned = [digest for _, one in pilots for digest in one.outputs.values()]
+            has_all_pilots = len(pilots) == len(self._pilot_jobs(job))
+            if has_all_pilots and sorted(receipt.inputs.values()) == sorted([*splits, *tuned]):
+                return receipt
         return None
 
     def pilots(self, job: Job, source: Receipt) -> list[tuple[Job, Receipt]]:
-        """The job's pilots, each with the intact one of the source's that has its settings."""
-        preset, study, agent, _ = source.name.split("/")
-        folder, found = Path("results", preset, study, "receipts/pilot", agent), []
-        for pilot in (one for one in self._graph.before(job) if one.rule == "pilot"):
-            own = read_receipt(folder / Path(pilot.receipt).name)
-            if own and _essentials(own.study) == _essentials(pilot.settings):
-                found += [(pilot, own)] * self._is_intact(own)
+        """The job's pilots, each with the finished one that the source read in its place."""
+        found, read = [], set(source.inputs.values())
+        for pilot in self._pilot_jobs(job):
+            for receipt in self._alike(pilot):
+                if read.issuperset(receipt.outputs.values()):
+                    found.append((pilot, receipt))
+                    break
         return found
 
-    def _others(self, job: Job) -> Iterator[Receipt]:
-        """Those of its own study, then those of studies whose file is gone."""
-        own, present = job.name.split("/")[1], {path.stem for path in STUDIES.glob("*.y*ml")}
-        studies = [(one.name.split("/")[1], one) for one in self._unclaimed]
-        yield from (one for study, one in studies if study == own)
-        yield from (one for study, one in studies if study not in present)
+    def _pilot_jobs(self, job: Job) -> list[Job]:
+        return [one for one in self._graph.before(job) if one.rule == "pilot"]
+
+    def _alike(self, job: Job) -> Iterator[Receipt]:
+        """Finished training with the job's settings, its own first. Another study's counts only if
+        that study's file is gone, since its task may be another one under the same settings."""
+        study, wanted = job.name.split("/")[1], _essentials(job.settings)
+        others = {path.stem for path in STUDIES.glob("*.y*ml")} - {study}
+        alike = [receipt for essentials, receipt in self._finished if essentials == wanted]
+        for receipt in sorted(alike, key=lambda one: one.job != job.label):
+            if receipt.name.split("/")[1] in others or self._is_in_use(receipt, job):
+                continue
+            if store.is_whole(receipt, self._graph.hashes):
+                yield receipt
+
+    def _is_in_use(self, receipt: Receipt, job: Job) -> bool:
+        """Whether another planned job has that name with the same settings."""
+        other = self._graph.jobs.get(receipt.job, job)
+        return other is not job and _essentials(other.settings) == _essentials(receipt.study)
 
     @cached_property
-    def _unclaimed(self) -> list[Receipt]:
-        """Of the runs that no planned job has as they are: their name is free, or reused."""
-        found = []
-        for path in sorted(Path("results", self._preset).glob("*/receipts/train/*/*.json")):
-            job, receipt = self._graph.producer(path.as_posix()), read_receipt(path)
-            if receipt and not (job and _essentials(job.settings) == _essentials(receipt.study)):
-                found.append(receipt)
-        return found
-
-    def _is_intact(self, receipt: Receipt) -> bool:
-        outputs = receipt.outputs.items()
-        return bool(outputs) and all(self._graph.hashes.file(path) == was for path, was in outputs)
+    def _finished(self) -> list[tuple[object, Receipt]]:
+        stored = [one for one in store.stored() if one.name.startswith(f"{self._preset}/")]
+        return [(_essentials(one.study), one) for one in [*store.in_place(self._preset), *stored]]
 
 
 def _essentials(settings: dict[str, Any]) -> object:
@@ -108,5 +125,5 @@ def _unnamed(value: Any) -> Any:
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(names[:_MOST_NAMED]) + more
+    first, more = ", ".join(names[:_MOST_NAMED]), len(names) - _MOST_NAMED
+    return f"{first} and {more} more" if more > 0 else first

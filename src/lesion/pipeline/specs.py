@@ -14,7 +14,7 @@ from lesion.agents.memory import MEMORIES
 from lesion.experiments.loading import AgentSource
 from lesion.experiments.records import Environment, Source
 from lesion.study.agents import AgentSettings
-from lesion.study.claims import Claim, Published, Standing
+from lesion.study.claims import Claim, Published, Standing, Status
 from lesion.study.comparison import Comparison
 from lesion.study.conditions import AnalysisEntry, Condition, Point
 from lesion.study.model import Study
@@ -66,7 +66,7 @@ class TrainSpec(Spec):
         if agent is None:
             return None
         own = {"memory": agent.memory, "encoder": encoder_entry(agent), "width": agent.width}
-        return own | MEMORIES.of(agent).model_dump()
+        return own | MEMORIES.stored_options(agent)
 
     def settings(self) -> dict[str, Any]:
         settings = self.model_dump(exclude={"task": {"metrics"}, "training": {"task"}})
@@ -138,12 +138,12 @@ class StatisticsSpec(Spec):
 
 
 class ClaimsSpec(Spec):
-    """A study's statements; which of its agents were trained here; which claims are registered."""
+    """A study's statements; which of its agents were trained here; how each claim stands."""
 
     claims: dict[str, Claim]
     published: dict[str, Published]
     trained: list[str]
-    registered: list[str]
+    standing: dict[str, Status]
 
 
 class FiguresSpec(Spec):

@@ -5,6 +5,7 @@ decide what is stale: a stale job is forced, and a current one's inputs are `anc
 """
 
 import atexit
+import faulthandler
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -21,18 +22,19 @@ from lesion import files
 from lesion.bundled import PACKAGE
 from lesion.errors import LesionError
 from lesion.files import exit_on_error
-from lesion.pipeline import dvc, progress
+from lesion.pipeline import dvc, progress, store
 from lesion.pipeline.checks.footprint import check_memory, machine_memory
 from lesion.pipeline.graph import label
 from lesion.pipeline.job import TRAINING, Job
 from lesion.pipeline.launch.machine import gpu_count
 from lesion.pipeline.launch.processes import job_environment, start_server
+from lesion.pipeline.launch.stopping import stop_on_signals
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.receipts import differences
 from lesion.pipeline.retraining import Retraining
 from lesion.pipeline.snakemake_internals import Internals
 from lesion.pipeline.usage import Hashes
-from lesion.pipeline.workspace import mark_forced
+from lesion.pipeline.workspace import mark_forced, note_written
 
 _CLIENT = PACKAGE / "pipeline" / "launch" / "client.py"
 _AUTO = "LESION_AUTO_DEVICE"
@@ -45,6 +47,7 @@ class Flow:
 
     def __init__(self, workflow: Any, config: Mapping[str, object]) -> None:
         self._snakemake = Internals(workflow)
+        faulthandler.enable()  # planning makes the user's environments
         sys.dont_write_bytecode = True  # planning imports users' modules, and is to change nothing
         with exit_on_error():
             files.check_writable()  # before Snakemake does, with a traceback for each line it logs
@@ -136,12 +139,18 @@ class Flow:
             self._check_devices()
             self._check_memory()
             mark_forced(job for job in self._training() if job.label in self._forced)
+            store.add_all(self.preset, self._graph.hashes)
+            # A subset's report writes to the same folders as the whole one.
+            reports = Path("reports", self.preset, "receipts").glob("pdf*.json")
+            note_written([*reports, *(Path(job.receipt) for job in self._scheduled.values())])
             for path in PACKAGE.rglob("*.py"):  # once, rather than in every job
                 self._graph.hashes.fingerprints.of(path)
             self._graph.hashes.fingerprints.save()
         if self._target == "reports/":
             atexit.register(self._announce)
         self._guard_training()
+        stop_on_signals()
+        dvc.end_with_dvc()
         self._warn()
         if os.environ.pop(progress.WANTED, None):
             print(progress.announcement(self._scheduled.values()), file=sys.stderr)
@@ -193,15 +202,25 @@ class Flow:
             self._say_why(agent)
 
     def _say_why(self, agent: str) -> None:
-        seeds: dict[str, list[str]] = {}
+        seeds: dict[tuple[str, str], list[str]] = {}
         runs = (one for one in self._training() if one.rule == "train")
         for job in (one for one in runs if one.name.startswith(f"{agent}/")):
-            forced = "it is forced." if job.label in self._forced else None
-            if cause := forced if self._graph.is_current(job) else self._retraining.cause(job):
-                seeds.setdefault(cause, []).append(job.name.rpartition("/")[2])
-        for cause, own in seeds.items():
-            named = f"run{'s' * (len(own) > 1)} {', '.join(own)}"
-            print(f"will retrain {agent}, {named}: {cause}", file=sys.stderr)
+            if outlook := self._outlook(job):
+                seeds.setdefault(outlook, []).append(job.name.rpartition("/")[2])
+        for (action, cause), own in seeds.items():
+            named = f"{'runs' if len(own) > 1 else 'run'} {', '.join(own)}"
+            print(f"will {action} {agent}, {named}: {cause}", file=sys.stderr)
+
+    def _outlook(self, job: Job) -> tuple[str, str] | None:
+        """What will become of a run that was trained before, and why."""
+        if job.label in self._forced and Path(job.receipt).exists():
+            return "retrain", "it is forced."
+        if self._graph.is_current(job):
+            return None
+        if self._retraining.restorable(job):
+            return "restore", "the same training was done before."
+        cause = self._retraining.cause(job)
+        return ("retrain", cause) if cause else None
 
     def _training(self) -> Iterator[Job]:
         return (job for job in self._graph.jobs.values() if job.rule in TRAINING)

@@ -8,23 +8,39 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
-from lesion.files import data_hash, write_atomically
-from lesion.pipeline.job import Job
-from lesion.pipeline.receipts import input_hashes, receipt_matches, write_receipt
-from lesion.pipeline.usage import Hashes, Used, changed_uses, read_journal
+from lesion.files import (
+    NEWEST_FORMAT,
+    data_hash,
+    file_hash,
+    read_json,
+    write_atomically,
+    write_json,
+)
+from lesion.pipeline import store
+from lesion.pipeline.job import TRAINING, Job
+from lesion.pipeline.receipts import (
+    Receipt,
+    input_hashes,
+    read_receipt,
+    receipt_matches,
+    write_receipt,
+)
+from lesion.pipeline.recording import read_journal
+from lesion.pipeline.usage import Hashes, Used, changed_uses
 
 # Beside the results, so that a rename reaches them, but outside what DVC tracks.
 WORK = Path("results/.work")
+_WRITTEN = WORK / "written.json"
 
 
 class Workspace:
     """A job's scratch folder, which a later attempt with the same inputs takes over."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._inputs = job, input_hashes(job)
+        self._job, self.inputs = job, input_hashes(job)
         self._home = WORK / job.rule / job.name
         # What a killed job left is of use only to a job with the same spec and inputs.
-        self.folder = self._home / data_hash([job.settings, self._inputs])[:16]
+        self.folder = self._home / data_hash([job.settings, self.inputs])[:16]
         self._receipt, self.journal = self.folder / "finished", self.folder / "used"
         if self._uses_have_changed():
             self._clear()
@@ -39,7 +55,7 @@ class Workspace:
         """Where to write the job's output `name`."""
         return self.folder / f"{name}{Path(self._job.outputs[name]).suffix}"
 
-    def publish(self, used: Used) -> None:
+    def publish(self, used: Used, packages: Iterable[str]) -> None:
         """Write the receipt beside the outputs, then move them all into place.
 
         Once that receipt exists the work is finished, and `recover` can do the rest.
@@ -48,7 +64,17 @@ class Workspace:
             partial.unlink()
         staged = {path: self.output(name) for name, path in self._job.outputs.items()}
         with _uninterrupted():
-            write_receipt(self._job, self._inputs, used, staged, self._receipt)
+            write_receipt(self._job, self.inputs, used, staged, self._receipt, packages)
+            self._move_in()
+        self._clear()
+
+    def restore(self, source: Receipt) -> None:
+        """Publishes finished training as this job's."""
+        (name,) = self._job.outputs
+        self._clear()
+        store.copy_out(source, self.output(name))
+        with _uninterrupted():
+            source.for_job(self._job, self.inputs).save(self._receipt, NEWEST_FORMAT)
             self._move_in()
         self._clear()
 
@@ -65,20 +91,48 @@ class Workspace:
         return False
 
     def _move_in(self) -> None:
+        """File by file, so that a user's own files in an output folder stay."""
+        receipt = Receipt.load(self._receipt)
         for name, path in self._job.outputs.items():
-            if self.output(name).exists():
-                target = Path(path)
+            staged, target = self.output(name), Path(path)
+            if staged.is_dir():
+                target.mkdir(parents=True, exist_ok=True)
+                self._remove_outdated(target, receipt)
+                for file in list(staged.iterdir()):
+                    shutil.move(file, target / file.name)
+            elif staged.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                if target.is_dir():
-                    shutil.move(target, mkdtemp(dir=self.folder))
-                shutil.move(self.output(name), target)
+                shutil.move(staged, target)
         Path(self._job.receipt).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(shutil.copyfile(self._receipt, self.folder / "copy"), self._job.receipt)
+        if self._job.rule in TRAINING:
+            store.add(receipt, Hashes())
+
+    def _remove_outdated(self, folder: Path, receipt: Receipt) -> None:
+        """The files that an earlier job wrote there, and this one has not."""
+        others = [file for file in folder.iterdir() if file.as_posix() not in receipt.outputs]
+        written = _written(Path(self._job.receipt)) if others else {}
+        for file in others:
+            if file.as_posix() in written and file_hash(file) == written[file.as_posix()]:
+                file.unlink()
 
     def _clear(self) -> None:
         """In one step: half of a training's scratch files would pass for a point to resume from."""
-        self.folder.rename(mkdtemp(dir=self._home))
-        shutil.rmtree(self._home)
+        shutil.rmtree(self.folder.rename(mkdtemp(dir=self._home)))
+
+
+def note_written(receipts: Iterable[Path]) -> None:
+    """Snakemake deletes a job's receipt before the job starts. This keeps its list of outputs,
+    which tells lesion's files in a folder from the user's."""
+    files = {path: digest for path, digest in _written(*receipts).items() if Path(path).exists()}
+    write_json(_WRITTEN, {"files": files})
+
+
+def _written(*receipts: Path) -> dict[str, str]:
+    files = read_json(_WRITTEN)["files"] if _WRITTEN.exists() else {}
+    for receipt in filter(None, map(read_receipt, receipts)):
+        files |= receipt.outputs
+    return files
 
 
 def mark_forced(jobs: Iterable[Job]) -> None:

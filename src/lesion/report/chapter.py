@@ -14,9 +14,9 @@ from lesion.report.methods import protocol
 from lesion.report.readings import reading, replay_reading, scores
 from lesion.report.results import Results
 from lesion.report.scorecard import title_of
-from lesion.report.statements import claim_number, claim_row, statement
+from lesion.report.statements import bare_statement, claim_number, claim_row, statement
 from lesion.report.wording import from_backticks, names, sentences
-from lesion.study.claims import Standing
+from lesion.study.claims import Standing, Status
 from lesion.study.conditions import CONTROL
 from lesion.study.model import Study
 
@@ -71,7 +71,7 @@ class Chapter:
                 yield block | {"name": f"{block['name']}-{name}"} if apart else block
         yield from () if self._features("replay") else self._replay()
         yield from tables.claims(results, study)
-        yield from findings.evidence_table(study, results)
+        yield from findings.evidence_table(study, results, self.registration)
         yield from tables.published(results, study)
         yield blocks.bullets(coverage(results, study))
 
@@ -86,17 +86,19 @@ class Chapter:
             said += [*scores(results, [CONTROL] * (not drawn)), *answer.of_agents(results)]
         elif not any(one.kind == "aggregates" for one in self.figures):
             said += Compared(results).findings()
-        said += [answer.failures(results), findings.summary(study, results)]
+        said += [answer.failures(results), findings.summary(study, results, self.registration)]
         if said := list(filter(None, said)):
             yield blocks.bullets(said, small=False)
         yield from [blocks.footnote(answer.DAGGER)] * ("†" in "".join(said))
-        yield from findings.verdict_table(study, results)
+        yield from findings.verdict_table(study, results, self.registration)
 
     def _stated(self, name: str) -> str:
         results, row = self.results, claim_row(self.results, name)
         facts = [claim_number(results, self.study.claims[name], row), row.verdict]
-        facts += ["exploratory"] * (row.registered != "True")
-        return f"{statement(results, self.study, name)[:-1]} ({'; '.join(filter(None, facts))})."
+        if row.standing != Status.REGISTERED:
+            facts.append(row.standing)
+        sentence = bare_statement(results, self.study, name).removesuffix(".")
+        return f"{sentence} ({'; '.join(filter(None, facts))})."
 
     def _details(self, name: str, results: Results) -> Iterator[Block]:
         study = self.study
@@ -147,10 +149,18 @@ class Chapter:
             yield blocks.picture(path, replay_caption(self.name, shown), finding)
 
     def _registration(self) -> Iterator[str]:
-        if self.registration.after_results and self.registration.registered:
+        standing = self.registration
+        if standing.after_results and len(standing.registered) < len(standing.claims):
             yield (
-                "The claims were registered when this preset had test results already, so here "
-                "their registration is no guard against hindsight."
+                "The study was last registered after this preset's test seeds had been played. "
+                "That is no guard against hindsight, so it does not count."
             )
-        if withdrawn := self.registration.withdrawn:
-            yield f"Registered, but since removed from the study: {names(withdrawn)}."
+        if standing.changed_code:
+            changed = names(standing.changed_code[:_MOST_STATED])
+            yield f"The task's code or data has changed since registration: {changed}."
+        if standing.registered and not standing.covers_code:
+            yield "The registration covers neither the task's code nor the findings' wording."
+        if standing.withdrawn:
+            yield f"Registered, but since removed from the study: {names(standing.withdrawn)}."
+        for text in standing.withdrawn_findings:
+            yield f"A registered finding has since been reworded or removed: “{text}”."

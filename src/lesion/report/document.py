@@ -17,6 +17,7 @@ from lesion.report.captions import caption
 from lesion.report.chapter import Chapter
 from lesion.report.scorecard import Card, cards, focus, shared_card
 from lesion.report.wording import settings_text
+from lesion.study.claims import Status
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.typ"
 _PAGE_ONE_WORDS = 400
@@ -113,8 +114,8 @@ class Report:
         if any(bar.trivial is not None for bar in bars):
             notes.append("Red marks the best trivial policy.")
         notes += ["† One run: it covers test episodes only."] * ("†" in str(shown))
-        if any(c.registration.after_results and c.registration.registered for c in self._chapters):
-            notes.append("Claims were registered after this preset had results.")
+        if any(f"({Status.NEW})" in card.answer for card in shown):
+            notes.append("Exploratory: not registered before its test.")
         return " ".join(notes)
 
 

@@ -9,6 +9,7 @@ from lesion.report.latex import tabular
 from lesion.report.results import Results
 from lesion.report.wording import plain
 from lesion.stats.sheets import as_text
+from lesion.study.claims import Status
 
 
 def export_table(table: Block, folder: Path) -> None:
@@ -22,7 +23,7 @@ def export_table(table: Block, folder: Path) -> None:
 
 
 def metrics(results: Results) -> dict[str, object]:
-    """A study's part of `metrics.json`: its control's scores and its claims' estimates."""
+    """A study's part of `metrics.json`: its control's scores, and its claims."""
     control = results.find(source="control")
     claims = results.table("claims")
     return {
@@ -32,6 +33,11 @@ def metrics(results: Results) -> dict[str, object]:
         },
         "claims": {
             row.claim: row.estimate for row in claims.dropna(subset="estimate").itertuples()
+        },
+        "claims_not_as_registered": {
+            row.claim: row.standing
+            for row in claims.itertuples()
+            if row.standing != Status.REGISTERED
         },
         "claims_supported": int((claims["verdict"] == "supported").sum()),
     }

@@ -10,8 +10,8 @@ from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.results import Results
 from lesion.report.tables import claim_estimate
-from lesion.report.wording import counted, listing, names
-from lesion.study.claims import Finding
+from lesion.report.wording import counted, listing, marked, names
+from lesion.study.claims import Finding, Standing, Status
 from lesion.study.model import Study
 
 REPLICATED, SOME_RUNS, FAILED = "replicated", "in some runs", "not replicated"
@@ -68,7 +68,7 @@ def _holding(claims: pd.DataFrame, study: Study) -> tuple[int, int]:
     return min(counts, key=lambda count: count[0] / max(count[1], 1))
 
 
-def summary(study: Study, results: Results) -> str:
+def summary(study: Study, results: Results, standing: Standing) -> str:
     """How many of the study's findings got each verdict."""
     claims = results.table("claims")
     counts = Counter(judge_finding(one, study, claims).verdict for one in study.findings.values())
@@ -78,11 +78,16 @@ def summary(study: Study, results: Results) -> str:
         if counts[verdict]
     ]
     if counts.total() == 1:
-        return f"The source's finding is {_COUNTED[next(iter(counts))]}."
-    return f"Of the source's {counts.total()} findings, {listing(parts)}." if parts else ""
+        (verdict,), (status,) = counts, standing.findings.values()
+        return marked(f"The source's finding is {_COUNTED[verdict]}", status) + "."
+    text = f"Of the source's {counts.total()} findings, {listing(parts)}." if parts else ""
+    tested = [standing.findings[name] for name, one in study.findings.items() if one.claims]
+    if exploratory := sum(not status.is_registered for status in tested):
+        text += f" For {exploratory} of them, the test is exploratory."
+    return text
 
 
-def verdict_table(study: Study, results: Results) -> Iterator[Block]:
+def verdict_table(study: Study, results: Results, standing: Standing) -> Iterator[Block]:
     """For the chapter: the verdict on each finding, if there are any."""
     claims, rows = results.table("claims"), []
     for text, finding in study.findings.items():
@@ -92,7 +97,7 @@ def verdict_table(study: Study, results: Results) -> Iterator[Block]:
         if not reason and len(own) and (own["scope"] != "runs").all():
             holding, runs = _holding(own, study)
             reason = f"{holding} of {counted(runs, 'run')}"
-        rows.append([text, verdict, reason])
+        rows.append([_stated(text, finding, standing), verdict, reason])
     if rows:
         caption = f"{_source(study)} One holds in a run if all its claims in the appendix do."
         if any(verdict == OPEN for _, verdict, _ in rows):
@@ -106,12 +111,20 @@ def verdict_table(study: Study, results: Results) -> Iterator[Block]:
         )
 
 
-def evidence_table(study: Study, results: Results) -> Iterator[Block]:
+def evidence_table(study: Study, results: Results, standing: Standing) -> Iterator[Block]:
     """For the appendix: the same, with each claim."""
-    rows = [row for text, one in study.findings.items() for row in _rows(text, one, study, results)]
+    rows: list[list[str]] = []
+    for text, finding in study.findings.items():
+        rows += _rows(_stated(text, finding, standing), finding, study, results)
     if rows:
         header = ["finding", "verdict", "claim", "ours", "holds in"]
         yield blocks.table("findings", f"{_source(study)} {_CAPTION}", header, rows, (0, 2))
+
+
+def _stated(text: str, finding: Finding, standing: Standing) -> str:
+    """One that cannot be tested was never a matter for registration, unless it once had claims."""
+    status = standing.findings[text]
+    return text if finding.untestable and status == Status.NEW else marked(text, status)
 
 
 def _source(study: Study) -> str:
@@ -130,4 +143,5 @@ def _rows(text: str, finding: Finding, study: Study, results: Results) -> Iterat
 def _evidence(row: Any, study: Study, results: Results) -> list[str]:
     claim = study.claims[row.claim]
     runs = f"{row.runs_holding:.0f} of {row.runs}" if row.runs else ""
-    return [f"{row.claim}: {row.verdict}", claim_estimate(results, claim, row), runs]
+    verdict = marked(row.verdict, row.standing)
+    return [f"{row.claim}: {verdict}", claim_estimate(results, claim, row), runs]

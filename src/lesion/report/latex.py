@@ -95,7 +95,8 @@ def paragraphs(texts: dict[str, str]) -> str:
 
 
 def macros(studies: dict[str, tuple[Study, Results]]) -> str:
-    r"""`\lesionSealGruControlSuccess`, and the same with `Interval` at the end."""
+    r"""`\lesionSealGruControlSuccess`, and the same with `Interval` at the end. A claim has one
+    with `Standing` too, which says whether it was registered."""
     lines: dict[str, str] = {}
     for title, (study, results) in studies.items():
         for words, row, metric in _estimates(study, results):
@@ -104,6 +105,8 @@ def macros(studies: dict[str, tuple[Study, Results]]) -> str:
             value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
             lines[name] = latex(value + unit(metric))
             lines[f"{name}Interval"] = latex(f"[{low},\u00a0{high}]")
+            if hasattr(row, "standing"):
+                lines[f"{name}Standing"] = latex(row.standing)
     return "".join(f"\\newcommand{{\\{name}}}{{{text}}}\n" for name, text in lines.items())
 
 

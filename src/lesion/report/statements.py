@@ -5,7 +5,7 @@ from typing import Any
 
 from lesion.report.labels import level_text
 from lesion.report.results import Results
-from lesion.report.wording import as_given, capitalised, code, unit, with_interval
+from lesion.report.wording import as_given, capitalised, code, marked, unit, with_interval
 from lesion.study.claims import Claim, Gap
 from lesion.study.conditions import CONTROL, matches
 from lesion.study.metrics import CHANGE_OF
@@ -26,7 +26,14 @@ def claimed_levels(results: Results, gap: Gap, agent: str) -> list[Any]:
 
 
 def statement(results: Results, study: Study, name: str, why: bool = True) -> str:
-    """The claim as a sentence that holds: affirmed, denied, or left open and then perhaps `why`."""
+    """The claim as a sentence that holds: affirmed, denied, or left open and then perhaps `why`.
+    It says so if the claim is not as it was registered."""
+    sentence = bare_statement(results, study, name, why).removesuffix(".")
+    return f"{marked(sentence, claim_row(results, name).standing)}."
+
+
+def bare_statement(results: Results, study: Study, name: str, why: bool = True) -> str:
+    """The same, without a word on its registration."""
     claim, row = study.claims[name], claim_row(results, name)
     says = _OPENING.sub(lambda word: word[0].lower(), claim.says.strip().rstrip(".!"))
     text = says or _plainly(results, claim)

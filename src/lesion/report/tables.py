@@ -147,7 +147,7 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
             claim_estimate(results, study.claims[row.claim], row),
             _holding(row),
             wording.p_value(row.p_adjusted),
-            row.verdict + "\n(exploratory)" * (row.registered != "True"),
+            wording.marked(row.verdict, row.standing),
         ]
         for row in table.itertuples()
     ]
@@ -156,7 +156,8 @@ def claims(results: Results, study: Study) -> Iterator[Block]:
             "Claims. One over several levels must hold at each, and shows the level that decides "
             "it. The third column counts the runs in which it holds, with the exact interval of "
             "that share. p is one-sided, for the side that the data lean to, and Holm-adjusted; "
-            "0.025 decides. A claim is exploratory unless it stands as it was registered."
+            "0.025 decides. A claim is exploratory unless it was registered, as it stands, before "
+            "its test."
         )
         if any(claim.primary for claim in study.claims.values()):
             caption += " A primary claim is adjusted among the primary ones, any other among all."

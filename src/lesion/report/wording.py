@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from lesion.study.claims import Claim, Gap
+from lesion.study.claims import Claim, Gap, Status
 from lesion.study.conditions import CONTROL, spell
 from lesion.study.fields import as_list
 from lesion.study.metrics import RETURN, Metric
@@ -166,3 +166,8 @@ def _gap_text(gap: Gap) -> str:
 def _nested(value: Any) -> str:
     brackets = "{}" if isinstance(value, dict) else "[]" if isinstance(value, list | tuple) else ""
     return f"{brackets[:1]}{settings_text(value)}{brackets[1:]}"
+
+
+def marked(text: str, status: str) -> str:
+    """What is said of a claim or a finding, with its status unless that is `registered`."""
+    return text if status == Status.REGISTERED else f"{text} ({status})"

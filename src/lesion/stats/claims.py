@@ -1,6 +1,6 @@
 """Tests a study's claims, and sets the published figures beside ours."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from lesion.stats.intervals import exact
 from lesion.stats.measurements import Measurements
 from lesion.stats.rows import ClaimRow, PublishedRow, Unlearned, describe
 from lesion.stats.skill import clear_lead
-from lesion.study.claims import Claim, Gap, Published, Quantity
+from lesion.study.claims import Claim, Gap, Published, Quantity, Status
 from lesion.study.conditions import CONTROL, Point, label
 from lesion.study.metrics import CHANGE_OF, HORIZON, RETURN
 
@@ -25,7 +25,7 @@ _UNLEARNED = "is at the task's trivial baseline, which settles nothing; train it
 _CLAIM_COLUMNS = [
     *("claim", "verdict", "estimate", "low", "high", "p_adjusted", "registered", "level"),
     *("runs", "episodes", "scope", "runs_holding", "holding_low", "holding_high", "note"),
-    *("primary", "within", "failing_runs"),
+    *("primary", "within", "failing_runs", "standing"),
 ]
 _PUBLISHED_COLUMNS = [
     *("figure", "level", "metric", "published", "published_low", "published_high"),
@@ -58,7 +58,7 @@ def judge_claims(
     data: Measurements,
     claims: dict[str, Claim],
     trained: Collection[str],
-    registered: Collection[str] = (),
+    standing: Mapping[str, Status] = {},
     at_baseline: dict[str, Unlearned] | None = None,
 ) -> pd.DataFrame:
     """`trained` names the agents that stand for an architecture, not for one given policy."""
@@ -75,7 +75,9 @@ def judge_claims(
         if adjusted[name] > ALPHA:
             row["verdict"], family = "inconclusive", primary if name in primary else everyone
             row["note"] = row["note"] or (_what_would_settle(part, len(family)) if part else None)
-        row["registered"], row["primary"] = name in registered, name in primary
+        status = standing.get(name, Status.NEW)
+        row["registered"], row["standing"] = status.is_registered, status.value
+        row["primary"] = name in primary
         rows.append({"claim": name, **row, "p_adjusted": adjusted[name]})
     supported = {row["claim"] for row in rows if row["verdict"] == "supported"}
     for row in (row for row in rows if row["verdict"] == "contradicted"):

@@ -22,7 +22,8 @@ NAMING = {
 LATER = {"variables"}
 """Those that results of format 1 may lack."""
 KEY = ["study", "table", "row"]
-_VALUES = ["verdict", "estimate", "low", "high"]
+_VALUES = ["verdict", "estimate", "low", "high", "standing"]
+_TEXTS = ["verdict", "standing"]
 _OPPOSITE = [{"yes", "no"}, {"supported", "contradicted"}]
 
 
@@ -41,9 +42,11 @@ def summary(studies: Mapping[str, Mapping[str, Path]]) -> pd.DataFrame:
             names_apart = names.where(repeat == 0, names + " " + repeat.astype(str))
             rows = table.assign(study=study, table=name, row=names_apart)
             own = rows[~names.str.contains(f" {RESERVED_PREFIX}").to_numpy(bool)]
-            parts.append(own.reindex(columns=[*KEY, *_VALUES]).astype({"verdict": object}))
+            parts.append(
+                own.reindex(columns=[*KEY, *_VALUES]).astype(dict.fromkeys(_TEXTS, object))
+            )
     whole = pd.concat([part for part in parts if len(part)], ignore_index=True)
-    return whole.fillna({"verdict": ""})
+    return whole.fillna(dict.fromkeys(_TEXTS, ""))
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,8 @@ class ClaimRow(Summary, total=False):
     verdict: str
     p_adjusted: float
     registered: bool
+    standing: str
+    """A `Status`."""
     level: str
     runs_holding: int
     holding_low: float

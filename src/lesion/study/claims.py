@@ -1,6 +1,7 @@
 """Entries of the `claims`, `findings` and `published` sections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
@@ -99,13 +100,37 @@ class Published(Quantity):
     """What a reader should know when comparing."""
 
 
+class Status(StrEnum):
+    """How a claim or a finding stands to the registration, in the words of the report."""
+
+    REGISTERED = "registered"
+    REWORDED = "reworded after registration"
+    """Of a claim whose test is as registered, but not its `says`."""
+    CHANGED = "exploratory: changed after registration"
+    NEW = "exploratory"
+    """It was not registered before its test seeds were played."""
+
+    @property
+    def is_registered(self) -> bool:
+        return self in (Status.REGISTERED, Status.REWORDED)
+
+
 @dataclass(frozen=True)
 class Standing:
     """How a study under one preset stands to its registration."""
 
-    exists: bool
-    registered: list[str]
-    withdrawn: list[str]
+    claims: dict[str, Status]
+    findings: dict[str, Status]
+    withdrawn: list[str] = field(default_factory=list)
     """Registered claims that the study no longer makes."""
-    after_results: bool
-    """Whether test results of this preset were already there when it was registered."""
+    withdrawn_findings: list[str] = field(default_factory=list)
+    changed_code: list[str] = field(default_factory=list)
+    """Those of the task's modules and files that differ from the registered ones."""
+    after_results: bool = False
+    """Whether this preset's test seeds had been played when it was last registered."""
+    covers_code: bool = True
+    """False for a registration of format 1, which holds no code and no wording."""
+
+    @property
+    def registered(self) -> list[str]:
+        return [name for name, status in self.claims.items() if status.is_registered]

@@ -1,6 +1,6 @@
 """Reads a YAML file into plain data, and remembers the line of every key."""
 
-import codecs
+import json
 import re
 import unicodedata
 import warnings
@@ -17,6 +17,7 @@ from lesion.errors import Keys, LesionError
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # counted after aliases are expanded
 MAX_DEPTH = 30
+_BEFORE_A_VALUE = re.compile(rb"[,\[]|[-:?]\x00?\s")
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -72,9 +73,10 @@ def _text(path: Path) -> str:
         raise LesionError(f"{path}: cannot be read ({error.strerror}).") from None
     if len(raw) > MAX_BYTES:
         raise FileError(path, 1, f"the file is larger than the limit of {MAX_BYTES:,} bytes.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if len(_BEFORE_A_VALUE.findall(raw)) > MAX_VALUES:  # parsing them all would take a minute
+        raise FileError(path, 1, f"the file is past the limit of {MAX_VALUES:,} values.")
     try:  # some systems save an accent apart from its letter
-        return unicodedata.normalize("NFC", raw.decode("utf-16" if wide else "utf-8-sig"))
+        return unicodedata.normalize("NFC", raw.decode(json.detect_encoding(raw)))
     except UnicodeDecodeError as error:
         line = raw[: error.start].count(b"\n") + 1
         raise FileError(path, line, "this is not UTF-8 text; save the file as UTF-8.") from None
@@ -102,7 +104,7 @@ class _Reader:
     def __init__(self, document: Document, yaml: YAML) -> None:
         self.document = document
         self.yaml = yaml
-        self.values = 0
+        self.values = self.characters = 0
 
     def read(self, node: Node, keys: Keys) -> Any:
         self._count(node, len(keys))
@@ -152,8 +154,9 @@ class _Reader:
         if isinstance(node, ScalarNode) and re.search("[\0\ud800-\udfff]", node.value):
             raise self._error(node, "this holds an escape that is no character; type it as it is.")
         self.values += 1
-        if self.values > MAX_VALUES or depth > MAX_DEPTH:
-            limits = f"{MAX_VALUES:,} values and {MAX_DEPTH} levels"
+        self.characters += len(node.value) if isinstance(node, ScalarNode) else 0
+        if self.values > MAX_VALUES or self.characters > MAX_BYTES or depth > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values, {MAX_BYTES:,} characters or {MAX_DEPTH} levels"
             raise self._error(node, f"with its aliases expanded, the file is past {limits}.")
 
     def _error(self, node: Node, cause: str) -> FileError:

@@ -8,10 +8,10 @@ from typing import Any
 from lesion.errors import Keys, SettingError, dotted, unknown
 from lesion.study.document import FileError, read_document
 from lesion.study.fields import blame
-from lesion.study.model import Study, seed_list
+from lesion.study.model import STANDARD_PRESETS, Study, seed_list
+from lesion.study.secrets import hide_in_study
 from lesion.study.training import Training
 
-STANDARD = ("smoke", "quick", "full", "paper")
 _SMOKE_STEPS = 2000
 _SMOKE_EPISODES = 40
 _FINAL_RUNS = 6
@@ -28,12 +28,18 @@ class StudyFile:
         self.path = path
         self.name = path.stem
         self.document = read_document(path)
+        self.document.data = hide_in_study(self.document.data)
         with self.locating():
             base = Study.parse(self.document.data)
         self.presets: dict[str, Study] = {}
-        for preset in dict.fromkeys([*STANDARD, *base.presets]):
+        for preset in dict.fromkeys([*STANDARD_PRESETS, *base.presets]):
             with self.locating(preset):
                 self.presets[preset] = apply_preset(self.document.data, base, preset)
+
+    @property
+    def import_path(self) -> list[str]:
+        """The folders whose modules the study may name."""
+        return list(dict.fromkeys([str(self.path.parent), "."]))
 
     def study(self, preset: str) -> Study:
         if preset not in self.presets:

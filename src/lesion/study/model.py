@@ -22,12 +22,14 @@ from lesion.study.fields import (
     Share,
     mistakes_at,
 )
-from lesion.study.grid import suffix
+from lesion.study.grid import points, suffix
 from lesion.study.report import ReportSettings
 from lesion.study.task import Evaluation, Splits, TaskSettings
 from lesion.study.training import Selection, Training
 
 MAX_RUNS = 1000
+MAX_PRESETS = 50
+STANDARD_PRESETS = ("smoke", "quick", "full", "paper")
 _LONGEST_NAME = 120
 RANDOM_POLICY = "lesion.agents.random_policy:RandomPolicy"
 RESERVED_PREFIX = "verdict-"
@@ -115,7 +117,7 @@ class Study(Settings):
     task: TaskSettings = TaskSettings()
     inputs: Annotated[list[str], ONE_OR_MORE] = []
     """Files and folders that the task or an agent depends on, where no job could tell: those that
-    a C library or another process reads, and those outside the project folder."""
+    a C library or another process finds by itself."""
     splits: Splits = Splits()
     seeds: Annotated[
         list[Index],
@@ -152,6 +154,33 @@ class Study(Settings):
         if len(set(seeds)) < len(seeds):
             raise ValueError("lists a seed twice; a repeated run is no new evidence.")
         return sorted(seeds)
+
+    @field_validator("presets")
+    @classmethod
+    def _few(cls, presets: dict[str, Any]) -> dict[str, Any]:
+        if len(presets) > MAX_PRESETS:
+            raise ValueError(f"there are {len(presets):,}; the limit is {MAX_PRESETS}.")
+        return presets
+
+    @model_validator(mode="after")
+    def _names_differ_in_more_than_case(self) -> Self:
+        """Names become folders, and macOS and Windows take `gru` and `GRU` for the same one."""
+        folders = {
+            "agents": [
+                n + suffix(at) for n, one in self.agents.items() for at in points(one.sweep)
+            ],
+            "variants": list(self.variants),
+            "presets": [*STANDARD_PRESETS, *self.presets],
+            "conditions": [CONTROL, *(self.conditions or {})],
+            "analyses": [CONTROL, *(self.conditions or {}), *(self.analyses or {})],
+        }
+        for section, names in folders.items():
+            first: dict[str, str] = {}
+            for name in names:
+                if (other := first.setdefault(name.casefold(), name)) != name:
+                    cause = f"this differs from '{other}' only in case, and would share its folder"
+                    raise KeyMistake((section, name), f"{cause} on macOS. Rename one of them.")
+        return self
 
     @model_validator(mode="after")
     def _names_are_free(self) -> Self:

@@ -7,6 +7,7 @@ from lesion.builtin import PARTS
 from lesion.errors import LesionError, unknown
 from lesion.parts import import_object
 from lesion.study.fields import Options, PartSettings, Settings, blame
+from lesion.study.secrets import resolve
 
 Part = TypeVar("Part", bound=Settings)
 
@@ -39,4 +40,10 @@ class Registry(Generic[Part]):
         with blame(self.key):
             part = self.find(str(getattr(entry, self.key)))
         written = entry.part_options(part)
-        return part.parse(written if options is None else options)
+        return part.parse(resolve(written if options is None else dict(options)))
+
+    def stored_options(self, entry: PartSettings) -> dict[str, Any]:
+        """All options of the entry's part, defaults too. A reference to a secret stays one."""
+        written = (entry.model_extra or {}).items()
+        references = {key: value for key, value in written if resolve(value) != value}
+        return self.of(entry).model_dump() | references

@@ -12,6 +12,7 @@ from lesion.builtin import TASKS
 from lesion.errors import LesionError, SettingError, described, unknown
 from lesion.parts import import_module, import_object
 from lesion.study.fields import Options, blame
+from lesion.study.secrets import resolve
 from lesion.study.task import TaskSettings
 from lesion.tasks.atari import as_whole_games
 from lesion.tasks.base import BatchedTask, Env, Info, Task
@@ -39,14 +40,16 @@ def _task(settings: TaskSettings) -> Task:
     if settings.success:
         raise SettingError(("success",), "a batched task gives its success as an episode ends.")
     with blame("options"):
-        return rules.parse(settings.options)
+        return rules.parse(resolve(settings.options))
 
 
 def make_env(settings: TaskSettings, **extra: Any) -> Env:
     """One environment, with its wrappers and labels; `extra` joins its options."""
     factory = _factory(settings.id)
+    with blame("options"):
+        options = resolve(settings.options)
     try:
-        env = factory(**settings.options, **extra)
+        env = factory(**options, **extra)
     except SettingError as error:
         raise SettingError(("options", *error.keys), error.cause) from None
     except Exception as error:
@@ -95,7 +98,7 @@ def usual_module(task_id: str) -> str:
 
 def _wrap(env: Env, reference: str, options: Options) -> Env:
     with blame("wrappers"):
-        wrapper = import_object(reference)
+        wrapper, options = import_object(reference), resolve(options)
         try:
             return wrapper(env, **options)
         except Exception as error:

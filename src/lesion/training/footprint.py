@@ -1,12 +1,15 @@
 """How much memory training takes, from what autograd keeps of a few steps."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from lesion.agents.actor_critic import Network
+from lesion.agents.config import NetworkConfig
+from lesion.agents.hollow import hollow_network
 from lesion.agents.modules import BATCH_STEP
 from lesion.study.training import Training
 from lesion.tasks.base import Task
@@ -18,6 +21,7 @@ _BACKWARD = 2  # the peak of a backward pass, over what the forward one kept
 _WEIGHT_COPIES = 8  # with gradients, Adam's two moments, and all three once more while saving
 _RECORD = 200  # bytes a step, beside its logits and its mask
 _LONGEST_TRIAL = 1024
+_NARROW = 256
 
 
 class Footprint(NamedTuple):
@@ -36,6 +40,23 @@ class Footprint(NamedTuple):
 def rows_at_once(network: Network) -> int:
     """How many observations the encoder can learn from in one piece."""
     return BATCH_STEP * max(1, _MOST_ACTIVATIONS // (BATCH_STEP * _encoder_bytes(network)))
+
+
+def footprint_of(config: NetworkConfig, task: Task, settings: Training, length: int) -> Footprint:
+    """The `footprint` of a network that need not fit here. Activations grow in proportion to the
+    width, so those of a wide network follow from two narrower ones."""
+    if config.width <= 2 * _NARROW:
+        return footprint(hollow_network(config), task, settings, length)
+    narrow, wider = (
+        footprint_of(replace(config, width=width, head_width=width), task, settings, length)
+        for width in (_NARROW, 2 * _NARROW)
+    )
+    further = config.width / _NARROW - 1
+    return Footprint(
+        network=4 * _WEIGHT_COPIES * hollow_network(config).parameter_count(),
+        update=round(narrow.update + further * (wider.update - narrow.update)),
+        minibatch=round(narrow.minibatch + further * (wider.minibatch - narrow.minibatch)),
+    )
 
 
 def footprint(network: Network, task: Task, settings: Training, length: int) -> Footprint:

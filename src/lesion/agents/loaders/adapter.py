@@ -32,6 +32,7 @@ from lesion.agents.submodules import batch_axis
 from lesion.bundled import is_library
 from lesion.errors import LesionError, described
 from lesion.parts import import_object
+from lesion.study.secrets import resolve
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation
 
@@ -59,7 +60,7 @@ class AdapterAgent(Agent):
         self._generators: list[Any] | None = []
         chance.seed_globals(0)
         self.begin(0)
-        self._agent = build(*arguments, **options)
+        self._agent = build(*arguments, **resolve(options))
         self._generators = None
         for method in ("initial_state", "step"):
             if not callable(getattr(self._agent, method, None)):

@@ -66,18 +66,17 @@ def _random_length(task: Task, seeds: range, max_steps: int) -> int:
 
 
 def _need(checked: CheckedStudy, own: CheckedSubject, task: Task, length: int) -> Need:
-    from lesion.agents.actor_critic import Network
-    from lesion.training.footprint import footprint
+    from lesion.training.footprint import footprint_of
     from lesion.training.recipes import recipes_for
 
     study, subject, needs = checked.study, own.subject, []
     recipes = recipes_for("", subject.written, False) if subject.training.recipe else {"": {}}
     for point in own.pilots or [{}]:
-        network = Network(network_of(study, subject.agent.varied(point), task))
+        config = network_of(study, subject.agent.varied(point), task)
         for recipe in recipes.values():
             departures = subject.agent.varied(recipe | point).training
             settings = study.training_under(subject.variant, departures).spans()[-1].settings
-            parts = footprint(network, task, settings, length)
+            parts = footprint_of(config, task, settings, length)
             largest = parts._fields[parts.index(max(parts))]
             needs.append(Need(parts.total, length, _key_to_lower(largest, settings, length)))
     return max(needs, key=lambda need: need.size)

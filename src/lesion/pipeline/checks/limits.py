@@ -11,6 +11,7 @@ from lesion.study.model import Study
 from lesion.study.training import Training
 
 MAX_JOBS = 20_000
+MAX_EXPERIMENTS = 50_000
 MAX_EPISODES = 100_000
 MAX_ROWS = 5_000_000
 """Of episodes.parquet in one job's memory: one run's, or one level's over all runs."""
@@ -34,6 +35,12 @@ def check_size(study: Study, pilots: int) -> None:
         with blame("conditions", name):
             count += len(levels(condition))
         _refuse_above(MAX_ROWS, count * test, ("conditions",), "test episodes a run")
+
+
+def check_jobs(experiments: int) -> None:
+    """Raises for too many jobs that play a condition or an analysis."""
+    what = "jobs, at one for each condition or analysis of each run"
+    _refuse_above(MAX_EXPERIMENTS, experiments, ("conditions",), what)
 
 
 def check_agent_size(agent: AgentSettings, training: Training, name: str) -> None:

@@ -1,5 +1,6 @@
 """Finds an agent's sites by running it, which a plan does only if a study names one of those."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -27,9 +28,9 @@ _EPISODES, _STEPS = 3, 3
 
 def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shape]:
     """By site, the shape of one episode's value. Of the first run, untrained if it is ours."""
-    with blame("agents", subject.base), blaming_users_code(), closing_envs():
+    with blame("agents", subject.base), blaming_users_code(), closing_envs(), ExitStack() as stack:
         task = make_task(subject.task)
-        agent = _agent(study, subject, origin, task)
+        agent = _agent(study, subject, origin, task, stack)
         agent = StackedAgent(agent, task) if task.observed_history.stacks else agent
         schedule = Schedule.balanced(task, range(*study.splits.validation)[:_EPISODES])
         runner = check_plain_loop(Runner(task, agent, _STEPS), schedule).runner
@@ -44,14 +45,18 @@ def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shap
         }
 
 
-def _agent(study: Study, subject: Subject, origin: Origin, task: Task) -> Agent:
+def _agent(study: Study, subject: Subject, origin: Origin, task: Task, stack: ExitStack) -> Agent:
     if not subject.agent.trained:
         with blame("adapter" if subject.agent.adapter else "load"):
             return origin.source.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
-    from lesion.agents.actor_critic import Network
+    import torch
+
+    from lesion.agents.hollow import hollow_network
     from lesion.agents.network_agent import NetworkAgent
 
-    return NetworkAgent(Network(network_of(study, subject.agent, task)), task)
+    # oneDNN would copy the weights, which a hollow network is there to spare.
+    stack.enter_context(torch.backends.mkldnn.flags(enabled=False, allow_tf32=None))
+    return NetworkAgent(hollow_network(network_of(study, subject.agent, task)), task)
 
 
 def network_of(study: Study, agent: AgentSettings, task: Task) -> NetworkConfig:

@@ -11,7 +11,7 @@ from lesion.pipeline.checks.experiments import (
     check_report,
     check_statements,
 )
-from lesion.pipeline.checks.limits import check_size
+from lesion.pipeline.checks.limits import check_jobs, check_size
 from lesion.pipeline.checks.outside import check_inputs
 from lesion.pipeline.checks.subjects import (
     CheckedSubject,
@@ -20,10 +20,11 @@ from lesion.pipeline.checks.subjects import (
     with_own_time_limit,
 )
 from lesion.pipeline.checks.tuning import pilots_of
-from lesion.pipeline.registration import Standing, standing
+from lesion.pipeline.registration import standing
+from lesion.study.claims import Standing
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile
-from lesion.study.model import Study
+from lesion.study.model import RESERVED_PREFIX, Study
 from lesion.tasks.instances import closing_envs
 
 
@@ -66,7 +67,7 @@ class CheckedStudy:
 def check_study(file: StudyFile, preset: str) -> CheckedStudy:
     """Raises the first mistake, with its file and line."""
     study = file.study(preset)
-    import_path = list(dict.fromkeys([str(file.path.parent), "."]))
+    import_path = file.import_path
     extend_import_path(import_path)
     with file.locating(preset), blaming_users_code(), closing_envs():
         study = canonical(study)
@@ -82,6 +83,7 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         experiments = {
             name: check_experiments(study, subjects, tasks, name) for name in tasks.bases
         }
+        check_jobs(_job_count(subjects, experiments))
         check_statements(study, subjects, experiments)
         check_report(study, experiments)
     warnings = {}
@@ -98,3 +100,15 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         warnings.setdefault("", str(FileError(file.path, *file.locate(error, preset))))
     found = subjects, experiments, import_path, standing(file, preset), warnings
     return CheckedStudy(file, preset, study, *found)
+
+
+def _job_count(
+    subjects: dict[str, CheckedSubject], by_environment: dict[str, dict[str, Experiment]]
+) -> int:
+    """A run has a job for each experiment that is asked of it. The control plays the verdicts'."""
+    count = 0
+    for experiments in by_environment.values():
+        for name, experiment in experiments.items():
+            if not name.startswith(RESERVED_PREFIX):
+                count += sum(len(subjects[agent].runs) for agent in experiment.agents)
+    return count

@@ -1,15 +1,16 @@
-"""Runs one job in a process of its own: `python -m lesion.pipeline.launch SPEC LOG CONNECTION`."""
+"""Runs one job without the server: `python -m lesion.pipeline.launch SPEC LOG`."""
 
-import socket
+import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.job import main
+from lesion.pipeline.launch.stopping import adopt_orphans
+from lesion.pipeline.launch.supervisor import supervise, work
 
-with socket.socket(fileno=int(sys.argv[3])) as client:
-    client.set_inheritable(False)
-    status = main(Job.from_json(Path(sys.argv[1]).read_bytes()), sys.argv[2])
-    with suppress(OSError):  # the client was killed, and the work is done all the same
-        client.send(bytes([status]))
+job, log = Job.from_json(Path(sys.argv[1]).read_bytes()), sys.argv[2]
+if "--worker" in sys.argv[3:]:
+    work(job, log)
+adopt_orphans()
+worker = os.posix_spawn(sys.executable, [*sys.orig_argv, "--worker"], os.environ)
+sys.exit(supervise(worker, job, log))

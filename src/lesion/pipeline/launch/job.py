@@ -1,5 +1,6 @@
 """Runs one job: takes its lock, calls its step, and publishes the outputs."""
 
+import faulthandler
 import io
 import os
 import resource
@@ -13,14 +14,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
-from lesion.errors import LesionError, described
+from lesion.errors import LesionError, described, redacted
 from lesion.files import storage_errors
 from lesion.heap import keep_freed_memory
 from lesion.parts import extend_import_path
-from lesion.pipeline.job import Context, Job
+from lesion.pipeline import looks, store
+from lesion.pipeline.job import TRAINING, Context, Job
 from lesion.pipeline.launch.machine import use_device
 from lesion.pipeline.receipts import receipt_matches
-from lesion.pipeline.usage import UsageRecorder
+from lesion.pipeline.recording import UsageRecorder
+from lesion.pipeline.usage import Hashes
 from lesion.pipeline.workspace import Workspace, exclusively, forced_marker
 from lesion.tasks.instances import closing_envs
 
@@ -53,6 +56,7 @@ class JobLogger:
         self._started = self._shown = time.monotonic()
 
     def say(self, text: str) -> None:
+        text = redacted(text)
         self.record(text)
         self._shown = time.monotonic()
         try:
@@ -72,7 +76,8 @@ class JobLogger:
 def _run_job(job: Job, logger: JobLogger) -> None:
     with exclusively(job, lambda: logger.say("waiting for an earlier copy of this job")):
         prepare(job)
-        if not forced_marker(job).exists() and receipt_matches(job):
+        forced = forced_marker(job).exists()
+        if not forced and receipt_matches(job):
             logger.say("already current")
             return
         job = replace(job, device=use_device(job.device))
@@ -80,14 +85,21 @@ def _run_job(job: Job, logger: JobLogger) -> None:
         if workspace.recover():
             logger.say("done (by an earlier copy of this job)")
             return
+        may_restore = job.rule in TRAINING and not forced
+        if may_restore and (found := store.find(job, workspace.inputs.values(), Hashes())):
+            workspace.restore(found)
+            logger.say(f"restored from {store.STORE}")
+            return
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}
         recorder = recorder_for(job, workspace.journal)
-        with recorder.recording(job.settings.get("inputs", [])):
+        with recorder.recording(job.settings):
             step = _step(job)
             logger.record(f"started ({time.process_time():.2f} s of CPU)")
             step(Context(job.settings, inputs, outputs, logger.tell))
-        workspace.publish(recorder.uses())
+        if job.rule == "control":
+            looks.note(job)
+        workspace.publish(recorder.uses(), recorder.packages.names)
         forced_marker(job).unlink(missing_ok=True)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
@@ -111,7 +123,9 @@ def recorder_for(job: Job, journal: Path | None = None) -> UsageRecorder:
 
 def main(job: Job, log_path: str) -> int:
     """Returns the exit status."""
-    with Path(log_path).open("wb", buffering=0) as log:
+    Path(log_path).write_bytes(b"")
+    faulthandler.enable(os.open(log_path, os.O_WRONLY | os.O_APPEND))
+    with Path(log_path).open("ab", buffering=0) as log:
         logger = JobLogger(job, log)
         try:
             with storage_errors(), closing_envs(last=True):
@@ -122,7 +136,7 @@ def main(job: Job, log_path: str) -> int:
             logger.say(f"error: {error}")
             return 1
         except (Exception, SystemExit) as error:  # whatever its code, an exit is no result
-            logger.record(traceback.format_exc())
+            logger.record(redacted(traceback.format_exc()))
             logger.say(f"error: {described(error)}; the traceback is in {log_path}.")
             return 1
     return 0

@@ -1,6 +1,7 @@
 """Starts the processes in which jobs run, set up so that they give the same bytes."""
 
 import atexit
+import faulthandler
 import multiprocessing
 import os
 import shutil
@@ -19,6 +20,7 @@ from unittest.mock import patch
 import numpy as np
 
 from lesion.errors import LesionError, blaming_users_code
+from lesion.pipeline.launch.stopping import stop_on_signals
 from lesion.tasks.instances import closing_envs
 
 # Sums split over threads round differently, and results must not depend on `--cores`.
@@ -29,6 +31,8 @@ _AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
 }
+# Elsewhere than on Linux, system libraries do not survive a fork.
+_START_METHOD = "forkserver" if sys.platform == "linux" else "spawn"
 EARLY_SERVER = "LESION_EARLY_SERVER"
 """Names a server that Snakemake's caller has started, so that it imports in the meantime."""
 Result = TypeVar("Result")
@@ -57,8 +61,7 @@ def start_server(local: bool, environment: dict[str, str]) -> None:
 
 def spawn_server(environment: dict[str, str], *rules: str) -> str | None:
     """The address of a server that lives as long as this process, and gets ready for `rules`."""
-    # Elsewhere, system libraries do not survive a fork.
-    if sys.platform != "linux" or os.environ.get("LESION_FORK") == "0":
+    if _START_METHOD == "spawn" or os.environ.get("LESION_FORK") == "0":
         return None
     folder = tempfile.mkdtemp(prefix="lesion-")  # only this user can reach a socket in it
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -84,14 +87,19 @@ def _end(server: Popen[bytes]) -> None:
 
 def start_pinned(pin_instructions: bool) -> None:
     """Starts the process that the others are forked from, unless it is running."""
+    stop_on_signals()
+    variables = {**job_environment(pin_instructions), "PYTHONDONTWRITEBYTECODE": "1"}
+    if _START_METHOD == "spawn":
+        os.environ.update(variables)
+        return
     forkserver.set_forkserver_preload(["torch"])
-    with patch.dict(os.environ, job_environment(pin_instructions), PYTHONDONTWRITEBYTECODE="1"):
+    with patch.dict(os.environ, variables):
         forkserver.ensure_running()
 
 
 def run_pinned(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Calls it in a fork of the process of `start_pinned`. Several threads may do so."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+    """Calls it in a process that is set up as `start_pinned` says. Several threads may do so."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context(_START_METHOD)) as pool:
         try:
             return pool.submit(_call, function, *arguments).result()
         except BrokenProcessPool:
@@ -99,6 +107,7 @@ def run_pinned(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _call(function: Callable[..., Result], *arguments: Any) -> Result:
+    faulthandler.enable()
     try:
         with blaming_users_code(), closing_envs(last=True):
             return function(*arguments)

@@ -18,7 +18,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.job import main
+from lesion.pipeline.launch.stopping import adopt_orphans
+from lesion.pipeline.launch.supervisor import supervise, work
 
 # By rule: libraries that are slow to import, and start no thread that a forked child would miss.
 _COMMON = ("gymnasium", "scipy.special", "pydantic.main", "pydantic.fields")
@@ -72,18 +73,19 @@ def _warm_up(rule: str) -> None:
 def _become(
     job: Job, log: str, environment: dict[str, str], streams: list[int], connection: socket.socket
 ) -> None:
+    """Becomes the job's supervisor, and reports the job's status to the client."""
     try:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         for target, stream in enumerate(streams, start=1):
             os.dup2(stream, target)
         os.environ.update(environment)
+        adopt_orphans()
+        if (worker := os.fork()) == 0:
+            connection.close()
+            work(job, log)
         threading.Thread(target=_end_with_client, args=(connection,), daemon=True).start()
-        status = main(job, log)
-        with suppress(OSError):
-            sys.stdout.flush()
-        connection.send(bytes([status]))
+        connection.send(bytes([supervise(worker, job, log)]))
     finally:
         os._exit(0)
 
@@ -91,7 +93,7 @@ def _become(
 def _end_with_client(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.recv(1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
 if __name__ == "__main__":

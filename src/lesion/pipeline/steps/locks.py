@@ -4,7 +4,7 @@ from lesion.files import file_hash, read_json, write_json
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import SelectSpec
 from lesion.study.training import Selection
-from lesion.training.selection import Lock, StudyLocks
+from lesion.training.selection import Lock, RunSummary, StudyLocks
 from lesion.training.tuning import Pilot, Tuning
 
 
@@ -15,8 +15,9 @@ def write_split(job: Context) -> None:
 
 def hash_checkpoints(job: Context) -> None:
     """Records the SHA-256 of every checkpoint of a run, or of the files it is loaded from."""
-    trained = job.inputs.get("run")
-    files = sorted(trained.glob("*.safetensors")) if trained else job.inputs.values()
+    files = list(job.inputs.values())
+    if folder := job.inputs.get("run"):
+        files = [folder / one.file for one in RunSummary.load(folder / "run.json").validation]
     write_json(job.outputs["hashes"], {"sha256": {f.as_posix(): file_hash(f) for f in files}})
 
 

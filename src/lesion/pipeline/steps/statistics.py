@@ -98,6 +98,6 @@ def claims(job: Context) -> None:
     spec, facts = job.spec(ClaimsSpec), StudyFacts.load(job.inputs["levels"])
     tables = Groups(job.inputs["episodes"]), read_table(job.inputs["measures"])
     data = Measurements(*tables, facts.agents, facts.sources, facts.origins)
-    judged = judge_claims(data, spec.claims, spec.trained, spec.registered, facts.unlearned)
+    judged = judge_claims(data, spec.claims, spec.trained, spec.standing, facts.unlearned)
     write_csv(job.outputs["claims"], judged)
     write_csv(job.outputs["published"], compare_published(data, spec.published))

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from lesion.files import read_json
 from lesion.pipeline.job import Job
+from lesion.pipeline.packages import versions
 from lesion.pipeline.plan import StudyJobs
-from lesion.pipeline.receipts import History, Receipt, differences, read_receipt, versions
+from lesion.pipeline.receipts import History, Receipt, differences, read_receipt
 from lesion.pipeline.specs import PilotSpec, SplitSpec
 from lesion.pipeline.usage import MISSING, is_lesions, lesion_is_installed
 from lesion.training.selection import Lock

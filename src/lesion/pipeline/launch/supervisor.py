@@ -1,0 +1,76 @@
+"""A job runs in a worker process, under a supervisor that runs none of the user's code.
+
+So however the worker ends, the supervisor can say why, and can end what it has left running.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from lesion.pipeline.job import Job
+from lesion.pipeline.launch.job import main
+from lesion.pipeline.launch.stopping import (
+    STOP_SIGNALS,
+    end_descendants,
+    signal_name,
+    stop_on_signals,
+)
+
+# A worker's own exit codes. They are not 0 and 1, with which a user's code may exit half way.
+_DONE, _FAILED = 90, 91
+_STACK_LINES = 6
+
+
+def work(job: Job, log: str) -> NoReturn:
+    """Runs the job in this process, and exits without waiting for any thread."""
+    code = 1
+    try:
+        stop_on_signals()
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+        code = _FAILED if main(job, log) else _DONE
+        with suppress(OSError):
+            sys.stdout.flush()
+    finally:
+        os._exit(code)
+
+
+def supervise(worker: int, job: Job, log: str) -> int:
+    """Waits for the worker with that process id, and returns the job's exit status."""
+    try:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.default_int_handler)
+        code = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+    except KeyboardInterrupt:
+        code = _FAILED
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    if _has_children():
+        end_descendants()
+    if code not in (_DONE, _FAILED):
+        with suppress(OSError):  # the terminal may be gone
+            sys.stderr.write(f"{job.label}: error: {_early_end(code, Path(log))}\n")
+    return 0 if code == _DONE else 1
+
+
+def _has_children() -> bool:
+    """Much quicker than listing them."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _early_end(code: int, log: Path) -> str:
+    if code >= 0:
+        return f"The job ended early: its code called os._exit or exit(), with status {code}."
+    cause = f"The job was ended by {signal_name(-code)}"
+    if -code == signal.SIGKILL:
+        return f"{cause}, perhaps for lack of memory."
+    # After a crash, faulthandler has written the stack of each thread to the log.
+    crashed = log.read_text(errors="replace").partition("Current thread")[2]
+    stack = [line for line in crashed.splitlines() if line.startswith("  File")]
+    return "\n".join([f"{cause}; see {log}.", *stack[:_STACK_LINES]])

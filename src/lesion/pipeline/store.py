@@ -1,0 +1,99 @@
+"""Keeps all finished training by the hash of what made it, so that no command loses any.
+
+    results/.store/receipts/<hash of the settings and inputs>/<hash of the receipt>.json
+    results/.store/files/<hash of the file>
+
+It lies outside what git and DVC track, so it outlasts a change of branch. Only `lesion gc` deletes
+from it.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from shutil import copyfile
+
+from lesion.files import NEWEST_FORMAT, data_hash, file_hash, read_json, write_atomically
+from lesion.pipeline.job import TRAINING, Job
+from lesion.pipeline.receipts import Receipt, read_receipt
+from lesion.pipeline.usage import Hashes, changed_uses
+
+STORE = Path("results/.store")
+_RECEIPTS, _FILES = STORE / "receipts", STORE / "files"
+
+
+def in_place(preset: str = "*") -> list[Receipt]:
+    """The receipts of the training that lies under `results/<preset>/`."""
+    patterns = (f"{preset}/*/receipts/{rule}/*/*.json" for rule in TRAINING)
+    paths = sorted(path for pattern in patterns for path in Path("results").glob(pattern))
+    return [receipt for receipt in map(read_receipt, paths) if receipt]
+
+
+def stored(key: str = "*") -> list[Receipt]:
+    """The receipts in the store, the newest first."""
+    paths = sorted(_RECEIPTS.glob(f"{key}/*.json"), key=lambda path: -path.stat().st_mtime_ns)
+    return [receipt for receipt in map(read_receipt, paths) if receipt]
+
+
+def add(receipt: Receipt, hashes: Hashes) -> None:
+    """Copies a job's training from its place, unless that is damaged. The receipt comes last."""
+    if not all(hashes.file(path) == digest for path, digest in receipt.outputs.items()):
+        return
+    for path, digest in receipt.outputs.items():
+        if hashes.file(str(_FILES / digest)) != digest:
+            write_atomically(_FILES / digest, Path(path).read_bytes())
+    if not _path_of(receipt).exists():
+        receipt.save(_path_of(receipt), NEWEST_FORMAT)
+
+
+def add_all(preset: str, hashes: Hashes) -> None:
+    """Stores the training that came here otherwise, from `dvc pull` or from an earlier lesion. A
+    receipt of the latter loses any secrets that it holds."""
+    for receipt in in_place(preset):
+        if not _path_of(receipt).exists():
+            add(receipt, hashes)
+        if read_json(Path(receipt.path))["study"] != receipt.study:
+            receipt.save(Path(receipt.path), NEWEST_FORMAT)
+
+
+def find(job: Job, inputs: Iterable[str], hashes: Hashes) -> Receipt | None:
+    """Stored training that the job would only repeat, given the hashes of its inputs. The names of
+    the preset, the study and the agent do not count."""
+    for receipt in stored(_key(data_hash(job.settings), inputs)):
+        changed = changed_uses(receipt.used, hashes, job.import_path, training=True)
+        if not changed and is_whole(receipt, hashes):
+            return receipt
+    return None
+
+
+def is_whole(receipt: Receipt, hashes: Hashes) -> bool:
+    """Whether each of its files is still there, in the store or in its place."""
+    return all(
+        hashes.file(str(_FILES / digest)) == digest or hashes.file(path) == digest
+        for path, digest in receipt.outputs.items()
+    )
+
+
+def copy_out(receipt: Receipt, target: Path) -> None:
+    """Writes a pilot's file to `target`, or a run's files into that folder."""
+    for path, digest in receipt.outputs.items():
+        copy = target / Path(path).name if receipt.rule == "train" else target
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        is_stored = (_FILES / digest).exists() and file_hash(_FILES / digest) == digest
+        copyfile(_FILES / digest if is_stored else path, copy)
+
+
+def unused() -> list[Path]:
+    """The store's files that belong to no training under `results/`, receipts first."""
+    needed = set()
+    for receipt in in_place():
+        needed |= {_path_of(receipt), *(_FILES / digest for digest in receipt.outputs.values())}
+    return [path for path in [*_RECEIPTS.glob("*/*"), *_FILES.glob("*")] if path not in needed]
+
+
+def _path_of(receipt: Receipt) -> Path:
+    content = receipt.model_dump(include={"job", "code", "files", "outputs"})
+    folder = _RECEIPTS / _key(receipt.settings, receipt.inputs.values())
+    return folder / f"{data_hash(content)[:16]}.json"
+
+
+def _key(settings: str, inputs: Iterable[str]) -> str:
+    return data_hash([settings, sorted(inputs)])[:16]

@@ -1,0 +1,2 @@
+preset: quick
+studies: [mine]

@@ -190,9 +190,10 @@ class Network(nn.Module):
         error = values - returns
         return (error / self.value_scale.deviation if self.value_scale else error).square().mean()
 
-    def return_size(self, returns: Tensor) -> Tensor:
-        """How large returns are, and never 0: their running deviation, if it keeps that."""
-        return self.value_scale.deviation[0] if self.value_scale else returns.abs().mean() + 4e-8
+    @property
+    def return_unit(self) -> float:
+        """The returns' deviation, if it keeps that."""
+        return float(self.value_scale.deviation) if self.value_scale else 1.0
 
     def rewards_to_learn(self, rewards: np.ndarray, mask: np.ndarray) -> np.ndarray:
         """[episode, time], without their offset if it keeps that."""

@@ -129,7 +129,9 @@ class RewardOffset(nn.Module):
         """From the rewards [episode, time] of random play."""
         last = _last_steps(mask)
         self.lengths.copy_(torch.as_tensor(mask.sum(axis=1)))
-        self.offsets.copy_(torch.tensor([_offset(rewards[mask & ~last]), _offset(rewards[last])]))
+        earlier, final = rewards[mask & ~last], rewards[last]
+        self.offsets[0] = float(np.median(earlier)) if _has_offset(earlier) else 0
+        self.offsets[1] = float(final.min()) if _has_offset(final) else 0  # so that failure pays 0
 
     @property
     def needs_confirming(self) -> bool:
@@ -155,8 +157,6 @@ def _last_steps(mask: np.ndarray) -> np.ndarray:
     return np.arange(mask.shape[1]) == mask.sum(axis=1, keepdims=True) - 1
 
 
-def _offset(rewards: np.ndarray) -> float:
-    """0 unless it stands out, so that the critic of most tasks estimates their own return."""
-    if rewards.size and abs(rewards.mean()) > _CLEAR_OFFSET * rewards.std():
-        return float(np.median(rewards))
-    return 0.0
+def _has_offset(rewards: np.ndarray) -> bool:
+    """Only one that stands out counts, so the critic of most tasks estimates their own return."""
+    return bool(rewards.size and abs(rewards.mean()) > _CLEAR_OFFSET * rewards.std())

@@ -93,7 +93,7 @@ def loss(
         log_ratio, entropies, advantages = log_ratio[free], entropies[free], advantages[free]
     ratio = log_ratio.exp()
     if len(advantages) > 1:
-        floor = _SPREAD_FLOOR * network.return_size(returns)
+        floor = _SPREAD_FLOOR * returns.abs().mean() + 1e-8 * network.return_unit
         advantages = (advantages - advantages.mean()) / (advantages.std() + floor)
     clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
     policy_loss = -_mean(torch.minimum(ratio * advantages, clipped * advantages))

@@ -89,3 +89,12 @@ def test_files_keep_the_order_in_which_they_are_named(mine):
         Path(name).touch()
     found = named_files(["final", "run*.zip", "damaged.zip"])
     assert [path.stem for path in found] == ["final", "run9", "run10", "damaged"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "limit"), [("adapter: handmade:uses_hint", 9000), ("memory: gru", 5000)]
+)
+def test_a_study_of_outside_agents_is_played_to_the_tasks_own_limit(here, agent, limit):
+    task = "{id: CartPole-v1, options: {max_episode_steps: 9000}}"
+    Path("it.yaml").write_text(f"task: {task}\nagents: {{it: {{{agent}}}}}")
+    assert check_study(StudyFile(Path("it.yaml")), "quick").study.task.max_steps == limit

@@ -29,6 +29,7 @@ _PYTHONS_OWN = ("sitecustomize", "usercustomize")
 _SYSTEM = (
     *("/proc", "/sys", "/dev", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/System", "/Library"),
     *("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/share", "/run/secrets"),
+    *(f"{prefix}/{name}" for prefix in (sys.prefix, sys.base_prefix) for name in ("bin", "lib")),
     *("~/.config", "~/.netrc", "~/.ssh", "~/.aws", "~/.gitconfig"),
 )
 # Audit events, each with the place of an argument whose files C code or another process opens.
@@ -87,8 +88,9 @@ class UsageRecorder:
                     files[key] = now.data(key)
             elif not (is_outside(key) and was != MISSING and now.data(key) == MISSING):
                 files[key] = was  # the others were temporary files
-        # One that changed meanwhile was handed over to be written.
-        files |= {key: was for key, was in self._handed_over.items() if now.data(key) == was}
+        for key, was in self._handed_over.items():
+            if key not in self._written and now.data(key) == was:  # else it is a log, or the like
+                files[key] = was
         root = str(self._root) if any(map(is_outside, [*self.code, *files])) else None
         return Used(dict(sorted(self.code.items())), dict(sorted(files.items())), root)
 
@@ -118,7 +120,8 @@ class UsageRecorder:
             return
         with self._not_listening():
             if event in _HANDING_OVER:
-                self._hand_over(arguments[_HANDING_OVER[event]])
+                if self._study_is_behind():
+                    self._hand_over(arguments[_HANDING_OVER[event]])
                 return
             path = _absolute(arguments[0] or ".")
             if event == "open":

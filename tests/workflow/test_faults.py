@@ -3,7 +3,6 @@
 import errno
 import random
 import re
-import shutil
 import signal
 
 import pytest
@@ -42,7 +41,7 @@ def test_sigkill_at_a_seeded_moment_in_every_kind_of_rule(built, tmp_path):
         assert process.returncode == -signal.SIGKILL, f"{rule}: {output}"
         assert finished.items() <= receipts(project).items()
     assert set(RULES.split("|")) == {
-        path.name for path in (project.folder / "results/.work").iterdir()
+        path.name for path in (project.folder / "results/.work").glob("*/")
     }
     project.run(REPORT)
     assert project.artifacts() == built.artifacts()
@@ -77,7 +76,7 @@ def test_a_file_system_that_cannot_serve(number, cause):
 
 @pytest.mark.slow
 def test_two_runs_started_at_once(project, built):
-    shutil.rmtree(project.folder / "results/quick/one/runs")
+    project.run("rm -r results/quick/one/runs results/.store")
     rivals = [project.start(REPORT) for _ in range(2)]
     outputs = sorted((one.communicate()[0] for one in rivals), key=len)
     assert sorted(one.returncode for one in rivals) == [0, 2]
@@ -89,7 +88,7 @@ def test_two_runs_started_at_once(project, built):
 @pytest.mark.long
 def test_a_cluster_gives_the_same_bytes(project, built):
     """Each job is a script of its own, which reads the Snakefile anew, as on a compute node."""
-    shutil.rmtree(project.folder / "results/quick/one/runs")
+    project.run("rm -r results/quick/one/runs results/.store")
     submit = "--executor cluster-generic --cluster-generic-submit-cmd ./submit"
     (project.folder / "submit").write_text(
         '#!/bin/sh\ngrep -o "^# prop.*" "$1" >> submitted\nsh "$1" >&2\necho $$\n'

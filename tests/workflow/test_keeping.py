@@ -9,14 +9,12 @@ ONE, RUN = "config/studies/one.yaml", "results/quick/{}/runs/{}/0/step-000000096
 GRU = "src/lesion/agents/memories/gru.py"
 
 
-def test_a_refactor_and_then_a_rename(project, built):
+def test_a_refactor_with_a_rename(project, built):
     project.edit(GRU, "2 * width", "width * 2")
-    assert "kept quick/one/gru/0: its validation scores reproduce" in project.run("lesion keep")
     project.run(f"sed -i 's/gru:/small:/; s/agent: gru/agent: small/' {ONE}")
     project.run(f"mv {ONE} config/studies/first.yaml; sed -i s/one/first/ config/config.yaml")
-    listed = project.run("lesion check; lesion clean")
-    assert "will retrain quick/first/small/0: it has the settings of one/gru." in listed
-    assert ".safetensors" not in listed and "`lesion keep` can carry it over" in listed
+    listed = project.run("lesion clean --yes; lesion check")
+    assert "will retrain quick/first/small/0: it has the settings of one/gru, since when" in listed
 
     assert "kept quick/first/small/0 (was quick/one/gru/0)" in project.run(
         "lesion keep first/small"

@@ -99,5 +99,5 @@ def test_code_runs_the_jobs_that_import_it_and_no_other_study(project):
 def test_a_deleted_or_damaged_artifact_is_made_again_with_the_same_bytes(project, built):
     next((project.folder / "results/quick/one/runs/gru/0").glob("*.safetensors")).write_bytes(b"x")
     (project.folder / "results/quick/two/estimates.csv").unlink()
-    assert project.jobs() == from_training("one/gru/0") | summaries("two")
+    assert project.jobs() == from_hashing("one/gru/0") | summaries("two")  # training is restored
     assert project.artifacts() == built.artifacts()

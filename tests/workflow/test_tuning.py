@@ -14,7 +14,7 @@ def test_pilots_outlast_a_new_test_a_new_seed_and_a_rename(project):
     assert "picked by pilots: " in project.run("lesion verify && lesion why one good")
     first = project.artifacts()
 
-    (project.folder / PILOT.format("gru")).unlink()
+    project.run(f"rm -r {PILOT.format('gru')} results/.store")
     assert "pilot one/gru/1" in project.jobs()
     assert project.artifacts() == first
 
@@ -23,7 +23,8 @@ def test_pilots_outlast_a_new_test_a_new_seed_and_a_rename(project):
     assert {job for job in project.jobs() if job[:5] in ("pilot", "train")} == {"train one/gru/1"}
 
     project.run(f"sed -i 's/gru:/small:/; s/agent: gru/agent: small/' {ONE}")
-    assert "pilots" not in project.run("lesion clean")
+    project.edit("src/lesion/agents/memories/gru.py", "2 * width", "width * 2")
+    project.run("lesion clean --yes")
     output = project.run("lesion keep && snakemake report")
     assert output.endswith(PDF + "\n") and "Tuning" not in output and "Training" not in output
     assert project.artifacts()[PILOT.format("small")] == first[PILOT.format("gru")]

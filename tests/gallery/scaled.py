@@ -55,6 +55,29 @@ class Dial(gymnasium.Env):
         return self.mark, -(miss**2), True, False, {"is_success": miss < 0.25}
 
 
+class Target(gymnasium.Env):
+    """Point at a target. In each dimension it lies within ±`reach`, and the Box is ±`bounds`.
+
+    Like a simulator, it breaks under actions that are far too large, if no bound forbids them.
+    """
+
+    def __init__(self, bounds=(1, 1), reach=(1, 1)):
+        bounds, self.reach = np.float32(bounds), np.array(reach)
+        self.observation_space = spaces.Box(-1, 1, bounds.shape)
+        self.action_space = spaces.Box(-bounds, bounds)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.target = self.np_random.uniform(-0.8, 0.8, len(self.reach)).astype(np.float32)
+        return self.target, {}
+
+    def step(self, action):
+        if (abs(action) > 20 * self.reach)[~self.action_space.bounded_above].any():
+            raise OverflowError("The simulation blew up.")
+        miss = abs(action / self.reach - self.target)
+        return self.target, -float(miss @ miss), True, False, {"is_success": miss.max() < 0.3}
+
+
 class Pole(gymnasium.Wrapper):
     """CartPole, pushed with up to 30 N. Noise of that size topples it, yet it takes that much."""
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from lesion.tasks.spaces import Flattener, channel_names, stack
+from lesion.tasks.spaces import Flattener, channel_names, far_centre, stack
 
 
 def test_flattening_a_batch_equals_gymnasiums_own_one_by_one():
@@ -26,3 +26,10 @@ def test_flattening_a_batch_equals_gymnasiums_own_one_by_one():
 def test_only_pictures_are_divided_by_255(shape, is_picture):
     flat = Flattener(spaces.Box(0, 255, shape, np.uint8))(np.full((1, *shape), 255, np.uint8))
     assert flat.max() == (1 if is_picture else 255)
+
+
+def test_only_numbers_that_are_far_from_zero_are_centred():
+    space = spaces.Tuple([spaces.Discrete(2), spaces.Box(0, np.inf, (2,), np.float64)])
+    seen = stack(space, [(0, [7, 2e9]), (1, [8, 2e9 + 1])])
+    flat = Flattener(space, centre=far_centre(space, seen))(seen)
+    assert flat.tolist() == [[1, 0, 7, -0.5], [0, 1, 8, 0.5]]

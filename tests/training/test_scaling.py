@@ -26,12 +26,22 @@ def trained(folder, name, agent=None, method="ppo", **options):
     return run
 
 
+def assert_solved_by_a_checkpoint(run):
+    best = max(run.progress.validation, key=lambda one: one.success)
+    assert best.success > 0.85
+    path = run.folder / best.file
+    agent = open_checkpoint(path, path.read_bytes(), run.config.task)
+    assert run.config.validate(agent, 0).return_ == best.return_
+
+
 @pytest.mark.parametrize(
     ("method", "units"),
     [
         ("ppo", {"pay": (1e-7, 0), "light": (1e5, -3e5)}),
         ("ppo", {"pay": (1e5, 0), "light": (1e-7, 0)}),
         ("ppo", {"pay": (1, -300), "light": (2, 100), "dtype": "uint8"}),
+        ("ppo", {"light": (1, 4e12), "dtype": "int64"}),
+        ("imitation", {"light": (1e-9, -5), "dtype": "float64"}),
         ("imitation", {"pay": (1e3, 1e5), "light": (1, 2000)}),
         ("supervised", {"light": (1e-6, 0)}),
     ],
@@ -57,11 +67,32 @@ def test_a_grid_of_small_bytes_is_learned_by_a_convolution(tmp_path):
 )
 def test_useful_actions_are_found_and_kept_by_the_checkpoint(tmp_path, box, middle, reach):
     run = trained(tmp_path, "Dial", {"memory": "history"}, box=box, middle=middle, reach=reach)
-    best = max(run.progress.validation, key=lambda one: one.success)
-    assert best.success > 0.85
-    path = run.folder / best.file
-    agent = open_checkpoint(path, path.read_bytes(), run.config.task)
-    assert run.config.validate(agent, 0).return_ == best.return_
+    assert_solved_by_a_checkpoint(run)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "reach"),
+    [((700, 2), (2, 2)), ((50, 50), (0.1, 50)), ((np.inf, np.inf), (3000, 1))],
+)
+def test_each_dimension_of_the_actions_gets_its_own_range(tmp_path, bounds, reach):
+    run = run_on(builders.task("scaled:Target", bounds=bounds, reach=reach), tmp_path, steps=4000)
+    run.train(lambda _: None)
+    assert_solved_by_a_checkpoint(run)
+
+
+def test_many_dimensions_are_searched_in_groups_of_like_bounds(tmp_path):
+    task = builders.task("scaled:Target", bounds=[1, 300] * 20, reach=[1] * 40)
+    search = run_on(task, tmp_path, normalize=False).config.range_search()
+    found = search.useful_range.radii * task.actions.space.high
+    assert found.min() > 0.1 and found.max() < 2
+    assert search.steps < 40 * 256  # less than one trial for each
+
+
+def test_a_far_centre_is_kept_by_the_checkpoint_and_a_near_one_is_not_taken(tmp_path):
+    far = trained(tmp_path / "far", "Lamp", light=(0.5, 3e10), dtype="float64")
+    assert_solved_by_a_checkpoint(far)
+    near = run_on(builders.task("scaled:Lamp", light=(1, 50), dtype="float64"), tmp_path)
+    assert "input_centre" not in near.network.config.metadata()["lesion"]
 
 
 def test_a_box_that_it_takes_to_balance_stays_whole(tmp_path):

@@ -5,7 +5,6 @@ Tensors are made on torch's default device, which a job sets before it builds a 
 
 from collections.abc import Iterator
 from copy import deepcopy
-from math import log
 from typing import Protocol
 
 import numpy as np
@@ -39,6 +38,7 @@ class Network(nn.Module):
     rows_at_once = 2**62
     """Of more rows the encoder keeps no activations, but computes them again for the gradient."""
     action_centre: Tensor
+    action_radii: Tensor
 
     def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
@@ -62,8 +62,9 @@ class Network(nn.Module):
         if config.parts == []:
             self.log_std = nn.Parameter(torch.full((config.actions,), _FIRST_LOG_STD))
         if config.action_range:
-            centre = torch.tensor(config.action_range.centre)
+            centre, radii = map(torch.tensor, config.action_range)
             self.register_buffer("action_centre", centre, persistent=False)
+            self.register_buffer("action_radii", radii, persistent=False)
         self.input_scale = self.value_scale = self.reward_offset = None
         if config.normalized is not None:
             self.value_scale, self.reward_offset = ValueScale(), RewardOffset()
@@ -92,17 +93,18 @@ class Network(nn.Module):
         policy = self.policy(hidden)
         if self.config.parts == []:
             log_std: Tensor = self.log_std
-            if useful := self.config.action_range:
-                policy = self.action_centre + useful.radius * policy
-                log_std = log_std + log(useful.radius)
+            if self.config.action_range:
+                policy = self.action_centre + self.action_radii * policy
+                log_std = log_std + self.action_radii.log()
             policy = torch.cat([policy, log_std.expand_as(policy)], -1)
         values = self.value(hidden)[..., 0]
         return policy, self.value_scale.in_returns(values) if self.value_scale else values
 
     def own_actions(self, actions: Tensor) -> Tensor:
         """As its memory takes them: in the units of its own range."""
-        useful = self.config.action_range
-        return (actions - self.action_centre) / useful.radius if useful else actions
+        if not self.config.action_range:
+            return actions
+        return (actions - self.action_centre) / self.action_radii
 
     def forward(
         self,

@@ -23,10 +23,10 @@ _MOST_CHANNELS = 16
 
 
 class ActionRange(NamedTuple):
-    """The part of a Box that a network's −1 … 1 stand for, where the whole Box is −1 … 1."""
+    """What a network's −1 … 1 stand for in each dimension, where the whole Box is −1 … 1."""
 
     centre: list[float]
-    radius: float
+    radii: list[float]
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class NetworkConfig:
     """Whether it reads bytes that are no picture as they are, and not divided by 255."""
     action_range: ActionRange | None = None
     """None for the whole Box."""
+    input_centre: list[float] | None = None
+    """What is subtracted from each input before it is rounded to float32."""
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
@@ -99,7 +101,7 @@ class NetworkConfig:
         # One key only: safetensors writes several in an order that changes from run to run.
         # Fields that came after format 1 default to what the networks before them did.
         later = {"channels_first": False, "normalized": None}
-        later |= {"plain_bytes": False, "action_range": None}
+        later |= {"plain_bytes": False, "action_range": None, "input_centre": None}
         fields = {k: v for k, v in asdict(self).items() if (k, v) not in later.items()}
         return {"lesion": json.dumps({"format": FORMAT, **fields})}
 
@@ -120,7 +122,7 @@ class NetworkConfig:
 
     def flattener(self, task: Task) -> Flattener:
         """Turns the task's observations into the numbers that it was trained on."""
-        return Flattener(self.seen_space(task), self.plain_bytes)
+        return Flattener(self.seen_space(task), self.plain_bytes, self.input_centre)
 
     def check_fits(self, path: Path, task: Task) -> None:
         inputs = flat_size(self.seen_space(task))

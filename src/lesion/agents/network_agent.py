@@ -24,7 +24,9 @@ class NetworkAgent(Agent):
         self.sites, self.reach = network.config.sites(), network.config.declaration().reach
         self._actions, config, space = task.actions, network.config, task.observation_space
         usual = config.seen_space(task) == space and config.plain_bytes == has_plain_bytes(space)
-        self._numbers = task.numbers if usual else config.flattener(task)
+        self._numbers = (
+            task.numbers if usual and not config.input_centre else config.flattener(task)
+        )
         self._encode: Encode = network.encode
 
     def flattened(self, observation: Observation) -> np.ndarray:

@@ -33,8 +33,8 @@ def protocol(study: Study, results: Results) -> Iterator[str]:
 def _way(lock: Lock, written: bool | None) -> str:
     if lock.units:
         text = "Box observations and the critic's targets were standardised from the start"
-        if lock.units.action_radius < 1:
-            text += f", actions began within 1/{1 / lock.units.action_radius:,.0f} of the Box"
+        if isinstance(radii := lock.units.action_radius, list):
+            text += f", actions began within {_action_range(radii)}"
         if any(lock.units.reward_offsets):
             text += ", the rewards' constant part was left out, also of the critic's values"
         return text
@@ -45,6 +45,12 @@ def _way(lock: Lock, written: bool | None) -> str:
         )
     text = "observations and rewards were not standardised"
     return f"{text}, and only pictures were divided by 255" if lock.plain_bytes else text
+
+
+def _action_range(radii: list[float]) -> str:
+    ends = sorted({min(radii), max(radii)})
+    factors = " to ".join(f"1/{1 / one:,.0f}" if one < 1 else f"{one:,.0f}" for one in ends)
+    return f"{factors} times the Box's range (±1 where it has no bounds)"
 
 
 def _runs(seeds: list[str]) -> str:

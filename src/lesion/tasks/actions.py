@@ -31,6 +31,9 @@ class Actions:
             bounded = (space.bounded_below & space.bounded_above & (space.low < space.high)).ravel()
             low, high = np.where(bounded, [space.low.ravel(), space.high.ravel()], [[-1], [1]])
             self._centre, self._radius = (high + low) / 2, (high - low) / 2
+            unbounded = ~(space.bounded_below & space.bounded_above).ravel()
+            self.widths = np.where(unbounded, np.inf, high - low)
+            """Of each dimension of a Box; infinite where it lacks a bound."""
 
     @property
     def outputs(self) -> int:

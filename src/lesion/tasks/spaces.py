@@ -23,6 +23,7 @@ Encode = Callable[[np.ndarray], np.ndarray]
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _TEXT_SIZE = 32
 _CHANNELS, _LARGE_SIDE = (1, 3, 4), 32
+_FAR_IN_SPREADS = 1000  # this far from 0, float32 keeps only four digits of a change
 
 
 def is_text(space: Space) -> bool:
@@ -67,12 +68,21 @@ class Flattener:
     """Observations → [batch, features], float32.
 
     Categories become one-hot, pictures 0 … 1, and text the sum of fixed vectors for its words.
-    Without `plain_bytes`, bytes that are no picture become 0 … 1 too.
+    Without `plain_bytes`, bytes that are no picture become 0 … 1 too. A `centre` [feature] is
+    subtracted before the numbers are rounded to float32.
     """
 
-    def __init__(self, space: Space, plain_bytes: bool = True) -> None:
+    def __init__(
+        self, space: Space, plain_bytes: bool = True, centre: Sequence[float] | None = None
+    ) -> None:
         self._space = space
-        self._encoders = [_encoder(part, plain_bytes) for part in parts_of(space).values()]
+        parts = parts_of(space).values()
+        self._encoders = [_encoder(part, plain_bytes) for part in parts]
+        if centre:
+            ends = np.cumsum([_size(part) for part in parts])
+            for index, own in enumerate(np.split(np.array(centre), ends[:-1])):
+                if own.any():
+                    self._encoders[index] = partial(_centred, own)
         self._last: tuple[Observation, np.ndarray] = (None, np.zeros(0))
 
     def __call__(self, observation: Observation) -> np.ndarray:
@@ -99,6 +109,24 @@ def measured_spans(space: Space) -> list[list[int]]:
             spans.append([start, start + _size(part)])
         start += _size(part)
     return spans
+
+
+def far_centre(space: Space, samples: Sequence[np.ndarray]) -> list[float] | None:
+    """A centre for `Flattener`, from samples of each part; None if it needs none.
+
+    It is 0 except for numbers that lie so far from 0 that float32 would round their changes away,
+    as it does those of a timestamp.
+    """
+    centres = []
+    for part, values in zip(parts_of(space).values(), samples, strict=True):
+        centre = np.zeros(_size(part))
+        if isinstance(part, spaces.Box) and not np.can_cast(part.dtype, np.float32):
+            rows = values.reshape(len(values), -1).astype(np.float64)
+            median, spread = np.median(rows, axis=0), np.ptp(rows, axis=0)
+            spread[spread == 0] = 1  # it may yet change, as a rare cue does
+            centre = np.where(abs(median) > _FAR_IN_SPREADS * spread, median, 0)
+        centres += centre.tolist()
+    return centres if any(centres) else None
 
 
 def has_plain_bytes(space: Space) -> bool:
@@ -176,6 +204,10 @@ def _encoder(space: Space, plain_bytes: bool) -> Encode:
     if isinstance(space, _NUMERIC):
         return lambda value: value.reshape(len(value), -1).astype(np.float32, copy=False)
     return _texts if is_text(space) else lambda value: np.zeros((len(value), 0), np.float32)
+
+
+def _centred(centre: np.ndarray, value: np.ndarray) -> np.ndarray:
+    return (value.reshape(len(value), -1) - centre).astype(np.float32)
 
 
 def _one_hot(firsts: np.ndarray, size: int, value: np.ndarray) -> np.ndarray:

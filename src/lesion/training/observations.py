@@ -61,8 +61,11 @@ class Observations:
         return len(self.rows)
 
     def __getitem__(self, part: slice) -> Tensor:
-        values = [column.read(self.rows[part]) for column in self.columns]
-        return torch.as_tensor(self.flattener.of_parts(values))
+        return torch.as_tensor(self.flattener.of_parts(self.raw(part)))
+
+    def raw(self, part: slice) -> list[np.ndarray]:
+        """Those rows of each column, in its own type."""
+        return [column.read(self.rows[part]) for column in self.columns]
 
     def index_select(self, axis: int, rows: Tensor) -> Self:
         return replace(self, rows=self.rows[rows.numpy(force=True)])

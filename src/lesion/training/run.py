@@ -8,7 +8,7 @@ import csv
 import io
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Self
@@ -34,12 +34,16 @@ from lesion.rollout.trace import Scores, Trace
 from lesion.study.conditions import Point
 from lesion.study.training import Span, Training
 from lesion.tasks.base import Task
+from lesion.tasks.spaces import far_centre
 from lesion.training import ppo, supervised
 from lesion.training.action_range import RangeSearch
 from lesion.training.buffer import RolloutBuffer, collect, padded
 from lesion.training.footprint import rows_at_once
+from lesion.training.observations import Observations
 from lesion.training.optimizer import OPTIMIZERS, Optimizer
 from lesion.training.selection import Checkpoint, RunSummary, Units
+
+_ROWS_FOR_A_CENTRE = 512
 
 
 @dataclass(frozen=True)
@@ -147,10 +151,10 @@ class Run:
         self.start_from(Network(network))
         if config.normalizes:
             played = self._measure_rewards(stage=0)
-            self.network.follow_observations(played.observations)
+            self._measure_observations(played.observations)
             self._measuring_steps = search.steps + len(played.actions)
         self._resume_file = folder.with_name(folder.name + ".resume")
-        self.progress = Progress.resume(self._resume_file, self.optimizer, network)
+        self.progress = Progress.resume(self._resume_file, self.optimizer, self.network.config)
 
     def start_from(self, network: Network) -> None:
         """Makes this the network to train. It keeps its own way with inputs and outputs."""
@@ -170,6 +174,14 @@ class Run:
         if offset := self.network.reward_offset:
             offset.measure(padded(played.rewards, trace.mask), trace.mask)
         return played
+
+    def _measure_observations(self, seen: Observations) -> None:
+        task, stride = self.config.task, 1 + len(seen) // _ROWS_FOR_A_CENTRE
+        if centre := far_centre(task.observation_space, seen.raw(slice(None, None, stride))):
+            self.network.config = replace(self.network.config, input_centre=centre)
+            self.agent = NetworkAgent(self.network, task)
+            seen = replace(seen, flattener=self.network.config.flattener(task))
+        self.network.follow_observations(seen)
 
     def train(self, tell: Callable[[str], None]) -> None:
         """Fill the folder. A run that diverges keeps the checkpoints it had, and says so."""
@@ -194,7 +206,7 @@ class Run:
             useful = self.network.config.action_range
             summary.units = Units(
                 steps=self._measuring_steps,
-                action_radius=useful.radius if useful else 1,
+                action_radius=useful.radii if useful else 1,
                 reward_offsets=offset.offsets.tolist(),
             )
         if self.network.config.plain_bytes:

@@ -34,8 +34,8 @@ class Units(Record):
 
     steps: int
     """Those of random play that it took, before training."""
-    action_radius: float
-    """The share of a Box in which its actions started."""
+    action_radius: list[float] | float
+    """That of its first actions in each dimension of a Box, or just 1 for the whole of it."""
     reward_offsets: list[float]
     """What was left out of each step's reward, and of the last one's, when training ended."""
 

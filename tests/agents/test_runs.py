@@ -25,6 +25,7 @@ def test_brackets_are_part_of_a_name_or_else_a_set(here):
         ("checkpoint_000010/policy.pt checkpoint_000020/policy.pt", True),
         ("a/step-000.safetensors a/step-512.safetensors", True),
         ("Walker-499999.onnx Walker-999999.onnx", True),
+        ("model_50.pt model_100.pt", True),
         ("model_best.pt model_final.pt", True),
         ("a/step-000.safetensors b/step-512.safetensors", False),
         ("seed_1_steps_50.pt seed_2_steps_50.pt", False),

@@ -25,6 +25,7 @@ claims:
 findings:
   It wins: {claims: good}
 """
+UNLIKE = STUDY.replace("uses_hint", "stateless")
 
 
 def lesion(*arguments):
@@ -113,6 +114,16 @@ def test_a_look_outlasts_the_results_and_the_registration_but_not_new_seeds(tmp_
     project.edit("config/studies/it.yaml", "[239, 280]", "[300, 340]")
     project.run("lesion register --replace")
     assert registered() == [True, True]
+
+
+@pytest.mark.parametrize(("other", "counts"), [(None, True), (STUDY, True), (UNLIKE, False)])
+def test_a_look_counts_for_a_renamed_or_copied_study(here, other, counts):
+    write_project(here, it=STUDY)
+    Path("config/studies/old.tested.json").write_text('{"format": 1, "test_seeds": [[200, 240]]}')
+    if other:
+        Path("config/studies/old.yaml").write_text(other)
+    lesion("register")
+    assert standing(study(), "quick").registered == ([] if counts else ["good", "hurt"])
 
 
 def test_the_tasks_code_and_data_are_covered(here):

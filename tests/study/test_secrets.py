@@ -7,6 +7,8 @@ from builders import pdf_text, read, run_steps, write_project
 
 from lesion.errors import LesionError
 from lesion.pipeline.plan import Plan
+from lesion.pipeline.recording import UsageRecorder
+from lesion.pipeline.usage import Hashes, changed_uses
 from lesion.study.secrets import hide_in_study, resolve
 
 CODE = """
@@ -36,7 +38,7 @@ def build(header):
     return handmade.uses_hint()
 
 def refuse(token):
-    raise ValueError(f"{token} has expired")
+    raise ValueError(f"{token!r} has expired")
 """
 STUDY = """
 task:
@@ -68,12 +70,12 @@ def test_the_code_gets_each_secret_and_no_file_does():
     files = [path for top in ("results", "reports") for path in Path(top).rglob("*.*")]
     contents = [pdf_text().encode(), *(path.read_bytes() for path in files if path.is_file())]
     assert not [one for one in contents if b"s3cret" in one or b"24681357" in one]
-    assert "${env:FOURTH}" in pdf_text() and "<hidden" in pdf_text()
+    assert "${env:FOURTH}" in pdf_text() and "<hidden>" in pdf_text()
 
 
 def test_an_error_that_quotes_a_secret_does_not_show_it():
-    write_project(Path(), it="task: {id: remote:refuse, options: {token: fifth-s3cret}}\n" + AGENT)
-    with pytest.raises(LesionError, match="<hidden> has expired"):
+    write_project(Path(), it="task: {id: remote:refuse, options: {token: fifth\\s3cret}}\n" + AGENT)
+    with pytest.raises(LesionError, match="'<hidden>' has expired"):
         Plan({})
 
 
@@ -86,7 +88,13 @@ def test_an_unset_variable_is_named_with_its_line():
 @pytest.mark.parametrize(
     "options",
     [
-        {"ACCESS_TOKEN": "abcd"},
+        {"ACCESS_TOKEN": "abcdefgh"},
+        {"password_db": "hunter2"},
+        {"apikeys": ["abcdefgh"]},
+        {"arguments": ["--password", "hunter2"]},
+        {"headers": ["X-Api-Key: abcdefgh"]},
+        {"remote": "https://abcdefgh@host/levels"},
+        {"dsn": "bob:hunter2@db"},
         {"db-passwd": "0042"},
         {"openai_key": "a1b2c3d4e5f6g7h8i9"},
         {"headers": {"Authorization": "Basic abcdef"}},
@@ -107,7 +115,7 @@ def test_a_secret_is_hidden_wherever_options_stand(options):
 
 
 def test_ordinary_settings_stay_readable():
-    options = {"key": "yellow", "obs_key": "image", "tokens": 4096, "password_length": 1000}
+    options = {"key": "yellow", "obs_key": "image", "pad_token": "<pad>", "password_length": 1000}
     study = {
         "task": {"id": "token:Room", "options": options, "parts": {"token": "10:20"}},
         "agents": {"secret": {"load": "runs/key=123456/*.zip"}},
@@ -121,3 +129,21 @@ def test_another_value_gives_other_settings():
         hide_in_study({"task": {"options": {"secret": word}}}) for word in ("left", "right")
     )
     assert one != other
+
+
+@pytest.mark.parametrize(
+    ("option", "old", "new", "counts"),
+    [
+        ("url", "db://me:first@host/easy", "db://me:first@host/hard", True),
+        ("url", "db://me:first@host/easy", "db://me:second@host/easy", False),
+        ("api_key", "first-value", "second-value", False),
+        ("start_token", "1000", "2000", True),
+    ],
+)
+def test_a_variable_is_a_cause_but_for_its_secret(option, old, new, counts):
+    os.environ["VALUE"], recorder = old, UsageRecorder()
+    with recorder.recording({"options": {option: "${env:VALUE}"}}):
+        pass
+    used = recorder.uses()
+    os.environ["VALUE"] = new
+    assert changed_uses(used._replace(code={}), Hashes(), [], False) == ["env:VALUE"] * counts

@@ -18,7 +18,8 @@ import gymnasium
 gymnasium.register("Paying-v0", entry_point="engine:Paying")
 """
 ENGINE = """
-import os, sqlite3, subprocess, tempfile
+import importlib.metadata, os, sqlite3, subprocess, tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium, numpy as np
@@ -29,10 +30,11 @@ class Paying(gymnasium.Env):
 
     def __init__(self, far, model, level):
         files = [Path(__file__).with_name("pay.txt"), Path("latest").resolve(), "../near.txt", far]
-        self.pay = BONUS + int(level) + sum(int(np.loadtxt(file)) for file in files)
+        self.pay = BONUS + int(level) + int(sum(ThreadPoolExecutor(1).map(np.loadtxt, files)))
         self.pay += sqlite3.connect("pay.db").execute("select * from pay").fetchone()[0]
         self.pay += os.system(f"test -s {model}")
-        self.pay += int(subprocess.check_output(["cat", "told.txt"]))
+        self.pay += int(subprocess.check_output("cat told.txt", shell=True))
+        importlib.metadata.entry_points(group="none")  # it lists all folders on the import path
         Path("/proc/uptime").read_text()
         with tempfile.TemporaryDirectory() as scratch:
             os.system(f"date +%N > {scratch}/now")
@@ -116,6 +118,7 @@ def test_each_thing_that_was_read_is_a_cause(site):
 def test_a_move_or_other_line_endings_are_no_cause(site):
     for name in ("far.txt", "site-packages/constants.py", "lab/study/declared/a.txt"):
         (site.home / name).write_bytes((site.home / name).read_bytes().replace(b"\n", b"\r\n"))
+    (site.folder / "notes.md").touch()
     (site.home / "old/deep").mkdir(parents=True)
     site.folder = shutil.move(site.home / "lab", site.home / "old/deep/lab") / "study"
     assert "Nothing to be done" in site.run("snakemake results")

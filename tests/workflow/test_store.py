@@ -77,6 +77,9 @@ def test_only_gc_frees_the_space(project):
 
     project.edit(FILE, "steps: 64", "steps: 32")
     training(project)
+    project.edit(FILE, "steps: 32", "steps: 64")
+    assert "takes 0 bytes" in project.run("lesion gc")  # the study would restore the other one
+    project.edit(FILE, "steps: 64", "steps: 32")
     before = size()
     assert "add --yes" in project.run("lesion gc") and size() == before
     freed = re.search(r"Freed ([\d.]+) kB", project.run("lesion gc --yes"))[1]

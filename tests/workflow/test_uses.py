@@ -6,17 +6,21 @@ import shutil
 import pytest
 from builders import read
 from projects import SPLITS, bare
+from safetensors.numpy import save_file
 
 from lesion.pipeline.launch.processes import job_environment
 
 pytestmark = pytest.mark.slow
 
 ADAPTER = """
-import glob, importlib, runpy, sys
+import glob, importlib, os, runpy, sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from safetensors.numpy import load_file
+
+WEIGHTS = Path("weights")
 
 sys.path.insert(0, "elsewhere")
 import inserted, twice
@@ -40,6 +44,8 @@ class Agent:
         Path("settings.txt").write_text(Path("settings.txt").read_text())
         with open("own.log", "a") as log:
             log.write("built")
+        load_file(WEIGHTS / "first.safetensors")
+        os.mkdir(f"traces/{len(os.listdir('traces'))}")
 
     def initial_state(self, batch): return None
     def step(self, observation, state, mask): return np.zeros(len(mask), int), None
@@ -81,13 +87,16 @@ def test_modules_and_files_count_however_they_are_reached(tmp_path):
         "levels/a",
         "declared/deep/a",
         "gone",
+        "traces/a",
+        "weights/first.safetensors",
         "settings.txt",
     ]
     for path in (tmp_path / name for name in files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x = 1\n")
     (tmp_path / "reaching.py").write_text(ADAPTER)
-    project.run("snakemake results")
+    save_file({}, tmp_path / "weights/first.safetensors")
+    project.run("snakemake --cores 1 results")
     for idle in ("unused.py", "twice.py", "own.log", "levels/a", "levels/a~", "notes.txt"):
         (tmp_path / idle).write_text("x = 2\n")
     assert "Nothing to be done" in project.run("snakemake results")
@@ -100,6 +109,7 @@ def test_modules_and_files_count_however_they_are_reached(tmp_path):
     ]
     added = ["optional.txt", "levels/b", "declared/deep/b", "config/studies/hallway.py"]
     (tmp_path / "gone").unlink()
+    save_file({}, tmp_path / "weights/first.safetensors", {"other": "weights"})
     (tmp_path / "later").mkdir()
     for name in [*edited, *added, "flag", "local_settings.py"]:
         (tmp_path / name).write_text((tmp_path / "hallway.py").read_text())
@@ -107,7 +117,8 @@ def test_modules_and_files_count_however_they_are_reached(tmp_path):
         r"broken: (.*): this .*not what made", project.run("lesion verify", fails=True)
     )
     looked_for = {"optional.txt", "flag/?", "gone/?", "later/*", "local_settings.py/?"}
-    assert set(broken) == {*edited, *looked_for, "levels/*", "declared/**", "hallway.py"}
+    others = {"levels/*", "declared/**", "hallway.py", "weights/first.safetensors"}
+    assert set(broken) == {*edited, *looked_for, *others}
     assert "control it/it/0" in project.jobs("snakemake results")
     assert read(tmp_path / "results/quick/it", "estimates")["estimate"][0] == 0.5
 

@@ -8,8 +8,10 @@ from rich.filesize import decimal
 
 from lesion.files import lock_project
 from lesion.pipeline import store
+from lesion.pipeline.job import TRAINING
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.receipts import History, receipt_paths
+from lesion.pipeline.retraining import Retraining
 from lesion.pipeline.workspace import WORK
 from lesion.study.config import STUDIES
 
@@ -33,13 +35,17 @@ def clean_results(overrides: dict[str, object], delete: bool) -> None:
 
 
 def collect_garbage(delete: bool) -> None:
-    """Says how much space the training takes that no result uses; `delete` frees it."""
+    """Says how much space the training takes that no study uses; `delete` frees it."""
+    plan = Plan({})
+    retraining = Retraining(plan.graph, plan.preset)
+    training = [job for job in plan.graph.jobs.values() if job.rule in TRAINING]
     with lock_project():
-        unused, scratch = store.unused(), [path for path in WORK.glob("*") if path.is_dir()]
+        unused = store.unused(filter(None, map(retraining.restorable, training)))
+        scratch = [path for path in WORK.glob("*") if path.is_dir()]
         files = [*unused, *(path for one in scratch for path in one.rglob("*") if path.is_file())]
         size = decimal(sum(path.stat().st_size for path in files))
         if not delete:
-            typer.echo(f"Training that is unfinished, or that no result uses, takes {size}.")
+            typer.echo(f"Training that is unfinished, or that no study uses, takes {size}.")
             typer.echo("To delete it for good, add --yes.")
             return
         for path in unused:

@@ -66,7 +66,7 @@ def _new_entry(file: StudyFile, registration: Registration) -> Entry:
     first = registration.entries[0].presets if registration.entries else {}
     tests = {preset: study.splits.test for preset, study in file.presets.items()}
     tests |= {preset: terms.test for preset, terms in first.items()}
-    played = [*looks.played_seeds(file.name), *looks.shown_by_results(file.name, tests)]
+    played = [*looks.played_for(file), *looks.shown_by_results(file.name, tests)]
     played += [terms.test for name, terms in first.items() if terms.had_results and name != "smoke"]
     studies = [study.model_dump(exclude_unset=True) for study in file.presets.values()]
     return Entry.of(file, run_pinned(_task_code, studies, file.import_path), played)
@@ -76,7 +76,7 @@ def _task_code(studies: list[dict[str, object]], import_path: list[str]) -> Used
     """The modules and files that the tasks use in a few validation episodes, other than lesion's.
     It needs a process that has imported none of them yet."""
     extend_import_path(import_path)
-    recorder = UsageRecorder()
+    recorder = UsageRecorder(indirect=False)
     for study in map(Study.parse, studies):
         tasks = study.tasks()
         settings = {name: task.model_dump() for name, task in tasks.items()}

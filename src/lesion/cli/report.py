@@ -68,6 +68,11 @@ def run_report(
         last, explained = _follow(run.stdout, log, Forecast(cores or os.cpu_count() or 1))
     if not run.returncode and (made := list(filter(_PDF.fullmatch, last))):
         return folder / made[-1]
+    if not run.returncode:
+        raise LesionError(
+            "something that a job had read changed during the run, so the report is out of date "
+            "already. `lesion verify` names it, and `lesion report` makes the report again."
+        )
     if not explained:
         typer.echo("\n".join(last), err=True)
     end = f"was ended by {signal_name(-run.returncode)}" if run.returncode < 0 else "stopped"

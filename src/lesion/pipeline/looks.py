@@ -10,6 +10,7 @@ from lesion.errors import LesionError
 from lesion.files import Record, read_json
 from lesion.pipeline.job import Job
 from lesion.study.config import STUDIES
+from lesion.study.file import StudyFile
 
 Seeds = tuple[int, int]
 
@@ -39,6 +40,20 @@ def note(control: Job) -> None:
     seeds, known = control.context().split("test"), played_seeds(study)
     if not any(start <= seeds.start and seeds.stop <= stop for start, stop in known):
         Looks(test_seeds=sorted([*known, (seeds.start, seeds.stop)])).save(_path(study))
+
+
+def played_for(file: StudyFile) -> list[Seeds]:
+    """Those of this study, and of any that it may be under another name: one whose file is gone,
+    or that has the same task and one of the same agents."""
+    files = {path.stem: path for path in STUDIES.glob("*.y*ml")}
+    names = [path.name.removesuffix(".tested.json") for path in STUDIES.glob("*.tested.json")]
+    alike = [n for n in names if n not in files or _tested(StudyFile(files[n])) & _tested(file)]
+    return [seeds for name in alike for seeds in played_seeds(name)]
+
+
+def _tested(file: StudyFile) -> set[tuple[str, str]]:
+    subjects = (one for study in file.presets.values() for one in study.subjects().values())
+    return {(subject.task.id, repr(subject.agent)) for subject in subjects}
 
 
 def shown_by_results(study: str, tests: Mapping[str, Seeds]) -> Iterator[Seeds]:

@@ -27,10 +27,12 @@ _IMPORTING_WHAT_IS_NAMED = ("lesion.parts", "gymnasium.envs.registration")
 
 
 class StudyPackages:
-    """Those that a study names or that the user's code imports, and all that these import."""
+    """Those that a study names or that the user's code imports. With `indirect`, also all that
+    these import."""
 
-    def __init__(self) -> None:
+    def __init__(self, indirect: bool) -> None:
         self.names: set[str] = set()
+        self._may_import = self.is_studys if indirect else is_users
 
     @contextmanager
     def following_imports(self) -> Iterator[None]:
@@ -69,7 +71,7 @@ class StudyPackages:
         package = _package_of(name)
         if package and package not in self.names:
             is_named = importer.get("__name__") in _IMPORTING_WHAT_IS_NAMED
-            if is_named or self.is_studys(str(importer.get("__file__") or "<none>")):
+            if is_named or self._may_import(str(importer.get("__file__") or "<none>")):
                 self.names.add(package)
 
 

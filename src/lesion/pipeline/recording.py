@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,7 +18,7 @@ from typing import Any
 from unittest.mock import patch
 
 from lesion.bundled import PACKAGE, is_library, is_users
-from lesion.pipeline import packages
+from lesion.pipeline import mentions, packages
 from lesion.pipeline.packages import StudyPackages, path_in_library
 from lesion.pipeline.usage import INSTALLED, MISSING, VARIABLE, Hashes, Used, is_content, is_outside
 from lesion.study.secrets import variables_in
@@ -24,16 +26,17 @@ from lesion.study.secrets import variables_in
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # How a job was started is no part of its result.
 _LAUNCHING = ("lesion.pipeline.launch", "lesion.cli")
+_SEARCHING = re.compile(r"^<frozen importlib|/importlib[/_]metadata/|/pkg_resources/|/pkgutil.py$")
 _PYTHONS_OWN = ("sitecustomize", "usercustomize")
 # These differ from one machine to the next.
 _SYSTEM = (
     *("/proc", "/sys", "/dev", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/System", "/Library"),
     *("/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/share", "/run/secrets"),
     *(f"{prefix}/{name}" for prefix in (sys.prefix, sys.base_prefix) for name in ("bin", "lib")),
-    *("~/.config", "~/.netrc", "~/.ssh", "~/.aws", "~/.gitconfig"),
+    *("~/.netrc", "~/.ssh", "~/.aws", "~/.gitconfig"),
 )
 # Audit events, each with the place of an argument whose files C code or another process opens.
-_HANDING_OVER = {"sqlite3.connect": 0, "ctypes.dlopen": 0, "subprocess.Popen": 1}
+_HANDING_OVER = {"sqlite3.connect": 0, "ctypes.dlopen": 0, "os.system": 0, "subprocess.Popen": 1}
 _EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", *_HANDING_OVER}
 
 
@@ -41,19 +44,22 @@ class UsageRecorder:
     """Each thing is hashed when it is first used, so an edit made while the job runs leaves the job
     stale.
 
-    `journal` keeps the notes, for a later attempt that resumes this one's work.
+    `journal` keeps the notes, for a later attempt that resumes this one's work. Without `indirect`,
+    a package that only another package imports does not count.
     """
 
-    def __init__(self, ignored: Iterable[str] = (), journal: Path | None = None) -> None:
+    def __init__(
+        self, ignored: Iterable[str] = (), journal: Path | None = None, indirect: bool = True
+    ) -> None:
         self.code, self.files, _ = read_journal(journal) if journal else Used({}, {})
-        self.packages = StudyPackages()
+        self.packages = StudyPackages(indirect)
         self._present, self._root = Hashes(), Path.cwd()
         self._ignored = [self._root / path for path in (*ignored, ".snakemake", "results/.work")]
         self._system = [Path(os.path.expanduser(path)) for path in _SYSTEM]  # noqa: PTH111
         self._journal = journal and journal.absolute()
         self._written: set[str] = set()
         self._handed_over: dict[str, str] = {}
-        self._listening = False
+        self._listening, self._started = False, time.time()
 
     @contextmanager
     def recording(self, settings: Mapping[str, Any]) -> Iterator[None]:
@@ -82,7 +88,11 @@ class UsageRecorder:
     def uses(self) -> Used:
         """A file that the job wrote counts only if it read it first, and then as it left it."""
         files, now = {}, Hashes()
+        # The job itself has changed the names in these, and so may the next one.
+        filled = {f"{Path(key).parent}/*" for key in self._written}
         for key, was in self.files.items():
+            if key in filled and now.data(key) != was:
+                continue
             if key in self._written:
                 if was != MISSING:
                     files[key] = now.data(key)
@@ -107,13 +117,16 @@ class UsageRecorder:
         for name, is_secret in variables_in(settings):
             if not is_secret:  # a new token is no reason to train again
                 self._note("files", VARIABLE + name)
-        self._hand_over(list(_options(settings)))
+        self._hand_over(mentions.in_options(settings))
 
     def _note_modules(self) -> None:
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
             if isinstance(file, str) and name not in _PYTHONS_OWN and self._is_code(file):
                 self._note_code(_absolute(file))
+                if is_users(file):
+                    named = filter(os.path.isfile, mentions.in_module(module))
+                    self._hand_over(path for path in named if path.stat().st_mtime < self._started)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._listening or event not in _EVENTS or isinstance(arguments[0], int):
@@ -121,7 +134,7 @@ class UsageRecorder:
         with self._not_listening():
             if event in _HANDING_OVER:
                 if self._study_is_behind():
-                    self._hand_over(arguments[_HANDING_OVER[event]])
+                    self._hand_over(mentions.in_command(arguments[_HANDING_OVER[event]]))
                 return
             path = _absolute(arguments[0] or ".")
             if event == "open":
@@ -162,13 +175,9 @@ class UsageRecorder:
             self._written.add(key)
             self._write_down("written", key, "")
 
-    def _hand_over(self, value: Any) -> None:
-        """Notes the files that these arguments name, since nothing here can see them read."""
-        if isinstance(value, list | tuple):
-            for item in value:
-                self._hand_over(item)
-        elif isinstance(value, str | bytes | os.PathLike) and os.path.isfile(value):  # noqa: PTH113
-            path = _absolute(value)
+    def _hand_over(self, names: Iterable[str | Path]) -> None:
+        """Notes the files among these, since nothing here can see them read."""
+        for path in map(_absolute, filter(os.path.isfile, names)):
             if self._counts(path):
                 self._handed_over.setdefault(self._key(path), self._present.data(self._key(path)))
 
@@ -230,17 +239,16 @@ class UsageRecorder:
         return path.is_relative_to(self._root) or not any(map(path.is_relative_to, self._system))
 
     def _study_is_behind(self, directly: bool = False) -> bool:
-        """Whether the study's code made this call, and not lesion or an import. `directly` allows
-        only Python's own library in between."""
+        """Whether the study's code made this call, and not lesion or Python's search for packages.
+        `directly` allows only Python's own library in between."""
         for file in _callers():
+            if _SEARCHING.search(file) or file.startswith(f"{PACKAGE}{os.sep}"):
+                return False
             if self.packages.is_studys(file):
                 return True
-            is_import = file.startswith("<frozen importlib")
-            if is_import or file.startswith(f"{PACKAGE}{os.sep}"):
-                return False
             if directly and path_in_library(file):
                 return False
-        return False
+        return True  # in a thread; lesion starts none
 
     def _key(self, path: Path) -> str:
         if inside := path_in_library(str(path)):
@@ -257,18 +265,6 @@ def _callers() -> Iterator[str]:
     """The files of the calls that led here, innermost first."""
     files = (frame.f_code.co_filename for frame, _ in walk_stack(sys._getframe()))
     return (file for file in files if file not in (__file__, packages.__file__))
-
-
-def _options(value: Any, inside: bool = False) -> Iterator[Any]:
-    """The values among a job's settings that are handed to the user's code."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _options(item, inside or key in ("options", "wrappers", "task"))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _options(item, inside)
-    elif inside:
-        yield value
 
 
 @contextmanager

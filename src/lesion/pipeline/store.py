@@ -81,10 +81,11 @@ def copy_out(receipt: Receipt, target: Path) -> None:
         copyfile(_FILES / digest if is_stored else path, copy)
 
 
-def unused() -> list[Path]:
-    """The store's files that belong to no training under `results/`, receipts first."""
+def unused(wanted: Iterable[Receipt]) -> list[Path]:
+    """The store's files, receipts first, but for those of the `wanted` training and of that under
+    `results/`."""
     needed = set()
-    for receipt in in_place():
+    for receipt in [*wanted, *in_place()]:
         needed |= {_path_of(receipt), *(_FILES / digest for digest in receipt.outputs.values())}
     return [path for path in [*_RECEIPTS.glob("*/*"), *_FILES.glob("*")] if path not in needed]
 

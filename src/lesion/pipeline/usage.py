@@ -26,7 +26,7 @@ from lesion.bundled import PACKAGE, is_library
 from lesion.files import data_hash, file_hash
 from lesion.parts import locate
 from lesion.pipeline.fingerprint import Fingerprints
-from lesion.study.secrets import digest
+from lesion.study.secrets import digest, without_secrets
 
 MISSING = "missing"
 INSTALLED, VARIABLE = "installed:", "env:"
@@ -60,7 +60,8 @@ def lesion_is_installed() -> bool:
 
 def is_content(name: str) -> bool:
     """False for the workflow's own files, hidden ones, and an editor's backups."""
-    return not name.startswith(".") and not name.endswith("~") and name not in _WORKFLOWS_OWN
+    is_workflows = name in _WORKFLOWS_OWN or name.endswith(".tested.json")
+    return not (is_workflows or name.startswith(".") or name.endswith("~"))
 
 
 class Hashes:
@@ -109,7 +110,7 @@ class Hashes:
     def _data(self, key: str, hash_file: Callable[[Path], str]) -> str:
         if key.startswith(VARIABLE):
             value = os.environ.get(key.removeprefix(VARIABLE))
-            return MISSING if value is None else digest(value)
+            return MISSING if value is None else digest(without_secrets(value))
         if key.startswith(INSTALLED):
             places = (Path(folder, key.removeprefix(INSTALLED)) for folder in sys.path)
             return next((hash_file(place) for place in places if place.is_file()), MISSING)
@@ -173,9 +174,8 @@ def _has_changed(key: str, was: str, root: str | None, hash_now: Callable[[str],
     found = {hash_now(place) for place in _places(key, root)} - {MISSING}
     if found:
         return found != {was}
-    # Another machine may lack an optional package, a download or a variable.
-    is_optional = key.startswith((INSTALLED, VARIABLE)) or "/.cache/" in key
-    return was != MISSING and not is_optional
+    # Another machine may lack an optional package or a variable.
+    return was != MISSING and not key.startswith((INSTALLED, VARIABLE))
 
 
 def _places(key: str, root: str | None) -> Iterator[str]:

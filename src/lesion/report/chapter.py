@@ -14,7 +14,7 @@ from lesion.report.methods import protocol
 from lesion.report.readings import reading, replay_reading, scores
 from lesion.report.results import Results
 from lesion.report.scorecard import title_of
-from lesion.report.statements import bare_statement, claim_number, claim_row, statement
+from lesion.report.statements import claim_number, claim_row, statement
 from lesion.report.wording import from_backticks, names, sentences
 from lesion.study.claims import Standing, Status
 from lesion.study.conditions import CONTROL
@@ -97,7 +97,7 @@ class Chapter:
         facts = [claim_number(results, self.study.claims[name], row), row.verdict]
         if row.standing != Status.REGISTERED:
             facts.append(row.standing)
-        sentence = bare_statement(results, self.study, name).removesuffix(".")
+        sentence = statement(results, self.study, name, with_status=False).removesuffix(".")
         return f"{sentence} ({'; '.join(filter(None, facts))})."
 
     def _details(self, name: str, results: Results) -> Iterator[Block]:
@@ -153,7 +153,7 @@ class Chapter:
         if standing.after_results and len(standing.registered) < len(standing.claims):
             yield (
                 "The study was last registered after this preset's test seeds had been played. "
-                "That is no guard against hindsight, so it does not count."
+                "That is no guard against hindsight, so only an earlier registration counts."
             )
         if standing.changed_code:
             changed = names(standing.changed_code[:_MOST_STATED])

@@ -35,9 +35,9 @@ _INTERVALS = (
     "The training run is the unit, and every interval is at 95% over both runs and episodes. "
     "Each half-width is √(t² + w²): t comes from Student's interval over the runs' means, and w "
     "from Wilson's interval over episodes (Tango's for a paired change, Student's for a mean). "
-    "For rates it is widened to hold Student's interval on the runs' logits. Agents are paired "
-    "by seed, and a change of a rate is in percentage points. A claim's p is that of the widest "
-    "such interval that clears its threshold."
+    "For rates it is widened to hold Student's interval on the runs' logits. A gap between the "
+    "runs of two agents has Welch's interval, and a change of a rate is in percentage points. A "
+    "claim's p is that of the widest such interval that clears its threshold."
 )
 
 

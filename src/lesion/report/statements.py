@@ -25,18 +25,16 @@ def claimed_levels(results: Results, gap: Gap, agent: str) -> list[Any]:
     return [entry for entry in own if matches(entry.settings, gap.where)]
 
 
-def statement(results: Results, study: Study, name: str, why: bool = True) -> str:
+def statement(
+    results: Results, study: Study, name: str, why: bool = True, with_status: bool = True
+) -> str:
     """The claim as a sentence that holds: affirmed, denied, or left open and then perhaps `why`.
-    It says so if the claim is not as it was registered."""
-    sentence = bare_statement(results, study, name, why).removesuffix(".")
-    return f"{marked(sentence, claim_row(results, name).standing)}."
-
-
-def bare_statement(results: Results, study: Study, name: str, why: bool = True) -> str:
-    """The same, without a word on its registration."""
+    `with_status`, it says so if the claim is not as it was registered."""
     claim, row = study.claims[name], claim_row(results, name)
     says = _OPENING.sub(lambda word: word[0].lower(), claim.says.strip().rstrip(".!"))
     text = says or _plainly(results, claim)
+    if with_status:
+        text = marked(text, row.standing)
     if row.verdict == "supported":
         return f"{capitalised(text)}."
     if not row.runs:

@@ -12,6 +12,7 @@ from lesion.study.claims import Claim, Gap, Status
 from lesion.study.conditions import CONTROL, spell
 from lesion.study.fields import as_list
 from lesion.study.metrics import RETURN, Metric
+from lesion.study.secrets import without_digests
 
 _NUMBER, _MOST_PARTS, _NOISE = Metric(""), 8, 1e-9
 
@@ -137,7 +138,7 @@ def settings_text(settings: Any) -> str:
         return ", ".join(pairs)
     if isinstance(settings, list | tuple):
         return ", ".join(map(_nested, settings))
-    return spell(settings)
+    return without_digests(spell(settings))
 
 
 def claim_text(claim: Claim, metric: Metric) -> str:

@@ -17,17 +17,20 @@ from lesion.errors import SECRETS, Keys, LesionError
 
 _VARIABLE = re.compile(r"\$\{env:(\w+)\}")
 _HIDDEN = re.compile(r"<hidden ([0-9a-f]{8})>")
-_SECRET_NAME = re.compile(
-    r"(pass(word|wd|phrase|code)|\bpass|\bpwd|\bpw|secret|token|credentials?|\bauth|authori[sz]ation"
-    r"|cookie|(api|access|private|secret|licen[cs]e|auth|client|app|subscription) ?key)( ?\d+)?$"
+# These match a name as `_words` gives it.
+_SECRET_WORD = re.compile(r"pass(word|wd|phrase|code)|secret|credential|authori[sz]ation")
+_PASSWORD_NAME = re.compile(rf"({_SECRET_WORD.pattern}|\bpass|\bpwd?|\bauth)s?( ?\d+)?$")
+_TOKEN_NAME = re.compile(
+    r"(token|cookie|(api|access|private|licen[cs]e|auth|client|app|subscription) ?key)s?( ?\d+)?$"
 )
-_SECRET_VALUE = re.compile(
-    r"://[^/\s]*:[^/\s]+@"  # a URL with a password
-    r"|(?i:(password|pwd|token|secret|key|sig|signature)=\S{6}|\bbearer \S{6})"
+_SECRET_PART = re.compile(
+    r"(?<=://)[^/\s]+@|^\w+:[^/\s]+@"  # who logs in, in a URL or without its scheme
+    r"|(?i:(password|pwd|token|secret|key|sig|signature)=[^\s&;]{6,}|\bbearer \S{6,})"
     r"|^(sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ)[\w.-]{12,}$|PRIVATE KEY-----"
 )
+_HEADER = re.compile(r"([\w-]+): ")
 _RANDOM_TEXT = re.compile(r"(?=.*\d)[\w+/=-]{16,}")
-_SHORTEST_SECRET = 4
+_SHORTEST_SECRET, _SHORTEST_TOKEN = 4, 8
 _NO_OPTIONS = {"id", "labels", "parts", "load", "normalize", "adapter", "inputs", "says", "note"}
 _WITH_NAMED_ENTRIES = ("variants", "agents", "conditions", "analyses", "claims", "published")
 
@@ -55,7 +58,9 @@ def hide(value: Any, keys: Keys = ()) -> Any:
     if isinstance(value, dict):
         return {key: hide(item, (*keys, key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [hide(item, keys) for item in value]
+        # In a command line, a flag names the item after it.
+        flags = [(item,) if str(item).startswith("--") else () for item in value]
+        return [hide(item, (*keys, *flag)) for item, flag in zip(value, [(), *flags], strict=False)]
     if not _is_secret(value, keys):
         return value
     # The reference follows the value, so that an edit of it makes stale what used it.
@@ -81,7 +86,7 @@ def resolve(value: Any) -> Any:
 
 
 def variables_in(value: Any, keys: Keys = ()) -> Iterator[tuple[str, bool]]:
-    """Each environment variable that settings refer to, and whether it holds a secret."""
+    """Each environment variable that settings refer to, and whether it is named like a secret."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from variables_in(item, (*keys, key))
@@ -90,27 +95,48 @@ def variables_in(value: Any, keys: Keys = ()) -> Iterator[tuple[str, bool]]:
             yield from variables_in(item, keys)
     elif isinstance(value, str):
         for name in _VARIABLE.findall(value):
-            yield name, _is_secret(os.environ.get(name, ""), (*keys, name))
+            yield name, _is_named_as_secret(os.environ.get(name, ""), (*keys, name))
+
+
+def without_secrets(text: str) -> str:
+    """What is left of a URL or the like without its password or token."""
+    return _SECRET_PART.sub("", text)
+
+
+def without_digests(text: str) -> str:
+    """For a report, where a digest would let a reader try guesses of a weak password."""
+    return _HIDDEN.sub("<hidden>", text)
 
 
 @cache
 def digest(text: str) -> str:
-    """Short, and slow to compute, so that it tells two values apart but gives neither away."""
+    """Tells two values apart. It is slow to compute, which slows down guessing."""
     return hashlib.scrypt(text.encode(), salt=b"lesion", n=2**12, r=8, p=1, dklen=4).hex()
 
 
 def _is_secret(value: Any, keys: Keys) -> bool:
-    if type(value) not in (str, int) or len(str(value)) < _SHORTEST_SECRET:
-        return False
     text = str(value)
-    if _HIDDEN.fullmatch(text):
+    if type(value) not in (str, int) or _HIDDEN.fullmatch(text) or _VARIABLE.fullmatch(text):
         return False
-    names = [_words(str(key)) for key in keys]
-    if any(map(_SECRET_NAME.search, names)):
-        return not _VARIABLE.fullmatch(text)
-    if names and names[-1].endswith("key") and _RANDOM_TEXT.fullmatch(text):
+    header = _HEADER.match(text)
+    if _is_named_as_secret(value, (*keys, header[1]) if header else keys):
         return True
-    return bool(_SECRET_VALUE.search(_VARIABLE.sub("", text)))
+    return bool(_SECRET_PART.search(_VARIABLE.sub(" ", text)))
+
+
+def _is_named_as_secret(value: str | int, keys: Keys) -> bool:
+    """Whether one of the keys that lead to the value says so, and the value could be one."""
+    text = str(value)
+    for name in (_words(str(key)) for key in keys):
+        # A number under `password_length` is no secret.
+        has_word = isinstance(value, str) and _SECRET_WORD.search(name)
+        if len(text) >= _SHORTEST_SECRET and (has_word or _PASSWORD_NAME.search(name)):
+            return True
+        if len(text) >= _SHORTEST_TOKEN and _TOKEN_NAME.search(name):
+            return True
+        if name.endswith("key") and _RANDOM_TEXT.fullmatch(text):
+            return True
+    return False
 
 
 def _words(name: str) -> str:
@@ -126,5 +152,5 @@ def _variable(name: str) -> str:
 
 def _noted(value: Any) -> Any:
     if len(str(value)) >= _SHORTEST_SECRET:
-        SECRETS.add(str(value))
+        SECRETS.update([str(value), repr(str(value))[1:-1], json.dumps(str(value))[1:-1]])
     return value

@@ -12,7 +12,7 @@ _UNITS = "(?:time|env)?steps?|frames|epochs?|iter(?:ations?)?|updates?"
 _STAGE = re.compile(
     rf"""(?<![a-z])(?<!n_)(?:{_UNITS}|checkpoint|ckpt)[-_=.]?\d+[km]?  # step-500
     | (?<![a-z\d])\d+[km]?[-_]?(?:{_UNITS})(?!s?[-_=.]?\d)  # 500_steps
-    | (?<![a-z\d])(?<!seed[-_=])(?<!run[-_=])\d+(?:000|500|999)(?!\d)  # model_1500, as no seed is
+    | (?<![a-z\d])(?<!seed[-_=])(?<!run[-_=])\d*(?:[05]0|99)(?!\d)  # model_50: few seeds are so
     | (?<![a-z])(?:best|final|last|latest)(?![a-z])""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -100,7 +100,9 @@ def test_a_claim_says_at_which_level_it_fails_and_whether_it_was_tested(here):
       late: {says: A late reset hurts., agent: it, condition: late, below: 0.9}
     """
     said = cards("keeper:Keeper", more)["The answer"]
-    assert "is above 90% at every level. It could not be tested whether a late reset hurts." in said
+    assert (
+        "is above 90% at every level (exploratory). It could not be tested whether a late" in said
+    )
     assert said.startswith("It is not so") and "in the deciding case (sigma 9)" in pdf_text()
 
 
@@ -113,7 +115,7 @@ def test_a_studys_caveat_hides_no_computed_one(here):
     """
     said = cards("handmade:Contrary", WIPED + more)
     assert re.match(r"It has no clear lead.* left out. It is a toy.$", said["What to bear in mind"])
-    assert "not settled whether it solves the task: it is at the task's trivial" in said.iloc[0]
+    assert "whether it solves the task (exploratory): it is at the task's trivial" in said.iloc[0]
 
 
 @pytest.mark.slow
@@ -125,9 +127,9 @@ def test_studies_that_share_page_one_leave_reasons_to_their_chapters(here):
     text = STUDY % (2100, "handmade:Contrary") + WIPED + more
     run_steps(text, until="pdf", other=text)
     (card,) = pd.read_csv("reports/quick/tables/it/scorecard.csv").itertuples()
-    assert card.answer == "It is not settled whether it names the cue."
+    assert card.answer == "It is not settled whether it names the cue (exploratory)."
     assert re.match(r"The agent it has no clear lead.*\. It is a toy.$", card.caveat)
-    assert "it names the cue: it is at the task's trivial" in pdf_text()
+    assert "it names the cue (exploratory): it is at the task's trivial" in pdf_text()
 
 
 @pytest.mark.slow
@@ -142,7 +144,7 @@ def test_a_crowded_page_one_keeps_each_studys_first_claim(here):
     text = STUDY % (2050, "handmade:Contrary") + WIPED + more
     run_steps(text, until="pdf", second=text, third=text, fourth=text)
     (card,) = pd.read_csv("reports/quick/tables/it/scorecard.csv").itertuples()
-    assert card.answer == "It is not settled whether it names the cue."
+    assert card.answer == "It is not settled whether it names the cue (exploratory)."
     assert "no clear lead" in card.caveat and "It is a toy." in card.caveat
     first = PdfReader("reports/quick/report.pdf").pages[0].extract_text()
     assert len(first.split()) <= 400 and "fourth:" in first

@@ -29,6 +29,8 @@ def test_a_refactor_with_a_rename(project, built):
     told = "by `lesion keep` from quick/one/gru/0, though lesion.agents.memories.gru changed"
     assert project.run("lesion verify && lesion why first good").count(told) == 2
 
+    assert "Nothing to be done" in project.run("rm -r results/.store; snakemake report")
+
     # What was kept is as open to later edits as what was trained.
     project.edit("src/lesion/training/ppo.py", "_SPREAD_FLOOR = 0.25", "_SPREAD_FLOOR = 0.5")
     assert "lesion.training.ppo changed" in project.run("snakemake -n report")

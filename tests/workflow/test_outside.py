@@ -30,7 +30,7 @@ class Paying(gymnasium.Env):
 
     def __init__(self, far, model, level):
         files = [Path(__file__).with_name("pay.txt"), Path("latest").resolve(), "../near.txt", far]
-        self.pay = BONUS + int(level) + int(sum(ThreadPoolExecutor(1).map(np.loadtxt, files)))
+        self.pay = BONUS + int(level) + int(sum(ThreadPoolExecutor(4).map(np.loadtxt, files)))
         self.pay += sqlite3.connect("pay.db").execute("select * from pay").fetchone()[0]
         self.pay += os.system(f"test -s {model}")
         self.pay += int(subprocess.check_output("cat told.txt", shell=True))

@@ -12,6 +12,7 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source, source_from_cache
 from itertools import product
 from pathlib import Path
+from threading import get_ident
 from traceback import walk_stack
 from types import CodeType
 from typing import Any
@@ -27,6 +28,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # How a job was started is no part of its result.
 _LAUNCHING = ("lesion.pipeline.launch", "lesion.cli")
 _SEARCHING = re.compile(r"^<frozen importlib|/importlib[/_]metadata/|/pkg_resources/|/pkgutil.py$")
+_WORKFLOWS_OWN = (".snakemake", "results/.work", "results/.store")
 _PYTHONS_OWN = ("sitecustomize", "usercustomize")
 # These differ from one machine to the next.
 _SYSTEM = (
@@ -54,12 +56,13 @@ class UsageRecorder:
         self.code, self.files, _ = read_journal(journal) if journal else Used({}, {})
         self.packages = StudyPackages(indirect)
         self._present, self._root = Hashes(), Path.cwd()
-        self._ignored = [self._root / path for path in (*ignored, ".snakemake", "results/.work")]
+        self._ignored = [self._root / path for path in (*ignored, *_WORKFLOWS_OWN)]
         self._system = [Path(os.path.expanduser(path)) for path in _SYSTEM]  # noqa: PTH111
         self._journal = journal and journal.absolute()
         self._written: set[str] = set()
         self._handed_over: dict[str, str] = {}
-        self._listening, self._started = False, time.time()
+        self._is_on, self._started = False, time.time()
+        self._busy_threads: set[int] = set()
 
     @contextmanager
     def recording(self, settings: Mapping[str, Any]) -> Iterator[None]:
@@ -71,7 +74,7 @@ class UsageRecorder:
         marks = {"stat": "?", "lstat": "?", "access": "?", "readlink": "@"}
         probes = {name: partial(self._probe, getattr(os, name), marks[name]) for name in marks}
         sys.meta_path.append(self)
-        self._listening = True
+        self._is_on = True
         try:
             with (
                 patch.multiple(os, **probes),  # type: ignore[call-overload]
@@ -80,7 +83,7 @@ class UsageRecorder:
             ):
                 yield
         finally:
-            self._listening = False
+            self._is_on = False
             sys.meta_path.remove(self)
         self._note_modules()
         self._present.fingerprints.save()
@@ -96,8 +99,10 @@ class UsageRecorder:
             if key in self._written:
                 if was != MISSING:
                     files[key] = now.data(key)
-            elif not (is_outside(key) and was != MISSING and now.data(key) == MISSING):
-                files[key] = was  # the others were temporary files
+                continue
+            was_temporary = is_outside(key) and was != MISSING and now.data(key) == MISSING
+            if not was_temporary:
+                files[key] = was
         for key, was in self._handed_over.items():
             if key not in self._written and now.data(key) == was:  # else it is a log, or the like
                 files[key] = was
@@ -129,7 +134,7 @@ class UsageRecorder:
                     self._hand_over(path for path in named if path.stat().st_mtime < self._started)
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._listening or event not in _EVENTS or isinstance(arguments[0], int):
+        if event not in _EVENTS or not self._listening or isinstance(arguments[0], int):
             return
         with self._not_listening():
             if event in _HANDING_OVER:
@@ -144,13 +149,18 @@ class UsageRecorder:
             else:
                 self._asked(path, "*")
 
+    @property
+    def _listening(self) -> bool:
+        return self._is_on and get_ident() not in self._busy_threads
+
     @contextmanager
     def _not_listening(self) -> Iterator[None]:
-        self._listening = False
+        """To this thread, while it hashes what it has heard of."""
+        self._busy_threads.add(get_ident())
         try:
             yield
         finally:
-            self._listening = True
+            self._busy_threads.remove(get_ident())
 
     def _opened(self, path: Path, mode: str | None, flags: int) -> None:
         if path.parent.name == "__pycache__":

@@ -30,7 +30,7 @@ _SECRET_PART = re.compile(
 )
 _HEADER = re.compile(r"([\w-]+): ")
 _RANDOM_TEXT = re.compile(r"(?=.*\d)[\w+/=-]{16,}")
-_SHORTEST_SECRET, _SHORTEST_TOKEN = 4, 8
+_SHORTEST_SECRET, _SHORTEST_TOKEN = 4, 6
 _NO_OPTIONS = {"id", "labels", "parts", "load", "normalize", "adapter", "inputs", "says", "note"}
 _WITH_NAMED_ENTRIES = ("variants", "agents", "conditions", "analyses", "claims", "published")
 

@@ -129,7 +129,7 @@ def test_studies_that_share_page_one_leave_reasons_to_their_chapters(here):
     (card,) = pd.read_csv("reports/quick/tables/it/scorecard.csv").itertuples()
     assert card.answer == "It is not settled whether it names the cue (exploratory)."
     assert re.match(r"The agent it has no clear lead.*\. It is a toy.$", card.caveat)
-    assert "it names the cue (exploratory): it is at the task's trivial" in pdf_text()
+    assert "it names the cue: it is at the task's trivial" in pdf_text()
 
 
 @pytest.mark.slow

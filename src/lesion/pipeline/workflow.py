@@ -6,10 +6,11 @@ decide what is stale: a stale job is forced, and a current one's inputs are `anc
 
 import atexit
 import faulthandler
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -49,7 +50,7 @@ class Flow:
         self._snakemake = Internals(workflow)
         faulthandler.enable()  # planning makes the user's environments
         sys.dont_write_bytecode = True  # planning imports users' modules, and is to change nothing
-        with exit_on_error():
+        with exit_on_error(), _without_collecting():
             files.check_writable()  # before Snakemake does, with a traceback for each line it logs
             self.plan = Plan(dict(config))
         self.preset, self._graph = self.plan.preset, self.plan.graph
@@ -301,6 +302,18 @@ class Flow:
         caption = self._snakemake.source("captions/figure.rst")
         labels = {"result": f"figure: {figure.stem}"}
         return report(str(figure), caption=caption, category=figure.parent.name, labels=labels)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Planning imports large libraries. Their objects live to the end, so the garbage collector
+    would go over them again and again in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _put_back(path: Path, content: bytes) -> None:

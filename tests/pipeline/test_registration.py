@@ -1,6 +1,9 @@
 import json
 import shutil
+import sys
+from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from builders import ROOT, pdf_text, read, run_steps, write_project
@@ -32,11 +35,17 @@ def lesion(*arguments):
     return CliRunner().invoke(app, arguments)
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("registered")), patch.object(sys, "path", list(sys.path)):
+        write_project(Path(), it=STUDY)
+        assert lesion("register").exit_code == 0
+        return Path.cwd()
+
+
 @pytest.fixture
-def registered(here):
-    write_project(here, it=STUDY)
-    assert lesion("register").exit_code == 0
-    return here
+def registered(original, here):
+    return shutil.copytree(original, here, dirs_exist_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -78,6 +87,7 @@ def test_the_status_stands_beside_the_claim_in_every_output(registered):
     assert "since removed from the study: hurt" in pdf_text()
 
 
+@pytest.mark.slow
 def test_it_only_grows_and_an_amendment_counts_until_the_test_is_played(registered):
     file = registered / "config/studies/it.registered.json"
     before = file.read_bytes()
@@ -117,6 +127,7 @@ def test_a_look_outlasts_the_results_and_the_registration_but_not_new_seeds(tmp_
 
 
 @pytest.mark.parametrize(("other", "counts"), [(None, True), (STUDY, True), (UNLIKE, False)])
+@pytest.mark.slow
 def test_a_look_counts_for_a_renamed_or_copied_study(here, other, counts):
     write_project(here, it=STUDY)
     Path("config/studies/old.tested.json").write_text('{"format": 1, "test_seeds": [[200, 240]]}')

@@ -12,6 +12,8 @@ from lesion.study.agents import AgentSettings
 from lesion.study.training import Training
 from lesion.training.run import Run, TrainingConfig
 
+pytestmark = pytest.mark.slow
+
 
 def run_on(task, folder, agent=None, **settings):
     training = Training(**{"steps": 1500, "episodes": 64, "checkpoints": 2, **settings})

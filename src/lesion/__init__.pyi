@@ -7,7 +7,7 @@ from .agents.memory import Memory as Memory
 from .agents.modules import MemoryLayer as MemoryLayer
 from .errors import LesionError as LesionError
 from .errors import LesionWarning as LesionWarning
-from .experiments.abilities import Unavailable as Unavailable
+from .errors import Unavailable as Unavailable
 from .experiments.analyses.difference import ActivationDifference as ActivationDifference
 from .experiments.analyses.top_k import TopKProbes as TopKProbes
 from .experiments.analysis import Analysis as Analysis

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from traceback import FrameSummary, extract_tb
+from typing import Literal
 
 from lesion.bundled import is_users
 
@@ -19,6 +20,21 @@ class LesionError(Exception):
 
 class LesionWarning(UserWarning):
     """A caveat on the results that `lesion.examine` returns."""
+
+
+Cause = Literal[
+    "no-cue", "no-decision", "no-site", "stateless", "stateful", "too-short", "twins-alike",
+    "unchanged", "broke", "constant", "unread", "entangled", "no-room", "other",
+]  # fmt: skip
+"""Why there is no result, for code that has to tell such cases apart."""
+
+
+class Unavailable(LesionError):
+    """The experiment does not apply to this agent or task, so its result is n/a."""
+
+    def __init__(self, reason: str, cause: Cause = "other") -> None:
+        super().__init__(reason)
+        self.cause = cause
 
 
 class SettingError(LesionError):

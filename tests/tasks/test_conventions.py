@@ -9,7 +9,7 @@ from handmade import uses_hint
 
 import lesion
 from lesion.errors import LesionError
-from lesion.experiments import tape
+from lesion.experiments import store
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
 
 
@@ -95,14 +95,14 @@ def test_donors_on_disk_give_the_same_results(here, monkeypatch):
         agents: {it: {adapter: handmade:uses_hint}}
     """
     in_memory = (run_steps(study) / "estimates.csv").read_text()
-    monkeypatch.setattr(tape, "MOST_BYTES", 100)
+    monkeypatch.setattr(store, "MOST_BYTES", 100)
     assert (run_steps(study) / "estimates.csv").read_text() == in_memory
 
 
 @pytest.mark.parametrize("width", [3, 1000])  # only wide records are compressed
 def test_a_tape_on_disk_keeps_records_of_several_types(monkeypatch, width):
-    monkeypatch.setattr(tape, "MOST_BYTES", 0)
-    kept, rows = tape.Tape(2), np.arange(2)
+    monkeypatch.setattr(store, "MOST_BYTES", 0)
+    kept, rows = store.StepStore(2), np.arange(2)
     for step, kind in enumerate((np.float64, np.float32)):
         kept.keep(np.full((2, width), step + 0.5, kind), rows, step)
     assert kept.read(rows, rows).tolist() == [[0.5] * width, [1.5] * width]

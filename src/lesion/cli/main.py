@@ -205,7 +205,7 @@ def replay(
 ) -> None:
     """Write a page on which to scrub through an episode, with and without a condition."""
     from lesion.cli.replay import write_replay
-    from lesion.experiments.replay import Request
+    from lesion.experiments.replay.episode import Request
 
     request = Request(agent, condition, level, run, episode)
     with _in_project() as moved:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lesion.errors import LesionError
-from lesion.experiments.replay import Recording, Request
+from lesion.experiments.replay.episode import Replay, Request
 from lesion.files import write_atomically
 from lesion.pipeline.job import Job
 from lesion.pipeline.launch.job import prepare
@@ -40,7 +40,7 @@ def _staleness(plan: Plan) -> str:
     return "" if plan.graph.is_current(jobs.statistics) else cause
 
 
-def _record(job: Job, request: Request, stale: str) -> Recording:
+def _record(job: Job, request: Request, stale: str) -> Replay:
     prepare(job)
     spec, context = ReplaySpec(**job.settings), job.context()
     if not all(path.exists() for path in context.inputs.values()):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 from lesion.agents.base import STATE, is_state
-from lesion.errors import LesionError
+from lesion.errors import Unavailable
 from lesion.study.fields import Settings, as_list
 from lesion.study.metrics import Metric
 from lesion.tasks.base import Task
@@ -14,18 +14,6 @@ if TYPE_CHECKING:
     from lesion.report.results import Result
 
 HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
-_Lacking = Literal["no-cue", "no-decision", "no-site", "stateless", "stateful", "too-short"]
-_OfVariables = Literal["constant", "unread", "entangled", "no-room"]
-Cause = Literal[_Lacking, "twins-alike", "unchanged", "broke", _OfVariables, "other"]
-"""Why there is no result, for code that has to tell such cases apart."""
-
-
-class Unavailable(LesionError):
-    """The experiment does not apply to this agent or task, so its result is n/a."""
-
-    def __init__(self, reason: str, cause: Cause = "other") -> None:
-        super().__init__(reason)
-        self.cause = cause
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from lesion.experiments.abilities import Method, Unavailable
+from lesion.errors import Unavailable
+from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
 from lesion.study.conditions import Point
 from lesion.study.fields import ONE_OR_MORE

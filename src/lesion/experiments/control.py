@@ -8,11 +8,11 @@ import numpy as np
 from lesion.agents.base import STATE
 from lesion.errors import LesionError
 from lesion.experiments.ambiguities import check_score_is_settled
+from lesion.experiments.audit.leaks import find_leak
+from lesion.experiments.audit.task import distinct_episodes
 from lesion.experiments.episodes import EpisodeSet, Known
 from lesion.experiments.lab import Lab, PlayMode
-from lesion.experiments.leaks import find_leak
 from lesion.experiments.records import RunFacts
-from lesion.experiments.task_audit import distinct_episodes
 from lesion.files import Record, data_hash
 from lesion.rollout.trace import Trace
 

@@ -10,10 +10,11 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import flatten_state, state_columns
 from lesion.agents.hooks import Hook
-from lesion.experiments.abilities import Abilities, Unavailable
-from lesion.experiments.tape import Tape
+from lesion.errors import Unavailable
+from lesion.experiments.abilities import Abilities
+from lesion.experiments.store import StepStore
 from lesion.experiments.timing import DECISION, Timing
-from lesion.experiments.yoke import Yoke
+from lesion.experiments.twins import Yoke
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
 from lesion.tasks.spaces import OBSERVATION
@@ -62,7 +63,7 @@ class EpisodeSet:
     hides_memory: bool = False
     known: Known | None = None
     _last_read: dict[tuple[str, bytes], Activations] = field(default_factory=dict, init=False)
-    _last_taped: dict[str, tuple[Tape, np.ndarray]] = field(default_factory=dict, init=False)
+    _last_taped: dict[str, tuple[StepStore, np.ndarray]] = field(default_factory=dict, init=False)
 
     @cached_property
     def control(self) -> Trace:
@@ -179,13 +180,13 @@ class EpisodeSet:
             self._last_read.update(readings)
         return [readings[site, timing.first(self.control).tobytes()] for timing in timings]
 
-    def record(self, site: str, timing: Timing) -> tuple[Tape, np.ndarray]:
+    def record(self, site: str, timing: Timing) -> tuple[StepStore, np.ndarray]:
         """The site each time that the timing fires, and how often that is [episode]. The latest
         is kept, as the levels of a sweep ask for the same."""
         if (key := f"{site} {timing!r}") in self._last_taped:
             return self._last_taped[key]
         self._last_taped.clear()
-        tape, counts = Tape(len(self.schedule)), np.zeros(len(self.schedule), np.int64)
+        tape, counts = StepStore(len(self.schedule)), np.zeros(len(self.schedule), np.int64)
 
         def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
             tape.keep(values, episodes, counts[episodes])

@@ -10,10 +10,10 @@ from gymnasium import spaces
 from lesion import chance
 from lesion.agents.base import leaves, to_numpy
 from lesion.agents.hooks import FLATTENED, Hook
-from lesion.experiments.abilities import Unavailable
-from lesion.experiments.offline import Offline, Windows, at_start
-from lesion.experiments.recorded import Recorded
-from lesion.experiments.swaps import Swaps
+from lesion.errors import Unavailable
+from lesion.experiments.offline.recording import Recorded
+from lesion.experiments.offline.rerun import Offline, Windows, at_start
+from lesion.experiments.offline.swaps import Swaps
 from lesion.tasks.parts import Part
 
 _DENSE = 8  # beyond this lag, each doubling follows half as many swaps

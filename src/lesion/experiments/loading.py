@@ -11,8 +11,7 @@ from lesion.agents.loaders.exported import ExportOptions
 from lesion.agents.loaders.formats import format_of
 from lesion.agents.loaders.onnx import OnnxAgent
 from lesion.agents.loaders.sb3_zip import Sb3Zip
-from lesion.errors import LesionError
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import LesionError, Unavailable
 from lesion.files import content_hash
 from lesion.tasks.base import Task
 from lesion.training.selection import SOLVED, Checkpoint, Lock

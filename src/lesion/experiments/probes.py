@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 
 PENALTY = 0.01  # for each row, on standardised units
 _CONSTANT = 1e-6  # a unit whose spread is this share of its size varies by rounding alone

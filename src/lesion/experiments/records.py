@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from lesion.experiments.abilities import Cause
+from lesion.errors import Cause
 from lesion.files import Record
 from lesion.rollout.trace import Scores
 from lesion.study.conditions import Point

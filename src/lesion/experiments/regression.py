@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from lesion import chance
+from lesion.experiments.offline.recording import Steps
 from lesion.experiments.probes import Standardised
-from lesion.experiments.recorded import Steps
 
 Predict = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """(values [row, unit], their steps [row]) → targets [row, column]"""

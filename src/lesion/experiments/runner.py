@@ -14,8 +14,7 @@ from pydantic_core import to_jsonable_python
 from lesion.agents.base import AgentFailed
 from lesion.agents.hooks import Hook
 from lesion.agents.submodules import MODULE
-from lesion.errors import LesionError
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import LesionError, Unavailable
 from lesion.experiments.analysis import ANALYSES, Exhibit, Measure, Missing, Yielded
 from lesion.experiments.intervention import Trial, Watcher, intervention_of, units_of
 from lesion.experiments.lab import Lab

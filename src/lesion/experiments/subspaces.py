@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
+from lesion.experiments.offline.samples import Samples
 from lesion.experiments.regression import held_out, ridge
-from lesion.experiments.samples import Samples
 
 Along = Literal["means", "probe"]
 ALONG: tuple[Along, ...] = ("means", "probe")

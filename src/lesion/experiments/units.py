@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from lesion.agents.hooks import Hook
-from lesion.errors import LesionError
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import LesionError, Unavailable
 from lesion.study.conditions import spell
 from lesion.study.fields import as_list
 

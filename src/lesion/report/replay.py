@@ -15,7 +15,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from PIL import Image
 
-from lesion.experiments.replay import Recording, Side
+from lesion.experiments.replay.episode import Replay, Side
 from lesion.files import FORMAT
 from lesion.report.figures import style
 from lesion.report.indexes import Still
@@ -28,7 +28,7 @@ _MOST_UNITS = 256
 _CHOSEN, _OTHERS = "#0072b2", "#bbbbbb"
 
 
-def facts(recording: Recording) -> Still:
+def facts(recording: Replay) -> Still:
     """What names the episode, and the steps to mark. A still shows where the two sides part."""
     row = recording.row
     edit, parted = (
@@ -52,7 +52,7 @@ def _outcome(side: Side) -> str:
     return "succeeds" if side.success else "fails"
 
 
-def page(recording: Recording, title: str) -> str:
+def page(recording: Replay, title: str) -> str:
     """The HTML text, with every picture embedded."""
     pictures: dict[str, int] = {}
     places: dict[int, int] = {}
@@ -118,7 +118,7 @@ class _Heat(NamedTuple):
     scale: ScalarMappable
 
 
-def _heat_maps(recording: Recording) -> _Heat | None:
+def _heat_maps(recording: Replay) -> _Heat | None:
     control, treatment = recording.control.heat, recording.treatment.heat
     if control is None or treatment is None:
         return None
@@ -137,7 +137,7 @@ def _heat_maps(recording: Recording) -> _Heat | None:
     return _Heat(pictures, legend, scale)
 
 
-def still(recording: Recording) -> Figure:
+def still(recording: Replay) -> Figure:
     """One step of the control above the same of the treatment: world, state and policy."""
     marks, heats = facts(recording), _heat_maps(recording)
     figure = Figure(figsize=(style.WIDTH * (1 if heats else 0.6), 2.9), layout="constrained")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lesion.experiments.abilities import Cause
+from lesion.errors import Cause
 from lesion.experiments.records import LevelRecord
 from lesion.stats.estimate import Estimate
 from lesion.stats.measurements import Key, Measurements, Outcomes

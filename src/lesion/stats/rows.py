@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from lesion.experiments.abilities import Cause
+from lesion.errors import Cause
 from lesion.experiments.records import Environment, LevelRecord, Source
 from lesion.files import Record
 from lesion.stats.estimate import Estimate

@@ -12,16 +12,17 @@ from lesion import chance
 from lesion.agents.base import STATE
 from lesion.agents.hooks import POLICY
 from lesion.agents.submodules import MODULE
-from lesion.experiments.abilities import HIDDEN, Abilities, Unavailable
+from lesion.errors import Unavailable
+from lesion.experiments.abilities import HIDDEN, Abilities
 from lesion.experiments.analyses.units import MOST_EPISODES, UNITS
 from lesion.experiments.analysis import Analysis, Exhibit, Measure, Missing, Yielded
-from lesion.experiments.attribution import Attribution, Patches, patched, step_budget
 from lesion.experiments.curves import Curve, Ranking
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.offline import Offline
-from lesion.experiments.recorded import Recorded, first_episodes, stride_for
-from lesion.experiments.swaps import Swaps
+from lesion.experiments.offline.patches import Attribution, Patches, patched, step_budget
+from lesion.experiments.offline.recording import Recorded, first_episodes, stride_for
+from lesion.experiments.offline.rerun import Offline
+from lesion.experiments.offline.swaps import Swaps
 from lesion.study.conditions import Point
 from lesion.study.fields import ONE_OR_MORE
 from lesion.study.metrics import Metric

@@ -9,13 +9,13 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import STATE
 from lesion.agents.hooks import Hook
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.analysis import MARKS, Analysis, Measure
 from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.lab import Lab
 from lesion.experiments.probes import Decoder, Probe, Rows, best_kind
 from lesion.experiments.timing import RECALL, Timing
-from lesion.experiments.yoke import play_yoked
+from lesion.experiments.twins import play_yoked
 from lesion.study.conditions import Moments, Point
 from lesion.study.metrics import Metric
 

@@ -9,13 +9,13 @@ from pydantic import Field
 
 from lesion import chance
 from lesion.agents.base import STATE
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.analysis import Analysis, Exhibit, Measure, Missing, Yielded
 from lesion.experiments.lab import Lab
 from lesion.experiments.lags import LagSums, effects, gradients
-from lesion.experiments.offline import Offline
-from lesion.experiments.recorded import Recorded, first_episodes, stride_for
-from lesion.experiments.swaps import ALIKE, Swaps
+from lesion.experiments.offline.recording import Recorded, first_episodes, stride_for
+from lesion.experiments.offline.rerun import Offline
+from lesion.experiments.offline.swaps import ALIKE, Swaps
 from lesion.study.conditions import Point
 from lesion.study.fields import Count
 from lesion.study.metrics import Metric

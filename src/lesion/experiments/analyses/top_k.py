@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 
 from lesion import chance
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.analysis import Exhibit, LayerAnalysis, Measure
 from lesion.experiments.lab import Lab
 from lesion.experiments.probes import PENALTY, Probe, RidgeProbe

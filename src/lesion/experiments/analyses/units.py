@@ -9,14 +9,15 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import STATE, AgentFailed
 from lesion.agents.hooks import Hook
-from lesion.experiments.abilities import HIDDEN, Abilities, Unavailable
+from lesion.errors import Unavailable
+from lesion.experiments.abilities import HIDDEN, Abilities
 from lesion.experiments.analysis import Analysis, Exhibit, Measure, Missing, Yielded
-from lesion.experiments.attribution import Attribution, Patches, patched, step_budget
 from lesion.experiments.curves import Curve, Ranking, doublings
 from lesion.experiments.donors import Donors
 from lesion.experiments.lab import Lab
-from lesion.experiments.offline import Offline
-from lesion.experiments.recorded import Recorded, donor_rows, first_episodes, stride_for
+from lesion.experiments.offline.patches import Attribution, Patches, patched, step_budget
+from lesion.experiments.offline.recording import Recorded, donor_rows, first_episodes, stride_for
+from lesion.experiments.offline.rerun import Offline
 from lesion.experiments.timing import Timing
 from lesion.rollout.trace import Trace
 from lesion.study.conditions import Point

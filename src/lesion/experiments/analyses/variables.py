@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lesion import chance
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.analysis import Analysis, Measure, Missing, Yielded
 from lesion.experiments.lab import Lab
-from lesion.experiments.recorded import Recorded, Steps
+from lesion.experiments.offline.recording import Recorded, Steps
+from lesion.experiments.offline.samples import Samples, numbers_of
+from lesion.experiments.offline.variables import in_random_play
 from lesion.experiments.regression import CHEAP, EVERY_KIND, LINEAR, Fit, Regression
-from lesion.experiments.samples import Samples, numbers_of
 from lesion.experiments.subspaces import ALONG, Subspaces
-from lesion.experiments.variables import in_random_play
 from lesion.study.conditions import Point
 from lesion.study.fields import Counts
 from lesion.study.metrics import Metric

@@ -7,8 +7,7 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import is_state, leaves, to_numpy
 from lesion.agents.hooks import Hook, HookFn
-from lesion.errors import SettingError
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import SettingError, Unavailable
 from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.timing import Timing

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from lesion.agents.hooks import Hook, HookFn
 from lesion.agents.memory import DROPPED, PADDING, REAL
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.timing import CueSteps
 from lesion.rollout.trace import NEVER

@@ -11,12 +11,12 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import STATE
 from lesion.agents.hooks import Hook, HookFn
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.donors import partners
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
-from lesion.experiments.tape import Tape
-from lesion.experiments.yoke import Yoke, play_yoked
+from lesion.experiments.store import StepStore
+from lesion.experiments.twins import Yoke, play_yoked
 from lesion.rollout.trace import NEVER, first_true, last_true
 
 _SPARE = "the task's twins are exact, so this further test is not needed."
@@ -32,7 +32,7 @@ class TwinState(_CueEdit):
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        yoke, tape = _yoke(split), Tape(len(split.schedule))
+        yoke, tape = _yoke(split), StepStore(len(split.schedule))
         trial.keep_only(yoke.honoured)
         split.runner.play(split.twins.schedule, [Hook.always(STATE, tape.keep)])
         return tape.replace
@@ -46,7 +46,7 @@ class YokedState(_CueEdit):
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        yoke, tape = _yoke(split), Tape(len(split.schedule))
+        yoke, tape = _yoke(split), StepStore(len(split.schedule))
         if yoke.exact:
             raise Unavailable(_SPARE)
         strayed = first_true(yoke.strays)
@@ -78,7 +78,7 @@ class MatchedState(_CueEdit):
         split = trial.lab.test
         if split.yoke.exact:
             raise Unavailable(_SPARE)
-        tape, donors = Tape(len(split.schedule)), _matched(split)[int(self.cue == "other")]
+        tape, donors = StepStore(len(split.schedule)), _matched(split)[int(self.cue == "other")]
         trial.keep_only(donors >= 0)
         split.observe([Hook.always(STATE, tape.keep)])
         return lambda values, episodes, step: tape.replace(values, donors[episodes], step)

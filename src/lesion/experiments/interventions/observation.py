@@ -10,7 +10,7 @@ from pydantic import StringConstraints, model_validator
 
 from lesion.agents.base import STATE
 from lesion.agents.hooks import REMEMBERED, Hook, HookFn
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.donors import DonorKind, Donors
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.study.fields import Index, KeyMistake, Number

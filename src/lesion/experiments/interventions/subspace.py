@@ -6,16 +6,15 @@ import numpy as np
 
 from lesion import chance
 from lesion.agents.hooks import Hook, HookFn
-from lesion.errors import SettingError, unknown
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import SettingError, Unavailable, unknown
 from lesion.experiments.donors import Donors
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.lab import Lab
-from lesion.experiments.recorded import first_episodes
-from lesion.experiments.samples import Samples
+from lesion.experiments.offline.recording import first_episodes
+from lesion.experiments.offline.samples import Samples
+from lesion.experiments.store import StepStore
 from lesion.experiments.subspaces import ALONG, Along, Subspaces
-from lesion.experiments.tape import Tape
 from lesion.experiments.timing import Timing
 from lesion.rollout.trace import Trace
 from lesion.tasks.base import Task
@@ -105,7 +104,7 @@ class _Replacing:
         self._edit: tuple[str, Along] = variable, along
         self._basis, count = np.linalg.qr(fitted.edits[self._edit][1])[0], len(split.schedule)
         self.donors = Donors(split, "any", site, timing)
-        self.moves, self.counts = Tape(count), np.zeros(count, np.int64)
+        self.moves, self.counts = StepStore(count), np.zeros(count, np.int64)
 
     def hook_fn(self, values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
         donor = self.donors.values(values, episodes, step, loop=True).reshape(len(values), -1)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lesion.builtin import TASKS
-from lesion.errors import LesionError, SettingError, unknown
-from lesion.experiments.abilities import Method, Unavailable
+from lesion.errors import LesionError, SettingError, Unavailable, unknown
+from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of, units_of
 from lesion.experiments.records import Kind, Source

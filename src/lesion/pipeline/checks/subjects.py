@@ -13,7 +13,7 @@ from lesion.builtin import TASKS
 from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.loading import AgentSource
-from lesion.experiments.variables import BadVariable, in_random_play
+from lesion.experiments.offline.variables import BadVariable, in_random_play
 from lesion.pipeline.checks.limits import check_agent_size, check_options
 from lesion.pipeline.checks.outside import Files, Origin, check_outside
 from lesion.pipeline.checks.sites import find_sites

@@ -23,9 +23,9 @@ from lesion.agents.loaders.zoo import ZooRun
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, blaming_users_code
 from lesion.experiments.ambiguities import check_score_is_settled
-from lesion.experiments.attribution import step_budget
 from lesion.experiments.battery import OF_LAYERS, OF_MEMORY, STANDARD_ANALYSES, standard_conditions
 from lesion.experiments.lab import Lab
+from lesion.experiments.offline.patches import step_budget
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.launch.machine import usable_cores

@@ -1,7 +1,7 @@
 """The step that records a study's replay."""
 
 from lesion.experiments.analysis import ANALYSES
-from lesion.experiments.replay import Recording, Request, choose, record
+from lesion.experiments.replay.episode import Replay, Request, choose, record
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ReplaySpec
 from lesion.pipeline.steps.experiments import reopen_lab
@@ -23,9 +23,7 @@ def replay(job: Context) -> None:
     ReplayIndex(shown=facts(recording) if recording else None).save(folder / "replay.json")
 
 
-def record_replay(
-    job: Context, request: Request, among: list[str] | None = None
-) -> Recording | None:
+def record_replay(job: Context, request: Request, among: list[str] | None = None) -> Replay | None:
     """The episode that the request picks; None if no agent took any of the conditions `among`."""
     runs, episodes = job.spec(ReplaySpec).runs, Groups(job.inputs["episodes"])
     agents = {name.split("/")[0] for name in runs}

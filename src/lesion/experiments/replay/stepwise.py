@@ -7,15 +7,15 @@ import numpy as np
 from lesion.agents.base import STATE
 from lesion.agents.hooks import Hook, StepContext
 from lesion.experiments.analyses.profile import remembered
-from lesion.experiments.attribution import step_budget
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.offline import Offline
-from lesion.experiments.recorded import Recorded, Steps
+from lesion.experiments.offline.patches import step_budget
+from lesion.experiments.offline.recording import Recorded, Steps
+from lesion.experiments.offline.rerun import Offline
+from lesion.experiments.offline.samples import Samples
+from lesion.experiments.offline.swaps import Swaps, differing
+from lesion.experiments.offline.variables import Coding, VariableLog, value_text
 from lesion.experiments.regression import EVERY_KIND, Regression
-from lesion.experiments.samples import Samples
-from lesion.experiments.swaps import Swaps, differing
-from lesion.experiments.variables import Coding, VariableLog, value_text
 
 _DONORS, _FEWEST_LAGS = 5, 4
 

@@ -8,11 +8,17 @@ from typing import Self
 import numpy as np
 from gymnasium import spaces
 
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.recorded import Recorded, Steps, donor_rows, first_episodes, stride_for
-from lesion.experiments.variables import Coding, VariableLog
+from lesion.experiments.offline.recording import (
+    Recorded,
+    Steps,
+    donor_rows,
+    first_episodes,
+    stride_for,
+)
+from lesion.experiments.offline.variables import Coding, VariableLog
 from lesion.tasks.parts import Part
 from lesion.tasks.spaces import Flattener, parts_of
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from lesion import chance
 from lesion.agents.hooks import Hook
-from lesion.experiments.offline import Offline, Windows, at_start
+from lesion.experiments.offline.rerun import Offline, Windows, at_start
 from lesion.experiments.units import by_unit
 
 _CHANCES = np.arange(0.05, 1, 0.1)

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from lesion.experiments.offline import Offline
-from lesion.experiments.recorded import Recorded, Steps, donor_rows
+from lesion.experiments.offline.recording import Recorded, Steps, donor_rows
+from lesion.experiments.offline.rerun import Offline
 from lesion.tasks.parts import Part
 from lesion.tasks.spaces import Observation, edited, flat_size, values_of
 

@@ -12,8 +12,8 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import AgentFailed, Demand, Output, flatten_state, unflatten_state
 from lesion.agents.hooks import Hook, StepContext
-from lesion.experiments.abilities import Unavailable
-from lesion.experiments.recorded import Recorded, Steps, donor_rows
+from lesion.errors import Unavailable
+from lesion.experiments.offline.recording import Recorded, Steps, donor_rows
 from lesion.rollout.selector import probabilities
 from lesion.tasks.base import Frame
 from lesion.tasks.spaces import Observation, flat_size

@@ -11,9 +11,9 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import Output, State
 from lesion.agents.hooks import TRANSITION, Hook, StepContext
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.episodes import EpisodeSet
-from lesion.experiments.tape import Tape
+from lesion.experiments.store import StepStore
 from lesion.rollout.runner import Runner, Transition
 from lesion.rollout.trace import Trace
 from lesion.tasks.spaces import Observation, edited, values_of
@@ -40,10 +40,10 @@ class Recorded:
 
     def __init__(self, runner: Runner, count: int, site: str | None, stride: int = 1) -> None:
         self.runner, self.count, self.stride = runner, count, stride
-        self.site, self.lengths = Tape(count), np.zeros(count, np.int64)
-        self.arrays: dict[str, Tape] = {}
+        self.site, self.lengths = StepStore(count), np.zeros(count, np.int64)
+        self.arrays: dict[str, StepStore] = {}
         """Those of the observation, as `parts_of` names them."""
-        self._tapes: dict[str, Tape] = {}
+        self._tapes: dict[str, StepStore] = {}
         self.state_like: State = None
         """A state that it returned; the initial one may be of other types."""
         self.hooks = [Hook.always(TRANSITION, self._keep)]
@@ -110,7 +110,7 @@ class Recorded:
             for name, values in found.items():
                 if values is not None:
                     if name not in tapes:
-                        tapes[name] = Tape(self.count)
+                        tapes[name] = StepStore(self.count)
                     tapes[name].keep(np.asarray(values)[rows], own, step)
 
 

@@ -16,7 +16,7 @@ _MOST_PLAIN_BYTES = 1024  # to unpack a smaller record would take longer than to
 _CODEC = pa.Codec("lz4")
 
 
-class Tape:
+class StepStore:
     """A turn is a step, or a count of the events in an episode so far."""
 
     def __init__(self, episodes: int) -> None:

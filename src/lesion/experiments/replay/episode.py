@@ -10,13 +10,12 @@ import pandas as pd
 
 from lesion.agents.base import STATE
 from lesion.agents.hooks import ARRIVAL, REMEMBERED, TRANSITION, Hook, StepContext
-from lesion.errors import LesionError, unknown
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import LesionError, Unavailable, unknown
 from lesion.experiments.analyses.profile import Profile
 from lesion.experiments.analyses.variables import Variables
 from lesion.experiments.analysis import Analysis
 from lesion.experiments.lab import Lab
-from lesion.experiments.rendering import (
+from lesion.experiments.replay.rendering import (
     PICTURE_BYTES,
     View,
     action_names,
@@ -26,8 +25,8 @@ from lesion.experiments.rendering import (
     views,
     with_ring,
 )
+from lesion.experiments.replay.stepwise import Probes, Readings, StepProfile, step_profile
 from lesion.experiments.runner import Played, play_level
-from lesion.experiments.stepwise import Probes, Readings, StepProfile, step_profile
 from lesion.rollout.runner import Transition
 from lesion.rollout.selector import probabilities
 from lesion.rollout.trace import NEVER, Trace
@@ -111,7 +110,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Recording:
+class Replay:
     """One episode, with and without a condition."""
 
     row: pd.Series
@@ -177,7 +176,7 @@ class _Follower:
 
 def record(
     lab: Lab, condition: Condition, row: pd.Series, analyses: Sequence[Analysis] = ()
-) -> Recording:
+) -> Replay:
     """All test episodes are played, since donors and fitted edits depend on the others. The
     study's `analyses` say whether to add a profile and the variables."""
     found = [level for level in levels(condition) if label(level.swept) == row["level"]]
@@ -208,7 +207,7 @@ def record(
     if places is not None:
         treatment = replace(treatment, views=_ringed(treatment.views, places[episode]))
     extras = profile, probes.site if probes else "", ring, treated.into_memory
-    return Recording(row, names, site, control, treatment, *extras)
+    return Replay(row, names, site, control, treatment, *extras)
 
 
 def _ringed(shown: list[View], place: np.ndarray) -> list[View]:

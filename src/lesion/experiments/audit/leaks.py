@@ -13,12 +13,12 @@ import numpy as np
 
 from lesion.agents.hooks import ARRIVAL, TRANSITION, Hook, StepContext
 from lesion.agents.random_policy import UniformPolicy
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import Unavailable
 from lesion.experiments.donors import partners
 from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.probes import Decoder, Rows, best_kind
 from lesion.experiments.records import Leak
-from lesion.experiments.tape import Tape
+from lesion.experiments.store import StepStore
 from lesion.rollout.recorder import visible
 from lesion.rollout.runner import Schedule, Transition
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen
@@ -148,7 +148,7 @@ class _Sightings:
     def __init__(self, split: EpisodeSet) -> None:
         count, parts = len(split.schedule), parts_of(split.runner.task.observation_space, ARRIVAL)
         sites = [] if isinstance(split.runner.agent, UniformPolicy) else list(parts)
-        self._seen = {site: (Tape(count), np.zeros(count, int)) for site in sites}
+        self._seen = {site: (StepStore(count), np.zeros(count, int)) for site in sites}
         """By part, the sightings and each episode's count of them."""
         if sites:
             hooks = [Hook(site, _cue_visible, partial(self._keep, site)) for site in sites]
@@ -197,7 +197,7 @@ class _Views:
     ) -> None:
         self._task, self._moments, self._only = split.runner.task, moments, only
         count, width = len(schedule), len(_names(self._task))
-        self._by_step = Tape(count)
+        self._by_step = StepStore(count)
         self._by_name: dict[Event, Activations] = defaultdict(lambda: Activations(count))
         self.steps: dict[Event, np.ndarray] = defaultdict(lambda: np.full(count, NEVER))
         self._sums = np.zeros((count, width * (width <= _WIDEST_WITH_MEAN)), np.float32)

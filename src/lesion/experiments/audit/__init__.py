@@ -1,0 +1,1 @@
+"""Checks of a task: its trivial baselines, repeated episodes, and leaks of the cue."""

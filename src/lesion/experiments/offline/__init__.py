@@ -1,0 +1,1 @@
+"""Measures on a recording of episodes, for which no task is stepped."""

@@ -1,7 +1,9 @@
 """A signal or a crash ends the whole run at once, and says what happened."""
 
+import os
 import signal
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -69,6 +71,20 @@ def test_a_signal_to_the_first_process_alone_ends_all(project, command, where, n
     process.communicate(timeout=120)  # it waits for all that hold the output open
     assert process.returncode and not running(project)
     assert (project.folder / "closed").exists()
+
+
+def test_further_signals_do_not_keep_a_supervisor_from_cleaning_up(project):
+    """In an ordinary stop it gets two, one from the workflow and one when its client ends."""
+    command = "exec snakemake results --until train"
+    process = project.start(command, WHERE=FORKED, THEN="time.sleep(600)", LESION_FORK="1")
+    while process.poll() is None and len(pids(project)) < 2:
+        time.sleep(0.05)
+    supervisor = psutil.Process(pids(project)[0]).ppid()
+    with suppress(ProcessLookupError):
+        for _ in range(100_000):
+            os.kill(supervisor, signal.SIGTERM)
+    process.communicate(timeout=120)
+    assert process.returncode and not running(project)
 
 
 @pytest.mark.parametrize(

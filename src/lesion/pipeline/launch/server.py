@@ -13,7 +13,6 @@ import select
 import signal
 import socket
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,16 +83,9 @@ def _become(
         if (worker := os.fork()) == 0:
             connection.close()
             work(job, log)
-        threading.Thread(target=_end_with_client, args=(connection,), daemon=True).start()
-        connection.send(bytes([supervise(worker, job, log)]))
+        connection.send(bytes([supervise(worker, job, log, connection)]))
     finally:
         os._exit(0)
-
-
-def _end_with_client(connection: socket.socket) -> None:
-    with suppress(OSError):
-        connection.recv(1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
 if __name__ == "__main__":

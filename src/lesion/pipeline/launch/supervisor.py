@@ -4,7 +4,9 @@ So however the worker ends, the supervisor can say why, and can end what it has 
 """
 
 import os
+import select
 import signal
+import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -37,22 +39,36 @@ def work(job: Job, log: str) -> NoReturn:
         os._exit(code)
 
 
-def supervise(worker: int, job: Job, log: str) -> int:
-    """Waits for the worker with that process id, and returns the job's exit status."""
-    try:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.default_int_handler)
-        code = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
-    except KeyboardInterrupt:
-        code = _FAILED
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+def supervise(worker: int, job: Job, log: str, client: socket.socket | None = None) -> int:
+    """Waits for the worker with that process id, and returns the job's exit status.
+
+    A signal ends the job early, and so does the closing of the `client`'s connection.
+    """
+    code = _wait_for(worker, client)
     if _has_children():
         end_descendants()
     if code not in (_DONE, _FAILED):
         with suppress(OSError):  # the terminal may be gone
             sys.stderr.write(f"{job.label}: error: {_early_end(code, Path(log))}\n")
     return 0 if code == _DONE else 1
+
+
+def _wait_for(worker: int, client: socket.socket | None) -> int:
+    """Returns the worker's exit code. Signals are read from a pipe and raise nothing, since a stop
+    brings several, and an exception from a late one would skip the cleaning up."""
+    signals, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for number in (*STOP_SIGNALS, signal.SIGCHLD):
+        signal.signal(number, lambda *_: None)
+    watched = [signals] if client is None else [signals, client.fileno()]
+    while True:
+        ended, status = os.waitpid(worker, os.WNOHANG)
+        if ended:
+            return os.waitstatus_to_exitcode(status)
+        ready, _, _ = select.select(watched, [], [])
+        if ready != [signals] or os.read(signals, 1)[0] in STOP_SIGNALS:
+            return _FAILED
 
 
 def _has_children() -> bool:

@@ -1,4 +1,4 @@
-"""Users' parts have the interface that the built-in ones have, today's and the released one."""
+"""Users' parts have the interface that the built-in ones have."""
 
 import shutil
 
@@ -88,23 +88,18 @@ def test_a_memory_that_learns_otherwise_than_it_plays_is_refused(here):
         run_steps(STUDY.partition("agents")[0] + agents)
 
 
-def test_copies_of_the_released_examples_run(here):
-    """gallery/released/ has the files that the docs of commit fc730d4 point to, as they were."""
-    folder = run_steps(f"""
-        task: {{id: released.seal:Seal, options: {{delay: 2}}}}
-        {SPLITS}
-        seeds: 1
-        training: {{steps: 48, episodes: 16, checkpoints: 1}}
-        agents: {{copy: {{memory: released.gru:Gru, width: 8}}, own: {{memory: gru, width: 8}}}}
-        conditions: {{zero: {{do: released.zero:Zero, fraction: 1, at: 1}}}}
-        analyses: {{probe: {{do: released.probe:CueProbe, at: 1}}}}
-    """)
-    for table in (read(folder, name) for name in ("estimates", "analyses")):
-        copy, own = (table[table["agent"] == name]["estimate"].dropna() for name in ("copy", "own"))
-        assert len(own) and copy.tolist() == own.tolist()
-    from released.conv import Conv
-
-    assert Conv(channels=[2]).build([5, 5, 3], 4).fc.out_features == 4
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from lesion.agents.layers.base import MemoryLayer",
+        "def make():\n    import lesion.rollout.hooks",
+    ],
+)
+def test_an_import_of_a_module_that_lesion_lacks_gets_the_remedy(here, source):
+    (here / "outdated.py").write_text(source)
+    line = source.count("\n") + 1
+    with pytest.raises(LesionError, match=rf"outdated.py:{line}\b.*`from lesion import …`"):
+        run_steps(STUDY.replace("hallway:Hallway", "outdated:make"))
 
 
 def test_every_public_name_can_be_imported():

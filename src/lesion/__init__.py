@@ -6,9 +6,8 @@ Importing this package registers the built-in tasks with Gymnasium.
 
 import lazy_loader
 
-from lesion import aliases, builtin
+from lesion import builtin
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-aliases.install()
 builtin.register_tasks()

@@ -62,10 +62,22 @@ def unknown(kind: str, name: object, valid: Iterable[object]) -> str:
 
 
 def described(error: BaseException) -> str:
-    """The error, with the file and line at which it passed through a user's code last."""
+    """Returns the error's type and text, with the file and line at which it last passed through a
+    user's code. The caller adds the full stop."""
     place = users_frame(error) or extract_tb(error.__traceback__)[-1]
     cause = redacted(f"{type(error).__name__}: {error}")
-    return f"{cause} (at {Path(place.filename).name}:{place.lineno})"
+    text = f"{cause} (at {Path(place.filename).name}:{place.lineno})"
+    if names_missing_lesion_module(error):
+        text += (
+            ". Import lesion's names from the package itself, as in `from lesion import …`; "
+            "docs/extending.md lists them. If training is then out of date, `lesion keep` spares it"
+        )
+    return text
+
+
+def names_missing_lesion_module(error: BaseException) -> bool:
+    """Whether the error comes from importing a module that lesion does not have."""
+    return isinstance(error, ModuleNotFoundError) and str(error.name).startswith("lesion.")
 
 
 def redacted(text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from lesion.errors import LesionError, unknown
+from lesion.errors import LesionError, described, names_missing_lesion_module, unknown
 
 
 def extend_import_path(folders: list[str]) -> None:
@@ -44,6 +44,8 @@ def import_module(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except (Exception, SystemExit) as error:  # a script may parse its arguments on import
+        if names_missing_lesion_module(error):
+            raise LesionError(f"module '{name}' failed to import: {described(error)}.") from error
         cause = f"{type(error).__name__}: {error}"
         remedy = f"To see where, run: python -c 'import {name}'"
         if isinstance(error, ModuleNotFoundError):

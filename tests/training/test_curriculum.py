@@ -154,7 +154,7 @@ def test_smoke_keeps_every_stage_and_a_study_without_one_keeps_its_receipts(here
         (1000, "imitation"),
         (1000, "ppo"),
     ]
-    assert "curriculum" not in jobs["train smoke/it/other.plain/0"].settings["training"]
+    assert not jobs["train smoke/it/other.plain/0"].settings["training"]["curriculum"]
 
 
 @pytest.mark.slow

@@ -48,11 +48,6 @@ def test_an_old_checkpoint_still_divides_bytes_by_255(normalized):
     np.testing.assert_allclose(logits, network.heads(network.encode(numbers))[0].detach(), 1e-6)
 
 
-def test_the_default_is_no_part_of_a_trainings_stored_settings(here):
-    builders.write_project(here, it=STUDY)
-    assert "normalize" not in Plan({}).studies[0].training["ours/0"].settings["training"]
-
-
 @pytest.mark.slow
 def test_the_report_tells_runs_of_two_versions_apart(here):
     folder = run_steps(STUDY, until="train")

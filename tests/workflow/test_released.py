@@ -1,4 +1,4 @@
-"""The two promises: what was written for and stored by a release works under today's wheel.
+"""What was stored by a release works under today's wheel, after the upgrade step in CHANGELOG.md.
 
 Each folder in released/ holds a user's project, with the results that one release made of it
 (format-1: commit fc730d4; format-2: commit 426aab8). They are never to be edited or made again.
@@ -28,6 +28,9 @@ def test_an_upgrade_retrains_nothing_and_changes_no_score(stored, tmp_path):
         return project.run(command, PYTHONPATH=str(installed))
 
     assert "train quick/mine/leaky/0" in run("lesion why mine learns")
+    if stored.name == "format-1":
+        assert "parts.py:6" in run("! lesion check")
+        project.edit("parts.py", "from lesion.agents.layers.base import", "from lesion import")
     assert run("! lesion verify").count("another version made these results") == 1
     output = run("snakemake report && lesion verify --replay 2 && lesion why mine learns")
     assert PDF in output and "Every link holds." in output and "[0, 1,000)" in output

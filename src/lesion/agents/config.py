@@ -20,6 +20,7 @@ from lesion.tasks.base import Task
 from lesion.tasks.spaces import Flattener, Space, flat_size, has_plain_bytes, measured_spans
 
 _MOST_CHANNELS = 16
+_WRITTEN_EVEN_IF_NONE = ("image", "parts")
 
 
 class ActionRange(NamedTuple):
@@ -99,10 +100,12 @@ class NetworkConfig:
 
     def metadata(self) -> dict[str, str]:
         # One key only: safetensors writes several in an order that changes from run to run.
-        # Fields that came after format 1 default to what the networks before them did.
-        later = {"channels_first": False, "normalized": None}
-        later |= {"plain_bytes": False, "action_range": None, "input_centre": None}
-        fields = {k: v for k, v in asdict(self).items() if (k, v) not in later.items()}
+        # An option at its default is left out, so that adding one changes no checkpoint's hash.
+        fields = {
+            name: value
+            for name, value in asdict(self).items()
+            if name in _WRITTEN_EVEN_IF_NONE or value != self.__dataclass_fields__[name].default
+        }
         return {"lesion": json.dumps({"format": FORMAT, **fields})}
 
     def declaration(self) -> Memory:

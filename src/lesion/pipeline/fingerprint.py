@@ -32,7 +32,7 @@ class Fingerprints:
         key = content_hash(content)
         if key not in self._known:
             try:
-                self._known[key] = content_hash(_canonical(ast.parse(content)).encode())
+                self._known[key] = fingerprint_of_tree(ast.parse(content))
             except (SyntaxError, ValueError, RecursionError):  # then every byte counts
                 self._known[key] = key
         return self._known[key]
@@ -52,6 +52,11 @@ class Fingerprints:
         if len(self._known) > self._saved:
             with suppress(OSError):  # it only saves time
                 write_atomically(self._memo, json.dumps(self._known).encode())
+
+
+def fingerprint_of_tree(tree: ast.AST) -> str:
+    """Returns the fingerprint of a parsed Python file."""
+    return content_hash(_canonical(tree).encode())
 
 
 def _canonical(node: Any) -> str:

@@ -78,3 +78,10 @@ class Context:
         """The inputs named `<prefix>/<name>`, by name."""
         start = prefix + "/"
         return {k.removeprefix(start): v for k, v in self.inputs.items() if k.startswith(start)}
+
+
+def sorted_keys(settings: Any) -> Any:
+    """Sorts nested mappings by key, so that reordering a study's options rebuilds nothing."""
+    if not isinstance(settings, dict):
+        return settings
+    return {key: sorted_keys(value) for key, value in sorted(settings.items())}

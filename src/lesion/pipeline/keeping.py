@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from lesion.errors import LesionError
-from lesion.files import write_json
+from lesion.files import NEWEST_FORMAT, write_json
 from lesion.pipeline import store
 from lesion.pipeline.job import Job
 from lesion.pipeline.launch.job import prepare, recorder_for
@@ -61,7 +61,7 @@ def revalidate(job: Job, source: Receipt, splits: list[Job]) -> Used:
             for name in (name for name in ("steps", "return") if name in first):
                 now = run.progress.curve[0][name]
                 _compare(f"in its first update the {name}", float(first[name]), now)
-    _check_moved(source, recorder.uses(), declared="inputs" in job.settings)
+    _check_moved(source, recorder.uses(), declared=bool(job.settings["inputs"]))
     # Later training episodes may use what these did not.
     recorder.add(
         (key for key in source.code if not is_lesions(key)),
@@ -107,4 +107,5 @@ def carry_over(plan: Plan, kept: list[tuple[Job, Receipt, Used]]) -> None:
         earlier = source.kept or Kept(source=source.name, changed=[])
         changed = changed_uses(source.used, hashes, job.import_path, training=True)
         note = Kept(source=earlier.source, changed=sorted({*earlier.changed, *changed}))
-        Workspace(job).restore(source.model_copy(update={**used._asdict(), "kept": note}))
+        changes = {**used._asdict(), "kept": note, "format": NEWEST_FORMAT}
+        Workspace(job).restore(source.model_copy(update=changes))

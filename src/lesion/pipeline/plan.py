@@ -9,8 +9,8 @@ from lesion.pipeline import specs
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.checks.subjects import CheckedSubject
 from lesion.pipeline.graph import Graph, rules
-from lesion.pipeline.job import Job
-from lesion.pipeline.specs import RunSpec, Spec, sorted_keys
+from lesion.pipeline.job import Job, sorted_keys
+from lesion.pipeline.specs import RunSpec, Spec
 from lesion.study.conditions import AnalysisEntry, Condition, Point
 from lesion.study.config import Project
 from lesion.study.file import StudyFile

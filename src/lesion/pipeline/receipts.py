@@ -1,16 +1,17 @@
 """Receipts: the hashes of a finished job's settings, inputs and outputs, and of what it used."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from lesion.files import NEWEST_FORMAT, Record, data_hash, file_hash, read_json
+from lesion.files import NEWEST_FORMAT, Record, check_format, data_hash, file_hash
 from lesion.pipeline.job import TRAINING, Job
+from lesion.pipeline.migration import migrate_receipt
 from lesion.pipeline.packages import versions
 from lesion.pipeline.usage import Hashes, Used, Uses, changed_uses
-from lesion.study.secrets import hide
 
 
 class Kept(Record):
@@ -32,14 +33,14 @@ class Receipt(Record):
     settings: str
     inputs: dict[str, str]
     code: Uses
-    files: Uses = {}
-    """Format 1 named none besides the inputs."""
+    files: Uses
     root: str | None = None
     outputs: dict[str, str]
     study: dict[str, Any]
     device: str | None = None
     versions: dict[str, str]
     kept: Kept | None = None
+    format: int = Field(default=NEWEST_FORMAT, exclude=True)
     path: str = Field(default="", exclude=True)
     """Where it was read from."""
 
@@ -55,6 +56,10 @@ class Receipt(Record):
     @property
     def used(self) -> Used:
         return Used(self.code, self.files, self.root)
+
+    def write(self, path: Path) -> None:
+        """Saves it in the format that it was read in, so that it is migrated again when read."""
+        self.save(path, self.format)
 
     def for_job(self, job: Job, inputs: dict[str, str]) -> Self:
         """This training's receipt, once its files have been copied to that job's place."""
@@ -111,20 +116,17 @@ def write_receipt(
         study=job.settings,
         device=job.device,
         versions=versions(packages),
-    ).save(to, NEWEST_FORMAT)
+    ).write(to)
 
 
 def read_receipt(path: Path) -> Receipt | None:
-    """None if it is missing or damaged."""
+    """Reads a receipt of any format. Returns None if it is missing or damaged."""
     try:
-        receipt = Receipt.model_validate({**read_json(path), "path": path.as_posix()})
+        content = json.loads(path.read_bytes())
+        check_format(path, content["format"])
+        return Receipt.model_validate({**migrate_receipt(content), "path": path.as_posix()})
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
-    # Up to format 2, settings held secrets. Every job but training is run again after an upgrade.
-    if receipt.rule in TRAINING and receipt.settings == data_hash(receipt.study):
-        receipt.study = hide(receipt.study)
-        receipt.settings = data_hash(receipt.study)
-    return receipt
 
 
 def receipt_matches(job: Job) -> bool:

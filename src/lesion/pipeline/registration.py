@@ -7,7 +7,7 @@ that counts is the last one that was made before its test seeds were played.
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import JsonValue
 
@@ -15,12 +15,12 @@ from lesion.errors import LesionError
 from lesion.files import NEWEST_FORMAT, Record, read_json
 from lesion.pipeline.checks.canonical import canonical
 from lesion.pipeline.looks import Seeds, overlap
+from lesion.pipeline.migration import migrate_registration
 from lesion.pipeline.usage import Hashes, Used, changed_uses
 from lesion.study.claims import Standing, Status
 from lesion.study.fields import Settings
 from lesion.study.file import StudyFile
 from lesion.study.model import Study
-from lesion.study.secrets import hide
 
 
 class _Terms(Record):
@@ -98,28 +98,13 @@ class Registration(Record):
         if not (path := cls.path_of(file)).exists():
             return cls(entries=[])
         try:
-            data = read_json(path)
-            return cls(**data) if "entries" in data else cls(entries=[_from_format_1(data)])
+            return cls(**migrate_registration(read_json(path)))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise LesionError(f"{path} is damaged; restore it from git.") from None
 
     def add(self, entry: Entry, file: StudyFile) -> None:
         self.entries.append(entry)
         self.save(self.path_of(file), NEWEST_FORMAT)
-
-
-def _from_format_1(data: dict[str, Any]) -> Entry:
-    """It was a single entry, and held secrets as they were written."""
-    entry = Entry(**data)
-    for terms in entry.presets.values():
-        terms.task, terms.variants = hide(terms.task), _hide_in_each(terms.variants)
-    for frozen in entry.claims:
-        frozen.claim, frozen.experiments = hide(frozen.claim), _hide_in_each(frozen.experiments)
-    return entry
-
-
-def _hide_in_each(named: Any) -> JsonValue:
-    return {name: hide(settings) for name, settings in named.items()}
 
 
 def standing(file: StudyFile, preset: str) -> Standing:

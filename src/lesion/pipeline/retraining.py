@@ -39,7 +39,7 @@ class Retraining:
             if receipt is None:
                 return None
             inputs += receipt.outputs.values()
-        return store.find(job, inputs, self._graph.hashes)
+        return store.find(job, inputs, self._stored, self._graph.hashes)
 
     def cause(self, job: Job) -> str | None:
         """Why a run that is not current will be trained again. None if it has never been trained,
@@ -106,8 +106,12 @@ class Retraining:
         return other is not job and _essentials(other.settings) == _essentials(receipt.study)
 
     @cached_property
+    def _stored(self) -> list[Receipt]:
+        return store.stored()
+
+    @cached_property
     def _finished(self) -> list[tuple[object, Receipt]]:
-        stored = [one for one in store.stored() if one.name.startswith(f"{self._preset}/")]
+        stored = [one for one in self._stored if one.name.startswith(f"{self._preset}/")]
         return [(_essentials(one.study), one) for one in [*store.in_place(self._preset), *stored]]
 
 

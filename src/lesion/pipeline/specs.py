@@ -1,7 +1,8 @@
 """Each rule's slice of the study: only what can change its job's outputs.
 
-A job's receipt holds its spec as `settings()` gives it. That of `train` may never change for an
-unchanged study, or an upgrade would retrain.
+A job's receipt holds its spec as `settings()` gives it. The settings of a training may never change
+for an unchanged study, or an upgrade would retrain; `engine/migration.py` gives stored ones the
+defaults of new keys.
 """
 
 from collections.abc import Collection, Mapping
@@ -13,6 +14,7 @@ from lesion.agents.config import encoder_entry
 from lesion.agents.memory import MEMORIES
 from lesion.experiments.loading import AgentSource
 from lesion.experiments.records import Environment, Source
+from lesion.pipeline.job import sorted_keys
 from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Published, Standing, Status
 from lesion.study.comparison import Comparison
@@ -70,10 +72,9 @@ class TrainSpec(Spec):
 
     def settings(self) -> dict[str, Any]:
         settings = self.model_dump(exclude={"task": {"metrics"}, "training": {"task"}})
-        if stages := settings["training"].get("curriculum"):
-            settings["training"]["curriculum"] = [sorted_keys(stage) for stage in stages]
-        later = ("inputs", "selection")  # than format 1
-        return sorted_keys({k: v for k, v in settings.items() if v or k not in later})
+        stages = settings["training"]["curriculum"]
+        settings["training"]["curriculum"] = [sorted_keys(stage) for stage in stages]
+        return sorted_keys(settings)
 
 
 class PilotSpec(TrainSpec):
@@ -176,10 +177,3 @@ class PdfSpec(Spec):
             name: study.model_dump(mode="json", exclude={"presets", "device"}, exclude_unset=True)
             for name, study in studies.items()
         }
-
-
-def sorted_keys(settings: Any) -> Any:
-    """Where the order of keys means nothing, changing it should rebuild nothing."""
-    if not isinstance(settings, dict):
-        return settings
-    return {key: sorted_keys(value) for key, value in sorted(settings.items())}

@@ -11,10 +11,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from shutil import copyfile
 
-from lesion.files import NEWEST_FORMAT, data_hash, file_hash, read_json, write_atomically
+from lesion.files import data_hash, file_hash, read_json, write_atomically
 from lesion.pipeline.job import TRAINING, Job
 from lesion.pipeline.receipts import Receipt, read_receipt
 from lesion.pipeline.usage import Hashes, changed_uses
+from lesion.study.secrets import hide
 
 STORE = Path("results/.store")
 _RECEIPTS, _FILES = STORE / "receipts", STORE / "files"
@@ -27,9 +28,9 @@ def in_place(preset: str = "*") -> list[Receipt]:
     return [receipt for receipt in map(read_receipt, paths) if receipt]
 
 
-def stored(key: str = "*") -> list[Receipt]:
-    """The receipts in the store, the newest first."""
-    paths = sorted(_RECEIPTS.glob(f"{key}/*.json"), key=lambda path: -path.stat().st_mtime_ns)
+def stored() -> list[Receipt]:
+    """Returns the receipts in the store, the newest first."""
+    paths = sorted(_RECEIPTS.glob("*/*.json"), key=lambda path: -path.stat().st_mtime_ns)
     return [receipt for receipt in map(read_receipt, paths) if receipt]
 
 
@@ -41,23 +42,27 @@ def add(receipt: Receipt, hashes: Hashes) -> None:
         if hashes.file(str(_FILES / digest)) != digest:
             write_atomically(_FILES / digest, Path(path).read_bytes())
     if not _path_of(receipt).exists():
-        receipt.save(_path_of(receipt), NEWEST_FORMAT)
+        receipt.write(_path_of(receipt))
 
 
 def add_all(preset: str, hashes: Hashes) -> None:
-    """Stores the training that came here otherwise, from `dvc pull` or from an earlier lesion. A
-    receipt of the latter loses any secrets that it holds."""
+    """Stores the training under a preset that came from `dvc pull` or from an earlier lesion. A
+    receipt that was written with secrets in it is written again without them."""
     for receipt in in_place(preset):
         if not _path_of(receipt).exists():
             add(receipt, hashes)
-        if read_json(Path(receipt.path))["study"] != receipt.study:
-            receipt.save(Path(receipt.path), NEWEST_FORMAT)
+        written = read_json(Path(receipt.path))["study"]
+        if hide(written) != written:
+            receipt.write(Path(receipt.path))
 
 
-def find(job: Job, inputs: Iterable[str], hashes: Hashes) -> Receipt | None:
-    """Stored training that the job would only repeat, given the hashes of its inputs. The names of
-    the preset, the study and the agent do not count."""
-    for receipt in stored(_key(data_hash(job.settings), inputs)):
+def find(job: Job, inputs: Iterable[str], among: list[Receipt], hashes: Hashes) -> Receipt | None:
+    """Returns the training, `among` the stored ones, that the job would only repeat. `inputs` are
+    the hashes of its inputs. The names of the preset, the study and the agent do not count."""
+    wanted = data_hash(job.settings), sorted(inputs)
+    for receipt in among:
+        if (receipt.settings, sorted(receipt.inputs.values())) != wanted:
+            continue
         changed = changed_uses(receipt.used, hashes, job.import_path, training=True)
         if not changed and is_whole(receipt, hashes):
             return receipt
@@ -82,19 +87,18 @@ def copy_out(receipt: Receipt, target: Path) -> None:
 
 
 def unused(wanted: Iterable[Receipt]) -> list[Path]:
-    """The store's files, receipts first, but for those of the `wanted` training and of that under
-    `results/`."""
+    """Lists the store's files, receipts first, that belong neither to the `wanted` training nor to
+    the training under `results/`."""
     needed = set()
     for receipt in [*wanted, *in_place()]:
-        needed |= {_path_of(receipt), *(_FILES / digest for digest in receipt.outputs.values())}
+        needed.add(_path_of(receipt))
+        needed.update(_FILES / digest for digest in receipt.outputs.values())
+    # A migrated receipt lies where its earlier form belonged.
+    needed |= {Path(receipt.path) for receipt in stored() if _path_of(receipt) in needed}
     return [path for path in [*_RECEIPTS.glob("*/*"), *_FILES.glob("*")] if path not in needed]
 
 
 def _path_of(receipt: Receipt) -> Path:
-    content = receipt.model_dump(include={"job", "code", "files", "outputs"})
-    folder = _RECEIPTS / _key(receipt.settings, receipt.inputs.values())
-    return folder / f"{data_hash(content)[:16]}.json"
-
-
-def _key(settings: str, inputs: Iterable[str]) -> str:
-    return data_hash([settings, sorted(inputs)])[:16]
+    folder = data_hash([receipt.settings, sorted(receipt.inputs.values())])
+    name = data_hash(receipt.model_dump(include={"job", "code", "files", "outputs"}))
+    return _RECEIPTS / folder[:16] / f"{name[:16]}.json"

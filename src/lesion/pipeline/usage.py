@@ -14,7 +14,6 @@ A use is a key with a hash. The key tells what is hashed:
     env:LEVELS                   an environment variable that an option refers to
 """
 
-import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -24,7 +23,6 @@ from typing import NamedTuple
 
 from lesion.bundled import PACKAGE, is_library
 from lesion.files import data_hash, file_hash
-from lesion.parts import locate
 from lesion.pipeline.fingerprint import Fingerprints
 from lesion.study.secrets import digest, without_secrets
 
@@ -67,8 +65,10 @@ def is_content(name: str) -> bool:
 class Hashes:
     """Hashes each thing once, so that one instance sees one state of the project."""
 
-    def __init__(self) -> None:
-        self.fingerprints, self._root = Fingerprints(), Path.cwd()
+    def __init__(self, hash_data_file: Callable[[Path], str] | None = None) -> None:
+        self.fingerprints = Fingerprints()
+        self._hash_data_file = hash_data_file or self.fingerprints.of_data
+        self._root = Path.cwd()
         self._hashes: dict[tuple[str, str], str] = {}
 
     def file(self, path: str) -> str:
@@ -81,11 +81,7 @@ class Hashes:
 
     def data(self, key: str) -> str:
         """Of a key of `Used.files`."""
-        return self._once("data", key, lambda: self._data(key, self.fingerprints.of_data))
-
-    def data_as_of_format_2(self, key: str) -> str:
-        """Receipts up to that format hashed text with its line endings."""
-        return self._once("bytes", key, lambda: self._data(key, _hash_of_bytes))
+        return self._once("data", key, lambda: self._data(key))
 
     def _once(self, kind: str, key: str, compute: Callable[[], str]) -> str:
         if (kind, key) not in self._hashes:
@@ -101,13 +97,12 @@ class Hashes:
         if is_lesions(key):
             stem = PACKAGE.joinpath(*key.split(".")[1:])
             path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-        elif key.endswith(".py"):
+        else:
             path = self._root / key
-        else:  # receipts of format 1 give a user's module by its name
-            path = Path(getattr(locate(key), "origin", None) or "")
         return self.fingerprints.of(path)
 
-    def _data(self, key: str, hash_file: Callable[[Path], str]) -> str:
+    def _data(self, key: str) -> str:
+        hash_file = self._hash_data_file
         if key.startswith(VARIABLE):
             value = os.environ.get(key.removeprefix(VARIABLE))
             return MISSING if value is None else digest(without_secrets(value))
@@ -141,11 +136,6 @@ class Hashes:
         return False
 
 
-def _hash_of_bytes(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _inside(folder: Path) -> list[str]:
     found = []
     for parent, folders, files in os.walk(folder, followlinks=True):
@@ -164,8 +154,7 @@ def changed_uses(used: Used, hashes: Hashes, import_path: list[str], training: b
         if _has_changed(key, was, used.root, hashes.code) or hashes.is_shadowed(key, import_path):
             changed.append(key)
     for key, was in used.files.items():
-        ways = (hashes.data, hashes.data_as_of_format_2)
-        if all(_has_changed(key, was, used.root, way) for way in ways):
+        if _has_changed(key, was, used.root, hashes.data):
             changed.append(key)
     return changed
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from lesion.files import (
-    NEWEST_FORMAT,
     data_hash,
     file_hash,
     read_json,
@@ -74,7 +73,7 @@ class Workspace:
         self._clear()
         store.copy_out(source, self.output(name))
         with _uninterrupted():
-            source.for_job(self._job, self.inputs).save(self._receipt, NEWEST_FORMAT)
+            source.for_job(self._job, self.inputs).write(self._receipt)
             self._move_in()
         self._clear()
 
@@ -92,7 +91,8 @@ class Workspace:
 
     def _move_in(self) -> None:
         """File by file, so that a user's own files in an output folder stay."""
-        receipt = Receipt.load(self._receipt)
+        receipt = read_receipt(self._receipt)
+        assert receipt, "it was written atomically"
         for name, path in self._job.outputs.items():
             staged, target = self.output(name), Path(path)
             if staged.is_dir():

@@ -165,9 +165,10 @@ def _appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[
 def _settings(chapter: Chapter) -> Iterator[Block]:
     study = chapter.study
     rows = [[f"{name} seeds", f"[{start:,}, {stop:,})"] for name, (start, stop) in study.splits]
-    sections = study.model_dump(mode="json", include={"task", "evaluation", "variants"})
+    sections: dict[str, object] = {"task": study.task.model_dump(mode="json", exclude_none=True)}
+    sections |= study.model_dump(mode="json", include={"evaluation", "variants"})
     if any(one.agent.trained for one in study.subjects().values()):
-        training = study.training.model_dump(exclude_unset=bool(study.training.recipe))
+        training = study.training.shown()
         sections |= {"runs": study.seeds, "training": training}
     for name, settings in sections.items():
         if isinstance(settings, dict):

@@ -298,6 +298,8 @@ class Study(Settings):
         if isinstance(own.get("task"), dict):
             own = own | {"task": self.training.task | own["task"]}
         shared = self.training.model_dump(exclude_unset=True)
+        if not self.training.curriculum:  # an empty one is as good as none, also to a pilot
+            shared.pop("curriculum", None)
         return Training.parse({**shared, **own, **(departures or {})})
 
     def _variants_of(self, agent: str) -> list[str]:

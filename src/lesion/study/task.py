@@ -9,7 +9,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     TypeAdapter,
-    model_serializer,
     model_validator,
 )
 
@@ -88,12 +87,6 @@ class TaskSettings(Settings):
     @property
     def wrapped(self) -> bool:
         return bool(self.wrappers or self.labels)
-
-    @model_serializer(mode="wrap")
-    def _as_stored(self, dump: Any) -> Any:
-        """Receipts of format 1 lack these keys, and must still match."""
-        later = ("labels", "instances", "success", *NAMES)
-        return {k: v for k, v in dump(self).items() if v or k not in later}
 
     def naming(self, kept: Collection[str] = ()) -> Self:
         """Without those of its `NAMES` that a job does not read."""

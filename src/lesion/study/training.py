@@ -114,13 +114,13 @@ class Training(Settings):
             raise KeyMistake(("curriculum",), f"{cause} `steps` counts the stages too.")
         return self
 
-    @model_serializer(mode="wrap")
-    def _as_stored(self, dump: Any) -> Any:
-        """Receipts of format 1 lack these keys, and must still match."""
-        later = ("curriculum", "recipe", "optimizer", "normalize", "chunk", *SIZES)
-        unset = {key for key in later if getattr(self, key) == Training.model_fields[key].default}
-        kept = self.model_fields_set - {"curriculum"}  # a recipe must see that they were written
-        return {k: v for k, v in dump(self).items() if k in kept or k not in unset}
+    def shown(self) -> dict[str, Any]:
+        """Returns the settings for a report to list. It leaves out those that have no value or that
+        a recipe picks, and names the optimizer only if the study does."""
+        settings = self.model_dump(exclude_none=True, exclude_unset=bool(self.recipe))
+        if "optimizer" not in self.model_fields_set:
+            settings.pop("optimizer", None)
+        return settings
 
     def episodes_of(self, length: float | None) -> int:
         """How many an update plays, if those of the last one had this mean length."""

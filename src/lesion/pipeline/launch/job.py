@@ -85,11 +85,12 @@ def _run_job(job: Job, logger: JobLogger) -> None:
         if workspace.recover():
             logger.say("done (by an earlier copy of this job)")
             return
-        may_restore = job.rule in TRAINING and not forced
-        if may_restore and (found := store.find(job, workspace.inputs.values(), Hashes())):
-            workspace.restore(found)
-            logger.say(f"restored from {store.STORE}")
-            return
+        if job.rule in TRAINING and not forced:
+            stored = store.find(job, workspace.inputs.values(), store.stored(), Hashes())
+            if stored:
+                workspace.restore(stored)
+                logger.say(f"restored from {store.STORE}")
+                return
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}
         recorder = recorder_for(job, workspace.journal)

@@ -24,8 +24,8 @@ from .experiments.timing import DECISION as DECISION
 from .experiments.timing import Timing as Timing
 from .notebook import Examination as Examination
 from .notebook import examine as examine
-from .report.figures.plot import Plot as Plot
-from .report.results import Result as Result
+from .results.plot import Plot as Plot
+from .results.result import Result as Result
 from .rollout.trace import NEVER as NEVER
 from .rollout.trace import Trace as Trace
 from .study.conditions import Point as Point

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lesion.errors import LesionError
-from lesion.report.results import Results
+from lesion.results.study import Results
 
 BINDING = "lesion/Binding-v0"
 

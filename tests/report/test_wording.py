@@ -14,7 +14,7 @@ from pypdf import PdfReader
 
 import lesion
 from lesion import Metric
-from lesion.report.wording import value, with_interval
+from lesion.results.wording import value, with_interval
 
 STUDY = """
     task: {id: hallway:Hallway, parts: {the cue: "0:2", noise: 2}}

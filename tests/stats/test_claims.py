@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 from builders import grouped
 
-from lesion.experiments.records import LevelRecord
+from lesion.results.records import LevelRecord
 from lesion.stats.claims import judge_claims
 from lesion.stats.measurements import Measurements
 from lesion.study.claims import Claim

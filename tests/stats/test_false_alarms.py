@@ -8,7 +8,7 @@ from builders import grouped
 from scipy.special import expit
 
 from lesion.experiments.battery import RESET, STORAGE, TWIN
-from lesion.experiments.records import RunFacts, TaskAudit
+from lesion.results.records import RunFacts, TaskAudit
 from lesion.stats.evidence import Evidence
 from lesion.stats.measurements import Measurements
 from lesion.stats.verdicts import judge, verdict_table

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 from builders import grouped, write_project
 
-from lesion.experiments.records import LevelRecord
 from lesion.pipeline.plan import Plan
+from lesion.results.records import LevelRecord
 from lesion.stats.harm import Contrast
 from lesion.stats.measurements import Measurements
 from lesion.stats.skill import Skill

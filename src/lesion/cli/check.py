@@ -12,7 +12,7 @@ from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.graph import Graph
 from lesion.pipeline.plan import StudyJobs
 from lesion.pipeline.retraining import Retraining
-from lesion.report.wording import counted
+from lesion.results.wording import counted
 from lesion.study.config import CONFIG, Project
 from lesion.study.file import StudyFile
 from lesion.study.grid import points

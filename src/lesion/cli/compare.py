@@ -10,8 +10,8 @@ import typer
 
 from lesion.errors import LesionError
 from lesion.pipeline.plan import Plan
+from lesion.results.csv_files import read_csv
 from lesion.stats.reruns import KEY, LATER, NAMING, Comparison, summary
-from lesion.stats.sheets import read_csv
 from lesion.study.config import Project
 
 

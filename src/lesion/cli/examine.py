@@ -12,7 +12,7 @@ from lesion.errors import LesionError
 from lesion.pipeline.launch.processes import EARLY_SERVER, job_environment, spawn_server
 from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, caveat_texts, scaffold_study
 from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
-from lesion.stats.sheets import read_csv
+from lesion.results.csv_files import read_csv
 from lesion.study.config import STUDIES
 from lesion.study.fields import Options
 

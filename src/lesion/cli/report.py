@@ -132,7 +132,7 @@ def print_answers(pdf: Path) -> None:
 
 
 def _answers(pdf: Path) -> Iterator[str]:
-    from lesion.stats.sheets import read_csv
+    from lesion.results.csv_files import read_csv
 
     metrics = pdf.with_name(pdf.stem.replace("report", "metrics", 1) + ".json")
     if pdf.parent.name == "smoke":

@@ -9,7 +9,7 @@ import typer
 from lesion.files import FORMAT
 from lesion.pipeline.receipts import Kept
 from lesion.pipeline.verify.why import Node, why_claim, why_file
-from lesion.report.wording import settings_text
+from lesion.results.wording import settings_text
 from lesion.study.config import Project
 
 _FILES_SHOWN, _SETTINGS_SHOWN = 3, 200

@@ -11,7 +11,7 @@ from lesion.study.metrics import Metric
 from lesion.tasks.base import Task
 
 if TYPE_CHECKING:
-    from lesion.report.results import Result
+    from lesion.results.result import Result
 
 HIDDEN = "it keeps memory outside the state that step() returns, which no edit can reach."
 

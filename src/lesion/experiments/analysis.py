@@ -20,8 +20,8 @@ from lesion.tasks.base import Task
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 MARKS = "Bars are 95% intervals, and each small dot is a run."
 

@@ -12,8 +12,8 @@ from lesion.experiments.audit.leaks import find_leak
 from lesion.experiments.audit.task import distinct_episodes
 from lesion.experiments.episodes import EpisodeSet, Known
 from lesion.experiments.lab import Lab, PlayMode
-from lesion.experiments.records import RunFacts
 from lesion.files import Record, data_hash
+from lesion.results.records import RunFacts
 from lesion.rollout.trace import Trace
 
 _METRIC = "metric:"

@@ -18,8 +18,8 @@ from lesion.errors import LesionError, Unavailable
 from lesion.experiments.analysis import ANALYSES, Exhibit, Measure, Missing, Yielded
 from lesion.experiments.intervention import Trial, Watcher, intervention_of, units_of
 from lesion.experiments.lab import Lab
-from lesion.experiments.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
 from lesion.experiments.units import confined
+from lesion.results.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Level, Point, label, levels
 from lesion.study.metrics import VALUE, metric_column

@@ -25,7 +25,7 @@ from lesion.pipeline.graph import Graph
 from lesion.pipeline.job import Context, Job
 from lesion.pipeline.launch.job import run_inline
 from lesion.pipeline.plan import StudyJobs, add_pdf
-from lesion.stats.sheets import read_csv
+from lesion.results.csv_files import read_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,9 +59,9 @@ class Examination(dict[str, pd.DataFrame]):
     @cached_property
     def scorecard(self) -> pd.DataFrame:
         """Page one, as the columns `question`, `answer`, `number` and `caveat`."""
-        from lesion.report.results import Results
         from lesion.report.scorecard import cards
-        from lesion.report.wording import plain
+        from lesion.results.study import Results
+        from lesion.results.wording import plain
 
         name, study = self._jobs.checked.name, self._jobs.checked.study
         results = Results(self._context(self._pdf).group(name), study.report.labels)
@@ -72,7 +72,7 @@ class Examination(dict[str, pd.DataFrame]):
     def figures(self) -> dict[str, "Figure"]:
         """The report's, by name, as Matplotlib's figures."""
         from lesion.pipeline.steps.figures import drawn
-        from lesion.report.figures.style import use_style
+        from lesion.results.style import use_style
 
         found = {}
         with _own_style():

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from lesion.errors import SettingError, unknown
-from lesion.experiments.records import Environment
 from lesion.pipeline import specs
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.checks.subjects import CheckedSubject
 from lesion.pipeline.graph import Graph, rules
 from lesion.pipeline.job import Job, sorted_keys
 from lesion.pipeline.specs import RunSpec, Spec
+from lesion.results.records import Environment
 from lesion.study.conditions import AnalysisEntry, Condition, Point
 from lesion.study.config import Project
 from lesion.study.file import StudyFile

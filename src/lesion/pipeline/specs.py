@@ -13,8 +13,8 @@ from pydantic import BaseModel, field_serializer
 from lesion.agents.config import encoder_entry
 from lesion.agents.memory import MEMORIES
 from lesion.experiments.loading import AgentSource
-from lesion.experiments.records import Environment, Source
 from lesion.pipeline.job import sorted_keys
+from lesion.results.records import Environment, Source
 from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Published, Standing, Status
 from lesion.study.comparison import Comparison

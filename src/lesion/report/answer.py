@@ -7,9 +7,9 @@ from lesion.agents.base import STATE
 from lesion.experiments.battery import RESET
 from lesion.experiments.units import UNITS
 from lesion.report import contents
-from lesion.report.labels import level_text
-from lesion.report.results import Results
-from lesion.report.wording import (
+from lesion.results.labels import level_text
+from lesion.results.study import Results
+from lesion.results.wording import (
     capitalised,
     code,
     listing,

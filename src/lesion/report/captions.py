@@ -1,9 +1,9 @@
 """How to read each figure. Captions lie apart from figures, so that an edit redraws nothing."""
 
 from lesion.experiments.analysis import MARKS
-from lesion.report.indexes import FigureEntry, Still
-from lesion.report.results import Results
-from lesion.report.wording import capitalised, code, listing
+from lesion.results.indexes import FigureEntry, Still
+from lesion.results.study import Results
+from lesion.results.wording import capitalised, code, listing
 
 
 def caption(figure: FigureEntry, results: Results) -> str:

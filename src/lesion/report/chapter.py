@@ -8,14 +8,14 @@ from lesion.report import answer, blocks, contents, findings, tables
 from lesion.report.blocks import Block
 from lesion.report.captions import caption, replay_caption
 from lesion.report.comparison import Compared
-from lesion.report.indexes import FigureEntry, FigureIndex, ReplayIndex
 from lesion.report.limits import coverage, limits
 from lesion.report.methods import protocol
 from lesion.report.readings import reading, replay_reading, scores
-from lesion.report.results import Results
 from lesion.report.scorecard import title_of
 from lesion.report.statements import claim_number, claim_row, statement
-from lesion.report.wording import from_backticks, names, sentences
+from lesion.results.indexes import FigureEntry, FigureIndex, ReplayIndex
+from lesion.results.study import Results
+from lesion.results.wording import from_backticks, names, sentences
 from lesion.study.claims import Standing, Status
 from lesion.study.conditions import CONTROL
 from lesion.study.model import Study

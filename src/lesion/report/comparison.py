@@ -7,8 +7,8 @@ import pandas as pd
 
 from lesion.report import blocks
 from lesion.report.blocks import Block
-from lesion.report.results import Results
-from lesion.report.wording import as_given, code, counted, listing, names, value, with_interval
+from lesion.results.study import Results
+from lesion.results.wording import as_given, code, counted, listing, names, value, with_interval
 from lesion.stats.comparison import (
     FEW_RUNS,
     HORIZON,

@@ -9,8 +9,9 @@ import pandas as pd
 
 from lesion.agents.base import STATE
 from lesion.experiments.analyses.profile import Profile
-from lesion.report.results import Result, Results
-from lesion.report.wording import code, counted, listing, names
+from lesion.results.result import Result
+from lesion.results.study import Results
+from lesion.results.wording import code, counted, listing, names
 from lesion.stats.contents import named
 
 _MOSTLY, _FAINT, _TAIL = 0.6, 0.02, 0.1

@@ -16,7 +16,7 @@ from lesion.report.blocks import Block
 from lesion.report.captions import caption
 from lesion.report.chapter import Chapter
 from lesion.report.scorecard import Card, cards, focus, shared_card
-from lesion.report.wording import settings_text
+from lesion.results.wording import settings_text
 from lesion.study.claims import Status
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.typ"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lesion.report.blocks import Block
 from lesion.report.latex import tabular
-from lesion.report.results import Results
-from lesion.report.wording import plain
-from lesion.stats.sheets import as_text
+from lesion.results.csv_files import as_text
+from lesion.results.study import Results
+from lesion.results.wording import plain
 from lesion.study.claims import Status
 
 

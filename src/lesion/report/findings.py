@@ -8,9 +8,9 @@ import pandas as pd
 
 from lesion.report import blocks
 from lesion.report.blocks import Block
-from lesion.report.results import Results
 from lesion.report.tables import claim_estimate
-from lesion.report.wording import counted, listing, marked, names
+from lesion.results.study import Results
+from lesion.results.wording import counted, listing, marked, names
 from lesion.study.claims import Finding, Standing, Status
 from lesion.study.model import Study
 

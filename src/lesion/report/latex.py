@@ -9,8 +9,8 @@ from typing import Any
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from lesion.report.blocks import Block
-from lesion.report.results import Results
-from lesion.report.wording import number, unit
+from lesion.results.study import Results
+from lesion.results.wording import number, unit
 from lesion.study.metrics import Metric
 from lesion.study.model import RESERVED_PREFIX, Study
 

@@ -6,8 +6,8 @@ from itertools import chain
 
 from lesion.report.answer import failed_runs
 from lesion.report.methods import outsiders
-from lesion.report.results import Results
-from lesion.report.wording import code, counted, listing, names
+from lesion.results.study import Results
+from lesion.results.wording import code, counted, listing, names
 from lesion.stats.intervals import exact
 from lesion.study.model import RESERVED_PREFIX, Study
 from lesion.study.task import TaskSettings

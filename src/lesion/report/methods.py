@@ -6,8 +6,8 @@ from itertools import groupby
 from lesion.agents.base import STATE
 from lesion.experiments.intervention import Intervention
 from lesion.report import scaling, tuning
-from lesion.report.results import Results
-from lesion.report.wording import code, counted, listing, names, settings_text
+from lesion.results.study import Results
+from lesion.results.wording import code, counted, listing, names, settings_text
 from lesion.stats.aggregates import RESAMPLES
 from lesion.study.agents import AgentSettings
 from lesion.study.metrics import GREEDY_RETURN

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lesion.report.comparison import Compared
-from lesion.report.indexes import FigureEntry, Still
-from lesion.report.results import Result, Results
-from lesion.report.wording import (
+from lesion.results.indexes import FigureEntry, Still
+from lesion.results.result import Result
+from lesion.results.study import Results
+from lesion.results.wording import (
     called,
     code,
     from_backticks,

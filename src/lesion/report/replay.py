@@ -17,9 +17,9 @@ from PIL import Image
 
 from lesion.experiments.replay.episode import Replay, Side
 from lesion.files import FORMAT
-from lesion.report.figures import style
-from lesion.report.indexes import Still
-from lesion.report.wording import value
+from lesion.results import style
+from lesion.results.indexes import Still
+from lesion.results.wording import value
 from lesion.rollout.trace import NEVER
 from lesion.study.metrics import Metric
 

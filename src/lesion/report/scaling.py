@@ -6,8 +6,8 @@ Finished training outlives an upgrade, so today's default says nothing of the ru
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lesion.report.results import Results
-from lesion.report.wording import code, listing
+from lesion.results.study import Results
+from lesion.results.wording import code, listing
 from lesion.study.model import Study
 from lesion.training.selection import Lock
 

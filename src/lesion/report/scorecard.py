@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from lesion.experiments.battery import RESET
 from lesion.report import answer, contents
 from lesion.report.comparison import Compared
-from lesion.report.labels import level_text
-from lesion.report.results import Result, Results
 from lesion.report.statements import claim_number, claim_row, claimed_levels, statement
-from lesion.report.wording import code, counted, sentences, value, with_interval
+from lesion.results.labels import level_text
+from lesion.results.result import Result
+from lesion.results.study import Results
+from lesion.results.wording import code, counted, sentences, value, with_interval
 from lesion.stats.comparison import IQM
 from lesion.stats.contents import named
 from lesion.stats.verdicts import ELSEWHERE

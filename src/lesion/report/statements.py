@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from lesion.report.labels import level_text
-from lesion.report.results import Results
-from lesion.report.wording import as_given, capitalised, code, marked, unit, with_interval
+from lesion.results.labels import level_text
+from lesion.results.study import Results
+from lesion.results.wording import as_given, capitalised, code, marked, unit, with_interval
 from lesion.study.claims import Claim, Gap
 from lesion.study.conditions import CONTROL, matches
 from lesion.study.metrics import CHANGE_OF

@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from lesion.report import blocks, contents, wording
+from lesion.report import blocks, contents
 from lesion.report.blocks import Block
-from lesion.report.results import Result, Results
-from lesion.report.wording import as_given, code, number, unit, with_interval
+from lesion.results import wording
+from lesion.results.result import Result
+from lesion.results.study import Results
+from lesion.results.wording import as_given, code, number, unit, with_interval
 from lesion.study.claims import Claim
 from lesion.study.conditions import CONTROL, label
 from lesion.study.metrics import Metric

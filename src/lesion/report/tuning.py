@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from lesion.report import blocks
 from lesion.report.blocks import Block
-from lesion.report.results import Results
-from lesion.report.wording import code, counted, listing, number, settings_text
+from lesion.results.study import Results
+from lesion.results.wording import code, counted, listing, number, settings_text
 from lesion.study.conditions import Point
 from lesion.training.tuning import RACE_EPISODES, Pilot, Tuning
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
-from lesion.experiments.records import Baseline
+from lesion.results.records import Baseline
 from lesion.stats.estimate import Estimate
 from lesion.stats.evidence import Evidence
 from lesion.stats.horizon import NO_COST

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lesion.experiments.analyses.profile import EFFECT, GRADIENT
 from lesion.experiments.curves import Ranking
-from lesion.experiments.records import Source
+from lesion.results.records import Source
 from lesion.stats.join import Run
 
 _KEY, _VALUES = ["agent", "analysis", "part", "lag"], ["estimate", "low", "high"]

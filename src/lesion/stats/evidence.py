@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from lesion.experiments.records import RunFacts, TaskAudit
+from lesion.results.records import RunFacts, TaskAudit
 from lesion.stats.harm import Answer, Contrast
 from lesion.stats.measurements import Key, Measurements
 from lesion.stats.skill import Skill

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lesion.errors import Cause
-from lesion.experiments.records import LevelRecord
+from lesion.results.records import LevelRecord
 from lesion.stats.estimate import Estimate
 from lesion.stats.measurements import Key, Measurements, Outcomes
 from lesion.stats.rows import VerdictRow, describe

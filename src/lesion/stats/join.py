@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lesion.experiments.records import LevelRecord
+from lesion.results.records import LevelRecord
 from lesion.stats.measurements import swept_column
 from lesion.stats.rows import Levels
 from lesion.study.conditions import Point, spell

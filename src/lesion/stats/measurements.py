@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lesion.errors import LesionError
-from lesion.experiments.records import LevelRecord, Source
+from lesion.results.records import LevelRecord, Source
 from lesion.stats import estimate as estimates
 from lesion.stats.estimate import Estimate
 from lesion.stats.horizon import horizon

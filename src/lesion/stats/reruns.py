@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesion.stats.sheets import read_csv
+from lesion.results.csv_files import read_csv
 from lesion.study.model import RESERVED_PREFIX
 
 # By table, the columns that name a row.

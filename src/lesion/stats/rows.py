@@ -3,8 +3,8 @@
 from typing import Any, NotRequired, TypedDict
 
 from lesion.errors import Cause
-from lesion.experiments.records import Environment, LevelRecord, Source
 from lesion.files import Record
+from lesion.results.records import Environment, LevelRecord, Source
 from lesion.stats.estimate import Estimate
 
 Levels = dict[str, list[LevelRecord]]

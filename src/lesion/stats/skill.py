@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from lesion.experiments.records import Baseline, TaskAudit
+from lesion.results.records import Baseline, TaskAudit
 from lesion.stats.estimate import Estimate
 from lesion.stats.measurements import Measurements
 from lesion.study.conditions import CONTROL

@@ -13,7 +13,7 @@ from lesion.agents.base import STATE
 from lesion.errors import LesionError
 from lesion.experiments.analyses import variables as probes
 from lesion.experiments.battery import uses_name
-from lesion.experiments.records import LevelRecord, Source
+from lesion.results.records import LevelRecord, Source
 from lesion.stats.contents import named
 from lesion.stats.estimate import Estimate
 from lesion.stats.evidence import ONE_EPISODE, Evidence

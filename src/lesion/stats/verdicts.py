@@ -8,7 +8,7 @@ import pandas as pd
 
 from lesion.experiments.abilities import HIDDEN
 from lesion.experiments.battery import RESET
-from lesion.experiments.records import Leak
+from lesion.results.records import Leak
 from lesion.stats.cue_verdicts import above_chance, stores_cue, uses_cue
 from lesion.stats.estimate import rate
 from lesion.stats.evidence import ONE_EPISODE, Evidence

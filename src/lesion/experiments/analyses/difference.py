@@ -15,8 +15,8 @@ from lesion.study.metrics import Metric
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 
 class ActivationDifference(LayerAnalysis):

@@ -32,8 +32,8 @@ from lesion.tasks.parts import Part, by_name, seen_parts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 CARRIED = Metric("carried", "effect that the layer carries", "%", (0, None))
 _MOST_SITES, _MOST_NUMBERS, _SAMPLED, _PATCHES = 6, 65_536, 2000, 128

@@ -22,8 +22,8 @@ from lesion.study.metrics import Metric
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 _EVIDENT = 0.75  # an accuracy at which there is no need to compare twins
 _TRACE = 0.1  # of a unit's spread

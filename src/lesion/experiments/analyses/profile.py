@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 EFFECT = Metric("effect", "change of action", bounds=(0, None))
 GRADIENT = Metric("gradient", "by the gradient", bounds=(0, None))

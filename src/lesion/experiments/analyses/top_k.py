@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 _ERRORS_AT_K = 10
 # The score itself, on shuffled labels, and on the untrained network.

@@ -27,8 +27,8 @@ from lesion.tasks.base import Task
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 HARM, RANDOM_HARM = Metric("harm", "top units", "%"), Metric("random_harm", "random units", "%")
 RANK_HARM = Metric("rank_harm", "best subspace", "%")

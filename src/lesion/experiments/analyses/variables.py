@@ -26,8 +26,8 @@ from lesion.tasks.parts import by_name, remembered_parts
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lesion.report.figures.plot import Plot
-    from lesion.report.results import Result
+    from lesion.results.plot import Plot
+    from lesion.results.result import Result
 
 _SHARE = (None, 1)
 GAIN = Metric("gain", "error removed by the site", bounds=_SHARE)

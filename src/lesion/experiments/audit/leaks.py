@@ -17,8 +17,8 @@ from lesion.errors import Unavailable
 from lesion.experiments.donors import partners
 from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.probes import Decoder, Rows, best_kind
-from lesion.experiments.records import Leak
 from lesion.experiments.store import StepStore
+from lesion.results.records import Leak
 from lesion.rollout.recorder import visible
 from lesion.rollout.runner import Schedule, Transition
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen

@@ -13,8 +13,8 @@ from lesion.errors import LesionError
 from lesion.experiments.audit.leaks import find_leak
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.records import Baseline, Picture, TaskAudit
 from lesion.experiments.replay.rendering import open_for_viewing, render
+from lesion.results.records import Baseline, Picture, TaskAudit
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import NEVER, Trace

@@ -13,7 +13,7 @@ from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.study.metrics import Metric
 
 if TYPE_CHECKING:
-    from lesion.report.results import Result
+    from lesion.results.result import Result
 
 _LABELS = {
     "twin": "the twin's {site}",

@@ -8,10 +8,10 @@ from lesion.errors import LesionError, SettingError, Unavailable, unknown
 from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of, units_of
-from lesion.experiments.records import Kind, Source
 from lesion.experiments.units import UNITS, beyond
 from lesion.pipeline.checks.sections import sections
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
+from lesion.results.records import Kind, Source
 from lesion.study.claims import Claim, Gap, Quantity
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, matches, spell
 from lesion.study.fields import as_list, blame

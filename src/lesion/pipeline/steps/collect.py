@@ -3,9 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lesion.experiments.records import JobLevels, RunLevels
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import CollectSpec
+from lesion.results.records import JobLevels, RunLevels
 from lesion.tables import Groups, read_table, write_groups, write_table
 
 

@@ -7,10 +7,10 @@ from lesion.agents.random_policy import UniformPolicy
 from lesion.experiments.audit.task import audit_task, save_pictures
 from lesion.experiments.control import read_mode, restore_control, run_facts, save_control
 from lesion.experiments.lab import Lab, PlayMode
-from lesion.experiments.records import StudyAudit
 from lesion.experiments.runner import ExperimentRunner
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import AuditSpec, RunSpec
+from lesion.results.records import StudyAudit
 from lesion.training.selection import Lock
 
 

@@ -5,13 +5,13 @@ from functools import partial
 
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import FiguresSpec
-from lesion.report.figures import style
 from lesion.report.figures.comparison import draw_comparison
 from lesion.report.figures.conditions import draw_effects, draw_sweeps
-from lesion.report.figures.plot import draw_analyses, draw_profiles
 from lesion.report.figures.setup import draw_learning, draw_task
-from lesion.report.indexes import FigureIndex
-from lesion.report.results import Results
+from lesion.results import style
+from lesion.results.indexes import FigureIndex
+from lesion.results.plot import draw_analyses, draw_profiles
+from lesion.results.study import Results
 
 
 def figures(job: Context) -> None:

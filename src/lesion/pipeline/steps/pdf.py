@@ -8,9 +8,9 @@ from lesion.report.document import Report
 from lesion.report.exports import export_table, metrics
 from lesion.report.latex import macros, paragraphs
 from lesion.report.methods import methods
-from lesion.report.results import Results
+from lesion.results.csv_files import write_csv
+from lesion.results.study import Results
 from lesion.stats.reruns import summary
-from lesion.stats.sheets import write_csv
 
 
 def pdf(job: Context) -> None:

@@ -5,9 +5,9 @@ from lesion.experiments.replay.episode import Replay, Request, choose, record
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ReplaySpec
 from lesion.pipeline.steps.experiments import reopen_lab
-from lesion.report.figures import style
-from lesion.report.indexes import ReplayIndex
 from lesion.report.replay import facts, page, still
+from lesion.results import style
+from lesion.results.indexes import ReplayIndex
 from lesion.study.conditions import CONTROL
 from lesion.tables import Groups
 

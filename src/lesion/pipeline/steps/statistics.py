@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from lesion.experiments.records import RunLevels, StudyAudit
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ClaimsSpec, StatisticsSpec
+from lesion.results.csv_files import write_csv
+from lesion.results.records import RunLevels, StudyAudit
 from lesion.stats.caveats import caveats
 from lesion.stats.claims import compare_published, judge_claims, unlearned
 from lesion.stats.comparison import comparison_table
@@ -13,7 +14,6 @@ from lesion.stats.evidence import Evidence
 from lesion.stats.join import join_episodes, join_levels, join_tables
 from lesion.stats.measurements import Measurements
 from lesion.stats.rows import Caveat, StudyFacts, VerdictDetail
-from lesion.stats.sheets import write_csv
 from lesion.stats.summary import horizons, summarise, summarise_by_cue
 from lesion.stats.variable_verdicts import judge_variables, variable_table
 from lesion.stats.verdicts import judge, reliance, reliance_table, verdict_table

@@ -19,7 +19,7 @@ from lesion.pipeline.receipts import read_receipt
 from lesion.pipeline.specs import RunSpec
 from lesion.pipeline.steps.experiments import open_lab
 from lesion.pipeline.verify.links import Broken
-from lesion.stats.sheets import read_csv
+from lesion.results.csv_files import read_csv
 from lesion.study.conditions import CONTROL, label, levels
 from lesion.tables import Groups, read_table
 

@@ -8,7 +8,7 @@ from typing import Any
 from lesion.errors import LesionError, unknown
 from lesion.files import data_hash, read_json
 from lesion.pipeline.receipts import History, Receipt, receipt_paths
-from lesion.stats.sheets import read_csv
+from lesion.results.csv_files import read_csv
 
 Node = dict[str, Any]
 

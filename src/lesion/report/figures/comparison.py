@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from lesion.report.comparison import SHARE, Compared
-from lesion.report.figures import style
-from lesion.report.indexes import FigureEntry
-from lesion.report.results import Results
+from lesion.results import style
+from lesion.results.indexes import FigureEntry
+from lesion.results.study import Results
 from lesion.stats.comparison import HORIZON, IMPROVEMENT, IQM, OWED, PROFILE, SCORE, WIPED
 
 _ROW, _TALLEST = 0.135, 7.5  # inches

@@ -7,10 +7,10 @@ from textwrap import fill
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lesion.report.figures import style
-from lesion.report.figures.plot import Plot, axis_label
-from lesion.report.indexes import FigureEntry
-from lesion.report.results import Results
+from lesion.results import style
+from lesion.results.indexes import FigureEntry
+from lesion.results.plot import Plot, axis_label
+from lesion.results.study import Results
 
 Conditions = list[tuple[str, str]]
 _ROWS_PER_FIGURE, _MARKS_PER_FIGURE = 12, 96

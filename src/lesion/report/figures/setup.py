@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image
 
-from lesion.report.figures.style import GUIDE, Drawn, Look, looks, panels, scale_rate
-from lesion.report.indexes import FigureEntry
-from lesion.report.results import Results
+from lesion.results.indexes import FigureEntry
+from lesion.results.study import Results
+from lesion.results.style import GUIDE, Drawn, Look, looks, panels, scale_rate
 from lesion.training.selection import Lock
 
 _PANELS_PER_FIGURE, _TITLE_CHARACTERS = 16, 20

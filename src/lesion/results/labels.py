@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from lesion.agents.base import STATE
 from lesion.experiments.battery import VERDICT_CONDITIONS
 from lesion.experiments.intervention import intervention_of
-from lesion.experiments.records import Source
+from lesion.results.records import Source
 from lesion.study.conditions import CONTROL, Condition, Point, levels, spell
 
 _UNSAID = ("site", "into", "donor")  # an edit's own label says these

@@ -15,9 +15,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from lesion.experiments.analyses.profile import EFFECT, draw_map
-from lesion.report.figures import style
-from lesion.report.indexes import FigureEntry
-from lesion.report.results import Result, Results
+from lesion.results import style
+from lesion.results.indexes import FigureEntry
+from lesion.results.result import Result
+from lesion.results.study import Results
 from lesion.stats.contents import named
 from lesion.study.conditions import label, spell
 from lesion.study.metrics import Metric

@@ -16,8 +16,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import offset_copy
 
-from lesion.report.indexes import FigureEntry
-from lesion.report.results import Results
+from lesion.results.indexes import FigureEntry
+from lesion.results.study import Results
 
 WIDTH = 6.5  # inches: the report's text width
 GUIDE = "#888888"

@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from lesion.errors import LesionError
-from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.engine.launch.worker import run_inline
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_study
 from workflow import job_costs

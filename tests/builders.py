@@ -16,10 +16,10 @@ from lesion.agents.config import NetworkConfig
 from lesion.agents.network_agent import NetworkAgent
 from lesion.experiments.lab import Lab
 from lesion.experiments.runner import ExperimentRunner
-from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.engine.launch.worker import run_inline
+from lesion.pipeline.engine.receipts import input_hashes, write_receipt
+from lesion.pipeline.engine.usage import Used
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import input_hashes, write_receipt
-from lesion.pipeline.usage import Used
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.study.agents import AgentSettings

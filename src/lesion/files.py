@@ -27,6 +27,9 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _BYTES_THAT_TELL, _BYTES_AT_ONCE = 8000, 2**20
 SCRATCH = Path(".snakemake/lesion")
+"""lesion's caches and locks in a project. Deleting it loses nothing."""
+UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)
+"""What reading a JSON file raises if it is damaged, or is not what lesion wrote."""
 
 
 def file_hash(path: Path) -> str:

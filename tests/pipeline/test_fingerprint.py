@@ -5,7 +5,7 @@ import pytest
 
 from lesion.errors import LesionError
 from lesion.files import content_hash, read_json
-from lesion.pipeline.fingerprint import Fingerprints
+from lesion.pipeline.engine.fingerprint import Fingerprints
 
 CODE = "def g(a):\n    return a + 1\n"
 
@@ -36,7 +36,7 @@ def test_line_endings_count_only_in_binary_files():
 
 
 def test_an_edit_of_a_large_file_shows_though_its_size_and_time_are_kept(here, monkeypatch):
-    monkeypatch.setattr("lesion.pipeline.fingerprint._CLOCK_TICK", 0)
+    monkeypatch.setattr("lesion.pipeline.engine.fingerprint._CLOCK_TICK", 0)
     path, fingerprints = here / "large", Fingerprints()
     path.write_bytes(bytes(2**21))
     first, before = fingerprints.of_data(path), path.stat()

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from lesion.errors import LesionError
-from lesion.pipeline.launch.machine import claim_gpu, use_device
+from lesion.pipeline.machine import claim_gpu, use_device
 
 
 def test_jobs_spread_over_the_gpus(here):
@@ -25,7 +25,7 @@ def test_a_gpu_job_asks_for_repeatable_sums():
     """In a process of its own, since the settings are global."""
     code = """
         import os, torch
-        from lesion.pipeline.launch.machine import make_cuda_repeatable
+        from lesion.pipeline.machine import make_cuda_repeatable
         make_cuda_repeatable()
         assert torch.are_deterministic_algorithms_enabled()
         assert not (torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)

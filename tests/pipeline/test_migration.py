@@ -10,11 +10,11 @@ import pytest
 from builders import ROOT
 
 from lesion.files import data_hash
-from lesion.pipeline import migration, store
+from lesion.pipeline.engine import migration, store
+from lesion.pipeline.engine.receipts import read_receipt
+from lesion.pipeline.engine.retraining import Retraining
+from lesion.pipeline.engine.usage import Hashes
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import read_receipt
-from lesion.pipeline.retraining import Retraining
-from lesion.pipeline.usage import Hashes
 from lesion.study.training import Training
 
 RECEIPT = Path("results/quick/mine/receipts/train/leaky/0.json")

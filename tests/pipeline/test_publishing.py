@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from builders import ROOT, run_steps
 
-from lesion.pipeline.fingerprint import Fingerprints
-from lesion.pipeline.launch.job import main
+from lesion.pipeline.engine.fingerprint import Fingerprints
+from lesion.pipeline.engine.launch.worker import main
+from lesion.pipeline.engine.receipts import receipt_matches
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import receipt_matches
 
 STUDY = """
 task: {id: lesion/Seal-v0, options: {delay: 1}}

@@ -6,9 +6,9 @@ import pytest
 from builders import pdf_text, read, run_steps, write_project
 
 from lesion.errors import LesionError
+from lesion.pipeline.engine.tracing import UsageRecorder
+from lesion.pipeline.engine.usage import Hashes, changed_uses
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.recording import UsageRecorder
-from lesion.pipeline.usage import Hashes, changed_uses
 from lesion.study.secrets import hide_in_study, resolve
 
 CODE = """

@@ -4,7 +4,7 @@ import pytest
 from builders import ROOT
 
 from lesion.files import read_json
-from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.engine.launch.worker import run_inline
 from lesion.pipeline.plan import Plan
 
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from lesion.cli.main import app
 from lesion.errors import LesionError
 from lesion.files import read_json
-from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.engine.launch.worker import run_inline
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.verify.links import check_tuning
 from lesion.training.recipes import recipes_for

@@ -12,10 +12,10 @@ from builders import pdf_text, run_steps
 
 from lesion.agents.hooks import NO_HOOKS
 from lesion.agents.loaders.checkpoint import open_checkpoint
-from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.engine.launch.worker import run_inline
+from lesion.pipeline.engine.receipts import input_hashes, write_receipt
+from lesion.pipeline.engine.usage import Used
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import input_hashes, write_receipt
-from lesion.pipeline.usage import Used
 from lesion.training.selection import RunSummary
 
 STUDY = """

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from lesion.cli.main import app
 from lesion.files import file_hash
-from lesion.pipeline.launch.job import run_inline
+from lesion.pipeline.engine.launch.worker import run_inline
 from lesion.pipeline.plan import Plan
 
 ONE = Path("results/quick/one")

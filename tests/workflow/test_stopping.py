@@ -31,7 +31,7 @@ class Simulated(Hallway):
             Path("closed").touch()
 """
 STUDY = f"task: {{id: simulated:Simulated}}\n{SPLITS}\nseeds: 1\nagents: {{it: {{memory: gru}}}}"
-FORKED, ALONE = "lesion.pipeline.launch.server", "lesion.pipeline.launch"
+FORKED, ALONE = "lesion.pipeline.engine.launch.server", "lesion.pipeline.engine.launch"
 
 
 @pytest.fixture

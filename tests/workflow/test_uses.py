@@ -8,7 +8,7 @@ from builders import read
 from projects import SPLITS, bare
 from safetensors.numpy import save_file
 
-from lesion.pipeline.launch.processes import job_environment
+from lesion.pipeline.engine import job_environment
 
 pytestmark = pytest.mark.slow
 

@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
 
-from lesion.pipeline.checks.footprint import GB, Need, check_memory, machine_memory
+from lesion.pipeline.checks.footprint import GB, Need, check_memory
 from lesion.pipeline.checks.study import CheckedStudy, check_study
-from lesion.pipeline.graph import Graph
+from lesion.pipeline.engine import Graph, Retraining
+from lesion.pipeline.machine import machine_memory
 from lesion.pipeline.plan import StudyJobs
-from lesion.pipeline.retraining import Retraining
 from lesion.results.wording import counted
 from lesion.study.config import CONFIG, Project
 from lesion.study.file import StudyFile

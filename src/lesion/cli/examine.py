@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from lesion.cli.report import print_answers, run_report
 from lesion.errors import LesionError
-from lesion.pipeline.launch.processes import EARLY_SERVER, job_environment, spawn_server
+from lesion.pipeline.engine import Launcher, job_environment
 from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, caveat_texts, scaffold_study
 from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
 from lesion.results.csv_files import read_csv
@@ -28,7 +28,7 @@ def init_folder(folder: Path, study: str) -> None:
 def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = None) -> None:
     """Makes a study folder, runs its workflow, and prints the caveats and the answers."""
     os.environ.update(job_environment(pin_instructions=False))  # so that the trial times one thread
-    server = spawn_server(job_environment(pin_instructions=True), "control", "replay")
+    server = Launcher(pin_instructions=True).start_server_early(["control", "replay"])
     trial = scaffold_study(request, folder)
     for warning in trial.warnings:
         typer.echo(f"warning: {warning}", err=True)
@@ -36,7 +36,7 @@ def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = Non
     typer.echo(f"Wrote {study}. Testing on {trial.fit.episodes:,} episodes a condition.", err=True)
     if left_out := trial.fit.sections.get("scale"):
         typer.echo(left_out, err=True)
-    pdf = run_report(folder, cores, variables={EARLY_SERVER: server or ""})
+    pdf = run_report(folder, cores, variables=server)
     results = folder / "results/quick" / NAME
     for text in caveat_texts(read_csv(results / "verdicts.csv"), results / "levels.json"):
         typer.echo(f"warning: {text}", err=True)

@@ -5,9 +5,8 @@ from pathlib import Path
 from lesion.errors import LesionError
 from lesion.experiments.replay.episode import Replay, Request
 from lesion.files import write_atomically
+from lesion.pipeline.engine import prepare_process, run_pinned, start_pinned
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.job import prepare
-from lesion.pipeline.launch.processes import run_pinned, start_pinned
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.specs import ReplaySpec
 from lesion.pipeline.steps.replay import record_replay
@@ -41,7 +40,7 @@ def _staleness(plan: Plan) -> str:
 
 
 def _record(job: Job, request: Request, stale: str) -> Replay:
-    prepare(job)
+    prepare_process(job)
     spec, context = ReplaySpec(**job.settings), job.context()
     if not all(path.exists() for path in context.inputs.values()):
         raise LesionError(stale)

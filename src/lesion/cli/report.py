@@ -23,13 +23,13 @@ from rich.text import Text
 
 from lesion.errors import LesionError
 from lesion.files import read_json, storage_errors
-from lesion.pipeline.launch.stopping import (
+from lesion.pipeline.progress import WANTED, Forecast
+from lesion.pipeline.stopping import (
     adopt_orphans,
     descendants,
     end_descendants,
     signal_name,
 )
-from lesion.pipeline.progress import WANTED, Forecast
 
 LOG = Path("logs/workflow.log")
 _ERROR = re.compile(r"(\w+ \S+: )?error: ")

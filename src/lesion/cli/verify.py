@@ -8,10 +8,9 @@ from pathlib import Path
 import typer
 
 from lesion.errors import LesionError
+from lesion.pipeline.engine import History, run_pinned, start_pinned
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.processes import run_pinned, start_pinned
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import History
 from lesion.pipeline.verify import links, recomputing
 from lesion.pipeline.verify.recomputing import FOLLOWS_FROM, GPU_EPISODES, GPU_ROUNDING, replay
 
@@ -63,7 +62,8 @@ def _broken_links(
     plan: Plan, jobs: list[Job], history: History, same_typst: bool
 ) -> Iterator[links.Broken]:
     for job in jobs:
-        yield from links.check_receipt(job, history)
+        for place, cause in history.mismatches(job):
+            yield links.Broken(place, cause)
     for study in plan.studies:
         yield from links.check_splits(study)
         yield from links.check_runs_differ(study)

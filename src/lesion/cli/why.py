@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from lesion.files import FORMAT
-from lesion.pipeline.receipts import Kept
+from lesion.pipeline.engine import Kept
 from lesion.pipeline.verify.why import Node, why_claim, why_file
 from lesion.results.wording import settings_text
 from lesion.study.config import Project

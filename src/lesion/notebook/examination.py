@@ -21,9 +21,8 @@ from lesion.errors import LesionError
 from lesion.files import storage_errors
 from lesion.notebook.given import Given, as_read
 from lesion.pipeline.checks.study import CheckedStudy
-from lesion.pipeline.graph import Graph
+from lesion.pipeline.engine import Graph, run_inline
 from lesion.pipeline.job import Context, Job
-from lesion.pipeline.launch.job import run_inline
 from lesion.pipeline.plan import StudyJobs, add_pdf
 from lesion.results.csv_files import read_csv
 

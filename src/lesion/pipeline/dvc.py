@@ -5,7 +5,6 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import psutil
@@ -37,10 +36,13 @@ def _dvc_process() -> psutil.Process | None:
     return None
 
 
-def not_pulled(folders: Iterable[str]) -> Iterator[str]:
-    """The studies' folders that dvc.lock pins, that a remote may hold, and that are not here."""
-    lock, config = Path("dvc.lock"), sorted(Path(".dvc").glob("config*"))
-    if lock.exists() and any("remote " in path.read_text() for path in config):
-        for folder in folders:
-            if f"path: {folder}\n" in lock.read_text() and not Path(folder, "receipts").exists():
-                yield folder
+def pins(folder: str) -> bool:
+    """Whether dvc.lock holds the hash of that folder."""
+    lock = Path("dvc.lock")
+    return lock.exists() and f"path: {folder}\n" in lock.read_text(encoding="utf-8")
+
+
+def could_pull(folder: str) -> bool:
+    """Whether a study's folder of results is not here, but is pinned and may lie on a remote."""
+    has_remote = any("remote " in path.read_text() for path in Path(".dvc").glob("config*"))
+    return has_remote and pins(folder) and not Path(folder, "receipts").exists()

@@ -7,7 +7,7 @@ from lesion.errors import SettingError, unknown
 from lesion.pipeline import specs
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.checks.subjects import CheckedSubject
-from lesion.pipeline.graph import Graph, rules
+from lesion.pipeline.engine import Graph
 from lesion.pipeline.job import Job, sorted_keys
 from lesion.pipeline.specs import RunSpec, Spec
 from lesion.results.records import Environment
@@ -71,7 +71,12 @@ class StudyJobs:
     ) -> Job:
         wildcards |= {"preset": self.checked.preset, "study": self.checked.name}
         return self._graph.add(
-            rule, wildcards, spec, outside, import_path=self.checked.import_path, device=device
+            rule,
+            wildcards,
+            spec.settings(),
+            outside,
+            import_path=self.checked.import_path,
+            device=device,
         )
 
     def _add_pilot(self, checked: CheckedSubject, number: int, values: Point) -> None:
@@ -217,15 +222,18 @@ def add_pdf(graph: Graph, studies: list[StudyJobs], suffix: str = "") -> Job:
     """The job that reports on these studies."""
     preset = studies[0].checked.preset
     wildcards = {"preset": preset, "suffix": suffix}
-    made = (graph.made(pattern, wildcards) for pattern in rules()["pdf"].inputs.values())
-    read = (path for paths in made for path in paths.values())
-    before = {job.rule: None for job in map(graph.producer, read) if job}
     checked = [jobs.checked for jobs in studies]
     spec = specs.PdfSpec(
         preset=preset,
         studies={one.name: one.study for one in checked},
         registrations={one.name: one.standing for one in checked},
-        rules={**graph.rule_edges(), "pdf": list(before), "report": ["pdf"]},
+        rules={
+            **graph.rule_edges(),
+            "pdf": graph.rules_before("pdf", wildcards),
+            "report": ["pdf"],
+        },
     )
     fonts, path = studies[0].fonts, checked[0].import_path
-    return graph.add("pdf", wildcards, spec, fonts, studies=spec.studies, import_path=path)
+    return graph.add(
+        "pdf", wildcards, spec.settings(), fonts, studies=spec.studies, import_path=path
+    )

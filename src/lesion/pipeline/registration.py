@@ -12,15 +12,14 @@ from typing import Self
 from pydantic import JsonValue
 
 from lesion.errors import LesionError
-from lesion.files import NEWEST_FORMAT, Record, read_json
-from lesion.pipeline.checks.canonical import canonical
-from lesion.pipeline.looks import Seeds, overlap
-from lesion.pipeline.migration import migrate_registration
-from lesion.pipeline.usage import Hashes, Used, changed_uses
+from lesion.files import NEWEST_FORMAT, UNREADABLE, Record, read_json
+from lesion.pipeline.canonical import canonical
+from lesion.pipeline.engine import Used, migrate_registration
 from lesion.study.claims import Standing, Status
 from lesion.study.fields import Settings
 from lesion.study.file import StudyFile
 from lesion.study.model import Study
+from lesion.study.task import Seeds, overlap
 
 
 class _Terms(Record):
@@ -80,7 +79,7 @@ class Entry(Record):
         """Those of the task's modules and files that differ now."""
         if self.task_code is None:
             return []
-        return changed_uses(self.task_code, Hashes(), import_path, training=False)
+        return self.task_code.changed_since(import_path)
 
 
 class Registration(Record):
@@ -99,7 +98,7 @@ class Registration(Record):
             return cls(entries=[])
         try:
             return cls(**migrate_registration(read_json(path)))
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except UNREADABLE:
             raise LesionError(f"{path} is damaged; restore it from git.") from None
 
     def add(self, entry: Entry, file: StudyFile) -> None:

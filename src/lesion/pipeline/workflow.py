@@ -20,24 +20,17 @@ from typing import Any
 from snakemake.io import ancient, report
 
 from lesion import files
-from lesion.bundled import PACKAGE
 from lesion.errors import LesionError
 from lesion.files import exit_on_error
-from lesion.pipeline import dvc, progress, store
-from lesion.pipeline.checks.footprint import check_memory, machine_memory
-from lesion.pipeline.graph import label
+from lesion.pipeline import dvc, progress
+from lesion.pipeline.checks.footprint import check_memory
+from lesion.pipeline.engine import Launcher, Retraining
 from lesion.pipeline.job import TRAINING, Job
-from lesion.pipeline.launch.machine import gpu_count
-from lesion.pipeline.launch.processes import job_environment, start_server
-from lesion.pipeline.launch.stopping import stop_on_signals
+from lesion.pipeline.machine import gpu_count, machine_memory
 from lesion.pipeline.plan import Plan
-from lesion.pipeline.receipts import differences
-from lesion.pipeline.retraining import Retraining
 from lesion.pipeline.snakemake_internals import Internals
-from lesion.pipeline.usage import Hashes
-from lesion.pipeline.workspace import mark_forced, note_written
+from lesion.pipeline.stopping import stop_on_signals
 
-_CLIENT = PACKAGE / "pipeline" / "launch" / "client.py"
 _AUTO = "LESION_AUTO_DEVICE"
 Function = Callable[[Any], Any]
 """Of a job's wildcards."""
@@ -55,7 +48,7 @@ class Flow:
             self.plan = Plan(dict(config))
         self.preset, self._graph = self.plan.preset, self.plan.graph
         self._retraining = Retraining(self._graph, self.preset)
-        self._environment = job_environment(self.plan.pin_instructions)
+        self._launcher = Launcher(self.plan.pin_instructions)
         self._target, self._told = "results/", set[str]()
         self._joined: dict[str, Job | None] = {}
         self._scheduled: dict[str, Job] = {}
@@ -85,18 +78,15 @@ class Flow:
         return function
 
     def step(self, rule: str) -> Function:
-        """The command. Its argument is a file that holds the job as it was planned."""
+        """Gives the words of a job's shell command."""
 
         def function(wildcards: Any) -> list[str]:
-            job, spec_file = self._job(rule, wildcards), Path("SPEC")
-            if not self._snakemake.is_main or self._snakemake.is_real:
-                content = replace(job, device=self._device(job)).to_json()
-                spec_file = files.SCRATCH / "jobs" / f"{files.content_hash(content)[:24]}.json"
-                with exit_on_error():
-                    if not spec_file.exists():
-                        files.write_atomically(spec_file, content)
-            variables = [f"{name}={value}" for name, value in self._environment.items()]
-            return ["env", *variables, sys.executable, "-I", "-S", str(_CLIENT), str(spec_file)]
+            job = self._job(rule, wildcards)
+            will_run = self._snakemake.is_real or not self._snakemake.is_main
+            if will_run:
+                job = replace(job, device=self._device(job))
+            with exit_on_error():
+                return self._launcher.command(job, will_run)
 
         return function
 
@@ -139,14 +129,8 @@ class Flow:
             self._lock = files.lock_project()
             self._check_devices()
             self._check_memory()
-            mark_forced(job for job in self._training() if job.label in self._forced)
-            store.add_all(self.preset, self._graph.hashes)
-            # A subset's report writes to the same folders as the whole one.
-            reports = Path("reports", self.preset, "receipts").glob("pdf*.json")
-            note_written([*reports, *(Path(job.receipt) for job in self._scheduled.values())])
-            for path in PACKAGE.rglob("*.py"):  # once, rather than in every job
-                self._graph.hashes.fingerprints.of(path)
-            self._graph.hashes.fingerprints.save()
+            forced = [job for job in self._training() if job.label in self._forced]
+            self._launcher.prepare(self._graph, self.preset, self._scheduled.values(), forced)
         if self._target == "reports/":
             atexit.register(self._announce)
         self._guard_training()
@@ -157,8 +141,7 @@ class Flow:
             print(progress.announcement(self._scheduled.values()), file=sys.stderr)
         if self._snakemake.is_local:
             self._snakemake.lift_rate_limit()
-        # A cluster's job inherits the environment, and must not find a server in it.
-        start_server(self._snakemake.is_local, self._environment)
+        self._launcher.start_server(self._snakemake.is_local)
 
     @cached_property
     def _forced(self) -> set[str]:
@@ -265,36 +248,30 @@ class Flow:
         return declared if self._is_due(job) else ancient(declared)
 
     def _job(self, rule: str, wildcards: Any) -> Job:
-        name = label(rule, dict(wildcards.items()))
         with exit_on_error():
-            if name not in self._graph.jobs:
-                raise LesionError(f"the configured studies have no job '{name}'.")
-        return self._graph.jobs[name]
+            return self._graph.job_of(rule, dict(wildcards.items()))
 
     def _announce(self) -> None:
-        if self._snakemake.is_real:
-            hashes, jobs = Hashes(), self._graph.jobs.values()
-            if all(self._graph.is_current(job) or not differences(job, hashes) for job in jobs):
-                print(self.plan.pdf.outputs["pdf"], flush=True)
+        """Prints the PDF's path, if the run has brought everything up to date."""
+        if self._snakemake.is_real and self._graph.has_finished():
+            print(self.plan.pdf.outputs["pdf"], flush=True)
 
     def _warn(self) -> None:
-        """Of agents, only about those that are to be examined now."""
-        warnings = [
-            jobs.checked.warnings.get(run.partition("/")[0])
-            for jobs in self.plan.studies
-            for run, job in jobs.controls.items()
-            if not self._graph.is_current(job)
-        ]
-        warnings += [
-            jobs.checked.warnings.get("")
-            for jobs in self.plan.studies
-            if not self._graph.is_current(jobs.statistics)
-        ]
-        warnings += [
-            f"dvc.lock pins {folder}, but it is not here, so it is being computed again. To reuse "
-            "it, stop now and run `dvc pull`."
-            for folder in dvc.not_pulled(f"results/{jobs.name}" for jobs in self.plan.studies)
-        ]
+        """Prints the warnings about the agents and the tasks that are to be examined now."""
+        warnings = []
+        for jobs in self.plan.studies:
+            for run, control in jobs.controls.items():
+                if not self._graph.is_current(control):
+                    warnings.append(jobs.checked.warnings.get(run.partition("/")[0]))
+        for jobs in self.plan.studies:
+            if not self._graph.is_current(jobs.statistics):
+                warnings.append(jobs.checked.warnings.get(""))
+        for jobs in self.plan.studies:
+            if dvc.could_pull(f"results/{jobs.name}"):
+                warnings.append(
+                    f"dvc.lock pins results/{jobs.name}, but it is not here, so it is being "
+                    "computed again. To reuse it, stop now and run `dvc pull`."
+                )
         for warning in dict.fromkeys(filter(None, warnings)):
             print(f"warning: {warning}", file=sys.stderr)
 

@@ -41,6 +41,11 @@ def enter_project() -> None:
     os.chdir(next((one for one in (here, *here.parents) if (one / CONFIG).is_file()), here))
 
 
+def study_files() -> dict[str, Path]:
+    """Returns the project's study files by name, whether they are configured or not."""
+    return {path.stem: path for path in STUDIES.glob("*.y*ml")}
+
+
 class Project:
     """The configuration of the project in the working folder, with `--config` overrides."""
 

@@ -123,6 +123,13 @@ def _not_empty(bounds: tuple[int, int]) -> tuple[int, int]:
 
 
 SeedRange = Annotated[tuple[Index, Index], AfterValidator(_not_empty)]
+Seeds = tuple[int, int]
+"""A range of episode seeds: the first, and one past the last."""
+
+
+def overlap(one: Seeds, other: Seeds) -> bool:
+    """Whether two ranges share a seed."""
+    return one[0] < other[1] and other[0] < one[1]
 
 
 class Splits(Settings):
@@ -135,7 +142,7 @@ class Splits(Settings):
     @model_validator(mode="after")
     def _disjoint(self) -> Self:
         for (one, a), (other, b) in combinations(self, 2):
-            if a[0] < b[1] and b[0] < a[1]:
+            if overlap(a, b):
                 written = other if other in self.model_fields_set else one
                 cause = f"{other} {list(b)} overlaps {one} {list(a)}; splits must share no seed."
                 raise KeyMistake((written,), cause)

@@ -1,25 +1,18 @@
 """Estimates the memory of a study's training jobs, and refuses one that cannot fit."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
-import psutil
-
-from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import SettingError
 from lesion.pipeline.checks.sites import network_of
 from lesion.pipeline.checks.study import CheckedStudy
 from lesion.pipeline.checks.subjects import CheckedSubject, place_of
-from lesion.rollout.runner import Runner, Schedule
-from lesion.rollout.selector import ActionSelector
+from lesion.pipeline.random_play import play_randomly
 from lesion.study.training import FEWEST_EPISODES, Training
 from lesion.tasks.base import Task
 from lesion.tasks.instances import closing_envs
 from lesion.tasks.make import make_task
 
 GB = 2**30
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _EPISODES = 2
 
 
@@ -30,13 +23,6 @@ class Need:
     size: int
     length: int
     key: str
-
-
-def machine_memory() -> int:
-    """In bytes; a container's, if that has less."""
-    with suppress(OSError, ValueError):
-        return min(int(_CGROUP_LIMIT.read_text()), psutil.virtual_memory().total)
-    return psutil.virtual_memory().total
 
 
 def check_memory(checked: CheckedStudy, agents: list[str], limit: float) -> dict[str, Need]:
@@ -52,17 +38,12 @@ def check_memory(checked: CheckedStudy, agents: list[str], limit: float) -> dict
             if (key := repr(settings)) not in tasks:
                 task = make_task(settings)
                 seeds = range(*checked.study.splits.train)[:_EPISODES]
-                tasks[key] = task, _random_length(task, seeds, settings.max_steps)
+                trace = play_randomly(task, seeds, settings.max_steps, detailed=False)
+                tasks[key] = task, int(trace.length.max())
             need = needs[name] = _need(checked, own, *tasks[key])
             if need.size > limit:
                 raise _refusal(checked, own, need, limit)
     return needs
-
-
-def _random_length(task: Task, seeds: range, max_steps: int) -> int:
-    sampled = ActionSelector(sampled=True)
-    runner = Runner(task, UniformPolicy(task), max_steps, sampled, detailed=False, singly=True)
-    return int(runner.play(Schedule.balanced(task, seeds)).length.max())
 
 
 def _need(checked: CheckedStudy, own: CheckedSubject, task: Task, length: int) -> Need:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lesion.errors import SettingError, blaming_users_code
 from lesion.parts import extend_import_path
-from lesion.pipeline.checks.canonical import canonical
+from lesion.pipeline.canonical import canonical
 from lesion.pipeline.checks.experiments import (
     Experiment,
     check_experiments,

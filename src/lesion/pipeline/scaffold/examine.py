@@ -28,7 +28,7 @@ from lesion.experiments.lab import Lab
 from lesion.experiments.offline.patches import step_budget
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
-from lesion.pipeline.launch.machine import usable_cores
+from lesion.pipeline.machine import usable_cores
 from lesion.pipeline.scaffold import folder as layout
 from lesion.pipeline.scaffold.budget import Fit, Pace, Sizes, Work, reset_seconds
 from lesion.pipeline.scaffold.folder import copy, copy_files, copy_modules, named_files

@@ -6,21 +6,15 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from lesion.files import read_json
-from lesion.pipeline.job import Job
-from lesion.pipeline.packages import versions
+from lesion.files import UNREADABLE, read_json
+from lesion.pipeline.engine import History, Receipt
 from lesion.pipeline.plan import StudyJobs
-from lesion.pipeline.receipts import History, Receipt, differences, read_receipt
 from lesion.pipeline.specs import PilotSpec, SplitSpec
-from lesion.pipeline.usage import MISSING, is_lesions, lesion_is_installed
+from lesion.study.task import overlap
 from lesion.training.selection import Lock
 from lesion.training.tuning import Pilot
 
 _BLIND_TO_THE_TEST = ("pilot", "train", "hash", "select")
-_UPGRADED = (
-    "another version made these results. `snakemake --cores 8 report` makes them again, and "
-    "keeps the training."
-)
 
 
 @dataclass(frozen=True)
@@ -31,52 +25,25 @@ class Broken:
     cause: str
 
 
-def check_receipt(job: Job, history: History) -> Iterator[Broken]:
-    """Sets a job's receipt against today's settings, code and files."""
-    receipt = read_receipt(Path(job.receipt))
-    if receipt is None:
-        state = "is damaged" if Path(job.receipt).exists() else "is missing"
-        yield Broken(job.receipt, f"{state}, so nothing shows that {job.label} finished.")
-        return
-    found = differences(job, history.hashes)
-    if keys := [name for kind, name in found if kind == "settings"]:
-        yield Broken(job.receipt, f"the study's settings have changed since ({', '.join(keys)}).")
-    for kind, name in found:
-        now = history.hashes.file(name) if kind in ("input", "output") else ""
-        if kind == "receipt":
-            yield Broken(job.receipt, "its settings are not those of which it holds the hash.")
-        elif kind == "used" and is_lesions(name) and lesion_is_installed():
-            yield Broken("lesion", _UPGRADED)
-        elif kind == "used":
-            what = "this code" if name in receipt.code else "this"
-            yield Broken(name, f"{what} is not what made the results.")
-        elif kind == "output":
-            cause = "is missing." if now == MISSING else f"is not what {job.label} wrote."
-            yield Broken(name, cause)
-        elif kind == "input" and now != MISSING and receipt.inputs.get(name, now) == now:
-            yield Broken(job.receipt, "the study now gives this job other inputs.")
-        elif kind == "input" and name in receipt.inputs:
-            maker = history.maker(name)
-            if not maker or maker.outputs.get(name, now) == now:  # else its maker's check says it
-                yield Broken(name, f"is not what {job.label} read.")
-
-
 def check_splits(jobs: StudyJobs) -> Iterator[Broken]:
-    """The seed ranges on disk must be disjoint."""
+    """Checks that the seed ranges on disk share no seed."""
     ranges = {}
-    for path in (job.outputs["split"] for job in jobs.splits.values()):
-        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # named elsewhere
-            ranges[path] = SplitSpec(**read_json(Path(path))).seeds
-    for (one, a), (other, b) in combinations(ranges.items(), 2):
-        if a.start < b.stop and b.start < a.stop:
-            yield Broken(other, f"shares seeds with {one}, from {max(a.start, b.start)}.")
+    for job in jobs.splits.values():
+        path = job.outputs["split"]
+        with suppress(OSError, *UNREADABLE):  # the receipt's check names a damaged file
+            split = SplitSpec(**read_json(Path(path)))
+            ranges[path] = split.start, split.stop
+    for one, other in combinations(ranges, 2):
+        if overlap(ranges[one], ranges[other]):
+            first_shared = max(ranges[one][0], ranges[other][0])
+            yield Broken(other, f"shares seeds with {one}, from {first_shared}.")
 
 
 def check_runs_differ(jobs: StudyJobs) -> Iterator[Broken]:
     """One run counted twice would pass for a replication."""
     first: dict[tuple[str, str], str] = {}
     for run, job in jobs.controls.items():
-        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # named elsewhere
+        with suppress(OSError, *UNREADABLE):  # the receipt's check names a damaged file
             lock = job.inputs["lock"]
             selected = Lock.load(Path(lock)).selected
             key = (run.partition("/")[0], selected.sha256 if selected else run)
@@ -88,7 +55,7 @@ def check_tuning(jobs: StudyJobs) -> Iterator[Broken]:
     """Each pilot tried what it was to, so that rivals had the same effort; and its race went by the
     rule. That a run took the best pilot's settings is checked when it is selected again."""
     for job in jobs.pilots.values():
-        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # named elsewhere
+        with suppress(OSError, *UNREADABLE):  # the receipt's check names a damaged file
             spec, path = PilotSpec(**job.settings), job.outputs["pilot"]
             pilot = Pilot.load(Path(path))
             if (pilot.values, pilot.allowance) != (spec.values, spec.training.steps):
@@ -119,12 +86,9 @@ def check_order(history: History) -> Iterator[Broken]:
 
 
 def other_versions(history: History) -> Iterator[str]:
-    """A note for each library whose installed version did not make the results."""
-    recorded = {pair for one in history.receipts for pair in one.versions.items()}
-    installed = versions([name for name, _ in recorded])
-    for name, version in sorted(recorded):
-        if (own := installed.get(name, "none")) != version:
-            yield f"results were made with {name} {version}, and {own} is installed."
+    """Yields a note for each library whose installed version did not make the results."""
+    for name, recorded, installed in history.other_versions():
+        yield f"results were made with {name} {recorded}, and {installed} is installed."
 
 
 def kept_runs(history: History) -> Iterator[str]:

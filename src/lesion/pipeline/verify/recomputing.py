@@ -12,10 +12,9 @@ from lesion import chance
 from lesion.errors import LesionError
 from lesion.experiments.runner import Played, play_level
 from lesion.files import file_hash, read_json
+from lesion.pipeline.engine import History, prepare_process, run_inline
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.job import prepare, run_inline
-from lesion.pipeline.launch.machine import use_device
-from lesion.pipeline.receipts import read_receipt
+from lesion.pipeline.machine import use_device
 from lesion.pipeline.specs import RunSpec
 from lesion.pipeline.steps.experiments import open_lab
 from lesion.pipeline.verify.links import Broken
@@ -82,10 +81,10 @@ def replay(studies: list[list[Job]], count: int, seed: int) -> list[Broken | Non
         if not own:
             continue
         job, key = own.pop(rng.integers(len(own)))
-        path, receipt = _episodes_of(job), read_receipt(Path(job.receipt))
-        exact = not (receipt and receipt.device == "cuda")
+        path = _episodes_of(job)
+        exact = all(receipt.device != "cuda" for receipt in History([Path(job.receipt)]).receipts)
         try:
-            prepare(job)
+            prepare_process(job)
             use_device("cpu" if exact else "auto")
             if (again := _play(job, *key)) is not None:
                 stored = Groups(Path(path)).read(key).to_pandas()[again.columns]

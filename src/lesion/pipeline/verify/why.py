@@ -7,7 +7,7 @@ from typing import Any
 
 from lesion.errors import LesionError, unknown
 from lesion.files import data_hash, read_json
-from lesion.pipeline.receipts import History, Receipt, receipt_paths
+from lesion.pipeline.engine import History, Receipt
 from lesion.results.csv_files import read_csv
 
 Node = dict[str, Any]
@@ -17,7 +17,7 @@ def why_file(file: Path) -> Node:
     """The tree of jobs behind a result file."""
     path = Path(os.path.relpath(file)).as_posix()
     parts = Path(path).parts
-    history = History(receipt_paths(parts[1]) if len(parts) > 2 else [])
+    history = History.of_preset(parts[1]) if len(parts) > 2 else History([])
     receipt = history.maker(path)
     if receipt is None:
         cause = "no receipt names it" if file.exists() else "there is no such file"
@@ -30,7 +30,7 @@ def why_file(file: Path) -> Node:
 
 def why_claim(preset: str, study: str, name: str) -> Node:
     """Of the runs, only those of the claim's agents are followed."""
-    history, path = History(receipt_paths(preset)), f"results/{preset}/{study}/claims.csv"
+    history, path = History.of_preset(preset), f"results/{preset}/{study}/claims.csv"
     receipt = history.maker(path)
     if receipt is None or not Path(path).is_file():
         done = sorted(file.parent.name for file in Path("results", preset).glob("*/claims.csv"))

@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 from lesion.bundled import PACKAGE, is_library
 from lesion.files import data_hash, file_hash
-from lesion.pipeline.fingerprint import Fingerprints
+from lesion.pipeline.engine.fingerprint import Fingerprints
 from lesion.study.secrets import digest, without_secrets
 
 MISSING = "missing"
@@ -40,6 +40,15 @@ class Used(NamedTuple):
     root: str | None = None
     """Where the project folder lay, if something outside it was used."""
 
+    def without_lesion(self) -> "Used":
+        """Returns the same uses, but for lesion's own modules and files."""
+        code = {key: digest for key, digest in self.code.items() if not is_lesions(key)}
+        return self._replace(code=code)
+
+    def changed_since(self, import_path: list[str]) -> list[str]:
+        """Returns the keys of the uses that are no longer as recorded."""
+        return changed_uses(self, Hashes(), import_path, training=False)
+
 
 def is_lesions(key: str) -> bool:
     """Whether the use is of one of lesion's own modules or files."""
@@ -49,6 +58,11 @@ def is_lesions(key: str) -> bool:
 def is_outside(key: str) -> bool:
     """Whether it lies outside the project folder, and in no installed package."""
     return key.startswith("../")
+
+
+def is_plain_file(key: str) -> bool:
+    """Whether the key is just a file's path, with none of the marks listed above."""
+    return Path(key).name not in ("?", "@", "*", "**") and not key.startswith((INSTALLED, VARIABLE))
 
 
 def lesion_is_installed() -> bool:

@@ -16,9 +16,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from lesion.pipeline.engine.launch.supervisor import supervise, work
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.stopping import adopt_orphans
-from lesion.pipeline.launch.supervisor import supervise, work
+from lesion.pipeline.stopping import adopt_orphans
 
 # By rule: libraries that are slow to import, and start no thread that a forked child would miss.
 _COMMON = ("gymnasium", "scipy.special", "pydantic.main", "pydantic.fields")

@@ -15,17 +15,17 @@ from lesion.files import (
     write_atomically,
     write_json,
 )
-from lesion.pipeline import store
-from lesion.pipeline.job import TRAINING, Job
-from lesion.pipeline.receipts import (
+from lesion.pipeline.engine import store
+from lesion.pipeline.engine.receipts import (
     Receipt,
     input_hashes,
     read_receipt,
     receipt_matches,
     write_receipt,
 )
-from lesion.pipeline.recording import read_journal
-from lesion.pipeline.usage import Hashes, Used, changed_uses
+from lesion.pipeline.engine.tracing import read_journal
+from lesion.pipeline.engine.usage import Hashes, Used, changed_uses
+from lesion.pipeline.job import TRAINING, Job
 
 # Beside the results, so that a rename reaches them, but outside what DVC tracks.
 WORK = Path("results/.work")

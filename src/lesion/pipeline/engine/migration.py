@@ -20,9 +20,9 @@ from typing import Any
 
 from lesion.files import data_hash
 from lesion.parts import locate
-from lesion.pipeline.fingerprint import fingerprint_of_tree
+from lesion.pipeline.engine.fingerprint import fingerprint_of_tree
+from lesion.pipeline.engine.usage import Hashes, Uses, is_lesions
 from lesion.pipeline.job import TRAINING, sorted_keys
-from lesion.pipeline.usage import Hashes, Uses, is_lesions
 from lesion.study.fields import Settings
 from lesion.study.secrets import hide
 from lesion.study.task import TaskSettings

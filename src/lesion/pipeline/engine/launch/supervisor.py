@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from lesion.pipeline.engine.launch.worker import main
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.job import main
-from lesion.pipeline.launch.stopping import (
+from lesion.pipeline.stopping import (
     STOP_SIGNALS,
     end_descendants,
     signal_name,

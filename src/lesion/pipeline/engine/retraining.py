@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lesion.pipeline import store
-from lesion.pipeline.graph import Graph
+from lesion.pipeline.engine import store
+from lesion.pipeline.engine.graph import Graph
+from lesion.pipeline.engine.receipts import Receipt, read_receipt
+from lesion.pipeline.engine.usage import changed_uses
 from lesion.pipeline.job import Job
-from lesion.pipeline.receipts import Receipt, read_receipt
-from lesion.pipeline.usage import changed_uses
-from lesion.study.config import STUDIES
+from lesion.study.config import study_files
 
 _MOST_NAMED = 3
 _CAUSES = {
@@ -92,7 +92,7 @@ class Retraining:
         """Finished training with the job's settings, its own first. Another study's counts only if
         that study's file is gone, since its task may be another one under the same settings."""
         study, wanted = job.name.split("/")[1], _essentials(job.settings)
-        others = {path.stem for path in STUDIES.glob("*.y*ml")} - {study}
+        others = study_files().keys() - {study}
         alike = [receipt for essentials, receipt in self._finished if essentials == wanted]
         for receipt in sorted(alike, key=lambda one: one.job != job.label):
             if receipt.name.split("/")[1] in others or self._is_in_use(receipt, job):

@@ -1,12 +1,12 @@
-"""Runs one job without the server: `python -m lesion.pipeline.launch SPEC LOG`."""
+"""Runs one job without the server: `python -m lesion.pipeline.engine.launch SPEC LOG`."""
 
 import os
 import sys
 from pathlib import Path
 
+from lesion.pipeline.engine.launch.supervisor import supervise, work
 from lesion.pipeline.job import Job
-from lesion.pipeline.launch.stopping import adopt_orphans
-from lesion.pipeline.launch.supervisor import supervise, work
+from lesion.pipeline.stopping import adopt_orphans
 
 job, log = Job.from_json(Path(sys.argv[1]).read_bytes()), sys.argv[2]
 if "--worker" in sys.argv[3:]:

@@ -19,14 +19,27 @@ from typing import Any
 from unittest.mock import patch
 
 from lesion.bundled import PACKAGE, is_library, is_users
-from lesion.pipeline import mentions, packages
-from lesion.pipeline.packages import StudyPackages, path_in_library
-from lesion.pipeline.usage import INSTALLED, MISSING, VARIABLE, Hashes, Used, is_content, is_outside
+from lesion.pipeline.engine import mentions, packages
+from lesion.pipeline.engine.packages import StudyPackages, path_in_library
+from lesion.pipeline.engine.usage import (
+    INSTALLED,
+    MISSING,
+    VARIABLE,
+    Hashes,
+    Used,
+    is_content,
+    is_outside,
+)
 from lesion.study.secrets import variables_in
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 # How a job was started is no part of its result.
-_LAUNCHING = ("lesion.pipeline.launch", "lesion.cli")
+_LAUNCHING = (
+    "lesion.cli",
+    "lesion.pipeline.engine.launch",
+    "lesion.pipeline.machine",
+    "lesion.pipeline.stopping",
+)
 _SEARCHING = re.compile(r"^<frozen importlib|/importlib[/_]metadata/|/pkg_resources/|/pkgutil.py$")
 _WORKFLOWS_OWN = (".snakemake", "results/.work", "results/.store")
 _PYTHONS_OWN = ("sitecustomize", "usercustomize")

@@ -12,9 +12,9 @@ from pathlib import Path
 from shutil import copyfile
 
 from lesion.files import data_hash, file_hash, read_json, write_atomically
+from lesion.pipeline.engine.receipts import Receipt, read_receipt
+from lesion.pipeline.engine.usage import Hashes, changed_uses
 from lesion.pipeline.job import TRAINING, Job
-from lesion.pipeline.receipts import Receipt, read_receipt
-from lesion.pipeline.usage import Hashes, changed_uses
 from lesion.study.secrets import hide
 
 STORE = Path("results/.store")

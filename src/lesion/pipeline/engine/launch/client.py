@@ -19,7 +19,7 @@ def main() -> int:
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(os.environ["LESION_SERVER"])
     except (KeyError, OSError):
-        command = [sys.executable, "-P", "-m", "lesion.pipeline.launch", *sys.argv[1:]]
+        command = [sys.executable, "-P", "-m", "lesion.pipeline.engine.launch", *sys.argv[1:]]
         os.execv(sys.executable, command)
     socket.send_fds(connection, [b"\0"], [1, 2])
     request = [*sys.argv[1:], os.getcwd(), dict(os.environ)]  # noqa: PTH109, slow to import

@@ -1,4 +1,4 @@
-"""The devices and cores that a job may use."""
+"""The devices, cores and memory that jobs may use."""
 
 import fcntl
 import itertools
@@ -8,6 +8,9 @@ import subprocess
 import sys
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
+
+import psutil
 
 from lesion.errors import LesionError
 from lesion.files import SCRATCH
@@ -29,9 +32,9 @@ def use_device(wanted: str) -> str:
 
 
 def make_cuda_repeatable() -> None:
-    """A fork is compared with its control, so the same sums must round in the same way.
+    """Makes the same sums round in the same way each time, as a fork is compared with its control.
 
-    To be called before the first computation on a GPU, when cuBLAS reads its variable.
+    Call it before the first computation on a GPU, when cuBLAS reads its variable.
     """
     import torch
 
@@ -42,7 +45,8 @@ def make_cuda_repeatable() -> None:
 
 
 def claim_gpu(count: int) -> int:
-    """The first of the least shared. The claim is a lock, held until this process ends."""
+    """Returns the number of the first GPU that the fewest jobs share, out of `count`. The claim is
+    a lock, held until this process ends."""
     SCRATCH.mkdir(parents=True, exist_ok=True)
     for slot in itertools.count():
         lock = os.open(SCRATCH / f"gpu-{socket.gethostname()}-{slot}", os.O_CREAT | os.O_WRONLY)
@@ -55,12 +59,20 @@ def claim_gpu(count: int) -> int:
 
 @cache
 def gpu_count() -> int:
-    """Asked in another process, which spares the workflow's own a driver's threads."""
+    """Counts the GPUs. Another process is asked, which spares this one a driver's threads."""
     code = "import torch; print(torch.cuda.device_count())"
     answer = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
     return int(answer.stdout.split()[-1]) if answer.returncode == 0 else 0
 
 
 def usable_cores() -> int:
-    """As many as `--cores all` takes."""
+    """Counts the cores that `snakemake --cores all` would take."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def machine_memory() -> int:
+    """Returns the bytes of memory here, or a container's limit if that is lower."""
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):
+        return min(int(Path("/sys/fs/cgroup/memory.max").read_text()), total)
+    return total

@@ -11,13 +11,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
+from typing import Any
 
 from lesion.bundled import RULES
+from lesion.errors import LesionError
 from lesion.files import content_hash, json_bytes
+from lesion.pipeline.engine.receipts import Difference, differences
+from lesion.pipeline.engine.usage import Hashes
 from lesion.pipeline.job import TRAINING, Job
-from lesion.pipeline.receipts import Difference, differences
-from lesion.pipeline.specs import Spec
-from lesion.pipeline.usage import Hashes
 
 _RULE = re.compile(r"^rule (\w+):\n((?: .*\n)+)", re.MULTILINE)
 _DIRECTIVE = re.compile(r"^ {4}(input|output|params):\n((?: {8}.*\n)+)", re.MULTILINE)
@@ -37,7 +38,7 @@ class _Rule:
 
 
 @cache
-def rules() -> dict[str, _Rule]:
+def _declared_rules() -> dict[str, _Rule]:
     """The path patterns of each rule, read from the text of the `.smk` files."""
     found = {}
     for path in sorted(RULES.glob("*.smk")):
@@ -61,9 +62,9 @@ def _patterns(arguments: str) -> Patterns:
     }
 
 
-def label(rule: str, wildcards: Wildcards) -> str:
-    """A job's rule and name, as in `train quick/seal/gru/0`."""
-    return f"{rule} {'/'.join(wildcards[key] for key in _NAMING if key in wildcards)}"
+def _job_name(wildcards: Wildcards) -> str:
+    """Returns a name such as `quick/seal/gru/0`."""
+    return "/".join(wildcards[key] for key in _NAMING if key in wildcards)
 
 
 class Graph:
@@ -80,7 +81,7 @@ class Graph:
         self,
         rule: str,
         wildcards: Wildcards,
-        spec: Spec,
+        settings: dict[str, Any],
         outside: Mapping[str, str] | None = None,
         *,
         studies: Iterable[str] = (),
@@ -89,19 +90,21 @@ class Graph:
     ) -> Job:
         """`outside` names the inputs that no job makes. A job of no one study makes an output that
         has that wildcard for each of the `studies`."""
-        declared, inputs, outputs = rules()[rule], dict[str, str](), dict[str, str]()
-        for name, pattern in declared.inputs.items():
-            inputs |= {f"{key}{name}": path for key, path in self.made(pattern, wildcards).items()}
+        declared = _declared_rules()[rule]
+        inputs = self._inputs(rule, wildcards)
+        outputs = {}
         for name, pattern in declared.outputs.items():
-            if "{study}" in (path := _filled(pattern, wildcards)):
-                outputs |= {f"{one}/{name}": _filled(path, {"study": one}) for one in studies}
+            path = _filled(pattern, wildcards)
+            if "{study}" in path:
+                for study in studies:
+                    outputs[f"{study}/{name}"] = _filled(path, {"study": study})
             else:
                 outputs[name] = path
         folders = [path for path in inputs.values() if not PurePosixPath(path).suffix]
         job = Job(
             rule,
-            label(rule, wildcards).partition(" ")[2],
-            spec.settings(),
+            _job_name(wildcards),
+            settings,
             {**inputs, **(outside or {})},
             outputs,
             _filled(declared.receipt, wildcards),
@@ -116,6 +119,14 @@ class Graph:
                 self._under[str(folder)].append(path)
         return job
 
+    def _inputs(self, rule: str, wildcards: Wildcards) -> dict[str, str]:
+        """Returns the paths that a job reads from other jobs, by the names that its step uses."""
+        inputs = {}
+        for name, pattern in _declared_rules()[rule].inputs.items():
+            for prefix, path in self.made(pattern, wildcards).items():
+                inputs[prefix + name] = path
+        return inputs
+
     def made(self, pattern: str, wildcards: Wildcards) -> dict[str, str]:
         """The paths of that pattern which some job makes, by the values of its other wildcards,
         each followed by a slash."""
@@ -129,6 +140,13 @@ class Graph:
 
     def producer(self, path: str) -> Job | None:
         return self._producers.get(path)
+
+    def job_of(self, rule: str, wildcards: Wildcards) -> Job:
+        """Returns the job of a rule for the values of its wildcards."""
+        label = f"{rule} {_job_name(wildcards)}"
+        if label not in self.jobs:
+            raise LesionError(f"the configured studies have no job '{label}'.")
+        return self.jobs[label]
 
     def before(self, job: Job) -> list[Job]:
         found = filter(None, map(self.producer, job.inputs.values()))
@@ -152,6 +170,16 @@ class Graph:
             upstream = all(map(self.is_current, before))
             self._current[job.label] = upstream and not self.differences(job)
         return self._current[job.label]
+
+    def has_finished(self) -> bool:
+        """Whether each job that was stale when it was planned now matches its receipt."""
+        hashes = Hashes()
+        return all(self.is_current(j) or not differences(j, hashes) for j in self.jobs.values())
+
+    def rules_before(self, rule: str, wildcards: Wildcards) -> list[str]:
+        """Returns the rules that a job would read from. It need not have been added yet."""
+        paths = self._inputs(rule, wildcards).values()
+        return list(dict.fromkeys(self._producers[path].rule for path in paths))
 
     def rule_edges(self) -> dict[str, list[str]]:
         """For each rule, the rules that it reads from."""

@@ -18,13 +18,14 @@ from lesion.errors import LesionError, described, redacted
 from lesion.files import storage_errors
 from lesion.heap import keep_freed_memory
 from lesion.parts import extend_import_path
-from lesion.pipeline import looks, store
+from lesion.pipeline.engine import store
+from lesion.pipeline.engine.receipts import receipt_matches
+from lesion.pipeline.engine.tracing import UsageRecorder
+from lesion.pipeline.engine.usage import Hashes
+from lesion.pipeline.engine.workspace import Workspace, exclusively, forced_marker
 from lesion.pipeline.job import TRAINING, Context, Job
-from lesion.pipeline.launch.machine import use_device
-from lesion.pipeline.receipts import receipt_matches
-from lesion.pipeline.recording import UsageRecorder
-from lesion.pipeline.usage import Hashes
-from lesion.pipeline.workspace import Workspace, exclusively, forced_marker
+from lesion.pipeline.machine import use_device
+from lesion.pipeline.tested import record_test_seeds
 from lesion.tasks.instances import closing_envs
 
 _SECONDS_BETWEEN_UPDATES = 3
@@ -75,7 +76,7 @@ class JobLogger:
 
 def _run_job(job: Job, logger: JobLogger) -> None:
     with exclusively(job, lambda: logger.say("waiting for an earlier copy of this job")):
-        prepare(job)
+        prepare_process(job)
         forced = forced_marker(job).exists()
         if not forced and receipt_matches(job):
             logger.say("already current")
@@ -99,7 +100,7 @@ def _run_job(job: Job, logger: JobLogger) -> None:
             logger.record(f"started ({time.process_time():.2f} s of CPU)")
             step(Context(job.settings, inputs, outputs, logger.tell))
         if job.rule == "control":
-            looks.note(job)
+            record_test_seeds(job)
         workspace.publish(recorder.uses(), recorder.packages.names)
         forced_marker(job).unlink(missing_ok=True)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -107,7 +108,7 @@ def _run_job(job: Job, logger: JobLogger) -> None:
         logger.say(f"done ({time.process_time():.1f} s of CPU, {megabytes:,.0f} MB)")
 
 
-def prepare(job: Job) -> None:
+def prepare_process(job: Job) -> None:
     """Readies this process to run the job's code."""
     extend_import_path(job.import_path)
     keep_freed_memory()

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from lesion.files import NEWEST_FORMAT, Record, check_format, data_hash, file_hash
+from lesion.files import NEWEST_FORMAT, UNREADABLE, Record, check_format, data_hash, file_hash
+from lesion.pipeline.engine.migration import migrate_receipt
+from lesion.pipeline.engine.packages import versions
+from lesion.pipeline.engine.usage import Hashes, Used, Uses, changed_uses
 from lesion.pipeline.job import TRAINING, Job
-from lesion.pipeline.migration import migrate_receipt
-from lesion.pipeline.packages import versions
-from lesion.pipeline.usage import Hashes, Used, Uses, changed_uses
 
 
 class Kept(Record):
@@ -125,7 +125,7 @@ def read_receipt(path: Path) -> Receipt | None:
         content = json.loads(path.read_bytes())
         check_format(path, content["format"])
         return Receipt.model_validate({**migrate_receipt(content), "path": path.as_posix()})
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (OSError, *UNREADABLE):
         return None
 
 
@@ -171,41 +171,3 @@ def _files(path: Path) -> list[Path]:
         return [path]
     # Hidden files are a file manager's or an editor's, not results.
     return [file for file in path.glob("[!.]*") if file.is_file()]
-
-
-def receipt_paths(preset: str) -> list[Path]:
-    """Those on disk under a preset, of studies and of reports."""
-    own = Path("results", preset).glob("*/receipts/**/*.json")
-    return sorted([*own, *Path("reports", preset).glob("receipts/**/*.json")])
-
-
-def _is_at_home(receipt: Receipt) -> bool:
-    """False for one in a copy of a study's folder, such as a backup."""
-    name = "/".join(receipt.name.split("/")[:2])
-    return receipt.path.startswith(("reports/", f"results/{name}/"))
-
-
-class History:
-    """Receipts as a graph of what really ran, whatever the studies say now."""
-
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self.receipts = [one for one in map(read_receipt, paths) if one and _is_at_home(one)]
-        self.hashes = Hashes()
-        self._makers: dict[str, list[Receipt]] = {}
-        for receipt in self.receipts:
-            for path in (*receipt.outputs, receipt.path):
-                self._makers.setdefault(path, []).append(receipt)
-
-    def maker(self, path: str) -> Receipt | None:
-        """A subset's report writes the same tables as the whole one; the one that fits is taken."""
-        makers = self._makers.get(path, [])
-        fitting = (one for one in makers if one.outputs.get(path) == self.hashes.file(path))
-        return next(fitting, makers[0]) if len(makers) > 1 else next(iter(makers), None)
-
-    def sources(self, receipt: Receipt) -> list[tuple[Receipt | None, list[str]]]:
-        """Its inputs, grouped by the job that made them; None for files from outside."""
-        groups: dict[str, tuple[Receipt | None, list[str]]] = {}
-        for path in receipt.inputs:
-            maker = self.maker(path)
-            groups.setdefault(maker.path if maker else "", (maker, []))[1].append(path)
-        return list(groups.values())

@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 
 from lesion.agents.actor_critic import Network
-from lesion.agents.config import NetworkConfig
 from lesion.pipeline.scaffold.folder import fill
+from lesion.replications.cheese.policy import maze_config, published_name
 from workflow import job_costs, snakemake, summary
 
 GROWING = """
@@ -52,10 +52,8 @@ def measure(title: str, study: str) -> None:
 
 def add_stand_ins(folder: Path) -> None:
     """Random weights and sprites: memory depends only on their sizes."""
-    names = {"encoder": "embedder", "policy": "fc_policy", "value": "fc_value"}
     weights = {
-        ".".join([names[key.split(".")[0]], *key.split(".")[1:]]): value
-        for key, value in Network(NetworkConfig.published()).state_dict().items()
+        published_name(key): value for key, value in Network(maze_config()).state_dict().items()
     }
     torch.save({"model_state_dict": weights}, folder / "large.pth")
     for seed, name in enumerate(("sandCenter", "cheese", "mouse_move")):

@@ -1,10 +1,15 @@
 # The public interface, which docs/extending.md describes.
 from . import chance as chance
+from .agents.actor_critic import Network as Network
+from .agents.config import NetworkConfig as NetworkConfig
 from .agents.encoder import Encoder as Encoder
 from .agents.hooks import Hook as Hook
 from .agents.hooks import HookFn as HookFn
 from .agents.memory import Memory as Memory
 from .agents.modules import MemoryLayer as MemoryLayer
+from .agents.sources.base import AgentFile as AgentFile
+from .agents.sources.base import Source as Source
+from .agents.sources.network import NetworkSource as NetworkSource
 from .errors import LesionError as LesionError
 from .errors import LesionWarning as LesionWarning
 from .errors import Unavailable as Unavailable

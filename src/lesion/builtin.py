@@ -50,6 +50,14 @@ PARTS = {
         "impala": f"{_AGENTS}.encoders.impala:Impala",
         "mlp": f"{_AGENTS}.encoders.mlp:Mlp",
     },
+    # The first that recognises a file loads it. TorchScript is a program, so it comes after zips.
+    "source": {
+        "checkpoint": f"{_AGENTS}.sources.checkpoint:CheckpointSource",
+        "sb3": f"{_AGENTS}.sources.sb3:Sb3Source",
+        "torchscript": f"{_AGENTS}.sources.torchscript:TorchScriptSource",
+        "onnx": f"{_AGENTS}.sources.onnx:OnnxSource",
+        "maze": f"{_CHEESE}.policy:MazePolicy",
+    },
     "intervention": {
         "block": f"{_EDITS}.ablation:Block",
         "context": f"{_EDITS}.context:Context",

@@ -7,9 +7,9 @@ import torch
 
 from lesion.agents.base import flatten_state, unflatten_state
 from lesion.agents.hooks import TRANSITION, Hook
-from lesion.agents.loaders.checkpoint import open_checkpoint, save_network
 from lesion.agents.matching import matched, parameter_count
 from lesion.agents.memory import MEMORIES as FAMILY
+from lesion.agents.sources.checkpoint import open_checkpoint
 from lesion.errors import LesionError
 from lesion.rollout.runner import Schedule
 from lesion.training.buffer import collect
@@ -82,7 +82,7 @@ def test_skipping_the_heads_at_forced_moves_changes_nothing(memory, options):
 def test_a_checkpoint_gives_back_its_network_for_its_task_only(tmp_path):
     task, path = builders.task(), Path(tmp_path, "a.safetensors")
     network = builders.network(task, "lstm", layers=2)
-    save_network(network, path)
+    network.save(path)
     loaded = open_checkpoint(path, path.read_bytes(), task).network
     torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=0, atol=0)
     with pytest.raises(LesionError, match="takes 58 inputs"):

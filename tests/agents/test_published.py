@@ -7,10 +7,11 @@ from PIL import Image
 from torch.nn import functional
 from typer.testing import CliRunner
 
+from lesion import AgentFile
 from lesion.agents.hooks import NO_HOOKS
-from lesion.agents.loaders.checkpoint import open_checkpoint
 from lesion.cli.main import app
 from lesion.errors import LesionError
+from lesion.replications.cheese.policy import MazePolicy
 
 
 def weights(channels=(4, 6, 8), width=16):
@@ -56,7 +57,7 @@ def options(tmp_path):
 def load(folder, content, options):
     path = folder / "model.pth"
     torch.save(content, path)
-    return open_checkpoint(path, path.read_bytes(), builders.task("lesion/Cheese-v0", **options))
+    return MazePolicy().build(AgentFile(path), builders.task("lesion/Cheese-v0", **options))
 
 
 def test_it_computes_what_the_description_says(tmp_path, options):

@@ -6,7 +6,7 @@ import pytest
 from stable_baselines3 import A2C
 
 import lesion
-from lesion.agents.loaders.runs import check_independent, matching
+from lesion.agents.sources.runs import check_independent, matching
 from lesion.errors import LesionError
 
 

@@ -24,7 +24,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 from typer.testing import CliRunner
 
 import lesion
-from lesion.agents.loaders.pickles import Untrusted, read_inert, rebuilt
+from lesion.agents.sources.pickles import Untrusted, read_inert, rebuilt
 from lesion.cli.main import app
 from lesion.errors import LesionError
 from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_study

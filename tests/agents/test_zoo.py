@@ -14,7 +14,7 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import lesion
-from lesion.agents.loaders.zoo import ZooRun
+from lesion.agents.sources.zoo import ZooRun
 from lesion.errors import LesionError
 from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_study
 from lesion.study.file import StudyFile

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from builders import pdf_text, read, run_steps, verdicts
 
-from lesion.agents.loaders.adapter import AdapterAgent
+from lesion.agents.sources.adapter import AdapterAgent
 from lesion.errors import LesionError
 from lesion.files import read_json
 

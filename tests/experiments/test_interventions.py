@@ -6,8 +6,8 @@ import pytest
 from builders import examine
 
 from lesion.agents.hooks import Hook
-from lesion.agents.loaders.adapter import AdapterAgent
 from lesion.agents.network_agent import NetworkAgent
+from lesion.agents.sources.adapter import AdapterAgent
 from lesion.experiments.episodes import Activations
 from lesion.experiments.intervention import INTERVENTIONS, Trial
 from lesion.experiments.timing import Timing

@@ -5,7 +5,7 @@ import pytest
 from builders import read, run_steps, verdicts
 
 from lesion.errors import LesionError
-from lesion.experiments.loading import AgentSource
+from lesion.experiments.loading import AgentLoader
 from lesion.files import read_json
 from lesion.training.selection import Lock
 
@@ -128,4 +128,4 @@ def test_a_checkpoint_that_differs_from_its_lock_is_never_used(here):
         file.seek(-4, 2)
         file.write(b"\1\2\3\4")
     with pytest.raises(LesionError, match="but the selection locked"):
-        AgentSource(adapter=None, options={}, sampled=False).load(lock, "selected", task=None)
+        AgentLoader(adapter=None, options={}, sampled=False).load(lock, "selected", task=None)

@@ -9,9 +9,9 @@ from builders import examine
 from handset import transformer
 
 from lesion.agents.hooks import Hook
-from lesion.agents.loaders.adapter import AdapterAgent
 from lesion.agents.memory import DROPPED, REAL
 from lesion.agents.network_agent import NetworkAgent
+from lesion.agents.sources.adapter import AdapterAgent
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.episodes import Activations
 from lesion.experiments.intervention import INTERVENTIONS, Trial

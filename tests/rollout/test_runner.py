@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from lesion.agents.hooks import Hook
-from lesion.agents.loaders.adapter import AdapterAgent
+from lesion.agents.sources.adapter import AdapterAgent
 from lesion.errors import LesionError
 from lesion.rollout.runner import Runner
 from lesion.training.buffer import collect

@@ -8,7 +8,7 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import VecFrameStack
 
-from lesion.experiments.loading import AgentSource
+from lesion.experiments.loading import AgentLoader
 from lesion.rollout.runner import Runner, Schedule
 from lesion.study.task import TaskSettings
 from lesion.tasks.make import make_task
@@ -35,7 +35,7 @@ def test_a_whole_game_is_played_and_scored_as_under_a_monitor(here):
 
     model.save("it.zip")
     task = make_task(TaskSettings(id=GAME, wrappers=[{WRAPPER: {"screen_size": 20}}], instances=1))
-    source = AgentSource(adapter=None, options={}, sampled=False)
+    source = AgentLoader(adapter=None, options={}, sampled=False)
     runner = Runner(task, source.load(Lock.of_paths(["it.zip"]), "selected", task), 5000)
     trace = runner.play(Schedule.balanced(task, [7]))  # after random play, which ends in mid-game
     assert trace.actions[0].tolist() == actions

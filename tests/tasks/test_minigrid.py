@@ -18,7 +18,7 @@ from projects import Project
 
 import lesion
 from lesion.agents.hooks import NO_HOOKS
-from lesion.agents.loaders.checkpoint import open_checkpoint, save_network
+from lesion.agents.sources.checkpoint import open_checkpoint
 from lesion.errors import LesionError
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
 from lesion.tasks.make import Labelled
@@ -111,7 +111,7 @@ def test_a_checkpoint_that_read_a_grid_as_pixels_still_does(tmp_path):
     )
     as_pixels._space = as_pixels.declared_space
     old, path = network(as_pixels, "none"), tmp_path / "old.safetensors"
-    save_network(old, path)
+    old.save(path)
     seen = task.start(np.arange(2), [None] * 2).observe().observation
     logits = open_checkpoint(path, path.read_bytes(), task).step(seen, (), None, NO_HOOKS).logits
     expected = old.heads(old.encoder(torch.as_tensor(seen).flatten(1) / 255))[0]

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from lesion.agents.config import NetworkConfig
-from lesion.agents.loaders.checkpoint import open_checkpoint
 from lesion.agents.normalization import InputScale, RewardOffset
+from lesion.agents.sources.checkpoint import open_checkpoint
 from lesion.study.agents import AgentSettings
 from lesion.study.training import Training
 from lesion.training.run import Run, TrainingConfig

@@ -11,7 +11,7 @@ import torch
 from builders import pdf_text, run_steps
 
 from lesion.agents.hooks import NO_HOOKS
-from lesion.agents.loaders.checkpoint import open_checkpoint
+from lesion.agents.sources.checkpoint import open_checkpoint
 from lesion.pipeline.engine.launch.worker import run_inline
 from lesion.pipeline.engine.receipts import input_hashes, write_receipt
 from lesion.pipeline.engine.usage import Used

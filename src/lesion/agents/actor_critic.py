@@ -5,9 +5,11 @@ Tensors are made on torch's default device, which a job sets before it builds a 
 
 from collections.abc import Iterator
 from copy import deepcopy
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -19,6 +21,7 @@ from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.agents.modules import ImageLayer, LayerState
 from lesion.agents.normalization import InputScale, RewardOffset, ValueScale
 from lesion.errors import LesionError
+from lesion.files import write_atomically
 
 _FIRST_LOG_STD = -0.5
 _EPISODES_WORTH_A_GROUP = 16
@@ -211,6 +214,10 @@ class Network(nn.Module):
         if self.input_scale:
             for start in range(0, len(observations), self.rows_at_once):
                 self.input_scale.add(observations[start : start + self.rows_at_once])
+
+    def save(self, path: Path) -> None:
+        """Writes the weights as safetensors, with the config in the header."""
+        write_atomically(path, safetensors.torch.save(self.state_dict(), self.config.metadata()))
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())

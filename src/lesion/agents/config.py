@@ -1,7 +1,6 @@
 """All that is needed to build a network again; a checkpoint carries it in its header."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -9,7 +8,6 @@ from typing import Any, NamedTuple, Self
 from gymnasium.spaces import Box, MultiDiscrete
 
 from lesion.agents.encoder import ENCODERS, Encoder, ImageEncoder
-from lesion.agents.loaders.formats import format_of
 from lesion.agents.memory import MEMORIES, NETWORK_SITES, Memory
 from lesion.errors import LesionError
 from lesion.files import FORMAT, check_format
@@ -71,16 +69,8 @@ class NetworkConfig:
         return replace(config, plain_bytes=has_plain_bytes(task.observation_space))
 
     @classmethod
-    def published(cls, channels: Sequence[int] = (64, 128, 128), width: int = 256) -> Self:
-        """Turner et al.'s maze policy, on Procgen's pictures and actions."""
-        encoder = {"name": "impala", "channels": list(channels)}
-        return cls(64 * 64 * 3, 15, "none", {}, width, width, encoder, [64, 64, 3])
-
-    @classmethod
     def from_checkpoint(cls, path: Path, content: bytes) -> Self:
         """From the safetensors header in `content`, which the library reads only from a file."""
-        if format_of(path, content) == "maze":
-            return cls.published()  # its sites and spaces; loading it reads the true widths
         try:
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
             fields = json.loads(header["__metadata__"]["lesion"])
@@ -127,15 +117,15 @@ class NetworkConfig:
         """Turns the task's observations into the numbers that it was trained on."""
         return Flattener(self.seen_space(task), self.plain_bytes, self.input_centre)
 
-    def check_fits(self, path: Path, task: Task) -> None:
+    def misfit(self, task: Task) -> str | None:
+        """How the network's inputs or actions differ from the task's, or None if they fit."""
         inputs = flat_size(self.seen_space(task))
-        if (self.inputs, self.actions, self.parts) != (inputs, task.action_count, _parts(task)):
-            raise LesionError(
-                f"{path} takes {self.inputs} inputs and has {self.actions} actions, "
-                f"but the task has {inputs} and {task.actions.space}."
-                + " The published maze policy needs the option pixels: procgen."
-                * (self == self.published())
-            )
+        if (self.inputs, self.actions, self.parts) == (inputs, task.action_count, _parts(task)):
+            return None
+        return (
+            f"takes {self.inputs} inputs and has {self.actions} actions, "
+            f"but the task has {inputs} and {task.actions.space}."
+        )
 
 
 def encoder_entry(agent: AgentSettings) -> dict[str, Any]:

@@ -81,7 +81,10 @@ def examine(
     normalize: Annotated[Texts, typer.Option(help="Saved VecNormalize statistics.")] = None,
     frame_stack: Annotated[int | None, typer.Option(min=1, help="VecFrameStack's n_stack.")] = None,
     agent_option: Annotated[
-        Texts, typer.Option(help="key=value, for an adapter or an exported file.")
+        Texts, typer.Option(help="key=value, for an adapter, a source or an exported file.")
+    ] = None,
+    agent_source: Annotated[
+        str | None, typer.Option(help="module:Class, a lesion.Source that loads the agent's files.")
     ] = None,
     minutes: Annotated[
         float | None, typer.Option(min=0.5, help="Fit the episodes and questions into this time.")
@@ -145,6 +148,7 @@ def examine(
             parse_parts(part or []),
             trust,
             success,
+            agent_source,
         )
         examine_agent(request, out, cores)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lesion.agents.loaders.exported import NAME_IT
+from lesion.agents.sources.exported import UNDER_OPTIONS
 from lesion.errors import LesionError
 from lesion.experiments.lab import Lab
 
@@ -41,5 +41,5 @@ def _check_mask(lab: Lab) -> None:
         raise LesionError(
             f"the agent's mean return is {masked.returns.mean():.4g} if the task's action mask "
             f"overrules its choices, and {free.returns.mean():.4g} if not. Its file does not say "
-            f"whether it was trained with the mask: give mask: true or false {NAME_IT}."
+            f"whether it was trained with the mask: give mask: true or false {UNDER_OPTIONS}."
         )

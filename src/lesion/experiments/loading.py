@@ -1,34 +1,42 @@
-"""Loads a run's agent through its selection lock, and only if the weights match their hash."""
+"""Loads a run's agent through its selection lock, and only if its files match their hashes."""
 
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from lesion.agents.base import Agent
-from lesion.agents.loaders.adapter import AdapterAgent
-from lesion.agents.loaders.exported import ExportOptions
-from lesion.agents.loaders.formats import format_of
-from lesion.agents.loaders.onnx import OnnxAgent
-from lesion.agents.loaders.sb3_zip import Sb3Zip
-from lesion.errors import LesionError, Unavailable
+from lesion.agents.sources.adapter import AdapterAgent, PolicyAgent, seed_for_building
+from lesion.agents.sources.base import AgentFile, Source
+from lesion.agents.sources.registry import SOURCES, source_of
+from lesion.errors import LesionError, SettingError
+from lesion.experiments.abilities import Unavailable
 from lesion.files import content_hash
+from lesion.study.fields import blame
+from lesion.study.secrets import resolve
 from lesion.tasks.base import Task
 from lesion.training.selection import SOLVED, Checkpoint, Lock
 
+_KEYS_FOR_SOURCES = ("normalize", "frame_stack")
+"""Keys of the agent itself that reach its source as options."""
 
-class AgentSource(BaseModel, defer_build=True):
-    """What a study says of how an agent is loaded."""
+
+class AgentLoader(BaseModel, defer_build=True):
+    """The keys of a study that say how an agent is loaded; `AgentSettings` describes them."""
 
     adapter: str | None
     options: dict[str, Any]
-    """The adapter's, or an exported file's."""
     sampled: bool
     normalize: str | None = None
     frame_stack: int | None = None
     trust: bool = False
     critic: bool = True
     """False for a network of ours whose values were never trained."""
+    source: str | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_empty_source(self, dump: SerializerFunctionWrapHandler) -> Any:
+        return {key: value for key, value in dump(self).items() if key != "source" or value}
 
     def load(self, lock: Lock, checkpoint: str, task: Task) -> Agent:
         """The agent at the lock's `selected`, `solved`, `early` or `initial` checkpoint."""
@@ -41,48 +49,62 @@ class AgentSource(BaseModel, defer_build=True):
             raise Unavailable(f"an agent from outside has no {checkpoint} checkpoint.")
         if self.adapter and locked is None:
             return AdapterAgent(self.adapter, task, **self.options)
-        path, content = Path(locked.file), _verified(locked)
+        file = self._verified(locked)
         if self.adapter:
-            return AdapterAgent(self.adapter, task, str(path), **self.options)
-        second = _verified(lock.normalize) if lock.normalize else None
-        return self._open(path, content, second, task)
+            return AdapterAgent(self.adapter, task, str(file.path), **self.options)
+        file.companions = [self._verified(companion) for companion in lock.companions]
+        source = self.source_of([file])
+        seed_for_building()
+        built = source.build(file, task)
+        if not isinstance(built, Agent):
+            return PolicyAgent(built, f"the source {self.source or type(source).__name__}", task)
+        if not self.critic:
+            built.has_critic = False
+        return built
 
-    def _open(self, path: Path, content: bytes, second: bytes | None, task: Task) -> Agent:
-        """Torch is imported only for the files that need it."""
-        match format_of(path, content):
-            case "onnx":
-                names = ExportOptions.parse(self.options)
-                return OnnxAgent(path, content, second, task, names, self.sampled)
-            case "torchscript":
-                from lesion.agents.loaders.torchscript import TorchScriptAgent, check_harmless
+    def named_source(self) -> Source | None:
+        """The source that the study names, with the agent's options; None if it names none."""
+        if self.source is None:
+            return None
+        with blame("source"):
+            kind = SOURCES.find(self.source)
+        return self._with_options(kind)
 
-                if not self.trust:
-                    check_harmless(path, content)
-                names = ExportOptions.parse(self.options)
-                return TorchScriptAgent(path, content, task, names, self.sampled)
-            case "sb3":
-                from lesion.agents.loaders.sb3 import Sb3Agent
+    def source_of(self, files: list[AgentFile]) -> Source:
+        """The source that loads these files, with the agent's options."""
+        named = self.named_source()
+        found = source_of(files, named)
+        if named:
+            return named
+        if self.options and not type(found).model_fields.keys() - _KEYS_FOR_SOURCES:
+            raise SettingError(("options",), "this applies only to an adapter or an exported file.")
+        return self._with_options(type(found))
 
-                stored = Sb3Zip(path, content, self.trust)
-                frames = stored.frames(task, self.frame_stack)
-                agent: Agent = Sb3Agent(stored, second, frames, task, self.sampled)
-                agent.caveats += tuple(stored.doubts(task, self.normalize, self.frame_stack))
-            case _:
-                from lesion.agents.loaders.checkpoint import open_checkpoint
+    def file(self, path: Path, content: bytes | None = None) -> AgentFile:
+        """The file at `path`, as a source is handed it."""
+        return AgentFile(path, content, trust=self.trust, sampled=self.sampled)
 
-                agent = open_checkpoint(path, content, task)
-                agent.has_critic = self.critic
-        return agent
+    def _with_options(self, kind: type[Source]) -> Source:
+        options = resolve(self.options)
+        for key in _KEYS_FOR_SOURCES:
+            if value := getattr(self, key):
+                if key not in kind.model_fields:
+                    raise SettingError((key,), "this applies only to Stable-Baselines3 zips.")
+                options = {**options, key: value}
+        with blame("options"):
+            return kind.parse(options)
 
-
-def _verified(locked: Checkpoint) -> bytes:
-    path = Path(locked.file)
-    if not path.is_file():
-        raise LesionError(f"the selected checkpoint {path} is missing. Run the workflow again.")
-    content = path.read_bytes()
-    if (found := content_hash(content)) != locked.sha256:
-        raise LesionError(
-            f"{path} has SHA-256 {found[:12]}…, but the selection locked {locked.sha256[:12]}…, so "
-            "it is not used. Run the workflow again: it rebuilds what has changed."
-        )
-    return content
+    def _verified(self, locked: Checkpoint) -> AgentFile:
+        """Reads a locked file, and raises unless it has the hash that was locked."""
+        path = Path(locked.file)
+        if not path.is_file():
+            raise LesionError(f"the selected checkpoint {path} is missing. Run the workflow again.")
+        content = path.read_bytes()
+        found = content_hash(content)
+        if found != locked.sha256:
+            raise LesionError(
+                f"{path} has SHA-256 {found[:12]}…, but the selection locked "
+                f"{locked.sha256[:12]}…, so it is not used. Run the workflow again: it rebuilds "
+                "what has changed."
+            )
+        return self.file(path, content)

@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium
 
-from lesion.agents.loaders.sb3_zip import LIVE
+from lesion.agents.sources.sb3_zip import LIVE
 from lesion.errors import LesionError, blaming_users_code
 from lesion.tasks.instances import closing_envs
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium
 
-from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED
+from lesion.agents.sources.sb3 import save_live_model
 from lesion.errors import LesionError, LesionWarning, blaming_users_code
 from lesion.notebook.examination import Examination
 from lesion.notebook.given import Given
@@ -23,7 +23,13 @@ _ZIP, _TITLE = "agent.zip", "What does this agent use?"
 
 
 def examine(
-    env: Any, agent: Any, *, episodes: int = 200, trust: bool = False, **study: Any
+    env: Any,
+    agent: Any,
+    *,
+    episodes: int = 200,
+    trust: bool = False,
+    agent_source: type | str | None = None,
+    **study: Any,
 ) -> Examination:
     """Run the standard battery, and return the tables and the report of `lesion examine`.
 
@@ -32,6 +38,7 @@ def examine(
     `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`;
     `task={"labels": …}` may hold the function itself, and `task={"parts": …}` Python's slices.
     With `trust`, the agent's files may run code of their own; a live model needs none.
+    `agent_source` is a subclass of `lesion.Source` that loads those files, or its `module:Class`.
 
     The tables are `verdicts`, `reliance`, `profile`, `variables`, `units`, `estimates`, `analyses`,
     `by_cue`, `per_run`, `claims`, `comparison` and `episodes`. Mistakes raise `lesion.LesionError`,
@@ -43,6 +50,10 @@ def examine(
         own = {"task": _task(env, given), "agents": {scaffold.AGENT: _agent(agent, root, given)}}
     if trust and isinstance(agent, str | PathLike):
         own = merge(own, {"agents": {scaffold.AGENT: {"trust": True}}})
+    if isinstance(agent_source, type):
+        agent_source = given.name(agent_source, agent_source, "source")
+    if agent_source:
+        own = merge(own, {"agents": {scaffold.AGENT: {"source": agent_source}}})
     study = _with_written_parts(_with_named_labels(study, given))
     study = merge({**own, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
     with given.at_hand():
@@ -106,16 +117,5 @@ def _agent(agent: Any, root: Path, given: Given) -> Mapping[str, object]:
         raise LesionError(f"agent should be an object, but is the class {agent.__name__}.")
     if not hasattr(agent, "get_vec_normalize_env"):
         return {"adapter": given.name(lambda: agent, agent, "agent")}
-    agent.save(root / _ZIP)
     given.models[root / _ZIP] = agent
-    entry: dict[str, object] = {"load": str(root / _ZIP), "trust": True}
-    if normalizer := agent.get_vec_normalize_env():
-        normalizer.save(entry.setdefault("normalize", str(root / "normalize.pkl")))
-    env = agent.get_env()
-    if env:
-        entry.setdefault("normalize", NOT_NORMALIZED)
-    while env:
-        if "stacked_obs" in vars(env):
-            entry["frame_stack"] = env.stacked_obs.n_stack
-        env = vars(env).get("venv")
-    return entry
+    return save_live_model(agent, root / _ZIP)

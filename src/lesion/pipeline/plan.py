@@ -130,7 +130,7 @@ class StudyJobs:
         return RunSpec(
             seed=seed,
             task=_in_order(subject.task),
-            **dict(checked.source) | {"options": sorted_keys(checked.source.options)},
+            **dict(checked.loader) | {"options": sorted_keys(checked.loader.options)},
             inputs=self._inputs,
             conditions={n: one for n, one in entries.items() if isinstance(one, Condition)},
             analyses={n: one for n, one in entries.items() if isinstance(one, AnalysisEntry)},

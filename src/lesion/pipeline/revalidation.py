@@ -25,7 +25,7 @@ def _check_run(job: Job, seeds: dict[str, range], device: str | None, folder: Pa
     """Raises unless each checkpoint in the folder gets its validation scores again, and the run's
     first update plays the episodes that it did."""
     # Imported here, so that they are recorded as they are for a training.
-    from lesion.agents.loaders.checkpoint import open_checkpoint
+    from lesion.agents.sources.checkpoint import open_checkpoint
     from lesion.pipeline.steps.train import Trainer
 
     summary = RunSummary.load(folder / "run.json")

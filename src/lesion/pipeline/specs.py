@@ -12,7 +12,7 @@ from pydantic import BaseModel, field_serializer
 
 from lesion.agents.config import encoder_entry
 from lesion.agents.memory import MEMORIES
-from lesion.experiments.loading import AgentSource
+from lesion.experiments.loading import AgentLoader
 from lesion.pipeline.job import sorted_keys
 from lesion.results.records import Environment, Source
 from lesion.study.agents import AgentSettings
@@ -84,7 +84,7 @@ class PilotSpec(TrainSpec):
     written: list[str]
 
 
-class RunSpec(Spec, AgentSource):
+class RunSpec(Spec, AgentLoader):
     """Conditions and analyses to play on one run's locked checkpoint."""
 
     seed: int

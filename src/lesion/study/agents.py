@@ -51,10 +51,14 @@ class AgentSettings(fields.PartSettings):
     adapter: fields.Reference | None = None
     """`module:build`, a function that returns an outside agent."""
     options: dict[str, Any] = {}
-    """Keyword arguments of the adapter's function. For ONNX and TorchScript: `state`,
-    `observation`, `action`, `rescale`, `clip` and `mask`, where the file does not reveal them."""
+    """Keyword arguments of the adapter's function, or the source's fields. For ONNX and
+    TorchScript: `state`, `observation`, `action`, `rescale`, `clip` and `mask`, where the file does
+    not reveal them."""
     load: str | None = None
     """A file, an RL Zoo run folder or a glob pattern, from the project folder: one run each."""
+    source: fields.PartName | None = None
+    """`module:Class`, a `lesion.Source` that loads those files. By default, the built-in one that
+    recognises them."""
     normalize: str | None = None
     """For Stable-Baselines3: saved VecNormalize statistics, one file for all runs or for each."""
     frame_stack: Count | None = None
@@ -112,6 +116,8 @@ class AgentSettings(fields.PartSettings):
                 raise KeyMistake((key,), "this applies only to a loaded Stable-Baselines3 zip.")
         if self.trust and not self.load:
             raise KeyMistake(("trust",), "this applies only to an agent that is loaded from files.")
+        if self.source and (self.adapter or not self.load):
+            raise KeyMistake(("source",), "this applies only with load, and without an adapter.")
         if "curriculum" in self.training:
             cause = "all agents take the same curriculum; give it under the study's `training`."
             raise KeyMistake(("training", "curriculum"), cause)

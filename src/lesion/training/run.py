@@ -22,7 +22,6 @@ from lesion import chance
 from lesion.agents.actor_critic import Network
 from lesion.agents.base import Agent
 from lesion.agents.config import NetworkConfig
-from lesion.agents.loaders.checkpoint import save_network
 from lesion.agents.network_agent import NetworkAgent, use_one_thread
 from lesion.agents.normalization import MEASURED_EPISODES
 from lesion.agents.random_policy import UniformPolicy
@@ -279,7 +278,7 @@ class Run:
     def _checkpoint(self) -> None:
         result = self.config.validate(self.agent, self.seed)
         name = f"step-{self.progress.steps:09d}.safetensors"
-        save_network(self.network, self.folder / name)
+        self.network.save(self.folder / name)
         checkpoint = Checkpoint(file=name, steps=self.progress.steps, **dict(result))
         self.progress.validation.append(checkpoint)
         self.progress.store(self._resume_file, self.optimizer, self.network.config)

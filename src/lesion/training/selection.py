@@ -72,7 +72,9 @@ class _Chosen(Record):
     early: Checkpoint | None = None
     """The first trained one."""
     normalize: Checkpoint | None = None
-    """An outside agent's second file: VecNormalize's statistics, or an ONNX model's weights."""
+    """An outside agent's second file, such as VecNormalize's statistics or ONNX's weights."""
+    further_files: list[Checkpoint] = []
+    """Its third file and all after that."""
     tuning: Tuning | None = None
 
 
@@ -107,10 +109,19 @@ class Lock(RunSummary, _Chosen):
 
     @classmethod
     def of_files(cls, hashes: dict[str, str]) -> Self:
-        """For an agent from outside: its file and then its second one, as far as it has them."""
-        files = (Checkpoint(file=file, sha256=sha) for file, sha in hashes.items())
-        given = dict(zip(("selected", "normalize"), files, strict=False))
-        return cls.model_validate({"rule": None, "selected": None, **given})
+        """Locks the files of an agent from outside. `hashes` is by path, its own file's first."""
+        files = [Checkpoint(file=file, sha256=sha) for file, sha in hashes.items()]
+        lock = cls(rule=None, selected=files[0] if files else None)
+        if len(files) > 1:
+            lock.normalize = files[1]
+        if len(files) > 2:
+            lock.further_files = files[2:]
+        return lock
+
+    @property
+    def companions(self) -> list[Checkpoint]:
+        """The files that an agent from outside reads besides its own."""
+        return [self.normalize, *self.further_files] if self.normalize else []
 
     @property
     def solved(self) -> Checkpoint | None:

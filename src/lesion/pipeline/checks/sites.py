@@ -48,7 +48,7 @@ def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shap
 def _agent(study: Study, subject: Subject, origin: Origin, task: Task, stack: ExitStack) -> Agent:
     if not subject.agent.trained:
         with blame("adapter" if subject.agent.adapter else "load"):
-            return origin.source.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
+            return origin.loader.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
     import torch
 
     from lesion.agents.hollow import hollow_network

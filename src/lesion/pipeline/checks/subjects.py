@@ -12,7 +12,7 @@ from lesion.agents.submodules import MODULE, Shape
 from lesion.builtin import TASKS
 from lesion.errors import Keys, LesionError, SettingError, described, unknown
 from lesion.experiments.abilities import Abilities
-from lesion.experiments.loading import AgentSource
+from lesion.experiments.loading import AgentLoader
 from lesion.experiments.offline.variables import BadVariable, in_random_play
 from lesion.pipeline.checks.limits import check_agent_size, check_options
 from lesion.pipeline.checks.outside import Files, Origin, check_outside
@@ -77,7 +77,7 @@ class CheckedSubject:
     subject: Subject
     runs: dict[int, Files]
     """Each run's seed, with its files if it is loaded."""
-    source: AgentSource
+    loader: AgentLoader
     abilities: Abilities
     """With the sites that are known without running it."""
     find_sites: Callable[[], dict[str, Shape]]
@@ -137,9 +137,9 @@ def check_subject(
         if agent.trained:
             runs: dict[int, Files] = {seed: {} for seed in study.seeds}
             critic = subject.training.method != "supervised"
-            source = AgentSource(adapter=None, options={}, sampled=sampled, critic=critic)
+            loader = AgentLoader(adapter=None, options={}, sampled=sampled, critic=critic)
             forms = [NetworkConfig.of(agent.varied(point), task) for point in pilots or [{}]]
-            origin = Origin(runs, source, forms)
+            origin = Origin(runs, loader, forms)
         else:
             origin = check_outside(agent, subject.task, task, study.evaluation)
     configs = origin.configs
@@ -150,7 +150,7 @@ def check_subject(
     reach = max((one.declaration().reach or 0 for one in configs), default=0) or None
     cues = [str(cue) for cue in task.cues]
     find = cache(partial(find_sites, study, subject, origin))
-    found = origin.runs, origin.source, abilities, find, reach, task.cue_distance, cues, pilots
+    found = origin.runs, origin.loader, abilities, find, reach, task.cue_distance, cues, pilots
     return CheckedSubject(subject, *found)
 
 

@@ -16,15 +16,15 @@ import psutil
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
-from lesion.agents.loaders.formats import format_of
-from lesion.agents.loaders.runs import check_independent
-from lesion.agents.loaders.sb3_zip import NOT_NORMALIZED, Sb3Zip
-from lesion.agents.loaders.zoo import ZooRun
 from lesion.agents.random_policy import UniformPolicy
+from lesion.agents.sources.base import Setup, Source
+from lesion.agents.sources.runs import check_independent
+from lesion.agents.sources.sb3_zip import NOT_NORMALIZED
 from lesion.errors import LesionError, blaming_users_code
 from lesion.experiments.ambiguities import check_score_is_settled
 from lesion.experiments.battery import OF_LAYERS, OF_MEMORY, STANDARD_ANALYSES, standard_conditions
 from lesion.experiments.lab import Lab
+from lesion.experiments.loading import AgentLoader
 from lesion.experiments.offline.patches import step_budget
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
@@ -79,6 +79,8 @@ class ExamineRequest:
     parts: Mapping[str, str] = field(default_factory=dict)
     trust: bool = False
     success: str | None = None
+    source: str | None = None
+    """A `lesion.Source` for the files, as `module:Class` or `file.py:Class`."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +96,12 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
     if request.minutes and request.baseline:
         raise LesionError("--minutes cannot allow for the training that --baseline asks for.")
     with layout.new_folder(folder) as draft:
-        request, unused = _with_zoo_settings(request)
-        study = _study(request, _gather(request, draft))
-        layout.fill(draft, NAME, yaml_text(study))
         sys.dont_write_bytecode = True
+        with blaming_users_code():
+            source, setup = _read_files(request)
+            request = _filled_in(request, setup)
+            study = _study(request, _gather(request, source, setup, draft))
+        layout.fill(draft, NAME, yaml_text(study))
         try:
             with chdir(draft), closing_envs(last=True):
                 checked = check_study(StudyFile(STUDIES / f"{NAME}.yaml"), "quick")
@@ -105,57 +109,51 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
                 trial = _try_out(checked, request, limit)
         except LesionError as error:
             cause = error.cause if isinstance(error, FileError) else str(error)
-            cause = re.sub(r"\b(agents|normalize)/\d+-", "", cause)  # the user's name for the file
+            cause = re.sub(r"\b(agents|normalize)/\d+[-/]", "", cause)  # as the user named it
             hint = " Bring data files along with --include." * ("FileNotFoundError" in cause)
             raise LesionError(cause + hint) from None
         study |= {"splits": splits_for(trial.fit.episodes), **trial.fit.sections}
         (draft / STUDIES / f"{NAME}.yaml").write_text(_HEADER + yaml_text(study), encoding="utf-8")
-    return replace(trial, warnings=[*unused, *trial.warnings])
+    return replace(trial, warnings=[*setup.warnings, *trial.warnings])
 
 
-def _with_zoo_settings(request: ExamineRequest) -> tuple[ExamineRequest, list[str]]:
-    """A Zoo run fills in what the command line leaves open. With any warning."""
-    paths = [] if any(map(_is_adapter, request.agents)) else named_files(request.agents, True)
-    zips = [path for path in paths if ZooRun.is_run(path.parent)]
-    if (
-        request.env
-        and not any(path.is_dir() for path in paths)
-        and not _names_own_env(request, paths)
-    ):
-        # The environment that is named may have the run's wrappers already.
-        return request, [
-            f"the settings of the Zoo run {path.parent} were not used, since --env came with a "
-            "zip. To use them, name the folder, or leave --env out."
-            for path in zips[:1]
-        ]
-    if not zips and not any(path.is_dir() for path in paths):
-        raise LesionError("name the environment with --env. Only an RL Zoo run names its own.")
-    runs = ZooRun.read_alike(paths)
-    first, statistics = runs[0], [str(run.statistics) for run in runs if run.statistics]
-    extend_import_path(["."])
-    if not request.env:
-        first.check_env(request.trust)
-    if not request.wrappers:
-        first.check_wrappers(request.trust)
-    wrappers = [{name: own} if own else name for name, own in first.wrappers]
-    filled = replace(
-        request,
-        env=request.env or first.env,
-        agents=[str(run.model) for run in runs],
-        options={**first.options, **request.options},
-        wrappers=request.wrappers or wrappers,
-        normalize=request.normalize or statistics or [NOT_NORMALIZED],
-        frame_stack=request.frame_stack or (first.frame_stack if first.frame_stack > 1 else None),
-        sampled=first.sampled if request.sampled is None else request.sampled,
+def _read_files(request: ExamineRequest) -> tuple[Source | None, Setup]:
+    """The source that the user names, if any, and what the agent's files tell of their setup."""
+    patterns = [name for name in request.agents if not _is_adapter(name)]
+    if len(patterns) < len(request.agents):
+        if request.source:
+            raise LesionError("--agent-source loads files, so give it no adapter as --agent.")
+        paths = named_files(patterns)
+        check_independent(paths)
+        return None, Setup(paths)
+    if request.source:
+        script = request.source.partition(":")[0]
+        extend_import_path([str(Path(script).parent) if _is_script(script) else "."])
+    loader = AgentLoader(
+        adapter=None,
+        source=request.source and _reference(request.source),
+        options=dict(request.agent_options),
+        sampled=bool(request.sampled),
+        trust=request.trust,
     )
-    return filled, []
+    named = loader.named_source()
+    files = [loader.file(path) for path in named_files(patterns, folders=True, source=named)]
+    return named, loader.source_of(files).setup(files, request.env, wrapped=bool(request.wrappers))
 
 
-def _names_own_env(request: ExamineRequest, paths: list[Path]) -> bool:
-    """Whether these are a Zoo run's zips, and --env only repeats the run's own id."""
-    if request.wrappers or not paths or not all(map(ZooRun.is_model, paths)):
-        return False
-    return ZooRun.read(paths[0]).env == request.env
+def _filled_in(request: ExamineRequest, setup: Setup) -> ExamineRequest:
+    """The request, with what it leaves open taken from the agent's files."""
+    if not (request.env or setup.env):
+        raise LesionError("name the environment with --env. Only an RL Zoo run names its own.")
+    return replace(
+        request,
+        env=request.env or setup.env,
+        options={**setup.options, **request.options},
+        wrappers=request.wrappers or setup.wrappers,
+        normalize=request.normalize or list(setup.normalize),
+        frame_stack=request.frame_stack or setup.frame_stack,
+        sampled=setup.sampled if request.sampled is None else request.sampled,
+    )
 
 
 def step_limit(checked: CheckedStudy) -> int:
@@ -221,42 +219,33 @@ def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
     return study
 
 
-def _gather(request: ExamineRequest, draft: Path) -> dict[str, object]:
+def _gather(
+    request: ExamineRequest, source: Source | None, setup: Setup, draft: Path
+) -> dict[str, object]:
     """Copy what the study needs, and return the agent's entry."""
     adapters = [one for one in request.agents if _is_adapter(one)]
-    files = named_files(one for one in request.agents if one not in adapters)
     if len(adapters) > 1:
         raise LesionError(f"give one adapter at most, not {' and '.join(adapters)}.")
     agent: dict[str, object] = {"adapter": _reference(adapters[0], "build")} if adapters else {}
     own: dict[str, object] = {"options": request.agent_options, "frame_stack": request.frame_stack}
-    own["trust"] = request.trust and bool(files)
+    own["trust"] = request.trust and bool(setup.files)
+    own["source"] = request.source and _reference(request.source)
     agent |= {key: value for key, value in own.items() if value}
-    zips = [] if adapters else _zips(files, request.trust)
-    if len(zips) < len(files):  # the copies lose the names that tell
-        check_independent(files)
-    else:
-        check_independent(files, [one.progress for one in zips])
-    if files:
-        agent["load"] = copy_files(files, draft, "agents")
+    if setup.files:
+        agent["load"] = copy_files(setup.files, draft, "agents", source)
     if request.normalize == [NOT_NORMALIZED]:
         agent["normalize"] = NOT_NORMALIZED
     elif request.normalize:
         agent["normalize"] = copy_files(named_files(request.normalize), draft, "normalize")
     wrappers = [one if isinstance(one, str) else next(iter(one)) for one in request.wrappers]
-    code = list(filter(None, [request.env, *wrappers, *adapters, request.labels]))
+    code = list(filter(None, [request.env, *wrappers, *adapters, request.labels, request.source]))
     scripts = named_files(one.partition(":")[0] for one in code if _is_script(one))
     modules = [_reference(one, "build").partition(":")[0] for one in code]
-    if request.trust:
-        modules += [module for one in zips for module in one.modules]
+    modules += setup.modules
     copy_modules(modules, [Path(), *(script.parent for script in scripts)], draft)
     for path in request.include:
         copy(path, draft / _place_of(path))
     return agent
-
-
-def _zips(files: list[Path], trust: bool) -> list[Sb3Zip]:
-    contents = ((path, path.read_bytes()) for path in files)
-    return [Sb3Zip(path, own, trust) for path, own in contents if format_of(path, own) == "sb3"]
 
 
 def _place_of(included: Path) -> str:
@@ -291,7 +280,7 @@ def _try_out(checked: CheckedStudy, request: ExamineRequest, max_steps: int) -> 
         seeds = range(first, first + (_EPISODES if reset < _SLOW_RESET else _FEW_EPISODES))
         splits = dict.fromkeys(("validation", "test"), seeds)
         for files in reversed(subject.runs.values()):
-            lab = Lab(partial(subject.source.load, Lock.of_paths(files.values())), task, splits, 0)
+            lab = Lab(partial(subject.loader.load, Lock.of_paths(files.values())), task, splits, 0)
         check_score_is_settled(lab)
         unrepeatable, abilities = lab.test.unrepeatable, lab.test.abilities
         runner = replace(lab.test.runner, max_steps=max_steps)

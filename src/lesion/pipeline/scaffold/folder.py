@@ -1,6 +1,7 @@
 """Lays out a study folder, with copies of the user's files. It appears whole or not at all."""
 
 import ast
+import os
 import re
 import shlex
 import shutil
@@ -9,15 +10,15 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lesion.agents.loaders.onnx import weights_file
-from lesion.agents.loaders.zoo import ZooRun
+from lesion.agents.sources.base import Source
+from lesion.agents.sources.registry import companions_of, find_runs, without_companions
+from lesion.agents.sources.runs import NoMatch
 from lesion.bundled import ROOT, is_library
 from lesion.errors import LesionError, unknown
 from lesion.parts import locate
-from lesion.pipeline.checks.outside import find_files
 from lesion.study.config import CONFIG, STUDIES
 
 _COPIED = ("Snakefile", "profiles", ".gitignore", ".dvc/config", ".dvc/.gitignore")
@@ -82,34 +83,49 @@ def _put_under_git(folder: Path) -> None:
         config.write("    no_scm = true\n")
 
 
-def named_files(patterns: Iterable[str], folders: bool = False) -> list[Path]:
-    """In the order given. Stable-Baselines3 adds `.zip` to a name, so that may be left out.
-    With `folders`, Zoo runs count too."""
-    found: dict[Path, str] = {}
+def named_files(
+    patterns: Iterable[str], folders: bool = False, source: Source | None = None
+) -> list[Path]:
+    """The runs that the command line names, in its order. With `folders`, a folder counts if a
+    source recognises it. A name may leave out `.zip`, which `model.save()` adds by itself."""
+    found: dict[Path, Path] = {}
     for pattern in patterns:
-        whole = Path(pattern).is_file() or (folders and ZooRun.is_run(Path(pattern)))
-        zipped = not whole and Path(f"{pattern}.zip").is_file()
-        if Path(pattern).is_dir() and not (whole or zipped):
-            raise LesionError(
-                f"{pattern} is a folder, but no RL Zoo run: it has no <environment>/args.yml. "
-                f"Name its files, as in '{pattern}/*.zip'."
-            )
-        try:
-            files = [pattern] if whole else find_files(pattern + ".zip" * zipped, folders)
-        except LesionError:
-            raise LesionError(f"there is no file '{pattern}'.") from None
-        found |= {Path(file).resolve(): file for file in files}
-    paths = [Path(file) for file in found.values()]
-    return [path for path in paths if path not in map(weights_file, paths)]
+        paths = [Path(pattern)] if Path(pattern).is_file() else _matches(pattern, folders, source)
+        found |= {path.resolve(): path for path in paths}
+    return without_companions(list(found.values()), source)
 
 
-def copy_files(files: list[Path], draft: Path, folder: str) -> str:
-    """Returns the pattern that finds them again, in the same order."""
+def _matches(pattern: str, folders: bool, source: Source | None) -> list[Path]:
+    with suppress(NoMatch):
+        return find_runs(pattern, source, folders)
+    if Path(f"{pattern}.zip").is_file():
+        return [Path(f"{pattern}.zip")]
+    if Path(pattern).is_dir():
+        raise LesionError(
+            f"{pattern} is a folder, but no RL Zoo run: it has no <environment>/args.yml. "
+            f"Name its files, as in '{pattern}/*.zip'."
+        )
+    raise LesionError(f"there is no file '{pattern}'.")
+
+
+def copy_files(files: list[Path], draft: Path, folder: str, source: Source | None = None) -> str:
+    """Copies each run's file and its companions into that folder of the draft. Returns the pattern
+    that finds the runs again, in the same order."""
     (draft / folder).mkdir(parents=True)
-    for run, file in enumerate(files):
-        for one in (file, *filter(Path.is_file, [weights_file(file)])):
-            shutil.copyfile(one, draft / folder / f"{run}-{one.name}")
-    return f"{folder}/*"
+    runs = [[file, *companions_of(file, source)] for file in files]
+    if source is None and all(str(path).startswith(str(run[0])) for run in runs for path in run):
+        for number, run in enumerate(runs):
+            for path in run:
+                copy(path, draft / folder / f"{number}-{path.name}")
+        return f"{folder}/*"
+    # A source may find a file by its name or its place, so each run keeps its own layout.
+    for number, run in enumerate(runs):
+        paths = [Path(os.path.normpath(path.absolute())) for path in run]
+        root = os.path.commonpath([path.parent for path in paths])
+        for path in paths:
+            copy(path, draft / folder / str(number) / path.relative_to(root))
+    suffixes = {file.suffix for file in files}
+    return f"{folder}/**/*{suffixes.pop() if len(suffixes) == 1 else ''}"
 
 
 def copy_modules(modules: list[str], folders: list[Path], draft: Path) -> None:

@@ -9,7 +9,7 @@ import gymnasium
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
-from lesion.agents.loaders.pickles import GIVE_TRUST
+from lesion.agents.sources.pickles import GIVE_TRUST
 from lesion.bundled import is_library
 from lesion.errors import LesionError
 from lesion.parts import import_object, locate
@@ -121,6 +121,11 @@ class ZooRun:
                     "normalisation, so they are not runs of one agent."
                 )
         return runs
+
+    @property
+    def files(self) -> list[Path]:
+        """Its zip, and then its VecNormalize statistics if it has any."""
+        return [self.model, self.statistics] if self.statistics else [self.model]
 
     @property
     def sampled(self) -> bool:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lesion.agents.loaders.sb3_statistics import Statistics, no_statistics
-from lesion.agents.loaders.sb3_zip import Shape, stack_axis
+from lesion.agents.sources.sb3_statistics import Statistics, no_statistics
+from lesion.agents.sources.sb3_zip import Shape, stack_axis
 from lesion.tasks.spaces import Observation, Space
 
 Parts = dict[str, np.ndarray]

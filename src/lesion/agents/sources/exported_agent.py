@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
 from gymnasium import spaces
@@ -22,36 +21,19 @@ from lesion.agents.base import (
     with_leaves,
 )
 from lesion.agents.hooks import NO_HOOKS, StepHooks
+from lesion.agents.sources.base import AgentFile
+from lesion.agents.sources.exported import UNDER_OPTIONS, ExportSource
 from lesion.errors import LesionError, unknown
-from lesion.study.fields import Settings
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation, edited, parts_of, stack, values_of
 
 Arrays = dict[str, np.ndarray]
-NAME_IT = "under the agent's options (for lesion examine, --agent-option)"
 NO_STATE = "action|reward|done|first|episode_start"
 """Names of inputs that the loop supplies, which an output of their shape must not be taken for."""
 _TRIALS = 16
 _FAR = (1e2, -1e2, 1e4, -1e4)  # factors of an observation that drive a policy to its limits
 _SUM_ERROR = 0.02  # of probabilities in bfloat16, which has 8 bits
 _NO_ACTION = "std|sigma|log_?prob|entropy|value|critic"  # outputs that may be as wide as one
-
-
-class ExportOptions(Settings):
-    """Names for what the exporters' conventions do not reveal."""
-
-    state: dict[str, str | list[int]] | list[str] | None = None
-    """ONNX: {input: output}. TorchScript: [buffers], or {argument: shape}."""
-    observation: dict[str, str | list[str]] | None = None
-    """{input: key of the observation}, or {input: [keys]} for one that takes them joined."""
-    action: str | int | None = None
-    """The output with the action or the logits, by name or by place from 0."""
-    rescale: bool | None = None
-    """Whether its actions run from −1 to 1, and are to be stretched over the task's Box."""
-    clip: bool = True
-    """Whether its actions are clipped to the task's Box."""
-    mask: bool | None = None
-    """Whether it was trained to choose among the legal actions only."""
 
 
 class ExportedAgent(Agent):
@@ -66,8 +48,10 @@ class ExportedAgent(Agent):
     initial: Arrays
     """The state of one episode, in the file's own shapes."""
 
-    def __init__(self, path: Path, task: Task, options: ExportOptions, sampled: bool) -> None:
-        self.path, self.options, self._sampled = path, options, sampled
+    def __init__(self, file: AgentFile, task: Task, options: ExportSource) -> None:
+        self.path = file.path
+        self.options = options
+        self._sampled = file.sampled
         self.actions, self._space = task.actions, task.declared_space
         self._batched, self.clipped = False, options.clip
         self.parts = {name.partition(".")[2]: one for name, one in parts_of(self._space).items()}
@@ -106,8 +90,8 @@ class ExportedAgent(Agent):
         ):
             raise self.error(
                 f"takes {', '.join(names)}, but the observation has {', '.join(keys)}. Give "
-                f"observation: {{input: key}} {NAME_IT}, or {{input: [keys]}} to join several "
-                "in the order that they had in training"
+                f"observation: {{input: key}} {UNDER_OPTIONS}, or {{input: [keys]}} to join "
+                "several in the order that they had in training"
             )
         likely = sorted(names, key=lambda name: not re.search("obs", name, re.IGNORECASE))
         in_order = [name for name in names if name in likely[: len(keys)]]
@@ -174,7 +158,7 @@ class ExportedAgent(Agent):
             raise self.error(
                 f"gives actions from −1 to 1, but the task's are {box}, and it does not say "
                 "whether they were rescaled in training, as SAC's and TD3's are and as "
-                f"RescaleAction does. Give rescale: true or false {NAME_IT}"
+                f"RescaleAction does. Give rescale: true or false {UNDER_OPTIONS}"
             )
 
     def _far_actions(self, output: str) -> Iterator[np.ndarray]:
@@ -191,7 +175,7 @@ class ExportedAgent(Agent):
             raise self.error(
                 f"has {sign}, but no state goes in or comes out, so it would forget at every "
                 "step. Export it with its state, or give the agent an adapter. If one observation "
-                f"is all that it reads, give state: [] {NAME_IT}"
+                f"is all that it reads, give state: [] {UNDER_OPTIONS}"
             )
 
     def doubt_pixels(self, name: str, key: str) -> None:
@@ -252,7 +236,7 @@ class ExportedAgent(Agent):
         if [rank(name) for name in roles].count(rank(chosen)) > 1:
             self.caveats += (
                 f"its outputs {', '.join(roles)} all fit the actions, and {chosen} was taken. To "
-                f"confirm that, give action {NAME_IT}.",
+                f"confirm that, give action {UNDER_OPTIONS}.",
             )
         return chosen
 

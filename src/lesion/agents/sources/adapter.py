@@ -1,4 +1,4 @@
-"""Outside agents: `build()` returns an object with `initial_state` and `step`."""
+"""Users' policies: the objects with `initial_state` and `step` that adapters and sources build."""
 
 import gc
 import random
@@ -41,27 +41,28 @@ _BAD_VALUES = (ArithmeticError, AssertionError, LookupError, ValueError, Runtime
 _MOST_OBJECTS = 2000
 
 
-class AdapterAgent(Agent):
-    """Holds an outside agent to the interface, naming what is wrong where it departs."""
+def seed_for_building() -> None:
+    """Seeds the global generators, so that a user's code which draws weights draws the same."""
+    chance.seed_globals(0)
+    chance.seed_torch(0)
 
-    opaque = True
+
+class PolicyAgent(Agent):
+    """Plays a user's policy, and says what is wrong where it departs from the interface."""
+
+    opaque = from_outside = True
     clipped = False
 
-    def __init__(self, reference: str, task: Task, /, *arguments: str, **options: Any) -> None:
-        self._reference = reference
-        self.from_outside = not reference.startswith("lesion.agents.")
+    def __init__(self, policy: Any, maker: str, task: Task) -> None:
+        """`maker` names what built the policy, for errors."""
+        self._agent = policy
+        self._maker = maker
         self._task = task
         self._batch = 0
-        self._in_play: list[Any] | None = None
         self._shapes: list[tuple[int, ...]] = []
-        chance.seed_globals(0)  # its module may draw weights as it is imported
-        chance.seed_torch(0)
-        build = import_object(reference)
-        self._generators: list[Any] | None = []
-        chance.seed_globals(0)
-        self.begin(0)
-        self._agent = build(*arguments, **resolve(options))
-        self._generators = None
+        # Its random generators: those to seed before a batch, and those to restore in `aside`.
+        self._generators: list[Any] | None = None
+        self._in_play: list[Any] | None = None
         for method in ("initial_state", "step"):
             if not callable(getattr(self._agent, method, None)):
                 raise self._error(f"returned an object with no method {method}()")
@@ -180,7 +181,18 @@ class AdapterAgent(Agent):
         return found
 
     def _error(self, cause: str) -> LesionError:
-        return LesionError(f"the adapter {self._reference} {cause}.")
+        return LesionError(f"{self._maker} {cause}.")
+
+
+class AdapterAgent(PolicyAgent):
+    """Plays the policy that the function `module:build` returns for those arguments."""
+
+    def __init__(self, reference: str, task: Task, /, *arguments: str, **options: Any) -> None:
+        seed_for_building()  # its module may draw weights as it is imported
+        build = import_object(reference)
+        seed_for_building()
+        super().__init__(build(*arguments, **resolve(options)), f"the adapter {reference}", task)
+        self.from_outside = not reference.startswith("lesion.agents.")
 
 
 def _shapes(state: State) -> list[tuple[int, ...]]:

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from lesion import chance
 from lesion.agents.base import Agent, Output, State, leaves
 from lesion.agents.hooks import StepHooks
-from lesion.agents.loaders.sb3_inputs import VecInputs
-from lesion.agents.loaders.sb3_statistics import read_statistics
-from lesion.agents.loaders.sb3_zip import LIVE, Sb3Zip
+from lesion.agents.sources.sb3_inputs import VecInputs
+from lesion.agents.sources.sb3_statistics import read_statistics
+from lesion.agents.sources.sb3_zip import LIVE, Sb3Zip
 from lesion.errors import LesionError
 from lesion.parts import import_module
 from lesion.tasks.base import Task

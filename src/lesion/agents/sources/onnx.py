@@ -12,15 +12,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lesion.agents.loaders.exported import (
-    NAME_IT,
-    NO_STATE,
-    Arrays,
-    ExportedAgent,
-    ExportOptions,
-    brief,
-)
-from lesion.agents.loaders.formats import require_extra
+from lesion.agents.sources.base import AgentFile, require_extra
+from lesion.agents.sources.exported import UNDER_OPTIONS, ExportSource
+from lesion.agents.sources.exported_agent import NO_STATE, Arrays, ExportedAgent, brief
 from lesion.parts import import_module
 from lesion.tasks.base import Task
 
@@ -35,22 +29,31 @@ _TYPES = {"float": "float32", "double": "float64"}
 _BFLOAT16 = "tensor(bfloat16)"
 
 
-class OnnxAgent(ExportedAgent):
-    """Its state is the inputs that an output feeds, starting from zeros."""
+class OnnxSource(ExportSource):
+    """An ONNX model, whose weights may lie beside it."""
 
-    def __init__(
-        self,
-        path: Path,
-        content: bytes,
-        weights: bytes | None,
-        task: Task,
-        options: ExportOptions,
-        sampled: bool,
-    ) -> None:
-        """`weights` is the content of `weights_file(path)`, if the model has one."""
-        super().__init__(path, task, options, sampled)
-        require_extra(path, "onnx", ["onnxruntime"])
-        self._runtime, self._content, self._weights = import_module("onnxruntime"), content, weights
+    suffixes = (".onnx",)
+
+    def recognises(self, file: AgentFile) -> bool:
+        return False  # the format has no signature, so only the suffix tells
+
+    def reads(self, path: Path) -> list[Path]:
+        weights = _weights_file(path)
+        return [weights] if weights.is_file() else []
+
+    def build(self, file: AgentFile, task: Task) -> "OnnxAgent":
+        require_extra(file.path, "onnx", ["onnxruntime"])
+        return OnnxAgent(file, task, self)
+
+
+class OnnxAgent(ExportedAgent):
+    """Plays an ONNX model. Its state is the inputs that an output feeds, starting from zeros."""
+
+    def __init__(self, file: AgentFile, task: Task, options: ExportSource) -> None:
+        super().__init__(file, task, options)
+        self._runtime = import_module("onnxruntime")
+        self._content = content = file.content
+        self._weights = file.companions[0].content if file.companions else None
         self._session = self._open(seed=0)
         self.draws = bool(re.search(_RANDOM, content))
         self.ends_in_tanh = re.findall(_ARITHMETIC, content)[-1:] == [b"Tanh"]
@@ -119,7 +122,7 @@ class OnnxAgent(ExportedAgent):
         except Exception as error:
             raise self.error(
                 f"is damaged, or is no ONNX model ({brief(error)}). Weights that it keeps apart "
-                f"should lie beside it, as {weights_file(self.path).name}"
+                f"should lie beside it, as {_weights_file(self.path).name}"
             ) from None
 
     def _sign_of_memory(self, content: bytes) -> str | None:
@@ -155,13 +158,15 @@ class OnnxAgent(ExportedAgent):
             if len(outputs) != len(alike) or re.search(NO_STATE, name, re.IGNORECASE):
                 raise self.error(
                     f"{self._listing()}, and nothing shows what feeds {name}. Give state: "
-                    f"{{input: output}} or observation: {{input: key}} {NAME_IT}, or give the "
-                    "agent an adapter"
+                    f"{{input: output}} or observation: {{input: key}} {UNDER_OPTIONS}, or give "
+                    "the agent an adapter"
                 )
             found[name] = outputs[alike.index(name)]
         if len(found) > len({_shape(self._inputs[name]) for name in found}):
             pairs = ", ".join(f"{out} feeds {name}" for name, out in found.items())
-            self.caveats += (f"by their order, {pairs}. To confirm that, give state {NAME_IT}.",)
+            self.caveats += (
+                f"by their order, {pairs}. To confirm that, give state {UNDER_OPTIONS}.",
+            )
         return found
 
     def _alike(self, name: str, output: str) -> bool:
@@ -218,7 +223,7 @@ class OnnxAgent(ExportedAgent):
         return values.reshape(shape) if fits else values
 
 
-def weights_file(path: Path) -> Path:
+def _weights_file(path: Path) -> Path:
     """Where torch's exporter puts the weights of the model at `path`."""
     return path.with_name(f"{path.name}.data")
 

@@ -7,14 +7,15 @@ import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from lesion.agents.loaders.formats import require_extra
-from lesion.agents.loaders.pickles import GIVE_TRUST, Untrusted, read_inert, read_trusted, rebuilt
-from lesion.agents.loaders.sb3_statistics import cannot_be_observed, looks_normalized
+from lesion.agents.sources.base import require_extra
+from lesion.agents.sources.pickles import GIVE_TRUST, Untrusted, read_inert, read_trusted, rebuilt
+from lesion.agents.sources.runs import Progress
+from lesion.agents.sources.sb3_statistics import cannot_be_observed, looks_normalized
 from lesion.errors import LesionError
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Space, parts_of, values_of
@@ -31,16 +32,6 @@ _GIVE_STATISTICS = (
     f"scaled, give '{NOT_NORMALIZED}'."
 )
 _FOR_TRAINING = ("device", "optimizer_class", "optimizer_kwargs")  # among policy_kwargs
-
-
-class Progress(NamedTuple):
-    """How far a model's training had got, as its zip records it."""
-
-    seed: Any
-    start_time: Any
-    steps: int
-    steps_at_start: int
-    updates: int
 
 
 class Sb3Zip:
@@ -157,7 +148,7 @@ class Sb3Zip:
                     "statistics that it had."
                 )
 
-    def doubts(self, task: Task, normalize: str | None, frame_stack: int | None) -> list[str]:
+    def caveats(self, task: Task, normalize: str | None, frame_stack: int | None) -> list[str]:
         """What the zip leaves open about the observations that it was trained on."""
         frames, found = self.frames(task, frame_stack), []
         if frames > 1 and not frame_stack:

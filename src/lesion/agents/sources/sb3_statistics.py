@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from lesion.agents.loaders.pickles import Untrusted, read_inert, read_trusted, rebuilt
+from lesion.agents.sources.pickles import Untrusted, read_inert, read_trusted, rebuilt
 from lesion.errors import LesionError
 from lesion.tasks.spaces import Observation, Space
 

@@ -2,10 +2,11 @@
 
 import glob
 import re
+from collections.abc import Callable
 from itertools import combinations
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from lesion.agents.loaders.sb3_zip import Progress
 from lesion.errors import LesionError
 
 _UNITS = "(?:time|env)?steps?|frames|epochs?|iter(?:ations?)?|updates?"
@@ -19,6 +20,45 @@ _STAGE = re.compile(
 _NAMED_ALIKE = "their names differ only in the stage of training; if they are not, rename them"
 
 
+class NoMatch(LesionError):
+    """A pattern matches no file."""
+
+
+class Progress(NamedTuple):
+    """How far a model's training had got, as its file records it."""
+
+    seed: Any
+    start_time: Any
+    steps: int
+    steps_at_start: int
+    updates: int
+
+
+def find_files(pattern: str, is_run: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
+    """The files that a glob pattern matches, and the folders for which `is_run` holds. They are
+    in natural order, so that seed10 comes after seed9."""
+    paths = [path for path in map(Path, matching(pattern)) if path.is_file() or is_run(path)]
+    if not paths:
+        raise NoMatch(f"no file matches '{pattern}' (paths start at the project folder).")
+    for path in paths:
+        check_outside_results(path)
+    return sorted(paths, key=_natural_order)
+
+
+def _natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
+
+
+def check_outside_results(path: Path) -> None:
+    """Raises for a path in or above `results/`. Through it a test result could reach a training,
+    and a job could make itself stale."""
+    results = Path("results").resolve()
+    if path.resolve().is_relative_to(results):
+        raise LesionError(f"{path} may be replaced by this workflow; load a copy of it.")
+    if results.is_relative_to(path.resolve()):
+        raise LesionError(f"{path} holds this workflow's own results; name what is used in it.")
+
+
 def matching(pattern: str) -> list[str]:
     """As `glob`, but brackets are first tried as part of a name, as in `layers=[64,64]`."""
     if Path(pattern).exists():
@@ -26,7 +66,10 @@ def matching(pattern: str) -> list[str]:
     escaped = Path()
     for part in Path(pattern).parts:
         literal = escaped / part.replace("[", "[[]")
-        escaped = literal if "[" not in part or _glob(literal) else escaped / part
+        if "[" in part and _glob(literal):
+            escaped = literal
+        else:
+            escaped /= part
     return _glob(escaped)
 
 
@@ -51,6 +94,7 @@ def check_independent(paths: list[Path], progress: list[Progress] | None = None)
 
 
 def _shared_training(one: Progress, other: Progress, named_alike: bool) -> str | None:
+    """The sign that two files are of one training run, or None if there is none."""
     if one.seed != other.seed:
         return None
     if one.start_time and one.start_time == other.start_time:

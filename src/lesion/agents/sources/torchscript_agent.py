@@ -3,61 +3,37 @@
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from lesion.agents.base import named_leaves, to_numpy
-from lesion.agents.loaders.exported import (
-    NAME_IT,
-    NO_STATE,
-    Arrays,
-    ExportedAgent,
-    ExportOptions,
-    brief,
-)
-from lesion.agents.loaders.pickles import GIVE_TRUST
-from lesion.errors import LesionError
+from lesion.agents.sources.base import AgentFile
+from lesion.agents.sources.exported import UNDER_OPTIONS, ExportSource
+from lesion.agents.sources.exported_agent import NO_STATE, Arrays, ExportedAgent, brief
 from lesion.tasks.base import Task
 
 _MOST_LAYERS = 4
 _RECURRENT = r"aten::(gru|lstm|rnn_tanh|rnn_relu)(_cell)?\("
 _RANDOM = r"aten::(rand\w*|normal_?|uniform_|multinomial|bernoulli_?|exponential_)\("
 _ARITHMETIC = r"aten::(tanh|linear|addmm|matmul|_?conv\w*|mul|div|add|sub|clamp|clip)_?\("
-_FILE_ACCESS = rb"\.(save|from_file)\("
-_SUFFIXES_OF_DATA = (".zip", ".onnx", ".safetensors")
-
-
-def check_harmless(path: Path, content: bytes) -> None:
-    """Refuses a program that passes for data, or that plainly opens files. It is no sandbox."""
-    if path.suffix.lower() in _SUFFIXES_OF_DATA:
-        raise LesionError(f"{path} is TorchScript, a program, despite its name. {GIVE_TRUST}")
-    # Loading reports any damage.
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        for name in archive.namelist():
-            if name.endswith(".py") and re.search(_FILE_ACCESS, archive.read(name)):
-                raise LesionError(f"{path} has code that reads or writes files. {GIVE_TRUST}")
 
 
 class TorchScriptAgent(ExportedAgent):
     """Calls `forward`. State that it is handed is the last of what it returns, in order."""
 
-    def __init__(
-        self, path: Path, content: bytes, task: Task, options: ExportOptions, sampled: bool
-    ) -> None:
-        super().__init__(path, task, options, sampled)
+    def __init__(self, file: AgentFile, task: Task, options: ExportSource) -> None:
+        super().__init__(file, task, options)
         torch.set_num_threads(1)
         self._device, self._task = torch.get_default_device(), task
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                self._script = torch.jit.load(io.BytesIO(content), self._device).eval()
+                self._script = torch.jit.load(io.BytesIO(file.content), self._device).eval()
             given = self._script.forward.schema.arguments[1:]
         except Exception as error:
             raise self.error(f"is damaged, or has no forward method ({brief(error)})") from None
@@ -81,7 +57,7 @@ class TorchScriptAgent(ExportedAgent):
         if supplied and not isinstance(options.state, dict):
             raise self.error(
                 f"takes {supplied[0]}, which only an adapter can supply. If it is state that the "
-                f"file returns, give state: {{{supplied[0]}: [1, 64]}} {NAME_IT}"
+                f"file returns, give state: {{{supplied[0]}: [1, 64]}} {UNDER_OPTIONS}"
             )
         self._held: dict[str, tuple[Any, str]] = {}
         self._as_float, self._float_type = True, torch.float32
@@ -172,7 +148,7 @@ class TorchScriptAgent(ExportedAgent):
         raise self.error(
             f"takes {', '.join(self._arguments)}, but no shape was found with which "
             f"{', '.join(names)} go in and come out last{failure}. Check the environment, or give "
-            f"state: {{{names[0]}: [1, 64]}} {NAME_IT}"
+            f"state: {{{names[0]}: [1, 64]}} {UNDER_OPTIONS}"
         )
 
     def _candidates(self, names: list[str]) -> Iterator[dict[str, Any]]:

@@ -1,1 +1,0 @@
-"""Opens trained agents: our checkpoints, Stable-Baselines3 zips and adapters."""

@@ -1,0 +1,1 @@
+"""The kinds of file that an agent is loaded from. base.py has the interface."""

@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from copy import copy
 from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
@@ -15,6 +13,7 @@ from lesion import chance
 from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.errors import LesionError
 from lesion.tasks.spaces import Observation
+from lesion.tasks.trees import leaves, named_leaves, with_leaves
 
 State = Any
 """An array or tensor, or a tuple or dict of them, batch first. None holds nothing."""
@@ -145,36 +144,6 @@ class AgentWrapper(Agent):
 
     def aside(self) -> AbstractContextManager[None]:
         return self.agent.aside()
-
-
-def named_leaves(state: State, name: str = "") -> dict[str, Any]:
-    """The state's arrays or tensors by their paths, depth first; a dict's by sorted key."""
-    if isinstance(state, dict):
-        items = [(key, state[key]) for key in sorted(state, key=str)]
-    elif isinstance(state, tuple | list):
-        items = list(zip(getattr(state, "_fields", range(len(state))), state, strict=True))
-    else:
-        return {} if state is None else {name: state}
-    inner = (named_leaves(part, f"{name}.{key}" if name else str(key)) for key, part in items)
-    return {path: leaf for found in inner for path, leaf in found.items()}
-
-
-def leaves(state: State) -> list[Any]:
-    """The same without their names."""
-    return list(named_leaves(state).values())
-
-
-def with_leaves(like: State, new: Iterable[Any]) -> State:
-    """A state of the same structure, which holds these in the order of `leaves`."""
-    new = iter(new)
-    if isinstance(like, dict):
-        built = copy(like)
-        built.update({key: with_leaves(like[key], new) for key in sorted(like, key=str)})
-        return built
-    if isinstance(like, tuple | list):
-        items = [with_leaves(part, new) for part in like]
-        return type(like)(*items) if hasattr(like, "_fields") else type(like)(items)
-    return None if like is None else next(new)
 
 
 def is_state(site: str) -> bool:

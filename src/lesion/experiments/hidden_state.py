@@ -16,6 +16,7 @@ from lesion.experiments.episodes import task_differs
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, first_difference
 from lesion.tasks.spaces import Observation
+from lesion.tasks.trees import map_with_path
 
 _EPISODES, _SINGLE_EPISODES = 64, 16
 _FEWEST_EPISODES, _STEPS = 2, 5000  # of long episodes, fewer are played
@@ -89,8 +90,5 @@ class _Distracted(AgentWrapper):
 
 
 def _rolled(values: Any) -> Any:
-    if isinstance(values, dict):
-        return {key: _rolled(part) for key, part in values.items()}
-    if isinstance(values, tuple):
-        return tuple(map(_rolled, values))
-    return None if values is None else np.roll(values, 1, axis=0)
+    """A batched observation or mask, with each episode's row moved to the next episode."""
+    return map_with_path(lambda _, part: np.roll(part, 1, axis=0), values)

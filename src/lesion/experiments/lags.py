@@ -8,13 +8,14 @@ import numpy as np
 from gymnasium import spaces
 
 from lesion import chance
-from lesion.agents.base import leaves, to_numpy
+from lesion.agents.base import to_numpy
 from lesion.agents.hooks import FLATTENED, Hook
 from lesion.errors import Unavailable
 from lesion.experiments.offline.recording import Recorded
 from lesion.experiments.offline.rerun import Offline, Windows, at_start
 from lesion.experiments.offline.swaps import Swaps
 from lesion.tasks.parts import Part
+from lesion.tasks.trees import leaves
 
 _DENSE = 8  # beyond this lag, each doubling follows half as many swaps
 _NUDGE = 0.01

@@ -1,9 +1,10 @@
 """Batched observations of any Gymnasium space: their parts, stacking, and flattening to numbers."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial, reduce
 from itertools import pairwise
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from gymnasium import spaces
 
 from lesion import chance
 from lesion.errors import LesionError
+from lesion.tasks.trees import Path, flatten, map_with_path
 
 Observation = Any
 """An array, batch first; a dict or tuple of them for a Dict or Tuple space."""
@@ -27,45 +29,54 @@ _FAR_IN_SPREADS = 1000  # this far from 0, float32 keeps only four digits of a c
 
 
 def is_text(space: Space) -> bool:
-    """Gymnasium's Text, or a space of strings such as MiniGrid's missions."""
+    """Whether it is Gymnasium's Text, or a space of strings such as MiniGrid's missions."""
     return space.dtype is not None and space.dtype.kind == "U"
 
 
 def stack(space: Space, items: Sequence[Any]) -> Observation:
-    """Single observations of `space` as one batch."""
-    if isinstance(space, spaces.Dict):
-        return {key: stack(part, [item[key] for item in items]) for key, part in space.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(stack(part, [item[i] for item in items]) for i, part in enumerate(space))
-    if isinstance(space, _NUMERIC):
-        return _as_declared(np.array(items), space)
-    return np.fromiter(items, object, len(items))
+    """Joins single observations of `space` into one batch, with its keys in the space's order."""
+
+    def stack_part(path: Path, part: Space) -> np.ndarray:
+        values = items
+        for key in path:
+            values = [value[key] for value in values]
+        if isinstance(part, _NUMERIC):
+            return _as_declared(np.array(values), part)
+        return np.fromiter(values, object, len(values))
+
+    return map_with_path(stack_part, space)
 
 
 def parts_of(space: Space, name: str = OBSERVATION) -> dict[str, Space]:
-    """The spaces inside any nesting of Dict and Tuple, by name."""
-    if not isinstance(space, spaces.Dict | spaces.Tuple):
-        return {name: space}
-    inside = (parts_of(part, f"{name}.{key}") for key, part in _items(space))
-    return {inner: found for parts in inside for inner, found in parts.items()}
+    """The spaces inside any nesting of Dict and Tuple, by names such as `observation.image`."""
+    paths, parts, _ = flatten(space)
+    return {_dotted(name, path): part for path, part in zip(paths, parts, strict=True)}
 
 
 def values_of(space: Space, observation: Observation) -> dict[str, np.ndarray]:
-    """The arrays inside an observation, under the names that `parts_of` gives."""
-    return dict(zip(parts_of(space), _values(space, observation), strict=True))
+    """The arrays inside an observation, with the names and in the order of `parts_of`."""
+    if isinstance(observation, np.ndarray):  # the usual case, which the runner meets at every step
+        return {OBSERVATION: observation}
+    paths = flatten(space)[0]
+    return {_dotted(OBSERVATION, path): reduce(getitem, path, observation) for path in paths}
 
 
 def edited(observation: Observation, edits: Mapping[str, Encode], name: str = OBSERVATION) -> Any:
-    """The observation with a copy of each named part passed through its edit."""
-    if isinstance(observation, dict):
-        return {key: edited(part, edits, f"{name}.{key}") for key, part in observation.items()}
-    if isinstance(observation, tuple):
-        return tuple(edited(part, edits, f"{name}.{i}") for i, part in enumerate(observation))
-    return edits[name](observation.copy()) if name in edits else observation
+    """The observation, with a copy of each part that `edits` names passed through its edit."""
+
+    def edit_part(path: Path, part: np.ndarray) -> np.ndarray:
+        edit = edits.get(_dotted(name, path))
+        return part if edit is None else edit(part.copy())
+
+    return map_with_path(edit_part, observation)
+
+
+def _dotted(name: str, path: Path) -> str:
+    return ".".join([name, *map(str, path)])
 
 
 class Flattener:
-    """Observations → [batch, features], float32.
+    """Turns a batch of observations into [batch, features], float32.
 
     Categories become one-hot, pictures 0 … 1, and text the sum of fixed vectors for its words.
     Without `plain_bytes`, bytes that are no picture become 0 … 1 too. A `centre` [feature] is
@@ -80,18 +91,19 @@ class Flattener:
         self._encoders = [_encoder(part, plain_bytes) for part in parts]
         if centre:
             ends = np.cumsum([_size(part) for part in parts])
-            for index, own in enumerate(np.split(np.array(centre), ends[:-1])):
-                if own.any():
-                    self._encoders[index] = partial(_centred, own)
+            for index, part_centre in enumerate(np.split(np.array(centre), ends[:-1])):
+                if part_centre.any():
+                    self._encoders[index] = partial(_centred, part_centre)
         self._last: tuple[Observation, np.ndarray] = (None, np.zeros(0))
 
     def __call__(self, observation: Observation) -> np.ndarray:
         if observation is not self._last[0]:  # the agent and the recorder each ask for a step's
-            self._last = (observation, self.of_parts(_values(self._space, observation)))
+            values = list(values_of(self._space, observation).values())
+            self._last = (observation, self.of_parts(values))
         return self._last[1]
 
     def of_parts(self, values: Sequence[np.ndarray]) -> np.ndarray:
-        """The same from the arrays inside an observation, in the order of `parts_of`."""
+        """Flattens the arrays inside an observation, given in the order of `parts_of`."""
         parts = [encode(value) for encode, value in zip(self._encoders, values, strict=True)]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
@@ -149,6 +161,7 @@ def channel_names(space: Space) -> list[str]:
 
 
 def _as_declared(values: np.ndarray, space: Space) -> np.ndarray:
+    """The values in the space's dtype. Raises if that would change a whole number."""
     if values.dtype == space.dtype or np.issubdtype(space.dtype, np.floating):
         return values.astype(space.dtype, copy=False)
     if values.dtype.kind == "f" and not np.isfinite(values).all():
@@ -162,20 +175,13 @@ def _as_declared(values: np.ndarray, space: Space) -> np.ndarray:
     return declared
 
 
-def _items(space: spaces.Dict | spaces.Tuple) -> Iterator[tuple[Any, Space]]:
-    return iter(space.items()) if isinstance(space, spaces.Dict) else enumerate(space)
-
-
-def _values(space: Space, observation: Observation) -> list[np.ndarray]:
-    if not isinstance(observation, dict | tuple):
-        return [observation]
-    return [v for key, part in _items(space) for v in _values(part, observation[key])]  # type: ignore[arg-type]
-
-
 def _size(space: Space) -> int:
+    """How many numbers `Flattener` makes of a space that is no Dict or Tuple."""
     if isinstance(space, spaces.MultiDiscrete):
         return int(space.nvec.astype(np.int64).sum())
-    return spaces.flatdim(space) if isinstance(space, _NUMERIC) else _TEXT_SIZE * is_text(space)
+    if isinstance(space, _NUMERIC):
+        return spaces.flatdim(space)
+    return _TEXT_SIZE if is_text(space) else 0
 
 
 def _is_bytes(space: Space) -> bool:
@@ -183,7 +189,7 @@ def _is_bytes(space: Space) -> bool:
 
 
 def _is_picture(space: Space) -> bool:
-    """Bytes in rows and columns: grey, with colours first or last, or large.
+    """Whether it is bytes in rows and columns: grey, with colours first or last, or large.
 
     Only the shape can tell, so a grid of small numbers may pass for one.
     """
@@ -195,15 +201,18 @@ def _is_picture(space: Space) -> bool:
 
 
 def _encoder(space: Space, plain_bytes: bool) -> Encode:
+    """The function that turns a batch of one part into [batch, features]."""
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         firsts = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(space.start)
         return partial(_one_hot, firsts.astype(np.int64), _size(space))
-    if _is_picture(space) if plain_bytes else _is_bytes(space):
+    if _is_picture(space) or (_is_bytes(space) and not plain_bytes):
         return lambda value: value.reshape(len(value), -1).astype(np.float32) / 255
     if isinstance(space, _NUMERIC):
         return lambda value: value.reshape(len(value), -1).astype(np.float32, copy=False)
-    return _texts if is_text(space) else lambda value: np.zeros((len(value), 0), np.float32)
+    if is_text(space):
+        return _texts
+    return lambda value: np.zeros((len(value), 0), np.float32)
 
 
 def _centred(centre: np.ndarray, value: np.ndarray) -> np.ndarray:
@@ -225,7 +234,8 @@ def _texts(value: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4096)
 def _text(text: str) -> np.ndarray:
-    """Pairs of neighbours count too, and so does the whole, so that any change of text shows."""
+    """A fixed random vector for the text: the sum of those for its words, for pairs of neighbouring
+    words and for the whole, so that any change of text shows."""
     words = re.findall(r"\w+", text.lower())
     pieces = [*words, *map(" ".join, pairwise(words)), repr(text)]
     vectors = [chance.normal("text", piece, np.arange(_TEXT_SIZE)) for piece in pieces]

@@ -17,16 +17,7 @@ import numpy as np
 from gymnasium import Space
 
 from lesion import chance
-from lesion.agents.base import (
-    Agent,
-    AgentFailed,
-    Output,
-    State,
-    is_tensor,
-    leaves,
-    to_numpy,
-    with_leaves,
-)
+from lesion.agents.base import Agent, AgentFailed, Output, State, is_tensor, to_numpy
 from lesion.agents.hooks import StepHooks
 from lesion.agents.submodules import batch_axis
 from lesion.bundled import is_library
@@ -35,6 +26,7 @@ from lesion.parts import import_object
 from lesion.study.secrets import resolve
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation
+from lesion.tasks.trees import leaves, with_leaves
 
 # What a sound program raises for values that it never meets. A NameError and its like are bugs.
 _BAD_VALUES = (ArithmeticError, AssertionError, LookupError, ValueError, RuntimeError)

@@ -10,22 +10,14 @@ import numpy as np
 from gymnasium import spaces
 
 from lesion import chance
-from lesion.agents.base import (
-    Agent,
-    AgentFailed,
-    Demand,
-    Output,
-    State,
-    flatten_state,
-    leaves,
-    with_leaves,
-)
+from lesion.agents.base import Agent, AgentFailed, Demand, Output, State, flatten_state
 from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.agents.sources.base import AgentFile
 from lesion.agents.sources.exported import UNDER_OPTIONS, ExportSource
 from lesion.errors import LesionError, unknown
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation, edited, parts_of, stack, values_of
+from lesion.tasks.trees import leaves, with_leaves
 
 Arrays = dict[str, np.ndarray]
 NO_STATE = "action|reward|done|first|episode_start"

@@ -13,7 +13,7 @@ from gymnasium import ActionWrapper, ObservationWrapper
 from torch import Tensor, nn
 
 from lesion import chance
-from lesion.agents.base import Agent, Output, State, leaves
+from lesion.agents.base import Agent, Output, State
 from lesion.agents.hooks import StepHooks
 from lesion.agents.sources.sb3_inputs import VecInputs
 from lesion.agents.sources.sb3_statistics import read_statistics
@@ -23,6 +23,7 @@ from lesion.parts import import_module
 from lesion.tasks.base import Task
 from lesion.tasks.instances import layers
 from lesion.tasks.spaces import Observation
+from lesion.tasks.trees import leaves
 
 _LIBRARIES = ("stable_baselines3", "sb3_contrib")
 _OUTSIDE_THE_STATE = ("_steps", "_critic_state")

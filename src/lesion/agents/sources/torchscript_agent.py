@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from lesion.agents.base import named_leaves, to_numpy
+from lesion.agents.base import to_numpy
 from lesion.agents.sources.base import AgentFile
 from lesion.agents.sources.exported import UNDER_OPTIONS, ExportSource
 from lesion.agents.sources.exported_agent import NO_STATE, Arrays, ExportedAgent, brief
 from lesion.tasks.base import Task
+from lesion.tasks.trees import named_leaves
 
 _MOST_LAYERS = 4
 _RECURRENT = r"aten::(gru|lstm|rnn_tanh|rnn_relu)(_cell)?\("

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import is_state, leaves, to_numpy
+from lesion.agents.base import is_state, to_numpy
 from lesion.agents.hooks import Hook, HookFn
 from lesion.errors import SettingError, Unavailable
 from lesion.experiments.episodes import Activations, EpisodeSet
@@ -13,6 +13,7 @@ from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.timing import Timing
 from lesion.rollout.trace import NEVER
 from lesion.study.fields import Index, NonNegative, Share
+from lesion.tasks.trees import leaves
 
 
 class Reset(Intervention):

@@ -9,16 +9,20 @@ import gymnasium
 
 
 class BuiltinTask(NamedTuple):
-    """The two forms of a task, and the analyses that it has a form of its own of."""
+    """The classes of a built-in task: its fast `batched` form, its form as a Gymnasium environment,
+    and the `analyses` that it replaces with a version of its own, by their names."""
 
     batched: str
     gymnasium: str
     analyses: dict[str, str] = {}
 
 
-_AGENTS, _EDITS = "lesion.agents", "lesion.experiments.interventions"
+_AGENTS = "lesion.agents"
+_EDITS = "lesion.experiments.interventions"
 _ANALYSES = "lesion.experiments.analyses"
-_DUNGEON, _TMAZE, _CHEESE = (f"lesion.replications.{n}" for n in ("dungeon", "tmaze", "cheese"))
+_DUNGEON = "lesion.replications.dungeon"
+_TMAZE = "lesion.replications.tmaze"
+_CHEESE = "lesion.replications.cheese"
 
 TASKS = {
     "lesion/Seal-v0": BuiltinTask(f"{_DUNGEON}.seal:Seal", f"{_DUNGEON}.seal:SealEnv"),

@@ -25,67 +25,74 @@ _ROUNDS = [
 
 
 def bits(*keys: Key) -> np.ndarray:
-    """64 well-mixed bits for each element of the keys, which broadcast together."""
+    """Returns 64 well-mixed bits for each element of the keys, which broadcast together."""
     names = tuple(takewhile(lambda key: isinstance(key, int | str), keys[:-1]))
     return _chain(_start(names), keys[len(names) :])  # type: ignore[arg-type]
 
 
 def uniform(*keys: Key) -> np.ndarray:
-    """Uniform on the open interval (0, 1)."""
+    """Draws uniformly from the open interval (0, 1), once for each element of the keys."""
     return ((bits(*keys) >> np.uint64(12)) + 0.5) / 2.0**52
 
 
 def integers(count: int, *keys: Key) -> np.ndarray:
-    """Uniform on 0 … count − 1."""
+    """Draws uniformly from 0 … count − 1, once for each element of the keys."""
     return (bits(*keys) % np.uint64(count)).astype(np.int64)
 
 
 def choice(values: Sequence[int], *keys: Key) -> np.ndarray:
-    """Uniform on `values`."""
+    """Draws uniformly from `values`, once for each element of the keys."""
     return np.array(values)[integers(len(values), *keys)]
 
 
 def normal(*keys: Key) -> np.ndarray:
-    """Standard normal, by the Box–Muller transform."""
+    """Draws from the standard normal distribution, by the Box–Muller transform."""
     base = bits(*keys)
     return np.sqrt(-2 * np.log(uniform(base, 0))) * np.cos(2 * np.pi * uniform(base, 1))
 
 
 def generator(*keys: int | str) -> np.random.Generator:
-    """A NumPy generator, for draws that belong to no single episode."""
+    """Returns a NumPy generator, for draws that belong to no single episode."""
     return np.random.default_rng(int(bits(*keys)[0]))
 
 
 def seed_globals(seed: int) -> None:
-    """Users' code may draw from the global generators of Python and NumPy."""
+    """Seeds the global generators of Python and NumPy, from which users' code may draw."""
     random.seed(seed)
     np.random.seed(seed)
 
 
 def seed_torch(seed: int) -> None:
-    """If it is in use. `torch.manual_seed` takes a millisecond to ready devices that are not."""
-    if torch := sys.modules.get("torch"):
-        (torch if torch.cuda.is_initialized() else torch.default_generator).manual_seed(seed)
+    """Seeds torch, if it has been imported."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    if torch.cuda.is_initialized():
+        torch.manual_seed(seed)
+    else:  # `torch.manual_seed` would take a millisecond to ready devices that are not in use
+        torch.default_generator.manual_seed(seed)
 
 
 @contextmanager
 def restoring(generators: Iterable[Any] = ()) -> Iterator[None]:
-    """Undoes the draws made inside, from the global generators and from these."""
-    torch = sys.modules.get("torch")
+    """Undoes the draws made inside, from the global generators and from the given ones."""
+    global_generators: list[Any] = [random, np.random]
+    if torch := sys.modules.get("torch"):
+        global_generators.append(torch.default_generator)
     with ExitStack() as stack:
-        for one in (random, np.random, *([torch.default_generator] if torch else []), *generators):
-            if isinstance(one, np.random.BitGenerator):
-                stack.callback(setattr, one, "state", one.state)
-            elif hasattr(one, "getstate"):
-                stack.callback(one.setstate, one.getstate())
+        for rng in (*global_generators, *generators):
+            if isinstance(rng, np.random.BitGenerator):
+                stack.callback(setattr, rng, "state", rng.state)
+            elif hasattr(rng, "getstate"):
+                stack.callback(rng.setstate, rng.getstate())
             else:
-                stack.callback(one.set_state, one.get_state())
+                stack.callback(rng.set_state, rng.get_state())
         yield
 
 
 @lru_cache(maxsize=256)
 def _start(names: tuple[Key, ...]) -> np.ndarray:
-    """Leading scalar keys recur at every step of a batch."""
+    """Mixes the leading scalar keys. It is cached, since they recur at every step of a batch."""
     return _chain(np.zeros(1, np.uint64), names)
 
 

@@ -10,6 +10,7 @@ from typing import Literal
 from lesion.bundled import is_users
 
 Keys = tuple[str | int, ...]
+"""The keys and list positions that lead to a setting in a study file."""
 SECRETS: set[str] = set()
 """The hidden values that this process has handed to a user's code, whose errors may quote them."""
 
@@ -47,12 +48,12 @@ class SettingError(LesionError):
 
 
 def dotted(keys: Keys) -> str:
-    """A place in a study, as in `agents.gru.width`."""
+    """Returns a place in a study as text, such as `agents.gru.width`."""
     return ".".join(map(str, keys))
 
 
 def unknown(kind: str, name: object, valid: Iterable[object]) -> str:
-    """Say that `name` is not a `kind`, with the nearest spelling and all the choices."""
+    """Returns a message that `name` is not a `kind`, with the nearest spelling and all choices."""
     choices = {str(choice).lower(): str(choice) for choice in valid}
     if not choices:
         return f"unknown {kind} '{name}'; there is none to choose from."
@@ -81,7 +82,7 @@ def names_missing_lesion_module(error: BaseException) -> bool:
 
 
 def redacted(text: str) -> str:
-    """The text without any of the `SECRETS`."""
+    """Returns the text with `<hidden>` in place of each of the `SECRETS`."""
     for secret in sorted(SECRETS, key=len, reverse=True):
         text = text.replace(secret, "<hidden>")
     return text
@@ -89,7 +90,7 @@ def redacted(text: str) -> str:
 
 @contextmanager
 def blaming_users_code() -> Iterator[None]:
-    """An error that passed through a user's code becomes a message with that file and line."""
+    """Turns an error that passed through a user's code into a message with that file and line."""
     try:
         yield
     except LesionError:
@@ -101,6 +102,6 @@ def blaming_users_code() -> Iterator[None]:
 
 
 def users_frame(error: BaseException) -> FrameSummary | None:
-    """The innermost frame that is neither lesion's nor a library's, below the catching one."""
+    """Returns the innermost frame of the error's traceback that is the user's code, if any."""
     frames = reversed(extract_tb(error.__traceback__))
     return next((frame for frame in frames if is_users(frame.filename)), None)

@@ -19,13 +19,15 @@ from pydantic import BaseModel, ConfigDict
 from lesion.errors import LesionError
 
 FORMAT = 1
-"""The version of what a run stores, but for its receipts."""
+"""The format version of what a run stores. It cannot rise for a split's file, whose hash is an
+input of all training."""
 NEWEST_FORMAT = 3
-"""That of receipts and registrations. A split's cannot rise, or all would be trained again."""
+"""The format version of receipts and registrations."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a]")
-_BYTES_THAT_TELL, _BYTES_AT_ONCE = 8000, 2**20
+_BYTES_TO_DETECT_TEXT = 8000
+_BYTES_AT_ONCE = 2**20
 SCRATCH = Path(".snakemake/lesion")
 """lesion's caches and locks in a project. Deleting it loses nothing."""
 UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)
@@ -33,22 +35,23 @@ UNREADABLE = (ValueError, KeyError, TypeError, AttributeError)
 
 
 def file_hash(path: Path) -> str:
-    """The SHA-256 of a file, in hex. Text counts with LF line endings, since git may check it out
-    with others."""
+    """Returns the SHA-256 of a file, in hex. Text is hashed with LF line endings, since git may
+    check it out with others."""
     with path.open("rb") as file:
         return _stream_hash(file)
 
 
 def content_hash(content: bytes) -> str:
-    """The `file_hash` of a file with this content."""
+    """Returns the `file_hash` of a file with this content."""
     return _stream_hash(io.BytesIO(content))
 
 
 def _stream_hash(stream: BinaryIO) -> str:
-    digest, piece = hashlib.sha256(), stream.read(_BYTES_THAT_TELL)
+    digest = hashlib.sha256()
+    piece = stream.read(_BYTES_TO_DETECT_TEXT)
     is_text = not _NOT_TEXT.search(piece)
     while piece:
-        if is_text:
+        if is_text:  # to the end of the line, so that no CRLF is cut in two
             piece = (piece + stream.readline()).replace(b"\r\n", b"\n")
         digest.update(piece)
         piece = stream.read(_BYTES_AT_ONCE)
@@ -56,12 +59,13 @@ def _stream_hash(stream: BinaryIO) -> str:
 
 
 def data_hash(data: Any) -> str:
-    """Order counts: it decides the order of rows and figures."""
+    """Returns the hash of data as JSON. The order of keys counts, as it decides the order of rows
+    and figures."""
     return content_hash(json.dumps(data).encode())
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
+    """Writes a file so that a reader sees the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -79,22 +83,26 @@ def check_writable() -> None:
 
 @contextmanager
 def storage_errors() -> Iterator[None]:
-    """Turns what a file system cannot do into a message."""
+    """Turns a full, read-only or lockless file system's error into a message."""
     try:
         yield
     except OSError as error:
         if error.errno in _NO_ROOM:
-            remedy = "Nothing finished is lost: make room, then run the same command."
-        elif error.errno in (errno.EROFS, errno.EACCES):
+            raise LesionError(
+                f"a file could not be written ({error.strerror}). Nothing finished is lost: make "
+                "room, then run the same command."
+            ) from None
+        if error.errno in _NO_LOCKS:
+            raise LesionError(
+                f"a file could not be locked ({error.strerror}). lesion needs flock: mount the "
+                "file system with it, or work on another."
+            ) from None
+        if error.errno in (errno.EROFS, errno.EACCES):
             place = Path(error.filename or "").absolute()
-            place = place if place.exists() else place.parent
+            if not place.exists():
+                place = place.parent
             raise LesionError(f"{place} cannot be opened or written ({error.strerror}).") from None
-        elif error.errno in _NO_LOCKS:
-            remedy = "lesion needs flock: mount the file system with it, or work on another."
-        else:
-            raise
-        action = "locked" if error.errno in _NO_LOCKS else "written"
-        raise LesionError(f"a file could not be {action} ({error.strerror}). {remedy}") from None
+        raise
 
 
 @contextmanager
@@ -109,7 +117,7 @@ def exit_on_error() -> Iterator[None]:
 
 
 def json_bytes(data: Mapping[str, object], version: int = FORMAT) -> bytes:
-    """The content of a JSON file, with `format` as its first key."""
+    """Returns the content of a JSON file, with `format` as its first key."""
     text = json.dumps({"format": version, **data}, indent=2, ensure_ascii=False, allow_nan=False)
     return (text + "\n").encode()
 
@@ -120,7 +128,7 @@ def write_json(path: Path, data: Mapping[str, object], version: int = FORMAT) ->
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """What `write_json` wrote, without its `format`."""
+    """Reads what `write_json` wrote, and returns it without its `format`."""
     data = json.loads(path.read_bytes())
     check_format(path, data.pop("format"))
     return data
@@ -149,7 +157,7 @@ def check_format(path: Path, version: int) -> None:
 
 
 def lock_project() -> TextIO:
-    """Held for as long as the result is open."""
+    """Locks the project against other runs, for as long as the returned file stays open."""
     SCRATCH.mkdir(parents=True, exist_ok=True)
     lock = (SCRATCH / "lock").open("w")
     try:

@@ -11,7 +11,8 @@ _trimmed_to = 0
 
 
 def keep_freed_memory() -> None:
-    """Or each large tensor gets fresh pages from the kernel, a tenth of a small network's time."""
+    """Makes the allocator reuse freed memory. Otherwise each large tensor gets fresh pages from the
+    kernel, which takes a tenth of a small network's time."""
     with suppress(OSError, AttributeError):  # not glibc
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 * 2**20)

@@ -13,20 +13,21 @@ from lesion.errors import LesionError, described, names_missing_lesion_module, u
 
 
 def extend_import_path(folders: list[str]) -> None:
-    """Let a study name the modules in `folders`, in that order. They shadow no library."""
-    place = len(sys.path)
-    for folder in reversed(folders):  # Snakemake has put the project folder on the path already
-        whole = Path(folder).resolve()
-        known = [i for i, one in enumerate(sys.path) if Path(one).resolve() == whole]
-        if known and known[0] < place:
-            place = known[0]
+    """Lets a study name the modules in `folders`, in that order. They go to the end of the import
+    path, so that they shadow no library."""
+    position = len(sys.path)
+    for folder in reversed(folders):
+        absolute = Path(folder).resolve()
+        earlier = [Path(entry).resolve() for entry in sys.path[:position]]
+        if absolute in earlier:  # Snakemake has put the project folder on the path already
+            position = earlier.index(absolute)
         else:
-            sys.path.insert(place, str(whole))
+            sys.path.insert(position, str(absolute))
     importlib.invalidate_caches()
 
 
 def locate(name: str) -> ModuleSpec | None:
-    """Find a module without running it or its packages."""
+    """Finds a module without running it or its packages. Returns None if there is none."""
     parent, _, last = name.rpartition(".")
     if not parent:
         try:
@@ -40,7 +41,7 @@ def locate(name: str) -> ModuleSpec | None:
 
 
 def import_module(name: str) -> ModuleType:
-    """Imports it by name; a failure becomes a message with a remedy."""
+    """Imports a module by name, and turns a failure into a message with a remedy."""
     try:
         return importlib.import_module(name)
     except (Exception, SystemExit) as error:  # a script may parse its arguments on import
@@ -54,7 +55,7 @@ def import_module(name: str) -> ModuleType:
 
 
 def import_object(reference: str) -> Any:
-    """The object that `module:object` names."""
+    """Imports and returns the object that `module:object` names."""
     module_name, _, name = reference.partition(":")
     module = import_module(module_name)
     try:

@@ -21,26 +21,28 @@ def write_table(path: Path, table: pa.Table) -> None:
 
 
 def read_table(path: Path) -> pa.Table:
-    """What `write_table` wrote."""
+    """Reads a table that `write_table` wrote."""
     with _opened(path) as file:
         return file.read()
 
 
 def write_groups(path: Path, schema: pa.Schema, groups: Iterable[tuple[Key, pa.Table]]) -> None:
-    """An ordinary table, with a row group for each key. A column that a group lacks is null."""
-    keys, schema = [], schema.with_metadata(_VERSION)
+    """Writes an ordinary Parquet table with a row group for each key, such as (agent, condition,
+    level). A column that a group lacks is null there."""
+    keys = []
+    schema = schema.with_metadata(_VERSION)
     binary = [field.name for field in schema if field.type != pa.string()]
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for key, group in groups:
-            whole = pa.concat_tables([schema.empty_table(), group], promote_options="default")
-            writer.write_table(whole.combine_chunks(), row_group_size=len(whole))
+            padded = pa.concat_tables([schema.empty_table(), group], promote_options="default")
+            writer.write_table(padded.combine_chunks(), row_group_size=len(padded))
             keys.append(key)
-            binary = [name for name in binary if _is_binary(whole[name])]
+            binary = [name for name in binary if _is_binary(padded[name])]
         writer.add_key_value_metadata({"lesion_groups": json.dumps([keys, binary])})
 
 
 class Groups:
-    """What `write_groups` wrote. Only the group asked for is in memory."""
+    """Reads a table that `write_groups` wrote, one group at a time. `keys` lists the groups."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -54,6 +56,7 @@ class Groups:
         """The columns that hold nothing but 0 and 1."""
 
     def read(self, key: Key, columns: list[str] | None = None) -> pa.Table:
+        """Returns the rows of one group, with all columns or only those named."""
         with pq.ParquetFile(self._path, metadata=self._layout) as file:
             return file.read_row_group(self.keys[key], columns, use_threads=False)
 
@@ -67,5 +70,6 @@ def _opened(path: Path) -> pq.ParquetFile:
 
 
 def _is_binary(column: pa.ChunkedArray) -> bool:
+    """Whether each value is 0, 1, null or NaN."""
     values = pc.unique(column.cast(pa.float64(), safe=False))
     return len(values) <= 4 and all(v in (0, 1, None) or v != v for v in values.to_pylist())

@@ -18,7 +18,8 @@ def is_forcing() -> bool:
 
 
 def end_with_dvc() -> None:
-    """DVC does not pass SIGTERM on to its stage, which would then run on unseen."""
+    """Stops this process when DVC ends. DVC does not pass SIGTERM on to its stage, which would then
+    run on unseen."""
 
     def watch(dvc: psutil.Process) -> None:
         while dvc in psutil.Process().parents():
@@ -30,7 +31,10 @@ def end_with_dvc() -> None:
 
 
 def _dvc_process() -> psutil.Process | None:
-    for parent in psutil.Process().parents() if "DVC_ROOT" in os.environ else []:
+    """Returns the DVC process of which this one is a stage, if there is one."""
+    if "DVC_ROOT" not in os.environ:
+        return None
+    for parent in psutil.Process().parents():
         if "dvc" in (Path(word).name for word in parent.cmdline()[:4]):
             return parent
     return None

@@ -1,4 +1,4 @@
-"""A job: what one run of a rule depends on and makes; and what its step is handed."""
+"""A job is one run of a workflow rule. Its step is the function that does the work."""
 
 import json
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class Job:
     name: str
     """Unique within its rule, such as `quick/seal/gru/0`."""
     settings: dict[str, Any]
-    """Its spec, as its receipt holds it."""
+    """The slice of the study that can change its outputs, as its receipt holds it."""
     inputs: dict[str, str]
     """Files and folders, by the name under which the step reads them."""
     outputs: dict[str, str]
@@ -31,7 +31,7 @@ class Job:
     import_path: list[str]
     """Folders whose modules the study may name."""
     device: str = "cpu"
-    """Where its networks run. Recorded, but no cause: results move between devices."""
+    """Where its networks run. It is recorded, but results stay valid on another device."""
     folder_receipts: dict[str, str] = field(default_factory=dict)
     """For each folder among its inputs, the receipt that lists the files."""
 
@@ -40,7 +40,7 @@ class Job:
         return f"{self.rule} {self.name}"
 
     def context(self) -> "Context":
-        """For reading its inputs where they lie, outside a run."""
+        """Returns a context for reading the job's inputs where they lie, outside a run."""
         return Context(self.settings, {name: Path(path) for name, path in self.inputs.items()}, {})
 
     def to_json(self) -> bytes:
@@ -63,19 +63,24 @@ class Context:
     """Shows progress."""
 
     def spec(self, kind: type[Model]) -> Model:
+        """Returns the settings as the step's own kind of spec."""
         return kind.model_validate(self.settings)
 
     def split(self, name: str) -> range:
+        """Returns the episode seeds of the split `train`, `validation` or `test`."""
         split = read_json(self.inputs[name])
         return range(split["start"], split["stop"])
 
     def each(self, name: str) -> dict[str, Path]:
-        """The inputs of a pattern with wildcards, by their values, such as `gru/0`."""
+        """Returns the files of an input whose pattern has wildcards, by the wildcards' values. So
+        `each("lock")` gives each run's lock, under keys such as `gru/0`."""
         end = "/" + name
-        return {k.removesuffix(end): v for k, v in self.inputs.items() if k.endswith(end)}
+        return {
+            key.removesuffix(end): path for key, path in self.inputs.items() if key.endswith(end)
+        }
 
     def group(self, prefix: str) -> dict[str, Path]:
-        """The inputs named `<prefix>/<name>`, by name."""
+        """Returns the inputs that are named `<prefix>/<name>`, by name."""
         start = prefix + "/"
         return {k.removeprefix(start): v for k, v in self.inputs.items() if k.startswith(start)}
 

@@ -9,41 +9,46 @@ from statistics import fmean
 from lesion.pipeline.job import Job
 
 WANTED = "LESION_PROGRESS"
-"""With this set, the workflow first writes the jobs that are due."""
+"""With this environment variable set, the workflow first writes the jobs that are due."""
 _DUE = "due: "
-_SAID = re.compile(r"(\w+ \S+): (.*)")
+_JOB_LINE = re.compile(r"(\w+ \S+): (.*)")
 _DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current|restored")
 _TRAINED = re.compile(r"(\d+)% of the steps")
-# First guesses, in seconds. They are scaled by what the rule's finished jobs took in that study.
+# First guesses, by rule. They are scaled by what the rule's finished jobs took in that study.
 _SECONDS = {"control": 4, "experiment": 2, "audit": 5, "figures": 8, "replay": 5, "pdf": 5}
 _SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}
-_OTHER, _START, _SUPERVISED = 0.3, 0.2, 0.2
+_SECONDS_OF_OTHER_RULES = 0.3
+_SECONDS_TO_START = 0.2
+_SUPERVISED_SHARE = 0.2  # of the time that a step of PPO takes
 _PLAYING = ("pilot", "train", "control", "experiment")
-_SURE = 2  # percent of a training, from which its speed is known
+_PERCENT_TO_KNOW_SPEED = 2
 
 
 def announcement(due: Iterable[Job]) -> str:
-    """The line that a `Forecast` starts from."""
+    """Returns the line that a `Forecast` starts from: each job, with a guess of its seconds."""
+    return _DUE + json.dumps({job.label: _first_guess(job) for job in due})
 
-    def guess(job: Job) -> float:
-        if job.rule in _SECONDS_A_STEP:
-            training = job.settings["training"]
-            share = _SUPERVISED if training.get("method") == "supervised" else 1
-            return 1 + share * _SECONDS_A_STEP[job.rule] * training["steps"]
-        return _SECONDS.get(job.rule, _OTHER)
 
-    return _DUE + json.dumps({job.label: guess(job) for job in due})
+def _first_guess(job: Job) -> float:
+    if job.rule not in _SECONDS_A_STEP:
+        return _SECONDS.get(job.rule, _SECONDS_OF_OTHER_RULES)
+    training = job.settings["training"]
+    share = _SUPERVISED_SHARE if training["method"] == "supervised" else 1
+    return 1 + share * _SECONDS_A_STEP[job.rule] * training["steps"]
 
 
 class Forecast:
-    """Expects of each job what the same took in another run of its agent. Times are in seconds."""
+    """Follows the workflow's output, and expects of each job what the same job took in another run
+    of its agent. Jobs go by their labels, and times are in seconds."""
 
     def __init__(self, cores: int) -> None:
-        self._cores, self._guesses = cores, dict[str, float]()
+        self._cores = cores
+        self._guesses: dict[str, float] = {}
         self._took: dict[str, float] = {}
-        self._training: dict[str, list[tuple[float, int]]] = {}
-        """For each that is under way: when it first and last said how far it is, in percent."""
-        self._changed = 0.0
+        self._first_heard: dict[str, tuple[float, int]] = {}
+        """For each training: when it first said how far it is, and that percentage."""
+        self._percent_trained: dict[str, int] = {}
+        self._last_news = 0.0
         self.done: set[str] = set()
         self.latest = "planning"
 
@@ -52,51 +57,62 @@ class Forecast:
         return len(self._guesses)
 
     def hear(self, line: str, now: float) -> None:
+        """Takes in a line of the workflow's output, which was written at the time `now`."""
         if line.startswith(_DUE):
-            self._guesses, self._changed = json.loads(line.removeprefix(_DUE)), now
+            self._guesses = json.loads(line.removeprefix(_DUE))
+            self._last_news = now
             self.latest = "starting"
-        if not (said := _SAID.match(line)) or (job := said[1]) not in self._guesses:
+        match = _JOB_LINE.match(line)
+        if not match or match[1] not in self._guesses:
             return
+        job, text = match.groups()
         self.latest = job
-        if done := _DONE.match(said[2]):
+        if done := _DONE.match(text):
             self.done.add(job)
-            self._training.pop(job, None)
-            self._took |= {job: float(done[1])} if done[1] else {}
-            self._changed = now
-        elif trained := _TRAINED.match(said[2]):
-            first, last = self._training.get(job, [])[:1], (now, int(trained[1]))
-            self._training[job], self._changed = [*first, last], now
-            if first and last[1] - first[0][1] >= _SURE:
-                self._took[job] = 100 * (now - first[0][0]) / (last[1] - first[0][1])
+            self._last_news = now
+            if done[1]:
+                self._took[job] = float(done[1])
+        elif trained := _TRAINED.match(text):
+            percent = self._percent_trained[job] = int(trained[1])
+            self._last_news = now
+            then, percent_then = self._first_heard.setdefault(job, (now, percent))
+            if percent - percent_then >= _PERCENT_TO_KNOW_SPEED:
+                self._took[job] = 100 * (now - then) / (percent - percent_then)
 
     def left(self, now: float) -> float | None:
-        """None until a job that plays episodes has told its speed, if there are any."""
+        """Returns the seconds that are left. That is None until a job has told its speed, which
+        must be a job that plays episodes if there are any."""
         playing = [job for job in self._guesses if job.startswith(_PLAYING)]
         if not self._took.keys() & (playing or self._guesses):
             return None
-        alike, ratios = defaultdict(list), defaultdict[str, list[tuple[float, float]]](list)
+        took_in_other_runs = defaultdict(list)
         for job, seconds in self._took.items():
-            alike[_kind(job)].append(seconds)
-            ratios[_stage(job)].append((seconds, self._guesses[job]))
-        scale = {
-            stage: sum(took for took, _ in own) / sum(guess for _, guess in own)
-            for stage, own in ratios.items()
-        }
+            took_in_other_runs[_without_run(job)].append(seconds)
+        scales = self._scales()
         waits = [0.0]
         for job in self._guesses.keys() - self.done:
-            like = _stage(job).replace("experiment", "control", 1)  # it plays the same episodes
-            guess = self._guesses[job] * scale.get(_stage(job), scale.get(like, 1))
-            ahead = 1 - self._training.get(job, [(0, 0)])[-1][1] / 100
-            waits.append(_START + ahead * fmean(alike.get(_kind(job), [guess])))
+            control = _stage(job).replace("experiment", "control", 1)  # it plays the same episodes
+            guess = self._guesses[job] * scales.get(_stage(job), scales.get(control, 1))
+            seconds = fmean(took_in_other_runs.get(_without_run(job), [guess]))
+            share_left = 1 - self._percent_trained.get(job, 0) / 100
+            waits.append(_SECONDS_TO_START + share_left * seconds)
         expected = max(sum(waits) / self._cores, *waits)
-        return max(expected / 2, expected - (now - self._changed))
+        return max(expected / 2, expected - (now - self._last_news))
+
+    def _scales(self) -> dict[str, float]:
+        """Returns, for each stage, how many times longer than guessed its jobs have taken."""
+        took: dict[str, float] = defaultdict(float)
+        guessed: dict[str, float] = defaultdict(float)
+        for job, seconds in self._took.items():
+            took[_stage(job)] += seconds
+            guessed[_stage(job)] += self._guesses[job]
+        return {stage: took[stage] / guessed[stage] for stage in took}
 
 
 def _stage(job: str) -> str:
-    """Its rule and study. A step of one study's task tells nothing of another's."""
+    """Returns a job's rule and study. The speed of one study's task tells nothing of another's."""
     return "/".join(job.split("/")[:2])
 
 
-def _kind(job: str) -> str:
-    """Its label without the run."""
+def _without_run(job: str) -> str:
     return re.sub(r"/\d+(?=/|$)", "", job)

@@ -14,18 +14,18 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def adopt_orphans() -> None:
-    """On Linux, a process whose parent has crashed then stays among this one's descendants."""
+    """Keeps a process whose parent has crashed among this one's descendants. It needs Linux."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def descendants() -> list[psutil.Process]:
-    """The children of this process, their children, and so on."""
+    """Returns the children of this process, their children, and so on."""
     return psutil.Process().children(recursive=True)
 
 
 def end_descendants(spared: Collection[psutil.Process] = ()) -> None:
-    """Sends each SIGTERM, and after a few seconds kills those that are left."""
+    """Sends SIGTERM to each descendant, and after a few seconds kills those that are left."""
     for number in (signal.SIGTERM, signal.SIGKILL):
         running = [process for process in descendants() if process not in spared]
         _send(number, running)
@@ -47,8 +47,8 @@ def stop_on_signals() -> None:
 
 
 def signal_name(number: int) -> str:
-    """As in "SIGSEGV (Segmentation fault)"."""
-    names = {one.value: one.name for one in signal.Signals}
+    """Returns a signal's name and meaning, as in "SIGSEGV (Segmentation fault)"."""
+    names = {known.value: known.name for known in signal.Signals}
     return f"{names.get(number, f'signal {number}')} ({signal.strsignal(number)})"
 
 

@@ -9,6 +9,7 @@ import faulthandler
 import gc
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -33,11 +34,12 @@ from lesion.pipeline.stopping import stop_on_signals
 
 _AUTO = "LESION_AUTO_DEVICE"
 Function = Callable[[Any], Any]
-"""Of a job's wildcards."""
+"""An input or params function, which Snakemake calls with a job's wildcards."""
 
 
 class Flow:
-    """The `flow` of the rules. Most methods return an input or a params function."""
+    """The object `flow` in `workflow/rules/*.smk`. Most methods return a function for Snakemake to
+    call with a job's wildcards."""
 
     def __init__(self, workflow: Any, config: Mapping[str, object]) -> None:
         self._snakemake = Internals(workflow)
@@ -46,15 +48,18 @@ class Flow:
         with exit_on_error(), _without_collecting():
             files.check_writable()  # before Snakemake does, with a traceback for each line it logs
             self.plan = Plan(dict(config))
-        self.preset, self._graph = self.plan.preset, self.plan.graph
+        self.preset = self.plan.preset
+        self._graph = self.plan.graph
         self._retraining = Retraining(self._graph, self.preset)
         self._launcher = Launcher(self.plan.pin_instructions)
-        self._target, self._told = "results/", set[str]()
-        self._joined: dict[str, Job | None] = {}
+        self._target = "results/"
+        """The folder that the run is to fill; `reports/` once the PDF has been asked for."""
+        self._explained_agents: set[str] = set()
+        self._due_ancestors: dict[str, Job | None] = {}
         self._scheduled: dict[str, Job] = {}
 
     def made(self, pattern: str) -> Function:
-        """Snakemake would delete a declared folder before its job, so its receipt stands in."""
+        """Gives the inputs of that pattern which other jobs make."""
 
         def function(wildcards: Any) -> list[Any]:
             paths = self._graph.made(pattern, dict(wildcards.items())).values()
@@ -63,7 +68,8 @@ class Flow:
         return function
 
     def outside(self, rule: str) -> Function:
-        """Snakemake asks this of each job that the targets need, so a stale one is forced here."""
+        """Gives a job's inputs from outside the workflow. Snakemake asks this of each job that the
+        targets need, so this is also where a stale job is forced to run."""
 
         def function(wildcards: Any) -> list[Any]:
             job = self._job(rule, wildcards)
@@ -72,7 +78,7 @@ class Flow:
             if not self._is_due(job):
                 return list(map(ancient, paths))
             self._schedule(job)
-            earlier = self._due_before(job) if self._snakemake.is_run else None
+            earlier = self._due_ancestor(job) if self._snakemake.is_run else None
             return [*paths, earlier.receipt] if earlier else paths
 
         return function
@@ -91,39 +97,42 @@ class Flow:
         return function
 
     def gpus(self, rule: str) -> Function:
-        """A job's share of the resource `gpu`."""
+        """Gives a job's share of the resource `gpu`."""
         return lambda wildcards: int(self._device(self._job(rule, wildcards)) == "cuda")
 
     def simulators(self, wildcards: Any) -> int:
-        """A job's share of the resource `simulator`, of which there is one."""
-        (own,) = (one for one in self.plan.studies if one.checked.name == wildcards.study)
-        return int(own.checked.study.task.instances is not None)
+        """Returns a job's share of the resource `simulator`, of which there is one."""
+        (jobs,) = (jobs for jobs in self.plan.studies if jobs.checked.name == wildcards.study)
+        return int(jobs.checked.study.task.instances is not None)
 
     def per_attempt(self, first: int, growth: int = 2) -> Callable[..., int]:
-        """A resource that grows each time a cluster tries a job again."""
+        """Gives a resource that grows each time a cluster tries a job again."""
         return lambda wildcards, attempt: first * growth ** (attempt - 1)
 
     def suffixed(self, pattern: str) -> str:
+        """Fills in the suffix that sets a subset's report apart from the whole one."""
         return pattern.replace("{suffix}", self.plan.suffix)
 
     def results(self, wildcards: Any) -> list[str]:
-        """The last files of each study under `results/`."""
+        """Returns the receipts of each study's last jobs under `results/`."""
         ends = [job for jobs in self.plan.studies for job in (jobs.claims, jobs.selection)]
         return [job.receipt for job in ends]
 
     def published(self, wildcards: Any) -> list[Any]:
-        """The PDF; and for `snakemake --report` the figures, once it is known which there are."""
+        """Returns the PDF. For `snakemake --report` it adds the figures, once they are known."""
         self._target = "reports/"
         # At exit, because a run with nothing to do skips `onsuccess`.
         atexit.unregister(self._announce)
         atexit.register(self._announce)
-        drawn = not self._snakemake.is_run and self._graph.is_current(self.plan.pdf)
-        folders = [Path(jobs.figures.outputs["figures"]) for jobs in self.plan.studies if drawn]
-        figures = [path for folder in folders for path in sorted(folder.glob("*.svg"))]
-        return [self.plan.pdf.outputs["pdf"], *map(self._captioned, figures)]
+        targets = [self.plan.pdf.outputs["pdf"]]
+        if not self._snakemake.is_run and self._graph.is_current(self.plan.pdf):
+            for jobs in self.plan.studies:
+                figures = sorted(Path(jobs.figures.outputs["figures"]).glob("*.svg"))
+                targets += map(self._captioned, figures)
+        return targets
 
     def start(self) -> None:
-        """Called once before the first job."""
+        """Locks the project, checks the machine and readies the launching, before the first job."""
         atexit.unregister(self._announce)
         with exit_on_error():
             self._lock = files.lock_project()
@@ -145,58 +154,67 @@ class Flow:
 
     @cached_property
     def _forced(self) -> set[str]:
-        """The jobs that the user forces, and all that follow from them.
-
-        Each stage of DVC forces its own part, or the report's would train everything again.
-        """
-        (rules, paths), by_dvc = self._snakemake.forced(), dvc.is_forcing()
+        """The labels of the jobs that the user forces, and of all that follow from them."""
+        rules, paths = self._snakemake.forced()
+        dvc_is_forcing = dvc.is_forcing()
         forced: set[str] = set()
         for job in self._graph.jobs.values():
             named = job.rule in rules or not paths.isdisjoint([job.receipt, *job.outputs.values()])
-            follows = forced and any(one.label in forced for one in self._graph.before(job))
-            if named or follows or (by_dvc and job.receipt.startswith(self._target)):
+            follows = forced and any(earlier.label in forced for earlier in self._graph.before(job))
+            # Each stage of DVC forces its own part, or the report's would train everything again.
+            in_forced_stage = dvc_is_forcing and job.receipt.startswith(self._target)
+            if named or follows or in_forced_stage:
                 forced.add(job.label)
         return forced
 
     def _is_due(self, job: Job) -> bool:
+        """Whether the job has to run. A cluster's job leaves that to the main process."""
         return self._snakemake.is_main and (
             job.label in self._forced or not self._graph.is_current(job)
         )
 
-    def _due_before(self, job: Job) -> Job | None:
-        """Snakemake ignores the forcing of a job that comes after another that runs, unless an
-        input that is not `ancient` joins the two. This is such a job, to be joined to."""
-        if job.label not in self._joined:
+    def _due_ancestor(self, job: Job) -> Job | None:
+        """Returns a job that is due and comes before this one, directly or not.
+
+        Snakemake ignores the forcing of a job that comes after another that runs, unless an input
+        that is not `ancient` joins the two. That job's receipt becomes such an input.
+        """
+        if job.label not in self._due_ancestors:
             before = self._graph.before(job)
-            further = filter(None, map(self._due_before, before))
-            self._joined[job.label] = next(chain(filter(self._is_due, before), further), None)
-        return self._joined[job.label]
+            further = filter(None, map(self._due_ancestor, before))
+            self._due_ancestors[job.label] = next(
+                chain(filter(self._is_due, before), further), None
+            )
+        return self._due_ancestors[job.label]
 
     def _schedule(self, job: Job) -> None:
+        """Makes Snakemake run the job, and provides the resources that it needs."""
         self._snakemake.force(job.receipt)
         if not self._snakemake.is_run:
             return
         self._scheduled[job.label] = job
         if self._snakemake.is_local and self._device(job) == "cuda":
             self._snakemake.offer("gpu", max(1, gpu_count()))
-        if any(one.checked.study.task.instances for one in self.plan.studies):
+        if any(jobs.checked.study.task.instances for jobs in self.plan.studies):
             self._snakemake.offer("simulator", 1)
-        if job.rule in TRAINING and (agent := job.name.rpartition("/")[0]) not in self._told:
-            self._told.add(agent)
-            self._say_why(agent)
+        agent = job.name.rpartition("/")[0]
+        if job.rule in TRAINING and agent not in self._explained_agents:
+            self._explained_agents.add(agent)
+            self._explain_training(agent)
 
-    def _say_why(self, agent: str) -> None:
-        seeds: dict[tuple[str, str], list[str]] = {}
-        runs = (one for one in self._training() if one.rule == "train")
-        for job in (one for one in runs if one.name.startswith(f"{agent}/")):
-            if outlook := self._outlook(job):
-                seeds.setdefault(outlook, []).append(job.name.rpartition("/")[2])
-        for (action, cause), own in seeds.items():
-            named = f"{'runs' if len(own) > 1 else 'run'} {', '.join(own)}"
-            print(f"will {action} {agent}, {named}: {cause}", file=sys.stderr)
+    def _explain_training(self, agent: str) -> None:
+        """Prints which runs of an agent, such as `quick/seal/gru`, are trained again or restored."""
+        seeds_by_outlook = defaultdict(list)
+        for job in self._training():
+            name, _, seed = job.name.rpartition("/")
+            if job.rule == "train" and name == agent and (outlook := self._outlook(job)):
+                seeds_by_outlook[outlook].append(seed)
+        for (action, cause), seeds in seeds_by_outlook.items():
+            noun = "runs" if len(seeds) > 1 else "run"
+            print(f"will {action} {agent}, {noun} {', '.join(seeds)}: {cause}", file=sys.stderr)
 
     def _outlook(self, job: Job) -> tuple[str, str] | None:
-        """What will become of a run that was trained before, and why."""
+        """Returns what will become of a run that was trained before, and why."""
         if job.label in self._forced and Path(job.receipt).exists():
             return "retrain", "it is forced."
         if self._graph.is_current(job):
@@ -210,8 +228,8 @@ class Flow:
         return (job for job in self._graph.jobs.values() if job.rule in TRAINING)
 
     def _device(self, job: Job) -> str:
-        """`auto` is settled where the workflow starts, and a cluster's jobs inherit that, so that
-        none takes a GPU that it has not asked for."""
+        """Returns the job's device. `auto` is settled where the workflow starts, and a cluster's
+        jobs inherit that, so that none takes a GPU that it has not asked for."""
         if job.device != "auto":
             return job.device
         if self._snakemake.is_main:
@@ -226,7 +244,8 @@ class Flow:
                     atexit.register(_put_back, path.absolute(), path.read_bytes())
 
     def _check_devices(self) -> None:
-        """A cluster's GPUs are not the submitting machine's, so there each job checks."""
+        """Raises if a GPU is asked for and there is none. On a cluster each job checks its own
+        node."""
         wanted = {j.device for j in self._graph.jobs.values() if not self._graph.is_current(j)}
         if "cuda" in wanted and self._snakemake.is_local and not gpu_count():
             raise LesionError(
@@ -235,13 +254,18 @@ class Flow:
             )
 
     def _check_memory(self) -> None:
-        """Of training that is due, unless a cluster's nodes are to do it."""
-        for jobs in self.plan.studies if self._snakemake.is_local else ():
+        """Raises if training that is due cannot fit into this machine, unless a cluster is to do
+        it."""
+        if not self._snakemake.is_local:
+            return
+        for jobs in self.plan.studies:
             due = (run for run, job in jobs.training.items() if not self._graph.is_current(job))
             agents = list(dict.fromkeys(run.partition("/")[0] for run in due))
             check_memory(jobs.checked, agents, machine_memory())
 
     def _declared(self, path: str) -> Any:
+        """Returns an input as Snakemake is to see it. Snakemake would delete a declared folder
+        before its job, so a folder's receipt stands in for it."""
         job = self._graph.producer(path)
         assert job
         declared = path if Path(path).suffix else job.receipt
@@ -283,8 +307,8 @@ class Flow:
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """Planning imports large libraries. Their objects live to the end, so the garbage collector
-    would go over them again and again in vain."""
+    """Turns the garbage collector off inside. Planning imports large libraries, whose objects live
+    to the end, so it would go over them again and again in vain."""
     gc.disable()
     try:
         yield

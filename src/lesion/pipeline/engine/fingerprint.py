@@ -19,15 +19,18 @@ _CLOCK_TICK = 2  # seconds, on the coarsest file systems
 
 
 class Fingerprints:
-    """Parsing would take most of a short job's time, so a run keeps what it has found."""
+    """Hashes files, and remembers the hashes in the project. Otherwise parsing would take most of a
+    short job's time."""
 
     def __init__(self) -> None:
-        self._memo, self._known = _MEMO.absolute(), dict[str, str]()
+        self._memo = _MEMO.absolute()
+        self._known: dict[str, str] = {}
         with suppress(OSError, ValueError):
             self._known = json.loads(self._memo.read_bytes())
         self._saved = len(self._known)
 
     def of(self, path: Path) -> str:
+        """Returns the fingerprint of a Python file: the hash of its syntax tree."""
         content = path.read_bytes()
         key = content_hash(content)
         if key not in self._known:
@@ -38,8 +41,9 @@ class Fingerprints:
         return self._known[key]
 
     def of_data(self, path: Path) -> str:
-        """The file's hash. A large file is read again only if its inode has changed. An edit within
-        one tick of the last would not show there, so a fresh file is always read."""
+        """Returns a data file's hash. A large file is read again only if its inode has changed. An
+        edit within one clock tick of the last would not show there, so a fresh file is always
+        read."""
         status = path.stat()
         if status.st_size < _LARGE or time.time() - status.st_ctime < _CLOCK_TICK:
             return file_hash(path)
@@ -49,6 +53,7 @@ class Fingerprints:
         return self._known[key]
 
     def save(self) -> None:
+        """Writes down what has been hashed, for later processes."""
         if len(self._known) > self._saved:
             with suppress(OSError):  # it only saves time
                 write_atomically(self._memo, json.dumps(self._known).encode())
@@ -60,11 +65,12 @@ def fingerprint_of_tree(tree: ast.AST) -> str:
 
 
 def _canonical(node: Any) -> str:
-    """Like `ast.dump`, but equal across Python versions, which add empty fields."""
+    """Returns text like that of `ast.dump`, but equal across Python versions, which add empty
+    fields."""
     if isinstance(node, ast.Constant):
         return repr(node.value)
     if isinstance(node, list):
-        return "[" + ",".join(_canonical(item) for item in node if not _is_idle_text(item)) + "]"
+        return "[" + ",".join(_canonical(item) for item in node if not _is_docstring(item)) + "]"
     if not isinstance(node, ast.AST):
         return repr(node)
     fields = dict(ast.iter_fields(node))
@@ -75,7 +81,7 @@ def _canonical(node: Any) -> str:
     return f"{type(node).__name__}({inside})"
 
 
-def _is_idle_text(node: Any) -> bool:
-    """A docstring of any kind: a string that stands alone as a statement."""
+def _is_docstring(node: Any) -> bool:
+    """Whether the node is a string that stands alone as a statement."""
     value = node.value if isinstance(node, ast.Expr) else None
     return isinstance(value, ast.Constant) and isinstance(value.value, str)

@@ -26,20 +26,22 @@ Patterns = dict[str, str]
 """Paths with wildcards, by the name under which the rule's step gets them."""
 Wildcards = Mapping[str, str]
 _WILDCARD = re.compile(r"\{(\w+)\}")
-_NAMING = ("preset", "study", "split", "agent", "pilot", "run", "experiment")
+_NAME_PARTS = ("preset", "study", "split", "agent", "pilot", "run", "experiment")
 
 
 @dataclass(frozen=True)
 class _Rule:
+    """The path patterns that a rule declares."""
+
     inputs: Patterns
     outputs: Patterns
-    """With the folders that it fills."""
+    """Its output files, and the folders that it fills."""
     receipt: str
 
 
 @cache
 def _declared_rules() -> dict[str, _Rule]:
-    """The path patterns of each rule, read from the text of the `.smk` files."""
+    """Reads the path patterns of each rule from the text of the `.smk` files."""
     found = {}
     for path in sorted(RULES.glob("*.smk")):
         for name, body in _RULE.findall(path.read_text(encoding="utf-8")):
@@ -51,31 +53,32 @@ def _declared_rules() -> dict[str, _Rule]:
 
 
 def _patterns(arguments: str) -> Patterns:
+    """Returns the path that each keyword argument of a directive holds, however it is wrapped."""
     call = ast.parse(f"directive({arguments})", mode="eval").body
     assert isinstance(call, ast.Call)
-    return {
-        str(keyword.arg): text
-        for keyword in call.keywords
-        for node in ast.walk(keyword.value)
-        if isinstance(text := getattr(node, "value", None), str)
-        if text.startswith(("results/", "reports/"))
-    }
+    patterns = {}
+    for keyword in call.keywords:
+        for node in ast.walk(keyword.value):
+            text = getattr(node, "value", None)
+            if isinstance(text, str) and text.startswith(("results/", "reports/")):
+                patterns[str(keyword.arg)] = text
+    return patterns
 
 
 def _job_name(wildcards: Wildcards) -> str:
     """Returns a name such as `quick/seal/gru/0`."""
-    return "/".join(wildcards[key] for key in _NAMING if key in wildcards)
+    return "/".join(wildcards[key] for key in _NAME_PARTS if key in wildcards)
 
 
 class Graph:
-    """Jobs are added in order, each after those that it reads from."""
+    """The `jobs` by their labels. Each must be added after those that it reads from."""
 
     def __init__(self) -> None:
         self.jobs: dict[str, Job] = {}
         self.hashes = Hashes()
         self._producers: dict[str, Job] = {}
-        self._under: dict[str, list[str]] = defaultdict(list)
-        self._current: dict[str, bool] = {}
+        self._paths_under: dict[str, list[str]] = defaultdict(list)
+        self._is_current: dict[str, bool] = {}
 
     def add(
         self,
@@ -88,8 +91,11 @@ class Graph:
         import_path: Iterable[str] = (),
         device: str = "cpu",
     ) -> Job:
-        """`outside` names the inputs that no job makes. A job of no one study makes an output that
-        has that wildcard for each of the `studies`."""
+        """Adds and returns the rule's job for those values of its wildcards.
+
+        `outside` names the inputs that no job makes. A job that spans several `studies` makes each
+        output whose pattern has `{study}` once for each of them.
+        """
         declared = _declared_rules()[rule]
         inputs = self._inputs(rule, wildcards)
         outputs = {}
@@ -102,21 +108,21 @@ class Graph:
                 outputs[name] = path
         folders = [path for path in inputs.values() if not PurePosixPath(path).suffix]
         job = Job(
-            rule,
-            _job_name(wildcards),
-            settings,
-            {**inputs, **(outside or {})},
-            outputs,
-            _filled(declared.receipt, wildcards),
-            list(import_path),
-            device,
-            {path: self._producers[path].receipt for path in folders},
+            rule=rule,
+            name=_job_name(wildcards),
+            settings=settings,
+            inputs={**inputs, **(outside or {})},
+            outputs=outputs,
+            receipt=_filled(declared.receipt, wildcards),
+            import_path=list(import_path),
+            device=device,
+            folder_receipts={path: self._producers[path].receipt for path in folders},
         )
         self.jobs[job.label] = job
         for path in (job.receipt, *outputs.values()):
             self._producers[path] = job
             for folder in PurePosixPath(path).parents:
-                self._under[str(folder)].append(path)
+                self._paths_under[str(folder)].append(path)
         return job
 
     def _inputs(self, rule: str, wildcards: Wildcards) -> dict[str, str]:
@@ -128,17 +134,18 @@ class Graph:
         return inputs
 
     def made(self, pattern: str, wildcards: Wildcards) -> dict[str, str]:
-        """The paths of that pattern which some job makes, by the values of its other wildcards,
-        each followed by a slash."""
+        """Returns the paths of a pattern that some job makes. A wildcard that is not given stands
+        for all of its values, and those values are the path's key, as in `gru/0/`."""
         path = _filled(pattern, wildcards)
         start, *rest = _WILDCARD.split(path)
         if not rest:
             return {"": path} if path in self._producers else {}
         regex = re.compile("([^/]+)".join(map(re.escape, [start, *rest[1::2]])))
-        found = map(regex.fullmatch, self._under[start.rpartition("/")[0]])
+        found = map(regex.fullmatch, self._paths_under[start.rpartition("/")[0]])
         return {"/".join([*match.groups(), ""]): match[0] for match in found if match}
 
     def producer(self, path: str) -> Job | None:
+        """Returns the job that makes a file, a folder or a receipt."""
         return self._producers.get(path)
 
     def job_of(self, rule: str, wildcards: Wildcards) -> Job:
@@ -149,27 +156,31 @@ class Graph:
         return self.jobs[label]
 
     def before(self, job: Job) -> list[Job]:
+        """Returns the jobs whose outputs the job reads."""
         found = filter(None, map(self.producer, job.inputs.values()))
         return list({earlier.label: earlier for earlier in found}.values())
 
     def differences(self, job: Job) -> list[Difference]:
-        """Between the job and its receipt. A split counts as it will be written."""
+        """Lists how the job differs from its receipt. A split counts as it will be written."""
         return differences(job, self.hashes, self.splits_of(job))
 
     def splits_of(self, job: Job) -> dict[str, str]:
-        """The hashes of the splits that it reads, which are known before they are written."""
-        splits = (one for one in self.before(job) if one.rule == "split")
-        return {one.outputs["split"]: content_hash(json_bytes(one.settings)) for one in splits}
+        """Returns the hashes of the splits that the job reads, known before they are written."""
+        return {
+            earlier.outputs["split"]: content_hash(json_bytes(earlier.settings))
+            for earlier in self.before(job)
+            if earlier.rule == "split"
+        }
 
     def is_current(self, job: Job) -> bool:
-        """Its receipt matches, and so do those of all jobs before it. Training outlasts a split
-        that is only written again."""
-        if job.label not in self._current:
-            outlasted = "split" if job.rule in TRAINING else None
-            before = (one for one in self.before(job) if one.rule != outlasted)
+        """Whether the job matches its receipt, and all jobs before it match theirs."""
+        if job.label not in self._is_current:
+            before = self.before(job)
+            if job.rule in TRAINING:  # it outlasts a split that is only written again
+                before = [earlier for earlier in before if earlier.rule != "split"]
             upstream = all(map(self.is_current, before))
-            self._current[job.label] = upstream and not self.differences(job)
-        return self._current[job.label]
+            self._is_current[job.label] = upstream and not self.differences(job)
+        return self._is_current[job.label]
 
     def has_finished(self) -> bool:
         """Whether each job that was stale when it was planned now matches its receipt."""
@@ -182,12 +193,15 @@ class Graph:
         return list(dict.fromkeys(self._producers[path].rule for path in paths))
 
     def rule_edges(self) -> dict[str, list[str]]:
-        """For each rule, the rules that it reads from."""
+        """Returns, for each rule, the rules that it reads from."""
         edges: dict[str, dict[str, None]] = {}
         for job in self.jobs.values():
-            edges.setdefault(job.rule, {}).update({one.rule: None for one in self.before(job)})
-        return {rule: list(earlier) for rule, earlier in edges.items()}
+            edges.setdefault(job.rule, {}).update(
+                {earlier.rule: None for earlier in self.before(job)}
+            )
+        return {rule: list(before) for rule, before in edges.items()}
 
 
 def _filled(pattern: str, wildcards: Wildcards) -> str:
+    """Fills in the given wildcards, and leaves the others as they are."""
     return _WILDCARD.sub(lambda match: wildcards.get(match[1], match[0]), pattern)

@@ -14,6 +14,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from lesion.study.fields import as_list
+
 # Source names many files that a job does not read, so there only the formats count that C reads.
 _READ_BY_C = (
     *(".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".safetensors", ".onnx"),
@@ -21,35 +23,36 @@ _READ_BY_C = (
 )
 
 
-def in_options(settings: Any, inside: bool = False) -> Iterator[str]:
-    """The texts among a job's settings that are handed to the user's code."""
+def in_options(settings: Any, is_option: bool = False) -> Iterator[str]:
+    """Yields the texts among a job's settings that are handed to the user's code."""
     if isinstance(settings, dict):
         for key, item in settings.items():
-            yield from in_options(item, inside or key in ("options", "wrappers", "task"))
+            yield from in_options(item, is_option or key in ("options", "wrappers", "task"))
     elif isinstance(settings, list):
         for item in settings:
-            yield from in_options(item, inside)
-    elif inside and isinstance(settings, str):
+            yield from in_options(item, is_option)
+    elif is_option and isinstance(settings, str):
         yield settings
 
 
 def in_command(command: Any) -> Iterator[str]:
-    """Each argument of a command or a call, and each word of it, as a shell would get them."""
-    for argument in command if isinstance(command, list | tuple) else [command]:
+    """Yields each argument of a command or a call, and each word in it as a shell would see it."""
+    for argument in as_list(command):
         if isinstance(argument, str | bytes | os.PathLike):
             yield os.fsdecode(argument)
             yield from re.split(r"""[\s'"=<;|&]+""", os.fsdecode(argument))
 
 
 def in_module(module: ModuleType) -> Iterator[Path]:
-    """Its paths and texts, from the working folder, its own, and any that it holds in a global."""
+    """Yields the paths that a module may mean by its literals and its globals. Each name is tried
+    from the working folder, from the module's folder, and from any folder that a global holds."""
     source = Path(str(module.__file__))
-    held = [str(value) for value in vars(module).values() if isinstance(value, str | Path)]
-    written = []
+    in_globals = [str(value) for value in vars(module).values() if isinstance(value, str | Path)]
+    literals = []
     with suppress(OSError, SyntaxError, ValueError):
         nodes = ast.walk(ast.parse(source.read_bytes()))
-        written = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
-    folders = [Path(), source.parent, *map(Path, filter(os.path.isdir, held))]
-    names = [text for text in [*held, *written] if text.lower().endswith(_READ_BY_C)]
+        literals = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
+    folders = [Path(), source.parent, *map(Path, filter(os.path.isdir, in_globals))]
+    names = [text for text in [*in_globals, *literals] if text.lower().endswith(_READ_BY_C)]
     yield from map(Path, names)
     yield from (folder / name.lstrip("/") for folder, name in product(folders, names))

@@ -15,7 +15,8 @@ from lesion.pipeline.job import TRAINING, Job
 
 
 class Kept(Record):
-    """What `lesion keep` notes in a training's receipt."""
+    """The note that `lesion keep` leaves in a receipt: which run the training came from, and which
+    of its uses had changed."""
 
     source: str = Field(alias="from")
     changed: list[str]
@@ -26,8 +27,11 @@ class Kept(Record):
 
 
 class Receipt(Record):
-    """A finished job. `settings` is the hash of its spec, which is `study`; `inputs`, `code`,
-    `files` and `outputs` hold a hash for each thing that it read, used or wrote."""
+    """The record of a finished job.
+
+    `study` holds the job's settings, and `settings` is their hash. `inputs`, `code`, `files` and
+    `outputs` hold a hash for each thing that the job read, used or wrote.
+    """
 
     job: str
     settings: str
@@ -50,7 +54,7 @@ class Receipt(Record):
 
     @property
     def name(self) -> str:
-        """The job's, such as `quick/seal/gru/0`."""
+        """The job's name, such as `quick/seal/gru/0`."""
         return self.job.partition(" ")[2]
 
     @property
@@ -62,14 +66,20 @@ class Receipt(Record):
         self.save(path, self.format)
 
     def for_job(self, job: Job, inputs: dict[str, str]) -> Self:
-        """This training's receipt, once its files have been copied to that job's place."""
+        """Returns this training's receipt as that job's, for a copy of its files in the job's place."""
         (place,) = job.outputs.values()
         outputs = {
             f"{place}/{Path(path).name}" if job.rule == "train" else place: digest
             for path, digest in self.outputs.items()
         }
-        own = {"job": job.label, "settings": data_hash(job.settings), "study": job.settings}
-        return self.model_copy(update={**own, "inputs": inputs, "outputs": outputs})
+        changes = {
+            "job": job.label,
+            "settings": data_hash(job.settings),
+            "study": job.settings,
+            "inputs": inputs,
+            "outputs": outputs,
+        }
+        return self.model_copy(update=changes)
 
 
 class Difference(NamedTuple):
@@ -81,11 +91,13 @@ class Difference(NamedTuple):
 
 
 def input_hashes(job: Job) -> dict[str, str]:
-    """The SHA-256 of each file that the job is handed, by path. In a folder, a user's own files do
-    not count."""
-    files = set[Path]()
+    """Returns the SHA-256 of each file that the job is handed, by path. In a folder only the files
+    count that its maker's receipt lists, and so none of the user's."""
+    files: set[Path] = set()
     for path in job.inputs.values():
-        maker = path in job.folder_receipts and read_receipt(Path(job.folder_receipts[path]))
+        maker = None
+        if path in job.folder_receipts:
+            maker = read_receipt(Path(job.folder_receipts[path]))
         files.update(map(Path, maker.outputs) if maker else _files(Path(path)))
     return {file.as_posix(): file_hash(file) for file in sorted(files)}
 
@@ -98,8 +110,11 @@ def write_receipt(
     to: Path,
     packages: Iterable[str] = (),
 ) -> None:
-    """`inputs` are as `input_hashes` found them. `staged` gives where each output lies for now, and
-    `packages` are the study's, whose versions are noted."""
+    """Writes a finished job's receipt to the path `to`.
+
+    `inputs` are as `input_hashes` found them before the job. `staged` gives where each output lies
+    for now, by its final path. `packages` are the study's, whose versions are noted.
+    """
     outputs = {
         Path(path, file.relative_to(place)).as_posix(): file_hash(file)
         for path, place in staged.items()
@@ -137,13 +152,15 @@ def receipt_matches(job: Job) -> bool:
 def differences(
     job: Job, hashes: Hashes, expected: Mapping[str, str] | None = None
 ) -> list[Difference]:
-    """`expected` gives the hashes that some inputs will have by the time that the job runs."""
+    """Lists how the job differs from its receipt; nothing, if it is current. `expected` gives the
+    hashes that some inputs will have by the time that the job runs."""
     receipt = read_receipt(Path(job.receipt))
     if receipt is None or data_hash(receipt.study) != receipt.settings:
         return [Difference("receipt", job.receipt)]
     found = []
     if data_hash(job.settings) != receipt.settings:
-        now, then = ({k: data_hash(v) for k, v in s.items()} for s in (job.settings, receipt.study))
+        now = {key: data_hash(value) for key, value in job.settings.items()}
+        then = {key: data_hash(value) for key, value in receipt.study.items()}
         found += [Difference("settings", key) for key in _differing(now, then) or ["their order"]]
     used = changed_uses(receipt.used, hashes, job.import_path, job.rule in TRAINING)
     found += [Difference("used", key) for key in used]
@@ -154,15 +171,19 @@ def differences(
 
 
 def _hashes(paths: Iterable[str], recorded: Collection[str], hashes: Hashes) -> dict[str, str]:
-    """Of a folder, the files on record: one that someone has put there does not count."""
-    found: dict[str, str] = {}
+    """Hashes the files at these paths. Of a folder it takes only the `recorded` files, so that one
+    which someone has put there does not count."""
+    files = []
     for path in paths:
-        inside = [] if path in recorded else [f for f in recorded if f.startswith(f"{path}/")]
-        found |= {file: hashes.file(file) for file in inside or [path]}
-    return found
+        if path in recorded:
+            files.append(path)
+        else:
+            files += [file for file in recorded if file.startswith(f"{path}/")] or [path]
+    return {file: hashes.file(file) for file in files}
 
 
 def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
+    """Returns the keys that have different values, or that only one side has."""
     return [key for key in {**one, **other} if one.get(key) != other.get(key)]
 
 

@@ -18,11 +18,12 @@ from lesion.pipeline.job import TRAINING, Job
 from lesion.study.secrets import hide
 
 STORE = Path("results/.store")
-_RECEIPTS, _FILES = STORE / "receipts", STORE / "files"
+_RECEIPTS = STORE / "receipts"
+_FILES = STORE / "files"
 
 
 def in_place(preset: str = "*") -> list[Receipt]:
-    """The receipts of the training that lies under `results/<preset>/`."""
+    """Returns the receipts of the training that lies under `results/<preset>/`."""
     patterns = (f"{preset}/*/receipts/{rule}/*/*.json" for rule in TRAINING)
     paths = sorted(path for pattern in patterns for path in Path("results").glob(pattern))
     return [receipt for receipt in map(read_receipt, paths) if receipt]
@@ -35,7 +36,8 @@ def stored() -> list[Receipt]:
 
 
 def add(receipt: Receipt, hashes: Hashes) -> None:
-    """Copies a job's training from its place, unless that is damaged. The receipt comes last."""
+    """Copies finished training into the store, unless it is damaged. The receipt is written
+    last."""
     if not all(hashes.file(path) == digest for path, digest in receipt.outputs.items()):
         return
     for path, digest in receipt.outputs.items():
@@ -70,7 +72,7 @@ def find(job: Job, inputs: Iterable[str], among: list[Receipt], hashes: Hashes) 
 
 
 def is_whole(receipt: Receipt, hashes: Hashes) -> bool:
-    """Whether each of its files is still there, in the store or in its place."""
+    """Whether each of the training's files is still there, in the store or in its place."""
     return all(
         hashes.file(str(_FILES / digest)) == digest or hashes.file(path) == digest
         for path, digest in receipt.outputs.items()

@@ -1,4 +1,8 @@
-"""Records what this process imports, opens, lists and asks after, as the uses of `usage.py`."""
+"""Records the code and files that this process uses, under the keys that `usage.py` lists.
+
+An audit hook sees each file that is opened and each folder that is listed. Python raises no audit
+event when code asks whether a file exists, so those functions of `os` are wrapped.
+"""
 
 import json
 import os
@@ -15,7 +19,7 @@ from pathlib import Path
 from threading import get_ident
 from traceback import walk_stack
 from types import CodeType
-from typing import Any
+from typing import Any, Literal
 from unittest.mock import patch
 
 from lesion.bundled import PACKAGE, is_library, is_users
@@ -40,9 +44,11 @@ _LAUNCHING = (
     "lesion.pipeline.machine",
     "lesion.pipeline.stopping",
 )
-_SEARCHING = re.compile(r"^<frozen importlib|/importlib[/_]metadata/|/pkg_resources/|/pkgutil.py$")
-_WORKFLOWS_OWN = (".snakemake", "results/.work", "results/.store")
-_PYTHONS_OWN = ("sitecustomize", "usercustomize")
+_PACKAGE_SEARCH = re.compile(
+    r"^<frozen importlib|/importlib[/_]metadata/|/pkg_resources/|/pkgutil.py$"
+)
+_WORKFLOW_FOLDERS = (".snakemake", "results/.work", "results/.store")
+_STARTUP_MODULES = ("sitecustomize", "usercustomize")
 # These differ from one machine to the next.
 _SYSTEM = (
     *("/proc", "/sys", "/dev", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/System", "/Library"),
@@ -56,11 +62,12 @@ _EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", *_HANDING_OVER}
 
 
 class UsageRecorder:
-    """Each thing is hashed when it is first used, so an edit made while the job runs leaves the job
-    stale.
+    """Records what the code inside `recording()` uses. Each thing is hashed when it is first used,
+    so an edit made while the job runs leaves the job stale.
 
-    `journal` keeps the notes, for a later attempt that resumes this one's work. Without `indirect`,
-    a package that only another package imports does not count.
+    Nothing under the `ignored` paths counts. `journal` is a file that keeps the notes, for a later
+    attempt that resumes this one's work. Without `indirect`, a package that only another package
+    imports does not count.
     """
 
     def __init__(
@@ -68,29 +75,33 @@ class UsageRecorder:
     ) -> None:
         self.code, self.files, _ = read_journal(journal) if journal else Used({}, {})
         self.packages = StudyPackages(indirect)
-        self._present, self._root = Hashes(), Path.cwd()
-        self._ignored = [self._root / path for path in (*ignored, *_WORKFLOWS_OWN)]
+        self._hashes = Hashes()
+        self._root = Path.cwd()
+        self._ignored = [self._root / path for path in (*ignored, *_WORKFLOW_FOLDERS)]
         self._system = [Path(os.path.expanduser(path)) for path in _SYSTEM]  # noqa: PTH111
-        self._journal = journal and journal.absolute()
+        self._journal = journal.absolute() if journal else None
         self._written: set[str] = set()
         self._handed_over: dict[str, str] = {}
-        self._is_on, self._started = False, time.time()
+        """The files that C code or another process may have read, with their hashes."""
+        self._started = time.time()
+        self._is_on = False
         self._busy_threads: set[int] = set()
 
     @contextmanager
     def recording(self, settings: Mapping[str, Any]) -> Iterator[None]:
-        """`settings` are the job's, whose `inputs` and options may name further things."""
+        """Records inside. `settings` are the job's, whose `inputs` and options may name further
+        files."""
         self._note_settings(settings)
         self._note_modules()
-        sys.addaudithook(self._hear)
+        sys.addaudithook(self._on_audit_event)
         # Neither a stat nor a failed import raises an audit event.
         marks = {"stat": "?", "lstat": "?", "access": "?", "readlink": "@"}
-        probes = {name: partial(self._probe, getattr(os, name), marks[name]) for name in marks}
+        wrapped = {name: partial(self._on_query, getattr(os, name), marks[name]) for name in marks}
         sys.meta_path.append(self)
         self._is_on = True
         try:
             with (
-                patch.multiple(os, **probes),  # type: ignore[call-overload]
+                patch.multiple(os, **wrapped),  # type: ignore[call-overload]
                 self.packages.following_imports(),
                 _fresh_bytecode(self.packages.is_studys),
             ):
@@ -99,35 +110,39 @@ class UsageRecorder:
             self._is_on = False
             sys.meta_path.remove(self)
         self._note_modules()
-        self._present.fingerprints.save()
+        self._hashes.fingerprints.save()
 
     def uses(self) -> Used:
-        """A file that the job wrote counts only if it read it first, and then as it left it."""
-        files, now = {}, Hashes()
-        # The job itself has changed the names in these, and so may the next one.
-        filled = {f"{Path(key).parent}/*" for key in self._written}
-        for key, was in self.files.items():
-            if key in filled and now.data(key) != was:
-                continue
+        """Returns all that was used. A file that the job wrote counts only if the job read it
+        first, and then as the job left it."""
+        files = {}
+        now = Hashes()
+        folders_written_to = {f"{Path(key).parent}/*" for key in self._written}
+        for key, recorded in self.files.items():
+            if key in folders_written_to and now.data(key) != recorded:
+                continue  # the job itself has changed the names there, and so may the next one
             if key in self._written:
-                if was != MISSING:
+                if recorded != MISSING:
                     files[key] = now.data(key)
                 continue
-            was_temporary = is_outside(key) and was != MISSING and now.data(key) == MISSING
+            was_temporary = is_outside(key) and recorded != MISSING and now.data(key) == MISSING
             if not was_temporary:
-                files[key] = was
-        for key, was in self._handed_over.items():
-            if key not in self._written and now.data(key) == was:  # else it is a log, or the like
-                files[key] = was
+                files[key] = recorded
+        for key, recorded in self._handed_over.items():
+            # One that has changed meanwhile is a log, or the like.
+            if key not in self._written and now.data(key) == recorded:
+                files[key] = recorded
         root = str(self._root) if any(map(is_outside, [*self.code, *files])) else None
         return Used(dict(sorted(self.code.items())), dict(sorted(files.items())), root)
 
     def add(self, code: Iterable[str], files: Iterable[str]) -> None:
-        """Uses that are known otherwise, as far as they still exist."""
-        for key in (key for key in code if self._present.code(key) != MISSING):
-            self._note("code", key)
-        for key in (key for key in files if self._present.data(key) != MISSING):
-            self._note("files", key)
+        """Adds uses that are known from elsewhere, as far as they still exist."""
+        for key in code:
+            if self._hashes.code(key) != MISSING:
+                self._note("code", key)
+        for key in files:
+            if self._hashes.data(key) != MISSING:
+                self._note("files", key)
 
     def _note_settings(self, settings: Mapping[str, Any]) -> None:
         for path in settings.get("inputs", []):
@@ -138,29 +153,31 @@ class UsageRecorder:
         self._hand_over(mentions.in_options(settings))
 
     def _note_modules(self) -> None:
+        """Notes the modules that have been imported so far, and the files that the user's ones
+        name."""
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and name not in _PYTHONS_OWN and self._is_code(file):
+            if isinstance(file, str) and name not in _STARTUP_MODULES and self._is_code(file):
                 self._note_code(_absolute(file))
                 if is_users(file):
                     named = filter(os.path.isfile, mentions.in_module(module))
                     self._hand_over(path for path in named if path.stat().st_mtime < self._started)
 
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or not self._listening or isinstance(arguments[0], int):
             return
         with self._not_listening():
             if event in _HANDING_OVER:
-                if self._study_is_behind():
+                if self._called_by_study():
                     self._hand_over(mentions.in_command(arguments[_HANDING_OVER[event]]))
                 return
             path = _absolute(arguments[0] or ".")
             if event == "open":
-                self._opened(path, *arguments[1:])
+                self._note_open(path, *arguments[1:])
             elif event == "os.mkdir":
-                self._wrote(path)
+                self._note_write(path)
             else:
-                self._asked(path, "*")
+                self._note_query(path, "*")
 
     @property
     def _listening(self) -> bool:
@@ -168,65 +185,73 @@ class UsageRecorder:
 
     @contextmanager
     def _not_listening(self) -> Iterator[None]:
-        """To this thread, while it hashes what it has heard of."""
+        """Ignores this thread inside, so that hashing a file is not itself recorded as a use."""
         self._busy_threads.add(get_ident())
         try:
             yield
         finally:
             self._busy_threads.remove(get_ident())
 
-    def _opened(self, path: Path, mode: str | None, flags: int) -> None:
+    def _note_open(self, path: Path, mode: str | None, flags: int) -> None:
         if path.parent.name == "__pycache__":
             with suppress(ValueError):
-                self._opened(Path(source_from_cache(str(path))), "r", os.O_RDONLY)
+                self._note_open(Path(source_from_cache(str(path))), "r", os.O_RDONLY)
         elif flags & _WRITING and not (mode or "").startswith("r"):
-            self._wrote(path)
+            self._note_write(path)
         elif path.suffix == ".py" and self._is_code(str(path)) and path.is_file():
             self._note_code(path)
         elif path.is_relative_to(PACKAGE):
             self._note("code", f"lesion:{path.relative_to(PACKAGE).as_posix()}")
-        elif not self._counts(path):
+        elif not self._may_be_data(path):
             return
         elif path.is_file():
-            if path.is_relative_to(self._root) or self._study_is_behind():
+            if path.is_relative_to(self._root) or self._called_by_study():
                 self._note("files", self._key(path))
         elif mode and not path.exists():
-            self._asked(path, "")
+            self._note_query(path, "")
 
-    def _wrote(self, path: Path) -> None:
+    def _note_write(self, path: Path) -> None:
         for key in (self._key(path), f"{self._key(path)}/?"):
             self._written.add(key)
-            self._write_down("written", key, "")
+            if key in self.files:
+                self._add_to_journal("written", key, "")
 
     def _hand_over(self, names: Iterable[str | Path]) -> None:
-        """Notes the files among these, since nothing here can see them read."""
+        """Notes those of the names that are files, since their reading could not be seen here."""
         for path in map(_absolute, filter(os.path.isfile, names)):
-            if self._counts(path):
-                self._handed_over.setdefault(self._key(path), self._present.data(self._key(path)))
+            if self._may_be_data(path):
+                self._handed_over.setdefault(self._key(path), self._hashes.data(self._key(path)))
 
-    def _probe(
+    def _on_query(
         self, function: Callable[..., Any], mark: str, path: Any, *args: Any, **kwargs: Any
     ) -> Any:
+        """Stands in for a function of `os` that asks about a path. `mark` ends the use's key."""
         if self._listening and not isinstance(path, int) and kwargs.get("dir_fd") is None:
             with self._not_listening():
                 place = _absolute(path)
                 if is_content(place.name) and not self._root.is_relative_to(place):
-                    self._asked(place, mark)
+                    self._note_query(place, mark)
         return function(path, *args, **kwargs)
 
-    def _asked(self, path: Path, mark: str) -> None:
-        """A library looks for many things outside the project folder that are no input."""
-        if self._counts(path) and self._study_is_behind(not path.is_relative_to(self._root)):
+    def _note_query(self, path: Path, mark: str) -> None:
+        """Notes that the study's code asked about a path. Outside the project folder it must have
+        asked directly, since a library looks for many things there that are no input."""
+        is_outside_project = not path.is_relative_to(self._root)
+        if self._may_be_data(path) and self._called_by_study(directly=is_outside_project):
             self._note("files", f"{self._key(path)}/{mark}" if mark else self._key(path))
 
     def find_spec(self, name: str, folders: Sequence[str] | None, *_: Any, **__: Any) -> None:
-        """As the last finder, it is asked only for modules that are not there."""
-        if not self._listening or not is_users(next(f for f in _callers() if "importlib" not in f)):
+        """Notes where in the project a module would lie that the user's code imports in vain. As
+        the last finder on `sys.meta_path`, this is asked only for modules that are not there."""
+        if not self._listening:
+            return
+        importer = next(file for file in _callers() if "importlib" not in file)
+        if not is_users(importer):
             return
         with self._not_listening():
             for folder, suffix in product(folders or sys.path, (".py", "/__init__.py")):
                 path = _absolute(f"{folder or '.'}/{name.rpartition('.')[2]}{suffix}")
-                if path.is_relative_to(self._root) and self._counts(path):
+                if path.is_relative_to(self._root) and self._may_be_data(path):
                     self._note("files", f"{self._key(path)}/?")
 
     def _note_code(self, path: Path) -> None:
@@ -239,33 +264,33 @@ class UsageRecorder:
         elif path.is_file():
             self._note("files", self._key(path))
 
-    def _note(self, kind: str, key: str) -> None:
-        uses = getattr(self, kind)
+    def _note(self, kind: Literal["code", "files"], key: str) -> None:
+        uses = self.code if kind == "code" else self.files
         if key not in uses and key not in self._written:
-            uses[key] = self._present.code(key) if kind == "code" else self._present.data(key)
-            self._write_down(kind, key, uses[key])
+            uses[key] = self._hashes.code(key) if kind == "code" else self._hashes.data(key)
+            self._add_to_journal(kind, key, uses[key])
 
-    def _write_down(self, *entry: str) -> None:
-        if self._journal and (entry[0] != "written" or entry[1] in self.files):
+    def _add_to_journal(self, kind: str, key: str, digest: str) -> None:
+        if self._journal:
             with self._journal.open("a", encoding="utf-8") as journal:
-                journal.write(json.dumps(entry) + "\n")
+                journal.write(json.dumps([kind, key, digest]) + "\n")
 
     def _is_code(self, file: str) -> bool:
         return self.packages.is_studys(file) or file.startswith(f"{PACKAGE}{os.sep}")
 
-    def _counts(self, path: Path) -> bool:
-        """Whether it is a place where a study's data can lie."""
+    def _may_be_data(self, path: Path) -> bool:
+        """Whether the path is a place where a study's data can lie."""
         if is_library(str(path)):
             return self.packages.holds(str(path)) and path.is_file()
         if any(map(path.is_relative_to, self._ignored)):
             return False
         return path.is_relative_to(self._root) or not any(map(path.is_relative_to, self._system))
 
-    def _study_is_behind(self, directly: bool = False) -> bool:
+    def _called_by_study(self, directly: bool = False) -> bool:
         """Whether the study's code made this call, and not lesion or Python's search for packages.
         `directly` allows only Python's own library in between."""
         for file in _callers():
-            if _SEARCHING.search(file) or file.startswith(f"{PACKAGE}{os.sep}"):
+            if _PACKAGE_SEARCH.search(file) or file.startswith(f"{PACKAGE}{os.sep}"):
                 return False
             if self.packages.is_studys(file):
                 return True
@@ -280,20 +305,24 @@ class UsageRecorder:
 
 
 def _absolute(path: Any) -> Path:
-    """Links stay as they are, so that it is seen when one leads elsewhere."""
+    """Makes a path absolute. Links stay as they are, so that it is seen when one leads
+    elsewhere."""
     return Path(os.path.abspath(os.fsdecode(path)))  # noqa: PTH100
 
 
 def _callers() -> Iterator[str]:
-    """The files of the calls that led here, innermost first."""
+    """Yields the files of the calls that led here, innermost first."""
     files = (frame.f_code.co_filename for frame, _ in walk_stack(sys._getframe()))
     return (file for file in files if file not in (__file__, packages.__file__))
 
 
 @contextmanager
 def _fresh_bytecode(is_studys: Callable[[str], bool]) -> Iterator[None]:
-    """Python takes cached bytecode for current if its source has the same size and the same second.
-    A quick edit would so be recorded, and yet not run."""
+    """Compiles the study's code anew where it is no older than its cached bytecode.
+
+    Python takes that bytecode for current if its source has the same size and the same second. A
+    quick edit would then be recorded, and yet not run.
+    """
     from_cache = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -308,7 +337,8 @@ def _fresh_bytecode(is_studys: Callable[[str], bool]) -> Iterator[None]:
 
 
 def read_journal(path: Path) -> Used:
-    """What an earlier attempt noted. A kill may have cut the last line."""
+    """Returns what an earlier attempt noted. A kill may have cut the last line, which is
+    skipped."""
     lines = path.read_text(encoding="utf-8").split("\n") if path.exists() else []
     entries = []
     for line in lines:
@@ -316,5 +346,5 @@ def read_journal(path: Path) -> Used:
             entries.append(tuple(json.loads(line)))
     written = {key for kind, key, _ in entries if kind == "written"}
     read = [entry for entry in entries if entry[1] not in written]
-    code = {key: was for kind, key, was in read if kind == "code"}
-    return Used(code, {key: was for kind, key, was in read if kind == "files"})
+    code = {key: digest for kind, key, digest in read if kind == "code"}
+    return Used(code, {key: digest for kind, key, digest in read if kind == "files"})

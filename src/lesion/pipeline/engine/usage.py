@@ -27,13 +27,15 @@ from lesion.pipeline.engine.fingerprint import Fingerprints
 from lesion.study.secrets import digest, without_secrets
 
 MISSING = "missing"
+"""The hash of something that is not there."""
 INSTALLED, VARIABLE = "installed:", "env:"
 Uses = dict[str, str]
-_WORKFLOWS_OWN = {"results", "reports", "logs", "dvc.lock", "__pycache__"}
+"""Hashes, by the keys listed above."""
+_WRITTEN_BY_WORKFLOW = {"results", "reports", "logs", "dvc.lock", "__pycache__"}
 
 
 class Used(NamedTuple):
-    """All that a job used: its modules and lesion's files, and all other files."""
+    """All that a job used. `code` has the user's modules and lesion's, and `files` has the rest."""
 
     code: Uses
     files: Uses
@@ -56,7 +58,7 @@ def is_lesions(key: str) -> bool:
 
 
 def is_outside(key: str) -> bool:
-    """Whether it lies outside the project folder, and in no installed package."""
+    """Whether the use lies outside the project folder, and in no installed package."""
     return key.startswith("../")
 
 
@@ -66,13 +68,15 @@ def is_plain_file(key: str) -> bool:
 
 
 def lesion_is_installed() -> bool:
-    """Whether it is a library here. Its source inside the project folder is the user's code."""
+    """Whether lesion is a library here. Its source inside the project folder counts as the user's
+    code."""
     return is_library(str(PACKAGE)) or not PACKAGE.resolve().is_relative_to(Path.cwd().resolve())
 
 
 def is_content(name: str) -> bool:
-    """False for the workflow's own files, hidden ones, and an editor's backups."""
-    is_workflows = name in _WORKFLOWS_OWN or name.endswith(".tested.json")
+    """Whether a name counts in a folder's listing. The workflow's own files, hidden files and an
+    editor's backups do not."""
+    is_workflows = name in _WRITTEN_BY_WORKFLOW or name.endswith(".tested.json")
     return not (is_workflows or name.startswith(".") or name.endswith("~"))
 
 
@@ -86,15 +90,15 @@ class Hashes:
         self._hashes: dict[tuple[str, str], str] = {}
 
     def file(self, path: str) -> str:
-        """Of an input or an output."""
+        """Returns the hash of a job's input or output."""
         return self._once("file", path, lambda: file_hash(self._root / path))
 
     def code(self, key: str) -> str:
-        """Of a key of `Used.code`."""
+        """Returns today's hash for a key of `Used.code`."""
         return self._once("code", key, lambda: self._code(key))
 
     def data(self, key: str) -> str:
-        """Of a key of `Used.files`."""
+        """Returns today's hash for a key of `Used.files`."""
         return self._once("data", key, lambda: self._data(key))
 
     def _once(self, kind: str, key: str, compute: Callable[[], str]) -> str:
@@ -132,14 +136,14 @@ class Hashes:
             case "*":
                 return data_hash(sorted(filter(is_content, os.listdir(path.parent))))  # noqa: PTH208
             case "**" if path.parent.is_dir():
-                names = _inside(path.parent)
+                names = _files_in(path.parent)
                 return data_hash({name: hash_file(path.parent / name) for name in names})
             case "**":
                 return hash_file(path.parent)
         return hash_file(path)
 
     def is_shadowed(self, key: str, import_path: list[str]) -> bool:
-        """Whether its module's name now leads to a file in an earlier folder."""
+        """Whether importing the module at `key` would now find a file in an earlier folder."""
         for place, folder in enumerate(import_path):
             if key.endswith(".py") and Path(key).is_relative_to(folder):
                 top = Path(key).relative_to(folder).parts[0].removesuffix(".py")
@@ -150,7 +154,8 @@ class Hashes:
         return False
 
 
-def _inside(folder: Path) -> list[str]:
+def _files_in(folder: Path) -> list[str]:
+    """Lists the files in a folder and below it, by their paths from it, but for hidden ones."""
     found = []
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if name != "__pycache__" and name[0] != "."]
@@ -159,31 +164,34 @@ def _inside(folder: Path) -> list[str]:
 
 
 def changed_uses(used: Used, hashes: Hashes, import_path: list[str], training: bool) -> list[str]:
-    """The keys whose hashes have changed. An installed lesion is no cause of `training`."""
+    """Returns the keys of the uses whose hashes have changed. For `training`, an installed lesion's
+    own code does not count, so that an upgrade retrains nothing."""
     skip_lesion = training and lesion_is_installed()
     changed = []
-    for key, was in used.code.items():
+    for key, recorded in used.code.items():
         if skip_lesion and is_lesions(key):
             continue
-        if _has_changed(key, was, used.root, hashes.code) or hashes.is_shadowed(key, import_path):
+        if _has_changed(key, recorded, used.root, hashes.code) or hashes.is_shadowed(
+            key, import_path
+        ):
             changed.append(key)
-    for key, was in used.files.items():
-        if _has_changed(key, was, used.root, hashes.data):
+    for key, recorded in used.files.items():
+        if _has_changed(key, recorded, used.root, hashes.data):
             changed.append(key)
     return changed
 
 
-def _has_changed(key: str, was: str, root: str | None, hash_now: Callable[[str], str]) -> bool:
+def _has_changed(key: str, recorded: str, root: str | None, hash_now: Callable[[str], str]) -> bool:
     found = {hash_now(place) for place in _places(key, root)} - {MISSING}
     if found:
-        return found != {was}
+        return found != {recorded}
     # Another machine may lack an optional package or a variable.
-    return was != MISSING and not key.startswith((INSTALLED, VARIABLE))
+    return recorded != MISSING and not key.startswith((INSTALLED, VARIABLE))
 
 
 def _places(key: str, root: str | None) -> Iterator[str]:
-    """Where a thing may lie now. The code may have found one outside the project folder from there
-    or by its absolute path, and these differ once the folder has moved."""
+    """Yields where a thing may lie now. The code may have found one outside the project folder by a
+    relative or an absolute path, and these differ once the folder has moved."""
     yield key
     if root and is_outside(key):
         yield os.path.relpath(Path(root, key))

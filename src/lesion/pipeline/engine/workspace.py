@@ -24,7 +24,7 @@ from lesion.pipeline.engine.receipts import (
     write_receipt,
 )
 from lesion.pipeline.engine.tracing import read_journal
-from lesion.pipeline.engine.usage import Hashes, Used, changed_uses
+from lesion.pipeline.engine.usage import Hashes, Used
 from lesion.pipeline.job import TRAINING, Job
 
 # Beside the results, so that a rename reaches them, but outside what DVC tracks.
@@ -36,26 +36,24 @@ class Workspace:
     """A job's scratch folder, which a later attempt with the same inputs takes over."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self.inputs = job, input_hashes(job)
+        self._job = job
+        self.inputs = input_hashes(job)
         self._home = WORK / job.rule / job.name
-        # What a killed job left is of use only to a job with the same spec and inputs.
+        # What a killed job left is of use only to a job with the same settings and inputs.
         self.folder = self._home / data_hash([job.settings, self.inputs])[:16]
-        self._receipt, self.journal = self.folder / "finished", self.folder / "used"
-        if self._uses_have_changed():
+        self.journal = self.folder / "used"
+        self._receipt = self.folder / "finished"
+        # Nor is an attempt resumed whose code or files have changed since, lesion's included.
+        if read_journal(self.journal).changed_since(job.import_path):
             self._clear()
         self.folder.mkdir(parents=True, exist_ok=True)
 
-    def _uses_have_changed(self) -> bool:
-        """Since an earlier attempt. One under another lesion is not resumed, installed or not."""
-        used = read_journal(self.journal)
-        return bool(changed_uses(used, Hashes(), self._job.import_path, training=False))
-
     def output(self, name: str) -> Path:
-        """Where to write the job's output `name`."""
+        """Returns where to write the job's output `name`."""
         return self.folder / f"{name}{Path(self._job.outputs[name]).suffix}"
 
     def publish(self, used: Used, packages: Iterable[str]) -> None:
-        """Write the receipt beside the outputs, then move them all into place.
+        """Writes the receipt beside the outputs, then moves them all into place.
 
         Once that receipt exists the work is finished, and `recover` can do the rest.
         """
@@ -78,7 +76,8 @@ class Workspace:
         self._clear()
 
     def recover(self) -> bool:
-        """Finish a killed job's publishing. If that cannot be done, start afresh."""
+        """Finishes the publishing of a job that was killed after its work was done. Returns whether
+        the job is now current; if not, it starts afresh."""
         if not self._receipt.exists():
             return False
         with _uninterrupted():
@@ -90,7 +89,8 @@ class Workspace:
         return False
 
     def _move_in(self) -> None:
-        """File by file, so that a user's own files in an output folder stay."""
+        """Moves the outputs into place file by file, so that a user's own files in a folder
+        stay."""
         receipt = read_receipt(self._receipt)
         assert receipt, "it was written atomically"
         for name, path in self._job.outputs.items():
@@ -109,7 +109,7 @@ class Workspace:
             store.add(receipt, Hashes())
 
     def _remove_outdated(self, folder: Path, receipt: Receipt) -> None:
-        """The files that an earlier job wrote there, and this one has not."""
+        """Deletes the files that an earlier job wrote into the folder, and this one has not."""
         others = [file for file in folder.iterdir() if file.as_posix() not in receipt.outputs]
         written = _written(Path(self._job.receipt)) if others else {}
         for file in others:
@@ -117,18 +117,20 @@ class Workspace:
                 file.unlink()
 
     def _clear(self) -> None:
-        """In one step: half of a training's scratch files would pass for a point to resume from."""
+        """Deletes the scratch folder. It is renamed first, since half of a training's scratch files
+        would pass for a point to resume from."""
         shutil.rmtree(self.folder.rename(mkdtemp(dir=self._home)))
 
 
 def note_written(receipts: Iterable[Path]) -> None:
-    """Snakemake deletes a job's receipt before the job starts. This keeps its list of outputs,
-    which tells lesion's files in a folder from the user's."""
+    """Saves the lists of outputs in these receipts, which tell lesion's files in a folder from the
+    user's. Snakemake deletes a job's receipt before the job starts."""
     files = {path: digest for path, digest in _written(*receipts).items() if Path(path).exists()}
     write_json(_WRITTEN, {"files": files})
 
 
 def _written(*receipts: Path) -> dict[str, str]:
+    """Returns the hashes of the outputs that were noted before, and of those in these receipts."""
     files = read_json(_WRITTEN)["files"] if _WRITTEN.exists() else {}
     for receipt in filter(None, map(read_receipt, receipts)):
         files |= receipt.outputs
@@ -136,7 +138,7 @@ def _written(*receipts: Path) -> dict[str, str]:
 
 
 def mark_forced(jobs: Iterable[Job]) -> None:
-    """These are to run even if they are current; no others are."""
+    """Marks these jobs, and no others, to run even if they are current."""
     for marker in WORK.glob("*/*/*/*/*.forced"):
         marker.unlink()
     for job in jobs:
@@ -144,13 +146,14 @@ def mark_forced(jobs: Iterable[Job]) -> None:
 
 
 def forced_marker(job: Job) -> Path:
-    """The file that tells a current job to run all the same."""
+    """Returns the path of the file that tells a current job to run all the same."""
     return WORK / job.rule / f"{job.name}.forced"
 
 
 @contextmanager
 def exclusively(job: Job, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Hold the job's lock: a job can outlive a killed Snakemake and meet its successor."""
+    """Holds the job's lock, and calls `on_wait` if it has to wait for it. A job can outlive a
+    killed Snakemake and meet its successor."""
     path = WORK / job.rule / f"{job.name}.lock"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as lock:
@@ -164,6 +167,7 @@ def exclusively(job: Job, on_wait: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
+    """Ignores SIGINT and SIGTERM inside."""
     stops = (signal.SIGINT, signal.SIGTERM)
     handlers = [signal.signal(stop, signal.SIG_IGN) for stop in stops]
     try:

@@ -8,7 +8,8 @@ from lesion.pipeline.engine.launch.supervisor import supervise, work
 from lesion.pipeline.job import Job
 from lesion.pipeline.stopping import adopt_orphans
 
-job, log = Job.from_json(Path(sys.argv[1]).read_bytes()), sys.argv[2]
+job = Job.from_json(Path(sys.argv[1]).read_bytes())
+log = sys.argv[2]
 if "--worker" in sys.argv[3:]:
     work(job, log)
 adopt_orphans()

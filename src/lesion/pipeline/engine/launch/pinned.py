@@ -31,7 +31,11 @@ Result = TypeVar("Result")
 
 
 def job_environment(pin_instructions: bool) -> dict[str, str]:
-    """To be set before Python starts. The hash seed fixes the order of a set of strings."""
+    """Returns the environment variables that make a job repeatable, to be set before Python starts.
+
+    They allow one thread, and fix the order of a set of strings. `pin_instructions` also keeps the
+    libraries to AVX2, so that CPUs with wider instructions give the same bytes.
+    """
     variables = {**_ONE_THREAD, "PYTHONHASHSEED": "0"}
     # NumPy's names for these depend on its version, so it is asked for them.
     simd = np.show_config(mode="dicts")["SIMD Extensions"]
@@ -44,7 +48,8 @@ def job_environment(pin_instructions: bool) -> dict[str, str]:
 
 
 def start_pinned(pin_instructions: bool) -> None:
-    """Starts the process that the others are forked from, unless it is running."""
+    """Starts the process that `run_pinned` forks from, unless it is running. From now on a signal
+    to this process also stops all that it has started."""
     stop_on_signals()
     variables = {**job_environment(pin_instructions), "PYTHONDONTWRITEBYTECODE": "1"}
     if not CAN_FORK:
@@ -56,7 +61,8 @@ def start_pinned(pin_instructions: bool) -> None:
 
 
 def run_pinned(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Calls it in a process that is set up as `start_pinned` says. Several threads may do so."""
+    """Calls a function in a fresh process with a job's environment, and returns its result. Call
+    `start_pinned` first. Several threads may call this at once."""
     context = multiprocessing.get_context("forkserver" if CAN_FORK else "spawn")
     with ProcessPoolExecutor(1, context) as pool:
         try:

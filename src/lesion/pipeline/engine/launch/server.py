@@ -40,6 +40,7 @@ _SHARED = {
 
 
 def _serve(listener: socket.socket, rules: list[str]) -> None:
+    """Forks a supervisor for each client that connects, after importing what `rules` need."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps finished jobs
     for rule in rules:
@@ -56,23 +57,25 @@ def _serve(listener: socket.socket, rules: list[str]) -> None:
                 _warm_up(job.rule)
                 if os.fork() == 0:
                     listener.close()
-                    _become(job, log, environment, streams, connection)
+                    _supervise_job(job, log, environment, streams, connection)
             finally:
                 for stream in streams:
                     os.close(stream)
 
 
 def _warm_up(rule: str) -> None:
+    """Imports the libraries that the rule's jobs need."""
     for name in (*_COMMON, *_SHARED.get(rule, ())):
         with suppress(Exception):  # the job's to report
             importlib.import_module(name)
     gc.freeze()  # or each child's collector would copy every page
 
 
-def _become(
+def _supervise_job(
     job: Job, log: str, environment: dict[str, str], streams: list[int], connection: socket.socket
 ) -> None:
-    """Becomes the job's supervisor, and reports the job's status to the client."""
+    """Takes over the client's streams and environment, forks the job's worker, and reports the
+    job's status to the client. It never returns."""
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -80,7 +83,8 @@ def _become(
             os.dup2(stream, target)
         os.environ.update(environment)
         adopt_orphans()
-        if (worker := os.fork()) == 0:
+        worker = os.fork()
+        if worker == 0:
             connection.close()
             work(job, log)
         connection.send(bytes([supervise(worker, job, log, connection)]))

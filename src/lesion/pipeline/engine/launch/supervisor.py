@@ -72,7 +72,7 @@ def _wait_for(worker: int, client: socket.socket | None) -> int:
 
 
 def _has_children() -> bool:
-    """Much quicker than listing them."""
+    """Whether this process has any child, which is much quicker than listing them."""
     try:
         os.waitpid(-1, os.WNOHANG)
     except ChildProcessError:
@@ -81,6 +81,7 @@ def _has_children() -> bool:
 
 
 def _early_end(code: int, log: Path) -> str:
+    """Says why a worker ended with that exit code, which is negative for a signal."""
     if code >= 0:
         return f"The job ended early: its code called os._exit or exit(), with status {code}."
     cause = f"The job was ended by {signal_name(-code)}"

@@ -53,10 +53,12 @@ class JobLogger:
     """Writes everything to the job's log, and shows progress on the terminal now and then."""
 
     def __init__(self, job: Job, log: BinaryIO) -> None:
-        self._job, self._log = job, log
+        self._job = job
+        self._log = log
         self._started = self._shown = time.monotonic()
 
     def say(self, text: str) -> None:
+        """Logs the text and shows it."""
         text = redacted(text)
         self.record(text)
         self._shown = time.monotonic()
@@ -66,10 +68,14 @@ class JobLogger:
             sys.stderr = io.StringIO()
 
     def tell(self, text: str) -> None:
-        due = time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES
-        (self.say if due else self.record)(text)
+        """Logs the text, and shows it unless something has been shown a moment ago."""
+        if time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES:
+            self.say(text)
+        else:
+            self.record(text)
 
     def record(self, text: str) -> None:
+        """Only logs the text."""
         with suppress(OSError):  # a full disk is the job's to report
             self._log.write(f"{time.monotonic() - self._started:7.1f} s  {text}\n".encode())
 
@@ -117,14 +123,15 @@ def prepare_process(job: Job) -> None:
 
 
 def recorder_for(job: Job, journal: Path | None = None) -> UsageRecorder:
-    """The workflow's own files are the job's inputs, or are reached through their hashes."""
+    """Returns a recorder of the job's uses. It ignores the workflow's own files, which are the
+    job's inputs or are reached through their hashes."""
     preset = job.name.partition("/")[0]
-    own = [f"{top}/{preset}" for top in ("results", "reports", "logs")]
-    return UsageRecorder([*own, *job.inputs.values()], journal)
+    folders = [f"{top}/{preset}" for top in ("results", "reports", "logs")]
+    return UsageRecorder([*folders, *job.inputs.values()], journal)
 
 
 def main(job: Job, log_path: str) -> int:
-    """Returns the exit status."""
+    """Runs the job, logs any error, and returns the exit status."""
     Path(log_path).write_bytes(b"")
     faulthandler.enable(os.open(log_path, os.O_WRONLY | os.O_APPEND))
     with Path(log_path).open("ab", buffering=0) as log:
@@ -164,4 +171,5 @@ def _step(job: Job) -> Callable[[Context], None]:
 
 
 def _moved(path: str, root: Path) -> Path:
+    """Returns where a path under `results/` or `reports/` lies, if those are in `root`."""
     return root / path if path.startswith(("results/", "reports/")) else Path(path)

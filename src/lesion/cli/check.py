@@ -1,6 +1,7 @@
-"""`lesion check`"""
+"""`lesion check` validates studies, and lists the work that they ask for."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich.console import Console
@@ -21,73 +22,91 @@ _COLUMNS = ("runs", "pilots", "steps", "levels", "episodes", "n/a", "GB")
 
 
 def check_studies(path: Path | None, preset: str | None, memory: float | None) -> None:
-    """Validates one file or the configured studies under every preset, and prints one's work.
-    `memory` is the GB that a job may take; by default this machine's."""
-    project = Project({}) if path is None or CONFIG.exists() else None
-    preset = preset or (project.preset if project else "quick")
-    files = [StudyFile(one) for one in ([path] if path else project.paths if project else [])]
-    checked = [check_study(file, preset) for file in files]
+    """Validates one file, or else the configured studies, under every preset, and prints the work
+    of one preset. `memory` is the GB that a job may take; by default this machine's."""
+    if path and not CONFIG.exists():
+        paths, preset = [path], preset or "quick"
+    else:
+        project = Project({})
+        paths = [path] if path else project.paths
+        preset = preset or project.preset
+    files = [StudyFile(path) for path in paths]
+    studies = [check_study(file, preset) for file in files]
     for file in files:
-        for other in (name for name in file.presets if name != preset):
-            check_study(file, other)
+        for other_preset in file.presets:
+            if other_preset != preset:
+                check_study(file, other_preset)
     limit = memory * GB if memory else machine_memory()
-    needs = [check_memory(one, _trained(one), limit) for one in checked]
-    sites = list(map(_sites, files, checked))
+    needs = [check_memory(checked, _trained(checked), limit) for checked in studies]
+    sites = [_sites(checked) for checked in studies]
+
     console = Console(markup=False, highlight=False, emoji=False)
-    for study, own, need in zip(checked, sites, needs, strict=True):
-        _show(study, own, need, console)
+    for checked, study_needs, study_sites in zip(studies, needs, sites, strict=True):
+        console.print(f"{checked.name} is valid. Its work at preset {checked.preset}:")
+        console.print(_work_table(checked, study_needs))
+        for note in _table_notes(checked, study_needs):
+            console.print(note, soft_wrap=True)
+        for listed, agents in study_sites.items():
+            console.print(f"Sites of {', '.join(agents)}:")
+            console.print(Padding.indent(listed, 2))
+        for warning in dict.fromkeys(checked.warnings.values()):
+            console.print(f"warning: {warning}", soft_wrap=True)
+        for line in _jobs_to_run(checked):
+            console.print(line, soft_wrap=True)
 
 
 def _trained(checked: CheckedStudy) -> list[str]:
-    return [name for name, one in checked.subjects.items() if one.subject.agent.trained]
+    return [name for name, agent in checked.subjects.items() if agent.subject.agent.trained]
 
 
-def _sites(file: StudyFile, checked: CheckedStudy) -> dict[str, list[str]]:
-    """Each list of sites, with the agents that have it. Finding them loads every agent."""
+def _sites(checked: CheckedStudy) -> dict[str, list[str]]:
+    """Returns each list of sites as text, with the agents that have it. It loads every agent."""
     found = defaultdict(list)
-    with file.locating(checked.preset):
-        for name, subject in checked.subjects.items():
-            shapes = subject.find_sites().items()
+    with checked.file.locating(checked.preset):
+        for name, agent in checked.subjects.items():
+            shapes = agent.find_sites().items()
             listed = (f"{site}[{'×'.join(map(str, shape))}]" for site, shape in shapes)
             found[", ".join(listed) or "none"].append(name)
     return found
 
 
-def _show(
-    checked: CheckedStudy, sites: dict[str, list[str]], needs: dict[str, Need], console: Console
-) -> None:
-    console.print(f"{checked.name} is valid. Its work at preset {checked.preset}:")
+def _work_table(checked: CheckedStudy, needs: dict[str, Need]) -> Table:
+    """Returns a row for each agent, with how much it trains and plays, and the memory it needs."""
     table = Table(Column("agent", no_wrap=True), *_COLUMNS, box=None, padding=(0, 1, 0, 0))
-    for name, subject in checked.subjects.items():
+    for name, agent in checked.subjects.items():
         asked = checked.conditions_of(name)
-        barred = [one for one in asked if one.obstacle(subject)]
-        levels = 1 + sum(len(one.levels) for one in asked if not one.obstacle(subject))
-        runs = len(subject.runs)
-        steps = runs * subject.subject.training.steps * subject.subject.agent.trained
+        possible = [condition for condition in asked if not condition.obstacle(agent)]
+        levels = 1 + sum(len(condition.levels) for condition in possible)  # with the control
+        runs = len(agent.runs)
+        steps = runs * agent.subject.training.steps if agent.subject.agent.trained else 0
         episodes = runs * levels * len(range(*checked.study.splits.test))
-        counts = runs, len(subject.pilots), steps, levels, episodes, len(barred)
+        counts = runs, len(agent.pilots), steps, levels, episodes, len(asked) - len(possible)
         size = f"{needs[name].size / GB:.1f}" if name in needs else ""
         table.add_row(name, *(f"{count:,}" for count in counts), size)
-    console.print(table)
-    if lengths := sorted({need.length for need in needs.values()}):
-        span = " to ".join(dict.fromkeys(f"{one:,}" for one in (lengths[0], lengths[-1])))
-        text = f"GB is a training job's memory, for episodes of {span} steps, as in random play."
-        console.print(text, soft_wrap=True)
-    for name, subject in checked.subjects.items():
-        if (added := len(subject.pilots) - len(points(subject.subject.agent.tune))) > 0:
-            text = f"{name} also tries {counted(added, 'other learning rate')}"
-            console.print(f"{text}, so that all get the same tuning effort.", soft_wrap=True)
-    for listed, agents in sites.items():
-        console.print(f"Sites of {', '.join(agents)}:")
-        console.print(Padding.indent(listed, 2))
-    for warning in dict.fromkeys(checked.warnings.values()):
-        console.print(f"warning: {warning}", soft_wrap=True)
+    return table
+
+
+def _table_notes(checked: CheckedStudy, needs: dict[str, Need]) -> Iterator[str]:
+    if lengths := [need.length for need in needs.values()]:
+        span = f"{min(lengths):,}"
+        if max(lengths) > min(lengths):
+            span += f" to {max(lengths):,}"
+        yield f"GB is a training job's memory, for episodes of {span} steps, as in random play."
+    for name, agent in checked.subjects.items():
+        added = len(agent.pilots) - len(points(agent.subject.agent.tune))
+        if added > 0:
+            rates = counted(added, "other learning rate")
+            yield f"{name} also tries {rates}, so that all get the same tuning effort."
+
+
+def _jobs_to_run(checked: CheckedStudy) -> Iterator[str]:
+    """Yields why any run will be trained again, and then how many jobs of each rule are stale."""
     graph = Graph()
     jobs = StudyJobs(graph, checked)
     retraining = Retraining(graph, checked.preset)
-    for job in (job for job in jobs.training.values() if not graph.is_current(job)):
-        if cause := retraining.cause(job):
-            console.print(f"will retrain {job.name}: {cause}", soft_wrap=True)
+    for job in jobs.training.values():
+        if not graph.is_current(job) and (cause := retraining.cause(job)):
+            yield f"will retrain {job.name}: {cause}"
     stale = Counter(job.rule for job in graph.jobs.values() if not graph.is_current(job))
     to_run = ", ".join(f"{count} {rule}" for rule, count in stale.items()) or "none"
-    console.print(f"{len(graph.jobs)} jobs; to run: {to_run}.\n", soft_wrap=True)
+    yield f"{len(graph.jobs)} jobs; to run: {to_run}.\n"

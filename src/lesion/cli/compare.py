@@ -1,4 +1,4 @@
-"""`lesion compare`"""
+"""`lesion compare` sets the results here beside those of another folder or commit."""
 
 import io
 import subprocess
@@ -16,22 +16,19 @@ from lesion.study.config import Project
 
 
 def compare_results(other: Path | str, preset: str | None) -> bool:
-    """`other` is a project folder or a git revision. False if a decided verdict is reversed."""
+    """Prints what differs from `other`, which is a project folder or a git revision. Returns False
+    if a decided verdict is reversed."""
     project = Project({"preset": preset} if preset else {})
-    names, stored = [path.stem for path in project.paths], f"reports/{project.preset}/summary.csv"
+    names = [path.stem for path in project.paths]
     now = _results(Path(), project.preset, names)
     if now is None:
         raise LesionError(
             f"there are no results at {project.preset} here. Run: snakemake --cores 8 report"
         )
-    if isinstance(other, str):
-        then = _committed(other, stored)
-    elif (then := _results(other, project.preset, names)) is None:
-        if not (other / stored).is_file():
-            raise LesionError(f"{other} has neither results of these studies nor {stored}.")
-        then = _read(other / stored, str(other / stored))
+    then = _other_results(other, project.preset, names)
     plan = Plan({"preset": project.preset})
-    if stale := [one.checked.name for one in plan.studies if not plan.graph.is_current(one.claims)]:
+    stale = [jobs.checked.name for jobs in plan.studies if not plan.graph.is_current(jobs.claims)]
+    if stale:
         advice = "so this is no rerun of today's studies. Run: snakemake --cores 8 report"
         typer.echo(
             f"warning: the results of {', '.join(stale)} are out of date, {advice}", err=True
@@ -47,22 +44,39 @@ def compare_results(other: Path | str, preset: str | None) -> bool:
     for row in comparison.unmatched.query("verdict != ''").itertuples():
         typer.echo(f"{'only here' if row.here else 'only there'}: {_name(row)}: {row.verdict}")
     reversals = int(comparison.changed["reversed"].sum())
-    typer.echo(
+    totals = (
         f"Compared {len(comparison.shared):,} rows with {other}. Estimates beyond their intervals: "
         f"{len(comparison.moved):,}. Verdicts changed: {len(comparison.changed):,}; reversed: "
         f"{reversals:,}."
-        + f" Rows on one side only: {len(comparison.unmatched):,}."
-        * (not comparison.unmatched.empty)
     )
+    if not comparison.unmatched.empty:
+        totals += f" Rows on one side only: {len(comparison.unmatched):,}."
+    typer.echo(totals)
     return not reversals
 
 
+def _other_results(other: Path | str, preset: str, studies: list[str]) -> pd.DataFrame:
+    """Returns the summary that git holds, or that of a folder: from its tables, or else its own."""
+    stored = f"reports/{preset}/summary.csv"
+    if isinstance(other, str):
+        return _committed(other, stored)
+    results = _results(other, preset, studies)
+    if results is not None:
+        return results
+    if not (other / stored).is_file():
+        raise LesionError(f"{other} has neither results of these studies nor {stored}.")
+    return _read(other / stored, str(other / stored))
+
+
 def _results(root: Path, preset: str, studies: list[str]) -> pd.DataFrame | None:
+    """Returns the summary of those studies' tables under `root`, or None if none is complete."""
     folder = root / "results" / preset
     files = {study: {name: folder / study / f"{name}.csv" for name in NAMING} for study in studies}
     needed = NAMING.keys() - LATER
-    whole = {study: own for study, own in files.items() if all(own[n].is_file() for n in needed)}
-    return summary(whole) if whole else None
+    complete = {
+        study: tables for study, tables in files.items() if all(tables[n].is_file() for n in needed)
+    }
+    return summary(complete) if complete else None
 
 
 def _committed(revision: str, path: str) -> pd.DataFrame:

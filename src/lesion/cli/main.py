@@ -1,4 +1,5 @@
-"""The `lesion` command."""
+"""The `lesion` command. Each subcommand imports its own code only when it runs, to start
+quickly."""
 
 import faulthandler
 import io
@@ -36,7 +37,8 @@ def _set_up() -> None:
 
 @contextmanager
 def _in_project() -> Iterator[Callable[[Path], Path]]:
-    """Gives the function that says where a path on the command line is, seen from there."""
+    """Works in the project folder inside. It yields a function that turns a path from the command
+    line into one that is valid there."""
     from lesion.study.config import enter_project
 
     here = Path.cwd()
@@ -46,6 +48,7 @@ def _in_project() -> Iterator[Callable[[Path], Path]]:
 
 
 def _overrides(preset: str | None, studies: Texts = None) -> dict[str, object]:
+    """Returns the keys of config/config.yaml that the command line sets."""
     return {key: value for key, value in (("preset", preset), ("studies", studies)) if value}
 
 
@@ -130,25 +133,25 @@ def examine(
     statistics = [name for name in context.args if normalize and name.endswith(".pkl")]
     with exit_on_error():
         request = ExamineRequest(
-            env,
-            [*agent, *(name for name in context.args if name not in statistics)],
-            parse_options(option or []),
-            wrapper or [],
-            [*(normalize or []), *statistics],
-            [Path(path) for path in include or []],
-            episodes,
-            max_steps,
-            sampled,
-            baseline,
-            labels,
-            minutes,
-            frame_stack,
-            parse_options(agent_option or [], "--agent-option"),
-            variable or [],
-            parse_parts(part or []),
-            trust,
-            success,
-            agent_source,
+            env=env,
+            agents=[*agent, *(name for name in context.args if name not in statistics)],
+            options=parse_options(option or []),
+            wrappers=wrapper or [],
+            normalize=[*(normalize or []), *statistics],
+            include=[Path(path) for path in include or []],
+            episodes=episodes,
+            max_steps=max_steps,
+            sampled=sampled,
+            baseline=baseline,
+            labels=labels,
+            minutes=minutes,
+            frame_stack=frame_stack,
+            agent_options=parse_options(agent_option or [], "--agent-option"),
+            variables=variable or [],
+            parts=parse_parts(part or []),
+            trust=trust,
+            success=success,
+            source=agent_source,
         )
         examine_agent(request, out, cores)
 
@@ -158,7 +161,7 @@ def report(studies: Studies = None, preset: Preset = None, cores: Cores = None) 
     """Run `snakemake report` behind one progress display, and print the answers."""
     from lesion.cli.report import print_answers, run_report
 
-    settings = [f"{key}={json.dumps(one)}" for key, one in _overrides(preset, studies).items()]
+    settings = [f"{key}={json.dumps(value)}" for key, value in _overrides(preset, studies).items()]
     here = Path.cwd()
     with _in_project():
         pdf = run_report(Path(), cores, ["--config", *settings] if settings else []).absolute()
@@ -178,8 +181,8 @@ def check(
     """Validate studies under every preset, and list their work, memory and sites."""
     from lesion.cli.check import check_studies
 
-    with _in_project() as moved:
-        check_studies(file and moved(file), preset, memory)
+    with _in_project() as from_project:
+        check_studies(file and from_project(file), preset, memory)
 
 
 @app.command()
@@ -212,8 +215,8 @@ def replay(
     from lesion.experiments.replay.episode import Request
 
     request = Request(agent, condition, level, run, episode)
-    with _in_project() as moved:
-        page = write_replay(study, preset, request, out and moved(out)).absolute()
+    with _in_project() as from_project:
+        page = write_replay(study, preset, request, out and from_project(out)).absolute()
     typer.echo(out or os.path.relpath(page))
 
 
@@ -229,8 +232,8 @@ def why(
     """Trace a file or a claim back to its checkpoints, code, settings and seed ranges."""
     from lesion.cli.why import show_chain
 
-    with _in_project() as moved:
-        show_chain(subject if claim else str(moved(Path(subject))), claim, preset, as_json)
+    with _in_project() as from_project:
+        show_chain(subject if claim else str(from_project(Path(subject))), claim, preset, as_json)
 
 
 @app.command()
@@ -312,7 +315,7 @@ def graph() -> None:
 
     with _in_project():
         rules = Plan({}).pdf.settings["rules"]
-    links = (f"  {one} --> {rule}" for rule, earlier in rules.items() for one in earlier)
+    links = (f"  {earlier} --> {rule}" for rule, before in rules.items() for earlier in before)
     typer.echo("\n".join(["```mermaid", "flowchart LR", *links, "```"]))
 
 

@@ -1,4 +1,4 @@
-"""`lesion register`"""
+"""`lesion register` freezes a study's claims before they are tested."""
 
 import typer
 
@@ -12,7 +12,8 @@ from lesion.study.file import StudyFile
 
 
 def register_studies(names: list[str], replace: bool) -> None:
-    """Everything is checked before anything is written."""
+    """Registers each of the named studies that has changed, or else each configured one. All are
+    checked before anything is written."""
     project = Project({"studies": names} if names else {})
     files = [StudyFile(path) for path in project.paths]
     registrations = {file: Registration.of(file) for file in files}
@@ -35,7 +36,8 @@ def register_studies(names: list[str], replace: bool) -> None:
             continue
         registrations[file].add(entries[file], file)
         typer.echo(f"Wrote {Registration.path_of(file)}. Commit it before you run the test.")
-        if seen := [name for name, terms in entries[file].presets.items() if terms.had_results]:
+        seen = [name for name, terms in entries[file].presets.items() if terms.had_results]
+        if seen:
             typer.echo(
                 f"  The test seeds of {', '.join(seen)} have been played already, so there a claim "
                 "that is new or changed stays exploratory."

@@ -1,4 +1,4 @@
-"""`lesion replay`"""
+"""`lesion replay` writes a page on which to scrub through one episode."""
 
 from pathlib import Path
 
@@ -18,20 +18,21 @@ def write_replay(study: str, preset: str | None, request: Request, out: Path | N
     plan = Plan({"studies": [study], **({"preset": preset} if preset else {})})
     (jobs,) = plan.studies
     start_pinned(plan.pin_instructions)
-    recording = run_pinned(_record, jobs.replay, request, _staleness(plan))
-    shown = facts(recording)
+    replay = run_pinned(_record, jobs.replay, request, _staleness(plan))
+    shown = facts(replay)
     name = "-".join([study, shown.agent, shown.run, shown.condition, shown.episode])
     out = out or Path("reports", plan.preset, f"replay-{name}.html")
     if out.suffix.lower() not in (".html", ".htm"):
         raise LesionError(f"--out should name an .html file, but is {out}.")
     try:
-        write_atomically(out, page(recording, jobs.checked.study.title or study).encode())
+        write_atomically(out, page(replay, jobs.checked.study.title or study).encode())
     except OSError as error:
         raise LesionError(f"{out} cannot be written ({error.strerror}).") from None
     return out
 
 
 def _staleness(plan: Plan) -> str:
+    """Returns a message if the study's results are missing or out of date, and else empty text."""
     (jobs,) = plan.studies
     name = jobs.checked.name
     command = f"snakemake --cores 8 report --config preset={plan.preset} studies={name}"
@@ -40,17 +41,21 @@ def _staleness(plan: Plan) -> str:
 
 
 def _record(job: Job, request: Request, stale: str) -> Replay:
+    """Plays the episode that the request picks. A mistake in the request is told before `stale`,
+    the message about the results."""
     prepare_process(job)
-    spec, context = ReplaySpec(**job.settings), job.context()
+    spec = ReplaySpec(**job.settings)
+    context = job.context()
     if not all(path.exists() for path in context.inputs.values()):
         raise LesionError(stale)
     try:
-        own = None if request.condition else record_replay(context, request, spec.edits)
-        recording = own or record_replay(context, request)
+        # Unless a condition is named, the study's own edits come before the battery's.
+        replay = None if request.condition else record_replay(context, request, spec.edits)
+        replay = replay or record_replay(context, request)
     except LesionError as error:
         raise LesionError(f"{error} Also, {stale}" if stale else str(error)) from None
-    if stale or recording is None:
+    if stale or replay is None:
         raise LesionError(
             stale or f"no agent of {spec.name} took any condition, so there is nothing to replay."
         )
-    return recording
+    return replay

@@ -1,4 +1,4 @@
-"""`lesion verify`"""
+"""`lesion verify` checks every link from the seed ranges to the report, and changes nothing."""
 
 import secrets
 import sys
@@ -16,7 +16,8 @@ from lesion.pipeline.verify.recomputing import FOLLOWS_FROM, GPU_EPISODES, GPU_R
 
 
 def verify_results(overrides: dict[str, object], replays: int, seed: int | None) -> bool:
-    """Prints each broken link, after playing `replays` levels again. True if there is none."""
+    """Prints each broken link, and returns whether there is none. It also plays `replays` levels
+    again, which `seed` picks."""
     sys.dont_write_bytecode = True  # it changes nothing, not even a cache
     plan = Plan(overrides)
     jobs = list(plan.graph.jobs.values())
@@ -50,8 +51,10 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
     for note in notes:
         typer.echo(f"note: {note}")
     if replays:
-        short = "; the rest were drawn before, or do not repeat" * (len(replayed) < replays)
-        typer.echo(f"Replayed {len(replayed):,} of {replays:,} (--seed {seed}){short}.")
+        text = f"Replayed {len(replayed):,} of {replays:,} (--seed {seed})"
+        if len(replayed) < replays:
+            text += "; the rest were drawn before, or do not repeat"
+        typer.echo(f"{text}.")
     files = {path for receipt in history.receipts for path in receipt.outputs}
     outcome = f"Broken links: {len(broken):,}." if broken else "Every link holds."
     typer.echo(f"Checked {len(jobs):,} jobs and {len(files):,} files of {plan.preset}. {outcome}")
@@ -69,7 +72,9 @@ def _broken_links(
         yield from links.check_runs_differ(study)
         yield from links.check_tuning(study)
     yield from links.check_order(history)
-    for job in (job for job in jobs if Path(job.receipt).exists()):
+    for job in jobs:
+        if not Path(job.receipt).exists():
+            continue
         if job.rule in ("control", "experiment"):
             yield from recomputing.check_seeds(job)
         elif job.rule in FOLLOWS_FROM and _same_code(plan, job):
@@ -77,5 +82,6 @@ def _broken_links(
 
 
 def _same_code(plan: Plan, job: Job) -> bool:
-    """Other code is a broken link already, and may not even read the same files."""
+    """Whether today's code made the job's outputs. Other code is a broken link already, and may not
+    even read the same files."""
     return all(kind != "used" for kind, _ in plan.graph.differences(job))

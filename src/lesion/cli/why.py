@@ -1,4 +1,4 @@
-"""`lesion why`"""
+"""`lesion why` prints the tree of jobs behind a file or a claim."""
 
 import json
 from collections.abc import Iterator
@@ -26,26 +26,34 @@ def show_chain(subject: str, claim: str | None, preset: str | None, as_json: boo
 
 
 def _tree(node: Node) -> Iterator[str]:
+    """Yields the lines of a node and of all that it came from, drawn as a tree."""
     title, *details = _lines(node)
     children = node.get("from", [])
     yield title
-    yield from (f"{'│' if children else ' '} {line}" for line in details)
+    for line in details:
+        yield f"│ {line}" if children else f"  {line}"
     for child in children:
         first, *rest = _tree(child)
-        last = child is children[-1]
-        yield f"{'└' if last else '├'}─ {first}"
-        yield from (f"{' ' if last else '│'}  {line}" for line in rest)
+        branch, indent = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
+        yield branch + first
+        yield from (indent + line for line in rest)
 
 
 def _lines(node: Node) -> Iterator[str]:
+    """Yields a node's title, and then its details."""
     if "claim" in node:
         yield f"claim {node['claim']}"
         yield f"states: {_brief(node['statement'])}"
         yield f"result: {_brief(node['result'])}"
         return
-    lost = any(path.startswith(("results/", "reports/")) for path in node["files"])
-    origin = "NO RECEIPT says what made this" if lost else "from outside the workflow"
-    yield node.get("job", origin) + " (see above)" * ("told_above" in node)
+    if "told_above" in node:
+        yield f"{node['job']} (see above)"
+    elif "job" in node:
+        yield node["job"]
+    elif any(path.startswith(("results/", "reports/")) for path in node["files"]):
+        yield "NO RECEIPT says what made this"
+    else:
+        yield "from outside the workflow"
     yield from (f"{path} HAS CHANGED since" for path in node["changed"])
     if "told_above" in node:
         return
@@ -62,7 +70,8 @@ def _job_lines(node: Node) -> Iterator[str]:
     if node["job"].startswith("split "):
         yield f"seeds [{settings['start']:,}, {settings['stop']:,})"
         return
-    if (selection := node.get("selection")) and selection["selected"]:
+    selection = node.get("selection")
+    if selection and selection["selected"]:
         rule = ", then ".join(selection["rule"] or ["its owner, outside the workflow"])
         yield f"selected by {rule}: {settings_text(selection['selected'])}"
         if selection["tuned"]:
@@ -77,5 +86,6 @@ def _job_lines(node: Node) -> Iterator[str]:
 
 
 def _brief(settings: Node) -> str:
+    """Returns the settings that have a value, on one line of limited length."""
     text = settings_text({k: v for k, v in settings.items() if v not in (None, "", {}, [])})
     return text if len(text) <= _SETTINGS_SHOWN else f"{text[:_SETTINGS_SHOWN]}… (--json has all)"

@@ -128,13 +128,13 @@ INTERVENTIONS = Registry[Intervention]("intervention", "do", Intervention)
 
 def units_of(condition: Condition, level: Level) -> np.ndarray | None:
     """Those that a level confines its edit to. A part's own option of that name is its own."""
-    if UNITS not in level.own:
+    if UNITS not in level.edit:
         return None
     with blame("do"):
         if UNITS in INTERVENTIONS.find(str(condition.do)).model_fields:
             return None
     with blame(UNITS):
-        return parse_units(level.own[UNITS])
+        return parse_units(level.edit[UNITS])
 
 
 def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, Timing]:
@@ -144,7 +144,7 @@ def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, T
         options = {key: value for key, value in options.items() if key != UNITS}
         condition = Condition.parse(condition.model_dump(exclude={UNITS}))
     intervention = INTERVENTIONS.of(condition, options)
-    timing = Timing(level.own.get("at"), level.own.get("every"), condition.during)
+    timing = Timing(level.edit.get("at"), level.edit.get("every"), condition.during)
     if timing == Timing():
         raise SettingError((), "say when to edit: at, every or during is missing.")
     intervention.check_timing(timing)

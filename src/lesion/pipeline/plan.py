@@ -114,7 +114,7 @@ class StudyJobs:
         subject = checked.subject
         return specs.TrainSpec(
             seed=seed,
-            task=subject.task.naming().changed(subject.training.task),
+            task=subject.task.without_names().changed(subject.training.task),
             agent=subject.agent,
             match=self._study.matched_by(subject.agent),
             times=subject.agent.times,
@@ -139,7 +139,7 @@ class StudyJobs:
     def _audit(self) -> specs.AuditSpec:
         tasks = self._study.tasks()
         return specs.AuditSpec(
-            tasks={name: _in_order(task.naming()) for name, task in tasks.items()},
+            tasks={name: _in_order(task.without_names()) for name, task in tasks.items()},
             training={name: sorted_keys(self._study.training_under(name).task) for name in tasks},
             trains=bool(self.training),
             pictured=[variants[0] for variants in self._study.environments().values()],

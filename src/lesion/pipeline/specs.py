@@ -101,7 +101,7 @@ class RunSpec(Spec, AgentLoader):
             "analyses": self.analyses,
         }
         kept = {key: {n: e for n, e in own.items() if n in names} for key, own in sections.items()}
-        return self.model_copy(update={**kept, "task": self.task.naming(named)})
+        return self.model_copy(update={**kept, "task": self.task.without_names(named)})
 
 
 class CollectSpec(Spec):

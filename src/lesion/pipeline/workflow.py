@@ -203,7 +203,7 @@ class Flow:
             self._explain_training(agent)
 
     def _explain_training(self, agent: str) -> None:
-        """Prints which runs of an agent, such as `quick/seal/gru`, are trained again or restored."""
+        """Prints which runs of an agent, such as `quick/seal/gru`, are retrained or restored."""
         seeds_by_outlook = defaultdict(list)
         for job in self._training():
             name, _, seed = job.name.rpartition("/")

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from lesion.errors import unknown
 from lesion.study import fields
 from lesion.study.conditions import Point
 from lesion.study.fields import Count, KeyMistake, Positive
@@ -12,8 +11,9 @@ from lesion.study.grid import Grid, points, with_point
 
 _TRAINED_ONLY = ("encoder", "width", "match", "times", "training", "tune")
 _SAME_IN_PILOTS = (
-    *("memory", "encoder", "encoder.name", "match", "times", "tune", "sweep"),
-    *(f"training{key}" for key in ("", ".steps", ".checkpoints", ".method", ".recipe", ".task")),
+    *("memory", "encoder", "encoder.name", "match", "times", "tune", "sweep", "training"),
+    *("training.steps", "training.checkpoints", "training.method", "training.recipe"),
+    "training.task",
 )
 
 
@@ -25,6 +25,7 @@ class EncoderSettings(fields.PartSettings):
 
 
 def _named(value: Any) -> Any:
+    """Lets `encoder: conv` stand for `encoder: {name: conv}`."""
     return {"name": value} if isinstance(value, str) else value
 
 
@@ -68,15 +69,18 @@ class AgentSettings(fields.PartSettings):
 
     @property
     def trained(self) -> bool:
+        """Whether lesion trains this agent, as opposed to loading it."""
         return self.memory is not None
 
     def varied(self, point: Point) -> Self:
-        """With these settings by dotted key, and no sweep."""
+        """Returns this agent without its sweep, and with the settings that `point` gives by dotted
+        key."""
         written = self.model_dump(exclude_unset=True, exclude={"sweep"})
         return self.parse(with_point(written, point))
 
     def swept(self) -> list[tuple[Point, Self]]:
-        """Each agent that it stands for, with its swept settings."""
+        """Returns each agent that this entry stands for, with the swept settings that pick it
+        out."""
         if not self.sweep:
             return [({}, self)]
         return [(point, self.varied(point)) for point in points(self.sweep)]
@@ -89,26 +93,27 @@ class AgentSettings(fields.PartSettings):
             if key in _SAME_IN_PILOTS or key.startswith("training.task."):
                 cause = "this is alike in all pilots. To compare its values, use sweep."
                 raise KeyMistake(("tune", key), cause)
-        for key in (key for key in self.sweep if key.partition(".")[0] in ("sweep", "tune")):
-            raise KeyMistake(("sweep", key), "this cannot be swept.")
+        for key in self.sweep:
+            if key.partition(".")[0] in ("sweep", "tune"):
+                raise KeyMistake(("sweep", key), "this cannot be swept.")
         with fields.mistakes_at():
             self.swept()
         return self
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
+    def _keys_fit_its_kind(self) -> Self:
         if self.sweep:  # each of its agents has been checked
             return self
         outside = self.adapter or self.load
         if self.trained and outside:
             raise KeyMistake(("memory",), "an agent is trained here or comes from outside.")
         if not self.trained:
-            for key in self.model_extra or {}:
-                raise KeyMistake((key,), unknown("key", key, type(self).model_fields))
+            self.refuse_part_options()
             if not outside:
                 raise ValueError("an agent needs one of the keys memory, adapter and load.")
-            for key in set(_TRAINED_ONLY) & self.model_fields_set:
-                raise KeyMistake((key,), "this applies only to an agent trained here.")
+            for key in _TRAINED_ONLY:
+                if key in self.model_fields_set:
+                    raise KeyMistake((key,), "this applies only to an agent trained here.")
         if self.options and self.trained:
             raise KeyMistake(("options",), "this applies only to an adapter or an exported file.")
         for key in ("normalize", "frame_stack"):

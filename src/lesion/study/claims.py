@@ -35,6 +35,7 @@ class Gap(Settings):
 
     @property
     def source(self) -> str:
+        """The name of the condition or the analysis that the metric comes from."""
         return self.analysis or self.condition
 
 
@@ -46,7 +47,8 @@ class Quantity(Gap):
 
     @property
     def agents(self) -> list[str]:
-        gaps = [self, *filter(None, [self.minus])]
+        """All agents that it names."""
+        gaps = [self, self.minus] if self.minus else [self]
         return [agent for gap in gaps for agent in (gap.agent, gap.versus) if agent]
 
 
@@ -105,7 +107,7 @@ class Status(StrEnum):
 
     REGISTERED = "registered"
     REWORDED = "reworded after registration"
-    """Of a claim whose test is as registered, but not its `says`."""
+    """The claim's test is as registered, but its `says` is not."""
     CHANGED = "exploratory: changed after registration"
     NEW = "exploratory"
     """It was not registered before its test seeds were played."""
@@ -125,7 +127,7 @@ class Standing:
     """Registered claims that the study no longer makes."""
     withdrawn_findings: list[str] = field(default_factory=list)
     changed_code: list[str] = field(default_factory=list)
-    """Those of the task's modules and files that differ from the registered ones."""
+    """The modules and files of the task that differ from the registered ones."""
     after_results: bool = False
     """Whether this preset's test seeds had been played when it was last registered."""
     covers_code: bool = True

@@ -11,6 +11,7 @@ Ends = tuple[Number | Literal["random"], Number]
 
 
 def _ends(value: Any) -> Ends:
+    """Validates `[low, high]`, the two scores that count as 0 and 1."""
     try:
         low, high = TypeAdapter(Ends, config={"allow_inf_nan": False}).validate_python(value)
     except ValueError:
@@ -46,4 +47,5 @@ class Comparison(Settings):
     low is a random policy's. Without this key, returns are not averaged over tasks."""
 
     def ends(self, variant: str) -> Ends | None:
+        """Returns the scores that count as 0 and 1 under a variant, if the study gives any."""
         return self.normalize.get(variant) if isinstance(self.normalize, dict) else self.normalize

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from lesion.errors import SettingError, unknown
+from lesion.errors import SettingError
 from lesion.study.fields import ONE_OR_MORE, Counts, KeyMistake, PartName, PartSettings, as_list
 
 CONTROL = "control"
@@ -19,7 +19,7 @@ MAX_LEVELS = 1000
 
 
 def parse_moment(value: Any) -> int | str:
-    """A step, a percentage of the episode's length or `decision`, in one spelling."""
+    """Returns a step, a percentage of the episode's length or `decision`, in one spelling."""
     text = str(value).strip().lower()
     if re.fullmatch(r"\d{1,9}(\.0)?", text):
         return int(float(text))
@@ -63,8 +63,7 @@ class Condition(PartSettings):
         if len(timings) > 1:
             raise KeyMistake((timings[1],), f"give only one of {' and '.join(timings)}.")
         if self.do is None:
-            for key in self.model_extra or {}:
-                raise KeyMistake((key,), unknown("key", key, type(self).model_fields))
+            self.refuse_part_options()
             if timings or not (self.task or self.checkpoint != "selected"):
                 raise ValueError("say what to change: do, task or checkpoint is missing.")
         return self
@@ -83,45 +82,49 @@ class AnalysisEntry(PartSettings):
 class Level:
     """One combination of the values that a condition sweeps."""
 
-    own: Point
+    edit: Point
     """The timing and the intervention's options, one value each."""
     task: Point
+    """The task options that it changes, one value each."""
     swept: Point
-    """The settings above that come from a list."""
+    """Those of the settings above that come from a list."""
 
     @property
     def settings(self) -> Point:
         """Everything that a claim's `where` can name."""
-        return {**self.own, **self.task, **self.swept}
+        return {**self.edit, **self.task, **self.swept}
 
     @property
     def options(self) -> Point:
-        return {key: value for key, value in self.own.items() if key not in ("at", "every")}
+        """The intervention's options, without the timing."""
+        return {key: value for key, value in self.edit.items() if key not in ("at", "every")}
 
 
 def levels(condition: Condition) -> list[Level]:
-    """Every combination of the lists in a condition; the last list varies fastest."""
-    timing = {key: value for key in ("at", "every") if (value := getattr(condition, key))}
-    own = {key: value if len(value) > 1 else value[0] for key, value in timing.items()}
-    own |= condition.model_extra or {}
-    axes: dict[tuple[str, ...], Any] = {(key,): value for key, value in own.items()}
+    """Returns every combination of the lists in a condition. The last list varies fastest."""
+    edit = {}
+    for key in ("at", "every"):
+        if timing := getattr(condition, key):
+            edit[key] = timing if len(timing) > 1 else timing[0]
+    edit |= condition.model_extra or {}
+    axes: dict[tuple[str, ...], Any] = {(key,): value for key, value in edit.items()}
     axes |= {("task", key): value for key, value in condition.task.items()}
     _check_axes(axes)
     found = []
     for values in product(*map(as_list, axes.values())):
         chosen = dict(zip(axes, values, strict=True))
-        swept = {
-            ".".join(keys) if keys[-1] in own else keys[-1]: value
-            for keys, value in chosen.items()
-            if isinstance(axes[keys], list)
-        }
+        swept = {}
+        for keys, value in chosen.items():
+            if isinstance(axes[keys], list):
+                # A task option is called `task.<name>` only if the edit has that name too.
+                swept[".".join(keys) if keys[-1] in edit else keys[-1]] = value
         task = {key: chosen["task", key] for key in condition.task}
-        found.append(Level({key: chosen[key,] for key in own}, task, swept))
+        found.append(Level({key: chosen[key,] for key in edit}, task, swept))
     return found
 
 
 def spell(value: Any) -> str:
-    """A setting as text, the same for 1 and 1.0, and for '50 %' and '50%'."""
+    """Returns a setting as text, the same for 1 and 1.0, and for '50 %' and '50%'."""
     if isinstance(value, str):
         return value.replace(" %", "%")
     if isinstance(value, float) and value.is_integer():
@@ -130,7 +133,7 @@ def spell(value: Any) -> str:
 
 
 def label(swept: Point) -> str:
-    """The `level` column of the result tables."""
+    """Returns a level's name in the result tables, such as `at=8, sigma=1`."""
     return ", ".join(f"{key}={spell(value)}" for key, value in swept.items())
 
 

@@ -18,6 +18,7 @@ _FONT_FILES = (".ttf", ".otf", ".ttc")
 
 
 def _names(value: Any) -> list[Any]:
+    """Returns the distinct names in a list, or in text with commas between them."""
     names = [name.strip() for name in value.split(",")] if isinstance(value, str) else value
     return list(dict.fromkeys(str(name) for name in as_list(names) if name not in ("", None)))
 
@@ -36,7 +37,8 @@ class Config(Settings):
 
 
 def enter_project() -> None:
-    """Go up to the nearest folder with a configuration, as git does; with none, stay."""
+    """Goes up to the nearest folder with a configuration, as git does. If there is none, it
+    stays."""
     here = Path.cwd()
     os.chdir(next((one for one in (here, *here.parents) if (one / CONFIG).is_file()), here))
 
@@ -56,16 +58,18 @@ class Project:
             config = Config.parse({**self._document.data, **overrides})
         except SettingError as error:
             raise self.mistake(error) from None
-        self.preset, self.device = config.preset, config.device
+        self.preset = config.preset
+        self.device = config.device
         self.pin_instructions = config.pin_instructions
         self.fonts = self._fonts(Path(config.fonts)) if config.fonts else []
         listed = _names(self._document.data.get("studies"))
         self.whole = set(config.studies) == set(listed)
+        """Whether all configured studies are to run, and not a subset."""
         names = listed if self.whole else config.studies
         self.paths = [self._find(name) for name in names]
 
     def mistake(self, error: SettingError) -> LesionError:
-        """`error`, blamed on the command line or on its line of the file."""
+        """Returns the error with the command line, or its line of the file, to blame."""
         if error.keys and error.keys[0] in self._overrides:
             return LesionError(f"{error.keys[0]}, on the command line: {error.cause}")
         return FileError(CONFIG, self._document.line(error.keys), str(error))

@@ -38,23 +38,25 @@ class Document:
     lines: dict[Keys, int] = field(default_factory=dict)
 
     def written(self, keys: Keys) -> Keys:
-        """The longest prefix of `keys` that stands in the file."""
+        """Returns the longest prefix of `keys` that stands in the file."""
         while keys and keys not in self.lines:
             keys = keys[:-1]
         return keys
 
     def line(self, keys: Keys) -> int:
+        """Returns the line of a setting, or of the nearest section that would hold it."""
         return self.lines.get(self.written(keys), 1)
 
 
 def read_document(path: Path) -> Document:
     """Reads UTF-8 or UTF-16 YAML. A mistake is a FileError, with its line."""
     document = Document(path)
+    text = _text(path)
     yaml = YAML(typ="safe", pure=True)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            root = yaml.compose(text := _text(path))
+            root = yaml.compose(text)
     except MarkedYAMLError as error:
         raise _syntax_error(path, error, text) from None
     except (YAMLError, RecursionError, AssertionError) as error:
@@ -120,11 +122,12 @@ class _Reader:
         return self.read(node, keys)
 
     def _pairs(self, node: Node, depth: int) -> dict[str, tuple[Node, Node]]:
+        """Returns a mapping's key and value nodes by name, with those that `<<` merges in."""
         self._count(node, depth)
         if not isinstance(node, MappingNode):
             raise self._error(node, "`<<` should name a mapping.")
         merged: dict[str, tuple[Node, Node]] = {}
-        own: dict[str, tuple[Node, Node]] = {}
+        direct: dict[str, tuple[Node, Node]] = {}
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
                 raise self._error(key, "a key should be plain text.")
@@ -132,12 +135,13 @@ class _Reader:
             if key.tag == _TAG + "merge":
                 for source in value.value if isinstance(value, SequenceNode) else [value]:
                     merged = {**self._pairs(source, depth + 1), **merged}
-            elif key.value in own:
-                first, second = own[key.value][0].start_mark.line + 1, key.start_mark.line + 1
+            elif key.value in direct:
+                first = direct[key.value][0].start_mark.line + 1
+                second = key.start_mark.line + 1
                 raise self._error(key, f"'{key.value}' is given twice: lines {first} and {second}.")
             else:
-                own[key.value] = (key, value)
-        return {**merged, **own}
+                direct[key.value] = (key, value)
+        return {**merged, **direct}
 
     def _scalar(self, node: Node) -> Any:
         kind = str(node.tag).removeprefix(_TAG)
@@ -151,6 +155,7 @@ class _Reader:
             raise self._error(node, f"'{node.value:.60}' is not a valid {kind}.") from None
 
     def _count(self, node: Node, depth: int) -> None:
+        """Counts a node against the limits, which keep aliases from expanding without end."""
         if isinstance(node, ScalarNode) and re.search("[\0\ud800-\udfff]", node.value):
             raise self._error(node, "this holds an escape that is no character; type it as it is.")
         self.values += 1

@@ -35,7 +35,7 @@ class Settings(pydantic.BaseModel):
 
     @classmethod
     def parse(cls, data: Any) -> Self:
-        """Validate `data`, raising the first mistake as a SettingError."""
+        """Validates `data`, and raises the first mistake as a SettingError."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -48,12 +48,20 @@ class PartSettings(Settings):
     model_config = pydantic.ConfigDict(extra="allow")
 
     def part_options(self, part: type[Settings]) -> "Options":
+        """Returns the keys that are meant for the part, and raises for one that it does not
+        have."""
         options = dict(self.model_extra or {})
         for key in options:
             if key not in part.model_fields:
                 valid = [*part.model_fields, *type(self).model_fields]
                 raise SettingError((key,), unknown("key", key, valid))
         return options
+
+    def refuse_part_options(self) -> None:
+        """Raises for any further key. A validator calls this where the entry names no part."""
+        if self.model_extra:
+            key = next(iter(self.model_extra))
+            raise KeyMistake((key,), unknown("key", key, type(self).model_fields))
 
 
 class KeyMistake(ValueError):
@@ -66,7 +74,7 @@ class KeyMistake(ValueError):
 
 @contextmanager
 def blame(*keys: str | int) -> Iterator[None]:
-    """Attribute the errors raised inside to the setting at `keys`."""
+    """Attributes the errors raised inside to the setting at `keys`."""
     try:
         yield
     except SettingError as error:
@@ -77,7 +85,7 @@ def blame(*keys: str | int) -> Iterator[None]:
 
 @contextmanager
 def mistakes_at(*keys: str | int) -> Iterator[None]:
-    """As `blame`, inside a validator."""
+    """Attributes a SettingError to the setting at `keys`. It is `blame` for use in a validator."""
     try:
         yield
     except SettingError as error:
@@ -85,6 +93,7 @@ def mistakes_at(*keys: str | int) -> Iterator[None]:
 
 
 def _first_mistake(failure: ValidationError) -> SettingError:
+    """Puts pydantic's first error into lesion's words."""
     error = failure.errors()[0]
     keys = tuple(key for key in error["loc"] if key != "[key]")
     context = error.get("ctx", {})
@@ -102,6 +111,7 @@ def _first_mistake(failure: ValidationError) -> SettingError:
 
 
 def _number(value: Any) -> Any:
+    """Refuses a bool, and reads text such as `1e3` as a number."""
     if isinstance(value, bool):
         raise ValueError(f"should be a number, but is {str(value).lower()}.")
     if isinstance(value, str) and re.fullmatch(r"\s*\d+(\.\d*)?[eE][+-]?\d+\s*", value):
@@ -129,7 +139,7 @@ def _part_name(value: str) -> str:
 
 
 def as_list(value: Any) -> list[Any]:
-    """A list or tuple as a list, and anything else as its only element."""
+    """Returns a list or a tuple as a list, and anything else as a list's only element."""
     return list(value) if isinstance(value, list | tuple) else [value]
 
 

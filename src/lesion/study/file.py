@@ -42,6 +42,7 @@ class StudyFile:
         return list(dict.fromkeys([str(self.path.parent), "."]))
 
     def study(self, preset: str) -> Study:
+        """Returns the study under a preset, and raises for an unknown one."""
         if preset not in self.presets:
             line = self.document.line(("presets",))
             raise FileError(self.path, line, unknown("preset", preset, self.presets))
@@ -49,39 +50,47 @@ class StudyFile:
 
     @contextmanager
     def locating(self, preset: str | None = None) -> Iterator[None]:
-        """Turn a SettingError raised inside into a message with file and line."""
+        """Turns a SettingError raised inside into a message with file and line."""
         try:
             yield
         except SettingError as error:
             raise FileError(self.path, *self.locate(error, preset)) from None
 
     def locate(self, error: SettingError, preset: str | None) -> tuple[int, str]:
+        """Returns the line to blame for an error, and its message with the key in front."""
         keys, cause = error.keys, error.cause
-        if grid := self._in_grid(keys, preset):
-            misplaced = cause.startswith("unknown key") and grid[-1] in Training.model_fields
-            keys, cause = grid, f"write this as training.{grid[-1]}." if misplaced else cause
+        if grid_keys := self._in_grid(keys, preset):
+            keys = grid_keys
+            if cause.startswith("unknown key") and keys[-1] in Training.model_fields:
+                cause = f"write this as training.{keys[-1]}."
         if preset:
+            # The preset is to blame if it spells out at least as much of the path as the study.
             prefix = ("presets", preset)
             depth = len(self.document.written((*prefix, *keys))) - len(prefix)
             if depth > 0 and depth >= len(self.document.written(keys)):
                 keys = (*prefix, *keys)
-        shown = tuple(k for k in keys if isinstance(k, str))
-        return self.document.line(keys), f"{dotted(shown)}: {cause}" if shown else cause
+        names = tuple(key for key in keys if isinstance(key, str))
+        message = f"{dotted(names)}: {cause}" if names else cause
+        return self.document.line(keys), message
 
     def _in_grid(self, keys: Keys, preset: str | None) -> Keys | None:
-        """Where an agent's sweep or tune gives the setting at `keys`, if one does."""
-        agent, setting = keys[:2], f"{dotted(keys[2:])}."
-        for line in self.document.lines if len(keys) > 2 and keys[0] == "agents" else ():
-            own = line[2:] if line[:2] == ("presets", preset) else line
-            if own[:2] == agent and own[2:3] in (("sweep",), ("tune",)) and own[-1] == 0:
-                written = f"{dotted(own[3:-1])}."
-                if setting.startswith(written) or written.startswith(setting):
-                    return own[:-1]
+        """Returns where an agent's sweep or tune gives the setting at `keys`, if one does."""
+        if len(keys) <= 2 or keys[0] != "agents":
+            return None
+        grids = (*keys[:2], "sweep"), (*keys[:2], "tune")
+        setting = f"{dotted(keys[2:])}."
+        for written_keys in self.document.lines:
+            path = written_keys[2:] if written_keys[:2] == ("presets", preset) else written_keys
+            if path[:3] in grids and path[-1] == 0:  # the first of a setting's values
+                listed = f"{dotted(path[3:-1])}."
+                if setting.startswith(listed) or listed.startswith(setting):
+                    return path[:-1]
         return None
 
 
 def apply_preset(data: dict[str, Any], base: Study, preset: str) -> Study:
-    """The study under `preset`: the standard meaning of that name, then the file's overrides."""
+    """Returns the study under `preset`: the standard meaning of that name applies first, and then
+    the file's overrides. `data` is the file's content, and `base` is that as a Study."""
     override = dict(base.presets.get(preset, {}))
     if "presets" in override:
         raise SettingError(("presets",), "a preset cannot hold presets.")
@@ -92,7 +101,8 @@ def apply_preset(data: dict[str, Any], base: Study, preset: str) -> Study:
 
 
 def merge(data: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key, anything else replaces, and null removes."""
+    """Returns `data` with an override on top. Mappings merge key by key, null removes a key, and
+    anything else replaces."""
     merged = dict(data)
     for key, value in override.items():
         if value is None and key in merged:
@@ -105,36 +115,42 @@ def merge(data: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
 
 
 def _standard(base: Study, preset: str) -> dict[str, Any]:
+    """Returns the overrides that a standard preset's name stands for."""
     if preset == "smoke":
         return _smoke(base)
     if preset not in _FINAL_OFFSET:
         return {}
     size = base.splits.test[1] - base.splits.test[0]
-    start = max(stop for _, (_, stop) in base.splits)
-    for _ in range(_FINAL_OFFSET[preset]):
-        first = (start // _EPISODE_STRIDE + 1) * _EPISODE_STRIDE
-        start = first + size
-    seeds = _final_seeds(max(_FINAL_RUNS, len(base.seeds)), preset)
-    final = {"seeds": seeds, "splits": {"test": [first, first + size]}}
-    chosen = preset != "paper" or "device" in base.model_fields_set
-    return final if chosen else {**final, "device": "auto"}
+    first_free = max(stop for _, (_, stop) in base.splits)
+    for _ in range(_FINAL_OFFSET[preset]):  # `paper` skips the test range of `full`
+        start = (first_free // _EPISODE_STRIDE + 1) * _EPISODE_STRIDE
+        first_free = start + size
+    override = {
+        "seeds": _final_seeds(max(_FINAL_RUNS, len(base.seeds)), preset),
+        "splits": {"test": [start, start + size]},
+    }
+    if preset == "paper" and "device" not in base.model_fields_set:
+        override["device"] = "auto"
+    return override
 
 
 def _smoke(base: Study) -> dict[str, Any]:
-    short = {"steps": _SMOKE_STEPS}
-    variants = {
-        name: {
-            key: value
-            for key, value in _shortened(base.training_under(name)).items()
-            if key in one.training
-        }
-        for name, one in base.variants.items()
-    }
+    """Returns overrides that cut all training and testing short, wherever the study sets them."""
+    variants = {}
+    for name, variant in base.variants.items():
+        shortened = _shortened(base.training_under(name))
+        training = {key: value for key, value in shortened.items() if key in variant.training}
+        if training:
+            variants[name] = {"training": training}
     return {
         "seeds": base.seeds[:2],
         "training": _shortened(base.training),
-        "variants": {name: {"training": own} for name, own in variants.items() if own},
-        "agents": {n: {"training": short} for n, a in base.agents.items() if "steps" in a.training},
+        "variants": variants,
+        "agents": {
+            name: {"training": {"steps": _SMOKE_STEPS}}
+            for name, agent in base.agents.items()
+            if "steps" in agent.training
+        },
         "splits": {
             name: [start, min(stop, start + _SMOKE_EPISODES)]
             for name, (start, stop) in base.splits
@@ -144,7 +160,8 @@ def _smoke(base: Study) -> dict[str, Any]:
 
 
 def _shortened(training: Training) -> dict[str, Any]:
-    """Every stage stays, with an even share of the steps."""
+    """Returns overrides for a brief training. Every stage stays, with an even share of the
+    steps."""
     short = {"steps": _SMOKE_STEPS, "episodes": 32, "checkpoints": 2}
     stages = [
         stage.model_dump(exclude={"steps", "episodes"}, exclude_defaults=True)

@@ -15,7 +15,8 @@ MOST_POINTS = 256
 
 
 def _lists(value: Any) -> Any:
-    """Nested mappings stand for dotted keys, and one value for a list of it."""
+    """Validates a grid. Nested mappings stand for dotted keys, and a single value for a list of
+    one."""
     if not isinstance(value, dict):
         return value
     lists = {key: as_list(values) for key, values in _dotted(value).items()}
@@ -30,10 +31,13 @@ def _lists(value: Any) -> Any:
 
 
 def _dotted(nested: Mapping[str, Any]) -> Point:
+    """Flattens nested mappings, so that `{a: {b: 1}}` becomes `{"a.b": 1}`."""
     flat: Point = {}
     for key, value in nested.items():
-        inner = _dotted(value) if isinstance(value, dict) and value else None
-        flat |= {f"{key}.{k}": v for k, v in inner.items()} if inner else {key: value}
+        if isinstance(value, dict) and value:
+            flat |= {f"{key}.{inner}": item for inner, item in _dotted(value).items()}
+        else:
+            flat[key] = value
     return flat
 
 
@@ -41,23 +45,26 @@ Grid = Annotated[dict[str, list[Any]], BeforeValidator(_lists, json_schema_input
 
 
 def points(grid: Mapping[str, list[Any]]) -> list[Point]:
-    """Every combination; the last list varies fastest. An empty grid has one, which is empty."""
+    """Returns every combination, with the last list varying fastest. An empty grid has one, which
+    is empty."""
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
 def with_point(settings: Mapping[str, Any], point: Point) -> dict[str, Any]:
-    """A copy of nested settings, with each dotted key set."""
+    """Returns a copy of nested settings, in which each of the point's dotted keys is set."""
     changed = dict(settings)
     for key, value in point.items():
         first, _, rest = key.partition(".")
-        inner = changed.get(first)
-        changed[first] = (
-            with_point(inner if isinstance(inner, dict) else {}, {rest: value}) if rest else value
-        )
+        if rest:
+            inner = changed.get(first)
+            changed[first] = with_point(inner if isinstance(inner, dict) else {}, {rest: value})
+        else:
+            changed[first] = value
     return changed
 
 
 def suffix(point: Point) -> str:
-    """For a name, which can hold no dot: `-width-32-learning_rate-0p001`."""
+    """Spells a point for the end of a name, which can hold no dot:
+    `-width-32-learning_rate-0p001`."""
     words = (f"-{key.rpartition('.')[2]}-{spell(value)}" for key, value in point.items())
     return "".join(re.sub(r"[^\w-]+", "_", word.replace(".", "p").rstrip("]}")) for word in words)

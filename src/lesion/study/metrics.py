@@ -19,7 +19,7 @@ class Metric:
     bounds: tuple[float | None, float | None] = (None, None)
     """The least and the most that it can be; intervals are cut there."""
     decimals: int = 3
-    """How many to write of a value below 10."""
+    """How many decimals to write of a value below 10."""
     plotted: bool = False
     """For an intervention's metric: whether the PDF shows it, for a sweep as a panel."""
 
@@ -30,7 +30,7 @@ class Metric:
 
     @classmethod
     def rate(cls, name: str, label: str = "", plotted: bool = False) -> Self:
-        """A share between 0 and 1, shown in percent."""
+        """Declares a share between 0 and 1, shown in percent."""
         return cls(name, label, "%", (0, 1), plotted=plotted)
 
     @property
@@ -45,14 +45,13 @@ class Metric:
         return self.unit == "%" and self.bounds == (0, 1)
 
 
-SUCCESS, SMIN, RETURN = (
-    Metric.rate("success"),
-    Metric.rate("smin", "worst cue's success"),
-    Metric("return"),
-)
-P_CORRECT, VALUE = Metric.rate("p_correct", "P(correct)"), Metric("value_estimate")
+SUCCESS = Metric.rate("success")
+SMIN = Metric.rate("smin", "worst cue's success")
+RETURN = Metric("return")
+P_CORRECT = Metric.rate("p_correct", "P(correct)")
+VALUE = Metric("value_estimate")
 GREEDY_RETURN = "greedy_return"
-"""Beside the return of a Stable-Baselines3 agent that is sampled."""
+"""The return with greedy actions, reported for a Stable-Baselines3 agent that is sampled."""
 HORIZON = Metric("horizon", decimals=1)
 _CHANGES = (
     Metric("success_change", "change in success", "%", (-1, 1)),
@@ -60,8 +59,8 @@ _CHANGES = (
 )
 CHANGE_OF = {"success_change": SUCCESS.name, "return_change": RETURN.name}
 """Each change from the control, with the outcome that changes."""
-STANDARD = {one.name: one for one in (SUCCESS, SMIN, RETURN, *_CHANGES, P_CORRECT, VALUE)}
-"""Those of every condition, in the order of the tables. No other may take their names."""
+STANDARD = {metric.name: metric for metric in (SUCCESS, SMIN, RETURN, *_CHANGES, P_CORRECT, VALUE)}
+"""The metrics of every condition, in the order of the tables. No other may take their names."""
 # The columns of episodes.parquet, before those of swept settings and further metrics.
 EPISODE_COLUMNS = (
     *("agent", "run", "condition", "level", "episode", "cue", "paired", "edit_step"),
@@ -71,5 +70,6 @@ EPISODE_COLUMNS = (
 
 
 def metric_column(name: str) -> str:
-    """A further metric's column of episodes.parquet; one named like a fixed one gets a prefix."""
+    """Returns a further metric's column in episodes.parquet. One that is named like a fixed column
+    gets a prefix."""
     return f"metric_{name}" if name in EPISODE_COLUMNS else name

@@ -37,7 +37,7 @@ Device = Literal["auto", "cpu", "cuda"]
 
 
 def seed_list(value: Any, first: int = 0) -> Any:
-    """A count of runs as the list of their seeds; a list as it is."""
+    """Turns a count of runs into the list of their seeds, from `first`. A list stays as it is."""
     if isinstance(value, list):
         return value
     try:
@@ -80,6 +80,7 @@ class Subject:
     task: TaskSettings
     training: Training
     swept: Point
+    """The settings that its entry's `sweep` gives it, by dotted key."""
 
     @property
     def label(self) -> str:
@@ -94,6 +95,7 @@ class Subject:
 
     @property
     def name(self) -> str:
+        """Its name in the results, such as `gru` or `gru.long`."""
         return f"{self.label}.{self.variant}" if self.variant else self.label
 
 
@@ -157,7 +159,7 @@ class Study(Settings):
 
     @field_validator("presets")
     @classmethod
-    def _few(cls, presets: dict[str, Any]) -> dict[str, Any]:
+    def _presets_are_few(cls, presets: dict[str, Any]) -> dict[str, Any]:
         if len(presets) > MAX_PRESETS:
             raise ValueError(f"there are {len(presets):,}; the limit is {MAX_PRESETS}.")
         return presets
@@ -165,19 +167,21 @@ class Study(Settings):
     @model_validator(mode="after")
     def _names_differ_in_more_than_case(self) -> Self:
         """Names become folders, and macOS and Windows take `gru` and `GRU` for the same one."""
+        agents = []
+        for name, entry in self.agents.items():
+            agents += [name + suffix(point) for point in points(entry.sweep)]
         folders = {
-            "agents": [
-                n + suffix(at) for n, one in self.agents.items() for at in points(one.sweep)
-            ],
+            "agents": agents,
             "variants": list(self.variants),
             "presets": [*STANDARD_PRESETS, *self.presets],
             "conditions": [CONTROL, *(self.conditions or {})],
             "analyses": [CONTROL, *(self.conditions or {}), *(self.analyses or {})],
         }
         for section, names in folders.items():
-            first: dict[str, str] = {}
+            first_spelling: dict[str, str] = {}
             for name in names:
-                if (other := first.setdefault(name.casefold(), name)) != name:
+                other = first_spelling.setdefault(name.casefold(), name)
+                if other != name:
                     cause = f"this differs from '{other}' only in case, and would share its folder"
                     raise KeyMistake((section, name), f"{cause} on macOS. Rename one of them.")
         return self
@@ -196,113 +200,142 @@ class Study(Settings):
     @model_validator(mode="after")
     def _claims_exist(self) -> Self:
         named: dict[Keys, list[str]] = {}
-        named |= {("findings", text, "claims"): one.claims for text, one in self.findings.items()}
-        named |= {("claims", name, "given"): one.given for name, one in self.claims.items()}
+        for text, finding in self.findings.items():
+            named["findings", text, "claims"] = finding.claims
+        for name, claim in self.claims.items():
+            named["claims", name, "given"] = claim.given
         named["report", "answer"] = self.report.answer
         for keys, names in named.items():
-            for name in (one for one in names if one not in self.claims):
-                raise KeyMistake(keys, unknown("claim", name, self.claims))
+            for name in names:
+                if name not in self.claims:
+                    raise KeyMistake(keys, unknown("claim", name, self.claims))
         try:
-            TopologicalSorter({name: one.given for name, one in self.claims.items()}).prepare()
+            TopologicalSorter({name: claim.given for name, claim in self.claims.items()}).prepare()
         except CycleError as error:
-            cause = f"a claim cannot be its own condition ({' → '.join(error.args[1])})."
-            raise KeyMistake(("claims", error.args[1][0], "given"), cause) from None
+            cycle = error.args[1]
+            cause = f"a claim cannot be its own condition ({' → '.join(cycle)})."
+            raise KeyMistake(("claims", cycle[0], "given"), cause) from None
         return self
 
     @model_validator(mode="after")
     def _variants_are_sound(self) -> Self:
         for name, variant in self.variants.items():
-            for agent in (one for one in variant.agents or [] if one not in self.agents):
-                raise KeyMistake(("variants", name, "agents"), unknown("agent", agent, self.agents))
+            for agent in variant.agents or []:
+                if agent not in self.agents:
+                    cause = unknown("agent", agent, self.agents)
+                    raise KeyMistake(("variants", name, "agents"), cause)
             with mistakes_at("variants", name, "training"):
                 self.training_under(name)
             with mistakes_at("variants", name, "task"):
                 self.task.under(variant.task)
-        for name in (name for name, task in self.tasks().items() if not task.id):
-            also = f" The variant {name} has no id of its own." * bool(name)
-            keys = ("task", "id") if "task" in self.model_fields_set else ("task",)
-            raise KeyMistake(keys, f"this is required, and missing.{also}")
+        for name, task in self.tasks().items():
+            if not task.id:
+                cause = "this is required, and missing."
+                if name:
+                    cause += f" The variant {name} has no id of its own."
+                keys = ("task", "id") if "task" in self.model_fields_set else ("task",)
+                raise KeyMistake(keys, cause)
         return self
 
     @model_validator(mode="after")
     def _comparison_is_sound(self) -> Self:
-        if isinstance(ends := self.comparison.normalize, dict):
-            keys = "comparison", "normalize"
-            for name in (name for name in ends if name not in self.variants):
+        by_variant = self.comparison.normalize
+        if not isinstance(by_variant, dict):
+            return self
+        keys = "comparison", "normalize"
+        for name in by_variant:
+            if name not in self.variants:
                 raise KeyMistake((*keys, name), unknown("variant", name, self.variants))
-            for name in (name for name in self.variants if name not in ends):
+        for name in self.variants:
+            if name not in by_variant:
                 raise KeyMistake(keys, f"this gives no [low, high] for the variant {name}.")
         return self
 
     @model_validator(mode="after")
     def _agents_are_sound(self) -> Self:
-        sized = [
-            name
-            for name, agent in self.agents.items()
-            if agent.trained and not agent.match
-            if all(key.startswith("training.") for key in (*agent.sweep, *agent.tune))
-        ]
-        labels = dict.fromkeys(name for name, agent in self.agents.items() if agent.sweep)
+        taken = {name for name, entry in self.agents.items() if entry.sweep}
         for name, entry in self.agents.items():
             for point, agent in entry.swept():
-                if (label := name + suffix(point)) in labels or len(label) > _LONGEST_NAME:
-                    cause = "is taken already" if label in labels else "is too long for a folder"
+                label = name + suffix(point)
+                if label in taken or len(label) > _LONGEST_NAME:
+                    cause = "is taken already" if label in taken else "is too long for a folder"
                     raise KeyMistake(("agents", name, "sweep"), f"the name {label} {cause}.")
-                labels[label] = None
-                if agent.match and agent.match not in sized:
-                    cause = unknown("agent of one size to match", agent.match, sized)
-                    if agent.match in self.agents:
-                        cause = (
-                            f"{agent.match} has no one size. Match an agent that is trained here, "
-                            "matches no other, and sweeps or tunes only keys of its training."
-                        )
-                    raise KeyMistake(("agents", name, "match"), cause)
+                taken.add(label)
+                if agent.match:
+                    self._check_match(agent.match, ("agents", name, "match"))
                 with mistakes_at("agents", name, "training"):
                     for variant in self._variants_of(name):
                         self.training_under(variant, agent.training)
         return self
 
-    def subjects(self) -> dict[str, Subject]:
-        tasks = self.tasks()
-        subjects = [
-            Subject(name, form, agent, tasks[form], self.training_under(form, agent.training), at)
-            for name, entry in self.agents.items()
-            for at, agent in entry.swept()
-            for form in self._variants_of(name)
+    def _check_match(self, match: str, keys: Keys) -> None:
+        """Raises unless the agent that is to be matched has one fixed parameter count."""
+        of_one_size = [
+            name
+            for name, agent in self.agents.items()
+            if agent.trained and not agent.match
+            if all(key.startswith("training.") for key in (*agent.sweep, *agent.tune))
         ]
-        return {subject.name: subject for subject in subjects}
+        if match not in self.agents:
+            raise KeyMistake(keys, unknown("agent of one size to match", match, of_one_size))
+        if match not in of_one_size:
+            cause = (
+                f"{match} has no one size. Match an agent that is trained here, matches no other, "
+                "and sweeps or tunes only keys of its training."
+            )
+            raise KeyMistake(keys, cause)
+
+    def subjects(self) -> dict[str, Subject]:
+        """Returns each agent, for each point of its sweep and each variant it meets, by name."""
+        tasks = self.tasks()
+        subjects = {}
+        for name, entry in self.agents.items():
+            for point, agent in entry.swept():
+                for variant in self._variants_of(name):
+                    training = self.training_under(variant, agent.training)
+                    subject = Subject(name, variant, agent, tasks[variant], training, point)
+                    subjects[subject.name] = subject
+        return subjects
 
     def tasks(self) -> dict[str, TaskSettings]:
-        """The task under each variant; and with an empty name itself, if an agent meets it."""
+        """Returns the task under each variant. The task itself is among them, under an empty name,
+        if an agent meets it."""
         changed = {name: self.task.under(variant.task) for name, variant in self.variants.items()}
-        plain = any(self._variants_of(agent) == [""] for agent in self.agents)
-        return {"": self.task, **changed} if plain else changed
+        meets_task_itself = any(self._variants_of(agent) == [""] for agent in self.agents)
+        return {"": self.task, **changed} if meets_task_itself else changed
 
     def matched_by(self, agent: AgentSettings) -> AgentSettings | None:
+        """Returns the agent whose parameter count this one is to have, if any."""
         return self.agents[agent.match] if agent.match else None
 
     def environment_of(self, variant: str) -> str:
-        """The variant, if it names an environment of its own; else empty, for the study's."""
+        """Returns the variant's name if it has an environment of its own, and else an empty name,
+        which stands for the study's environment."""
         return variant if variant and self.task.is_replaced_by(self.variants[variant].task) else ""
 
     def environments(self) -> dict[str, list[str]]:
-        """The variants of each."""
+        """Returns the variants of each environment, by its name from `environment_of`."""
         found: dict[str, list[str]] = {}
         for variant in self.tasks():
             found.setdefault(self.environment_of(variant), []).append(variant)
         return found
 
     def training_under(self, variant: str, departures: Options | None = None) -> Training:
-        """The protocol of a variant's agents, or that of one with its own `departures`."""
-        own = self.variants[variant].training if variant else {}
-        if isinstance(own.get("task"), dict):
-            own = own | {"task": self.training.task | own["task"]}
+        """Returns the training settings under a variant, with an agent's own `departures` on
+        top."""
+        of_variant = self.variants[variant].training if variant else {}
+        if isinstance(of_variant.get("task"), dict):
+            of_variant = of_variant | {"task": self.training.task | of_variant["task"]}
         shared = self.training.model_dump(exclude_unset=True)
         if not self.training.curriculum:  # an empty one is as good as none, also to a pilot
             shared.pop("curriculum", None)
-        return Training.parse({**shared, **own, **(departures or {})})
+        return Training.parse({**shared, **of_variant, **(departures or {})})
 
     def _variants_of(self, agent: str) -> list[str]:
-        return [
-            name for name, one in self.variants.items() if agent in (one.agents or [agent])
-        ] or [""]
+        """Returns the variants that an agent meets; if none, the empty name of the task itself."""
+        names = [
+            name
+            for name, variant in self.variants.items()
+            if variant.agents is None or agent in variant.agents
+        ]
+        return names or [""]

@@ -25,7 +25,7 @@ class Registry(Generic[Part]):
         return list(PARTS[self.kind])
 
     def find(self, name: str) -> type[Part]:
-        """The class of a built-in part, or the one that `module:Class` names."""
+        """Returns the class of a built-in part, or the one that `module:Class` names."""
         if ":" not in name:
             if name not in self.names():
                 raise LesionError(unknown(self.kind, name, self.names()))
@@ -36,14 +36,16 @@ class Registry(Generic[Part]):
         return part
 
     def of(self, entry: PartSettings, options: Options | None = None) -> Part:
-        """The part that an entry names, with the entry's further keys or `options` as its own."""
+        """Builds the part that an entry names. Its options are `options`, or else the entry's
+        further keys."""
         with blame(self.key):
             part = self.find(str(getattr(entry, self.key)))
         written = entry.part_options(part)
         return part.parse(resolve(written if options is None else dict(options)))
 
     def stored_options(self, entry: PartSettings) -> dict[str, Any]:
-        """All options of the entry's part, defaults too. A reference to a secret stays one."""
+        """Returns all options of the entry's part, with defaults, as receipts and checkpoints hold
+        them. A reference to a secret stays a reference."""
         written = (entry.model_extra or {}).items()
         references = {key: value for key, value in written if resolve(value) != value}
         return self.of(entry).model_dump() | references

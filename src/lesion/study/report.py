@@ -8,7 +8,7 @@ from lesion.study.fields import ONE_OR_MORE, Settings
 from lesion.study.task import Label
 
 OWN_FIGURES = ("task", "learning", "choices", "replay")
-"""Those that belong to no condition or analysis."""
+"""The figures that belong to no condition or analysis."""
 
 
 class ReportSettings(Settings):
@@ -17,7 +17,7 @@ class ReportSettings(Settings):
     answer: Annotated[list[str], Field(max_length=3), ONE_OR_MORE] = []
     """The claims that answer the title on page one. The first gives the number."""
     caveat: str = ""
-    """The main one, for page one; by default a computed one."""
+    """The main caveat, for page one; by default a computed one."""
     labels: dict[str, Label] = {}
     """Plain names for conditions and analyses."""
     figures: Annotated[list[str], ONE_OR_MORE] | None = None

@@ -11,6 +11,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from lesion.errors import SECRETS, Keys, LesionError
@@ -36,7 +37,8 @@ _WITH_NAMED_ENTRIES = ("variants", "agents", "conditions", "analyses", "claims",
 
 
 def hide_in_study(study: dict[str, Any]) -> dict[str, Any]:
-    """The data of a study file, with a reference in place of each secret among its options."""
+    """Returns the data of a study file, with a reference in place of each secret among its
+    options."""
     hidden = dict(study)
     for section, content in study.items():
         if section in ("task", "training"):
@@ -52,15 +54,17 @@ def hide_in_study(study: dict[str, Any]) -> dict[str, Any]:
 
 
 def hide(value: Any, keys: Keys = ()) -> Any:
-    """Settings, with a reference in place of each secret. `keys` lead to them."""
+    """Returns settings with a reference in place of each secret. `keys` lead to these settings."""
     if keys and keys[-1] in _NO_OPTIONS and "options" not in keys:
         return value
     if isinstance(value, dict):
         return {key: hide(item, (*keys, key)) for key, item in value.items()}
     if isinstance(value, list):
-        # In a command line, a flag names the item after it.
-        flags = [(item,) if str(item).startswith("--") else () for item in value]
-        return [hide(item, (*keys, *flag)) for item, flag in zip(value, [(), *flags], strict=False)]
+        items = []
+        for before, item in pairwise([None, *value]):
+            is_flag = str(before).startswith("--")  # in a command line, it names the next item
+            items.append(hide(item, (*keys, str(before)) if is_flag else keys))
+        return items
     if not _is_secret(value, keys):
         return value
     # The reference follows the value, so that an edit of it makes stale what used it.
@@ -70,7 +74,8 @@ def hide(value: Any, keys: Keys = ()) -> Any:
 
 
 def resolve(value: Any) -> Any:
-    """Options as the user's code is to get them, with each reference replaced by its value."""
+    """Returns options as the user's code is to get them, with each reference replaced by its
+    value."""
     if isinstance(value, dict):
         return {key: resolve(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -78,15 +83,15 @@ def resolve(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     if hidden := _HIDDEN.fullmatch(value):
-        value = json.loads(_variable(f"LESION_HIDDEN_{hidden[1]}"))
+        value = _kept_from_messages(json.loads(_variable(f"LESION_HIDDEN_{hidden[1]}")))
         if not isinstance(value, str):
-            return _noted(value)
-        _noted(value)
-    return _VARIABLE.sub(lambda match: _noted(_variable(match[1])), value)
+            return value
+    return _VARIABLE.sub(lambda match: _kept_from_messages(_variable(match[1])), value)
 
 
 def variables_in(value: Any, keys: Keys = ()) -> Iterator[tuple[str, bool]]:
-    """Each environment variable that settings refer to, and whether it is named like a secret."""
+    """Yields each environment variable that settings refer to, and whether it is named like a
+    secret."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from variables_in(item, (*keys, key))
@@ -99,18 +104,20 @@ def variables_in(value: Any, keys: Keys = ()) -> Iterator[tuple[str, bool]]:
 
 
 def without_secrets(text: str) -> str:
-    """What is left of a URL or the like without its password or token."""
+    """Returns a URL or the like without its password or token."""
     return _SECRET_PART.sub("", text)
 
 
 def without_digests(text: str) -> str:
-    """For a report, where a digest would let a reader try guesses of a weak password."""
+    """Shortens each reference to `<hidden>`. In a report, its digest would let a reader try guesses
+    of a weak password."""
     return _HIDDEN.sub("<hidden>", text)
 
 
 @cache
 def digest(text: str) -> str:
-    """Tells two values apart. It is slow to compute, which slows down guessing."""
+    """Returns a short hash that tells two values apart. It is slow to compute, which slows
+    guessing."""
     return hashlib.scrypt(text.encode(), salt=b"lesion", n=2**12, r=8, p=1, dklen=4).hex()
 
 
@@ -140,7 +147,7 @@ def _is_named_as_secret(value: str | int, keys: Keys) -> bool:
 
 
 def _words(name: str) -> str:
-    """`apiKey`, `API_KEY` and `api-key` all give "api key"."""
+    """Splits a name into words: `apiKey`, `API_KEY` and `api-key` all give "api key"."""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
@@ -150,7 +157,8 @@ def _variable(name: str) -> str:
     return os.environ[name]
 
 
-def _noted(value: Any) -> Any:
+def _kept_from_messages(value: Any) -> Any:
+    """Returns the value, after adding it to the secrets that are cut out of error messages."""
     if len(str(value)) >= _SHORTEST_SECRET:
         SECRETS.update([str(value), repr(str(value))[1:-1], json.dumps(str(value))[1:-1]])
     return value

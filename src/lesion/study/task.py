@@ -18,15 +18,17 @@ from lesion.study.fields import ONE_OR_MORE, Count, Index, KeyMistake, Name, Ref
 
 
 def _wrapper(value: Any) -> Any:
+    """Validates a wrapper: `module:Class`, or a mapping from that to its arguments."""
     reference = TypeAdapter(Reference).validate_python
     if not isinstance(value, dict):
         return reference(value)
-    if len(value) != 1 or not isinstance(options := next(iter(value.values())), dict):
+    if len(value) != 1 or not all(isinstance(options, dict) for options in value.values()):
         raise ValueError("should be module:Class, or that as the one key over its arguments.")
-    return {reference(next(iter(value))): options}
+    return {reference(name): options for name, options in value.items()}
 
 
 def _part(value: Any) -> Any:
+    """Returns a part of the observation as text, such as `2:5`."""
     if isinstance(value, list) and any(":" in str(axis) for axis in value):  # YAML's [0:3, 1]
         return ", ".join(map(str, value))
     if type(value) not in (int, str) or not str(value).strip():
@@ -48,8 +50,6 @@ MOST_PARTS, MOST_VARIABLES = 64, 32
 Wrapper = Annotated[str | dict[str, fields.Options], BeforeValidator(_wrapper)]
 Label = Annotated[str, AfterValidator(_label)]
 PartText = Annotated[str, BeforeValidator(_part, json_schema_input_type=str | int)]
-NAMES = ("parts", "variables")
-"""The keys of `task` that only name things, and leave its episodes as they are."""
 
 
 class TaskSettings(Settings):
@@ -81,19 +81,24 @@ class TaskSettings(Settings):
 
     @property
     def wrapping(self) -> list[tuple[str, fields.Options]]:
-        """Each wrapper's name and arguments."""
-        return [(w, {}) if isinstance(w, str) else next(iter(w.items())) for w in self.wrappers]
+        """Each wrapper's name and arguments, innermost first."""
+        pairs: list[tuple[str, fields.Options]] = []
+        for wrapper in self.wrappers:
+            pairs += [(wrapper, {})] if isinstance(wrapper, str) else wrapper.items()
+        return pairs
 
     @property
     def wrapped(self) -> bool:
         return bool(self.wrappers or self.labels)
 
-    def naming(self, kept: Collection[str] = ()) -> Self:
-        """Without those of its `NAMES` that a job does not read."""
+    def without_names(self, keep: Collection[str] = ()) -> Self:
+        """Returns the task without its `parts` and `variables`, but for those keys in `keep`. They
+        only name things, so a job that does not read them should not run again when they change."""
         blank: dict[str, object] = {"parts": {}, "variables": []}
-        return self.model_copy(update={key: blank[key] for key in NAMES if key not in kept})
+        return self.model_copy(update={key: blank[key] for key in blank if key not in keep})
 
     def changed(self, options: fields.Options) -> Self:
+        """Returns the task with these options on top of its own."""
         return self.model_copy(update={"options": {**self.options, **options}})
 
     def is_replaced_by(self, variant: fields.Options) -> bool:
@@ -101,19 +106,24 @@ class TaskSettings(Settings):
         return isinstance(variant.get("id"), str) and "id" not in self.options
 
     def under(self, variant: fields.Options) -> Self:
-        """A variant's `task` holds options. With an `id` it may hold keys of this section too, and
-        then another environment's options are left behind."""
+        """Returns the task as a variant changes it.
+
+        A variant's `task` holds options. With an `id` it may hold keys of this section too, and the
+        options of another environment are then left behind.
+        """
         if not self.is_replaced_by(variant):
             return self.changed(variant)
-        for key in {"metrics", "variables", "instances"} & variant.keys():
-            raise SettingError(
-                (key,), "this holds for all variants; give it under the study's task."
-            )
-        known = {key: value for key, value in variant.items() if key in type(self).model_fields}
-        task = self.parse(self.model_dump(exclude={"options"}) | known)
-        shared = self.options if self.id in ("", task.id) else {}
-        bare = {key: value for key, value in variant.items() if key not in known}
-        return task.changed({**shared, **task.options, **bare})
+        for key in ("metrics", "variables", "instances"):
+            if key in variant:
+                cause = "this holds for all variants; give it under the study's task."
+                raise SettingError((key,), cause)
+        section_keys = {
+            key: value for key, value in variant.items() if key in type(self).model_fields
+        }
+        task = self.parse(self.model_dump(exclude={"options"}) | section_keys)
+        inherited = self.options if self.id in ("", task.id) else {}
+        options = {key: value for key, value in variant.items() if key not in section_keys}
+        return task.changed({**inherited, **task.options, **options})
 
 
 def _not_empty(bounds: tuple[int, int]) -> tuple[int, int]:

@@ -18,6 +18,7 @@ SIZES = {"batch_size": "episodes", "minibatch_size": "minibatches"}
 
 
 def _length(value: Any) -> int | str:
+    """Validates a stage's length: a number of steps, or a percentage such as `20%`."""
     percent = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%\s*", str(value))
     if percent and 0 < float(percent[1]) < 100:
         return f"{float(percent[1]):g}%"
@@ -107,11 +108,15 @@ class Training(Settings):
 
     @model_validator(mode="after")
     def _stages_fit(self) -> Self:
-        if min(lengths := self._lengths()) < 1:
+        lengths = self._lengths()
+        if min(lengths) < 1:
             taken = sum(self._given_lengths().values())
-            cause = f"its stages take {taken:,} of the {self.steps:,} steps, which leaves none for"
-            cause += " the task itself." if lengths[-1] < 1 else " one of them."
-            raise KeyMistake(("curriculum",), f"{cause} `steps` counts the stages too.")
+            starved = "the task itself" if lengths[-1] < 1 else "one of them"
+            cause = (
+                f"its stages take {taken:,} of the {self.steps:,} steps, which leaves none for "
+                f"{starved}. `steps` counts the stages too."
+            )
+            raise KeyMistake(("curriculum",), cause)
         return self
 
     def shown(self) -> dict[str, Any]:
@@ -123,34 +128,44 @@ class Training(Settings):
         return settings
 
     def episodes_of(self, length: float | None) -> int:
-        """How many an update plays, if those of the last one had this mean length."""
+        """Returns how many episodes an update plays, if those of the last one had this mean
+        length."""
         if not self.batch_size:
             return self.episodes
         return min(self.episodes, max(FEWEST_EPISODES, round(self.batch_size / (length or inf))))
 
     def minibatches_of(self, steps: int) -> int:
-        """Into how many an update of that many steps is split."""
+        """Returns into how many minibatches an update of that many steps is split."""
         size = self.minibatch_size
         return max(1, round(steps / size)) if size else self.minibatches
 
     def spans(self) -> list[Span]:
-        """The curriculum's stages and then the last one, in order."""
-        spans, start = [], 0
+        """Returns the curriculum's stages in order, and last the training on the task itself."""
+        spans = []
+        start = 0
         for stage, length in zip([*self.curriculum, Stage()], self._lengths(), strict=True):
-            own = {**stage.changes, "task": self.task | stage.task, "curriculum": []}
-            own |= {size: None for size, count in SIZES.items() if count in own}
-            spans.append(Span(range(start, start + length), self.model_copy(update=own)))
+            changes = {**stage.changes, "task": self.task | stage.task, "curriculum": []}
+            for size, count in SIZES.items():
+                if count in changes:  # the stage's count replaces the training's size
+                    changes[size] = None
+            spans.append(Span(range(start, start + length), self.model_copy(update=changes)))
             start += length
         return spans
 
     def _given_lengths(self) -> dict[int, int]:
-        def counted(steps: int | str) -> int:
-            return steps if isinstance(steps, int) else round(self.steps * float(steps[:-1]) / 100)
-
-        return {i: counted(one.steps) for i, one in enumerate(self.curriculum) if one.steps}
+        """Returns the steps of each stage that states its own, by its place in the curriculum."""
+        lengths = {}
+        for place, stage in enumerate(self.curriculum):
+            if isinstance(stage.steps, int):
+                lengths[place] = stage.steps
+            elif stage.steps:
+                lengths[place] = round(self.steps * float(stage.steps.removesuffix("%")) / 100)
+        return lengths
 
     def _lengths(self) -> list[int]:
-        given, count = self._given_lengths(), len(self.curriculum)
+        """Returns the steps of each stage, and last those of the training on the task itself."""
+        given = self._given_lengths()
+        count = len(self.curriculum)
         share = (self.steps - sum(given.values())) // (count + 1 - len(given))
         lengths = [given.get(i, share) for i in range(count)]
         return [*lengths, self.steps - sum(lengths)]

@@ -66,7 +66,7 @@ class Receipt(Record):
         self.save(path, self.format)
 
     def for_job(self, job: Job, inputs: dict[str, str]) -> Self:
-        """Returns this training's receipt as that job's, for a copy of its files in the job's place."""
+        """Returns this training's receipt as that job's, for a copy of the files in its place."""
         (place,) = job.outputs.values()
         outputs = {
             f"{place}/{Path(path).name}" if job.rule == "train" else place: digest

@@ -22,11 +22,11 @@ from .experiments.intervention import Intervention as Intervention
 from .experiments.intervention import Trial as Trial
 from .experiments.interventions.patch import Patch as Patch
 from .experiments.lab import Lab as Lab
-from .experiments.probes import Probe as Probe
-from .experiments.probes import RidgeProbe as RidgeProbe
 from .experiments.stimuli import Stimuli as Stimuli
 from .experiments.timing import DECISION as DECISION
 from .experiments.timing import Timing as Timing
+from .methods.probes import Probe as Probe
+from .methods.probes import RidgeProbe as RidgeProbe
 from .notebook import Examination as Examination
 from .notebook import examine as examine
 from .results.plot import Plot as Plot

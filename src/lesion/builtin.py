@@ -93,7 +93,7 @@ PARTS = {
         "top-k": f"{_ANALYSES}.top_k:TopK",
         "twins": f"{_ANALYSES}.twins:Twins",
         "units": f"{_ANALYSES}.units:Units",
-        "variables": f"{_ANALYSES}.variables:Variables",
+        "variables": f"{_ANALYSES}.variables.analysis:Variables",
     },
 }
 

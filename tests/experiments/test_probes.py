@@ -5,8 +5,8 @@ import pytest
 from lesion.agents.base import Agent, Output
 from lesion.agents.network_agent import NetworkAgent
 from lesion.experiments.analyses.probe import CueProbe
-from lesion.experiments.probes import Probe
 from lesion.experiments.timing import Timing
+from lesion.methods.probes import Probe
 
 
 class Diarist(Agent):

@@ -18,7 +18,7 @@ HIDDEN = "it keeps memory outside the state that step() returns, which no edit c
 
 @dataclass(frozen=True)
 class Abilities:
-    """An agent's sites, and whether its task has cues."""
+    """An agent's sites, whether its task has cues, and whether it has memory outside its state."""
 
     sites: tuple[str, ...]
     cues: bool
@@ -39,20 +39,20 @@ class Method(Settings):
 
     @classmethod
     def declared_metrics(cls) -> list[Metric]:
-        """`metrics`, with each plain name made a Metric."""
-        return [Metric(one) if isinstance(one, str) else one for one in as_list(cls.metrics)]
+        """Returns `metrics`, with each plain name made a Metric."""
+        return [Metric(m) if isinstance(m, str) else m for m in as_list(cls.metrics)]
 
     def state_findings(self, result: "Result") -> Iterable[str]:
-        """Sentences for the report's first page. A name in `backticks` is set as code."""
+        """Returns sentences for the report's first page. A name in `backticks` is set as code."""
         return ()
 
     def state_notes(self, result: "Result") -> Iterable[str]:
-        """The same for paragraphs of the study's chapter."""
+        """Returns paragraphs for the study's chapter, written as `state_findings` are."""
         return ()
 
     @property
     def used_sites(self) -> dict[str, str]:
-        """Each with the key that names it."""
+        """The sites that the agent must have, each with the option that names it."""
         return {self.site: "site"}
 
     @property
@@ -61,10 +61,10 @@ class Method(Settings):
         return ()
 
     def check_task(self, task: Task) -> None:
-        """Raise a SettingError for an option that does not fit the task."""
+        """Raises a SettingError for an option that does not fit the task."""
 
     def check(self, abilities: Abilities) -> None:
-        """Raise Unavailable if the agent or the task lacks something."""
+        """Raises Unavailable if the agent or the task lacks something."""
         for site in self.used_sites:
             if is_state(site) and abilities.hides_memory:
                 raise Unavailable(HIDDEN)

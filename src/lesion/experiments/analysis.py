@@ -12,6 +12,7 @@ from pydantic import Field
 from lesion.errors import Unavailable
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
+from lesion.methods.estimators import ratio_of_sums
 from lesion.study.conditions import Point
 from lesion.study.fields import ONE_OR_MORE
 from lesion.study.registry import Registry
@@ -36,15 +37,16 @@ class Measure:
     """A share of episodes, a mean over them, or a fact about the whole run (1 or 0)."""
     value: float
     count: float
-    """The episodes behind it."""
+    """The number of episodes behind it."""
     spread: float = 0.0
     """Their standard deviation, for a mean."""
     cue: str = ""
-    """Set where it is of one cue's episodes only."""
+    """The cue, if only that cue's episodes were measured."""
 
     def __post_init__(self) -> None:
         is_fraction = self.kind == "run" and self.value not in (0, 1)
-        if is_fraction or (self.kind == "rate" and abs(self.value - 0.5) > 0.5 + 1e-6):
+        is_no_share = self.kind == "rate" and abs(self.value - 0.5) > 0.5 + 1e-6
+        if is_fraction or is_no_share:
             raise ValueError(
                 f"{self.metric} is {self.value:g}, but Measure.rate and Measure.of_run count what "
                 "is true. For amounts, or a list of one amount of the run, use Measure.mean"
@@ -59,7 +61,8 @@ class Measure:
     @classmethod
     def mean(cls, level: Point, metric: str, values: ArrayLike) -> Self:
         """The mean of `values` [episode]; of truth values, their rate."""
-        if (values := np.asarray(values)).dtype == bool:
+        values = np.asarray(values)
+        if values.dtype == bool:
             return cls.rate(level, metric, values)
         return cls(level, metric, "mean", float(values.mean()), len(values), float(values.std()))
 
@@ -69,10 +72,8 @@ class Measure:
     ) -> Self:
         """Σ `above` / Σ `below`, each [episode], with the delta method's variance. `doubt` is a
         further standard error of the upper sum."""
-        count, total = len(above), below.sum()
-        value = above.sum() / total
-        variance = np.square(above - value * below).sum() * count / max(1, count - 1) + doubt**2
-        return cls(level, metric, "mean", value, count, np.sqrt(variance * count) / abs(total))
+        value, spread = ratio_of_sums(above, below, doubt)
+        return cls(level, metric, "mean", value, len(above), spread)
 
     @classmethod
     def of_run(cls, level: Point, metric: str, holds: bool) -> Self:
@@ -103,40 +104,41 @@ class Analysis(Method):
     `metrics`, implements `measure`, and may draw its own figure."""
 
     def levels(self) -> list[Point]:
-        """The points at which it measures; a claim's `where` chooses among them.
+        """Returns the points at which it measures; a claim's `where` chooses among them.
 
         It may measure at further ones, which only a run can tell.
         """
         return [{}]
 
     def levels_on(self, task: Task) -> list[Point]:
-        """Those that a claim can name on this task, if they depend on it."""
+        """Returns the levels that a claim can name on this task. By default they are `levels`."""
         return self.levels()
 
     @abstractmethod
     def measure(self, lab: Lab) -> Iterator[Yielded]:
-        """One run's values: a Measure for each level and metric, and an Exhibit for the figure."""
+        """Yields one run's Measure for each level and metric, and an Exhibit for the figure."""
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
-        """Its figure, from all runs' results. By default a panel for each metric, along the levels;
+        """Draws all runs' results. By default each metric gets a panel, along the levels;
         an analysis with a single level gets rows in a table instead."""
         return plot.by_metric()
 
     def figure_caption(self) -> str:
-        """What the figure shows. A name in `backticks` is set as code."""
+        """Says what the figure shows. A name in `backticks` is set as code."""
         return MARKS
 
     def figure_finding(self, result: "Result") -> Iterable[str]:
-        """Sentences to stand above the figure. By default its `state_findings`, or else the
-        extremes of its first metric."""
-        found = self.state_findings(result)
-        if found := [found] if isinstance(found, str) else list(found):
-            return found
-        first = result.estimates()["metric"][:1]
-        return [f"The {result.spans(metric)}." for metric in first]
+        """Returns the sentences above the figure. By default they are its `state_findings`, or else
+        the extremes of its first metric."""
+        findings = self.state_findings(result)
+        sentences = [findings] if isinstance(findings, str) else list(findings)
+        if sentences:
+            return sentences
+        metrics = result.estimates()["metric"]
+        return [] if metrics.empty else [f"The {result.spans(metrics.iloc[0])}."]
 
     def summary_label(self, level: Point) -> str | None:
-        """For a level that belongs in the report's table of totals, what to call it there."""
+        """Returns the level's name in the report's table of totals, or None to leave it out."""
         return None
 
 

@@ -1,4 +1,4 @@
-"""A run's control: what it shows of the run, stored so that no experiment plays it again."""
+"""Draws facts from a run's control, and stores it so that no experiment plays it again."""
 
 from dataclasses import fields, replace
 from pathlib import Path
@@ -10,32 +10,32 @@ from lesion.errors import LesionError
 from lesion.experiments.ambiguities import check_score_is_settled
 from lesion.experiments.audit.leaks import find_leak
 from lesion.experiments.audit.task import distinct_episodes
-from lesion.experiments.episodes import EpisodeSet, Known
+from lesion.experiments.episodes import EpisodeSet, StoredChecks
 from lesion.experiments.lab import Lab, PlayMode
 from lesion.files import Record, data_hash
 from lesion.results.records import RunFacts
 from lesion.rollout.trace import Trace
 
-_METRIC = "metric:"
+_METRIC_PREFIX = "metric:"
 _SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32
 
 
 def run_facts(lab: Lab) -> RunFacts:
-    """Of a run's control. `reach` is the length of the agent's window, if its memory is one."""
+    """Returns what the verdicts and the report need to know of a run, from its control."""
     check_score_is_settled(lab)
     test, control = lab.test, lab.test.control
     frames = test.state_columns.get(f"{STATE}.frames", ())
-    twins = bool(lab.task.cues) and not test.unrepeatable
-    doubts = list(lab.agent.caveats)
+    has_twins = bool(lab.task.cues) and not test.unrepeatable
+    caveats = list(lab.agent.caveats)
     for name in lab.task.drifting_wrappers:
-        doubts.append(
+        caveats.append(
             f"{name} updates its statistics as it plays, so the score depends on what was played "
             "before. Set its update_running_mean to False, or leave it out."
         )
     if not lab.task.actions.clips:
-        doubts.append("its actions leave the task's Box, and were passed on unclipped.")
+        caveats.append("its actions leave the task's Box, and were passed on unclipped.")
     if control.success_lost is not None:
-        doubts.append(
+        caveats.append(
             "some episodes had success at an earlier step but not at the last step, and count as "
             "failures. To count them, give task.success: any (--success)."
         )
@@ -49,49 +49,52 @@ def run_facts(lab: Lab) -> RunFacts:
         frames_only=test.initial_state.size == len(frames) > 0,
         unreachable=lab.mode.unreachable,
         one_episode=distinct_episodes(control) == 1,
-        exact_twins=twins and test.yoke.exact,
-        complete_twins=not twins or test.yoke.complete,
+        exact_twins=has_twins and test.yoked_twins.exact,
+        complete_twins=not has_twins or test.yoked_twins.complete,
         opaque=lab.agent.opaque,
         always_shown=control.shown is not None and bool(control.shown[control.asked].all()),
         leak=find_leak(lab.validation, test),
-        doubts=doubts,
+        doubts=caveats,
     )
 
 
-class _Notes(Record):
-    """`control.json`"""
+class _ControlNotes(Record):
+    """The contents of `control.json`."""
 
     mode: PlayMode
     unrepeatable: str | None
     sample: str
+    """A hash of the first steps of a few episodes."""
     other_cues: list[str]
+    """The cues of the episodes whose cue is too rare to be among the task's."""
 
 
 def save_control(lab: Lab, folder: Path) -> None:
     """Writes the trace as `control.npz`, and how it was played as `control.json`."""
     test, control = lab.test, lab.test.control
-    arrays = {one.name: getattr(control, one.name) for one in fields(Trace)}
-    arrays |= {f"{_METRIC}{name}": values for name, values in control.metrics.items()}
+    arrays = {field.name: getattr(control, field.name) for field in fields(Trace)}
+    arrays |= {f"{_METRIC_PREFIX}{name}": values for name, values in control.metrics.items()}
     arrays |= {"labels": test.labels, "cue_hidden": test.cue_hidden}
-    tables = {name: one for name, one in arrays.items() if isinstance(one, np.ndarray)}
+    tables = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray)}
     np.savez_compressed(folder / "control.npz", allow_pickle=False, **tables)
-    # Too rare to be among the task's cues, if it has any.
-    has_cues = any(cue is not None for cue in control.cues)
-    others = [str(control.cues[row]) for row in np.flatnonzero(test.labels < 0) if has_cues]
-    _Notes(
-        mode=lab.mode, unrepeatable=test.unrepeatable, sample=_sample(test), other_cues=others
+    others = []
+    if any(cue is not None for cue in control.cues):
+        others = [str(control.cues[row]) for row in np.flatnonzero(test.labels < 0)]
+    _ControlNotes(
+        mode=lab.mode, unrepeatable=test.unrepeatable, sample=_play_hash(test), other_cues=others
     ).save(folder / "control.json")
 
 
 def read_mode(folder: Path) -> PlayMode:
-    """How the control in that folder had to be played."""
-    return _Notes.load(folder / "control.json").mode
+    """Returns how the control in that folder had to be played."""
+    return _ControlNotes.load(folder / "control.json").mode
 
 
 def restore_control(lab: Lab, folder: Path) -> None:
-    """Stops if this process's task or agent is not the one that played the control."""
-    notes = _Notes.load(folder / "control.json")
-    if not notes.unrepeatable and _sample(lab.test) != notes.sample:
+    """Gives the lab the control in that folder. Raises an error if this process's task or agent
+    is not the one that played it."""
+    notes = _ControlNotes.load(folder / "control.json")
+    if not notes.unrepeatable and _play_hash(lab.test) != notes.sample:
         raise LesionError(
             "the task or the agent plays otherwise here than in the process that played the "
             "control. Seed whatever it draws when it is made, and name any file that it reads "
@@ -102,15 +105,18 @@ def restore_control(lab: Lab, folder: Path) -> None:
     cues = [lab.task.cues[label] if label >= 0 else None for label in arrays["labels"]]
     for row, cue in zip(np.flatnonzero(arrays["labels"] < 0), notes.other_cues, strict=False):
         cues[row] = cue
-    metrics = {k.removeprefix(_METRIC): v for k, v in arrays.items() if k.startswith(_METRIC)}
-    columns = {one.name: arrays.get(one.name) for one in fields(Trace)}
+    metrics = {
+        k.removeprefix(_METRIC_PREFIX): v for k, v in arrays.items() if k.startswith(_METRIC_PREFIX)
+    }
+    columns = {field.name: arrays.get(field.name) for field in fields(Trace)}
     control = Trace(**columns | {"cues": cues, "metrics": metrics})  # type: ignore[arg-type]
-    known = Known(notes.unrepeatable, arrays.get("cue_hidden"))
-    lab.test = replace(lab.test, played=control, known=known)
+    checks = StoredChecks(notes.unrepeatable, arrays.get("cue_hidden"))
+    lab.test = replace(lab.test, played=control, stored_checks=checks)
 
 
-def _sample(split: EpisodeSet) -> str:
-    few = split.schedule.take(np.arange(min(_SAMPLE_EPISODES, len(split.schedule))))
+def _play_hash(split: EpisodeSet) -> str:
+    """Plays the first steps of a few episodes, and returns a hash of what was seen and done."""
+    few = split.first_episodes(_SAMPLE_EPISODES).schedule
     steps = min(_SAMPLE_STEPS, split.runner.max_steps)
     trace = replace(split.runner, max_steps=steps).play(few)
     # A continuous action may round otherwise on another node, and then so does all that follows.

@@ -1,66 +1,48 @@
-"""Donors: other episodes whose values are patched into a fork."""
+"""Gives a fork the values of donors: other episodes, which the same agent plays untouched."""
 
 from typing import Any, Literal
 
 import numpy as np
 
-from lesion import chance
 from lesion.experiments.episodes import EpisodeSet
+from lesion.experiments.store import Playback
 from lesion.experiments.timing import RECALL, Timing
+from lesion.methods.donors import NO_DONOR, draw_donors
+from lesion.rollout.trace import NEVER
 
 DonorKind = Literal["twin", "same", "other", "any"]
+"""The episode's twin, or another seed's episode: with the same cue, another cue, or any."""
 
 
 class Donors:
-    """A donor for each episode of `split`. It plays its own episode, and is aligned by event.
+    """A donor for each episode of `split`, with its values of `site` whenever `timing` fires."""
 
-    Where the timing repeats, a fork's k-th edit takes the donor's value at its own k-th.
-    `part` is the index of what to take of the site, batch first.
-    """
-
-    def __init__(
-        self, split: EpisodeSet, kind: DonorKind, site: str, timing: Timing, part: Any = ...
-    ) -> None:
+    def __init__(self, split: EpisodeSet, kind: DonorKind, site: str, timing: Timing) -> None:
         if kind == "twin":
-            self._split, usable = split.twins, split.true_twins()
-            self._rows = np.arange(len(usable))
+            self._split = split.twins
+            self._rows = np.arange(len(split.schedule))
+            has_donor = split.true_twins()
         else:
             moment = RECALL if timing.at is None else timing
-            labels = split.labels_at(moment.first(split.control))
-            labels = np.zeros_like(labels) if kind == "any" else labels
-            self._split, self._rows = split, partners(labels, split.schedule.seeds, kind != "other")
-            usable = self._rows >= 0
-        self._given, self._part = np.zeros(len(usable), np.int64), part
-        self._tape, self._taken = self._split.record(site, timing)
-        self.usable = usable & (timing.first(self._split.control)[self._rows] >= 0)
-        """Which episodes have a donor with the right cue that reaches the event."""
+            cues = split.labels_at(moment.first(split.control))
+            groups = np.zeros_like(cues) if kind == "any" else cues
+            self._split = split
+            self._rows = draw_donors(
+                groups, [split.schedule.seeds], "other" if kind == "other" else "same"
+            )
+            has_donor = self._rows != NO_DONOR
+        self._store = self._split.record(site, timing)
+        self.usable = has_donor & (timing.first(self._split.control)[self._rows] != NEVER)
+        """Marks the episodes whose donor has the right cue and reaches the timing [episode]."""
 
     def choices(self) -> np.ndarray:
+        """Returns each donor's action at its first decision [episode], or NEVER."""
         return self._split.control.choices()[self._rows]
 
-    def values(
-        self, own: np.ndarray, episodes: np.ndarray, step: int, loop: bool = False
-    ) -> np.ndarray:
-        """The donors' next values, for one fork.
+    def playback(self, loop: bool = False, part: Any = ...) -> Playback:
+        """Returns a hook's function for one fork, whose k-th edit takes the donor's k-th value.
 
-        An episode that outlasts its donor keeps its `own`, or with `loop` starts the donor over.
+        An episode that outlasts its donor keeps its own values, or with `loop` starts the donor's
+        over. `part` is a NumPy index of what to take of the site, batch first.
         """
-        rows, turns = self._rows[episodes], self._given[episodes]
-        if loop:
-            turns = turns % np.maximum(self._taken[rows], 1)
-        self._given[episodes] += 1
-        return self._tape.replace(own, rows, turns, self._part)
-
-
-def partners(labels: np.ndarray, seeds: np.ndarray, same: bool) -> np.ndarray:
-    """For each episode, the row of another with the same or another label, or −1."""
-    partners = np.full(len(labels), -1)
-    for label in np.unique(labels):
-        own = np.flatnonzero(labels == label)
-        others = np.flatnonzero(labels != label)
-        if same and len(own) > 1:
-            shift = 1 + chance.integers(len(own) - 1, "donor", seeds[own])
-            partners[own] = own[(np.arange(len(own)) + shift) % len(own)]
-        elif not same and len(others):
-            partners[own] = others[chance.integers(len(others), "donor", seeds[own])]
-    return partners
+        return self._store.playback(self._rows, loop, part)

@@ -1,8 +1,9 @@
 """An agent on a fixed set of episodes: its untouched play, its activations, and forks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -10,21 +11,22 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import flatten_state, state_columns
 from lesion.agents.hooks import Hook
+from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import Unavailable
 from lesion.experiments.abilities import Abilities
 from lesion.experiments.store import StepStore
 from lesion.experiments.timing import DECISION, Timing
-from lesion.experiments.twins import Yoke
+from lesion.experiments.twins import YokedTwins, play_yoked
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
 from lesion.tasks.spaces import OBSERVATION
 
 _TASK_DIFFERS = "the task does not repeat: episode"
-_ALIKE = (
+_UNDER_SAME_SEED = (
     "under the same seed and actions. The environment carries something over reset(), or draws "
     "from a generator that reset() does not seed."
 )
-_ONCE = Timing(at=0)
+_ONCE = Timing(at=0)  # any `at` fires once, at the steps that `firing` is given
 
 
 class Activations:
@@ -35,17 +37,19 @@ class Activations:
         self.values = np.zeros((count, 0))
 
     def keep(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        """A hook's function that stores the `values` [row, …] of these `episodes`."""
         if not self.found.any():
             self.values = np.zeros((len(self.found), *values.shape[1:]), values.dtype)
-        self.values[episodes], self.found[episodes] = values, True
+        self.values[episodes] = values
+        self.found[episodes] = True
 
     @property
     def flat(self) -> np.ndarray:
-        """[found episodes, units]"""
+        """The values of the episodes that had the event [episode, unit]."""
         return self.values.reshape(len(self.found), self.values[0].size)[self.found]
 
 
-class Known(NamedTuple):
+class StoredChecks(NamedTuple):
     """What an earlier job found out about the control."""
 
     unrepeatable: str | None
@@ -61,9 +65,17 @@ class EpisodeSet:
     played: Trace | None = None
     """The control, if it has been played already."""
     hides_memory: bool = False
-    known: Known | None = None
+    stored_checks: StoredChecks | None = None
     _last_read: dict[tuple[str, bytes], Activations] = field(default_factory=dict, init=False)
-    _last_taped: dict[str, tuple[StepStore, np.ndarray]] = field(default_factory=dict, init=False)
+    _last_recorded: dict[tuple[str, Timing], StepStore] = field(default_factory=dict, init=False)
+
+    def take(self, rows: np.ndarray) -> "EpisodeSet":
+        """Returns the set of just these episodes, whose control is played anew if needed."""
+        return replace(self, schedule=self.schedule.take(rows), played=None, stored_checks=None)
+
+    def first_episodes(self, count: int) -> "EpisodeSet":
+        """Returns the set, cut to at most so many episodes."""
+        return self if count >= len(self.schedule) else self.take(np.arange(count))
 
     @cached_property
     def control(self) -> Trace:
@@ -73,24 +85,27 @@ class EpisodeSet:
     @cached_property
     def unrepeatable(self) -> str | None:
         """Why no fork can be paired with the control, if playing it again turns out otherwise."""
-        if self.known:
-            return self.known.unrepeatable
+        if self.stored_checks:
+            return self.stored_checks.unrepeatable
         control, again = self.control, self.runner.play(self.schedule)
-        acted = first_difference(control.actions, again.actions, NEVER)
-        if cause := task_differs(control, again, np.where(acted == NEVER, control.length, acted)):
+        parted = first_difference(control.actions, again.actions, NEVER)
+        if cause := task_differs(control, again, parted):
             return cause
-        if (acted != NEVER).any():
-            row = (acted != NEVER).argmax()
+        if (parted != NEVER).any():
+            row = (parted != NEVER).argmax()
             return (
-                f"the agent does not repeat: it acted otherwise at step {acted[row]} of episode "
+                f"the agent does not repeat: it acted otherwise at step {parted[row]} of episode "
                 f"{control.seeds[row]}. Keep all memory in its state, and draw from the global "
                 "random generators or from one that it holds."
             )
-        if (differs := ~np.isclose(control.returns, again.returns)).any():
-            return f"{_TASK_DIFFERS} {control.seeds[differs][0]} gave another return {_ALIKE}"
+        differs = ~np.isclose(control.returns, again.returns)
+        if differs.any():
+            seed = control.seeds[differs][0]
+            return f"{_TASK_DIFFERS} {seed} gave another return {_UNDER_SAME_SEED}"
         return None
 
     def check_repeats(self) -> None:
+        """Raises Unavailable if the control is `unrepeatable`."""
         if self.unrepeatable:
             raise Unavailable(self.unrepeatable)
 
@@ -101,7 +116,7 @@ class EpisodeSet:
         return np.array([index.get(cue, -1) for cue in self.control.cues])
 
     def labels_at(self, steps: np.ndarray) -> np.ndarray:
-        """The same for the cue in force at a step of each episode; at NEVER, its last."""
+        """Returns the label of the cue in force at `steps` [episode]; for NEVER, at the end."""
         if self.control.cue_in_force is None:
             return self.labels
         steps = np.where(steps == NEVER, self.control.length - 1, steps)
@@ -109,49 +124,55 @@ class EpisodeSet:
 
     @cached_property
     def twin_labels(self) -> np.ndarray:
-        """For each episode a cue other than its own, drawn by its seed."""
+        """For each episode, the label of a cue other than its own, drawn by its seed."""
         count = len(self.runner.task.cues)
         return (self.labels + 1 + chance.integers(count - 1, "twin", self.schedule.seeds)) % count
 
     @cached_property
     def twins(self) -> "EpisodeSet":
-        """The same seeds, asked for those cues."""
+        """The same seeds, asked for the cues of `twin_labels`."""
         cues = [self.runner.task.cues[label] for label in self.twin_labels]
         return EpisodeSet(self.runner, Schedule(self.schedule.seeds, cues))
 
     def true_twins(self) -> np.ndarray:
-        """[episode]: whether its twin really has the cue that was asked for."""
+        """Marks the episodes whose twin really has the cue that it was asked for."""
         honoured = self.twins.labels == self.twin_labels
         if not honoured.any():
             raise Unavailable("the task ignores reset(options={'cue': …}), so it has no twins.")
         return honoured
 
     def read_twins(self, site: str) -> tuple[Activations, Activations, np.ndarray]:
-        """The site at the first decision of each episode and of its twin, and where both exist."""
+        """Returns the site at the first decision of each episode and of its twin, and which
+        episodes have both."""
         honoured = self.true_twins()
-        (own,), (twin,) = (one.read(site, [DECISION]) for one in (self, self.twins))
-        paired = honoured & own.found & twin.found
+        (original,) = self.read(site, [DECISION])
+        (twin,) = self.twins.read(site, [DECISION])
+        paired = honoured & original.found & twin.found
         if not paired.any():
             raise Unavailable("no pair of twins reaches a decision.")
-        return own, twin, paired
+        return original, twin, paired
 
     @cached_property
-    def yoke(self) -> Yoke:
-        return Yoke.of(self.runner, self.twins.schedule, self.control)
+    def yoked_twins(self) -> YokedTwins:
+        """The twins, made to take the control's actions, to see what the task shows them."""
+        without_agent = replace(self.runner, agent=UniformPolicy(self.runner.task))
+        twin = play_yoked(without_agent, self.twins.schedule, self.control, [])
+        return YokedTwins(self.control, twin)
 
     @cached_property
     def cue_hidden(self) -> np.ndarray | None:
-        """The episodes with a decision from memory, if a label or the twins can tell."""
-        if self.known:
-            return self.known.cue_hidden
+        """Marks the episodes with a decision from memory; None if no label or twin can tell."""
+        if self.stored_checks:
+            return self.stored_checks.cue_hidden
         if self.control.shown is not None:
             return first_true(self.control.from_memory) != NEVER
-        if not self.runner.task.cues or self.unrepeatable or not self.yoke.exact:
+        if not self.runner.task.cues or self.unrepeatable or not self.yoked_twins.exact:
             return None
-        return self.yoke.cue_hidden
+        return self.yoked_twins.decides_from_memory
 
     @cached_property
     def initial_state(self) -> np.ndarray:
+        """One episode's initial state, flattened [unit]."""
         return flatten_state(self.runner.agent.initial_state(1), 1)[0]
 
     @cached_property
@@ -159,47 +180,59 @@ class EpisodeSet:
         """The state's sites, each with its columns of the whole state."""
         return state_columns(self.runner.agent, self.runner.agent.initial_state(1))
 
+    def site_size(self, site: str) -> int:
+        """Returns how many numbers a part of the state or a submodule gives; 1 for other sites."""
+        if site in self.state_columns:
+            return len(self.state_columns[site])
+        return prod(self.runner.submodules.shapes.get(site, ()))
+
     @property
     def abilities(self) -> Abilities:
+        """What this agent and task can offer to an experiment."""
         sites = (*self.state_columns, *self.runner.agent.sites, *self.runner.submodules.shapes)
         return Abilities(sites, bool(self.runner.task.cues), self.hides_memory)
 
     def read(self, site: str, timings: Sequence[Timing]) -> list[Activations]:
-        """The site where each timing first fires, all from one replay of the control."""
-        firsts = {(site, t.first(self.control).tobytes()): t.first(self.control) for t in timings}
-        readings = {
-            key: self._last_read.get(key) or Activations(len(self.schedule)) for key in firsts
-        }
-        if unread := [key for key in firsts if key not in self._last_read]:
-            self.observe([Hook(site, _ONCE.firing(firsts[k]), readings[k].keep) for k in unread])
-        reached = any((first != NEVER).any() for first in firsts.values())
-        if reached and not any(reading.found.any() for reading in readings.values()):
+        """Returns the site where each timing first fires, all from one replay of the control."""
+        first_steps = [timing.first(self.control) for timing in timings]
+        keys = [(site, steps.tobytes()) for steps in first_steps]
+        readings, hooks = {}, []
+        for key, steps in zip(keys, first_steps, strict=True):
+            if key in self._last_read:
+                readings[key] = self._last_read[key]
+            elif key not in readings:
+                readings[key] = Activations(len(self.schedule))
+                hooks.append(Hook(site, _ONCE.firing(steps), readings[key].keep))
+        if hooks:
+            self.observe(hooks)
+        fires = any((steps != NEVER).any() for steps in first_steps)
+        if fires and not any(reading.found.any() for reading in readings.values()):
             raise Unavailable(f"the agent has no site '{site}'.", "no-site")
         if len(readings) == 1:  # the verdicts ask several times for the state at the decision
             self._last_read.clear()
             self._last_read.update(readings)
-        return [readings[site, timing.first(self.control).tobytes()] for timing in timings]
+        return [readings[key] for key in keys]
 
-    def record(self, site: str, timing: Timing) -> tuple[StepStore, np.ndarray]:
-        """The site each time that the timing fires, and how often that is [episode]. The latest
-        is kept, as the levels of a sweep ask for the same."""
-        if (key := f"{site} {timing!r}") in self._last_taped:
-            return self._last_taped[key]
-        self._last_taped.clear()
-        tape, counts = StepStore(len(self.schedule)), np.zeros(len(self.schedule), np.int64)
+    def record(self, site: str, timing: Timing) -> StepStore:
+        """Returns the site's values in the control, appended each time that the timing fires.
 
-        def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-            tape.keep(values, episodes, counts[episodes])
-            counts[episodes] += 1
-
+        The latest result is cached, as the levels of a sweep ask for the same.
+        """
+        if (site, timing) in self._last_recorded:
+            return self._last_recorded[site, timing]
+        self._last_recorded.clear()
+        store = StepStore(len(self.schedule))
         if timing.at is None or site.startswith(OBSERVATION):
-            self.observe([Hook(site, timing.firing(timing.first(self.control)), keep)])
-        elif (reading := self.read(site, [timing])[0]).found.any():  # the verdicts read it too
-            keep(reading.values[reading.found], np.flatnonzero(reading.found), 0)
-        return self._last_taped.setdefault(key, (tape, counts))
+            self.observe([Hook(site, timing.firing(timing.first(self.control)), store.append)])
+        else:
+            (reading,) = self.read(site, [timing])  # which the verdicts may have cached
+            if reading.found.any():
+                store.append(reading.values[reading.found], np.flatnonzero(reading.found))
+        self._last_recorded[site, timing] = store
+        return store
 
     def observe(self, hooks: Sequence[Hook]) -> None:
-        """Replay the control for hooks that only read."""
+        """Replays the control for hooks that only read."""
         self.fork(hooks, np.full(len(self.schedule), NEVER))
 
     def fork(self, hooks: Sequence[Hook], first: np.ndarray) -> Trace:
@@ -207,17 +240,23 @@ class EpisodeSet:
         `first` [episode], and its own from there; with NEVER it takes the control's throughout."""
         self.check_repeats()
         control = self.control
-        free = np.where(first == NEVER, control.length, first)
-        trace = self.runner.play(self.schedule, hooks, control.forced_actions(free))
-        if cause := task_differs(control, trace, free):
+        forced_until = np.where(first == NEVER, control.length, first)
+        trace = self.runner.play(self.schedule, hooks, control.forced_actions(forced_until))
+        if cause := task_differs(control, trace, first):
             raise Unavailable(cause)
         return trace
 
 
-def task_differs(control: Trace, other: Trace, alike_until: np.ndarray) -> str | None:
-    """Why, if two plays showed other things by the step [episode] at which their actions parted."""
-    parted = first_difference(control.views, other.views, 0)
-    if (early := (parted != NEVER) & (parted <= alike_until)).any():
-        row = early.argmax()
-        return f"{_TASK_DIFFERS} {control.seeds[row]} differed at step {parted[row]} {_ALIKE}"
-    return None
+def task_differs(control: Trace, other: Trace, actions_part: np.ndarray) -> str | None:
+    """Returns a message if the task showed two plays something else under the same actions.
+
+    `actions_part` [episode] is the first step at which their actions may differ, or NEVER.
+    """
+    alike_until = np.where(actions_part == NEVER, control.length, actions_part)
+    views_part = first_difference(control.views, other.views, 0)
+    too_early = (views_part != NEVER) & (views_part <= alike_until)
+    if not too_early.any():
+        return None
+    row = too_early.argmax()
+    seed = control.seeds[row]
+    return f"{_TASK_DIFFERS} {seed} differed at step {views_part[row]} {_UNDER_SAME_SEED}"

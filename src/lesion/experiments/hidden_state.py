@@ -19,7 +19,8 @@ from lesion.tasks.spaces import Observation
 from lesion.tasks.trees import map_with_path
 
 _EPISODES, _SINGLE_EPISODES = 64, 16
-_FEWEST_EPISODES, _STEPS = 2, 5000  # of long episodes, fewer are played
+_FEWEST_EPISODES = 2
+_STEPS = 5000  # of long episodes, fewer are played
 
 
 def hides_memory(runner: Runner, schedule: Schedule, length: float) -> bool:
@@ -29,28 +30,28 @@ def hides_memory(runner: Runner, schedule: Schedule, length: float) -> bool:
     count = _SINGLE_EPISODES if runner.singly else _EPISODES
     count = min(count, max(_FEWEST_EPISODES, int(_STEPS / length)))
     few = schedule.take(np.arange(min(count, len(schedule))))
-    plain, distracted = (
-        replace(runner, agent=_Distracted(runner.agent, distract)).play(few)
-        for distract in (False, True)
-    )
-    acted = first_difference(plain.actions, distracted.actions, NEVER)
+    plain = replace(runner, agent=_WithDecoys(runner.agent, show_decoys=False)).play(few)
+    distracted = replace(runner, agent=_WithDecoys(runner.agent, show_decoys=True)).play(few)
+    parted = first_difference(plain.actions, distracted.actions, NEVER)
     # An environment that carries something over its reset shows other things the second time.
-    if task_differs(plain, distracted, np.where(acted == NEVER, plain.length, acted)):
+    if task_differs(plain, distracted, parted):
         return False
-    return bool((acted != NEVER).any())
+    return bool((parted != NEVER).any())
 
 
-class _Distracted(AgentWrapper):
-    """Random generators are seeded at every step, so that a decoy uses up no draw."""
+class _WithDecoys(AgentWrapper):
+    """Takes a decoy step after each real one, if `show_decoys`. Random generators are seeded at
+    every step, so that a decoy uses up no draw."""
 
-    def __init__(self, agent: Agent, distract: bool) -> None:
+    def __init__(self, agent: Agent, show_decoys: bool) -> None:
         super().__init__(agent)
-        self._distract = distract
+        self._show_decoys = show_decoys
         self._inputs: list[tuple[Any, ...]] = []
 
     def initial_state(self, batch: int) -> State:
         self._batch, self._step = batch, 0
-        self._earlier, self._inputs = self._inputs, []
+        self._last_episode = self._inputs
+        self._inputs = []
         return super().initial_state(batch)
 
     def begin(self, seed: int) -> None:
@@ -63,8 +64,9 @@ class _Distracted(AgentWrapper):
         state = self._copy(state)
         if self._batch == 1:  # its decoys are the episode before
             self._inputs.append((observation, state, mask))
-            decoy = self._earlier[self._step % len(self._earlier)] if self._earlier else None
-        else:
+            earlier = self._last_episode
+            decoy = earlier[self._step % len(earlier)] if earlier else None
+        else:  # they are another row of the batch
             decoy = (_rolled(observation), self._copy(state, shift=1), _rolled(mask))
         if self._step == 0:  # for a memory that keeps the first thing it sees
             self._show(decoy)
@@ -77,8 +79,9 @@ class _Distracted(AgentWrapper):
         return output
 
     def _show(self, decoy: tuple[Any, ...] | None) -> None:
-        if self._distract and decoy:
-            self.agent.step(decoy[0], self._copy(decoy[1]), decoy[2], NO_HOOKS)
+        if self._show_decoys and decoy:
+            observation, state, mask = decoy
+            self.agent.step(observation, self._copy(state), mask, NO_HOOKS)
 
     def _reseed(self, user: str) -> None:
         seed = int(chance.integers(2**32, user, self._seed, self._step)[0])

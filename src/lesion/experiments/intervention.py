@@ -20,7 +20,7 @@ from lesion.study.fields import blame
 from lesion.study.registry import Registry
 
 Watcher = Callable[[str, np.ndarray, np.ndarray, int], None]
-"""(site, values, episodes, step)"""
+"""Is called with (site, values, episodes, step) after each edit."""
 
 
 @dataclass
@@ -31,34 +31,35 @@ class Trial:
     condition: str
     timing: Timing
     units: np.ndarray | None = None
-    """The only ones that the edit reaches, if the condition names any."""
+    """The only units that the edit reaches, if the condition names any."""
     watcher: Watcher | None = None
-    """The replay's, which is shown what each edit leaves."""
+    """Set by the replay, to be shown what each edit leaves."""
     first: np.ndarray = field(init=False)
     """The step of each test episode's first edit; NEVER leaves the pair out."""
     changed: np.ndarray = field(init=False)
     """Once the fork is played: the episodes in which the edit changed any value."""
     reached: np.ndarray = field(init=False)
-    """Likewise, those in which a hook was called at all."""
+    """Once the fork is played: the episodes in which a hook was called at all."""
     metrics: dict[str, Callable[[Trace], np.ndarray]] = field(default_factory=dict)
     """The intervention's own metrics, each a value per episode of the fork."""
     ring: tuple[str, np.ndarray] | None = None
     """For the replay: what a ring marks, and where [episode, (down, across)] on the task's
     picture, from 0 to 1."""
     objections: list[Callable[[], str | None]] = field(default_factory=list)
-    """Each may say, once the fork is played, why it shows nothing."""
+    """Checks that run once the fork is played. One that returns a reason makes the level n/a."""
 
     def __post_init__(self) -> None:
         self.first = self.timing.first(self.lab.test.control).copy()
         self.changed, self.reached = np.zeros((2, len(self.first)), bool)
 
     def noting_changes(self, hook: Hook) -> Hook:
-        """The hook, which now marks `changed`. An edit in place needs no `return`."""
+        """Wraps the hook so that it marks `changed`. An edit in place needs no `return`."""
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             self.reached[episodes] = True
             before = None if self.changed[episodes].all() else values.copy()
-            if (after := hook.fn(values, episodes, step)) is not None:
+            after = hook.fn(values, episodes, step)
+            if after is not None:
                 try:
                     values[...] = after  # as the site will hold it
                 except ValueError as error:
@@ -77,7 +78,7 @@ class Trial:
         self.first[~usable] = NEVER
 
     def keys(self, values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-        """A key for `lesion.chance` per element of `values`.
+        """Returns a key for `lesion.chance` for each element of `values`.
 
         The levels of a sweep share their keys, so they differ by the swept value alone.
         """
@@ -86,13 +87,14 @@ class Trial:
         return chance.bits(rows[:, None], np.arange(values[0].size)).reshape(values.shape)
 
     def random_like(self, move: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-        """For each row, a vector of the same norm in a random direction."""
+        """For each row of `move`, returns a vector of the same norm in a random direction."""
         noise = np.zeros(move.shape, np.float32)
         for row, seed in zip(noise, self.lab.test.schedule.seeds[episodes].tolist(), strict=True):
             draws = chance.generator(self.lab.run, self.condition, seed, step)
             draws.standard_normal(out=row, dtype=np.float32)
-        wanted, found = (np.linalg.norm(one.reshape(len(one), -1), axis=1) for one in (move, noise))
-        return (noise.T * (wanted / found)).T
+        move_norms = np.linalg.norm(move.reshape(len(move), -1), axis=1)
+        noise_norms = np.linalg.norm(noise.reshape(len(noise), -1), axis=1)
+        return (noise.T * (move_norms / noise_norms)).T
 
 
 class Intervention(Method):
@@ -110,24 +112,26 @@ class Intervention(Method):
 
     @abstractmethod
     def edit(self, trial: Trial) -> HookFn:
-        """Prepare, and return the function (values, episodes, step) → edited values."""
+        """Prepares, and returns the function (values, episodes, step) → edited values."""
 
     def hooks(self, trial: Trial) -> list[Hook]:
-        """Those of the fork. By default one, which applies `edit` at `site` on the timing."""
-        if not callable(edit := self.edit(trial)):
+        """Returns the fork's hooks. By default one applies `edit` at `site`, on the timing."""
+        edit = self.edit(trial)
+        if not callable(edit):
             name = type(self).__name__
             raise LesionError(f"{name}.edit must return a function of (values, episodes, step).")
         return [Hook(self.site, trial.timing.firing(trial.first), edit)]
 
     def check_timing(self, timing: Timing) -> None:
-        """Raise a SettingError for a timing that makes no sense here."""
+        """Raises a SettingError for a timing that makes no sense here."""
 
 
 INTERVENTIONS = Registry[Intervention]("intervention", "do", Intervention)
 
 
 def units_of(condition: Condition, level: Level) -> np.ndarray | None:
-    """Those that a level confines its edit to. A part's own option of that name is its own."""
+    """Returns the units that a level confines its edit to. Returns None if it names none, or if
+    the intervention has an option `units` of its own."""
     if UNITS not in level.edit:
         return None
     with blame("do"):
@@ -138,7 +142,7 @@ def units_of(condition: Condition, level: Level) -> np.ndarray | None:
 
 
 def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, Timing]:
-    """The edit and its timing, at one level of a condition."""
+    """Returns the intervention and its timing, at one level of a condition."""
     options = level.options
     if units_of(condition, level) is not None:
         options = {key: value for key, value in options.items() if key != UNITS}

@@ -24,7 +24,7 @@ from lesion.tasks.make import make_task
 
 Loader = Callable[[str, Task], Agent]
 """(checkpoint, task) → agent; raises Unavailable for a checkpoint that the run lacks."""
-Kept = TypeVar("Kept")
+Cached = TypeVar("Cached")
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,12 @@ class PlayMode:
     stacked: bool
     """Whether a frame stack is part of its state."""
     unreachable: str | None
-    """Names history in the observation that no edit of the state can reach."""
+    """Describes any history in the observation that no edit of the state can reach."""
 
 
 class Lab:
-    """Anything fitted (a probe, a spread) comes from `validation`; results come from `test`.
+    """One run's agent on its task. Fit anything, such as a probe, on the episodes `validation`,
+    and take results from the episodes `test`.
 
     Unless its `mode` is known, making one plays the control and checks it against a plain loop.
     """
@@ -58,10 +59,11 @@ class Lab:
         mode: PlayMode | None = None,
     ) -> None:
         self.run = run
-        self._load, self.settings, self._splits = load, task, splits
+        self.settings = task
+        self._load, self._splits = load, splits
         self._sampled, self._checkpoint = sampled, checkpoint
         self._variants: dict[str, Lab] = {}
-        self._kept: dict[Hashable, Any] = {}
+        self._cache: dict[Hashable, Any] = {}
         self.task = make_task(task)
         self.agent = load(checkpoint, self.task)
         selector = ActionSelector(sampled, ("test", run))
@@ -70,47 +72,57 @@ class Lab:
         test = Schedule.for_testing(self.task, splits["test"])
         control = None
         if mode is None:
-            mode, control = self._check(runner, validation, test)
-        self.mode, self.task.actions.clips = mode, mode.clips
+            mode, control = self._find_mode(runner, validation, test)
+        self.mode = mode
+        self.task.actions.clips = mode.clips
         agent = StackedAgent(self.agent, self.task) if mode.stacked else self.agent
         runner = replace(runner, agent=agent, singly=bool(mode.singly))
-        if control and (greedy := self.agent.greedy()):
+        greedy = self.agent.greedy() if control else None
+        if control and greedy:
             control.metrics[GREEDY_RETURN] = replace(runner, agent=greedy).play(test).returns
         self.validation = EpisodeSet(runner, validation, hides_memory=mode.hides_memory)
         self.test = EpisodeSet(runner, test, control, mode.hides_memory)
 
-    def _check(
+    def _find_mode(
         self, runner: Runner, validation: Schedule, test: Schedule
     ) -> tuple[PlayMode, Trace]:
-        checked, history = check_plain_loop(runner, test), self.task.observed_history
+        """Plays the control, and finds out how the run has to be played. Returns both."""
+        checked = check_plain_loop(runner, test)
         runner, control = checked.runner, checked.control
+        history = self.task.observed_history
         hides = hides_memory(runner, validation, control.length.mean())
-        hides = hides and not EpisodeSet(runner, test, control).unrepeatable
-        mode = PlayMode(checked.cause, self.task.actions.clips, hides, False, history.unreachable)
+        mode = PlayMode(
+            singly=checked.cause,
+            clips=self.task.actions.clips,
+            hides_memory=hides and not EpisodeSet(runner, test, control).unrepeatable,
+            stacked=False,
+            unreachable=history.unreachable,
+        )
         if not history.stacks or isinstance(self.agent, UniformPolicy):
             return mode, control
         # The frames were found in random play, so they must prove right on the agent's too.
         stacked = replace(runner, agent=StackedAgent(self.agent, self.task))
         if np.array_equal(stacked.play(test).actions, control.actions):
             return replace(mode, stacked=True), control
-        doubt = "the observation seems to stack frames, but not at every step"
-        return replace(mode, unreachable=doubt), control
+        reason = "the observation seems to stack frames, but not at every step"
+        return replace(mode, unreachable=reason), control
 
-    def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
-        """What `make` gives, kept for the other levels of a sweep."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+    def once(self, key: Hashable, make: Callable[[], Cached]) -> Cached:
+        """Returns `make()`, cached under `key` for the other levels of a sweep."""
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
 
     def variant(self, options: Options | None = None, checkpoint: str = "selected") -> "Lab":
-        """The same run on a changed task, or at another checkpoint."""
+        """Returns the same run on a task with other `options`, or at another checkpoint."""
         if not options and checkpoint == self._checkpoint:
             return self
         key = json.dumps([options or {}, checkpoint])
         if key not in self._variants:
             task = self.settings.changed(options or {})
             # An option may be what upsets a batch of Gymnasium environments.
-            mode = self.mode if isinstance(self.task, BatchedTask) or not options else None
+            same_mode = isinstance(self.task, BatchedTask) or not options
+            mode = self.mode if same_mode else None
             lab = Lab(self._load, task, self._splits, self.run, self._sampled, checkpoint, mode)
             self._variants = {key: lab}  # the latest only: a sweep must not pile up traces
         return self._variants[key]

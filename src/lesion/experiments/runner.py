@@ -39,48 +39,55 @@ class Played:
     """One level of a condition, played."""
 
     lab: Lab
-    """Where the treatment was played."""
+    """The lab in which the treatment was played."""
     baseline: Lab
-    """Where its control was: on the changed task only if there is an edit too."""
+    """The lab of its control. That has the changed task only if there is an edit too."""
     trace: Trace
     trial: Trial | None = None
 
     def columns(self) -> Columns:
-        """Its rows of episodes.parquet."""
-        trace, control, trial = self.trace, self.baseline.test.control, self.trial
-        count = len(trace.seeds)
-        unknown, p_correct = pa.nulls(count, pa.bool_()), trace.p_correct()
-        asked = trial is not None and (control.answer != NO_ANSWER).any()
-        value = trace.mean_value if (control.decision == NEVER).all() else trace.value
-        hidden = self.baseline.test.cue_hidden
-        paired = trace is control or not self.baseline.test.unrepeatable
-        own = {name: measure(trace) for name, measure in trial.metrics.items()} if trial else {}
-        for name, values in own.items():
-            if np.shape(values) != (count,):
-                cause = f"needs a value for each of {count} episodes, not shape {np.shape(values)}"
-                raise LesionError(f"the metric {name} {cause}.")
-        return {
+        """Returns its rows of episodes.parquet, by column."""
+        trace, trial, baseline = self.trace, self.trial, self.baseline.test
+        control, count = baseline.control, len(trace.seeds)
+        unknown = pa.nulls(count, pa.bool_())
+        has_answers = trial is not None and (control.answer != NO_ANSWER).any()
+        has_control = trace is control or not baseline.unrepeatable
+        control_success = control.success if has_control else None
+        columns = {
             "episode": trace.seeds,
             "cue": pa.array([None if cue is None else str(cue) for cue in trace.cues], pa.string()),
             "paired": trial.first != NEVER if trial else np.ones(count, bool),
             "edit_step": trial.first if trial else np.full(count, NEVER),
             "edit_changed": trial.changed if trial else unknown,
-            "cue_hidden": unknown if hidden is None else hidden,
+            "cue_hidden": unknown if baseline.cue_hidden is None else baseline.cue_hidden,
             "choice_changed": trace.choices() != control.choices() if trial else unknown,
-            "answered": trace.answered() if asked else unknown,
-            "control_answered": control.answered() if asked else unknown,
+            "answered": trace.answered() if has_answers else unknown,
+            "control_answered": control.answered() if has_answers else unknown,
             "first_difference": first_difference(trace.actions, control.actions, NEVER),
             "length": trace.length,
             "success": unknown if trace.success is None else trace.success,
             "return": trace.returns,
-            "control_success": unknown
-            if control.success is None or not paired
-            else control.success,
-            "control_return": control.returns if paired else pa.nulls(count, pa.float64()),
-            **({} if np.isnan(p_correct).all() else {"p_correct": p_correct}),
-            **({} if np.isnan(value).all() else {VALUE.name: value}),
-            **{metric_column(name): values for name, values in (trace.metrics | own).items()},
+            "control_success": unknown if control_success is None else control_success,
+            "control_return": control.returns if has_control else pa.nulls(count, pa.float64()),
         }
+        value = trace.mean_value if (control.decision == NEVER).all() else trace.value
+        for name, values in {"p_correct": trace.p_correct(), VALUE.name: value}.items():
+            if not np.isnan(values).all():
+                columns[name] = values
+        for name, values in (trace.metrics | self._intervention_metrics()).items():
+            columns[metric_column(name)] = values
+        return columns
+
+    def _intervention_metrics(self) -> dict[str, np.ndarray]:
+        if self.trial is None:
+            return {}
+        count = len(self.trace.seeds)
+        metrics = {name: measure(self.trace) for name, measure in self.trial.metrics.items()}
+        for name, values in metrics.items():
+            if np.shape(values) != (count,):
+                cause = f"needs a value for each of {count} episodes, not shape {np.shape(values)}"
+                raise LesionError(f"the metric {name} {cause}.")
+        return metrics
 
 
 def play_level(
@@ -91,7 +98,8 @@ def play_level(
     readers: Sequence[Hook] = (),
     watcher: Watcher | None = None,
 ) -> Played:
-    """`readers` see the treatment, after any edit."""
+    """Plays one level of a condition, or raises Unavailable. The hooks `readers` see the
+    treatment after any edit."""
     lab = base.variant(level.task, condition.checkpoint)
     if condition.do is None:
         if readers:
@@ -108,7 +116,8 @@ def play_level(
     edits = intervention.hooks(trial)
     if trial.units is not None:
         edits = [
-            confined(one, trial.units) if one.site == intervention.site else one for one in edits
+            confined(hook, trial.units) if hook.site == intervention.site else hook
+            for hook in edits
         ]
     hooks = [*map(trial.noting_changes, edits), *readers]
     try:
@@ -117,8 +126,9 @@ def play_level(
         if error.__cause__ and not intervention.invents_values:
             raise  # on values that it meets anyway, an exception is a bug
         raise Unavailable(f"the edit broke the agent: {error}", "broke") from error
-    if reason := next(filter(None, (objection() for objection in trial.objections)), None):
-        raise Unavailable(reason)
+    for objection in trial.objections:
+        if reason := objection():
+            raise Unavailable(reason)
     if (trial.first == NEVER).all():
         raise Unavailable("no episode has a donor that reaches this point.")
     if intervention.site.startswith(MODULE):  # a step need not call every submodule
@@ -128,16 +138,29 @@ def play_level(
     return Played(lab, lab, fork, trial)
 
 
-def _plain(data: Any) -> Any:
-    """With NumPy's numbers and arrays as Python's."""
+def _jsonable(data: Any) -> Any:
+    """Returns the data with NumPy's numbers and arrays as Python's."""
     return to_jsonable_python(data, fallback=lambda value: np.asarray(value).tolist())
+
+
+def _valid_measures(results: list[Measure | Missing], why_missing: Unavailable) -> list[Measure]:
+    """Returns one level's measures that are not NaN, or raises the reason that it has none."""
+    if results and isinstance(results[0], Missing):
+        raise results[0].reason
+    measures = [result for result in results if isinstance(result, Measure)]
+    valid = [measure for measure in measures if not np.isnan(measure.value)]
+    if valid:
+        return valid
+    if any(measure.count for measure in measures):
+        raise Unavailable("it is NaN.")
+    raise why_missing
 
 
 class ExperimentRunner:
     """Collects the results of one lab. What is Unavailable is kept as n/a, with its reason."""
 
-    def __init__(self, lab: Lab, tell: Callable[[str], None]) -> None:
-        self._lab, self._tell = lab, tell
+    def __init__(self, lab: Lab, report_progress: Callable[[str], None]) -> None:
+        self._lab, self._report_progress = lab, report_progress
         self.played: dict[tuple[str, ...], pa.Table] = {}
         """The episodes of each condition and level."""
         self._measures: list[tuple[str, Measure]] = []
@@ -146,7 +169,8 @@ class ExperimentRunner:
         """Every level that was asked for, with the reason if it is n/a."""
 
     def run_control(self) -> None:
-        with self._level("condition", CONTROL, {}, {}, None):
+        """Keeps the untouched test episodes, as the condition `control`."""
+        with self._recording_level("condition", CONTROL, {}, {}, None):
             self._keep(CONTROL, "", Played(self._lab, self._lab, self._lab.test.control))
 
     def run_all(self, conditions: dict[str, Condition], analyses: dict[str, AnalysisEntry]) -> None:
@@ -156,65 +180,67 @@ class ExperimentRunner:
             self.run_analysis(name, analysis)
 
     def run_condition(self, name: str, condition: Condition) -> None:
+        """Plays each level of the condition, and keeps its episodes."""
         for level in levels(condition):
-            self._tell(f"{name} {label(level.swept)}")
-            with self._level("condition", name, level.swept, level.settings, condition.do):
+            self._report_progress(f"{name} {label(level.swept)}")
+            with self._recording_level(
+                "condition", name, level.swept, level.settings, condition.do
+            ):
                 self._keep(name, label(level.swept), play_level(self._lab, name, condition, level))
 
     def run_analysis(self, name: str, settings: AnalysisEntry) -> None:
-        self._tell(name)
+        """Runs the analysis, and keeps its measures. A level without any is n/a."""
+        self._report_progress(name)
         analysis = ANALYSES.of(settings)
-        missing = Unavailable("too few episodes reach this point.")
-        measures: list[Measure | Missing] = []
+        why_missing = Unavailable("too few episodes reach this point.")
+        results: list[Measure | Missing] = []
         try:
             analysis.check(self._lab.test.abilities)
-            measures = self._gather(name, analysis.measure(self._lab))
+            results = self._gather(name, analysis.measure(self._lab))
         except Unavailable as error:
-            missing = error
-        found = {label(level): level for level in _plain(analysis.levels())}
+            why_missing = error
+        all_levels = {label(level): level for level in _jsonable(analysis.levels())}
         by_level = defaultdict(list)
-        for one in measures:
-            found[label(one.level)] = one.level
-            by_level[label(one.level)].append(one)
-        for text, level in (found or {"": {}}).items():
-            with self._level("analysis", name, level, level, settings.do):
-                own = [one for one in by_level[text] if isinstance(one, Measure)]
-                if by_level[text] and isinstance(first := by_level[text][0], Missing):
-                    raise first.reason
-                if all(np.isnan(one.value) for one in own):
-                    raise Unavailable("it is NaN.") if any(one.count for one in own) else missing
-                self._measures += [(name, one) for one in own if not np.isnan(one.value)]
+        for result in results:
+            all_levels[label(result.level)] = result.level
+            by_level[label(result.level)].append(result)
+        for level_label, level in (all_levels or {"": {}}).items():
+            with self._recording_level("analysis", name, level, level, settings.do):
+                measures = _valid_measures(by_level[level_label], why_missing)
+                self._measures += [(name, measure) for measure in measures]
 
     def _gather(self, name: str, yielded: Iterable[Yielded]) -> list[Measure | Missing]:
         """Keeps the exhibit and returns the rest. A measure given twice would count as two runs."""
-        measures: dict[tuple[str, ...], Measure | Missing] = {}
-        for one in list(yielded):
-            if isinstance(one, Exhibit):
-                self.exhibits[name] = _plain(one.data)
+        results: dict[tuple[str, str, str], Measure | Missing] = {}
+        for item in list(yielded):
+            if isinstance(item, Exhibit):
+                self.exhibits[name] = _jsonable(item.data)
                 continue
-            if not isinstance(one, Measure | Missing):
-                raise LesionError(f"{name} yielded {one!r}, which is no Measure or Exhibit.")
-            level = _plain(one.level)
-            key = label(level), *((one.metric, one.cue) if isinstance(one, Measure) else ("", ""))
-            if key in measures:
-                raise LesionError(f"{name} yielded {key[1]} twice at the level {level}.")
-            measures[key] = replace(one, level=level)
-        return list(measures.values())
+            if not isinstance(item, Measure | Missing):
+                raise LesionError(f"{name} yielded {item!r}, which is no Measure or Exhibit.")
+            level = _jsonable(item.level)
+            metric, cue = (item.metric, item.cue) if isinstance(item, Measure) else ("", "")
+            if (label(level), metric, cue) in results:
+                raise LesionError(f"{name} yielded {metric} twice at the level {level}.")
+            results[label(level), metric, cue] = replace(item, level=level)
+        return list(results.values())
 
     def write(self, folder: Path, facts: RunFacts | None = None) -> None:
-        """`episodes.parquet`, `measures.parquet` and `levels.json`, with a control's `facts`."""
+        """Writes `episodes.parquet`, `measures.parquet`, and `levels.json` with any `facts`."""
         folder.mkdir(exist_ok=True)
         tables = list(self.played.values())
         schema = pa.unify_schemas([rows.schema for rows in tables] or [pa.schema([_LEVEL])])
         write_groups(folder / "episodes.parquet", schema, self.played.items())
         measures = [
-            asdict(one) | {"analysis": name, "level": label(one.level)}
-            for name, one in self._measures
+            asdict(measure) | {"analysis": name, "level": label(measure.level)}
+            for name, measure in self._measures
         ]
         write_table(folder / "measures.parquet", pa.Table.from_pylist(measures, _MEASURES))
-        told = any(rows["success"].null_count < len(rows) for rows in tables)
-        own = JobLevels(tells_success=told, levels=self.levels, exhibits=self.exhibits)
-        (RunLevels(**dict(facts), **dict(own)) if facts else own).save(folder / "levels.json")
+        has_success = any(rows["success"].null_count < len(rows) for rows in tables)
+        record = JobLevels(tells_success=has_success, levels=self.levels, exhibits=self.exhibits)
+        if facts:
+            record = RunLevels(**dict(facts), **dict(record))
+        record.save(folder / "levels.json")
 
     def _keep(self, condition: str, level: str, played: Played) -> None:
         count = len(played.trace.seeds)
@@ -223,11 +249,19 @@ class ExperimentRunner:
         self.levels[-1].trivial = played.lab.task.trivial_success(played.trace.seeds)
 
     @contextmanager
-    def _level(
+    def _recording_level(
         self, kind: Kind, name: str, swept: Point, settings: Point, do: str | None
     ) -> Iterator[None]:
-        asked: Point = {"level": label(swept), "swept": swept, "settings": settings}
-        record = LevelRecord(kind=kind, name=name, do=do, **asked, unavailable=None)
+        """Adds the level to `levels`, and marks it n/a if the block raises Unavailable."""
+        record = LevelRecord(
+            kind=kind,
+            name=name,
+            do=do,
+            level=label(swept),
+            swept=swept,
+            settings=settings,
+            unavailable=None,
+        )
         self.levels.append(record)
         try:
             yield

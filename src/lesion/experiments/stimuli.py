@@ -1,4 +1,4 @@
-"""Inputs to show an agent, and the units that follow a target over them.
+"""Shows an agent a set of inputs, and finds the units that correlate with a target over them.
 
 Activations are handed on batch by batch: those of a large network do not fit in memory.
 """
@@ -14,6 +14,7 @@ from gymnasium import spaces
 from lesion.agents.hooks import Hook, HookFn
 from lesion.experiments.lab import Lab
 from lesion.experiments.timing import Timing
+from lesion.methods.units import CorrelationRanking
 from lesion.rollout.runner import Schedule
 from lesion.rollout.trace import NEVER
 from lesion.tasks.base import Batch, Cue, Frame, Outcome, Task
@@ -21,23 +22,23 @@ from lesion.tasks.spaces import Observation
 
 _NUMBERS_AT_ONCE = 60_000_000  # bounds memory; more sites take more passes
 Observe = Callable[[np.ndarray], Observation]
-"""rows → their observations, batch first."""
+"""Takes rows, and returns their observations as a batch."""
 
 
 @dataclass(frozen=True)
 class Stimuli:
-    """`count` inputs. `show(lab, {site: fn})` calls each `fn(values, rows, step)` as the lab's
-    agent meets them, with the site's values for those rows."""
+    """A set of `count` inputs, or rows. `show(lab, {site: fn})` shows them to the lab's agent, and
+    calls each `fn(values, rows, step)` with the site's values for a batch of them."""
 
     count: int
     show: Callable[[Lab, Mapping[str, HookFn]], None]
 
     @classmethod
     def of_observations(cls, count: int, observe: Observe) -> Self:
-        """Each is shown alone, as an episode of one step."""
+        """Makes stimuli of observations. Each is shown alone, as an episode of one step."""
 
         def show(lab: Lab, fns: Mapping[str, HookFn]) -> None:
-            runner = replace(lab.test.runner, task=_Stage(lab.task, observe))
+            runner = replace(lab.test.runner, task=_ObservationTask(lab.task, observe))
             hooks = [Hook.always(site, fn) for site, fn in fns.items()]
             runner.play(Schedule(np.arange(count), [None] * count), hooks)
 
@@ -45,17 +46,22 @@ class Stimuli:
 
     @classmethod
     def of_episodes(cls, lab: Lab, splits: Sequence[str], timing: Timing) -> Self:
-        """One moment of each episode that reaches it, in `validation`, `test` or both. Another
-        checkpoint is held to this lab's actions, so that it sees the same."""
+        """Makes stimuli of one moment of each episode that reaches it, in `validation`, `test` or
+        both. Another checkpoint is held to this lab's actions, so that it sees the same."""
         controls = [getattr(lab, split).control for split in splits]
         steps = [timing.first(control) for control in controls]
         rows = np.cumsum(np.concatenate(steps) != NEVER) - 1
 
         def show(other: Lab, fns: Mapping[str, HookFn]) -> None:
-            places = np.split(rows, np.cumsum([len(first) for first in steps])[:-1])
-            for split, control, first, own in zip(splits, controls, steps, places, strict=True):
-                when, episodes = timing.firing(first), getattr(other, split)
-                hooks = [Hook(site, when, partial(_at_rows, fn, own)) for site, fn in fns.items()]
+            start = 0
+            for split, control, first in zip(splits, controls, steps, strict=True):
+                split_rows = rows[start : start + len(first)]
+                start += len(first)
+                hooks = [
+                    Hook(site, timing.firing(first), partial(_with_rows, fn, split_rows))
+                    for site, fn in fns.items()
+                ]
+                episodes = getattr(other, split)
                 episodes.runner.play(episodes.schedule, hooks, control.forced_actions())
 
         return cls(int(rows[-1]) + 1, show)
@@ -63,59 +69,46 @@ class Stimuli:
     def rank_units(
         self, lab: Lab, sites: list[str], targets: Sequence[np.ndarray]
     ) -> dict[str, np.ndarray]:
-        """Each site's units [target, unit], from the most correlated with that target to the least.
+        """Returns each site's units [target, unit], from the most correlated with that target.
 
         A target is [row], or [column, row] for one with several columns, such as one-hot classes.
         """
-        columns = [np.atleast_2d(one - one.mean(axis=-1, keepdims=True)) for one in targets]
-        weights = np.vstack([np.ones(self.count), *columns])
-        sums: dict[str, np.ndarray] = {}
-
-        def add(site: str, values: np.ndarray, rows: np.ndarray, step: int) -> None:
-            flat = values.reshape(len(rows), -1).astype(float)
-            part = np.vstack([np.einsum("nu,nu->u", flat, flat), weights[:, rows] @ flat])
-            sums[site] = sums.get(site, 0) + part
-
-        self.show(lab, {site: partial(add, site) for site in sites})
-        ranks = {}
-        for site in sites:
-            squares, total = sums[site][:2]
-            products = np.split(sums[site][2:], np.cumsum(list(map(len, columns)))[:-1])
-            scatter = squares - total**2 / self.count
-            spread = np.sqrt(np.where(scatter > 1e-10 * squares, scatter, np.inf))
-            strength = np.array([np.linalg.norm(one, axis=0) for one in products]) / spread
-            ranks[site] = np.argsort(-strength, axis=1, kind="stable")
-        return ranks
+        rankings = {site: CorrelationRanking(targets) for site in sites}
+        self.show(lab, {site: ranking.add for site, ranking in rankings.items()})
+        return {site: ranking.ranks() for site, ranking in rankings.items()}
 
     def gather_units(
         self, lab: Lab, units: dict[str, np.ndarray]
     ) -> Iterator[tuple[str, np.ndarray]]:
-        """For each site, the values [row, target, unit] of its chosen `units` [target, unit]."""
+        """Yields each site with the values [row, target, unit] of its `units` [target, unit]."""
         widest = max(chosen.size for chosen in units.values())
-        together, sites = max(1, _NUMBERS_AT_ONCE // (widest * self.count)), list(units)
-        found: dict[str, np.ndarray] = {}
+        sites_per_pass = max(1, _NUMBERS_AT_ONCE // (widest * self.count))
+        sites = list(units)
+        gathered: dict[str, np.ndarray] = {}
 
         def keep(site: str, values: np.ndarray, rows: np.ndarray, step: int) -> None:
-            found[site][rows] = values.reshape(len(rows), -1)[:, units[site]]
+            gathered[site][rows] = values.reshape(len(rows), -1)[:, units[site]]
 
-        for start in range(0, len(sites), together):
-            group = sites[start : start + together]
-            found |= {s: np.zeros((self.count, *units[s].shape), np.float32) for s in group}
+        for start in range(0, len(sites), sites_per_pass):
+            group = sites[start : start + sites_per_pass]
+            gathered |= {s: np.zeros((self.count, *units[s].shape), np.float32) for s in group}
             self.show(lab, {site: partial(keep, site) for site in group})
-            yield from ((site, found.pop(site)) for site in group)
+            yield from ((site, gathered.pop(site)) for site in group)
 
 
-def _at_rows(
+def _with_rows(
     fn: HookFn, rows: np.ndarray, values: np.ndarray, episodes: np.ndarray, step: int
 ) -> None:
+    """Calls a hook's function with the episodes' rows among the stimuli."""
     fn(values, rows[episodes], step)
 
 
-class _Stage(Task):
-    """Has the spaces of a real task. An episode's seed is its row among the observations."""
+class _ObservationTask(Task):
+    """Has a real task's spaces, and shows one observation an episode: the row of its seed."""
 
     def __init__(self, task: Task, observe: Observe) -> None:
-        self._task, self._observe, self.actions = task, observe, task.actions
+        self._task, self._observe = task, observe
+        self.actions = task.actions
 
     @property
     def observation_space(self) -> spaces.Space[Any]:
@@ -130,10 +123,10 @@ class _Stage(Task):
         return self._task.batch_size
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
-        return _Glance(self._observe(seeds), list(cues))
+        return _OneStepBatch(self._observe(seeds), list(cues))
 
 
-class _Glance(Batch):
+class _OneStepBatch(Batch):
     def __init__(self, observation: Observation, cues: list[Cue]) -> None:
         self._observation, self.cues = observation, cues
 

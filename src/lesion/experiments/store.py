@@ -1,10 +1,10 @@
-"""A value for each episode and turn, kept on disk once memory would fill up."""
+"""Stores an array for each episode and step, on disk once memory would fill up."""
 
 import os
 import tempfile
 import weakref
 from array import array
-from itertools import accumulate, islice
+from collections.abc import Callable
 from math import prod
 from typing import IO, Any
 
@@ -14,88 +14,121 @@ import pyarrow as pa
 MOST_BYTES = 100_000_000
 _MOST_PLAIN_BYTES = 1024  # to unpack a smaller record would take longer than to read it
 _CODEC = pa.Codec("lz4")
+Playback = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
+"""A hook's function: (values, episodes, step) → the values with stored ones in their place."""
 
 
 class StepStore:
-    """A turn is a step, or a count of the events in an episode so far."""
+    """Holds records of one shape, each for an episode and an index.
+
+    With `keep`, the index is the step. With `append`, it counts the episode's records so far.
+    Either can serve as a hook's function.
+    """
 
     def __init__(self, episodes: int) -> None:
-        self._places = np.full((episodes, 1), -1)
-        """[episode, turn]: the number of each record, or −1."""
-        self._held: list[np.ndarray] = []
-        self._count = self._bytes = 0
+        self.counts = np.zeros(episodes, np.int64)
+        """How many records each episode has had appended."""
+        self._record_numbers = np.full((episodes, 1), -1)
+        """[episode, index], with −1 where there is no record."""
+        self._in_memory: list[np.ndarray] = []
+        self._records = self._bytes = 0
         self._file: IO[bytes] | None = None
-        self._ends = array("q", [0])
-        """Where each record in the file ends."""
-        self._types: list[tuple[int, np.dtype]] = []
-        """In the file, from which record on: an initial state's may not be the later ones'."""
+        self._offsets = array("q", [0])
+        """Record i lies in the file between the offsets i and i + 1."""
+        self._dtypes: list[tuple[int, np.dtype]] = []
+        """Each dtype in the file, after its first record: an initial state may have its own."""
 
-    def keep(self, values: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int) -> None:
-        """`values` [row, …] are those of `episodes` [row]. With steps for turns, this is a hook."""
-        if (missing := int(np.max(turns)) + 1 - self._places.shape[1]) > 0:
-            more = max(missing, self._places.shape[1])
-            self._places = np.pad(self._places, [(0, 0), (0, more)], constant_values=-1)
-        self._places[episodes, turns] = self._count + np.arange(len(values))
-        self._count, self._bytes = self._count + len(values), self._bytes + values.nbytes
-        self._held.append(values.copy())
+    def keep(self, values: np.ndarray, episodes: np.ndarray, index: np.ndarray | int) -> None:
+        """Stores `values` [row, …] for `episodes` [row], at this index."""
+        width = self._record_numbers.shape[1]
+        if np.max(index) >= width:
+            padding = [(0, 0), (0, max(int(np.max(index)) + 1 - width, width))]
+            self._record_numbers = np.pad(self._record_numbers, padding, constant_values=-1)
+        self._record_numbers[episodes, index] = self._records + np.arange(len(values))
+        self._records += len(values)
+        self._bytes += values.nbytes
+        self._in_memory.append(values.copy())
         self._shape = values.shape[1:]
         if self._bytes > MOST_BYTES and values.dtype != object:
-            self._spill()
+            self._move_to_disk()
 
-    def has(self, episodes: np.ndarray, turns: np.ndarray | int) -> np.ndarray:
-        """[row]: whether there is such a record. An episode of −1 has none."""
-        last = self._places.shape[1] - 1
-        return (
-            (episodes >= 0)
-            & (turns <= last)
-            & (self._places[episodes, np.minimum(turns, last)] >= 0)
-        )
+    def append(self, values: np.ndarray, episodes: np.ndarray, step: int = 0) -> None:
+        """Stores `values` [row, …] as the next record of each of `episodes` [row]."""
+        self.keep(values, episodes, self.counts[episodes])
+        self.counts[episodes] += 1
 
-    def read(self, episodes: np.ndarray, turns: np.ndarray | int) -> np.ndarray:
-        """[row, …]: records that it has."""
-        places = self._places[episodes, turns]
+    def has(self, episodes: np.ndarray, index: np.ndarray | int) -> np.ndarray:
+        """Returns whether each record exists [row]. The episode −1 has none."""
+        last = self._record_numbers.shape[1] - 1
+        numbers = self._record_numbers[episodes, np.minimum(index, last)]
+        return (episodes >= 0) & (index <= last) & (numbers >= 0)
+
+    def read(self, episodes: np.ndarray, index: np.ndarray | int) -> np.ndarray:
+        """Returns these records [row, …], which must all exist."""
+        numbers = self._record_numbers[episodes, index]
         if self._file is None:
-            if len(self._held) > 1:
-                self._held = [np.concatenate(self._held)]
-            return self._held[0][places]
-        firsts, types = zip(*self._types, strict=True)
-        kinds = np.searchsorted(firsts, places, "right") - 1
-        values = np.empty((len(places), *self._shape), np.result_type(*types))
-        for kind in np.unique(kinds):
-            values[kinds == kind] = self._load(places[kinds == kind], types[kind])
+            if len(self._in_memory) > 1:
+                self._in_memory = [np.concatenate(self._in_memory)]
+            return self._in_memory[0][numbers]
+        first_records, dtypes = zip(*self._dtypes, strict=True)
+        sections = np.searchsorted(first_records, numbers, "right") - 1
+        values = np.empty((len(numbers), *self._shape), np.result_type(*dtypes))
+        for section in np.unique(sections):
+            values[sections == section] = self._load(numbers[sections == section], dtypes[section])
         return values
 
-    def replace(
-        self, own: np.ndarray, episodes: np.ndarray, turns: np.ndarray | int, part: Any = ...
+    def overlay(
+        self, values: np.ndarray, episodes: np.ndarray, index: np.ndarray | int, part: Any = ...
     ) -> np.ndarray:
-        """`own` [row, …], with each row that has a record replaced by that `part` of it."""
-        result, found = own.copy(), self.has(episodes, turns)
-        if found.any():
-            result[found] = self.read(episodes[found], np.broadcast_to(turns, len(own))[found])[
-                part
-            ]
+        """Returns a copy of `values` [row, …] in which each row that has a record is replaced with
+        it, or with the `part` of it that this NumPy index picks."""
+        result, exists = values.copy(), self.has(episodes, index)
+        if exists.any():
+            records = self.read(episodes[exists], np.broadcast_to(index, len(values))[exists])
+            result[exists] = records[part]
         return result
 
-    def _spill(self) -> None:
+    def playback(self, sources: np.ndarray, loop: bool = False, part: Any = ...) -> Playback:
+        """Returns a hook's function for one play. The k-th time that it is called for episode e, it
+        overlays the k-th record that was appended for `sources[e]`.
+
+        When those run out, it leaves the values as they are, or with `loop` starts over.
+        """
+        calls = np.zeros(len(sources), np.int64)
+
+        def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            index = calls[episodes]
+            calls[episodes] += 1
+            if loop:
+                index %= np.maximum(self.counts[sources[episodes]], 1)
+            return self.overlay(values, sources[episodes], index, part)
+
+        return hook_fn
+
+    def _move_to_disk(self) -> None:
         if self._file is None:
             self._file = tempfile.TemporaryFile(prefix="lesion-")  # noqa: SIM115
             weakref.finalize(self, self._file.close)
-        for values in self._held:
-            if not self._types or self._types[-1][1] != values.dtype:
-                self._types.append((len(self._ends) - 1, values.dtype))
-            rows = [row.tobytes() for row in values.reshape(len(values), -1)]
+        for values in self._in_memory:
+            if not self._dtypes or self._dtypes[-1][1] != values.dtype:
+                self._dtypes.append((len(self._offsets) - 1, values.dtype))
+            records = [row.tobytes() for row in values.reshape(len(values), -1)]
             if values[:1].nbytes > _MOST_PLAIN_BYTES:
-                rows = [_CODEC.compress(row, asbytes=True) for row in rows]
-            self._ends.extend(islice(accumulate(map(len, rows), initial=self._ends[-1]), 1, None))
-            self._file.writelines(rows)
+                records = [_CODEC.compress(record, asbytes=True) for record in records]
+            for record in records:
+                self._offsets.append(self._offsets[-1] + len(record))
+            self._file.writelines(records)
         self._file.flush()
-        self._held = []
+        self._in_memory = []
 
-    def _load(self, places: np.ndarray, kind: np.dtype) -> np.ndarray:
-        """[row, …]: records in the file that are all of that type."""
+    def _load(self, numbers: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """Reads these records [row, …] from the file. All are of that dtype."""
         assert self._file is not None
-        file, ends, size = self._file.fileno(), self._ends, prod(self._shape) * kind.itemsize
-        rows = [os.pread(file, ends[at + 1] - ends[at], ends[at]) for at in places.tolist()]
+        file, offsets = self._file.fileno(), self._offsets
+        records = [
+            os.pread(file, offsets[i + 1] - offsets[i], offsets[i]) for i in numbers.tolist()
+        ]
+        size = prod(self._shape) * dtype.itemsize
         if size > _MOST_PLAIN_BYTES:
-            rows = [_CODEC.decompress(row, size, asbytes=True) for row in rows]
-        return np.frombuffer(b"".join(rows), kind).reshape(len(places), *self._shape)
+            records = [_CODEC.decompress(record, size, asbytes=True) for record in records]
+        return np.frombuffer(b"".join(records), dtype).reshape(len(numbers), *self._shape)

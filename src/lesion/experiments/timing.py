@@ -18,7 +18,7 @@ class Timing:
     during: str | None = None
 
     def first(self, trace: Trace) -> np.ndarray:
-        """The first step at which it fires in each episode, or NEVER."""
+        """Returns the first step at which it fires in each episode [episode], or NEVER."""
         if "decision" in (self.at, self.during):
             return trace.decision
         if self.at == "recall":
@@ -30,7 +30,7 @@ class Timing:
         return np.where(step < trace.length, step, NEVER)
 
     def firing(self, first: np.ndarray) -> Callable[[StepContext], np.ndarray]:
-        """A hook's `when`, for episodes that start firing at `first`."""
+        """Returns a hook's `when`, for episodes that start firing at the steps `first`."""
 
         def when(context: StepContext) -> np.ndarray:
             start = first[context.episodes]
@@ -47,19 +47,20 @@ class Timing:
 
 DECISION = Timing(at="decision")
 RECALL = Timing(at="recall")
-"""See `Trace.recall`. It is the verdicts' own: a study cannot name it."""
+"""The first decision from memory, or else the last decision. Only the verdicts can name it."""
 
 
 class CueSteps:
-    """Watches a play. Put its `hook` before those that ask it."""
+    """Notes which steps of a play show the cue. Put its `hook` before those that ask it."""
 
     def __init__(self, count: int) -> None:
         self._count = count
         self._shown: dict[int, np.ndarray] = {}
+        # A hook's `when` is shown the whole frame, so that does the work; it marks no row.
         self.hook = Hook("", self._note, lambda values, episodes, step: None)
 
     def in_window(self, episodes: np.ndarray, step: int, window: int) -> np.ndarray:
-        """[episode, slot], oldest first, for the window that enters `step`."""
+        """Marks which of the `window` steps before `step` showed it [episode, oldest first]."""
         blank = np.zeros(self._count, bool)
         slots = [self._shown.get(past, blank)[episodes] for past in range(step - window, step)]
         return np.stack(slots, axis=1)

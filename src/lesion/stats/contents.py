@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lesion.experiments.analyses.profile import EFFECT, GRADIENT
-from lesion.experiments.curves import Ranking
+from lesion.experiments.offline.patches import Ranking
 from lesion.results.records import Source
 from lesion.stats.join import Run
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lesion.agents.base import STATE
 from lesion.errors import LesionError
-from lesion.experiments.analyses import variables as probes
+from lesion.experiments.analyses.variables import metrics as probes
 from lesion.experiments.battery import uses_name
 from lesion.results.records import LevelRecord, Source
 from lesion.stats.contents import named

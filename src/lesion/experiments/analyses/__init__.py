@@ -1,1 +1,1 @@
-"""One module per `do:` name of an analysis."""
+"""The built-in analyses, which a study names by `do:`."""

@@ -1,4 +1,4 @@
-"""`do: attention`"""
+"""`do: attention`: which past steps a Transformer attends to at the decision."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lesion.results.plot import Plot
     from lesion.results.result import Result
 
-_KINDS = {
+_COLOURS = {
     Metric.rate("on_cue", "steps that showed the cue"): "#882255",
     Metric.rate("on_others", "other steps"): "#ddcc77",
     Metric.rate("on_padding", "padding"): "#bbbbbb",
@@ -35,26 +35,29 @@ class Attention(Analysis):
 
     site: Literal["attention"] = "attention"
 
-    metrics = tuple(_KINDS)
+    metrics = tuple(_COLOURS)
 
     def levels(self) -> list[Point]:
         return [{"age": "all"}]
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
         count = len(lab.test.schedule)
-        cue, parts = CueSteps(count), Activations(count)
+        cue, by_kind = CueSteps(count), Activations(count)
 
-        def split(weights: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        def keep_by_kind(weights: np.ndarray, episodes: np.ndarray, step: int) -> None:
+            """Turns `weights` [row, head, slot] into [row, kind of slot, slot]."""
             window = weights.shape[-1]
-            shown, empty = cue.in_window(episodes, step, window), np.arange(window) < window - step
+            shown = cue.in_window(episodes, step, window)
+            empty = np.arange(window) < window - step
             kinds = np.stack(np.broadcast_arrays(shown, ~shown & ~empty, empty), axis=1)
-            parts.keep(weights.mean(axis=1, keepdims=True) * kinds, episodes, step)
+            by_kind.keep(weights.mean(axis=1, keepdims=True) * kinds, episodes, step)
 
         when = DECISION.firing(lab.test.control.decision)
-        lab.test.observe([cue.hook, Hook(self.site, when, split)])
-        if not parts.found.any():
+        lab.test.observe([cue.hook, Hook(self.site, when, keep_by_kind)])
+        if not by_kind.found.any():
             return
-        for metric, weights in zip(_KINDS, parts.values[parts.found].swapaxes(0, 1), strict=True):
+        for kind, metric in enumerate(_COLOURS):
+            weights = by_kind.values[by_kind.found][:, kind]
             yield Measure.mean({"age": "all"}, metric.name, weights.sum(axis=1))
             for age in range(1, weights.shape[1] + 1):
                 yield Measure.mean({"age": age}, metric.name, weights[:, -age])
@@ -65,18 +68,18 @@ class Attention(Analysis):
     def draw_figure(self, plot: "Plot") -> "Figure":
         rows = plot.per_run().query("age != 'all'").astype({"age": float})
         figure, axes = plot.panels(rows["agent"].nunique(), 2, 1.8, sharey=True)
-        for panel, (agent, own) in zip(axes, rows.groupby("agent", sort=False), strict=True):
-            means = own.pivot_table("value", "age", "metric")
+        for panel, (agent, agent_rows) in zip(axes, rows.groupby("agent", sort=False), strict=True):
+            means = agent_rows.pivot_table("value", "age", "metric")
             bottom = np.zeros(len(means))
-            for metric, colour in _KINDS.items():
+            for metric, colour in _COLOURS.items():
                 panel.bar(means.index, means[metric.name], bottom=bottom, color=colour)
                 bottom += means[metric.name].to_numpy()
-            totals = own.pivot_table("value", "age", "run", "sum")
+            totals = agent_rows.pivot_table("value", "age", "run", "sum")
             panel.plot(totals, color="black", lw=0.4, alpha=0.6)
             panel.set(title=str(agent), xlabel="steps before the decision")
             panel.grid(axis="x", visible=False)
         axes[0].set_ylabel("attention weight")
-        plot.key(figure, {metric.label: colour for metric, colour in _KINDS.items()})
+        plot.key(figure, {metric.label: colour for metric, colour in _COLOURS.items()})
         return figure
 
     def figure_finding(self, result: "Result") -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""`do: difference`"""
+"""`do: difference`: how far each site lies from that of another episode."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar, Literal
@@ -28,21 +28,22 @@ class ActivationDifference(LayerAnalysis):
 
     @staticmethod
     def size(differences: np.ndarray) -> np.ndarray:
-        """[pair, …] → [pair]: the root mean square over units."""
+        """Returns the root mean square [pair] of `differences` [pair, …]."""
         return np.sqrt(np.square(differences.reshape(len(differences), -1)).mean(axis=1))
 
     def draw_figure(self, plot: "Plot") -> "Figure":
-        rows, (key, label) = plot.estimates("difference"), self.axis
+        rows = plot.estimates("difference")
+        key, label = self.axis
         figure, axes = plot.panels(rows["agent"].nunique(), 2, 2.0)
-        for panel, (agent, own) in zip(axes, rows.groupby("agent", sort=False), strict=True):
-            table = own.pivot_table("estimate", "site", key, sort=False)
+        for panel, (agent, agent_rows) in zip(axes, rows.groupby("agent", sort=False), strict=True):
+            table = agent_rows.pivot_table("estimate", "site", key, sort=False)
             plot.heat_map(panel, table[self._in_order(list(table))], power=0.5)
             panel.set(title=str(agent), xlabel=label)
         return figure
 
     def figure_finding(self, result: "Result") -> Iterator[str]:
         for agent, rows in result.estimates("difference").groupby("agent", sort=False):
-            most, (key, _) = rows.loc[rows["estimate"].idxmax()], self.axis
+            most, key = rows.loc[rows["estimate"].idxmax()], self.axis[0]
             place = f"{most['site']} ({key} {most[key]})"
             yield f"In `{agent}` the mean difference is largest at {place}."
 
@@ -70,12 +71,13 @@ class Difference(ActivationDifference):
     def measure(self, lab: Lab) -> Iterator[Measure]:
         for level in self.levels():
             site, timing = level["site"], Timing(at=level["at"])
-            (own,) = lab.test.read(site, [timing])
+            (reading,) = lab.test.read(site, [timing])
             donors = Donors(lab.test, self.donor, site, timing)
-            if len(pairs := np.flatnonzero(own.found & donors.usable)):
-                values = own.values[pairs].astype(float)
-                sizes = self.size(values - donors.values(values, pairs, 0))
-                yield Measure.mean(level, "difference", sizes)
+            episodes = np.flatnonzero(reading.found & donors.usable)
+            if len(episodes):
+                values = reading.values[episodes].astype(float)
+                donor_values = donors.playback()(values, episodes, 0)
+                yield Measure.mean(level, "difference", self.size(values - donor_values))
 
     def figure_caption(self) -> str:
         return (

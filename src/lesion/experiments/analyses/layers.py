@@ -1,7 +1,6 @@
 """`do: layers`: which layers and units carry each part of the observation to the action."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Annotated
@@ -16,13 +15,14 @@ from lesion.errors import Unavailable
 from lesion.experiments.abilities import HIDDEN, Abilities
 from lesion.experiments.analyses.units import MOST_EPISODES, UNITS
 from lesion.experiments.analysis import Analysis, Exhibit, Measure, Missing, Yielded
-from lesion.experiments.curves import Curve, Ranking
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.offline.patches import Attribution, Patches, patched, step_budget
-from lesion.experiments.offline.recording import Recorded, first_episodes, stride_for
-from lesion.experiments.offline.rerun import Offline
+from lesion.experiments.offline.patches import Attribution, HarmCurve, Patches, Ranking
+from lesion.experiments.offline.recording import Recording, stride_for
+from lesion.experiments.offline.rerun import OfflineRunner
 from lesion.experiments.offline.swaps import Swaps
+from lesion.methods.estimators import sum_by_episode
+from lesion.methods.units import replace_units
 from lesion.study.conditions import Point
 from lesion.study.fields import ONE_OR_MORE
 from lesion.study.metrics import Metric
@@ -36,7 +36,10 @@ if TYPE_CHECKING:
     from lesion.results.result import Result
 
 CARRIED = Metric("carried", "effect that the layer carries", "%", (0, None))
-_MOST_SITES, _MOST_NUMBERS, _SAMPLED, _PATCHES = 6, 65_536, 2000, 128
+_MOST_SITES = 6
+_MOST_NUMBERS = 65_536  # of a layer
+_SAMPLED_STEPS = 2000
+_SWAPS_PER_PART = 128
 _NO_LAYER = "the agent shows no layer; an adapter gives its torch module as `module`."
 
 
@@ -66,7 +69,8 @@ class Layers(Analysis):
 
     def levels_on(self, task: Task) -> list[Point]:
         sites: list[Point] = [{"site": site} for site in self.sites] or [{}]
-        return [{"part": name} | one for name in by_name(seen_parts(task), task) for one in sites]
+        parts = by_name(seen_parts(task), task)
+        return [{"part": name} | site for name in parts for site in sites]
 
     def check(self, abilities: Abilities) -> None:
         super().check(abilities)
@@ -76,41 +80,43 @@ class Layers(Analysis):
     def measure(self, lab: Lab) -> Iterator[Yielded]:
         if self.stateless_only and lab.test.initial_state.size:
             raise Unavailable("the agent has a state, whose units are ranked instead.", "stateful")
-        if not (sites := self.sites or _layers(lab)):
+        sites = self.sites or _all_layers(lab)
+        if not sites:
             raise Unavailable(_NO_LAYER, "no-site")
-        parts, rankings = by_name(seen_parts(lab.task), lab.task), []
-        fitting, scoring = (_Effective(lab, one, parts) for one in (lab.validation, lab.test))
-        sites = self.sites or _spread_out([site for site in sites if fitting.matters(site)])
-        budget = (
-            2
-            * step_budget(fitting.offline.row_size, lab.test.runner.singly)
-            / max(1, len(sites) * len(fitting.swaps))
-        )
-        for name in parts:
-            if name not in fitting.swaps or name not in scoring.swaps:
+        parts = by_name(seen_parts(lab.task), lab.task)
+        validation = _EffectiveSwaps(lab, lab.validation, parts)
+        test = _EffectiveSwaps(lab, lab.test, parts)
+        if not self.sites:
+            sites = _evenly_spaced([site for site in sites if validation.reach_action_by(site)])
+        budget = 2 * validation.offline.budget / max(1, len(sites) * len(validation.swaps))
+        rankings = []
+        for part in parts:
+            if part not in validation.swaps or part not in test.swaps:
                 reason = Unavailable("swapping this part changes no action.", "unchanged")
-                yield Missing({"part": name}, reason)
+                yield Missing({"part": part}, reason)
                 continue
             for site in sites:
-                level, patches = {"part": name, "site": site}, scoring.patches(name, site)
-                whole = scoring.by_episode(name, patches.whole[:, 0])
-                swapped = scoring.by_episode(name, scoring.effects[name])
-                yield Measure.ratio(level, CARRIED.name, whole, swapped)
-                known = fitting.patches(name, site)
-                if not (whole.any() and known.whole.any()):
+                level = {"part": part, "site": site}
+                patches = test.patches(part, site)
+                by_layer = test.by_episode(part, patches.full_effect[:, 0])
+                by_swap = test.by_episode(part, test.effects[part])
+                yield Measure.ratio(level, CARRIED.name, by_layer, by_swap)
+                fitting = validation.patches(part, site)
+                if not (by_layer.any() and fitting.full_effect.any()):
                     continue
-                ranked = Attribution(known.with_effect(), budget)
-                carried = known.whole.sum() / fitting.effects[name].sum()
-                rankings.append(Ranking.of(site, ranked.order, ranked.shares * carried, name))
-                curve = scoring.curve(name, patches, ranked.order)
-                yield from (curve.needed(level, metric, share) for share, metric in UNITS.items())
+                ranked = Attribution(fitting.with_effect(), budget)
+                carried = fitting.full_effect.sum() / validation.effects[part].sum()
+                rankings.append(Ranking.of(site, ranked.order, ranked.shares * carried, part))
+                curve = test.curve(part, patches, ranked.order)
+                for share, metric in UNITS.items():
+                    yield curve.measure_count(level, metric, share)
         yield Exhibit({"rankings": rankings})
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
         agents = plot.estimates()["agent"].unique()[:3]
         # In a plain chain of layers each carries everything, which is worth no panel.
-        chain = np.allclose(plot.estimates(CARRIED.name)["estimate"], 1, atol=0.005)
-        metrics = [*[CARRIED] * (not chain), UNITS[0.9]]
+        is_chain = np.allclose(plot.estimates(CARRIED.name)["estimate"], 1, atol=0.005)
+        metrics = [UNITS[0.9]] if is_chain else [CARRIED, UNITS[0.9]]
         figure, panels = plot.panels(len(metrics) * len(agents), len(metrics), 1.9)
         for panel, (agent, metric) in zip(panels, product(agents, metrics), strict=True):
             rows = plot.estimates(metric.name, agent)
@@ -118,22 +124,29 @@ class Layers(Analysis):
                 panel.remove()
                 continue
             table = rows.pivot_table("estimate", "site", "part", sort=False)
-            plot.heat_map(panel, table * (100 if metric is CARRIED else 1))
+            scale, unit = (100, " (%)") if metric is CARRIED else (1, "")
+            plot.heat_map(panel, table * scale)
             panel.set_xticks(range(table.shape[1]), table.columns, rotation=30, ha="right")
-            panel.set_title(f"{agent}: {metric.label}{' (%)' * (metric is CARRIED)}")
+            panel.set_title(f"{agent}: {metric.label}{unit}")
         return figure
 
     def state_findings(self, result: "Result") -> Iterator[str]:
-        """The smallest share of a layer that carries a part; one that it relies on, if any."""
+        """Names the layer in which the smallest share of units carries a part. It prefers a part
+        that the agent relies on."""
         carried = result.estimates(CARRIED.name).query("estimate >= 0.9")[["agent", "level"]]
         counts = result.estimates(UNITS[0.9].name).merge(carried)
         for agent, rows in counts.groupby("agent", sort=False):
-            rankings = (one for run in result.exhibits[agent].values() for one in run["rankings"])
-            sizes = {one["site"]: len(one["units"]) for one in rankings}
+            sizes = {
+                ranking["site"]: len(ranking["units"])
+                for run in result.exhibits[agent].values()
+                for ranking in run["rankings"]
+            }
             relied = rows["part"].isin(result.relied_on(agent))
-            rows = rows[relied] if relied.any() else rows
+            if relied.any():
+                rows = rows[relied]
             row = rows.loc[(rows["estimate"] / rows["site"].map(sizes)).idxmin()]
-            if row["estimate"] < (size := sizes[row["site"]]):
+            size = sizes[row["site"]]
+            if row["estimate"] < size:
                 yield (
                     f"What `{agent}` takes from {row['part']} passes through the layer "
                     f"`{row['site']}`, where about {row['estimate']:.3g} of {size:,} units carry "
@@ -149,11 +162,12 @@ class Layers(Analysis):
         )
 
 
-def _layers(lab: Lab) -> list[str]:
-    """The agent's own sites, or else the submodules that have weights of their own."""
+def _all_layers(lab: Lab) -> list[str]:
+    """Returns the agent's own sites, or else the submodules that have weights of their own."""
     runner = lab.test.runner
-    if own := [site for site in runner.agent.sites if site != POLICY]:
-        return own
+    named = [site for site in runner.agent.sites if site != POLICY]
+    if named:
+        return named
 
     def has_weights(site: str) -> bool:
         module = runner.agent.module.get_submodule(site.removeprefix(MODULE).partition(":")[0])
@@ -163,50 +177,56 @@ def _layers(lab: Lab) -> list[str]:
     return [site for site in shapes if has_weights(site) and prod(shapes[site]) <= _MOST_NUMBERS]
 
 
-def _spread_out(sites: list[str]) -> list[str]:
+def _evenly_spaced(sites: list[str]) -> list[str]:
+    """Picks a few of the sites, from the first to the last."""
     places = np.linspace(0, len(sites) - 1, min(len(sites), _MOST_SITES)).round()
     return [sites[int(place)] for place in places]
 
 
-class _Effective:
-    """For each part, some of the swaps that change the action in one split."""
+class _EffectiveSwaps:
+    """For each part, some `swaps` that change the action in one split, and their `effects`."""
 
     def __init__(self, lab: Lab, split: EpisodeSet, parts: dict[str, Part]) -> None:
-        split = first_episodes(split, MOST_EPISODES)
-        stride = stride_for(split, lab.test.control, _SAMPLED)
-        stateful = STATE if lab.test.initial_state.size else None
-        self.offline = offline = Offline(Recorded.of(split, stateful, stride))
-        every = Swaps.of(offline, list(parts.values()))
-        rows = chance.generator("layers").permutation(len(every.part))
-        every = every.take(rows[: int(step_budget(offline.row_size, lab.test.runner.singly) / 4)])
-        effects = offline.distances(offline.windows(every.at, 1), edit=every.edit)[:, 0]
+        split = split.first_episodes(MOST_EPISODES)
+        stride = stride_for(split, lab.test.control, _SAMPLED_STEPS)
+        recording = Recording(split, STATE if lab.test.initial_state.size else None, stride)
+        self.offline = offline = OfflineRunner(recording)
+        swaps = Swaps.of(recording, list(parts.values()))
+        order = chance.generator("layers").permutation(len(swaps.part_index))
+        swaps = swaps.take(order[: int(offline.budget / 4)])
+        effects = offline.distances(offline.windows(swaps.at, 1), edit=swaps.edit)[:, 0]
         self.swaps: dict[str, Swaps] = {}
         self.effects: dict[str, np.ndarray] = {}
-        for number, name in enumerate(parts):
-            if len(rows := np.flatnonzero((every.part == number) & (effects > 0))[:_PATCHES]):
-                self.swaps[name], self.effects[name] = every.take(rows), effects[rows]
+        for index, name in enumerate(parts):
+            rows = np.flatnonzero((swaps.part_index == index) & (effects > 0))[:_SWAPS_PER_PART]
+            if len(rows):
+                self.swaps[name] = swaps.take(rows)
+                self.effects[name] = effects[rows]
 
     def patches(self, part: str, site: str) -> Patches:
+        """Returns patches whose donor is the site's own value under each swap of that part."""
         offline, swaps = self.offline, self.swaps[part]
-        own, donor = (offline.read_site(site, swaps.at, edit) for edit in (None, swaps.edit))
-        return Patches(offline, site, offline.windows(swaps.at, 1), own, donor)
+        values = offline.read_site(site, swaps.at)
+        swapped = offline.read_site(site, swaps.at, swaps.edit)
+        return Patches(offline, site, offline.windows(swaps.at, 1), values, swapped)
 
-    def matters(self, site: str) -> bool:
-        """A critic's layer does not."""
-        with suppress(Unavailable):
-            return any(self.patches(part, site).whole.any() for part in self.swaps)
-        return False
+    def reach_action_by(self, site: str) -> bool:
+        """Whether any swap changes the action through this site. None does through a critic's."""
+        try:
+            return any(self.patches(part, site).full_effect.any() for part in self.swaps)
+        except Unavailable:
+            return False
 
     def by_episode(self, part: str, values: np.ndarray) -> np.ndarray:
-        return np.bincount(np.unique(self.swaps[part].at.episodes, return_inverse=True)[1], values)
+        """Sums a value for each of the part's swaps [swap] by episode."""
+        return sum_by_episode(values, self.swaps[part].at.episodes)
 
-    def curve(self, part: str, patches: Patches, order: np.ndarray) -> Curve:
+    def curve(self, part: str, patches: Patches, order: np.ndarray) -> HarmCurve:
+        """Returns the change of action as more units are patched, in this `order`."""
         places = np.argsort(order)
 
         def change(count: int) -> np.ndarray:
-            found = patches.distances(
-                lambda x, rows: patched(x, patches.donor[rows], places < count)
-            )
-            return self.by_episode(part, found[:, 0])
+            effect = patches.effect(lambda x, donor: replace_units(x, donor, places < count))
+            return self.by_episode(part, effect[:, 0])
 
-        return Curve(change, self.by_episode(part, patches.whole[:, 0]), len(order))
+        return HarmCurve(change, self.by_episode(part, patches.full_effect[:, 0]), len(order))

@@ -2,20 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from lesion import chance
 from lesion.agents.base import STATE
 from lesion.agents.hooks import Hook
 from lesion.errors import Unavailable
 from lesion.experiments.analysis import MARKS, Analysis, Measure
 from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.probes import Decoder, Probe, Rows, best_kind
 from lesion.experiments.timing import RECALL, Timing
 from lesion.experiments.twins import play_yoked
+from lesion.methods.probes import Probe, TwoWayProbe, best_kind, shuffled_targets
 from lesion.study.conditions import Moments, Point
 from lesion.study.metrics import Metric
 
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from lesion.results.result import Result
 
 _EVIDENT = 0.75  # an accuracy at which there is no need to compare twins
-_TRACE = 0.1  # of a unit's spread
+_LEAST_GAP = 0.1  # between twins, in a unit's spreads
 
 
 class CueProbe(Analysis):
@@ -56,18 +55,17 @@ class CueProbe(Analysis):
                 yield from self._scores(lab.variant(checkpoint="initial"), ("untrained",))
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
-        """A panel for each agent, with its baselines."""
-        rows, moments = plot.estimates(), [str(level["at"]) for level in plot.levels.values()]
-        if len(moments) == 1:
+        """Draws a panel for each agent, with its baselines."""
+        if len(plot.levels) == 1:
             return None
+        rows = plot.estimates()
         figure, axes = plot.panels(rows["agent"].nunique(), 3, 1.6, sharey=True)
-        for panel, (agent, own) in zip(axes, rows.groupby("agent", sort=False), strict=True):
+        for panel, (agent, agent_rows) in zip(axes, rows.groupby("agent", sort=False), strict=True):
             plot.sweep(panel, "accuracy", [agent])
-            places = {
-                level: i for i, level in enumerate(own.query("metric == 'accuracy'")["level"])
-            }
+            measured = agent_rows.query("metric == 'accuracy'")["level"]
+            places = {level: place for place, level in enumerate(measured)}
             for metric, line in (("untrained", "--"), ("shuffled", ":")):
-                base = own[own["metric"] == metric]
+                base = agent_rows[agent_rows["metric"] == metric]
                 panel.plot(base["level"].map(places), base["estimate"], line, c="#555555", lw=0.9)
             panel.set(title=agent, xlabel="moment")
         axes[0].set_ylabel("accuracy")
@@ -89,21 +87,18 @@ class CueProbe(Analysis):
         )
 
     def _scores(self, lab: Lab, metrics: tuple[str, ...]) -> Iterator[Measure]:
+        """Fits and scores a probe at each moment, once for each of the `metrics`."""
         timings = [Timing(**level) for level in self.levels()]
-        fitting, scoring = (split.read(self.site, timings) for split in (lab.validation, lab.test))
-        for timing, fit, held_out in zip(timings, fitting, scoring, strict=True):
-            level = {"at": timing.at}
+        fitting = _labelled_rows(lab.validation, self.site, timings)
+        testing = _labelled_rows(lab.test, self.site, timings)
+        for level, fit, test in zip(self.levels(), fitting, testing, strict=True):
             for metric in metrics:
-                known, truth = (
-                    split.labels_at(timing.first(split.control))[reading.found]
-                    for split, reading in ((lab.validation, fit), (lab.test, held_out))
-                )
+                fit_labels, test_labels = fit.labels, test.labels
                 if metric == "shuffled":
-                    shuffle = chance.generator("shuffle", lab.run).permutation
-                    known, truth = shuffle(known), shuffle(truth)
+                    fit_labels, test_labels = shuffled_targets(lab.run, fit_labels, test_labels)
                 with suppress(Unavailable):  # too few episodes get this far
-                    score = Probe(fit.flat, known).score(held_out.flat, truth)
-                    yield Measure(level, metric, "rate", score.accuracy, score.count)
+                    score = Probe(fit.values, fit_labels).score(test.values, test_labels)
+                    yield Measure(level, metric, "rate", score.value, score.count)
 
 
 class CueStorage(Analysis):
@@ -115,25 +110,42 @@ class CueStorage(Analysis):
     needs_cues = True
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
-        fitting, scoring = _rows(lab.validation), _rows(lab.test)
-        score = Decoder(fitting, best_kind(fitting)[0]).score(scoring)
-        yield Measure({}, "two_way", "rate", score.accuracy, score.count)
-        if score.accuracy < _EVIDENT and lab.test.yoke.usable and not lab.test.yoke.strays.any():
-            yield Measure.of_run({}, "twins_differ", _twins_differ(lab.test))
+        (fit,) = _labelled_rows(lab.validation, STATE, [RECALL])
+        (test,) = _labelled_rows(lab.test, STATE, [RECALL])
+        kind, _ = best_kind(fit.values, fit.labels)
+        score = TwoWayProbe(fit.values, fit.labels, kind).score(test.values, test.labels)
+        yield Measure({}, "two_way", "rate", score.value, score.count)
+        if score.value < _EVIDENT:
+            twins = lab.test.yoked_twins
+            if twins.usable and not twins.differs_while_hidden.any():
+                yield Measure.of_run({}, "twins_differ", _twin_states_differ(lab.test))
 
 
-def _rows(split: EpisodeSet) -> Rows:
-    (reading,) = split.read(STATE, [RECALL])
-    return Rows(reading.flat, split.labels_at(split.control.recall)[reading.found])
+class _Rows(NamedTuple):
+    values: np.ndarray
+    labels: np.ndarray
 
 
-def _twins_differ(split: EpisodeSet) -> bool:
-    (own,), twin = split.read(STATE, [RECALL]), Activations(len(split.schedule))
-    hook = Hook(STATE, RECALL.firing(split.control.recall), twin.keep)
+def _labelled_rows(split: EpisodeSet, site: str, timings: list[Timing]) -> list[_Rows]:
+    """For each timing, returns the site [episode, unit] and the cue's label [episode] in the
+    episodes that reach it."""
+    rows = []
+    for timing, reading in zip(timings, split.read(site, timings), strict=True):
+        labels = split.labels_at(timing.first(split.control))
+        rows.append(_Rows(reading.flat, labels[reading.found]))
+    return rows
+
+
+def _twin_states_differ(split: EpisodeSet) -> bool:
+    """Whether any unit of the state clearly differs between yoked twins, when the cue is needed."""
+    (state,) = split.read(STATE, [RECALL])
+    twin_state = Activations(len(split.schedule))
+    hook = Hook(STATE, RECALL.firing(split.control.recall), twin_state.keep)
     play_yoked(split.runner, split.twins.schedule, split.control, [hook])
-    both = own.found & twin.found & split.yoke.honoured
-    if not both.any():
+    paired = state.found & twin_state.found & split.yoked_twins.has_other_cue
+    if not paired.any():
         return False
-    gaps = np.sqrt(np.square(own.values[both] - twin.values[both], dtype=float).mean(axis=0))
-    rounding = 1e-5 * np.abs(own.flat).mean(axis=0)
-    return bool((gaps > _TRACE * own.flat.std(axis=0, dtype=float) + rounding).any())
+    differences = state.values[paired] - twin_state.values[paired]
+    gaps = np.sqrt(np.square(differences, dtype=float).mean(axis=0))
+    rounding = 1e-5 * np.abs(state.flat).mean(axis=0)
+    return bool((gaps > _LEAST_GAP * state.flat.std(axis=0, dtype=float) + rounding).any())

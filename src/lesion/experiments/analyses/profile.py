@@ -1,21 +1,21 @@
 """`do: profile`: how much each part of each past observation changes the action."""
 
 from collections.abc import Iterator
-from functools import cache
+from itertools import product
+from math import ceil
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
-from lesion import chance
 from lesion.agents.base import STATE
 from lesion.errors import Unavailable
 from lesion.experiments.analysis import Analysis, Exhibit, Measure, Missing, Yielded
 from lesion.experiments.lab import Lab
-from lesion.experiments.lags import LagSums, effects, gradients
-from lesion.experiments.offline.recording import Recorded, first_episodes, stride_for
-from lesion.experiments.offline.rerun import Offline
-from lesion.experiments.offline.swaps import ALIKE, Swaps
+from lesion.experiments.offline.recording import Recording, stride_for
+from lesion.experiments.offline.rerun import OfflineRunner
+from lesion.experiments.offline.swaps import LagSums, Swaps, swap_effects, swap_gradients
+from lesion.methods.estimators import bootstrap_counts
 from lesion.study.conditions import Point
 from lesion.study.fields import Count
 from lesion.study.metrics import Metric
@@ -35,9 +35,12 @@ GRADIENT = Metric("gradient", "by the gradient", bounds=(0, None))
 REMEMBERED = Metric("remembered", "effect over the lags tested", bounds=(0, None))
 PEAK_LAG = Metric("peak_lag", "lag of most effect", "steps", (1, None), decimals=1)
 
-_MOST_EPISODES, _MOST_STARTS, _MOST_NUMBERS = 1000, 100_000, 50_000_000
-_PLAYS, _FEWEST_STEPS, _FEWEST_SINGLY = 1.4, 24_000, 6000  # the agent's steps to spend on swaps
-_GRADIENT_SHARE, _RESAMPLES = 0.25, 200
+_MOST_EPISODES = 1000
+_MOST_SAMPLED_STEPS = 100_000
+_MOST_NUMBERS = 50_000_000  # of the sampled states and observations
+_STEPS_PER_RECORDED_STEP = 1.4  # the agent's steps to spend on swaps
+_FEWEST_STEPS, _FEWEST_STEPS_SINGLY = 24_000, 6000
+_GRADIENT_SHARE = 0.25  # of those steps
 _MOST_MAPS, _MOST_PANELS = 3, 12
 
 
@@ -47,7 +50,7 @@ class Profile(Analysis):
     distance between two episodes' actions. `gradient` is the same to first order."""
 
     lags: Annotated[Count, Field(le=1024)] = 128
-    """The longest one to measure."""
+    """The longest lag to measure."""
     site: Literal["state"] = "state"
 
     metrics = (EFFECT, GRADIENT, REMEMBERED, PEAK_LAG)
@@ -62,54 +65,58 @@ class Profile(Analysis):
 
     def levels_on(self, task: Task) -> list[Point]:
         lags: list[Point] = [{}, *({"lag": lag} for lag in range(self.lags + 1))]
-        return [{"part": name} | one for name in remembered(task) for one in lags]
+        return [{"part": name} | lag for name in profile_parts(task) for lag in lags]
 
     def measure(self, lab: Lab) -> Iterator[Yielded]:
-        split, parts = first_episodes(lab.test, _MOST_EPISODES), remembered(lab.task)
-        size = lab.test.initial_state.size + flat_size(lab.task.observation_space)
-        stride = stride_for(split, lab.test.control, min(_MOST_STARTS, _MOST_NUMBERS / size))
-        offline = Offline(Recorded.of(split, STATE, stride))
-        older = [
-            name for name, one in parts.items() if lab.mode.stacked and not one.is_new(lab.task)
-        ]
-        yield from (Missing({"part": name}, Unavailable(OLDER_FRAMES)) for name in older)
-        parts = {name: part for name, part in parts.items() if name not in older}
-        swaps = Swaps.of(offline, list(parts.values()))
-        fewest = _FEWEST_SINGLY if split.runner.singly else _FEWEST_STEPS
-        budget = max(fewest, _PLAYS * offline.recorded.lengths.sum())
-        swapped = effects(offline, swaps, self.lags, budget)
-        nudged = gradients(swaps, self.lags, _GRADIENT_SHARE * budget)
-        for number, name in enumerate(parts):
-            if number not in swapped:
-                yield Missing({"part": name}, Unavailable(ALIKE, "unchanged"))
+        split, parts = lab.test.first_episodes(_MOST_EPISODES), profile_parts(lab.task)
+        row_size = lab.test.initial_state.size + flat_size(lab.task.observation_space)
+        sampled_steps = min(_MOST_SAMPLED_STEPS, _MOST_NUMBERS / row_size)
+        recording = Recording(split, STATE, stride_for(split, lab.test.control, sampled_steps))
+        for name in list(parts):
+            if lab.mode.stacked and not parts[name].is_new(lab.task):
+                yield Missing({"part": name}, Unavailable(OLDER_FRAMES))
+                del parts[name]
+        swaps = Swaps.of(recording, list(parts.values()))
+        fewest_steps = _FEWEST_STEPS_SINGLY if split.runner.singly else _FEWEST_STEPS
+        budget = max(fewest_steps, _STEPS_PER_RECORDED_STEP * recording.lengths.sum())
+        effects = swap_effects(OfflineRunner(recording), swaps, self.lags, budget)
+        gradients = swap_gradients(swaps, self.lags, _GRADIENT_SHARE * budget)
+        shares = {}
+        for index, name in enumerate(parts):
+            if index not in effects:
+                reason = "this part is the same in every episode at each step."
+                yield Missing({"part": name}, Unavailable(reason, "unchanged"))
                 continue
-            yield from _by_lag(swapped[number], name, EFFECT)
-            yield from _by_lag(nudged[number], name, GRADIENT) if number in nudged else ()
-            yield from _totals(swapped[number], name)
-        yield Exhibit({name: swapped[n].shares() for n, name in enumerate(parts) if n in swapped})
+            yield from _by_lag(effects[index], name, EFFECT)
+            if index in gradients:
+                yield from _by_lag(gradients[index], name, GRADIENT)
+            yield from _totals(effects[index], name)
+            shares[name] = effects[index].shares()
+        yield Exhibit(shares)
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
-        rows, (figure, _) = plot.estimates(), plot.panels(2, 2, 1)
+        """Draws maps of part × lag for the first agents, and below them a curve for each part."""
+        rows = plot.estimates()
         agents, parts = rows["agent"].unique()[:_MOST_MAPS], rows["part"].unique()
-        shown = [one for one in (EFFECT, GRADIENT) if (rows["metric"] == one.name).any()]
-        lines = -(-min(len(parts), _MOST_PANELS) // 4)
-        heights = [len(agents) * min(2.4, 0.75 + 0.13 * len(parts)), 0.1 + 1.15 * lines]
+        metrics = [metric for metric in (EFFECT, GRADIENT) if (rows["metric"] == metric.name).any()]
+        curve_rows = ceil(min(len(parts), _MOST_PANELS) / 4)
+        heights = [len(agents) * min(2.4, 0.75 + 0.13 * len(parts)), 0.1 + 1.15 * curve_rows]
+        figure, _ = plot.panels(2, 2, 1)  # for its width and style
         figure.clear()
         figure.set_figheight(sum(heights))
         grid = figure.add_gridspec(2, 1, height_ratios=heights)
         above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
-        for agent, row in zip(
-            agents, above.subplots(len(agents), len(shown), squeeze=False), strict=True
-        ):
-            for panel, metric in zip(row, shown, strict=True):
-                draw_map(plot, panel, agent, metric)
-        panels = below.subplots(lines, min(4, len(parts)), sharey=True, squeeze=False).ravel()
+        maps = above.subplots(len(agents), len(metrics), squeeze=False)
+        for panel, (agent, metric) in zip(maps.flat, product(agents, metrics), strict=True):
+            draw_map(plot, panel, agent, metric)
+        panels = below.subplots(curve_rows, min(4, len(parts)), sharey=True, squeeze=False).ravel()
+        top = max(1.05, 1.1 * plot.estimates(EFFECT.name)["estimate"].max())
         for panel, part in zip(panels, parts, strict=False):
-            for metric in shown:
-                own = rows[(rows["part"] == part) & (rows["metric"] == metric.name)]
-                bare = own.assign(low=own["estimate"], high=own["estimate"])
-                plot.line(panel, bare if metric is GRADIENT else own, "lag", metric is GRADIENT)
-            top = max(1.05, 1.1 * plot.estimates(EFFECT.name)["estimate"].max())
+            for metric in metrics:
+                curve = rows[(rows["part"] == part) & (rows["metric"] == metric.name)]
+                if metric is GRADIENT:  # it gets no band
+                    curve = curve.assign(low=curve["estimate"], high=curve["estimate"])
+                plot.line(panel, curve, "lag", dashed=metric is GRADIENT)
             panel.set(title=part, xlabel="lag", ylim=(-0.03, top))
         for panel in panels[len(parts) :]:
             panel.remove()
@@ -119,9 +126,8 @@ class Profile(Analysis):
         return figure
 
     def figure_finding(self, result: "Result") -> Iterator[str]:
-        for agent, rows in (
-            result.estimates(EFFECT.name).query("lag > 0").groupby("agent", sort=False)
-        ):
+        past = result.estimates(EFFECT.name).query("lag > 0")
+        for agent, rows in past.groupby("agent", sort=False):
             most = rows.loc[rows["estimate"].idxmax()]
             if most["low"] > 0:
                 yield (
@@ -144,40 +150,42 @@ class Profile(Analysis):
         return None if "lag" in level else str(level["part"])
 
 
-def remembered(task: Task) -> dict[str, Part]:
-    """The parts of a profile, by name."""
+def profile_parts(task: Task) -> dict[str, Part]:
+    """Returns the parts of the observation that a profile swaps, by name."""
     return by_name(remembered_parts(task), task)
 
 
 def _by_lag(sums: LagSums, part: str, metric: Metric) -> Iterator[Measure]:
-    for lag in np.flatnonzero(sums.between.any(axis=0)).tolist():
-        own = sums.changes[:, lag], sums.between[:, lag], sums.doubt[lag]
-        yield Measure.ratio({"part": part, "lag": lag}, metric.name, *own)
+    """Yields the effect at each lag at which episodes' actions differ at all."""
+    for lag in np.flatnonzero(sums.donor_distances.any(axis=0)).tolist():
+        level = {"part": part, "lag": lag}
+        changes, distances = sums.changes[:, lag], sums.donor_distances[:, lag]
+        yield Measure.ratio(level, metric.name, changes, distances, sums.missed[lag])
 
 
 def _totals(sums: LagSums, part: str) -> Iterator[Measure]:
-    level, past, count = {"part": part}, sums.changes[:, 1:], len(sums.changes)
-    doubt = sums.doubt[1:][sums.between[:, 1:].any(axis=0)].max(initial=0)  # at the rarest lag
-    yield Measure.ratio(level, REMEMBERED.name, past.sum(axis=1), sums.between[:, 0], doubt)
+    """Yields the effect summed over all lags from 1, and the lag at which it peaks."""
+    level, past = {"part": part}, sums.changes[:, 1:]
+    measured = sums.donor_distances[:, 1:].any(axis=0)
+    missed = sums.missed[1:][measured].max(initial=0)  # at the lag that was tried least
+    distances = sums.donor_distances[:, 0]
+    yield Measure.ratio(level, REMEMBERED.name, past.sum(axis=1), distances, missed)
     if past.any():
-        spread = (_resamples(count) @ past).argmax(axis=1).std() * np.sqrt(count)
-        yield Measure(level, PEAK_LAG.name, "mean", 1.0 + past.sum(0).argmax(), count, spread)
-
-
-@cache
-def _resamples(count: int) -> np.ndarray:
-    """[resample, episode]: how often the bootstrap draws each."""
-    return chance.generator("peak").multinomial(count, [1 / count] * count, _RESAMPLES)
+        count, peak = len(past), 1.0 + past.sum(axis=0).argmax()
+        resampled_peaks = (bootstrap_counts("peak", count) @ past).argmax(axis=1)
+        spread = resampled_peaks.std() * np.sqrt(count)
+        yield Measure(level, PEAK_LAG.name, "mean", peak, count, spread)
 
 
 def draw_map(plot: "Plot", panel: "Axes", agent: str, metric: Metric) -> None:
-    """Part × lag, as far back as there is much to see."""
+    """Draws a heat map of part × lag, as far back as there is much to see."""
     rows = plot.estimates(metric.name, agent).astype({"lag": int})
     if rows.empty:
         panel.remove()
         return
     effect = plot.estimates(EFFECT.name, agent).groupby("lag")["estimate"].max()
-    last = max([12, *(effect.index[effect > 0.1 * effect.iloc[1:].max()][-1:] + 2)])
+    notable_lags = effect.index[effect > 0.1 * effect.iloc[1:].max()]
+    last = max(12, max(notable_lags, default=0) + 2)
     table = rows[rows["lag"] <= last].pivot_table("estimate", "part", "lag", sort=False)
     plot.heat_map(panel, table, power=0.5)
     panel.set(title=f"{agent}: {metric.label}", xlabel="lag")

@@ -1,4 +1,4 @@
-"""`do: top-k`"""
+"""`do: top-k`: how well a probe reads a target from the k best units of each site."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from lesion import chance
 from lesion.errors import Unavailable
 from lesion.experiments.analysis import Exhibit, LayerAnalysis, Measure
 from lesion.experiments.lab import Lab
-from lesion.experiments.probes import PENALTY, Probe, RidgeProbe
 from lesion.experiments.stimuli import Stimuli
 from lesion.experiments.timing import Timing
+from lesion.methods.probes import PENALTY, Probe, RidgeProbe, r_squared_terms, shuffled_targets
 from lesion.rollout.trace import NEVER
 from lesion.study.conditions import Moment, Point
 from lesion.study.fields import Counts
@@ -30,7 +29,8 @@ if TYPE_CHECKING:
 
 _ERRORS_AT_K = 10
 # The score itself, on shuffled labels, and on the untrained network.
-_ACCURACIES, _R2S = ("accuracy", "shuffled", "untrained"), ("r2", "r2_shuffled", "r2_untrained")
+_ACCURACIES = ("accuracy", "shuffled", "untrained")
+_R2S = ("r2", "r2_shuffled", "r2_untrained")
 _COLOURS = {"trained": "#0072b2", "shuffled labels": "#aaaaaa", "untrained": "#e69f00"}
 Labels = dict[str, tuple[np.ndarray, np.ndarray]]
 """By metric, the targets of the fitting rows and of the test rows."""
@@ -53,7 +53,7 @@ class TopKProbes(LayerAnalysis):
 
     @property
     def target_label(self) -> str:
-        """To follow "a probe for the"."""
+        """The target's name, as in "a probe for the …"."""
         return "target"
 
     @property
@@ -63,91 +63,104 @@ class TopKProbes(LayerAnalysis):
 
     @abstractmethod
     def rows(self, lab: Lab, splits: Sequence[str]) -> tuple[Stimuli, np.ndarray, np.ndarray]:
-        """Those of `validation`, `test` or both: what to show, each row's target, and its group
-        for the figure of errors (−1 for none)."""
+        """Returns the rows of `validation`, `test` or both: what to show, each row's target, and
+        its group for the figure of errors (−1 for none)."""
 
     @property
     def penalties(self) -> Sequence[float]:
-        """Of several, a probe takes the best on the last quarter of its fitting rows."""
+        """The penalties to try. A probe takes the best on the last quarter of its fitting rows."""
         return (PENALTY,)
 
     def levels(self) -> list[Point]:
         return [{"site": site, "k": k} for site, k in product(self.sites, dict.fromkeys(self.k))]
 
     def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
-        fit, known, _ = self.rows(lab, ["validation"])
-        both = self.rows(lab, ["validation", "test"])[0]
-        _, truth, groups = self.rows(lab, ["test"])
-        if not len(truth):
+        fit_stimuli, fit_targets, _ = self.rows(lab, ["validation"])
+        all_stimuli, _, _ = self.rows(lab, ["validation", "test"])
+        _, test_targets, groups = self.rows(lab, ["test"])
+        if not len(test_targets):
             raise Unavailable("no episode is that long.", "too-short")
-        if len(set(known)) < 2 or len(set(truth)) < 2:
+        if len(set(fit_targets)) < 2 or len(set(test_targets)) < 2:
             raise Unavailable("the target does not vary here.")
-        own, shuffled, untrained = _R2S if self.is_amount else _ACCURACIES
-        shuffle = chance.generator("shuffle", lab.run).permutation
-        labels = {own: (known, truth), shuffled: (shuffle(known), shuffle(truth))}
+        trained, shuffled, untrained = self._metric_names
+        targets = fit_targets, test_targets
+        labels = {trained: targets, shuffled: shuffled_targets(lab.run, *targets)}
         shown_k = min(self.k, key=lambda k: abs(k - _ERRORS_AT_K))
-        steps, errors = np.unique(groups[groups >= 0]).tolist(), {}
-        for score, units, misses in self._probe(lab, fit, both, labels):
+        shown_groups = np.unique(groups[groups >= 0]).tolist()
+        mean_errors = {}
+        for score, units, errors in self._probe(lab, fit_stimuli, all_stimuli, labels):
             yield score
-            if score.metric == own:
+            if score.metric == trained:
                 yield Measure.mean(score.level, "units", np.array([units]))
-            if score.metric == own and score.level["k"] == shown_k:
-                means = (round(float(misses[groups == step].mean()), 4) for step in steps)
-                errors[score.level["site"]] = list(means)
-        yield Exhibit({"k": shown_k, "groups": steps, "errors": errors})
+            if score.metric == trained and score.level["k"] == shown_k:
+                means = [errors[groups == group].mean() for group in shown_groups]
+                mean_errors[score.level["site"]] = [round(float(mean), 4) for mean in means]
+        yield Exhibit({"k": shown_k, "groups": shown_groups, "errors": mean_errors})
         with suppress(Unavailable):  # an agent from outside has no untrained form
             initial = lab.variant(checkpoint="initial")
-            yield from (one[0] for one in self._probe(initial, fit, both, {untrained: labels[own]}))
+            for score, _, _ in self._probe(initial, fit_stimuli, all_stimuli, {untrained: targets}):
+                yield score
+
+    @property
+    def _metric_names(self) -> tuple[str, str, str]:
+        return _R2S if self.is_amount else _ACCURACIES
 
     def _probe(
-        self, lab: Lab, fit: Stimuli, both: Stimuli, labels: Labels
+        self, lab: Lab, fit_stimuli: Stimuli, all_stimuli: Stimuli, labels: Labels
     ) -> Iterator[tuple[Measure, int, np.ndarray]]:
-        """For each site, metric and k: the score, the units used, and each test row's error."""
-        targets = [self._columns(known) for known, _ in labels.values()]
-        ranks = fit.rank_units(lab, self.sites, targets)
-        best = {site: units[:, : max(self.k)] for site, units in ranks.items()}
-        for site, values in both.gather_units(lab, best):
-            used = {k: min(k, values.shape[-1]) for k in self.k}
+        """For each site, metric and k, yields the score, the units used, and each test row's
+        error. `all_stimuli` are the fitting rows and then the test rows."""
+        fit_targets = [fit for fit, _ in labels.values()]
+        ranks = fit_stimuli.rank_units(lab, self.sites, list(map(self._to_correlate, fit_targets)))
+        best_units = {site: units[:, : max(self.k)] for site, units in ranks.items()}
+        for site, values in all_stimuli.gather_units(lab, best_units):
+            units_used = {k: min(k, values.shape[-1]) for k in self.k}
             # The shuffled labels take the penalty of the true ones, which come first.
-            known = next(iter(labels.values()))[0]
             penalties = {
-                n: self._penalty(values[: len(known), 0, :n], known) for n in {*used.values()}
+                count: self._best_penalty(values[: len(fit_targets[0]), 0, :count], fit_targets[0])
+                for count in set(units_used.values())
             }
-            for i, (metric, pair) in enumerate(labels.items()):
+            for index, (metric, targets) in enumerate(labels.items()):
                 scores = {
-                    n: self._score(values[:, i, :n], *pair, metric, penalty)
-                    for n, penalty in penalties.items()
+                    count: self._score(values[:, index, :count], *targets, metric, penalty)
+                    for count, penalty in penalties.items()
                 }
-                for k, count in used.items():
-                    score, misses = scores[count]
-                    yield replace(score, level={"site": site, "k": k}), count, misses
+                for k, count in units_used.items():
+                    score, errors = scores[count]
+                    yield replace(score, level={"site": site, "k": k}), count, errors
 
-    def _columns(self, target: np.ndarray) -> np.ndarray:
-        """Three or more classes have no order, so units go by their variance between them."""
+    def _to_correlate(self, target: np.ndarray) -> np.ndarray:
+        """Returns what units are ranked against. Three or more classes have no order, so they
+        become columns [class, row] that rank units by their variance between the classes."""
         classes, counts = np.unique(target, return_counts=True)
         if self.is_amount or len(classes) == 2:
             return target
         return (target == classes[:, None]) / np.sqrt(counts[:, None])
 
-    def _penalty(self, values: np.ndarray, known: np.ndarray) -> float:
+    def _best_penalty(self, values: np.ndarray, targets: np.ndarray) -> float:
         if len(self.penalties) == 1:
             return self.penalties[0]
-        fit, held = np.split(known, [len(known) * 3 // 4])
-        return max(self.penalties, key=lambda one: self._score(values, fit, held, "", one)[0].value)
+        fit, held_out = np.split(targets, [len(targets) * 3 // 4])
+        scores = [self._score(values, fit, held_out, "", p)[0].value for p in self.penalties]
+        return self.penalties[scores.index(max(scores))]
 
     def _score(
-        self, values: np.ndarray, known: np.ndarray, truth: np.ndarray, metric: str, penalty: float
+        self, values: np.ndarray, fit: np.ndarray, test: np.ndarray, metric: str, penalty: float
     ) -> tuple[Measure, np.ndarray]:
-        fit, test = values[: len(known)], values[len(known) :]
+        """Fits a probe to the first rows of `values`, whose targets are `fit`. Returns its score
+        on the rest, whose targets are `test`, and its error in each of those rows."""
+        fit_values, test_values = values[: len(fit)], values[len(fit) :]
         if self.is_amount:
-            misses = np.abs(RidgeProbe(fit, known, penalty).predict(test) - truth)
-            return Measure.mean({}, metric, 1 - misses**2 / truth.var()), misses
-        probe = Probe(fit, known, logistic=True, penalty=penalty)
-        score, misses = probe.score(test, truth), probe.predict(test) != truth
-        return Measure({}, metric, "rate", score.accuracy, score.count), misses
+            predictions = RidgeProbe(fit_values, fit, penalty).predict(test_values)
+            r2 = Measure.mean({}, metric, r_squared_terms(predictions, test))
+            return r2, np.abs(predictions - test)
+        probe = Probe(fit_values, fit, logistic=True, penalty=penalty)
+        score = probe.score(test_values, test)
+        errors = probe.predict(test_values) != test
+        return Measure({}, metric, "rate", score.value, score.count), errors
 
     def draw_figure(self, plot: "Plot") -> "Figure":
-        """A row per agent: the score and its baselines by layer, at three k; and where it errs."""
+        """Draws a row for each agent: the scores by layer at three k, and where the probe errs."""
         import pandas as pd  # slow to import, and planning needs none
 
         ks = sorted(set(self.k))
@@ -169,35 +182,35 @@ class TopKProbes(LayerAnalysis):
         return figure
 
     def figure_finding(self, result: "Result") -> Iterator[str]:
-        own, _, untrained = _R2S if self.is_amount else _ACCURACIES
-        rows, before = (
-            result.estimates(one).set_index(["agent", "level"]) for one in (own, untrained)
-        )
-        shown = "an R² of {:.2f}" if self.is_amount else "an accuracy of {:.0%}"
-        inner = rows[(rows["site"] != "input") | (len(set(self.sites)) == 1)]
-        for agent, scores in inner.groupby("agent", sort=False):
-            best = scores.loc[key := scores["estimate"].idxmax()]
+        trained, _, untrained = self._metric_names
+        rows = result.estimates(trained).set_index(["agent", "level"])
+        baselines = result.estimates(untrained).set_index(["agent", "level"])["estimate"]
+        name, spec = ("an R²", ".2f") if self.is_amount else ("an accuracy", ".0%")
+        if len(set(self.sites)) > 1:
+            rows = rows[rows["site"] != "input"]
+        for agent, scores in rows.groupby("agent", sort=False):
+            key = scores["estimate"].idxmax()
+            best = scores.loc[key]
             site = best["site"].removeprefix("embedder.").removesuffix(".resadd_out")
             text = f"In `{agent}`, the best probe for the {self.target_label} has "
-            text += f"{shown.format(best['estimate'])}, at {site}"
-            if key in before.index:
-                score = shown.format(before["estimate"][key]).split()[-1]
-                text += f"; in the untrained network that one has {score}"
+            text += f"{name} of {best['estimate']:{spec}}, at {site}"
+            if key in baselines.index:
+                text += f"; in the untrained network that one has {baselines[key]:{spec}}"
             yield f"{text}.".replace(" -0", " −0")
 
     def _draw_scores(self, plot: "Plot", panel: "Axes", agent: str, k: int) -> None:
-        rows = plot.estimates(agent=agent).query("k == @k")
-        metrics = _R2S if self.is_amount else _ACCURACIES
-        capped = rows[(rows["metric"] == "units") & (rows["estimate"] < k)]["site"]
+        """Draws the score and its two baselines at one k, for each site."""
+        rows, metrics = plot.estimates(agent=agent).query("k == @k"), self._metric_names
+        small_sites = rows[(rows["metric"] == "units") & (rows["estimate"] < k)]["site"]
         for metric, colour, shift in zip(metrics, _COLOURS.values(), (0, 0.2, -0.2), strict=True):
-            own = rows[rows["metric"] == metric]
-            places, values = own["site"].map(self.sites.index).astype(int) + shift, own["estimate"]
-            panel.hlines(places, own["low"], own["high"], colour, lw=0.5, alpha=0.6)
+            scores = rows[rows["metric"] == metric]
+            places = scores["site"].map(self.sites.index).astype(int) + shift
+            values, small = scores["estimate"], scores["site"].isin(small_sites)
+            panel.hlines(places, scores["low"], scores["high"], colour, lw=0.5, alpha=0.6)
             panel.plot(values, places, ".-", color=colour, lw=0.8, ms=4)
-            small = own["site"].isin(capped)
             panel.plot(values[small], places[small], "o", ms=3.2, mfc="white", mec=colour, mew=0.7)
         plot.label_sites(panel, self.sites)
-        title = f"{k:,} unit{'s' * (k > 1)}"
+        title = "1 unit" if k == 1 else f"{k:,} units"
         panel.set(title=title, xlabel="R²" if self.is_amount else "accuracy")
         panel.set(ylim=(len(self.sites) - 0.5, -0.5))
         if self.is_amount:
@@ -233,7 +246,8 @@ class TopK(TopKProbes):
     def rows(self, lab: Lab, splits: Sequence[str]) -> tuple[Stimuli, np.ndarray, np.ndarray]:
         if self.target == "action" and not lab.task.actions.single:
             raise Unavailable("the target `action` needs Discrete actions.")
-        timing, targets, steps = Timing(at=self.at), [], []
+        timing = Timing(at=self.at)
+        targets, steps = [], []
         for episodes in (getattr(lab, split) for split in splits):
             episodes.check_repeats()
             control = episodes.control

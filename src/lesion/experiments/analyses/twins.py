@@ -1,4 +1,4 @@
-"""`do: twins`"""
+"""`do: twins`: how often the cue changes an agent's actions before its decision."""
 
 from collections.abc import Iterator
 
@@ -22,7 +22,7 @@ class Twins(Analysis):
         super().check(Abilities((self.site,), abilities.cues))  # it reads no site
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
-        honoured, control, twins = lab.test.true_twins(), lab.test.control, lab.test.twins
-        parted = first_difference(control.actions, twins.control.actions, NEVER)
+        honoured, control = lab.test.true_twins(), lab.test.control
+        parted = first_difference(control.actions, lab.test.twins.control.actions, NEVER)
         early = (parted != NEVER) & ((parted < control.decision) | (control.decision == NEVER))
         yield Measure.rate({}, "part_early", early[honoured])

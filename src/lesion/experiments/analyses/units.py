@@ -1,7 +1,7 @@
 """`do: units`: which units of a site carry its effect, and in how few dimensions."""
 
 from collections.abc import Callable, Iterator
-from math import prod
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,13 +12,14 @@ from lesion.agents.hooks import Hook
 from lesion.errors import Unavailable
 from lesion.experiments.abilities import HIDDEN, Abilities
 from lesion.experiments.analysis import Analysis, Exhibit, Measure, Missing, Yielded
-from lesion.experiments.curves import Curve, Ranking, doublings
 from lesion.experiments.donors import Donors
 from lesion.experiments.lab import Lab
-from lesion.experiments.offline.patches import Attribution, Patches, patched, step_budget
-from lesion.experiments.offline.recording import Recorded, donor_rows, first_episodes, stride_for
-from lesion.experiments.offline.rerun import Offline
+from lesion.experiments.offline.patches import Attribution, HarmCurve, Patches, Ranking
+from lesion.experiments.offline.recording import Recording, stride_for
+from lesion.experiments.offline.rerun import OfflineRunner
 from lesion.experiments.timing import Timing
+from lesion.methods.estimators import doublings
+from lesion.methods.units import replace_units
 from lesion.rollout.trace import Trace
 from lesion.study.conditions import Point
 from lesion.study.metrics import Metric
@@ -30,7 +31,8 @@ if TYPE_CHECKING:
     from lesion.results.plot import Plot
     from lesion.results.result import Result
 
-HARM, RANDOM_HARM = Metric("harm", "top units", "%"), Metric("random_harm", "random units", "%")
+HARM = Metric("harm", "top units", "%")
+RANDOM_HARM = Metric("random_harm", "random units", "%")
 RANK_HARM = Metric("rank_harm", "best subspace", "%")
 UNITS = {
     0.5: Metric("units_50", "units that carry half", bounds=(1, None), decimals=1),
@@ -40,20 +42,22 @@ RANKS = {
     0.5: Metric("rank_50", "rank that carries half", bounds=(1, None), decimals=1),
     0.9: Metric("rank_90", "rank that carries 90%", bounds=(1, None), decimals=1),
 }
-MOST_NUMBERS, MOST_EPISODES = 16_384, 128
-_WINDOW, _CHOOSING, _DRAWN_RANKS = 16, 128, 8
-_SAMPLED_NUMBERS, _MOST_WINDOWS = 8_000_000, 4000
-_ALL = Timing(during="all")
+MOST_EPISODES = 128
+_MOST_NUMBERS = 16_384  # of a site
+_SAMPLED_NUMBERS = 8_000_000
+_WINDOW_STEPS = 16
+_MOST_WINDOWS = 4000
+_CHOOSING_WINDOWS = 128  # on which the best subspace of each rank is chosen
+_HIGHEST_DRAWN_RANK = 8
+_MOST_NAMED_UNITS = 4
+_EVERY_STEP = Timing(during="all")
 Edit = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """(values, their donors', their episodes) → edited values"""
 
 
 def curve_episodes(length: float) -> int:
-    """How many episodes of that mean length are played for each point of a curve."""
+    """Returns how many episodes of that mean length are played for each point of a curve."""
     return int(np.clip(8000 / length, 24, 2 * MOST_EPISODES))
-
-
-_MOST_NAMED = 4
 
 
 class Units(Analysis):
@@ -63,12 +67,9 @@ class Units(Analysis):
 
     metrics = (*UNITS.values(), *RANKS.values(), HARM, RANDOM_HARM, RANK_HARM)
 
-    def levels(self) -> list[Point]:
-        return [{}]
-
     def levels_on(self, task: Task) -> list[Point]:
-        counts: list[Point] = [{"units": count} for count in doublings(MOST_NUMBERS)]
-        return [{}, *counts, *({"rank": rank} for rank in doublings(_DRAWN_RANKS))]
+        counts: list[Point] = [{"units": count} for count in doublings(_MOST_NUMBERS)]
+        return [{}, *counts, *({"rank": rank} for rank in doublings(_HIGHEST_DRAWN_RANK))]
 
     def check(self, abilities: Abilities) -> None:
         super().check(abilities)
@@ -77,9 +78,7 @@ class Units(Analysis):
 
     def measure(self, lab: Lab) -> Iterator[Yielded]:
         patches = self._patches(lab)
-        attribution = Attribution(
-            patches, step_budget(patches.offline.row_size, lab.test.runner.singly)
-        )
+        attribution = Attribution(patches, patches.offline.budget)
         yield Exhibit({"rankings": [Ranking.of(self.site, attribution.order, attribution.shares)]})
         try:
             yield from list(self._curves(lab, patches, attribution))
@@ -87,89 +86,99 @@ class Units(Analysis):
             yield Missing({}, error)
 
     def _patches(self, lab: Lab) -> Patches:
-        size = len(lab.test.state_columns.get(self.site, ()))
-        size = size or prod(lab.test.runner.submodules.shapes.get(self.site, ()))
-        if size > MOST_NUMBERS:
-            cause = f"has {size:,} numbers; up to {MOST_NUMBERS:,} can be ranked"
+        """Returns windows of validation episodes in which a donor's site changes an action."""
+        size = lab.test.site_size(self.site)
+        if size > _MOST_NUMBERS:
+            cause = f"has {size:,} numbers; up to {_MOST_NUMBERS:,} can be ranked"
             raise Unavailable(f"the site {self.site} {cause}.")
-        split = first_episodes(lab.validation, 4 * MOST_EPISODES)
-        most = min(_MOST_WINDOWS, _SAMPLED_NUMBERS / max(size, lab.test.initial_state.size))
-        stateful = STATE if lab.test.initial_state.size else None
-        offline = Offline(Recorded.of(split, stateful, stride_for(split, lab.test.control, most)))
-        at = offline.recorded.sampled
-        values, (donors, aligned) = offline.read_site(self.site, at), donor_rows(at)
-        windows = offline.windows(at, _WINDOW if stateful else 1)
+        split = lab.validation.first_episodes(4 * MOST_EPISODES)
+        state_size = lab.test.initial_state.size
+        sampled_steps = min(_MOST_WINDOWS, _SAMPLED_NUMBERS / max(size, state_size))
+        stride = stride_for(split, lab.test.control, sampled_steps)
+        recording = Recording(split, STATE if state_size else None, stride)
+        offline = OfflineRunner(recording)
+        values = offline.read_site(self.site, recording.sampled)
+        donors, same_step = recording.donors
+        windows = offline.windows(recording.sampled, _WINDOW_STEPS if state_size else 1)
         patches = Patches(offline, self.site, windows, values, values[donors])
-        rows = np.flatnonzero(aligned & patches.differs.any(axis=1))
+        rows = np.flatnonzero(same_step & patches.differs.any(axis=1))
         rows = chance.generator("windows").permutation(rows)
-        rows = rows[
-            windows.lengths[rows].cumsum()
-            <= step_budget(offline.row_size, lab.test.runner.singly) / 4
-        ]
-        if not len((patches := patches.take(rows).with_effect()).own):
-            cause = f"another episode's {self.site} changes none of the next {_WINDOW} actions."
-            raise Unavailable(cause, "unchanged")
+        affordable = windows.lengths[rows].cumsum() <= offline.budget / 4
+        patches = patches.take(rows[affordable]).with_effect()
+        if not len(patches):
+            cause = f"changes none of the next {_WINDOW_STEPS} actions"
+            raise Unavailable(f"another episode's {self.site} {cause}.", "unchanged")
         return patches
 
     def _curves(self, lab: Lab, patches: Patches, attribution: Attribution) -> Iterator[Measure]:
-        play, count = _ClosedLoop(lab, self.site), len(attribution.order)
-        places = np.argsort(attribution.order)
-        seeds = play.split.schedule.seeds[:, None]
-        # Among the units that vary, since a constant one would be too easy a control.
-        draws = chance.uniform(lab.run, "units", seeds, np.arange(count))
-        drawn = (draws + ~patches.differs.any(axis=0)).argsort(axis=1).argsort(axis=1)
+        """Yields the harm in test episodes as more units, or higher ranks, are replaced."""
+        loop, unit_count = _ClosedLoop(lab, self.site), len(attribution.order)
+        top_places = np.argsort(attribution.order)
+        # Each episode has a random order. Constant units come last: they are too easy a control.
+        seeds = loop.split.schedule.seeds[:, None]
+        draws = chance.uniform(lab.run, "units", seeds, np.arange(unit_count))
+        random_places = (draws + ~patches.differs.any(axis=0)).argsort(axis=1).argsort(axis=1)
         candidates = attribution.subspaces()
-        few = patches.take(np.arange(min(_CHOOSING, len(patches.own))))
+        choosing = patches.take(np.arange(min(_CHOOSING_WINDOWS, len(patches))))
 
-        def in_subspace(rank: int) -> np.ndarray:
-            basis = candidates.best(few, rank)
-            return play.loss(lambda x, donor, _: candidates.patched(x, donor, basis))
+        def top_loss(k: int) -> np.ndarray:
+            return loop.loss(lambda x, donor, _: replace_units(x, donor, top_places < k))
 
-        top, random, ranks = (
-            Curve(loss, play.whole, count)
-            for loss in (
-                lambda k: play.loss(lambda x, donor, _: patched(x, donor, places < k)),
-                lambda k: play.loss(lambda x, donor, rows: patched(x, donor, drawn[rows] < k)),
-                in_subspace,
-            )
-        )
-        for k in doublings(count):
-            yield top.measure({"units": k}, HARM, k)
-            yield random.measure({"units": k}, RANDOM_HARM, k)
-        if patches.own[0].size > count:  # a channel is a subspace of a rank above 1
-            yield from (top.needed({}, metric, share) for share, metric in UNITS.items())
-            return
-        for rank in (rank for rank in doublings(_DRAWN_RANKS) if rank <= count):
-            yield ranks.measure({"rank": rank}, RANK_HARM, rank)
+        def random_loss(k: int) -> np.ndarray:
+            return loop.loss(lambda x, donor, e: replace_units(x, donor, random_places[e] < k))
+
+        def subspace_loss(rank: int) -> np.ndarray:
+            of_rank = [replace(space, basis=space.basis[:, :rank]) for space in candidates]
+            best = max(of_rank, key=lambda space: float(choosing.effect(space.replace).sum()))
+            return loop.loss(lambda x, donor, _: best.replace(x, donor))
+
+        top = HarmCurve(top_loss, loop.full_loss, unit_count)
+        random = HarmCurve(random_loss, loop.full_loss, unit_count)
+        subspace = HarmCurve(subspace_loss, loop.full_loss, unit_count)
+        for k in doublings(unit_count):
+            yield top.share_at({"units": k}, HARM, k)
+            yield random.share_at({"units": k}, RANDOM_HARM, k)
+        has_ranks = patches.values[0].size == unit_count  # a channel's own rank is above 1
+        for rank in doublings(_HIGHEST_DRAWN_RANK):
+            if has_ranks and rank <= unit_count:
+                yield subspace.share_at({"rank": rank}, RANK_HARM, rank)
         for share, metric in UNITS.items():
-            yield top.needed({}, metric, share)
-            yield ranks.needed({}, RANKS[share], share, bound=top.smallest(share))
+            yield top.measure_count({}, metric, share)
+            if has_ranks:
+                yield subspace.measure_count({}, RANKS[share], share, bound=top.count_for(share))
 
     def state_findings(self, result: "Result") -> Iterator[str]:
         for agent, runs in result.exhibits.items():
-            half, most, rank = (
-                result.estimates(metric.name, agent) for metric in (*UNITS.values(), RANKS[0.9])
-            )
-            if half.empty:
+            rows = result.estimates(UNITS[0.5].name, agent)
+            if rows.empty:
                 continue
+            for_half, run_count = rows["estimate"].iloc[0], int(rows["runs"].iloc[0])
+            for_most = result.estimates(UNITS[0.9].name, agent)["estimate"].iloc[0]
             ranked = next(iter(runs.values()))["rankings"][0]["units"]
-            first, second = (f"{one['estimate'].iloc[0]:.3g}" for one in (half, most))
-            measured = int(half["runs"].iloc[0])
-            over = f" (the mean of {measured} runs)" * (measured > 1)
-            lower = rank["estimate"][rank["estimate"] < most["estimate"].iloc[0]]
-            also = "".join(f", as a subspace of rank {one:.3g} does" for one in lower)
-            does = f"at least half of the harm of replacing all, and the top {second} at least 90%"
-            does = "at least 90% of the harm of replacing all" if first == second else does
-            yield (
+            sentence = (
                 f"Of the {len(ranked):,} units of the {self.site} of `{agent}`, replacing the top "
-                f"{first} does {does}{also}{over}."
+                f"{for_half:.3g} does at least "
             )
-            if len(runs) == 1 and (few := int(most["estimate"].iloc[0])) <= _MOST_NAMED:
-                which = "those are units" if few > 1 else "that is unit"
-                yield f"Counting from 0, {which} {', '.join(map(str, ranked[:few]))}."
+            if f"{for_half:.3g}" == f"{for_most:.3g}":
+                sentence += "90% of the harm of replacing all"
+            else:
+                sentence += f"half of the harm of replacing all, and the top {for_most:.3g}"
+                sentence += " at least 90%"
+            for rank in result.estimates(RANKS[0.9].name, agent)["estimate"]:
+                if rank < for_most:
+                    sentence += f", as a subspace of rank {rank:.3g} does"
+            if run_count > 1:
+                sentence += f" (the mean of {run_count} runs)"
+            yield f"{sentence}."
+            named = ranked[: int(for_most)]
+            if len(runs) == 1 and len(named) <= _MOST_NAMED_UNITS:
+                which = "those are units" if len(named) > 1 else "that is unit"
+                yield f"Counting from 0, {which} {', '.join(map(str, named))}."
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
-        curves = [(HARM, "units"), *[(RANK_HARM, "rank")] * ("rank" in plot.estimates())]
+        curves = [(HARM, "units")]
+        if "rank" in plot.estimates():
+            curves.append((RANK_HARM, "rank"))
         figure, panels = plot.panels(len(curves), 2, 1.7, sharey=True)
         for panel, (metric, along) in zip(panels, curves, strict=True):
             plot.line(panel, plot.estimates(metric.name), along)
@@ -185,7 +194,7 @@ class Units(Analysis):
             f"Test episodes are played with part of the site `{self.site}` replaced by another "
             "episode's at every step: so many of its top units (solid) or of random ones (dashed), "
             "or a subspace of that rank. Harm is the score that is lost, as a share of that lost "
-            f"by replacing all. Units and subspaces are chosen on validation episodes. Bands are "
+            "by replacing all. Units and subspaces are chosen on validation episodes. Bands are "
             "95% intervals."
         )
 
@@ -194,37 +203,42 @@ class Units(Analysis):
 
 
 class _ClosedLoop:
-    """Plays test episodes with an edit at every step, against each one's donor."""
+    """Plays test episodes with an edit of the site at every step, from each one's donor.
+
+    Losses are in success if replacing the whole site clearly costs some, and else in return.
+    """
 
     def __init__(self, lab: Lab, site: str) -> None:
         lab.test.check_repeats()
-        self.split = first_episodes(lab.test, curve_episodes(lab.test.control.length.mean()))
-        self._site, control = site, self.split.control
-        replaced = self._play(lambda values, donor, _: donor)
+        self.split = lab.test.first_episodes(curve_episodes(lab.test.control.length.mean()))
+        self._site = site
+        all_replaced = self._play(lambda values, donor, _: donor)
         for score in (_success, _return):
-            self._score, self.whole = score, score(control) - score(replaced)
-            if self.whole.mean() > 2 * self.whole.std() / np.sqrt(max(1, len(self.whole) - 1)):
+            loss = score(self.split.control) - score(all_replaced)
+            if loss.mean() > 2 * loss.std() / np.sqrt(max(1, len(loss) - 1)):
+                self._score, self.full_loss = score, loss
                 return
         raise Unavailable(f"replacing all of {site} has no clear cost, so there is none to share.")
 
     def loss(self, edit: Edit) -> np.ndarray:
-        """[episode], in success if replacing all clearly costs some, and else in return."""
+        """Returns what the edit costs in each episode [episode]."""
         return self._score(self.split.control) - self._score(self._play(edit))
 
     def _play(self, edit: Edit) -> Trace:
-        donors, first = Donors(self.split, "any", self._site, _ALL), _ALL.first(self.split.control)
+        from_donor = Donors(self.split, "any", self._site, _EVERY_STEP).playback()
+        first = _EVERY_STEP.first(self.split.control)
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            return edit(values, donors.values(values, episodes, step), episodes)
+            return edit(values, from_donor(values, episodes, step), episodes)
 
         try:
-            return self.split.fork([Hook(self._site, _ALL.firing(first), hook_fn)], first)
+            return self.split.fork([Hook(self._site, _EVERY_STEP.firing(first), hook_fn)], first)
         except AgentFailed as error:
             raise Unavailable(f"the edit broke the agent: {error}", "broke") from error
 
 
 def _success(trace: Trace) -> np.ndarray:
-    return np.zeros(len(trace.seeds)) if trace.success is None else trace.success * 1.0
+    return np.zeros(len(trace.seeds)) if trace.success is None else trace.success.astype(float)
 
 
 def _return(trace: Trace) -> np.ndarray:

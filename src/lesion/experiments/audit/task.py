@@ -23,14 +23,16 @@ from lesion.tasks.actions import Actions
 from lesion.tasks.base import BatchedTask
 
 _MOST_ACTIONS = 8
-_TRIAL_EPISODES, _TEST_EPISODES = (4, 16), 400
+_TRIAL_EPISODES = (4, 16)  # the fewest and the most on which each constant action is tried
+_TEST_EPISODES = 400
 # These bound the scan of the train range to a few seconds; a Gymnasium task steps one by one.
 _BATCH_STEPS, _GYMNASIUM_STEPS = 1000, 200
 _FIRST_STEPS = 200
 
 
 def audit_task(variant: str, lab: Lab, trainer: Runner, test: range, train: range) -> TaskAudit:
-    """`lab` holds the random policy, and `trainer` holds it on the task as it is in training."""
+    """Audits one variant of the task. `lab` holds the random policy, and `trainer` holds it on
+    the task as it is in training. `test` and `train` are seeds."""
     control = lab.test.control
     audit = TaskAudit(
         variant=variant,
@@ -44,43 +46,50 @@ def audit_task(variant: str, lab: Lab, trainer: Runner, test: range, train: rang
 
 
 def _trivial_baseline(validation: EpisodeSet, test: EpisodeSet) -> dict[str, Baseline]:
-    """The best of the random policy, one that takes a single action throughout (for a Box, its
-    centre), and one that ignores the cue."""
+    """Returns, for success and for return, the best score of the random policy, one that takes a
+    single action throughout (for a Box, its centre), and one that ignores the cue."""
     task = test.runner.task
-    found = {metric: [one] for metric, one in _scores(test.control).items()}
-    found["success"].append(Baseline(value=task.trivial_success(test.schedule.seeds), half_width=0))
+    random = _scores(test.control)
+    rivals = {metric: [score] for metric, score in random.items()}
+    ignoring_cue = Baseline(value=task.trivial_success(test.schedule.seeds), half_width=0)
+    rivals["success"].append(ignoring_cue)
     count = int(np.clip(len(test.schedule) // 16, *_TRIAL_EPISODES))
-    tried = {}
+    in_validation = {}
     for action in range(min(_MOST_ACTIONS, max(task.actions.counts, default=1))):
         with suppress(LesionError):  # it may drive the task to infinity, and then is no rival
-            tried[action] = _scores(_constant(validation, action, count))
-    played = {}
-    for metric, scores in found.items():
-        best = max(tried, key=lambda action: tried[action][metric].value, default=None)
-        if best is not None and tried[best][metric].value > scores[0].value:
+            in_validation[action] = _scores(_play_constant(validation, action, count))
+    in_test = {}
+    for metric in rivals:
+        values = {action: scores[metric].value for action, scores in in_validation.items()}
+        best = max(values, key=lambda action: values[action], default=None)
+        if best is not None and values[best] > random[metric].value:
             with suppress(LesionError):
-                if best not in played:
-                    played[best] = _scores(_constant(test, best, _TEST_EPISODES))
-                scores.append(played[best][metric])
-    return {metric: max(scores, key=lambda one: one.value) for metric, scores in found.items()}
+                if best not in in_test:
+                    in_test[best] = _scores(_play_constant(test, best, _TEST_EPISODES))
+                rivals[metric].append(in_test[best][metric])
+    return {metric: max(scores, key=lambda score: score.value) for metric, scores in rivals.items()}
 
 
-def _constant(split: EpisodeSet, action: int, count: int) -> Trace:
+def _play_constant(split: EpisodeSet, action: int, count: int) -> Trace:
+    """Plays the split's first `count` episodes with one action throughout."""
     agent = UniformPolicy(split.runner.task, action)
     runner = replace(split.runner, agent=agent, selector=ActionSelector())
-    return runner.play(split.schedule.take(np.arange(min(count, len(split.schedule)))))
+    return runner.play(split.first_episodes(count).schedule)
 
 
 def _scores(trace: Trace) -> dict[str, Baseline]:
+    """Returns the mean success and return, with the half-widths of their 95% intervals."""
     success = np.zeros(len(trace.seeds)) if trace.success is None else trace.success
     return {
-        metric: Baseline(value=one.mean(), half_width=1.96 * one.std() / len(one) ** 0.5)
-        for metric, one in (("success", success), ("return", trace.returns))
+        metric: Baseline(value=values.mean(), half_width=1.96 * values.std() / len(values) ** 0.5)
+        for metric, values in (("success", success), ("return", trace.returns))
     }
 
 
 @dataclass(frozen=True)
 class _SameDraws(ActionSelector):
+    """Samples with the same random numbers in every episode."""
+
     def actions(
         self, space: Actions, logits: np.ndarray, mask: np.ndarray, seeds: np.ndarray, step: int
     ) -> np.ndarray:
@@ -90,50 +99,59 @@ class _SameDraws(ActionSelector):
 def _overlap(
     test_runner: Runner, train_runner: Runner, test: range, train: range
 ) -> dict[str, int]:
-    """Disjoint seeds do not make episodes differ: a small task repeats itself. Two episodes count
-    as the same if one fixed sequence of choices shows the same observations in both."""
+    """Counts the distinct test episodes, and those that also occur among the first train seeds.
+
+    Disjoint seeds do not make episodes differ: a small task repeats itself. Two episodes count as
+    the same if one fixed sequence of choices shows the same observations in both.
+    """
     views = _views(test_runner, test)
-    seen: set[int] = set()
-    scanned = steps = shared = 0
-    most = _BATCH_STEPS if isinstance(train_runner.task, BatchedTask) else _GYMNASIUM_STEPS
-    while scanned < len(train) and steps < most:
-        found = _views(train_runner, train[scanned : scanned + train_runner.task.batch_size])
-        shared = shared or min(views.shape[1], found.shape[1])  # the time limits may differ
-        seen.update(_identities(found[:, :shared]))
-        scanned, steps = scanned + len(found), steps + found.shape[1]
+    in_training: set[int] = set()
+    scanned = steps = common_steps = 0
+    most_steps = _BATCH_STEPS if isinstance(train_runner.task, BatchedTask) else _GYMNASIUM_STEPS
+    while scanned < len(train) and steps < most_steps:
+        batch = _views(train_runner, train[scanned : scanned + train_runner.task.batch_size])
+        if not common_steps:  # the time limits may differ
+            common_steps = min(views.shape[1], batch.shape[1])
+        in_training.update(_row_hashes(batch[:, :common_steps]))
+        scanned += len(batch)
+        steps += batch.shape[1]
     return {
         "test_episodes": len(views),
-        "distinct": len(set(_identities(views))),
-        "in_training": sum(identity in seen for identity in _identities(views[:, :shared])),
+        "distinct": len(set(_row_hashes(views))),
+        "in_training": sum(row in in_training for row in _row_hashes(views[:, :common_steps])),
         "train_seeds_scanned": scanned,
     }
 
 
 def _views(runner: Runner, seeds: range) -> np.ndarray:
+    """Returns checksums of the observations [episode, step] under one sequence of choices."""
     steps = min(runner.max_steps, _FIRST_STEPS)
     fixed = replace(runner, selector=_SameDraws(sampled=True), max_steps=steps)
     return fixed.play(Schedule.balanced(runner.task, seeds)).views
 
 
 def distinct_episodes(trace: Trace) -> int:
-    """How many differ in what was seen, done or earned."""
-    parts = (_identities(trace.views), _identities(trace.actions + 1), trace.returns.tolist())
+    """Counts the episodes that differ in what was seen, done or earned."""
+    parts = (_row_hashes(trace.views), _row_hashes(trace.actions + 1), trace.returns.tolist())
     return len(set(zip(*parts, strict=True)))
 
 
-def _identities(views: np.ndarray) -> list[int]:
+def _row_hashes(views: np.ndarray) -> list[int]:
+    """Hashes each row of `views` [episode, step]. The zeros that pad a row do not count."""
     return (chance.bits(views, np.arange(views.shape[1])) * (views != 0)).sum(axis=1).tolist()
 
 
 def save_pictures(
     settings: TaskSettings, split: EpisodeSet, folder: Path, variant: str = ""
 ) -> list[Picture]:
-    """The start, middle and decision of a random policy's episode; none if nothing renders."""
+    """Saves pictures of the start, the middle and the decision of the episode that decides
+    soonest. Returns none if the task does not render."""
     control = split.control
     decided = control.decision != NEVER
     row = int(np.where(decided, control.decision, np.inf).argmin())
     last = int(control.decision[row] if decided[row] else control.length[row] - 1)
-    cue, pictures = split.schedule.cues[row], list[Picture]()
+    cue = split.schedule.cues[row]
+    pictures: list[Picture] = []
     with open_for_viewing(settings) as env:
         if env is None:
             return []
@@ -143,7 +161,8 @@ def save_pictures(
                 frame = render(env)
                 if frame is None:
                     return []
-                Image.fromarray(frame).save(folder / (file := f"{variant}step-{step}.png"))
+                file = f"{variant}step-{step}.png"
+                Image.fromarray(frame).save(folder / file)
                 decision = bool(decided[row]) and step == last
                 pictures.append(Picture(file=file, step=step, decision=decision, variant=variant))
             env.step(split.runner.task.actions.for_env(control.moves[row, step]))

@@ -1,1 +1,1 @@
-"""One module per `do:` name of a condition."""
+"""The built-in interventions, which a condition names by `do:`."""

@@ -90,9 +90,11 @@ class Noise(Intervention):
     plain_label = "noise in the {site}"
 
     def edit(self, trial: Trial) -> HookFn:
-        sigma = self.sigma * (_spread(trial.lab.validation, self.site) if self.scaled else 1)
+        sigma = self.sigma * (
+            _standard_deviation(trial.lab.validation, self.site) if self.scaled else 1
+        )
         if is_state(self.site):
-            sigma = sigma * _real_valued(trial.lab.test, self.site)
+            sigma = sigma * _float_units(trial.lab.test, self.site)
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             return values + sigma * chance.normal(trial.keys(values, episodes, step))
@@ -100,16 +102,20 @@ class Noise(Intervention):
         return hook_fn
 
 
-def _real_valued(split: EpisodeSet, site: str) -> np.ndarray:
-    parts = map(to_numpy, leaves(split.runner.agent.initial_state(1)))
-    real = np.concatenate([np.full(part.size, part.dtype.kind == "f") for part in parts])
-    if not (real := real[split.state_columns[site]]).any():
+def _float_units(split: EpisodeSet, site: str) -> np.ndarray:
+    """Marks the units of a site of the state that hold floats [unit]."""
+    arrays = map(to_numpy, leaves(split.runner.agent.initial_state(1)))
+    in_state = np.concatenate([np.full(array.size, array.dtype.kind == "f") for array in arrays])
+    in_site = in_state[split.state_columns[site]]
+    if not in_site.any():
         raise Unavailable("the state holds only whole numbers, which noise does not suit.")
-    return real
+    return in_site
 
 
-def _spread(split: EpisodeSet, site: str) -> np.ndarray:
-    count, total, squares = 0, np.zeros(()), np.zeros(())
+def _standard_deviation(split: EpisodeSet, site: str) -> np.ndarray:
+    """Returns each unit's standard deviation over all steps of the split's control."""
+    count = 0
+    total = squares = np.zeros(())
 
     def add(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
         nonlocal count, total, squares

@@ -1,4 +1,4 @@
-"""`do: context`"""
+"""`do: context`: edits the window of past steps that a Transformer attends to."""
 
 from functools import partial
 from typing import Literal, Self
@@ -47,8 +47,10 @@ class Context(Intervention):
     def _edit(
         self, trial: Trial, cue: CueSteps, context: np.ndarray, episodes: np.ndarray, step: int
     ) -> np.ndarray:
+        """Edits `context` [row, slot, feature], whose last feature is each slot's kind."""
         kinds = context[..., -1]
-        real, draws = kinds >= REAL, trial.keys(kinds, episodes, step) >> np.uint64(1)
+        real = kinds >= REAL
+        draws = trial.keys(kinds, episodes, step) >> np.uint64(1)  # leaves room to add 1
         if self.change == "shuffle":  # padding sorts first, so it stays on the left
             order = np.where(real, draws + 1, 0).argsort(axis=1, kind="stable")
             return np.take_along_axis(context, order[..., None], axis=1)

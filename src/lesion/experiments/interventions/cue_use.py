@@ -12,14 +12,14 @@ from lesion import chance
 from lesion.agents.base import STATE
 from lesion.agents.hooks import Hook, HookFn
 from lesion.errors import Unavailable
-from lesion.experiments.donors import partners
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.store import StepStore
-from lesion.experiments.twins import Yoke, play_yoked
+from lesion.experiments.twins import YokedTwins, play_yoked
+from lesion.methods.donors import NO_DONOR, draw_donors
 from lesion.rollout.trace import NEVER, first_true, last_true
 
-_SPARE = "the task's twins are exact, so this further test is not needed."
+_NOT_NEEDED = "the task's twins are exact, so this further test is not needed."
 
 
 class _CueEdit(Intervention):
@@ -28,85 +28,92 @@ class _CueEdit(Intervention):
 
 
 class TwinState(_CueEdit):
-    """The state of the twin, which plays its own episode."""
+    """Gives the agent the state of its twin, which plays its own episode."""
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        yoke, tape = _yoke(split), StepStore(len(split.schedule))
-        trial.keep_only(yoke.honoured)
-        split.runner.play(split.twins.schedule, [Hook.always(STATE, tape.keep)])
-        return tape.replace
+        trial.keep_only(_usable_twins(split).has_other_cue)
+        states = StepStore(len(split.schedule))
+        split.runner.play(split.twins.schedule, [Hook.always(STATE, states.keep)])
+        return states.overlay
 
 
 class YokedState(_CueEdit):
-    """Just after each sight of the cue, the state of a twin that has made the agent's own moves.
+    """Just after each sight of the cue, gives the agent the state of a twin that made its moves.
 
-    It brings nothing but the cue: not the twin's place, nor anything else that the twin saw.
+    That brings nothing but the cue: not the twin's place, nor anything else that the twin saw.
     """
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        yoke, tape = _yoke(split), StepStore(len(split.schedule))
-        if yoke.exact:
-            raise Unavailable(_SPARE)
-        strayed = first_true(yoke.strays)
-        clean = (strayed == NEVER) | (strayed > last_true(yoke.shown & yoke.shared))
+        twins = _usable_twins(split)
+        if twins.exact:
+            raise Unavailable(_NOT_NEEDED)
+        sights = twins.cue_shown & twins.comparable
+        other_difference = first_true(twins.differs_while_hidden)
+        only_cue_differs = (other_difference == NEVER) | (other_difference > last_true(sights))
         if split.control.shown is None:  # twins that never look alike may differ in anything
-            clean &= yoke.cue_hidden
-        if (yoke.honoured & clean).mean() < 0.25:
+            only_cue_differs &= twins.decides_from_memory
+        usable = twins.has_other_cue & only_cue_differs
+        if usable.mean() < 0.25:
             raise Unavailable("twins differ in more than the cue before it is last seen.")
-        trial.keep_only(yoke.honoured & clean)
-        play_yoked(
-            split.runner, split.twins.schedule, split.control, [Hook.always(STATE, tape.keep)]
-        )
-        after_sight = np.pad(yoke.shown & yoke.shared, [(0, 0), (1, 1)])
+        trial.keep_only(usable)
+        states = StepStore(len(split.schedule))
+        keep_states = Hook.always(STATE, states.keep)
+        play_yoked(split.runner, split.twins.schedule, split.control, [keep_states])
+        after_sight = np.pad(sights, [(0, 0), (1, 1)])  # the last column stands for all later steps
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             due = after_sight[episodes, min(step, after_sight.shape[1] - 1)]
-            return tape.replace(values, np.where(due, episodes, -1), step)
+            return states.overlay(values, np.where(due, episodes, NO_DONOR), step)
 
         return hook_fn
 
 
 class MatchedState(_CueEdit):
-    """The state of another test episode: if there is one, of one that looks the same while the
-    cue is hidden."""
+    """Gives the agent the state of another test episode, with the same `cue` or another. Where it
+    can, it takes one that looks the same while the cue is hidden."""
 
     cue: Literal["same", "other"]
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        if split.yoke.exact:
-            raise Unavailable(_SPARE)
-        tape, donors = StepStore(len(split.schedule)), _matched(split)[int(self.cue == "other")]
-        trial.keep_only(donors >= 0)
-        split.observe([Hook.always(STATE, tape.keep)])
-        return lambda values, episodes, step: tape.replace(values, donors[episodes], step)
+        if split.yoked_twins.exact:
+            raise Unavailable(_NOT_NEEDED)
+        donors = _matched_donors(split, self.cue)
+        trial.keep_only(donors != NO_DONOR)
+        states = StepStore(len(split.schedule))
+        split.observe([Hook.always(STATE, states.keep)])
+        return lambda values, episodes, step: states.overlay(values, donors[episodes], step)
 
 
-def _yoke(split: EpisodeSet) -> Yoke:
-    if not split.yoke.usable:
+def _usable_twins(split: EpisodeSet) -> YokedTwins:
+    """Returns the yoked twins, or raises Unavailable if they do not show another cue."""
+    if not split.yoked_twins.usable:
         raise Unavailable("reset(options={'cue': …}) does not set the cue that is asked for.")
-    if not split.yoke.differs.any():
+    if not split.yoked_twins.differs.any():
         raise Unavailable(
             "twins look alike at every step, so the agent never sees their cues.", "twins-alike"
         )
-    return split.yoke
+    return split.yoked_twins
 
 
-def _matched(split: EpisodeSet) -> np.ndarray:
-    """[same or other cue, episode]: each one's donors; −1 for none."""
+def _matched_donors(split: EpisodeSet, cue: Literal["same", "other"]) -> np.ndarray:
+    """Returns each episode's donor [episode], if possible from among its look-alikes."""
     control = split.control
     labels, seeds = split.labels_at(control.recall), control.seeds
-    donors = np.array([partners(labels, seeds, same) for same in (True, False)])
+    donors = draw_donors(labels, [seeds], cue)
     if control.shown is None:
         return donors
     steps = np.arange(control.views.shape[1])
     hidden = ~control.shown & (steps <= control.recall[:, None])
-    looks = (chance.bits(control.views, steps) * hidden).sum(axis=1)
-    for look in np.unique(looks):
-        alike = np.flatnonzero(looks == look)
-        found = np.array([partners(labels[alike], seeds[alike], same) for same in (True, False)])
-        both = (found >= 0).all(axis=0)  # or the two donors would differ in more than their cue
-        donors[:, alike[both]] = alike[found[:, both]]
+    checksums = (chance.bits(control.views, steps) * hidden).sum(axis=1)
+    for checksum in np.unique(checksums):
+        alike = np.flatnonzero(checksums == checksum)
+        same = draw_donors(labels[alike], [seeds[alike]], "same")
+        other = draw_donors(labels[alike], [seeds[alike]], "other")
+        # Both are needed, or the two kinds of donor would differ in more than their cue.
+        has_both = (same != NO_DONOR) & (other != NO_DONOR)
+        chosen = same if cue == "same" else other
+        donors[alike[has_both]] = alike[chosen[has_both]]
     return donors

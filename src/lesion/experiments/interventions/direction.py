@@ -1,4 +1,4 @@
-"""`do: direction`"""
+"""`do: direction`: moves a site towards another cue, along a probe's direction."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from lesion.agents.hooks import HookFn
 from lesion.experiments.intervention import Intervention, Trial
-from lesion.experiments.probes import Probe
+from lesion.methods.probes import Probe
 from lesion.study.fields import Number
 
 
@@ -28,13 +28,13 @@ class Direction(Intervention):
         validation, test = trial.lab.validation, trial.lab.test
         (reading,) = validation.read(self.site, [trial.timing])
         probe = Probe(reading.flat, validation.labels[reading.found])
-        own, other = test.labels, test.twin_labels
-        trial.keep_only(np.isin(own, probe.classes) & np.isin(other, probe.classes))
+        cues, goals = test.labels, test.twin_labels
+        trial.keep_only(np.isin(cues, probe.classes) & np.isin(goals, probe.classes))
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             flat = values.reshape(len(values), -1)
             axes = probe.weights if self.fit == "probe" else probe.centres
-            move = self.scale * probe.step_towards(flat, axes, own[episodes], other[episodes])
+            move = self.scale * probe.step_towards(flat, axes, cues[episodes], goals[episodes])
             if self.along == "random":
                 move = trial.random_like(move, episodes, step)
             return values + move.reshape(values.shape)

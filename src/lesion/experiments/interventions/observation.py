@@ -18,11 +18,11 @@ from lesion.tasks.base import Task
 from lesion.tasks.parts import OLDER_FRAMES, Part, bad_slice, is_slice
 from lesion.tasks.spaces import OBSERVATION, Space, is_text, parts_of
 
-_IDLE = "the edit changed nothing, as that part is the same in every episode at each step."
+_UNCHANGED = "the edit changed nothing, as that part is the same in every episode at each step."
 
 
 class ObservationEdit(Intervention):
-    """With no `part`, `key`, `channel` or `slice`, it edits the whole observation."""
+    """Edits a part of the observation; with no `part`, `key`, `channel` or `slice`, all of it."""
 
     part: str | None = None
     """A name from `task.parts`."""
@@ -42,7 +42,7 @@ class ObservationEdit(Intervention):
     def _one_index(self) -> Self:
         if self.slice is not None and self.channel is not None:
             raise KeyMistake(("slice",), "give a channel or a slice, not both.")
-        if self.part is not None and (self.key, self.channel, self.slice) != (None,) * 3:
+        if self.part is not None and (self.key, self.channel, self.slice) != (None, None, None):
             raise KeyMistake(("part",), "a named part takes no key, channel or slice.")
         if self.slice is not None and not is_slice(self.slice):
             raise KeyMistake(("slice",), bad_slice(self.slice))
@@ -57,11 +57,12 @@ class ObservationEdit(Intervention):
         return () if self.part is None else ("parts",)
 
     def picked(self, task: Task) -> Part:
+        """Returns the part of the task's observation that the options pick."""
         return Part.at(dict(self), task)
 
     @abstractmethod
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:
-        """For one array of the observation: the function that replaces what is `picked` of it."""
+        """Returns the function that replaces what is `picked` of the observation's array `site`."""
 
     def check_task(self, task: Task) -> None:
         self.picked(task).check(task.observation_space)
@@ -71,19 +72,16 @@ class ObservationEdit(Intervention):
         part, when = self.picked(task), trial.timing.firing(trial.first)
         if self.into == "memory" and trial.lab.mode.stacked and not part.is_new(task):
             raise Unavailable(OLDER_FRAMES)
-        trial.objections.append(lambda: None if trial.changed.any() else _IDLE)
+        trial.objections.append(lambda: None if trial.changed.any() else _UNCHANGED)
         stem = REMEMBERED if self.into == "memory" else OBSERVATION
-        return [
-            Hook(
-                site.replace(OBSERVATION, stem, 1),
-                when,
-                partial(_within, part.index, self.edit(trial, site)),
-            )
-            for site in part.arrays(task.observation_space)
-        ]
+        hooks = []
+        for site in part.arrays(task.observation_space):
+            hook_fn = partial(_edit_part, part.index, self.edit(trial, site))
+            hooks.append(Hook(site.replace(OBSERVATION, stem, 1), when, hook_fn))
+        return hooks
 
 
-def _within(
+def _edit_part(
     index: Any, hook_fn: HookFn, values: np.ndarray, episodes: np.ndarray, step: int
 ) -> np.ndarray:
     values[index] = hook_fn(values[index].copy(), episodes, step)
@@ -100,7 +98,9 @@ class Occlude(ObservationEdit):
 
     @property
     def plain_label(self) -> str:  # type: ignore[override]
-        return "a part of the observation hidden" + " from its memory" * (self.into == "memory")
+        if self.into == "memory":
+            return "a part of the observation hidden from its memory"
+        return "a part of the observation hidden"
 
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:
         space = parts_of(trial.lab.task.observation_space)[site]
@@ -112,6 +112,7 @@ class Occlude(ObservationEdit):
 
 
 def _bounds(space: Space) -> tuple[Any, Any]:
+    """Returns the lowest and the highest value that the space holds."""
     if isinstance(space, spaces.Box):
         return space.low, space.high
     if isinstance(space, spaces.Discrete):
@@ -133,17 +134,16 @@ class Swap(ObservationEdit):
 
     @property
     def plain_label(self) -> str:  # type: ignore[override]
-        whose = {"any": "another episode's", "twin": "the twin's"}.get(
-            self.donor, f"a donor's ({self.donor} cue)"
-        )
-        return f"a part of {whose} observation" + " in its memory" * (self.into == "memory")
+        owners = {"any": "another episode's", "twin": "the twin's"}
+        whose = owners.get(self.donor, f"a donor's ({self.donor} cue)")
+        where = " in its memory" if self.into == "memory" else ""
+        return f"a part of {whose} observation{where}"
 
     @property
     def needs_cues(self) -> bool:  # type: ignore[override]
         return self.donor != "any"
 
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:
-        index = self.picked(trial.lab.task).index
-        donors = Donors(trial.lab.test, self.donor, site, trial.timing, index)
+        donors = Donors(trial.lab.test, self.donor, site, trial.timing)
         trial.keep_only(donors.usable)
-        return partial(donors.values, loop=True)
+        return donors.playback(loop=True, part=self.picked(trial.lab.task).index)

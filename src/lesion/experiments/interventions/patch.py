@@ -1,4 +1,4 @@
-"""`do: patch`"""
+"""`do: patch`: replaces a site with that of another episode."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
@@ -52,10 +52,11 @@ class Patch(Intervention):
             trial.metrics["as_donor"] = as_donor
         if self.donor == "twin" and self.site == STATE and trial.units is None:
             _add_wiring_check(trial)
-        return donors.values
+        return donors.playback()
 
     def state_findings(self, result: "Result") -> Iterator[str]:
-        if len(failed := result.estimates("as_twin").query("estimate < 0.99")):
+        failed = result.estimates("as_twin").query("estimate < 0.99")
+        if len(failed):
             yield (
                 f"The wiring check failed for {result.names(failed['agent'].unique())}: a twin's "
                 "whole state did not reproduce the twin, so the agent or the task holds the cue "
@@ -63,7 +64,8 @@ class Patch(Intervention):
             )
 
     def state_notes(self, result: "Result") -> Iterator[str]:
-        if len(shares := result.estimates("as_twin")["estimate"]):
+        shares = result.estimates("as_twin")["estimate"]
+        if len(shares):
             yield (
                 f"The condition `{result.name}` patches in the twin's whole state, so it is a "
                 "wiring check and localises nothing: from then on the fork must act as the twin "
@@ -72,12 +74,12 @@ class Patch(Intervention):
 
 
 def _add_wiring_check(trial: Trial) -> None:
-    """With the twin's whole state a fork must act as the twin, where nothing else tells them apart:
-    they moved alike until the edit, and the cue does not show again."""
-    own, twin = trial.lab.test.control, trial.lab.test.twins.control
-    parted = first_difference(own.actions, twin.actions, NEVER)
+    """Adds the metric `as_twin`. With the twin's whole state a fork must act as the twin, where
+    nothing else tells them apart: they moved alike until the edit, and the cue shows no more."""
+    control, twin = trial.lab.test.control, trial.lab.test.twins.control
+    parted = first_difference(control.actions, twin.actions, NEVER)
     alike = (parted == NEVER) | (parted >= trial.first)
-    applies = alike & (own.cue_seen != NEVER) & (trial.first > own.cue_seen)
+    applies = alike & (control.cue_seen != NEVER) & (trial.first > control.cue_seen)
 
     def as_twin(fork: Trace) -> np.ndarray:
         parted = first_difference(fork.actions, twin.actions, NEVER)

@@ -1,4 +1,4 @@
-"""`do: subspace`"""
+"""`do: subspace`: replaces one variable in a site with another episode's."""
 
 from typing import Literal
 
@@ -10,12 +10,10 @@ from lesion.errors import SettingError, Unavailable, unknown
 from lesion.experiments.donors import Donors
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
-from lesion.experiments.lab import Lab
-from lesion.experiments.offline.recording import first_episodes
-from lesion.experiments.offline.samples import Samples
+from lesion.experiments.offline.probing import fit_subspaces, record_for_probes
 from lesion.experiments.store import StepStore
-from lesion.experiments.subspaces import ALONG, Along, Subspaces
 from lesion.experiments.timing import Timing
+from lesion.methods.subspaces import ALONG, Along, Subspaces
 from lesion.rollout.trace import Trace
 from lesion.tasks.base import Task
 
@@ -41,84 +39,96 @@ class Subspace(Intervention):
         return ("variables",)
 
     def check_task(self, task: Task) -> None:
-        if self.variable not in (named := task.study_names.variables):
+        named = task.study_names.variables
+        if self.variable not in named:
             cause = unknown("key of task.variables:", self.variable, named)
             raise SettingError(("variable",), cause)
 
     def edit(self, trial: Trial) -> HookFn:
-        lab, key = trial.lab, (self.site, self.variable, trial.timing)
-        fitted = lab.once(("subspaces", self.site), lambda: _fit(lab, self.site))
-        if self.variable not in fitted.columns:
-            raise fitted.missing.get(self.variable, Unavailable("it is constant.", "unchanged"))
-        along: Along = "means" if self.along == "means" else "probe"
-        if self.along not in ALONG:
-            along = lab.once(("strongest", *key), lambda: self._strongest(trial, fitted))
-        fork = _Replacing(lab.test, fitted, along, *key)
+        lab = trial.lab
+        subspaces = lab.once(
+            ("subspaces", self.site),
+            lambda: fit_subspaces(record_for_probes(lab, lab.validation, self.site)),
+        )
+        if self.variable not in subspaces.columns:
+            raise subspaces.missing.get(self.variable, Unavailable("it is constant.", "unchanged"))
+        key = self.site, self.variable, trial.timing
+        along: Along
+        if self.along in ("strongest", "random"):
+            along = lab.once(("strongest", *key), lambda: self._strongest(trial, subspaces))
+        else:
+            along = "means" if self.along == "means" else "probe"
+        fork = _Fork(lab.test, subspaces, along, *key)
         trial.keep_only(fork.donors.usable)
-        played = lab.once(("fork", along, *key), lambda: fork)
+        first_fork = lab.once(("fork", along, *key), lambda: fork)
         if self.along != "random":
             return fork.hook_fn
-        bases = self._random_bases(trial, fitted)
-        if played is fork:
+
+        bases = self._random_bases(trial, subspaces)
+        if first_fork is fork:  # no earlier level has played the moves that are to be repeated
             fork.play()
-        turns = np.zeros(len(bases), np.int64)
+        next_moves = first_fork.moves.playback(np.arange(len(bases)), loop=True)
 
-        def at_random(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            turn = turns[episodes] % np.maximum(played.counts[episodes], 1)
-            turns[episodes] += 1
-            sizes = played.moves.replace(np.zeros((len(values), bases.shape[2])), episodes, turn)
-            move = np.einsum("eur,er->eu", bases[episodes], sizes)
-            return fitted.moved(values.reshape(len(values), -1), move).reshape(values.shape)
+        def move_at_random(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            coordinates = next_moves(np.zeros((len(values), bases.shape[2])), episodes, step)
+            move = np.einsum("eur,er->eu", bases[episodes], coordinates)
+            return subspaces.apply(values.reshape(len(values), -1), move).reshape(values.shape)
 
-        return at_random
+        return move_at_random
 
-    def _strongest(self, trial: Trial, fitted: Subspaces) -> Along:
-        lab, key = trial.lab, (self.site, self.variable, trial.timing)
-        split = lab.once("choosing", lambda: first_episodes(lab.validation, _CHOOSING_EPISODES))
-        return min(ALONG, key=lambda one: _Replacing(split, fitted, one, *key).play().returns.sum())
+    def _strongest(self, trial: Trial, subspaces: Subspaces) -> Along:
+        """Returns the edit that leaves the lower return in a few validation episodes."""
+        lab = trial.lab
+        split = lab.once("choosing", lambda: lab.validation.first_episodes(_CHOOSING_EPISODES))
 
-    def _random_bases(self, trial: Trial, fitted: Subspaces) -> np.ndarray:
-        """[episode, unit, rank], orthonormal."""
-        read, own = np.linalg.qr(fitted.probes)[0], fitted.probes[:, fitted.columns[self.variable]]
-        if len(own) < read.shape[1] + own.shape[1]:
+        def total_return(along: Along) -> float:
+            fork = _Fork(split, subspaces, along, self.site, self.variable, trial.timing)
+            return fork.play().returns.sum()
+
+        return min(ALONG, key=total_return)
+
+    def _random_bases(self, trial: Trial, subspaces: Subspaces) -> np.ndarray:
+        """Draws an orthonormal basis for each episode [episode, unit, rank], of the variable's
+        rank, and orthogonal to the probes of all variables."""
+        units, rank = subspaces.probes[:, subspaces.columns[self.variable]].shape
+        if units < subspaces.probes.shape[1] + rank:
             raise Unavailable("the site has no other subspace of that rank.", "no-room")
-        seeds = trial.lab.test.schedule.seeds.tolist()
-        draws = (chance.generator(trial.lab.run, "basis", s).normal(size=own.shape) for s in seeds)
-        return np.array([np.linalg.qr(x - read @ (read.T @ x))[0] for x in draws], np.float32)
+        probed = np.linalg.qr(subspaces.probes)[0]
+        bases = []
+        for seed in trial.lab.test.schedule.seeds.tolist():
+            vectors = chance.generator(trial.lab.run, "basis", seed).normal(size=(units, rank))
+            bases.append(np.linalg.qr(vectors - probed @ (probed.T @ vectors))[0])
+        return np.array(bases, np.float32)
 
 
-class _Replacing:
-    """One fork's edit. It keeps its `moves`, as coordinates in their subspace, and their `counts`
-    [episode]."""
+class _Fork:
+    """One play of the split with a variable replaced. It keeps its `moves`, as coordinates in the
+    variable's subspace."""
 
     def __init__(
         self,
         split: EpisodeSet,
-        fitted: Subspaces,
+        subspaces: Subspaces,
         along: Along,
         site: str,
         variable: str,
         timing: Timing,
     ) -> None:
-        self._split, self._fitted, self._site, self._timing = split, fitted, site, timing
-        self._edit: tuple[str, Along] = variable, along
-        self._basis, count = np.linalg.qr(fitted.edits[self._edit][1])[0], len(split.schedule)
+        self._split, self._site, self._timing = split, site, timing
+        self._subspaces, self._variable, self._along = subspaces, variable, along
+        _, directions = subspaces.edits[variable, along]
+        self._basis = np.linalg.qr(directions)[0]
         self.donors = Donors(split, "any", site, timing)
-        self.moves, self.counts = StepStore(count), np.zeros(count, np.int64)
+        self._from_donor = self.donors.playback(loop=True)
+        self.moves = StepStore(len(split.schedule))
 
     def hook_fn(self, values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-        donor = self.donors.values(values, episodes, step, loop=True).reshape(len(values), -1)
-        own = values.reshape(len(values), -1).astype(float)
-        move = self._fitted.move(*self._edit, own, donor)
-        self.moves.keep(move @ self._basis, episodes, self.counts[episodes])
-        self.counts[episodes] += 1
-        return self._fitted.moved(own, move).reshape(values.shape)
+        donor = self._from_donor(values, episodes, step).reshape(len(values), -1)
+        flat = values.reshape(len(values), -1).astype(float)
+        move = self._subspaces.move(self._variable, self._along, flat, donor)
+        self.moves.append(move @ self._basis, episodes)
+        return self._subspaces.apply(flat, move).reshape(values.shape)
 
     def play(self) -> Trace:
         first = self._timing.first(self._split.control)
         return self._split.fork([Hook(self._site, self._timing.firing(first), self.hook_fn)], first)
-
-
-def _fit(lab: Lab, site: str) -> Subspaces:
-    samples = Samples.of(lab, lab.validation, site)
-    return Subspaces(samples, samples.targets(samples.codings()))

@@ -1,10 +1,9 @@
-"""What an agent saw and did in some episodes, kept so that it can be run again with no task."""
+"""The recording that every offline measure reads: what an agent saw, did and held."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections import defaultdict
+from functools import cached_property, partial
 from math import ceil
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +12,19 @@ from lesion.agents.base import Output, State
 from lesion.agents.hooks import TRANSITION, Hook, StepContext
 from lesion.errors import Unavailable
 from lesion.experiments.episodes import EpisodeSet
+from lesion.experiments.offline.variables import VariableLog
 from lesion.experiments.store import StepStore
+from lesion.methods.donors import step_donors
 from lesion.rollout.runner import Runner, Transition
-from lesion.rollout.trace import Trace
+from lesion.rollout.trace import ForcedActions, Trace
+from lesion.tasks.base import Frame
 from lesion.tasks.spaces import Observation, edited, values_of
 
-_GROUP = 4  # episodes that are sampled at the same steps, so that each sample has a donor
+_GROUP_SIZE = 4  # so many episodes are sampled at the same steps, so that each sample has a donor
 
 
 class Steps(NamedTuple):
-    """Places in a recording, each array [row]."""
+    """Some steps of a recording: row i is step `steps[i]` of episode `episodes[i]`."""
 
     episodes: np.ndarray
     steps: np.ndarray
@@ -31,114 +33,151 @@ class Steps(NamedTuple):
         return Steps(self.episodes[rows], self.steps[rows])
 
 
-class Recorded:
-    """Its `hooks` keep every observation and action of the first `count` episodes of a play, and
-    the value of `site` at the `sampled` steps: the first, and one in each `stride`."""
+class Recording:
+    """Plays a set of episodes, and keeps what was seen, done and held in them.
 
-    trace: Trace
-    """Set by `of`."""
+    Observations, the agent's outputs and the actions are kept at every step. The value of `site`,
+    and the task's variables if `with_variables`, are kept at the `sampled` steps: the first, and a
+    random one in every `stride`. With `forced` actions, the agent is made to take those.
+    """
 
-    def __init__(self, runner: Runner, count: int, site: str | None, stride: int = 1) -> None:
-        self.runner, self.count, self.stride = runner, count, stride
-        self.site, self.lengths = StepStore(count), np.zeros(count, np.int64)
-        self.arrays: dict[str, StepStore] = {}
-        """Those of the observation, as `parts_of` names them."""
-        self._tapes: dict[str, StepStore] = {}
-        self.state_like: State = None
-        """A state that it returned; the initial one may be of other types."""
-        self.hooks = [Hook.always(TRANSITION, self._keep)]
-        self.hooks += [Hook(site, self.is_sampled, self.site.keep)] if site else []
-        self._site = site
+    def __init__(
+        self,
+        split: EpisodeSet,
+        site: str | None,
+        stride: int = 1,
+        with_variables: bool = False,
+        forced: ForcedActions | None = None,
+    ) -> None:
+        self.runner, self.schedule = split.runner, split.schedule
+        self.site, self.stride = site, stride
+        new_store = partial(StepStore, len(split.schedule))
+        self.held = new_store()
+        """The value of the site at the sampled steps."""
+        self.seen: dict[str, StepStore] = defaultdict(new_store)
+        """The arrays of the observation, under the names that `parts_of` gives them."""
+        self._others: dict[str, StepStore] = defaultdict(new_store)
+        self.example_state: State = None
+        """A state that the agent returned. The initial one may be of other types."""
 
-    @classmethod
-    def of(
-        cls, split: EpisodeSet, site: str | None, stride: int, readers: Sequence[Hook] = ()
-    ) -> Self:
-        """Plays the split."""
-        recorded = cls(split.runner, len(split.schedule), site, stride)
-        recorded.trace = split.runner.play(split.schedule, [*recorded.hooks, *readers])
-        return recorded
-
-    def is_sampled(self, context: StepContext) -> np.ndarray:
-        """A hook's `when`."""
-        return self._sampled(context.episodes, context.step) & (context.episodes < self.count)
+        hooks = [Hook.always(TRANSITION, self._keep)]
+        if site:
+            hooks.append(Hook(site, self._when_sampled, self.held.keep))
+        if with_variables:
+            self.variables = VariableLog(split, self._when_sampled)
+            hooks.append(self.variables.hook)
+        self.trace = self.runner.play(self.schedule, hooks, forced)
+        self.lengths = self.trace.length
+        """Each episode's number of steps [episode]."""
 
     @cached_property
     def played(self) -> np.ndarray:
-        """[episode, step]"""
+        """Marks the steps that were played [episode, step]."""
         return np.arange(self.lengths.max()) < self.lengths[:, None]
 
     @cached_property
+    def every_step(self) -> Steps:
+        """All steps that were played, in the order of their episodes and then of their steps."""
+        return Steps(*np.nonzero(self.played))
+
+    @cached_property
     def sampled(self) -> Steps:
-        """In the order of their episodes, and then of their steps."""
-        every = Steps(*np.nonzero(self.played))
-        found = every.take(self.site.has(*every) if self._site else self._sampled(*every))
-        if not len(found.steps):
-            raise Unavailable(f"the agent does not call {self._site}.", "no-site")
-        return found
+        """The steps at which the site was kept, in the same order."""
+        was_sampled = self.held.has if self.site else self._is_sampled
+        sampled = self.every_step.take(was_sampled(*self.every_step))
+        if not len(sampled.steps):
+            raise Unavailable(f"the agent does not call {self.site}.", "no-site")
+        return sampled
+
+    @cached_property
+    def donors(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each sampled step, its donor's row among them, and whether that is the same step."""
+        return step_donors(*self.sampled)
+
+    @cached_property
+    def activations(self) -> np.ndarray:
+        """The site at the sampled steps, as finite numbers [row, unit]."""
+        return finite_rows(self.held.read(*self.sampled))
+
+    def activations_of(self, runner: Runner) -> np.ndarray | None:
+        """Returns the `activations` of another runner's agent, which is made to take the same
+        actions. Returns None if it does not call the site at all of the sampled steps."""
+        assert self.site
+        held = StepStore(len(self.schedule))
+        hook = Hook(self.site, self._when_sampled, held.keep)
+        runner.play(self.schedule, [hook], self.trace.forced_actions())
+        if not held.has(*self.sampled).all():
+            return None
+        return finite_rows(held.read(*self.sampled))
 
     def observation(self, at: Steps) -> Observation:
-        values = {name: tape.read(*at) for name, tape in self.arrays.items()}
-        return edited(self._like, {name: lambda _, x=x: x for name, x in values.items()})
+        """Returns the observations at these steps, as a batch."""
+        arrays = {name: store.read(*at) for name, store in self.seen.items()}
+        return with_arrays(self._example_observation, arrays)
 
-    def read(self, name: str, at: Steps) -> np.ndarray | None:
-        """The `mask`, `restarts`, `logits`, the agent's own `action` or the one `taken`, if any."""
-        tape = self._tapes.get(name)
-        if tape is None or name != "mask":
-            return None if tape is None else tape.read(*at)
-        return tape.replace(np.ones((len(at.steps), self.runner.task.action_count), bool), *at)
+    def mask(self, at: Steps) -> np.ndarray | None:
+        """Returns the action masks [row, action] at these steps, or None if the task has none."""
+        if "mask" not in self._others:
+            return None
+        all_legal = np.ones((len(at.steps), self.runner.task.action_count), bool)
+        return self._others["mask"].overlay(all_legal, *at)
+
+    def frame(self, at: Steps) -> Frame:
+        """Returns what the task gave the agent at these steps, without its labels."""
+        return Frame(self.observation(at), self.mask(at), restarts=self._read("restarts", at))
 
     def output(self, at: Steps) -> Output:
-        return Output(None, self.read("logits", at), self.read("action", at))
+        """Returns the logits or the action that the agent gave at these steps, with no state."""
+        return Output(None, self._read("logits", at), self._read("action", at))
 
-    def _sampled(self, episodes: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
+    def actions(self, at: Steps) -> np.ndarray:
+        """Returns the actions [row, …] that were taken at these steps."""
+        return self._others["taken"].read(*at)
+
+    def _read(self, name: str, at: Steps) -> np.ndarray | None:
+        return self._others[name].read(*at) if name in self._others else None
+
+    def _when_sampled(self, context: StepContext) -> np.ndarray:
+        return self._is_sampled(context.episodes, context.step)
+
+    def _is_sampled(self, episodes: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
         if self.stride == 1:
             return np.ones(len(episodes), bool)
-        drawn = chance.integers(self.stride, "sampled", episodes // _GROUP, steps // self.stride)
-        return (drawn == steps % self.stride) | (steps == 0)
+        groups = episodes // _GROUP_SIZE
+        offsets = chance.integers(self.stride, "sampled", groups, steps // self.stride)
+        return (offsets == steps % self.stride) | (steps == 0)
 
     def _keep(self, transition: Transition, episodes: np.ndarray, step: int) -> None:
-        context, output = transition[:2]
-        if not (rows := context.active & (episodes < self.count)).any():
-            return
-        frame, own = context.frame, episodes[rows]
-        self._like, self.state_like, self.lengths[own] = frame.observation, output.state, step + 1
-        given = {"mask": frame.mask, "logits": output.logits, "action": output.action}
-        given["restarts"] = frame.restarts
-        seen = values_of(self.runner.task.observation_space, frame.observation)
-        for tapes, found in (self.arrays, seen), (self._tapes, given | {"taken": transition[2]}):
-            for name, values in found.items():
-                if values is not None:
-                    if name not in tapes:
-                        tapes[name] = StepStore(self.count)
-                    tapes[name].keep(np.asarray(values)[rows], own, step)
-
-
-def first_episodes(split: EpisodeSet, count: int) -> EpisodeSet:
-    """The split, cut to so many episodes."""
-    if count >= len(split.schedule):
-        return split
-    return replace(split, schedule=split.schedule.take(np.arange(count)), played=None, known=None)
+        frame, active = transition.context.frame, transition.context.active
+        self._example_observation = frame.observation
+        self.example_state = transition.output.state
+        arrays = values_of(self.runner.task.observation_space, frame.observation)
+        others = {
+            "mask": frame.mask,
+            "restarts": frame.restarts,
+            "logits": transition.output.logits,
+            "action": transition.output.action,
+            "taken": transition.actions,
+        }
+        for name, values in arrays.items():
+            self.seen[name].keep(np.asarray(values)[active], episodes[active], step)
+        for name, given in others.items():
+            if given is not None:
+                self._others[name].keep(np.asarray(given)[active], episodes[active], step)
 
 
 def stride_for(split: EpisodeSet, control: Trace, rows: float) -> int:
-    """The one that samples about so many `rows` of the split, if it plays as `control` did."""
+    """Returns the stride that samples about so many `rows` of the split, if its episodes are as
+    long as those of `control`."""
     return max(1, ceil(len(split.schedule) * control.length.mean() / rows))
 
 
-def donor_rows(at: Steps) -> tuple[np.ndarray, np.ndarray]:
-    """For each row one of another episode, and whether that is of the same step, as it is wherever
-    it can be. A row that has none is its own."""
-    count = len(at.steps)
-    order = np.lexsort((chance.bits("donor", *at), at.steps))
-    first, ends = (
-        at.steps[order].searchsorted(at.steps[order], side) for side in ("left", "right")
-    )
-    donors = np.empty(count, np.int64)
-    donors[order] = order[first + (np.arange(count) - first + 1) % (ends - first)]
-    aligned = donors != np.arange(count)
-    for episode in np.unique(at.episodes[~aligned]):
-        alone = np.flatnonzero(~aligned & (at.episodes == episode))
-        if len(others := np.flatnonzero(at.episodes != episode)):
-            donors[alone] = others[chance.integers(len(others), "donor", *at.take(alone))]
-    return donors, aligned
+def with_arrays(observation: Observation, arrays: dict[str, np.ndarray]) -> Observation:
+    """Returns the observation with these of its arrays replaced, by their names in `parts_of`."""
+    return edited(observation, {name: lambda _, new=new: new for name, new in arrays.items()})
+
+
+def finite_rows(values: np.ndarray) -> np.ndarray:
+    """Flattens `values` [row, …] to [row, unit]. NaN and infinity, by which an agent may mark what
+    it lacks, become 0."""
+    return np.nan_to_num(values.reshape(len(values), -1).astype(float), posinf=0, neginf=0)

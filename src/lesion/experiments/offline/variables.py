@@ -1,8 +1,6 @@
-"""Reads a study's variables from `info` as episodes are played, and turns them into numbers."""
+"""Reads a study's variables from `info` while episodes are played."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -14,15 +12,13 @@ from lesion.agents.hooks import Hook, StepContext
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, unknown
 from lesion.experiments.episodes import EpisodeSet
+from lesion.methods.features import Value, category_of
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
-from lesion.tasks.base import NO_ANSWER, BatchedTask, Cue, Frame, Info, Task
+from lesion.tasks.base import NO_ANSWER, BatchedTask, Frame, Info, Task
 
-MOST_NUMBERS = 256
-_FEW_VALUES, _MOST_CATEGORIES = 12, 32
-_TRIALS = ((4, 32), (16, 1000))  # episodes and steps of random play
-Value = np.ndarray | str | None
-"""Numbers, a category, or None where a variable has no value."""
+_MOST_NUMBERS = 256
+_RANDOM_PLAYS = ((4, 32), (16, 1000))  # episodes and steps
 
 
 class BadVariable(LesionError):
@@ -30,88 +26,109 @@ class BadVariable(LesionError):
 
 
 class VariableLog:
-    """Its `hook` keeps the task's variables at the steps that `when` marks. A value holds until
-    `info` gives another."""
+    """Its `hook` keeps the task's variables at the steps that `when` marks, in a play of the split.
+
+    A value holds until `info` gives another.
+    """
 
     def __init__(self, split: EpisodeSet, when: Callable[[StepContext], np.ndarray]) -> None:
-        task, self._when, self._seeds = split.runner.task, when, split.schedule.seeds
-        self.values: dict[str, dict[tuple[int, int], Value]] = {
-            name: {} for name in task.study_names.variables
-        }
+        task = split.runner.task
+        self.names = list(dict.fromkeys(task.study_names.variables))
+        self._when, self._seeds, self._task_cues = when, split.schedule.seeds, task.cues
+        self._values: dict[str, dict[tuple[int, int], Value]] = {name: {} for name in self.names}
         """By variable, and then by episode and step."""
-        self._keys: dict[Hashable, None] = {}
         self._latest: dict[tuple[str, int], Value] = {}
         self._shapes: dict[str, tuple[int, ...]] = {}
-        labelled = isinstance(task, BatchedTask) and task.cues and self.values
-        self._cues, self._own_cues = task.cues, split.control.cues if labelled else None
-        self.hook = Hook("", self._note, lambda values, episodes, step: None)
+        self._info_keys: dict[Hashable, None] = {}
+        self._episode_cues = None
+        if isinstance(task, BatchedTask) and task.cues and self.names:
+            self._episode_cues = split.control.cues
+        # A hook's `when` is shown the whole frame, so that does the work; it marks no row.
+        self.hook = Hook("", self._note_step, lambda values, episodes, step: None)
 
-    def column(self, name: str, episodes: np.ndarray, steps: np.ndarray) -> list[Value]:
+    def values_at(self, name: str, episodes: np.ndarray, steps: np.ndarray) -> list[Value]:
+        """Returns the variable's value at each of these `episodes` and `steps` [row]."""
         places = zip(episodes.tolist(), steps.tolist(), strict=True)
-        return [self.values[name].get(place) for place in places]
-
-    def absent(self) -> list[str]:
-        return [name for name in self.values if name not in self._keys]
+        return [self._values[name].get(place) for place in places]
 
     def constant(self) -> list[str]:
-        def distinct(own: Mapping[Any, Value]) -> int:
-            return len({_key(value) for value in own.values() if value is not None})
-
-        return [name for name, own in self.values.items() if distinct(own) < 2]
+        """Returns the variables that took fewer than two values."""
+        return [
+            name
+            for name, values in self._values.items()
+            if len({category_of(value) for value in values.values() if value is not None}) < 2
+        ]
 
     def check_present(self) -> None:
-        for name in self.absent():
-            cause = unknown("variable", name, self._keys).replace("Valid:", "info holds:")
-            raise BadVariable(
-                f"{cause} A variable must be in info before an episode's end; give it as None "
-                "while it has no value."
-            )
+        """Raises BadVariable if a variable was never in `info`."""
+        for name in self.names:
+            if name not in self._info_keys:
+                cause = unknown("variable", name, self._info_keys).replace("Valid:", "info holds:")
+                raise BadVariable(
+                    f"{cause} A variable must be in info before an episode's end; give it as None "
+                    "while it has no value."
+                )
 
     def about(self, name: str, fault: str) -> str:
-        """A message, which lists the keys of `info`."""
-        return f"the variable '{name}' {fault}. info holds: {', '.join(map(str, self._keys))}."
+        """Returns a message on a variable's `fault`, which also lists the keys of `info`."""
+        keys = ", ".join(map(str, self._info_keys))
+        return f"the variable '{name}' {fault}. info holds: {keys}."
 
-    def _note(self, context: StepContext) -> np.ndarray:
-        kept = self._when(context)
-        for row in np.flatnonzero(context.active).tolist() if self.values else ():
-            episode = int(context.episodes[row])
-            info = self._info(context.frame, row, episode)
-            self._keys.update(dict.fromkeys(info))
-            for name, own in self.values.items():
-                if name in info:
-                    where = f"at step {context.step} of episode {self._seeds[episode]}"
-                    self._latest[name, episode] = self._value(name, info[name], where)
-                if kept[row]:
-                    own[episode, context.step] = self._latest.get((name, episode))
+    def _note_step(self, context: StepContext) -> np.ndarray:
+        if self.names:
+            wanted = self._when(context)
+            for row in np.flatnonzero(context.active).tolist():
+                self._note_row(context, row, wanted[row])
         return np.zeros_like(context.active)
 
-    def _info(self, frame: Frame, row: int, episode: int) -> Info:
-        """A batched task's labels stand in its frames."""
-        flags = {"cue_visible": frame.cue_visible, "decision": frame.decision}
-        info: Info = {}
-        if self._own_cues:
-            cue: Cue = self._own_cues[episode] if frame.cue is None else self._cues[frame.cue[row]]
-            info["cue"] = str(cue)
-        if frame.infos is None:
-            info |= {key: flag[row] for key, flag in flags.items() if flag is not None}
-            if frame.answer is not None:
-                info["answer"] = None if frame.answer[row] == NO_ANSWER else frame.answer[row]
-        return info | (frame.infos[row] if frame.infos else {})
+    def _note_row(self, context: StepContext, row: int, wanted: bool) -> None:
+        episode = int(context.episodes[row])
+        info = self._info(context.frame, row, episode)
+        self._info_keys.update(dict.fromkeys(info))
+        for name in self.names:
+            if name in info:
+                where = f"at step {context.step} of episode {self._seeds[episode]}"
+                self._latest[name, episode] = self._checked(name, info[name], where)
+            if wanted:
+                self._values[name][episode, context.step] = self._latest.get((name, episode))
 
-    def _value(self, name: str, given: Any, where: str) -> Value:
-        if given is None or isinstance(given, str | Enum):
-            return given and str(given.name if isinstance(given, Enum) else given)
-        values = np.array(None)
-        with suppress(ValueError):  # a ragged list
+    def _info(self, frame: Frame, row: int, episode: int) -> Info:
+        """Returns one episode's `info`. A batched task gives its labels in the frame instead."""
+        info: Info = {}
+        if self._episode_cues and frame.cue is None:
+            info["cue"] = str(self._episode_cues[episode])
+        elif self._episode_cues and frame.cue is not None:
+            info["cue"] = str(self._task_cues[frame.cue[row]])
+        if frame.infos is not None:
+            return info | frame.infos[row]
+        if frame.cue_visible is not None:
+            info["cue_visible"] = frame.cue_visible[row]
+        if frame.decision is not None:
+            info["decision"] = frame.decision[row]
+        if frame.answer is not None:
+            info["answer"] = None if frame.answer[row] == NO_ANSWER else frame.answer[row]
+        return info
+
+    def _checked(self, name: str, given: Any, where: str) -> Value:
+        """Returns what `info` gave as a Value, or raises BadVariable."""
+        if given is None:
+            return None
+        if isinstance(given, Enum):
+            return given.name
+        if isinstance(given, str):
+            return str(given)
+        try:
             values = np.array(to_numpy(given))
+        except ValueError:  # a ragged list
+            values = np.array(None)
         if values.dtype.kind in "US":
             return str(given)
         if values.dtype.kind not in "biuf":
             fault = f"should be a number, a vector or a category, but is {given!r:.40} {where}"
         elif self._shapes.setdefault(name, values.shape) != values.shape:
             fault = f"changes its shape, from {self._shapes[name]} to {values.shape} {where}"
-        elif not 0 < values.size <= MOST_NUMBERS:
-            fault = f"has {values.size:,} numbers; it can have 1 to {MOST_NUMBERS}"
+        elif not 0 < values.size <= _MOST_NUMBERS:
+            fault = f"has {values.size:,} numbers; it can have 1 to {_MOST_NUMBERS}"
         elif not np.isfinite(values).all():
             kind = "NaN" if np.isnan(values).any() else "infinite"
             fault = f"is {kind} {where}; give None while it has no value"
@@ -121,62 +138,14 @@ class VariableLog:
 
 
 def in_random_play(task: Task, seeds: Sequence[int], max_steps: int) -> VariableLog:
-    """The variables in a few steps of it, or in many if one is absent or constant in those."""
-    runner = Runner(task, UniformPolicy(task), max_steps, ActionSelector(True))
+    """Logs the variables in a short random play, or in a long one if any is constant in that."""
+    runner = Runner(task, UniformPolicy(task), max_steps, ActionSelector(sampled=True))
     runner = replace(runner, singly=bool(task.unbatchable), detailed=False)
-    for episodes, steps in _TRIALS:
-        short = replace(runner, max_steps=min(max_steps, steps))
-        split = EpisodeSet(short, Schedule.balanced(task, seeds[:episodes]))
+    for episodes, steps in _RANDOM_PLAYS:
+        shortened = replace(runner, max_steps=min(max_steps, steps))
+        split = EpisodeSet(shortened, Schedule.balanced(task, seeds[:episodes]))
         log = VariableLog(split, lambda context: context.active)
-        short.play(split.schedule, [log.hook])
+        shortened.play(split.schedule, [log.hook])
         if not log.constant():
             break
     return log
-
-
-class Coding:
-    """A variable as centred columns whose variances have the mean 1. Text, and a number that takes
-    only a few values, are categories: a column for each."""
-
-    def __init__(self, values: Sequence[Value]) -> None:
-        given = [value for value in values if value is not None]
-        counts = Counter(map(_key, given))
-        text = any(isinstance(value, str) for value in given)
-        few = len(counts) <= _FEW_VALUES and all(np.size(value) == 1 for value in given)
-        self.categories = [key for key, _ in counts.most_common(_MOST_CATEGORIES) if text or few]
-        raw = self._raw(given)
-        self._mean, spread = raw.mean(axis=0), raw.std(axis=0)
-        self._varies = spread > 1e-9 * np.abs(self._mean)
-        common = np.sqrt(np.square(spread).mean())
-        self._spread = np.where(self._varies, common if self.categories else spread, 1)
-
-    def encode(self, values: Sequence[Value]) -> np.ndarray:
-        """[row, column], with NaN in rows that have no value."""
-        given = np.array([value is not None for value in values], bool)
-        found = np.full((len(values), int(self._varies.sum())), np.nan)
-        if given.any():
-            raw = self._raw([value for value in values if value is not None])
-            found[given] = ((raw - self._mean) / self._spread)[:, self._varies]
-        return found
-
-    def decode(self, columns: np.ndarray) -> list[Value]:
-        """What a probe's readings [row, column] stand for."""
-        raw = np.tile(self._mean, (len(columns), 1))
-        raw[:, self._varies] += columns * self._spread[self._varies]
-        return [self.categories[one.argmax()] if self.categories else one for one in raw]
-
-    def _raw(self, given: Sequence[Any]) -> np.ndarray:
-        if self.categories:
-            return (np.array([*map(_key, given)])[:, None] == np.array(self.categories)) * 1.0
-        return np.array(given, float)
-
-
-def value_text(value: Value) -> str:
-    """As a person would write it."""
-    if not isinstance(value, np.ndarray):
-        return value or ""
-    return ", ".join(f"{x:.3g}" if isinstance(x, float) else str(x) for x in value.tolist())
-
-
-def _key(value: Any) -> str:
-    return value if isinstance(value, str) else ", ".join(f"{x + 0.0:.15g}" for x in value.tolist())

@@ -12,7 +12,7 @@ from lesion.agents.base import STATE
 from lesion.agents.hooks import ARRIVAL, REMEMBERED, TRANSITION, Hook, StepContext
 from lesion.errors import LesionError, Unavailable, unknown
 from lesion.experiments.analyses.profile import Profile
-from lesion.experiments.analyses.variables import Variables
+from lesion.experiments.analyses.variables.analysis import Variables
 from lesion.experiments.analysis import Analysis
 from lesion.experiments.lab import Lab
 from lesion.experiments.replay.rendering import (
@@ -25,7 +25,12 @@ from lesion.experiments.replay.rendering import (
     views,
     with_ring,
 )
-from lesion.experiments.replay.stepwise import Probes, Readings, StepProfile, step_profile
+from lesion.experiments.replay.stepwise import (
+    ProbeReadings,
+    StepProfile,
+    VariableProbes,
+    step_profile,
+)
 from lesion.experiments.runner import Played, play_level
 from lesion.rollout.runner import Transition
 from lesion.rollout.selector import probabilities
@@ -35,7 +40,7 @@ from lesion.tables import Groups, Key
 from lesion.tasks.base import BatchedTask
 from lesion.tasks.spaces import OBSERVATION
 
-_CHECKED = ("length", "return", "control_return", "first_difference", "edit_step")
+_CHECKED_COLUMNS = ("length", "return", "control_return", "first_difference", "edit_step")
 
 
 @dataclass(frozen=True)
@@ -50,26 +55,31 @@ class Request:
 
 
 def choose(episodes: Groups, levels: list[Key], request: Request) -> pd.Series:
-    """A row of episodes.parquet: of the level with the largest harm, in its first run, the
-    first episode that the condition spoils."""
+    """Returns the row of episodes.parquet to replay. Where the request leaves it open, that is in
+    the level with the largest harm, in its first run, the first episode that the condition spoils.
+    """
     keys = pd.DataFrame(levels, columns=["agent", "condition", "level"])
     for key in keys.columns:
         keys = _narrowed(keys, key, getattr(request, key))
 
-    def harmed(key: Key, columns: list[str] | None = None) -> pd.DataFrame:
+    def rows_with_harm(key: Key, columns: list[str] | None = None) -> pd.DataFrame:
         rows = episodes.read(key, columns).to_pandas()
         score = "return" if rows["success"].isna().all() else "success"
         return rows.assign(harm=rows[f"control_{score}"].astype(float) - rows[score].astype(float))
 
-    def harm(key: Key) -> float:
-        rows = harmed(key, ["run", "success", "return", "control_success", "control_return"])
-        own = rows if request.run is None else rows[rows["run"] == request.run]
-        return float(np.nan_to_num(own["harm"].mean(), nan=-np.inf))
+    def mean_harm(key: Key) -> float:
+        columns = ["run", "success", "return", "control_success", "control_return"]
+        rows = rows_with_harm(key, columns)
+        if request.run is not None:
+            rows = rows[rows["run"] == request.run]
+        return float(np.nan_to_num(rows["harm"].mean(), nan=-np.inf))
 
-    rows = _narrowed(harmed(max(map(tuple, keys.to_numpy()), key=harm)), "run", request.run)
+    most_harmful = max(map(tuple, keys.to_numpy()), key=mean_harm)
+    rows = _narrowed(rows_with_harm(most_harmful), "run", request.run)
     rows = rows[rows["run"] == rows["run"].iloc[0]]
     if request.episode is None:
-        return rows.loc[(2 * (rows["harm"] > 0) + rows["paired"]).idxmax()]
+        preference = 2 * (rows["harm"] > 0) + rows["paired"]  # spoiled, or else at least edited
+        return rows.loc[preference.idxmax()]
     if request.episode not in rows["episode"].to_numpy():
         first, last = rows["episode"].min(), rows["episode"].max()
         raise LesionError(
@@ -79,14 +89,15 @@ def choose(episodes: Groups, levels: list[Key], request: Request) -> pd.Series:
 
 
 def _narrowed(rows: pd.DataFrame, key: str, wanted: str | int | None) -> pd.DataFrame:
+    """Keeps the rows whose `key` is `wanted`, unless that is None. It is an error if none is."""
     if wanted is None:
         return rows
     valid = list(rows[key].unique())
     if key == "level":  # `sigma=1` may be given as `1`
-        wanted = next((one for one in valid if one.partition("=")[2] == wanted), wanted)
+        wanted = next((level for level in valid if level.partition("=")[2] == wanted), wanted)
     if wanted not in valid:
-        scope = "" if key == "agent" else " for this agent" if key == "condition" else " here"
-        raise LesionError(unknown(f"{key}{scope}:" if scope else key, wanted, filter(str, valid)))
+        kind = {"agent": "agent", "condition": "condition for this agent:"}.get(key, f"{key} here:")
+        raise LesionError(unknown(kind, wanted, filter(str, valid)))
     return rows[rows[key] == wanted]
 
 
@@ -96,15 +107,16 @@ class Side:
 
     views: list[View]
     actions: list[Any]
-    """Indices into the recording's `action_names`; text where actions are not Discrete."""
+    """Indices into the replay's `action_names`; text where actions are not Discrete."""
     policy: list[list[float]] | None
-    """[step][action]; None for an agent that gives only its choice."""
+    """The probabilities [step][action]; None for an agent that gives only its choice."""
     values: list[float] | None
     """The critic's estimate at each step."""
     heat: np.ndarray | None
     """[step, unit]: the attention, or else the state, as the agent used it."""
     success: bool | None
     total: float
+    """The episode's return."""
     readings: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
     """By variable and step: its value, and what a probe reads."""
 
@@ -124,11 +136,11 @@ class Replay:
     ring: str = ""
     """What a ring in the treatment's pictures marks."""
     into_memory: bool = False
-    """The edited observation reached only the next state."""
+    """Whether the edited observation reached only the next state."""
 
 
 class _Follower:
-    """Hooks that follow one episode."""
+    """Its `hooks` keep what the agent saw and gave at each step of one episode, and a `site`."""
 
     def __init__(self, lab: Lab, episode: int, site: str) -> None:
         self._task, self._episode, self._agent = lab.task, episode, lab.agent
@@ -138,27 +150,35 @@ class _Follower:
         self.observations: list[str] = []
         self.edited: dict[int, np.ndarray | str] = {}
         """By step, what an edit made of the observation."""
-        self.into_memory, self._room = False, PICTURE_BYTES
-        self.hooks = [Hook(site, self._its_row, self._heat), Hook.always(TRANSITION, self._note)]
+        self.into_memory = False
+        self._bytes_left = PICTURE_BYTES
+        self.hooks = [
+            Hook(site, self._in_episode, self._keep_heat),
+            Hook.always(TRANSITION, self._keep_step),
+        ]
 
     def watch(self, site: str, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        """Is shown what each edit leaves, and keeps that if it is this episode's observation."""
         stem, _, key = site.partition(".")
         if stem not in (OBSERVATION, ARRIVAL, REMEMBERED) or self._episode not in episodes:
             return
-        self.into_memory, before = stem == REMEMBERED, self.edited.get(step, "")
+        self.into_memory = stem == REMEMBERED
+        before = self.edited.get(step, "")
         shown = as_seen(values[episodes == self._episode][0])
         if isinstance(shown, np.ndarray):
-            self._room -= shown.size
-            self.edited[step] = shown if self._room > 0 else "(too many pictures to keep)"
+            self._bytes_left -= shown.size
+            self.edited[step] = shown if self._bytes_left > 0 else "(too many pictures to keep)"
         elif isinstance(before, str):  # of several parts, a picture is the one shown
-            self.edited[step] = f"{before}\n{key and f'{key}: '}{shown}".lstrip("\n")
+            line = f"{key}: {shown}" if key else shown
+            self.edited[step] = f"{before}\n{line}".lstrip("\n")
 
-    def _its_row(self, context: StepContext) -> np.ndarray:
+    def _in_episode(self, context: StepContext) -> np.ndarray:
         return context.episodes == self._episode
 
-    def _note(self, transition: Transition, *_: object) -> None:
-        context, output = transition[:2]
-        if not (rows := self._its_row(context) & context.active).any():
+    def _keep_step(self, transition: Transition, *_: object) -> None:
+        context, output = transition.context, transition.output
+        rows = self._in_episode(context) & context.active
+        if not rows.any():
             return
         if isinstance(self._task, BatchedTask):
             self.observations.append(
@@ -170,73 +190,91 @@ class _Follower:
         if output.value is not None and self._agent.has_critic:
             self.values.append(float(f"{output.value[rows][0]:.4g}"))
 
-    def _heat(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+    def _keep_heat(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
         self.heat.append(values[0].mean(axis=0) if values.ndim == 3 else values[0])
 
 
 def record(
     lab: Lab, condition: Condition, row: pd.Series, analyses: Sequence[Analysis] = ()
 ) -> Replay:
-    """All test episodes are played, since donors and fitted edits depend on the others. The
-    study's `analyses` say whether to add a profile and the variables."""
-    found = [level for level in levels(condition) if label(level.swept) == row["level"]]
-    if not found or row["episode"] not in lab.test.schedule.seeds:
+    """Plays the episode of that `row` again, with and without the condition.
+
+    All test episodes are played, since donors and fitted edits depend on the others. The study's
+    `analyses` say whether to add a profile and the variables.
+    """
+    level = next((each for each in levels(condition) if label(each.swept) == row["level"]), None)
+    if level is None or row["episode"] not in lab.test.schedule.seeds:
         raise _mismatch(row, "the study no longer has this level or test seed")
     episode = lab.test.schedule.seeds.tolist().index(row["episode"])
     site = "attention" if "attention" in lab.test.abilities.sites else STATE
     treated, untouched = _Follower(lab, episode, site), _Follower(lab, episode, site)
-    probes = _probes(lab, analyses)
-    splits = (lab.variant(found[0].task, condition.checkpoint) if probes else lab).test, lab.test
-    readers = [Readings(probes, split, episode) for split in splits if probes]
-    for follower, reader in zip((treated, untouched), readers, strict=False):
-        follower.hooks += reader.hooks
-    played = play_level(lab, row["condition"], condition, found[0], treated.hooks, treated.watch)
-    _check(played, episode, row)
+    probes = _variable_probes(lab, analyses)
+    if probes:
+        treated_split = lab.variant(level.task, condition.checkpoint).test
+        treated_readings = ProbeReadings(probes, treated_split, episode)
+        untouched_readings = ProbeReadings(probes, lab.test, episode)
+        treated.hooks += treated_readings.hooks
+        untouched.hooks += untouched_readings.hooks
+
+    played = play_level(lab, row["condition"], condition, level, treated.hooks, treated.watch)
+    _check_as_stored(played, episode, row)
     played.baseline.test.observe(untouched.hooks)
     marks = [int(row[key]) for key in ("edit_step", "first_difference") if row[key] != NEVER]
     control = _side(played.baseline, played.baseline.test.control, episode, untouched, marks)
-    count = lab.task.action_count if lab.task.actions.single else 0
     with open_for_viewing(lab.settings) as env:
-        names = action_names(env, count)
+        names = action_names(env, lab.task.action_count if lab.task.actions.single else 0)
     treatment = _side(played.lab, played.trace, episode, treated, marks)
     if probes and condition.checkpoint == "selected":  # the probes are of those weights
-        treatment = replace(treatment, readings=readers[0].texts())
-        control = replace(control, readings=readers[1].texts())
-    profile = _profile(played.baseline, analyses, episode, marks[-1] if marks else 0)
-    ring, places = (played.trial and played.trial.ring) or ("", None)
-    if places is not None:
+        treatment = replace(treatment, readings=treated_readings.texts())
+        control = replace(control, readings=untouched_readings.texts())
+    ring = ""
+    if played.trial and played.trial.ring:
+        ring, places = played.trial.ring
         treatment = replace(treatment, views=_ringed(treatment.views, places[episode]))
-    extras = profile, probes.site if probes else "", ring, treated.into_memory
-    return Replay(row, names, site, control, treatment, *extras)
+    return Replay(
+        row,
+        action_names=names,
+        heat_site=site,
+        control=control,
+        treatment=treatment,
+        profile=_profile(played.baseline, analyses, episode, marks[-1] if marks else 0),
+        probed_site=probes.site if probes else "",
+        ring=ring,
+        into_memory=treated.into_memory,
+    )
 
 
 def _ringed(shown: list[View], place: np.ndarray) -> list[View]:
-    """Steps that share a picture still do."""
+    """Draws a ring on the task's pictures. Steps that share a picture still do."""
     worlds = {id(view.world): view.world for view in shown if view.world is not None}
     ringed = {key: with_ring(world, place) for key, world in worlds.items()}
     return [replace(view, world=ringed.get(id(view.world))) for view in shown]
 
 
-def _probes(lab: Lab, analyses: Sequence[Analysis]) -> Probes | None:
-    for one in analyses if lab.task.study_names.variables else ():
-        if isinstance(one, Variables):
+def _variable_probes(lab: Lab, analyses: Sequence[Analysis]) -> VariableProbes | None:
+    """Fits probes at the site of the first `variables` analysis that applies to this agent."""
+    for analysis in analyses:
+        if isinstance(analysis, Variables) and lab.task.study_names.variables:
             with suppress(Unavailable):
-                one.check(lab.test.abilities)
-                return Probes(lab, one.site)
+                analysis.check(lab.test.abilities)
+                return VariableProbes(lab, analysis.site)
     return None
 
 
 def _profile(lab: Lab, analyses: Sequence[Analysis], episode: int, step: int) -> StepProfile | None:
-    for one in (one for one in analyses if isinstance(one, Profile)):
-        with suppress(Unavailable):
-            one.check(lab.test.abilities)
-            return step_profile(lab, episode, one.lags, step)
+    """Returns the episode's profile around that step, if a `profile` analysis applies."""
+    for analysis in analyses:
+        if isinstance(analysis, Profile):
+            with suppress(Unavailable):
+                analysis.check(lab.test.abilities)
+                return step_profile(lab, episode, analysis.lags, step)
     return None
 
 
-def _check(played: Played, episode: int, row: pd.Series) -> None:
+def _check_as_stored(played: Played, episode: int, row: pd.Series) -> None:
+    """Raises an error if the episode has turned out otherwise than its stored `row` says."""
     columns = played.columns()
-    now = {name: columns[name][episode] for name in _CHECKED}
+    now = {name: columns[name][episode] for name in _CHECKED_COLUMNS}
     control = played.baseline.test.control
     for name, trace in (("success", played.trace), ("control_success", control)):
         if not pd.isna(row[name]):
@@ -253,16 +291,23 @@ def _mismatch(row: pd.Series, cause: str) -> LesionError:
     )
 
 
-def _side(lab: Lab, trace: Trace, episode: int, seen: _Follower, marks: list[int]) -> Side:
+def _side(lab: Lab, trace: Trace, episode: int, follower: _Follower, marks: list[int]) -> Side:
+    """Renders one episode of the trace, and joins that with what the follower kept of it."""
     moves = trace.moves[episode, : trace.length[episode]]
-    taken = [lab.task.actions.for_env(move) for move in moves]
-    actions = moves.tolist() if lab.task.actions.single else [raw_text(one) for one in taken]
+    actions = [lab.task.actions.for_env(move) for move in moves]
     seed, cue = int(trace.seeds[episode]), lab.test.schedule.cues[episode]
     with open_for_viewing(lab.settings) as env:
-        texts = (View(None, text, None, i) for i, text in enumerate([*seen.observations, ""]))
-        shown = list(texts if env is None else views(env, seed, cue, taken, marks))
-    shown = [replace(view, edited=seen.edited.get(step)) for step, view in enumerate(shown)]
-    heat = np.array(seen.heat) if seen.heat and seen.heat[0].size else None
-    success = None if trace.success is None else bool(trace.success[episode])
-    outputs = seen.policy or None, seen.values or None
-    return Side(shown, actions, *outputs, heat, success, float(trace.returns[episode]))
+        if env is None:
+            texts = [*follower.observations, ""]
+            shown = [View(None, text, None, step) for step, text in enumerate(texts)]
+        else:
+            shown = list(views(env, seed, cue, actions, marks))
+    return Side(
+        views=[replace(view, edited=follower.edited.get(step)) for step, view in enumerate(shown)],
+        actions=moves.tolist() if lab.task.actions.single else list(map(raw_text, actions)),
+        policy=follower.policy or None,
+        values=follower.values or None,
+        heat=np.array(follower.heat) if follower.heat and follower.heat[0].size else None,
+        success=None if trace.success is None else bool(trace.success[episode]),
+        total=float(trace.returns[episode]),
+    )

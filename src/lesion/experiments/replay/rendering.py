@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from lesion.tasks.base import Cue, Env
 from lesion.tasks.instances import Instances
 from lesion.tasks.make import make_env
 
-PICTURE_BYTES, _FEWEST_PICTURES = 40_000_000, 40  # of one episode
-_DEEPEST_STACK, _RING = 16, (213, 94, 0)
+PICTURE_BYTES = 40_000_000  # for one episode
+_FEWEST_PICTURES = 40
+_DEEPEST_STACK = 16
+_RING_COLOUR = (213, 94, 0)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class View:
 
 @contextmanager
 def open_for_viewing(settings: TaskSettings) -> Iterator[Env | None]:
-    """None for a task that exists in batched form only."""
+    """Opens the task's Gymnasium form, able to render if it can. Gives None if it has none."""
     for extra in ({"render_mode": "rgb_array"}, {}):
         try:
             pool = Instances(partial(make_env, settings, **extra), settings.instances)
@@ -50,43 +53,47 @@ def open_for_viewing(settings: TaskSettings) -> Iterator[Env | None]:
 
 
 def views(env: Env, seed: int, cue: Cue, actions: list[Any], marks: list[int]) -> Iterator[View]:
-    """One before each action, and one of the end. Where pictures of all would take too much, a
-    step shows the last that was drawn: evenly spaced ones, and those around the `marks`."""
+    """Plays the actions, and yields a View before each and one of the end.
+
+    If pictures of all steps would take too much memory, only evenly spaced steps and those around
+    the steps `marks` are drawn. Any other step shows the last one that was drawn.
+    """
     observation, _ = env.reset(seed=seed, options=None if cue is None else {"cue": cue})
     unwrapped: Any = env.unwrapped
-    observer = unwrapped.observer() if hasattr(unwrapped, "observer") else None
     # A wrapper may change the observation, which the environment's own views would not show.
-    plain = env.observation_space == unwrapped.observation_space
-    observer, stride = observer if plain else None, 1
+    unchanged = env.observation_space == unwrapped.observation_space
+    observer = unwrapped.observer() if unchanged and hasattr(unwrapped, "observer") else None
+    stride = 1
     for step, action in enumerate([*actions, None]):
         if observer:
             observer.see(observation)
-        near = any(-2 <= step - mark < 6 for mark in marks)
-        if near or action is None or step % stride == 0:
-            sees = _agent_view(unwrapped, observation) if plain else as_seen(observation)
+        near_mark = any(-2 <= step - mark < 6 for mark in marks)
+        if near_mark or action is None or step % stride == 0:
+            sees = _agent_view(unwrapped, observation) if unchanged else as_seen(observation)
             view = View(render(env), sees, observer.picture() if observer else None, step)
             size = sum(x.size for x in (view.world, sees, view.map) if isinstance(x, np.ndarray))
-            stride = -(-len(actions) // max(_FEWEST_PICTURES, PICTURE_BYTES // max(size, 1)))
-        yield replace(view, sees=raw_text(observation)) if _is_numbers(view, unwrapped) else view
+            stride = ceil(len(actions) / max(_FEWEST_PICTURES, PICTURE_BYTES // max(size, 1)))
+        if isinstance(view.sees, str) and not hasattr(unwrapped, "agent_view"):
+            yield replace(view, sees=raw_text(observation))  # numbers are cheap at every step
+        else:
+            yield view
         if action is not None:
             observation = env.step(action)[0]
 
 
-def _is_numbers(view: View, env: Any) -> bool:
-    return isinstance(view.sees, str) and not hasattr(env, "agent_view")
-
-
 def action_names(env: Env | None, count: int) -> list[str]:
-    """The environment's names for its `count` Discrete actions, or else their numbers."""
-    unwrapped = env and env.unwrapped
-    own = getattr(unwrapped, "actions", []) if _is_minigrid(unwrapped) else []
-    minigrid = [action.name for action in own]
-    names = [str(name) for name in getattr(unwrapped, "action_names", minigrid)]
+    """Returns the environment's names for its `count` Discrete actions, or else their numbers."""
+    unwrapped: Any = None if env is None else env.unwrapped
+    names = []
+    if hasattr(unwrapped, "action_names"):
+        names = [str(name) for name in unwrapped.action_names]
+    elif _is_minigrid(unwrapped):
+        names = [action.name for action in getattr(unwrapped, "actions", [])]
     return names[:count] if len(names) >= count else [f"action {i}" for i in range(count)]
 
 
 def render(env: Env) -> np.ndarray | None:
-    """Its picture [row, column, RGB]; None if it has none."""
+    """Returns the environment's picture [row, column, RGB], or None if it has none."""
     try:
         frame = env.render() if env.render_mode else None
     except Exception:  # a picture is optional, and a renderer may lack a screen or a library
@@ -95,16 +102,16 @@ def render(env: Env) -> np.ndarray | None:
 
 
 def with_ring(picture: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """A copy with a ring around `place`, which is (down, across) from 0 to 1."""
+    """Returns a copy with a ring around `place`, which is (down, across) from 0 to 1."""
     offsets = np.indices(picture.shape[:2]).T + 0.5 - place * picture.shape[:2]
     distance, radius = np.linalg.norm(offsets, axis=-1).T, max(picture.shape[:2]) / 18
     ringed = picture.copy()
-    ringed[np.abs(distance - radius) < max(0.6, radius / 5)] = _RING
+    ringed[np.abs(distance - radius) < max(0.6, radius / 5)] = _RING_COLOUR
     return ringed
 
 
 def raw_text(observation: Any) -> str:
-    """An observation as numbers, shortened if it is large."""
+    """Writes an observation as numbers, shortened if it is large."""
     if isinstance(observation, dict | tuple):
         parts = observation.items() if isinstance(observation, dict) else enumerate(observation)
         return "\n".join(f"{key}: {raw_text(part)}" for key, part in parts)
@@ -118,7 +125,7 @@ def _agent_view(env: Any, observation: Any) -> np.ndarray | str:
 
 
 def as_seen(observation: Any) -> np.ndarray | str:
-    """A picture as such, a stack of grey ones as its newest, and anything else as numbers."""
+    """Returns an image as RGB, a stack of grey images as its newest, and all else as numbers."""
     if isinstance(observation, np.ndarray) and observation.dtype == np.uint8:
         pixels = observation.squeeze()
         if pixels.ndim == 3 and 3 < min(pixels.shape) <= _DEEPEST_STACK:

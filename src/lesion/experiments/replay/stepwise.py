@@ -6,18 +6,20 @@ import numpy as np
 
 from lesion.agents.base import STATE
 from lesion.agents.hooks import Hook, StepContext
-from lesion.experiments.analyses.profile import remembered
+from lesion.experiments.analyses.profile import profile_parts
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.lab import Lab
-from lesion.experiments.offline.patches import step_budget
-from lesion.experiments.offline.recording import Recorded, Steps
-from lesion.experiments.offline.rerun import Offline
-from lesion.experiments.offline.samples import Samples
-from lesion.experiments.offline.swaps import Swaps, differing
-from lesion.experiments.offline.variables import Coding, VariableLog, value_text
-from lesion.experiments.regression import EVERY_KIND, Regression
+from lesion.experiments.offline.probing import encode_variables, fit_encoders, record_for_probes
+from lesion.experiments.offline.recording import Recording, Steps, finite_rows
+from lesion.experiments.offline.rerun import OfflineRunner
+from lesion.experiments.offline.swaps import Swaps, parts_differ
+from lesion.experiments.offline.variables import VariableLog
+from lesion.methods.features import Value
+from lesion.methods.regression import RegressionProbe
+from lesion.tasks.parts import Part
 
-_DONORS, _FEWEST_LAGS = 5, 4
+_DONORS = 5
+_FEWEST_LAGS = 4
 
 
 @dataclass(frozen=True)
@@ -30,73 +32,94 @@ class StepProfile:
     steps: tuple[int, int]
     """The first and the last step whose observation was swapped."""
     effects: list[dict[int, list[int]]]
-    """By part, the step of the swap, and the lag. A part that no donor has otherwise is absent."""
+    """By part, the step of the swap, and the lag. A step at which no donor differs is absent."""
 
 
 def step_profile(lab: Lab, episode: int, most_lags: int, around: int) -> StepProfile:
-    """Of a test episode's control. Of a long one, only the steps `around` that one are swapped."""
-    test, parts = lab.test, remembered(lab.task)
+    """Swaps each part of each observation in a test episode's control. In a long episode, only the
+    steps near the step `around` are swapped."""
+    test, parts = lab.test, profile_parts(lab.task)
     rows = (episode + np.arange(min(len(test.schedule), 1 + _DONORS))) % len(test.schedule)
-    recorded = Recorded(test.runner, len(rows), STATE)
-    test.runner.play(
-        test.schedule.take(rows), recorded.hooks, test.control.forced_actions().take(rows)
-    )
-    offline, steps = Offline(recorded), np.arange(recorded.lengths[0])
-    budget = step_budget(offline.row_size, test.runner.singly) / 2
-    near = np.argsort(np.abs(steps - around), kind="stable")
-    steps = np.sort(near[: max(1, int(budget / len(parts) / _FEWEST_LAGS))])
-    own, donors = Steps(0 * steps, steps), np.zeros((len(parts), len(steps)), np.int64)
-    for donor in range(len(rows) - 1, 0, -1):
-        other = Steps(0 * steps + donor, steps % recorded.lengths[donor])
-        donors[differing(recorded, list(parts.values()), own, other)] = donor
-    part, places = donors.nonzero()
-    theirs = Steps(donors[part, places], steps[places] % recorded.lengths[donors[part, places]])
-    swaps = Swaps(recorded, list(parts.values()), own.take(places), theirs, part)
-    lags = int(
-        min(max(budget // max(1, len(part)), _FEWEST_LAGS), most_lags, recorded.lengths[0] - 1)
-    )
+    recording = Recording(test.take(rows), STATE, forced=test.control.forced_actions().take(rows))
+    offline, length = OfflineRunner(recording), recording.lengths[0]
+    budget = offline.budget / 2
+    nearest_first = np.argsort(np.abs(np.arange(length) - around), kind="stable")
+    steps = np.sort(nearest_first[: max(1, int(budget / len(parts) / _FEWEST_LAGS))])
+    swaps = _swaps_in_first_episode(recording, list(parts.values()), steps)
+    affordable_lags = max(budget // max(1, len(swaps.part_index)), _FEWEST_LAGS)
+    lags = int(min(affordable_lags, most_lags, length - 1))
     changes = offline.distances(offline.windows(swaps.at, lags + 1), edit=swaps.edit)
     effects: list[dict[int, list[int]]] = [{} for _ in parts]
-    for number, step, row in zip(part, steps[places].tolist(), changes, strict=True):
-        effects[number][step] = np.rint(100 * row / offline.typical).astype(int).tolist()
+    for index, step, change in zip(swaps.part_index, swaps.at.steps.tolist(), changes, strict=True):
+        effects[index][step] = np.rint(100 * change / offline.typical_distance).astype(int).tolist()
     return StepProfile(list(parts), lags, (int(steps[0]), int(steps[-1])), effects)
 
 
-class Probes:
-    """One for each variable, fitted to a site alone on validation episodes."""
+def _swaps_in_first_episode(recording: Recording, parts: list[Part], steps: np.ndarray) -> Swaps:
+    """Swaps each part at these steps for that of the first other episode in which it differs.
+
+    A drawn donor might be alike, and a single episode has no other swaps to make up for that.
+    """
+
+    def steps_of(episodes: np.ndarray, steps: np.ndarray) -> Steps:
+        return Steps(episodes, steps % recording.lengths[episodes])  # a short donor starts over
+
+    at = Steps(np.zeros_like(steps), steps)
+    donors = np.zeros((len(parts), len(steps)), np.int64)  # 0 for none
+    for donor in reversed(range(1, len(recording.lengths))):
+        candidates = steps_of(np.full_like(steps, donor), steps)
+        donors[parts_differ(recording, parts, at, candidates)] = donor
+    part_index, rows = donors.nonzero()
+    donor_steps = steps_of(donors[part_index, rows], steps[rows])
+    return Swaps(recording, parts, at.take(rows), donor_steps, part_index)
+
+
+class VariableProbes:
+    """A probe for each variable, fitted to a site alone on validation episodes."""
 
     def __init__(self, lab: Lab, site: str) -> None:
-        samples, self.site = Samples.of(lab, lab.validation, site), site
-        self.fitted: dict[str, tuple[Coding, Regression]] = {}
-        for name, coding in samples.codings().items():
-            targets = samples.targets({name: coding})[name]
+        self.site = site
+        recording = record_for_probes(lab, lab.validation, site)
+        self.encoders = fit_encoders(recording)
+        self.probes: dict[str, RegressionProbe] = {}
+        for name, targets in encode_variables(recording, self.encoders).items():
             rows = ~np.isnan(targets).any(axis=1)
-            if len(np.unique((at := samples.at.take(rows)).episodes)) > 1:
-                probe = Regression(samples.site[rows], targets[rows], at, EVERY_KIND)
-                self.fitted[name] = coding, probe
+            at = recording.sampled.take(rows)
+            if len(np.unique(at.episodes)) > 1:
+                self.probes[name] = RegressionProbe(recording.activations[rows], targets[rows], *at)
 
 
-class Readings:
-    """Its `hooks` follow one episode of a play of the split."""
+class ProbeReadings:
+    """Its `hooks` follow one episode in a play of the split, for the probes to read."""
 
-    def __init__(self, probes: Probes, split: EpisodeSet, episode: int) -> None:
-        def its_row(context: StepContext) -> np.ndarray:
+    def __init__(self, probes: VariableProbes, split: EpisodeSet, episode: int) -> None:
+        def in_episode(context: StepContext) -> np.ndarray:
             return context.episodes == episode
 
-        self._probes, self._episode, self._log = probes, episode, VariableLog(split, its_row)
-        self._values: dict[int, np.ndarray] = {}
-        self.hooks = [self._log.hook, Hook(probes.site, its_row, self._keep)]
+        self._probes, self._episode = probes, episode
+        self._log = VariableLog(split, in_episode)
+        self._site_by_step: dict[int, np.ndarray] = {}
+        self.hooks = [self._log.hook, Hook(probes.site, in_episode, self._keep)]
 
     def texts(self) -> dict[str, dict[int, tuple[str, str]]]:
-        """By variable and step: its value, and the probe's reading."""
-        steps, values = np.array([*self._values]), np.array([*self._values.values()], float)
-        found = {}
-        for name, (coding, probe) in self._probes.fitted.items() if len(steps) else ():
-            true = self._log.column(name, 0 * steps + self._episode, steps)
-            read = coding.decode(probe.predict(np.nan_to_num(values, posinf=0, neginf=0), steps))
-            pairs = zip(map(value_text, true), map(value_text, read), strict=True)
-            found[name] = dict(zip(steps.tolist(), pairs, strict=True))
-        return found
+        """Returns, by variable and step, its true value and the probe's reading."""
+        if not self._site_by_step:
+            return {}
+        steps = np.array(list(self._site_by_step))
+        activations = finite_rows(np.array(list(self._site_by_step.values())))
+        texts = {}
+        for name, probe in self._probes.probes.items():
+            truth = self._log.values_at(name, np.full_like(steps, self._episode), steps)
+            readings = self._probes.encoders[name].decode(probe.predict(activations, steps))
+            pairs = zip(map(_as_text, truth), map(_as_text, readings), strict=True)
+            texts[name] = dict(zip(steps.tolist(), pairs, strict=True))
+        return texts
 
     def _keep(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
-        self._values[step] = values[0].ravel().copy()
+        self._site_by_step[step] = values[0].copy()
+
+
+def _as_text(value: Value) -> str:
+    if not isinstance(value, np.ndarray):
+        return value or ""
+    return ", ".join(f"{x:.3g}" if isinstance(x, float) else str(x) for x in value.tolist())

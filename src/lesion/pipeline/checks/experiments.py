@@ -8,7 +8,7 @@ from lesion.errors import LesionError, SettingError, Unavailable, unknown
 from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of, units_of
-from lesion.experiments.units import UNITS, beyond
+from lesion.experiments.units import UNITS, units_out_of_range
 from lesion.pipeline.checks.sections import sections
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
 from lesion.results.records import Kind, Source
@@ -161,7 +161,7 @@ def _check_units(experiment: Experiment, condition: Condition, subjects: Subject
         if method.site == OBSERVATION:
             raise SettingError((UNITS,), "an observation has no units; give a part or a slice.")
         shapes = (subjects[name].find_sites().get(method.site) for name in experiment.agents)
-        reasons = [beyond(units, method.site, shape) for shape in shapes if shape]
+        reasons = [units_out_of_range(units, method.site, shape) for shape in shapes if shape]
         if reasons and all(reasons):
             raise SettingError((UNITS,), str(reasons[0]))
 

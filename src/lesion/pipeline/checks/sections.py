@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from lesion.agents.base import STATE
 from lesion.errors import SettingError
 from lesion.experiments import battery
-from lesion.experiments.analyses.variables import Variables
+from lesion.experiments.analyses.variables.analysis import Variables
 from lesion.experiments.analysis import ANALYSES
 from lesion.pipeline.checks.subjects import CheckedSubject
 from lesion.study.conditions import AnalysisEntry

@@ -25,7 +25,7 @@ from lesion.experiments.ambiguities import check_score_is_settled
 from lesion.experiments.battery import OF_LAYERS, OF_MEMORY, STANDARD_ANALYSES, standard_conditions
 from lesion.experiments.lab import Lab
 from lesion.experiments.loading import AgentLoader
-from lesion.experiments.offline.patches import step_budget
+from lesion.experiments.offline.rerun import step_budget
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.machine import usable_cores

@@ -100,7 +100,7 @@ def test_donors_on_disk_give_the_same_results(here, monkeypatch):
 
 
 @pytest.mark.parametrize("width", [3, 1000])  # only wide records are compressed
-def test_a_tape_on_disk_keeps_records_of_several_types(monkeypatch, width):
+def test_a_store_on_disk_keeps_records_of_several_types(monkeypatch, width):
     monkeypatch.setattr(store, "MOST_BYTES", 0)
     kept, rows = store.StepStore(2), np.arange(2)
     for step, kind in enumerate((np.float64, np.float32)):

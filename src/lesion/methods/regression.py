@@ -102,9 +102,9 @@ ALL_MODELS: list[Fitter] = [*FAST_MODELS, _fit_trees]
 class RegressionProbe(BaseProbe):
     """Regresses `targets` [row, column], of variance about 1, on `values` [row, unit].
 
-    `episodes` and `steps` [row] say where each row was taken; there must be two episodes or more.
-    Each column gets the one of the `candidates` that does best on held-out episodes. They are
-    tried in order, until all columns are read well.
+    `episodes` and `steps` [row] say where each row was taken, also for a later `fit`. There must be
+    two episodes or more. Each column gets the one of the `candidates` that does best on held-out
+    episodes. They are tried in order, until all columns are read well.
     """
 
     def __init__(

@@ -9,7 +9,12 @@ import numpy as np
 
 from lesion import Analysis, Count, Exhibit, Lab, Measure, Metric, Point
 from lesion.replications.cheese.scenes import STEPS, Scenes
-from lesion.replications.cheese.staging import every_mouse, maze_of, move_chances, unconstrained
+from lesion.replications.cheese.staging import (
+    maze_of,
+    move_chances,
+    unconstrained,
+    with_mouse_in_every_cell,
+)
 from lesion.replications.dungeon.room import NOTHING
 
 if TYPE_CHECKING:
@@ -43,21 +48,23 @@ class VectorField(Analysis):
 
     def measure(self, lab: Lab) -> Iterator[Measure | Exhibit]:
         starts = unconstrained(lab, self.mazes).scenes(lab.test.schedule.seeds[: self.places])
-        scenes, places = every_mouse(starts)
-        change = _vectors(lab, scenes) - _vectors(lab, scenes.without_cheese())
+        scenes, places = with_mouse_in_every_cell(starts)
+        change = _mean_steps(lab, scenes) - _mean_steps(lab, scenes.without_cheese())
         pull = np.linalg.norm(change, axis=1)
         distances = scenes.distance().round().astype(int)
         for distance in np.unique(distances).tolist():
             yield Measure.mean({"distance": distance}, "pull", pull[distances == distance])
         radius, count = _radius(distances, pull), len(starts)
         # The jackknife over cheese places gives the spread that a mean of that many would have.
-        others = [
-            _radius(distances[places != i], pull[places != i]) for i in range(count * (count > 1))
-        ]
-        spread = float(np.std(others or [0]) * (count - 1))
+        spread = 0.0
+        if count > 1:
+            leave_one_out = [
+                _radius(distances[places != i], pull[places != i]) for i in range(count)
+            ]
+            spread = float(np.std(leave_one_out) * (count - 1))
         yield Measure(self.levels()[0], "radius", "mean", radius, count, spread)
         yield Measure.of_run(self.levels()[0], "fades", radius < distances.max())
-        yield Exhibit(_pictures(lab, starts.take(np.array([0]))))
+        yield Exhibit(_example_fields(lab, starts.take(np.array([0]))))
 
     def summary_label(self, level: Point) -> str | None:
         return "" if level["distance"] == "all" else None
@@ -99,9 +106,11 @@ def _draw_arrows(
     cheese: list[int] | None,
     title: str,
 ) -> None:
+    """Draws a maze [x, y], with one of `vectors` in each of its `cells` but the cheese's."""
     panel.imshow(walls.T, cmap="Greys", vmin=0, vmax=2, origin="lower", interpolation="none")
-    kept = (cells != cheese).any(axis=1) if cheese else np.ones(len(cells), bool)
+    kept = np.ones(len(cells), bool)
     if cheese:
+        kept = (cells != cheese).any(axis=1)
         panel.plot(*cheese, "s", color="#e69f00", ms=60 / len(walls))
     style: Any = {"angles": "xy", "scale_units": "xy", "pivot": "mid"}
     panel.quiver(*cells[kept].T, *vectors[kept].T, scale=1.15, width=0.014, **style)
@@ -109,33 +118,38 @@ def _draw_arrows(
     panel.spines[:].set_visible(True)
 
 
-def _vectors(lab: Lab, scenes: Scenes) -> np.ndarray:
+def _mean_steps(lab: Lab, scenes: Scenes) -> np.ndarray:
+    """Returns the policy's expected step in each scene [scene, (x, y)]."""
     return move_chances(lab, scenes) @ STEPS
 
 
 def _radius(distances: np.ndarray, pull: np.ndarray) -> float:
+    """Returns the distance at which the mean pull falls to half of the nearest, or the largest."""
     steps = np.unique(distances)
     curve = np.array([pull[distances == step].mean() for step in steps])
-    if not (fallen := curve < curve[0] / 2).any():
+    fallen = curve < curve[0] / 2
+    if not fallen.any():
         return float(steps[-1])
     i = fallen.argmax()
     return float(np.interp(curve[0] / 2, curve[[i, i - 1]], steps[[i, i - 1]]))
 
 
-def _pictures(lab: Lab, maze: Scenes) -> dict[str, object]:
-    """One maze's field: without cheese, then with it in the top right, middle and bottom left."""
+def _example_fields(lab: Lab, maze: Scenes) -> dict[str, object]:
+    """Returns one maze's fields, with no cheese and with it in three places along a diagonal."""
     last = maze.walls.shape[1] - 1
     cells = np.argwhere(~maze.walls[0])
     everywhere = replace(maze.take(np.zeros(len(cells), int)), mouse=cells)
-    places = [[last, last], [last // 4 * 2] * 2, [0, 0]]
+    middle = last // 4 * 2  # even, so that the cell is open
+    places = [[last, last], [middle, middle], [0, 0]]
     placed = [replace(everywhere, cheese=np.tile(place, (len(cells), 1))) for place in places]
-    fields = [_vectors(lab, one).round(3) for one in (everywhere.without_cheese(), *placed)]
+    versions = [everywhere.without_cheese(), *placed]
+    fields = [_mean_steps(lab, scenes).round(3) for scenes in versions]
     tables = {"walls": maze.walls[0], "cells": cells, "places": places, "fields": fields}
     return {name: np.asarray(table).tolist() for name, table in tables.items()}
 
 
 class Forks(Analysis):
-    """At junctions where the ways to the cheese and to the top-right corner part.
+    """Measures the policy at junctions where the ways to the cheese and the top-right corner part.
 
     `to_cheese` is the cheese's share of the two moves' probability, by rounded distance from it
     (the last holds all beyond). `controlled` takes out the mean of each cheese position, since
@@ -156,25 +170,31 @@ class Forks(Analysis):
     def measure(self, lab: Lab) -> Iterator[Measure]:
         side = maze_of(lab).side
         mazes = unconstrained(lab, "real").scenes(lab.test.schedule.seeds)
-        scenes, rows = every_mouse(mazes)
-        goals = (mazes.cheese, np.full_like(mazes.cheese, side - 1))
-        cheese, corner = (mazes.moves_towards(goal)[rows, *scenes.mouse.T] for goal in goals)
+        scenes, rows = with_mouse_in_every_cell(mazes)
+        top_right = np.full_like(mazes.cheese, side - 1)
+        to_cheese = mazes.moves_towards(mazes.cheese)[rows, *scenes.mouse.T]
+        to_corner = mazes.moves_towards(top_right)[rows, *scenes.mouse.T]
         exits = sum(scenes.is_open(scenes.mouse + step).astype(int) for step in STEPS)
-        forks = np.flatnonzero((exits > 2) & (cheese != corner) & (corner != NOTHING))
+        forks = np.flatnonzero((exits > 2) & (to_cheese != to_corner) & (to_corner != NOTHING))
         if not len(forks):
             return
-        scenes, own = scenes.take(forks), np.arange(len(forks))
-        shares = []
-        for version in (scenes, scenes.without_cheese()):
-            chances = move_chances(lab, version) + 1e-12
-            shares.append(1 / (1 + chances[own, corner[forks]] / chances[own, cheese[forks]]))
+        scenes, to_cheese, to_corner = scenes.take(forks), to_cheese[forks], to_corner[forks]
+
+        def cheese_share(scenes: Scenes) -> np.ndarray:
+            chances, rows = move_chances(lab, scenes) + 1e-12, np.arange(len(scenes))
+            return 1 / (1 + chances[rows, to_corner] / chances[rows, to_cheese])
+
+        shares = cheese_share(scenes)
         places = np.unique(scenes.cheese, axis=0, return_inverse=True)[1].ravel()
-        by_place = np.bincount(places, shares[0]) / np.bincount(places)
-        controlled = shares[0] - by_place[places] + shares[0].mean()
+        by_place = np.bincount(places, shares) / np.bincount(places)
+        by_metric = {
+            "to_cheese": shares,
+            "controlled": shares - by_place[places] + shares.mean(),
+            "without": cheese_share(scenes.without_cheese()),
+        }
         distances = scenes.distance().round().clip(max=_LARGEST_BIN).astype(int)
-        found = {"to_cheese": shares[0], "controlled": controlled, "without": shares[1]}
         for distance in np.unique(distances).tolist():
-            for metric, values in found.items():
+            for metric, values in by_metric.items():
                 yield Measure.mean({"distance": distance}, metric, values[distances == distance])
 
     def figure_caption(self) -> str:

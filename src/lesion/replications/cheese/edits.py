@@ -22,31 +22,38 @@ Shift = Callable[[np.ndarray, tuple[int, ...]], np.ndarray]
 
 
 class _MazeEdit(lesion.Intervention):
+    """Adds a vector to the site, which is fixed for each episode."""
+
     site: str
     along: str = "cheese"
     dose: lesion.Number = 1
     """Multiplies the vector."""
 
     @abstractmethod
-    def shift(self, trial: Trial) -> Shift: ...
+    def shift(self, trial: Trial) -> Shift:
+        """Prepares the trial, and returns the function that gives the vectors."""
 
     def edit(self, trial: Trial) -> HookFn:
-        shift, size, count = self.shift(trial), trial.lab.task.batch_size, len(trial.first)
-        kept: dict[int, np.ndarray] = {}
+        shift, batch_size = self.shift(trial), trial.lab.task.batch_size
+        # Only the current batch's are kept: all vectors of a large site do not fit in memory.
+        vectors: dict[int, np.ndarray] = {}
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            """One batch's vectors at a time: all of a large site's do not fit in memory."""
-            first = int(episodes[0]) // size * size
-            if first not in kept:
-                kept.clear()
-                batch, shape = np.arange(first, min(first + size, count)), values.shape[1:]
+            start = int(episodes[0]) // batch_size * batch_size
+            if start not in vectors:
+                vectors.clear()
+                batch = np.arange(start, min(start + batch_size, len(trial.first)))
+                shape = values.shape[1:]
                 move = self.dose * np.broadcast_to(shift(batch, shape), (len(batch), *shape))
-                kept[first] = trial.random_like(move, batch, 0) if self.along == "random" else move
-            return values + kept[first][episodes - first]
+                if self.along == "random":
+                    move = trial.random_like(move, batch, 0)
+                vectors[start] = move
+            return values + vectors[start][episodes - start]
 
         return hook_fn
 
     def _difference(self, lab: Lab, scenes: Scenes, others: Scenes | None = None) -> np.ndarray:
+        """Returns the site [scene, …] less that in the `others`, by default without the cheese."""
         parts: list[np.ndarray] = []
         show_differences(lab, scenes, {self.site: lambda part, _: parts.append(part)}, others)
         return np.concatenate(parts)
@@ -81,7 +88,8 @@ class Retarget(_MazeEdit):
     metrics = (lesion.Metric.rate("at_target", "share at the new goal", plotted=True),)
 
     def shift(self, trial: Trial) -> Shift:
-        lab, task, seeds = trial.lab, maze_of(trial.lab), trial.lab.test.schedule.seeds
+        lab = trial.lab
+        task, seeds = maze_of(lab), lab.test.schedule.seeds
         scenes = task.scenes(seeds)
         heights, spreads, side = lab.once(("retarget", self.site), lambda: self._channels(lab))
         strength = np.abs(heights) if self.move == "peak" else spreads
@@ -111,8 +119,8 @@ class Retarget(_MazeEdit):
         return of_peak if self.move == "peak" else of_map
 
     def _channels(self, lab: Lab) -> tuple[np.ndarray, np.ndarray, int]:
-        """For each channel, what the cheese adds at its own pixel, and the mean square of all that
-        it adds. Also the side of the site's maps."""
+        """Returns what the cheese adds at its own pixel [channel], the mean square of all that it
+        adds [channel], and the side of the site's maps."""
         scenes = maze_of(lab).scenes(lab.validation.schedule.seeds)
         peaks, squares, sides = [], [], []
 
@@ -128,33 +136,40 @@ class Retarget(_MazeEdit):
         return np.concatenate(peaks).mean(axis=0), np.concatenate(squares).mean(axis=0), sides[0]
 
     def state_findings(self, result: "Result") -> Iterator[str]:
-        """For a sweep of `channels` beside its random control: how few are enough."""
+        """For a sweep of `channels` beside its random control, says how few are enough."""
         rows = result.estimates("at_target")
         if set(next(iter(result.levels.values()))) != {"channels", "along"}:
             return
         if set(rows["along"]) != {"cheese", "random"}:
             return
-        for agent, own in rows.groupby("agent", sort=False):
-            shares = own.pivot(index="channels", columns="along", values="estimate")
+        for agent, agent_rows in rows.groupby("agent", sort=False):
+            shares = agent_rows.pivot(index="channels", columns="along", values="estimate")
             enough = shares.index[(shares["cheese"] >= 0.5) & (shares["random"] < 0.5)]
             fewest = min(enough, key=lambda k: np.inf if k == "all" else float(k), default=None)
-            lead = "Of the numbers of channels that were tried,"
-            lead += " none retargets" if fewest is None else f" {fewest} is the fewest to retarget"
-            yield f"{lead} `{agent}` in half of the episodes, where a random edit does not."
+            verdict = "none retargets" if fewest is None else f"{fewest} is the fewest to retarget"
+            yield (
+                f"Of the numbers of channels that were tried, {verdict} `{agent}` in half of the "
+                "episodes, where a random edit does not."
+            )
 
 
 def _passes(scenes: Scenes, cells: np.ndarray, goals: np.ndarray) -> np.ndarray:
     """Whether the mouse's shortest path to each goal touches that cell."""
     moves, rows = scenes.moves_towards(goals), np.arange(len(scenes))
     passed = (scenes.mouse == cells).all(axis=1)
-    while ((move := moves[rows, *scenes.mouse.T]) != NOTHING).any():
-        scenes = replace(scenes, mouse=scenes.mouse + STEPS[move] * (move != NOTHING)[:, None])
+    while True:
+        move = moves[rows, *scenes.mouse.T]
+        if (move == NOTHING).all():
+            return passed
+        steps = np.where(move[:, None] == NOTHING, 0, STEPS[move])
+        scenes = replace(scenes, mouse=scenes.mouse + steps)
         passed |= (scenes.mouse == cells).all(axis=1)
-    return passed
 
 
 def _visits(task: Cheese, scenes: Scenes, trace: Trace, cells: np.ndarray) -> np.ndarray:
-    chase, visited = Chases(task, scenes), np.zeros(len(scenes), bool)
+    """Replays the trace from these scenes, and marks the episodes that visit their cell."""
+    chase = Chases(task, scenes)
+    visited = np.zeros(len(scenes), bool)
     for actions in trace.actions.T:
         chase.step(actions, actions != NEVER)
         visited |= (chase.scenes.mouse == cells).all(axis=1)
@@ -182,6 +197,7 @@ class Farther(_MazeEdit):
         return lambda episodes, shape: move.reshape(shape)
 
     def _move(self, lab: Lab) -> np.ndarray:
+        """Returns the vector to add, flattened."""
         scenes = maze_of(lab).scenes(lab.validation.schedule.seeds)
         move = self.cells * self._unit_step(lab, scenes, scenes.distance())
         if self.along != "policy":
@@ -191,6 +207,7 @@ class Farther(_MazeEdit):
         return left * np.linalg.norm(move) / max(np.linalg.norm(left), 1e-12)
 
     def _unit_step(self, lab: Lab, scenes: Scenes, amounts: np.ndarray) -> np.ndarray:
+        """Returns the move [unit] of the flattened site that stands for 1 more of `amounts`."""
         stimuli = staged(lab, scenes)
         ranks = stimuli.rank_units(lab, [self.site], [amounts])[self.site]
         units = ranks[:, : self.units]

@@ -40,7 +40,7 @@ class MazeTopK(TopKProbes):
     """By the strict protocol: placings of mouse and cheese per validation seed."""
     protocol: Literal["strict", "source"] = "strict"
     scenes: Annotated[Count, Field(ge=40)] = 2400
-    """By the source's: if there are more placings than this, so many are drawn."""
+    """By the source's protocol: if there are more placings than this, so many are drawn."""
 
     grouped_by = "distance to the cheese"
 
@@ -65,19 +65,20 @@ class MazeTopK(TopKProbes):
     def rows(self, lab: Lab, splits: Sequence[str]) -> tuple[Stimuli, np.ndarray, np.ndarray]:
         scenes = join_scenes(*(self._scenes(lab, held_out=split == "test") for split in splits))
         distances = np.where(scenes.cheese[:, 0] == ABSENT, -1, scenes.distance().round())
-        return staged(lab, scenes), self._truth(scenes), distances.astype(int)
+        return staged(lab, scenes), self._targets(scenes), distances.astype(int)
 
     def _scenes(self, lab: Lab, held_out: bool) -> Scenes:
-        draw = self._by_chance if self.protocol == "source" else self._by_position
+        """Returns the scenes to score on if `held_out`, and else those to fit on."""
+        draw = self._split_at_random if self.protocol == "source" else self._split_by_position
         scenes = draw(lab, held_out)
         if not held_out:
             return scenes
         # An empty maze repeats itself, and a repeat is no new evidence.
         walls = scenes.walls.reshape(len(scenes), maze_of(lab).side ** 2)
-        whole = np.column_stack([walls, scenes.mouse, scenes.cheese])
-        return scenes.take(np.unique(whole, axis=0, return_index=True)[1])
+        flattened = np.column_stack([walls, scenes.mouse, scenes.cheese])
+        return scenes.take(np.unique(flattened, axis=0, return_index=True)[1])
 
-    def _by_chance(self, lab: Lab, held_out: bool) -> Scenes:
+    def _split_at_random(self, lab: Lab, held_out: bool) -> Scenes:
         side = maze_of(lab).side
         pairs = np.argwhere(~np.eye(side**2, dtype=bool))
         pairs = chance.generator("placings").permutation(pairs)[: self.scenes]
@@ -85,20 +86,23 @@ class MazeTopK(TopKProbes):
         if self.target == "cheese":
             cheese[1::2] = ABSENT
         scenes = Scenes(np.zeros((len(pairs), side, side), bool), mouse, cheese)
-        return scenes.take(np.split(np.arange(len(pairs)), [len(pairs) * 3 // 4])[held_out])
+        fitting, testing = np.split(np.arange(len(pairs)), [len(pairs) * 3 // 4])
+        return scenes.take(testing if held_out else fitting)
 
-    def _by_position(self, lab: Lab, held_out: bool) -> Scenes:
+    def _split_by_position(self, lab: Lab, held_out: bool) -> Scenes:
         task = unconstrained(lab, self.mazes)
         seeds = (lab.test if held_out else lab.validation).schedule.seeds
         copies = 1 if held_out else self.placings
         scenes = join_scenes(*(task.scenes(seeds, placing) for placing in range(copies)))
         if self.target == "cheese":
             scenes.cheese[1::2] = ABSENT
-        position = [*scenes.mouse.T, *(scenes.cheese.T if self.target == "distance" else ())]
+        position = list(scenes.mouse.T)
+        if self.target == "distance":
+            position += list(scenes.cheese.T)
         kept = (chance.integers(3, "held out", *position) == 0) == held_out
         return scenes.take(np.flatnonzero(kept))
 
-    def _truth(self, scenes: Scenes) -> np.ndarray:
+    def _targets(self, scenes: Scenes) -> np.ndarray:
         if self.target == "distance":
             return scenes.distance()
         if self.target == "wall":

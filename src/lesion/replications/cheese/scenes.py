@@ -20,11 +20,11 @@ class Scenes:
     """A batch of mazes, each with its mouse and cheese."""
 
     walls: np.ndarray
-    """[scene, x, y]"""
+    """Marks the walls [scene, x, y]."""
     mouse: np.ndarray
-    """[scene, (x, y)]"""
+    """The mouse's cell [scene, (x, y)]."""
     cheese: np.ndarray
-    """The same; ABSENT where there is none."""
+    """The cheese's cell [scene, (x, y)]; ABSENT where there is none."""
 
     def __len__(self) -> int:
         return len(self.mouse)
@@ -36,16 +36,18 @@ class Scenes:
         return replace(self, cheese=np.full_like(self.cheese, ABSENT))
 
     def distance(self) -> np.ndarray:
-        """From mouse to cheese, in a straight line."""
+        """Returns the distance [scene] from mouse to cheese, in a straight line."""
         return np.linalg.norm(self.mouse - self.cheese, axis=1)
 
     def is_open(self, cells: np.ndarray) -> np.ndarray:
+        """Returns whether a cell of each scene [scene, (x, y)] is inside it, and no wall."""
         inside = ((cells >= 0) & (cells < self.walls.shape[1])).all(axis=1)
-        x, y = (cells * inside[:, None]).T
+        x, y = np.where(inside[:, None], cells, 0).T
         return inside & ~self.walls[np.arange(len(self)), x, y]
 
     def moves_towards(self, goals: np.ndarray) -> np.ndarray:
-        """[scene, x, y]: the first move of a shortest path to each scene's goal, or NOTHING."""
+        """Returns the first move of a shortest path from each cell [scene, x, y] to the scene's
+        goal, or NOTHING. Path lengths are relaxed until none gets shorter."""
         lengths = np.full(self.walls.shape, FAR)
         lengths[np.arange(len(self)), *goals.T] = 0
         size = self.walls.shape[1]
@@ -59,12 +61,16 @@ class Scenes:
 
 
 def join_scenes(*parts: Scenes) -> Scenes:
-    """The scenes of all the parts, in order."""
-    return Scenes(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    """Returns the scenes of all the parts, in order."""
+    return Scenes(
+        np.concatenate([part.walls for part in parts]),
+        np.concatenate([part.mouse for part in parts]),
+        np.concatenate([part.cheese for part in parts]),
+    )
 
 
 def carve(seeds: np.ndarray, size: int) -> np.ndarray:
-    """Walls [maze, x, y] of mazes without loops. Cells at even coordinates are always open."""
+    """Returns the walls [maze, x, y] of mazes without loops. Cells at even coordinates are open."""
     side = (size + 1) // 2
     layout = Layout.unconnected(seeds, side * side)
     grow_tree(layout, seeds, side)
@@ -76,7 +82,7 @@ def carve(seeds: np.ndarray, size: int) -> np.ndarray:
 
 
 def pick_cell(name: str, seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """One of the `allowed` cells [maze, x, y] of each maze."""
+    """Draws one of the `allowed` cells [maze, x, y] of each maze. Returns [maze, (x, y)]."""
     flat = allowed.reshape(len(seeds), -1)
     draws = chance.uniform(name, seeds[:, None], np.arange(flat.shape[1]))
     return np.column_stack(np.divmod((draws * flat).argmax(axis=1), allowed.shape[1]))

@@ -12,14 +12,14 @@ from lesion.replications.cheese.task import Cheese
 
 
 def maze_of(lab: Lab) -> Cheese:
-    """The lab's task, if it is the maze."""
+    """Returns the lab's task, or raises Unavailable if that is not the maze."""
     if not isinstance(lab.task, Cheese):
         raise Unavailable("this is for the cheese maze, without wrappers.")
     return lab.task
 
 
 def unconstrained(lab: Lab, mazes: str) -> Cheese:
-    """The task at its full size, `empty` or `real`, with mouse and cheese anywhere."""
+    """Returns the task at its full size, `empty` or `real`, with mouse and cheese anywhere."""
     task = maze_of(lab)
     walls = "empty" if mazes == "empty" else "maze"
     free = {"region": "anywhere", "mouse": None, "cheese": None}
@@ -27,7 +27,7 @@ def unconstrained(lab: Lab, mazes: str) -> Cheese:
 
 
 def staged(lab: Lab, scenes: Scenes) -> Stimuli:
-    """The scenes as the lab's task draws them."""
+    """Returns the scenes as stimuli, drawn by the lab's task."""
     task = maze_of(lab)
     return Stimuli.of_observations(
         len(scenes), lambda rows: task.draw(scenes.take(rows), np.ones(len(rows), bool))
@@ -40,8 +40,11 @@ def show_differences(
     fns: dict[str, Callable[[np.ndarray, np.ndarray], None]],
     others: Scenes | None = None,
 ) -> None:
-    """Each function gets (its site's value in the scenes less that in the `others`, the scenes'
-    rows). By default those are the same scenes without their cheese."""
+    """Shows the agent the scenes and the `others`, by default the same without their cheese.
+
+    Each site's function is called, batch by batch, with the site's value in the scenes less that
+    in the others, and with those scenes' rows.
+    """
 
     def paired(fn: Callable[[np.ndarray, np.ndarray], None]) -> HookFn:
         return lambda values, rows, step: fn(values[::2] - values[1::2], rows[::2] // 2)
@@ -52,7 +55,7 @@ def show_differences(
 
 
 def move_chances(lab: Lab, scenes: Scenes) -> np.ndarray:
-    """[scene, move]: the policy, with the actions that make the same move summed."""
+    """Returns the policy [scene, move], with the actions that make the same move summed."""
     logits = np.zeros((len(scenes), lab.task.action_count))
 
     def keep(values: np.ndarray, rows: np.ndarray, step: int) -> None:
@@ -62,8 +65,8 @@ def move_chances(lab: Lab, scenes: Scenes) -> np.ndarray:
     return softmax(logits, axis=1) @ (maze_of(lab).moves[:, None] == np.arange(len(STEPS)))
 
 
-def every_mouse(scenes: Scenes) -> tuple[Scenes, np.ndarray]:
-    """Each scene with the mouse in each of its free cells, and the scene that each came from."""
+def with_mouse_in_every_cell(scenes: Scenes) -> tuple[Scenes, np.ndarray]:
+    """Returns a copy of each scene for each of its free cells, and the row that each came from."""
     free = ~scenes.walls
     free[np.arange(len(scenes)), *scenes.cheese.T] = False
     rows, *cell = np.nonzero(free)

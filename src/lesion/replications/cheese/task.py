@@ -52,7 +52,8 @@ class Cheese(lesion.BatchedTask):
         if any(size % 2 == 0 or not 3 <= size <= procgen.WORLD for size in self.size):
             raise KeyMistake(("size",), f"should be odd, from 3 to {procgen.WORLD}.")
         for name in ("mouse", "cheese"):
-            if isinstance(cell := getattr(self, name), tuple):
+            cell = getattr(self, name)
+            if isinstance(cell, tuple):
                 self._check_place(name, cell)
         if self.mouse and self.mouse == self.cheese:
             raise KeyMistake(("cheese",), "the mouse is in that cell.")
@@ -78,6 +79,7 @@ class Cheese(lesion.BatchedTask):
 
     @property
     def side(self) -> int:
+        """The side of the largest maze, in cells."""
         return max(self.size)
 
     @property
@@ -112,7 +114,7 @@ class Cheese(lesion.BatchedTask):
         return Chases(self, self.scenes(seeds))
 
     def scenes(self, seeds: np.ndarray, placing: int = 0) -> Scenes:
-        """Where each seed's episode begins. Another `placing` gives the maze other positions."""
+        """Returns each seed's first scene. Another `placing` moves its mouse and cheese."""
         walls, region, corners = self._mazes(seeds)
         rows, free = np.arange(len(seeds)), ~walls
         if self.mouse:
@@ -120,54 +122,58 @@ class Cheese(lesion.BatchedTask):
         if self.cheese is None and not (free & region).any(axis=(1, 2)).all():
             raise lesion.LesionError("the cheese's region has no open cell; enlarge `region`.")
         cheese = pick_cell(f"cheese {placing}", seeds, free & region)
-        cheese = corners + self.cheese if isinstance(self.cheese, tuple) else cheese
+        if isinstance(self.cheese, tuple):
+            cheese = corners + self.cheese
         free[rows, *cheese.T] = False
         mouse = corners + self.mouse if self.mouse else pick_cell(f"mouse {placing}", seeds, free)
         scenes = Scenes(walls, mouse, cheese)
         return scenes.without_cheese() if self.cheese == "none" else scenes
 
     def draw(self, scenes: Scenes, facing_left: np.ndarray) -> np.ndarray:
-        """Observations [scene, row, column, channel], with row 0 at the top."""
+        """Returns observations [scene, row, column, channel], with row 0 at the top."""
         if self.pixels == "procgen":
             margin = (self.world - self.side) // 2
-            walls = np.pad(scenes.walls, [(0, 0), *[(margin, margin)] * 2], constant_values=True)
+            padding = [(0, 0), (margin, margin), (margin, margin)]
+            walls = np.pad(scenes.walls, padding, constant_values=True)
             cheese = np.where(scenes.cheese == ABSENT, ABSENT, scenes.cheese + margin)
             sprites = procgen.load_sprites(self.sprites, self.backgrounds)
-            mouse, background = scenes.mouse + margin, None
-            if self.backgrounds:
-                background = _background(walls)
+            mouse = scenes.mouse + margin
+            background = _background(walls) if self.backgrounds else None
             return procgen.render(walls, mouse, cheese, sprites, facing_left, background)
-        planes, rows = np.zeros((*scenes.walls.shape, 3), np.float32), np.arange(len(scenes))
+        planes = np.zeros((*scenes.walls.shape, 3), np.float32)
+        rows = np.arange(len(scenes))
         planes[..., 0] = scenes.walls
         planes[rows, *scenes.mouse.T, 1] = 1
         planes[rows, *scenes.cheese.T, 2] = scenes.cheese[:, 0] != ABSENT
         return np.ascontiguousarray(planes.swapaxes(1, 2)[:, ::-1])
 
     def other_cell(self, seeds: np.ndarray, scenes: Scenes) -> np.ndarray:
-        """An open cell of the cheese's region; the cheese's own only if there is no other."""
-        free = self._mazes(seeds)[1] & ~scenes.walls
+        """Draws an open cell of the cheese's region; the cheese's own only if there is no other."""
+        _, region, _ = self._mazes(seeds)
+        free = region & ~scenes.walls
         free[np.arange(len(seeds)), *scenes.cheese.T] = False
         return np.where(
             free.any(axis=(1, 2))[:, None], pick_cell("other", seeds, free), scenes.cheese
         )
 
     def pixel(self, cells: np.ndarray, resolution: int) -> tuple[np.ndarray, np.ndarray]:
-        """The row and column of each cell's centre, in a picture or feature map of that side."""
+        """Returns the row and column of each cell's centre, in a feature map of that side."""
         x, y = (cells + (self.world - self.side) // 2 + 0.5).T * resolution / self.world
         return (resolution - y).astype(int), x.astype(int)
 
     def in_picture(self, cells: np.ndarray) -> np.ndarray:
-        """[cell, (down, across)] from 0 to 1, in the picture for people, which has a border."""
+        """Returns [cell, (down, across)] from 0 to 1, in the rendered picture with its border."""
         x, y = (cells.T + 1.5) / (self.side + 2)
         return np.column_stack([1 - y, x])
 
     def _mazes(self, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Walls, the cheese's region, and the bottom-left cell of each maze."""
+        """Returns the walls and the cheese's region [maze, x, y], and each bottom-left cell."""
         sizes = chance.choice(self.size, "size", seeds)
         walls = np.ones((len(seeds), self.side, self.side), bool)
         region = np.zeros_like(walls)
         for size in np.unique(sizes).tolist():
-            rows, (low, high) = sizes == size, ((self.side - size) // 2, (self.side + size) // 2)
+            rows = sizes == size
+            low, high = (self.side - size) // 2, (self.side + size) // 2
             walls[rows, low:high, low:high] = self._walls(seeds[rows], size)
             first = low if self.region == "anywhere" else max(low, high - self.region)
             region[rows, first:high, first:high] = True
@@ -177,8 +183,9 @@ class Cheese(lesion.BatchedTask):
         if self.walls == "maze":
             return carve(seeds, size)
         walls = np.zeros((size, size), bool)
-        for cell in self.walls if isinstance(self.walls, list) else []:
-            walls[cell] = True
+        if isinstance(self.walls, list):
+            for cell in self.walls:
+                walls[cell] = True
         return walls
 
 
@@ -190,15 +197,15 @@ class Chases(lesion.Batch):
         self._task, self.scenes = task, scenes
         self._steps = np.zeros(len(scenes), np.int64)
         self._facing_left = np.ones(len(scenes), bool)  # Procgen mirrors the mouse's sprite
-        self._ways = scenes.moves_towards(scenes.cheese) if task.answers else None
+        self._best_moves = scenes.moves_towards(scenes.cheese) if task.answers else None
 
     def observe(self) -> Frame:
         return Frame(self._task.draw(self.scenes, self._facing_left), answer=self._answers())
 
     def _answers(self) -> np.ndarray | None:
-        if self._ways is None:
+        if self._best_moves is None:
             return None
-        moves = self._ways[np.arange(len(self.scenes)), *self.scenes.mouse.T]
+        moves = self._best_moves[np.arange(len(self.scenes)), *self.scenes.mouse.T]
         actions = (self._task.moves == moves[:, None]).argmax(axis=1)
         return np.where((moves < 0) | (self.scenes.cheese[:, 0] == ABSENT), NO_ANSWER, actions)
 
@@ -208,7 +215,7 @@ class Chases(lesion.Batch):
         moving = active & (moves >= 0) & scenes.is_open(target)
         self.scenes = replace(scenes, mouse=np.where(moving[:, None], target, scenes.mouse))
         self._steps = self._steps + active
-        sideways = STEPS[moves, 0] * (active & (moves >= 0))
+        sideways = np.where(active & (moves >= 0), STEPS[moves, 0], 0)
         self._facing_left = np.where(sideways == 0, self._facing_left, sideways < 0)
         eaten = (self.scenes.mouse == scenes.cheese).all(axis=1)
         cut = self._steps >= (self._task.time_limit or 6 * self._task.side)
@@ -216,7 +223,7 @@ class Chases(lesion.Batch):
 
 
 class CheeseEnv(lesion.SingleEnv[Chases]):
-    """`lesion/Cheese-v0`"""
+    """The Gymnasium form of `lesion/Cheese-v0`."""
 
     rules = Cheese
     task: Cheese
@@ -236,6 +243,7 @@ class CheeseEnv(lesion.SingleEnv[Chases]):
         return _enlarged(_COLOURS[np.pad(self._cells(), 1, constant_values=_WALL)])
 
     def _cells(self) -> np.ndarray:
+        """Returns what each cell holds [row, column], with row 0 at the top."""
         scenes = self.batch.scenes
         cells = np.where(scenes.walls[0], _WALL, _OPEN)
         if scenes.cheese[0, 0] != ABSENT:
@@ -245,7 +253,7 @@ class CheeseEnv(lesion.SingleEnv[Chases]):
 
 
 def _background(walls: np.ndarray) -> np.ndarray:
-    """Drawn from the walls alone, so that moving the mouse or the cheese changes nothing else."""
+    """Picks each maze's background by its walls alone, so that no move changes it."""
     columns = walls @ (1 << np.arange(procgen.WORLD))
     keys = chance.bits("walls", np.arange(procgen.WORLD), columns).sum(axis=1)
     return chance.integers(len(procgen.BACKGROUNDS), "background", keys)

@@ -1,6 +1,7 @@
 """The binding task: recall the value that came with a key."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -58,10 +59,10 @@ class Binding(lesion.BatchedTask):
 
     @property
     def cue_distance(self) -> int:
-        return max(self.slots) + (self.query == "before")
+        return max(self.slots) + 1 if self.query == "before" else max(self.slots)
 
     def trivial_success(self, seeds: np.ndarray) -> float:
-        """That of naming the commonest value, which takes no binding."""
+        """Returns the success of naming the commonest value, which takes no binding."""
         values = Sequences(self, seeds).values
         counts = (values[:, :, None] == np.arange(self.values)).sum(axis=1)
         return float((counts.max(axis=1) / counts.sum(axis=1)).mean())
@@ -84,7 +85,8 @@ class Sequences(lesion.Batch):
         places = np.arange(max(task.slots))
         inside = places < slots[:, None]
         ranks = _ranks(np.where(inside, chance.uniform("slots", seeds[:, None], places), 1))
-        paired, asked = inside & (ranks < loads[:, None]), ranks.argmin(axis=1)
+        paired = inside & (ranks < loads[:, None])
+        asked = ranks.argmin(axis=1)
         shuffled = _ranks(chance.bits("keys", seeds[:, None], np.arange(task.keys)))
         keys = np.take_along_axis(shuffled, ranks % task.keys, 1)
         values = chance.integers(task.values, "values", seeds[:, None], places)
@@ -93,7 +95,8 @@ class Sequences(lesion.Batch):
             np.pad(np.where(paired, part, BLANK), [(0, 0), (1, 1)], constant_values=BLANK)
             for part in (keys, values)
         )
-        self.keys[self._rows, self.last if task.query == "after" else 0] = keys[self._rows, asked]
+        query_step = self.last if task.query == "after" else 0
+        self.keys[self._rows, query_step] = keys[self._rows, asked]
 
     def observe(self) -> Frame:
         task, last = self._task, self.time == self.last
@@ -114,11 +117,12 @@ class Sequences(lesion.Batch):
 
 
 def _ranks(draws: np.ndarray) -> np.ndarray:
+    """Returns each draw's place, from 0, when its row is sorted."""
     return draws.argsort(axis=1).argsort(axis=1)
 
 
 class BindingEnv(lesion.SingleEnv[Sequences]):
-    """`lesion/Binding-v0`"""
+    """The Gymnasium form of `lesion/Binding-v0`."""
 
     rules = Binding
 
@@ -126,9 +130,9 @@ class BindingEnv(lesion.SingleEnv[Sequences]):
         return f"step {self.batch.time[0]}: {self._token(self.batch.time[0])}"
 
     def picture(self) -> np.ndarray:
-        """The tokens so far, with the current one lit."""
+        """Draws the tokens so far, with the current one lit."""
         count = self.batch.last[0] + 1
-        size = (_COLUMNS * _CELL_WIDTH, -(-count // _COLUMNS) * _CELL_HEIGHT)
+        size = (_COLUMNS * _CELL_WIDTH, ceil(count / _COLUMNS) * _CELL_HEIGHT)
         image = Image.new("RGB", size, "white")
         draw = ImageDraw.Draw(image)
         for step in range(count):
@@ -142,4 +146,6 @@ class BindingEnv(lesion.SingleEnv[Sequences]):
 
     def _token(self, step: int) -> str:
         key, value = self.batch.keys[0, step], self.batch.values[0, step]
-        return "-" if key == BLANK else f"k{key}={'?' if value == BLANK else value}"
+        if key == BLANK:
+            return "-"
+        return f"k{key}=?" if value == BLANK else f"k{key}={value}"

@@ -64,7 +64,7 @@ class Errands(Batch):
 
     def observe(self) -> Frame:
         here, deciding = self.walk.room(), self._time == self._choice_time
-        forced = self._forced()[:, None] == np.arange(len(room.ACTIONS))
+        forced = self._forced_move()[:, None] == np.arange(len(room.ACTIONS))
         # Until the hub is left, the last move points away from the door.
         shown = (self._time <= _ARM_LENGTH) | self._arrived()
         return Frame(
@@ -76,18 +76,22 @@ class Errands(Batch):
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        self.walk.move(np.where(self._time == self._choice_time, actions, self._forced()), active)
+        self.walk.move(
+            np.where(self._time == self._choice_time, actions, self._forced_move()), active
+        )
         self._time = self._time + active
-        ended = self._arrived() | (self._time > self._choice_time) & (self.walk.place == _HUB)
+        made_no_move = (self._time > self._choice_time) & (self.walk.place == _HUB)
+        ended = self._arrived() | made_no_move
         success = ended & (self.walk.place == _FAR + self._arms)
         return Outcome(success.astype(float), ended, np.zeros_like(ended), success)
 
     def _arrived(self) -> np.ndarray:
         return self._time >= self._choice_time + _ARM_LENGTH
 
-    def _forced(self) -> np.ndarray:
-        """To the hub, out to the key, back the same way, and on down the chosen arm."""
-        out, back = self._time - _ARM_LENGTH, self._choice_time - 1 - self._time
+    def _forced_move(self) -> np.ndarray:
+        """Returns each next move: to the hub, out to the key, back, and down the chosen arm."""
+        out = self._time - _ARM_LENGTH  # moves since the hub was first reached
+        back = self._choice_time - 1 - self._time  # moves left after this one until the choice
         outward = self._outward[self._rows, np.clip(np.minimum(out, back), 0, self._lengths)]
         moves = [room.opposite(self._arms), outward, room.opposite(outward)]
         return np.select([out < 0, out <= self._lengths, back >= 0], moves, self.walk.last_move)
@@ -96,7 +100,9 @@ class Errands(Batch):
 def _layout(
     seeds: np.ndarray, arms: np.ndarray, detours: np.ndarray, lengths: np.ndarray
 ) -> Layout:
-    layout, rows = Layout.unconnected(seeds, _DETOUR + detours.shape[1]), np.arange(len(seeds))
+    """Builds the hub and its arms, the locked door in one of `arms`, and the way to the key."""
+    layout = Layout.unconnected(seeds, _DETOUR + detours.shape[1])
+    rows = np.arange(len(seeds))
     for arm in range(len(DIRECTIONS)):
         layout.dig(rows, _HUB, arm, _NEAR + arm)
         layout.dig(rows, _NEAR + arm, arm, _FAR + arm)
@@ -104,14 +110,15 @@ def _layout(
     layout.dig(rows, layout.start, arms, layout.exit)
     layout.lock(rows, layout.start, arms, 0)
     for step in range(detours.shape[1]):
-        long, before = rows[lengths > step], _DETOUR + step - 1 if step else _NEAR + NORTH
-        layout.dig(long, before, detours[long, step], _DETOUR + step)
+        long_enough = rows[lengths > step]
+        before = _DETOUR + step - 1 if step else _NEAR + NORTH
+        layout.dig(long_enough, before, detours[long_enough, step], _DETOUR + step)
     layout.keys[rows, _DETOUR + lengths - 1] = 0
     return layout
 
 
 class DoorEnv(DungeonEnv[Errands]):
-    """`lesion/Door-v0`"""
+    """The Gymnasium form of `lesion/Door-v0`."""
 
     rules = Door
 

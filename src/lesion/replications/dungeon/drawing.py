@@ -21,19 +21,19 @@ class Map:
     rooms: dict[Place, set[int]] = field(default_factory=dict)
     """Each room, with the directions of its passages."""
     locks: set[tuple[Place, int]] = field(default_factory=set)
-    """The shut ones, each as a room and a direction."""
+    """The shut locks, each as a room and a direction."""
     keys: set[Place] = field(default_factory=set)
     marks: dict[Place, str] = field(default_factory=dict)
-    """`seal`, `altar` or `exit`."""
+    """The rooms that hold a `seal`, an `altar` or the `exit`."""
 
 
 def beside(place: Place, way: int) -> Place:
-    """The next place in that direction."""
+    """Returns the next place in that direction."""
     return place[0] + int(OFFSETS[way][0]), place[1] + int(OFFSETS[way][1])
 
 
 def draw_map(chart: Map, caption: str = "") -> np.ndarray:
-    """A picture of fixed size. A lock is an orange bar, and a key an orange diamond."""
+    """Returns a picture of fixed size. A lock is an orange bar, and a key an orange diamond."""
     low, high = np.min(list(chart.rooms), axis=0), np.max(list(chart.rooms), axis=0)
     cell = min(72.0, *(np.array([_WIDTH, _HEIGHT - _CAPTION]) / (high - low + 1.4)))
     origin = np.array([_WIDTH, _HEIGHT + _CAPTION]) / 2 - cell * (low + high) / 2
@@ -59,23 +59,24 @@ def draw_map(chart: Map, caption: str = "") -> np.ndarray:
 
 
 class Observer:
-    """Its map has the first room at (0, 0), wherever that really lies."""
+    """Builds a map from observations alone. Its first room is at (0, 0), wherever that lies."""
 
     def __init__(self) -> None:
         self.map = Map()
 
     def see(self, observation: np.ndarray) -> None:
+        """Adds the room of one observation, which follows the last that it was shown."""
         seen, chart = decode(observation), self.map
-        ways = {
-            group: {DIRECTIONS.index(way) for way in seen[group]} for group in ("passage", "locked")
-        }
         for move in map(DIRECTIONS.index, seen["last move"]):
             chart.locks.discard((chart.agent, move))
             chart.agent = beside(chart.agent, move)
-        chart.rooms[chart.agent] = ways["passage"]
-        chart.locks |= {(chart.agent, way) for way in ways["locked"]}
-        for mark in (*{"altar", "exit"}.intersection(seen["here"]), *["seal"] * len(seen["seal"])):
-            chart.marks[chart.agent] = mark
+        chart.rooms[chart.agent] = {DIRECTIONS.index(way) for way in seen["passage"]}
+        chart.locks |= {(chart.agent, DIRECTIONS.index(way)) for way in seen["locked"]}
+        for mark in ("altar", "exit"):
+            if mark in seen["here"]:
+                chart.marks[chart.agent] = mark
+        if seen["seal"]:
+            chart.marks[chart.agent] = "seal"
 
     def picture(self) -> np.ndarray:
         return draw_map(self.map)

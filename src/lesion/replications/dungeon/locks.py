@@ -35,7 +35,7 @@ class Locks(DungeonTask):
     time_limit: Count | None = None
     """By default 2 × rooms × (locks + 1), which lets a wall-follower finish."""
     last_move: bool = True
-    """Whether the observation shows it. It is a step of memory, enough to follow a wall."""
+    """Whether the observation shows the last move. That is enough memory to follow a wall."""
     answers: bool = False
     """Give a wall-follower's move as each step's answer, to imitate. Unlike a shortest solution,
     it follows from what the agent has seen."""
@@ -89,7 +89,8 @@ class Escapes(Batch):
         self.walk.move(actions, active)
         self._steps = self._steps + active
         place = self.walk.place
-        escaped, new = place == self.walk.layout.exit, ~self._visited[self._rows, place]
+        escaped = place == self.walk.layout.exit
+        new = ~self._visited[self._rows, place]
         self._visited[self._rows, place] = True
         reward = escaped + KEY_REWARD * self.walk.found_key + ROOM_REWARD * new
         efficiency = escaped * self._shortest / np.maximum(self._steps, 1)
@@ -98,13 +99,13 @@ class Escapes(Batch):
 
 
 def _right_hand(possible: np.ndarray, heading: np.ndarray) -> np.ndarray:
-    """The first possible one of right, ahead, left and back."""
+    """Returns a wall-follower's move: the first possible one of right, ahead, left and back."""
     ways = (heading[:, None] + 1 - np.arange(4)) % 4
     return ways[np.arange(len(ways)), np.take_along_axis(possible, ways, 1).argmax(axis=1)]
 
 
 class LocksEnv(DungeonEnv[Escapes]):
-    """`lesion/Locks-v0`"""
+    """The Gymnasium form of `lesion/Locks-v0`."""
 
     rules = Locks
 
@@ -113,15 +114,19 @@ class LocksEnv(DungeonEnv[Escapes]):
 
 
 def most_locks(size: int) -> int:
-    """From a corner, the farthest room is at least 2 (size − 1) passages away.
+    """Returns how many locks fit into every dungeon of that size.
 
-    The first passage stays open, so that the first key has a room besides the start.
+    From a corner, the farthest room is at least 2 (size − 1) passages away. The first passage
+    stays open, so that the first key has a room besides the start.
     """
     return 2 * (size - 1) - 1
 
 
 def generate(seeds: np.ndarray, size: int, locks: int) -> Layout:
-    """Rooms are numbered in the order in which they were dug, so each comes after its parent."""
+    """Returns a dungeon for each seed, with the exit in its deepest room.
+
+    Rooms are numbered in the order in which they were dug, so each comes after its parent.
+    """
     layout, rows = Layout.unconnected(seeds, size * size), np.arange(len(seeds))
     parents, ways = grow_tree(layout, seeds, size)
     depths = np.zeros_like(parents)
@@ -148,7 +153,7 @@ def generate(seeds: np.ndarray, size: int, locks: int) -> Layout:
 
 
 def _ranked(name: str, seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """The rooms in a random order, the allowed ones first."""
+    """Returns the rooms [dungeon, room] in a random order, the allowed ones first."""
     draws = chance.uniform(name, seeds[:, None], np.arange(allowed.shape[1]))
     return (draws + ~allowed).argsort(axis=1)
 
@@ -158,7 +163,7 @@ class Unsolvable(LesionError):
 
 
 def certify(layout: Layout, row: int) -> list[int]:
-    """The moves, by breadth-first search over (position, inventory, opened locks)."""
+    """Returns a shortest solution, by breadth-first search over (room, keys, opened locks)."""
     neighbours, locks, keys = (
         a[row].tolist() for a in (layout.neighbours, layout.locks, layout.keys)
     )

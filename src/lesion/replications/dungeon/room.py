@@ -54,23 +54,23 @@ class Room:
 
 
 def possible_actions(room: Room) -> np.ndarray:
-    """[batch, action]: the passages that are open or can be unlocked."""
+    """Marks the moves [batch, action] through passages that are open or can be unlocked."""
     free = room.passages & (np.logical_not(room.locked) | room.unlockable)
     return np.hstack([free, np.zeros((len(free), len(SEALS)), bool)])
 
 
 def opposite(direction: np.ndarray) -> np.ndarray:
-    """North for south, east for west, and so on."""
+    """Returns north for south, east for west, and so on."""
     return (direction + 2) % 4
 
 
 def draw_decor(identity: np.ndarray) -> np.ndarray:
-    """Distracting décor for rooms, fixed by a random number that identifies each."""
+    """Draws distracting décor [room, 3], fixed by a random number that identifies each room."""
     return chance.integers(len(DECOR["floor"]), identity[:, None], np.arange(len(DECOR)))
 
 
 def encode(room: Room) -> np.ndarray:
-    """The observation [batch, 58], whose columns CHANNELS names."""
+    """Returns the observation [batch, 58], whose columns CHANNELS names."""
     flags = np.zeros((len(room.passages), len(CHANNELS)), np.float32)
     doors = {"passage": room.passages, "locked": room.locked, "unlockable": room.unlockable}
     for group, value in doors.items():
@@ -86,7 +86,7 @@ def encode(room: Room) -> np.ndarray:
 
 
 def decode(observation: np.ndarray) -> dict[str, list[str]]:
-    """The values that are set in one observation, by group."""
+    """Returns the values that are set in one observation, by group."""
     return {
         group: [value for i, value in enumerate(values) if observation[_START[group] + i]]
         for group, values in _GROUPS.items()
@@ -94,6 +94,6 @@ def decode(observation: np.ndarray) -> dict[str, list[str]]:
 
 
 def describe(observation: np.ndarray) -> str:
-    """One observation as text: all that the agent sees, and no more."""
+    """Writes one observation as text: all that the agent sees, and no more."""
     seen = decode(observation).items()
     return "\n".join(f"{group}: {', '.join(values)}" for group, values in seen if values)

@@ -55,7 +55,7 @@ class Corridors(Batch):
         self._heading = self.heading(self.position, self._last_move)
 
     def heading(self, position: np.ndarray, last_move: np.ndarray) -> np.ndarray:
-        """The way out of the room at `position`, which was entered by `last_move`."""
+        """Returns the way out of the room at `position`, which was entered by `last_move`."""
         drawn = _HEADINGS[chance.integers(len(_HEADINGS), self._turns, position)]
         return np.where(drawn == room.opposite(last_move), EAST, drawn)
 
@@ -86,7 +86,7 @@ class Corridors(Batch):
 
 
 class SealEnv(DungeonEnv[Corridors]):
-    """`lesion/Seal-v0`"""
+    """The Gymnasium form of `lesion/Seal-v0`."""
 
     rules = Seal
 

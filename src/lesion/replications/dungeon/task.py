@@ -43,7 +43,8 @@ class DungeonEnv(SingleEnv[Episodes]):
     observer = Observer
 
     @abstractmethod
-    def world(self) -> Map: ...
+    def world(self) -> Map:
+        """Returns the dungeon as it is now."""
 
     def agent_view(self) -> str:
         return self.text()
@@ -54,20 +55,21 @@ class DungeonEnv(SingleEnv[Episodes]):
     def picture(self) -> np.ndarray:
         seen = room.decode(self.batch.observe().observation[0])
         notes = [f"seal: {seal}" for seal in seen["seal"]]
-        notes += ["key in hand"] if "held key" in seen["here"] else []
+        if "held key" in seen["here"]:
+            notes.append("key in hand")
         return draw_map(self.world(), ", ".join(notes))
 
 
 def true_map(walk: Walk, row: int = 0) -> Map:
-    """One dungeon as it is now, with all that the agent cannot see."""
+    """Maps one dungeon as it is now, with all that the agent cannot see."""
     layout, held, opened = walk.layout, int(walk.held[row]), int(walk.opened[row])
     places = [(int(x), int(y)) for x, y in layout.places[row]]
     chart = Map(places[walk.place[row]], marks={places[layout.exit[row]]: "exit"})
     for number, way in np.argwhere(layout.neighbours[row] != NOTHING).tolist():
         chart.rooms.setdefault(places[number], set()).add(way)
         lock, key = layout.locks[row, number, way], layout.keys[row, number]
-        if lock != NOTHING and not opened >> lock & 1:
+        if lock != NOTHING and not opened & (1 << lock):
             chart.locks.add((places[number], way))
-        if key != NOTHING and not (held | opened) >> key & 1:
+        if key != NOTHING and not (held | opened) & (1 << key):
             chart.keys.add(places[number])
     return chart

@@ -63,7 +63,9 @@ class TMazeEnv(MiniGridEnv):
         if column == CUE_COLUMN:  # MiniGrid never shows the agent's own cell, so the view stands
             self.grid.set(CUE_COLUMN, AXIS, None)
         success = bool(row == ARM_ROWS[self.cue])
-        gain = float(reward) * success + layout.PROGRESS_REWARD * (column > self.furthest)
+        gain = float(reward) if success else 0.0
+        if column > self.furthest:
+            gain += layout.PROGRESS_REWARD
         self.furthest: int = max(self.furthest, column)
         info = {**self._labels(observation), "is_success": success}
         return observation, float(gain), terminated, truncated, info
@@ -83,13 +85,15 @@ class TMazeEnv(MiniGridEnv):
                 self.grid.set(column, row, None if corridor else wall)
         for row in ARM_ROWS:
             self.grid.set(self.junction, row, Goal())
-        self.grid.set(CUE_COLUMN, AXIS, (_WalkableKey, _WalkableBall)[self.cue]("green"))
+        cue_class = _WalkableKey if CUES[self.cue] == "key" else _WalkableBall
+        self.grid.set(CUE_COLUMN, AXIS, cue_class("green"))
         self.agent_pos, self.agent_dir = (layout.START, AXIS), layout.EAST
         self.furthest = layout.START
 
     def _labels(self, observation: Any) -> Info:
         shown = np.isin(observation["image"][..., 0], [OBJECT_TO_IDX[cue] for cue in CUES])
         deciding = tuple(self.agent_pos) == (self.junction, AXIS)
-        answer = {"answer": (layout.LEFT, layout.RIGHT)[self.cue]}
-        ahead = deciding and self.agent_dir == layout.EAST
-        return {"cue_visible": bool(shown.any()), "decision": deciding, **(answer if ahead else {})}
+        labels: Info = {"cue_visible": bool(shown.any()), "decision": deciding}
+        if deciding and self.agent_dir == layout.EAST:
+            labels["answer"] = layout.LEFT if CUES[self.cue] == "key" else layout.RIGHT
+        return labels

@@ -1,4 +1,4 @@
-"""`do: failures`"""
+"""`do: failures`: whether a wrong choice failed to store the cue, or to read it out."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lesion import Plot
 
 # Parts of a whole. Their colours are not among the agents'.
-_KINDS = {
+_COLOURS = {
     Metric.rate("type_1", "Type I (readout)"): "#ddcc77",
     Metric.rate("type_2", "Type II (aggregation)"): "#882255",
     Metric.rate("unreached", "no decision"): "#332288",
@@ -37,7 +37,7 @@ class Failures(lesion.Analysis):
         "selected",
     ]
 
-    metrics = (Metric.rate("right"), *_KINDS)
+    metrics = (Metric.rate("right"), *_COLOURS)
     needs_cues = True
 
     def levels(self) -> list[Point]:
@@ -48,13 +48,15 @@ class Failures(lesion.Analysis):
         for level in self.levels():
             with suppress(Unavailable):  # an outside agent has one checkpoint
                 version = lab.variant(checkpoint=level["checkpoint"])
-                for metric, outcome in zip(self.metrics, self._sorted(version), strict=True):
+                for metric, outcome in zip(self.metrics, self._outcomes(version), strict=True):
                     yield Measure.rate(level, metric.name, outcome)
-                    for label in np.unique(version.test.labels[version.test.labels >= 0]):
-                        own = outcome[version.test.labels == label]
-                        yield Measure.rate(level, metric.name, own, cue=str(lab.task.cues[label]))
+                    labels = version.test.labels
+                    for label in np.unique(labels[labels >= 0]):
+                        cue = str(lab.task.cues[label])
+                        yield Measure.rate(level, metric.name, outcome[labels == label], cue)
 
-    def _sorted(self, lab: Lab) -> list[np.ndarray]:
+    def _outcomes(self, lab: Lab) -> list[np.ndarray]:
+        """For each of the `metrics`, marks the test episodes that have that outcome."""
         control = lab.test.control
         reached = control.decision != NEVER
         right = control.choices() == control.answer
@@ -62,18 +64,19 @@ class Failures(lesion.Analysis):
             right = np.where(control.answer == NO_ANSWER, control.success, right)
         elif (control.answer == NO_ANSWER).all():
             raise Unavailable("the task gives neither info['answer'] nor info['is_success'].")
-        wrong, readable = reached & ~right, self._readable(lab)
+        wrong, readable = reached & ~right, self._cue_is_readable(lab)
         return [reached & right, wrong & readable, wrong & ~readable, ~reached]
 
-    def _readable(self, lab: Lab) -> np.ndarray:
-        """Both twins must be read rightly, or a probe that always says one cue would pass."""
+    def _cue_is_readable(self, lab: Lab) -> np.ndarray:
+        """Marks the episodes in which a probe reads the cue at the decision. It must read the
+        twin's too, or a probe that always says one cue would pass."""
         readable = np.zeros(len(lab.test.schedule), bool)
         (fit,) = lab.validation.read(self.site, [DECISION])
         with suppress(Unavailable):  # too few decisions to fit on: nothing is shown to be stored
             probe = lesion.Probe(fit.flat, lab.validation.labels[fit.found])
-            own, twin, paired = lab.test.read_twins(self.site)
+            original, twin, paired = lab.test.read_twins(self.site)
             readable = paired
-            for values, episodes in ((own.values, lab.test), (twin.values, lab.test.twins)):
+            for values, episodes in ((original.values, lab.test), (twin.values, lab.test.twins)):
                 readable &= probe.predict(values.reshape(len(paired), -1)) == episodes.labels
         return readable
 
@@ -82,23 +85,26 @@ class Failures(lesion.Analysis):
             "estimate", ["agent", "checkpoint"], "metric", sort=False
         )
         for (agent, checkpoint), row in shares.iterrows():
-            kinds = f": {row['type_1']:.0%} by Type I, and {row['type_2']:.0%} by Type II"
-            kinds = kinds if row["right"] < 0.995 else ""
+            kinds = ""
+            if row["right"] < 0.995:
+                kinds = f": {row['type_1']:.0%} by Type I, and {row['type_2']:.0%} by Type II"
             share = f"{1 - row['right']:.0%} of the episodes"
             yield f"At its {checkpoint} checkpoint, `{agent}` fails in {share}{kinds}."
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
-        """A bar for each run and cue, at each checkpoint that has any failure."""
+        """Draws a bar for each run and cue, at each checkpoint that has any failure."""
         rows = plot.per_run(by_cue=True).query("metric != 'right'")
         rows = rows[rows.groupby("checkpoint")["value"].transform("max") > 0]
-        if not (checkpoints := list(rows["checkpoint"].unique())):
+        checkpoints = list(rows["checkpoint"].unique())
+        if not checkpoints:
             return None
         bars = list(dict.fromkeys(zip(rows["agent"], rows["run"], rows["cue"], strict=True)))
         figure, axes = plot.panels(len(checkpoints), 3, 0.75 + 0.115 * len(bars), sharey=True)
         for panel, checkpoint in zip(axes, checkpoints, strict=True):
-            own = rows[rows["checkpoint"] == checkpoint]
-            shares, left = own.set_index(["metric", "agent", "run", "cue"]), np.zeros(len(bars))
-            for metric, colour in _KINDS.items():
+            shares = rows[rows["checkpoint"] == checkpoint]
+            shares = shares.set_index(["metric", "agent", "run", "cue"])
+            left = np.zeros(len(bars))
+            for metric, colour in _COLOURS.items():
                 widths = np.array([shares["value"].get((metric.name, *bar), 0) for bar in bars])
                 panel.barh(range(len(bars)), widths, left=left, color=colour)
                 left += widths
@@ -108,7 +114,7 @@ class Failures(lesion.Analysis):
         names = [f"{agent} {run}, {cue}" for agent, run, cue in bars]
         axes[0].set_yticks(range(len(bars)), names, size=7)
         axes[0].set_ylim(len(bars) - 0.4, -0.6)
-        plot.key(figure, {metric.label: colour for metric, colour in _KINDS.items()})
+        plot.key(figure, {metric.label: colour for metric, colour in _COLOURS.items()})
         return figure
 
     def figure_caption(self) -> str:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 SOURCES = ("real", "padding")
 """The rows of the Transformer's site `sources`."""
 _SHARE = Metric("share", unit="%")
-_LOOKS = {"real transitions": "#882255", "padding": "#bbbbbb"}
+_COLOURS = {"real transitions": "#882255", "padding": "#bbbbbb"}
 
 
 class Exchange(lesion.Patch):
@@ -60,13 +60,14 @@ class Attribution(lesion.Analysis):
         return [{"source": source} for source in SOURCES]
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
-        own, twin, paired = lab.test.read_twins(self.site)
-        parts = own.values[paired].astype(float) - twin.values[paired]
-        whole = parts.sum(axis=1)
-        size = np.square(whole).sum(axis=1)
-        if not size.any():
+        original, twin, paired = lab.test.read_twins(self.site)
+        parts = original.values[paired].astype(float) - twin.values[paired]
+        difference = parts.sum(axis=1)
+        squared_norm = np.square(difference).sum(axis=1)
+        differs = squared_norm > 0
+        if not differs.any():
             raise Unavailable("twins retrieve the same, so there is no difference to attribute.")
-        shares = np.einsum("nsd,nd->sn", parts, whole)[:, size > 0] / size[size > 0]
+        shares = np.einsum("nsd,nd->sn", parts, difference)[:, differs] / squared_norm[differs]
         for level, values in zip(self.levels(), shares, strict=True):
             yield Measure.mean(level, "share", values)
 
@@ -99,26 +100,30 @@ class Signature(Attribution):
             return
         shares = list(Attribution().measure(lab))
         yield from shares
-        most: dict[str, list[bool]] = {}
+        flips_most: dict[str, list[bool]] = {}
         for source in SOURCES:
             flipped, labels = _flips(lab, source)
             yield Measure.rate({"source": source}, "flips", flipped)
-            most[source] = [flipped[labels == label].mean() > 0.5 for label in np.unique(labels)]
-        yield Measure.of_run(both, "signature", all(most["real"]) and not any(most["padding"]))
-        idle = [share for share in shares if not any(most[share.level["source"]])]
-        yield Measure.of_run(both, "disagrees", any(share.value >= self.notable for share in idle))
+            by_cue = [flipped[labels == label].mean() for label in np.unique(labels)]
+            flips_most[source] = [share > 0.5 for share in by_cue]
+        has_signature = all(flips_most["real"]) and not any(flips_most["padding"])
+        yield Measure.of_run(both, "signature", has_signature)
+        without_effect = [share for share in shares if not any(flips_most[share.level["source"]])]
+        disagrees = any(share.value >= self.notable for share in without_effect)
+        yield Measure.of_run(both, "disagrees", disagrees)
 
     def state_findings(self, result: "Result") -> Iterator[str]:
         for row in result.estimates("signature").itertuples():
             shares = result.per_run("share", row.agent)
             if not shares[shares["source"] == "padding"]["value"].any():
                 continue  # it does not attend to padding, so half of the signature cannot fail
-            idle = result.estimates("disagrees", row.agent)["estimate"].iloc[0]
+            disagreeing = result.estimates("disagrees", row.agent)["estimate"].iloc[0]
+            runs = "run" if row.runs == 1 else "runs"
             yield (
                 f"In {round(row.estimate * row.runs)} of {row.runs} solved "
-                f"run{'s' * (row.runs != 1)} of `{row.agent}` exchanging the retrieval's real "
+                f"{runs} of `{row.agent}` exchanging the retrieval's real "
                 "source reverses the choice and its padding does not. In "
-                f"{round(idle * row.runs)}, a source has {self.notable:.0%} or more of the "
+                f"{round(disagreeing * row.runs)}, a source has {self.notable:.0%} or more of the "
                 "attribution and yet does not reverse the choice."
             )
 
@@ -133,7 +138,7 @@ class Signature(Attribution):
         }
         figure, axes = plot.panels(2, 2, 0.55 + 0.24 * len(runs), sharey=True)
         for panel, (metric, title) in zip(axes, titles.items(), strict=True):
-            for shift, source, colour in zip((-0.2, 0.2), SOURCES, _LOOKS.values(), strict=True):
+            for shift, source, colour in zip((-0.2, 0.2), SOURCES, _COLOURS.values(), strict=True):
                 widths = [values[metric, source, *run] for run in runs]
                 bars = panel.barh(np.arange(len(runs)) + shift, widths, 0.38, color=colour)
                 panel.bar_label(bars, [f"{round(100 * w)}%" for w in widths], padding=2, size=6.5)
@@ -144,7 +149,7 @@ class Signature(Attribution):
             panel.grid(axis="y", visible=False)
         axes[0].set_yticks(range(len(runs)), [f"{agent} {run}" for agent, run in runs])
         axes[0].set_ylim(len(runs) - 0.5, -0.5)
-        plot.key(figure, _LOOKS)
+        plot.key(figure, _COLOURS)
         return figure
 
     def figure_caption(self) -> str:
@@ -156,7 +161,7 @@ class Signature(Attribution):
 
 
 def _flips(lab: Lab, source: Any) -> tuple[np.ndarray, np.ndarray]:
-    """For each pair that has a decision: whether the exchange changed the choice, and its cue."""
+    """For each pair with a decision, returns whether the exchange flips the choice, and its cue."""
     trial = Trial(lab, "signature", DECISION)
     fork = lab.test.fork(Exchange(source=source).hooks(trial), trial.first)
     paired = trial.first != NEVER

@@ -49,15 +49,16 @@ class TMazeOptions(lesion.Settings):
         return CUE_COLUMN + max(self.length) + 2
 
     def junctions(self, seeds: np.ndarray) -> np.ndarray:
+        """Returns the column of each seed's junction."""
         return CUE_COLUMN + chance.choice(self.length, "length", seeds)
 
     def wall_colours(self, seeds: np.ndarray) -> np.ndarray:
-        """[episode, column]: one colour for both sides keeps the maze mirror-symmetric."""
+        """Draws colours [episode, column]. One for both walls keeps the maze mirror-symmetric."""
         return chance.integers(COLOURS, "walls", seeds[:, None], np.arange(self.width))
 
 
 class TMaze(TMazeOptions, lesion.BatchedTask):
-    """See `env.TMazeEnv` for the rules."""
+    """A key or a ball in a corridor says which way to turn at its end. `TMazeEnv` has the rules."""
 
     @property
     def in_standard_units(self) -> bool:
@@ -100,6 +101,7 @@ class Mazes(lesion.Batch):
         self._direction = np.full(len(seeds), EAST)
         self._furthest = self._place[:, 0]
         self._steps = np.zeros(len(seeds), np.int64)
+        # For each direction, the offset of each cell in view [direction, column, row, (x, y)].
         sideways, forwards = np.indices((task.view, task.view))[..., None]
         ahead, right = (np.roll(_AHEAD, -turn, axis=0)[:, None, None] for turn in (0, 1))
         self._view = (task.view - 1 - forwards) * ahead + (sideways - task.view // 2) * right
@@ -130,16 +132,17 @@ class Mazes(lesion.Batch):
         self._cells[column == CUE_COLUMN, *self._at(CUE_COLUMN, AXIS)] = (_EMPTY, 0, 0)
         success = row == np.array(ARM_ROWS)[self._cues]
         prize = 1 - 0.9 * (self._steps / self._task.time_limit)
-        reward = prize * (success & moving) + PROGRESS_REWARD * (column > self._furthest)
+        reward = np.where(success & moving, prize, 0) + PROGRESS_REWARD * (column > self._furthest)
         self._furthest = np.maximum(self._furthest, column)
         ended = moving & (ahead == _GOAL)
         return Outcome(reward, ended, self._steps >= self._task.time_limit, success)
 
     def _at(self, column: np.ndarray | int, row: int) -> tuple[np.ndarray | int, int]:
+        """Returns a grid cell's index in `_cells`, which has a margin."""
         return column + self._margin, row + self._margin
 
     def _build(self, seeds: np.ndarray) -> np.ndarray:
-        """[episode, x, y, (object, colour, state)]"""
+        """Returns the mazes with their margins, as [episode, x, y, (object, colour, state)]."""
         margin, width = self._margin, self._task.width
         cells = np.empty((len(seeds), width + 2 * margin, HEIGHT + 2 * margin, 3), np.uint8)
         cells[:] = (WALL, _GREY, 0)
@@ -173,6 +176,7 @@ def _in_sight(clear: np.ndarray) -> np.ndarray:
 
 
 def _widened(cells: np.ndarray) -> np.ndarray:
+    """Adds the left and right neighbours of the marked `cells` [episode, column]."""
     wide = cells.copy()
     wide[:, 1:] |= cells[:, :-1]
     wide[:, :-1] |= cells[:, 1:]

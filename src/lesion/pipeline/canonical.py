@@ -17,36 +17,45 @@ from lesion.study.model import Study
 from lesion.study.registry import Registry
 
 Entry = dict[str, Any]
+_FOR_USERS_CODE = ("options.", "training.task.", "load", "normalize")
 
 
 def canonical(study: Study) -> Study:
-    """The study with one spelling for each number among those options."""
+    """Returns the study with one spelling for each number among those options."""
     data = study.model_dump(exclude_unset=True)
     for section, registry in (("conditions", INTERVENTIONS), ("analyses", ANALYSES)):
         for entry in (data.get(section) or {}).values():
             entry |= _part_options(entry, registry)
     for name, agent in data["agents"].items():
-        agent |= _number(study.agents[name].model_extra)
+        agent |= _as_numbers(study.agents[name].model_extra)
         for grid in (agent.get("sweep", {}), agent.get("tune", {})):
-            users = ("options.", "training.task.", "load", "normalize")
-            grid |= {key: _number(own) for key, own in grid.items() if not key.startswith(users)}
+            for key in grid:
+                if not key.startswith(_FOR_USERS_CODE):
+                    grid[key] = _as_numbers(grid[key])
     if all(task.id in TASKS for task in study.tasks().values()):
-        variants = list(data.get("variants", {}).values())
-        trainings = [one.get("training", {}) for one in (data, *data["agents"].values(), *variants)]
-        stages = [stage for training in trainings for stage in training.get("curriculum", [])]
-        owners = [*(data.get("conditions") or {}).values(), *variants, *trainings, *stages]
-        for options in (data["task"].get("options", {}), *(one.get("task", {}) for one in owners)):
-            options |= _number(options)
+        for options in _task_options(data):
+            options |= _as_numbers(options)
     return Study.parse(data)
 
 
+def _task_options(data: Entry) -> list[Entry]:
+    """Returns every mapping in a study's data that holds options of the task."""
+    conditions = list((data.get("conditions") or {}).values())
+    variants = list(data.get("variants", {}).values())
+    trainings = [entry.get("training", {}) for entry in (data, *data["agents"].values(), *variants)]
+    stages = [stage for training in trainings for stage in training.get("curriculum", [])]
+    changes = [entry.get("task", {}) for entry in (*conditions, *variants, *trainings, *stages)]
+    return [data["task"].get("options", {}), *changes]
+
+
 def _part_options(entry: Entry, registry: Registry[Any]) -> Entry:
+    """Returns the options that an entry gives its part, as numbers where the part takes no text."""
     fields = {}
     with suppress(LesionError):  # the checks that follow say more
         fields = registry.find(str(entry.get("do"))).model_fields
     texts = [key for key, field in fields.items() if _takes_text(field.annotation)]
-    own = [key for key in entry if fields and key not in (*texts, *Condition.model_fields)]
-    found = {key: _number(entry[key]) for key in own}
+    options = [key for key in entry if fields and key not in (*texts, *Condition.model_fields)]
+    found = {key: _as_numbers(entry[key]) for key in options}
     if registry is INTERVENTIONS and UNITS in found and UNITS not in fields:
         found[UNITS] = units_text(found[UNITS])
     return found
@@ -56,11 +65,12 @@ def _takes_text(kind: Any) -> bool:
     return kind in (str, Any) or any(map(_takes_text, get_args(kind)))
 
 
-def _number(value: Any) -> Any:
+def _as_numbers(value: Any) -> Any:
+    """Reads text such as `"8"` as a number, and a whole float as an int, however deeply nested."""
     if isinstance(value, dict):
-        return {key: _number(item) for key, item in value.items()}
+        return {key: _as_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_number(item) for item in value]
+        return [_as_numbers(item) for item in value]
     if isinstance(value, str) and any(map(str.isdigit, value)):
         with suppress(ValueError):
             value = float(value)

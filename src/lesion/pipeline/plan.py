@@ -32,16 +32,20 @@ class StudyJobs:
     ) -> None:
         self._device = device or checked.study.device
         self.fonts = {f"font/{i}": path for i, path in enumerate(fonts)}
-        self.checked, self._graph, self._study = checked, graph, checked.study
+        self.checked = checked
+        self._graph = graph
+        self._study = checked.study
         self.name = f"{checked.preset}/{checked.name}"
         self._inputs = sorted(self._study.inputs)
         self._sampled = self._study.evaluation.actions == "sampled"
-        splits = [specs.SplitSpec(name=n, start=a, stop=b) for n, (a, b) in self._study.splits]
-        self.splits = {split.name: self._add("split", split, split=split.name) for split in splits}
+        self.splits: dict[str, Job] = {}
+        for name, (start, stop) in self._study.splits:
+            split = specs.SplitSpec(name=name, start=start, stop=stop)
+            self.splits[name] = self._add("split", split, split=name)
         self.pilots: dict[str, Job] = {}
         self.training: dict[str, Job] = {}
         self.controls: dict[str, Job] = {}
-        """By run, such as `gru/0`."""
+        """These three go by agent and number, such as `gru/0`."""
         self.playing: list[Job] = []
         """The controls and the experiments."""
         self._runs: dict[str, RunSpec] = {}
@@ -57,8 +61,8 @@ class StudyJobs:
         report = self._study.report
         figures = specs.FiguresSpec(labels=report.labels, featured=report.figures or [])
         self.figures = self._add("figures", figures, self.fonts)
-        ours = all(run.adapter is None for run in self._runs.values())
-        device = self._device if ours else "cpu"
+        has_no_adapter = all(run.adapter is None for run in self._runs.values())
+        device = self._device if has_no_adapter else "cpu"
         self.replay = self._add("replay", self._replay(), self.fonts, device)
 
     def _add(
@@ -80,8 +84,9 @@ class StudyJobs:
         )
 
     def _add_pilot(self, checked: CheckedSubject, number: int, values: Point) -> None:
-        """It has the protocol's steps, whatever the agent's own."""
-        subject, run = checked.subject, dict(self._training(checked, _PILOT_SEED))
+        """Adds a pilot. It gets the steps of the study's protocol, whatever the agent's own are."""
+        subject = checked.subject
+        run = dict(self._training(checked, _PILOT_SEED))
         steps = self._study.training_under(subject.variant).steps
         run["training"] = subject.training.model_copy(update={"steps": steps})
         written = subject.written if subject.training.recipe else []
@@ -90,7 +95,9 @@ class StudyJobs:
         self.pilots[f"{subject.name}/{number}"] = job
 
     def _add_run(self, checked: CheckedSubject, seed: int) -> None:
-        agent, name = checked.subject.agent, f"{checked.subject.name}/{seed}"
+        """Adds a run's jobs: its training, the locking of a checkpoint, and its experiments."""
+        agent = checked.subject.agent
+        name = f"{checked.subject.name}/{seed}"
         add = partial(self._add, agent=checked.subject.name, run=str(seed))
         if agent.trained:
             self.training[name] = add("train", self._training(checked, seed), device=self._device)
@@ -99,15 +106,16 @@ class StudyJobs:
 
         spec = self._runs[name] = self._testing(checked, seed)
         names = [*spec.conditions, *spec.analyses]
-        battery = [one for one in names if one.startswith(RESERVED_PREFIX)]
+        battery = [experiment for experiment in names if experiment.startswith(RESERVED_PREFIX)]
         device = "cpu" if agent.adapter else self._device  # an adapter picks its own
         self.controls[name] = add("control", spec.only(battery, ()), device=device)
         self.playing.append(self.controls[name])
-        for one in (one for one in names if one not in battery):
-            own = spec.only(
-                [one], self.checked.experiments_of(checked.subject.name)[one].names_read
-            )
-            self.playing.append(add("experiment", own, device=device, experiment=one))
+        experiments = self.checked.experiments_of(checked.subject.name)
+        for experiment in names:
+            if experiment not in battery:
+                narrowed = spec.only([experiment], experiments[experiment].names_read)
+                job = add("experiment", narrowed, device=device, experiment=experiment)
+                self.playing.append(job)
         add("collect", specs.CollectSpec(order=names))
 
     def _training(self, checked: CheckedSubject, seed: int) -> specs.TrainSpec:
@@ -126,20 +134,27 @@ class StudyJobs:
 
     def _testing(self, checked: CheckedSubject, seed: int) -> RunSpec:
         subject = checked.subject
-        entries = {n: one.entry for n, one in self.checked.experiments_of(subject.name).items()}
+        conditions, analyses = {}, {}
+        for name, experiment in self.checked.experiments_of(subject.name).items():
+            if isinstance(experiment.entry, Condition):
+                conditions[name] = experiment.entry
+            elif isinstance(experiment.entry, AnalysisEntry):
+                analyses[name] = experiment.entry
         return RunSpec(
             seed=seed,
-            task=_in_order(subject.task),
+            task=_with_sorted_options(subject.task),
             **dict(checked.loader) | {"options": sorted_keys(checked.loader.options)},
             inputs=self._inputs,
-            conditions={n: one for n, one in entries.items() if isinstance(one, Condition)},
-            analyses={n: one for n, one in entries.items() if isinstance(one, AnalysisEntry)},
+            conditions=conditions,
+            analyses=analyses,
         )
 
     def _audit(self) -> specs.AuditSpec:
         tasks = self._study.tasks()
         return specs.AuditSpec(
-            tasks={name: _in_order(task.without_names()) for name, task in tasks.items()},
+            tasks={
+                name: _with_sorted_options(task.without_names()) for name, task in tasks.items()
+            },
             training={name: sorted_keys(self._study.training_under(name).task) for name in tasks},
             trains=bool(self.training),
             pictured=[variants[0] for variants in self._study.environments().values()],
@@ -147,35 +162,44 @@ class StudyJobs:
         )
 
     def _statistics(self) -> specs.StatisticsSpec:
-        subjects = {name: one.subject for name, one in self.checked.subjects.items()}
-        sources = {name: one.source() for name, one in self.checked.experiments.items()}
-        environments, asked = {}, "comparison" in self._study.model_fields_set
-        for name, variants in self._study.environments().items():
-            own = {key: one.source() for key, one in self.checked.by_environment[name].items()}
-            differing = {key: one for key, one in own.items() if one != sources[key]}
-            environments[name] = Environment(variants=variants, sources=differing)
+        subjects = {name: checked.subject for name, checked in self.checked.subjects.items()}
+        sources = {name: entry.source() for name, entry in self.checked.experiments.items()}
+        environments = {}
+        for environment, variants in self._study.environments().items():
+            differing = {
+                name: experiment.source()
+                for name, experiment in self.checked.by_environment[environment].items()
+                if experiment.source() != sources[name]
+            }
+            environments[environment] = Environment(variants=variants, sources=differing)
+        is_swept = any(subject.swept for subject in subjects.values())
+        asks_to_compare = "comparison" in self._study.model_fields_set
         return specs.StatisticsSpec(
             runs=list(self.controls),
-            variants={name: one.variant for name, one in subjects.items()},
+            variants={name: subject.variant for name, subject in subjects.items()},
             sources=sources,
             variables=self._study.task.variables,
             margin=self._study.verdicts.margin,
             aimless=[name for name, one in subjects.items() if one.agent.adapter == RANDOM_POLICY],
             environments=environments,
-            compared=len(environments) > 1 or asked or any(one.swept for one in subjects.values()),
+            compared=len(environments) > 1 or asks_to_compare or is_swept,
             comparison=self._study.comparison,
             origins=self._origins(),
         )
 
     def _origins(self) -> dict[str, str]:
-        """Two agents have the same runs if they load the same files, or are trained alike."""
-        first: dict[str, str] = {}
+        """Maps each agent whose runs are those of an earlier agent to that one. Two agents have the
+        same runs if they load the same files, or are trained alike."""
+        first_with: dict[str, str] = {}
         origins = {}
         for name, checked in self.checked.subjects.items():
-            trained = checked.subject.agent.trained
-            made_by = (self._training(checked, 0).settings(), checked.pilots) if trained else None
-            origins[name] = first.setdefault(repr((made_by, checked.runs)), name)
-        return {name: origin for name, origin in origins.items() if origin != name}
+            training = None
+            if checked.subject.agent.trained:
+                training = self._training(checked, 0).settings(), checked.pilots
+            origin = first_with.setdefault(repr((training, checked.runs)), name)
+            if origin != name:
+                origins[name] = origin
+        return origins
 
     def _claims(self) -> specs.ClaimsSpec:
         return specs.ClaimsSpec(
@@ -186,13 +210,18 @@ class StudyJobs:
         )
 
     def _replay(self) -> specs.ReplaySpec:
-        own = {n: e for n, e in self.checked.experiments.items() if e.kind == "condition"}
-        edits = [n for n, e in own.items() if e.methods and not n.startswith(RESERVED_PREFIX)]
-        name, inputs = self.checked.name, self._inputs
-        return specs.ReplaySpec(name=name, runs=self._runs, edits=edits, inputs=inputs)
+        edits = [
+            name
+            for name, experiment in self.checked.experiments.items()
+            if experiment.kind == "condition" and experiment.methods
+            if not name.startswith(RESERVED_PREFIX)
+        ]
+        return specs.ReplaySpec(
+            name=self.checked.name, runs=self._runs, edits=edits, inputs=self._inputs
+        )
 
 
-def _in_order(task: TaskSettings) -> TaskSettings:
+def _with_sorted_options(task: TaskSettings) -> TaskSettings:
     return task.model_copy(update={"options": sorted_keys(task.options)})
 
 
@@ -201,7 +230,8 @@ class Plan:
 
     def __init__(self, overrides: Mapping[str, object]) -> None:
         project = Project(overrides)
-        self.preset, self.pin_instructions = project.preset, project.pin_instructions
+        self.preset = project.preset
+        self.pin_instructions = project.pin_instructions
         study_files = [StudyFile(path) for path in project.paths]
         for file in study_files:
             if self.preset not in file.presets:
@@ -219,21 +249,21 @@ class Plan:
 
 
 def add_pdf(graph: Graph, studies: list[StudyJobs], suffix: str = "") -> Job:
-    """The job that reports on these studies."""
+    """Adds and returns the job that reports on these studies."""
     preset = studies[0].checked.preset
     wildcards = {"preset": preset, "suffix": suffix}
-    checked = [jobs.checked for jobs in studies]
     spec = specs.PdfSpec(
         preset=preset,
-        studies={one.name: one.study for one in checked},
-        registrations={one.name: one.standing for one in checked},
+        studies={jobs.checked.name: jobs.checked.study for jobs in studies},
+        registrations={jobs.checked.name: jobs.checked.standing for jobs in studies},
         rules={
             **graph.rule_edges(),
             "pdf": graph.rules_before("pdf", wildcards),
             "report": ["pdf"],
         },
     )
-    fonts, path = studies[0].fonts, checked[0].import_path
+    fonts = studies[0].fonts
+    path = studies[0].checked.import_path
     return graph.add(
         "pdf", wildcards, spec.settings(), fonts, studies=spec.studies, import_path=path
     )

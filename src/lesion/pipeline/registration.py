@@ -43,7 +43,7 @@ class _FrozenClaim(Record):
     claim: JsonValue
     experiments: JsonValue
     says: str | None = None
-    """None in format 1, which did not cover it."""
+    """Its wording; None if it was registered before wording was covered."""
     presets: list[str] = []
 
 
@@ -53,30 +53,33 @@ class Entry(Record):
     presets: dict[str, _Terms]
     claims: list[_FrozenClaim]
     findings: dict[str, dict[str, JsonValue]] | None = None
-    """By preset, and then by their wording. None in format 1, and so is `task_code`."""
+    """The findings by preset, and then by their wording. This and `task_code` are None in an entry
+    from before they were covered."""
     task_code: Used | None = None
 
     @classmethod
     def of(cls, file: StudyFile, task_code: Used, played: list[Seeds]) -> Self:
-        """The study as it stands, after those ranges of test seeds have been played."""
-        presets, claims, findings = {}, list[_FrozenClaim](), {}
+        """Freezes the study as it stands. `played` are the test seeds that it has met already."""
+        presets, findings = {}, {}
+        claims: list[_FrozenClaim] = []
         for preset, written in file.presets.items():
             study = canonical(written)
             had_results = any(overlap(study.splits.test, seeds) for seeds in played)
             presets[preset] = _terms(study, had_results)
-            findings[preset] = {text: _plain(one) for text, one in study.findings.items()}
+            findings[preset] = {text: _plain(finding) for text, finding in study.findings.items()}
             for name in study.claims:
-                known = next((c for c in claims if c == _frozen(study, name, c.presets)), None)
-                if known is None:
-                    claims.append(known := _frozen(study, name, []))
-                known.presets.append(preset)
+                same = [claim for claim in claims if claim == _frozen(study, name, claim.presets)]
+                if same:
+                    same[0].presets.append(preset)
+                else:
+                    claims.append(_frozen(study, name, [preset]))
         return cls(presets=presets, claims=claims, findings=findings, task_code=task_code)
 
     def claims_under(self, preset: str) -> dict[str, _FrozenClaim]:
-        return {one.name: one for one in self.claims if preset in one.presets}
+        return {claim.name: claim for claim in self.claims if preset in claim.presets}
 
     def changed_code(self, import_path: list[str]) -> list[str]:
-        """Those of the task's modules and files that differ now."""
+        """Returns the modules and files of the task that have changed since this entry."""
         if self.task_code is None:
             return []
         return self.task_code.changed_since(import_path)
@@ -93,8 +96,9 @@ class Registration(Record):
 
     @classmethod
     def of(cls, file: StudyFile) -> Self:
-        """It has no entry if the study was never registered."""
-        if not (path := cls.path_of(file)).exists():
+        """Reads a study's registration, which has no entry if the study was never registered."""
+        path = cls.path_of(file)
+        if not path.exists():
             return cls(entries=[])
         try:
             return cls(**migrate_registration(read_json(path)))
@@ -107,34 +111,45 @@ class Registration(Record):
 
 
 def standing(file: StudyFile, preset: str) -> Standing:
-    """How the study's claims and findings stand to its registration, under this preset."""
+    """Returns how the study's claims and findings stand to its registration, under this preset."""
     entries = [entry for entry in Registration.of(file).entries if preset in entry.presets]
     study = file.study(preset)
     if not entries:
         new = Status.NEW
         return Standing(dict.fromkeys(study.claims, new), dict.fromkeys(study.findings, new))
     study = canonical(study)
-    blind = [entry for entry in entries if not entry.presets[preset].had_results]
-    on_these_seeds = [one for one in blind if overlap(one.presets[preset].test, study.splits.test)]
-    entry = (on_these_seeds or blind or entries[:1])[-1]
-    terms, frozen = entry.presets[preset], entry.claims_under(preset)
+    entry = _entry_that_counts(entries, preset, study.splits.test)
+    terms = entry.presets[preset]
+    frozen = entry.claims_under(preset)
     changed_code = entry.changed_code(file.import_path)
     same_terms = terms == _terms(study, terms.had_results) and not changed_code
     claims = {}
     for name in study.claims:
         status = _claim_status(study, frozen[name], same_terms) if name in frozen else Status.NEW
         claims[name] = Status.NEW if terms.had_results and status.is_registered else status
-    ever = {name: None for one in entries for name in one.claims_under(preset)}
-    worded = entry.findings[preset] if entry.findings else None
+    ever_registered = dict.fromkeys(name for each in entries for name in each.claims_under(preset))
+    frozen_findings = entry.findings[preset] if entry.findings else None
     return Standing(
         claims=claims,
-        findings={text: _finding_status(study, text, worded, claims) for text in study.findings},
-        withdrawn=[name for name in ever if name not in study.claims],
-        withdrawn_findings=[text for text in worded or {} if text not in study.findings],
+        findings={
+            text: _finding_status(study, text, frozen_findings, claims) for text in study.findings
+        },
+        withdrawn=[name for name in ever_registered if name not in study.claims],
+        withdrawn_findings=[text for text in frozen_findings or {} if text not in study.findings],
         changed_code=changed_code,
         after_results=entries[-1].presets[preset].had_results,
         covers_code=entry.task_code is not None,
     )
+
+
+def _entry_that_counts(entries: list[Entry], preset: str, test: Seeds) -> Entry:
+    """Returns the last entry that was made before its test, preferring one for these test seeds.
+    If all came after their test, it returns the first."""
+    in_time = [entry for entry in entries if not entry.presets[preset].had_results]
+    for entry in reversed(in_time):
+        if overlap(entry.presets[preset].test, test):
+            return entry
+    return in_time[-1] if in_time else entries[0]
 
 
 def _claim_status(study: Study, then: _FrozenClaim, same_terms: bool) -> Status:
@@ -152,10 +167,10 @@ def _finding_status(
     if frozen is not None and frozen.get(text) != _plain(finding):
         was_there = text in frozen or _plain(finding) in frozen.values()
         return Status.CHANGED if was_there else Status.NEW
-    own = [claims[name] for name in finding.claims]
-    if Status.CHANGED in own:
+    statuses = [claims[name] for name in finding.claims]
+    if Status.CHANGED in statuses:
         return Status.CHANGED
-    return Status.NEW if Status.NEW in own else Status.REGISTERED
+    return Status.NEW if Status.NEW in statuses else Status.REGISTERED
 
 
 def _terms(study: Study, had_results: bool) -> _Terms:
@@ -172,16 +187,18 @@ def _terms(study: Study, had_results: bool) -> _Terms:
 
 
 def _frozen(study: Study, name: str, presets: list[str]) -> _FrozenClaim:
-    claim, sections = study.claims[name], {**(study.conditions or {}), **(study.analyses or {})}
-    sources = [gap.source for gap in (claim, claim.minus) if gap and gap.source in sections]
-    used = {source: _plain(sections[source]) for source in sources}
+    claim = study.claims[name]
+    experiments = {**(study.conditions or {}), **(study.analyses or {})}
+    sources = [gap.source for gap in (claim, claim.minus) if gap and gap.source in experiments]
+    named = {source: _plain(experiments[source]) for source in sources}
     return _FrozenClaim(
-        name=name, claim=_plain(claim), experiments=used, says=claim.says, presets=presets
+        name=name, claim=_plain(claim), experiments=named, says=claim.says, presets=presets
     )
 
 
 def _plain(settings: Settings) -> JsonValue:
-    """Without defaults, so that a key added in a later version changes nothing."""
+    """Returns settings as JSON without their defaults, so that a later version's new key changes
+    nothing."""
     return json.loads(
         settings.model_dump_json(exclude_defaults=True, exclude={"agents", "training", "says"})
     )

@@ -5,7 +5,7 @@ for an unchanged study, or an upgrade would retrain; `engine/migration.py` gives
 defaults of new keys.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any, Self
 
 from pydantic import BaseModel, field_serializer
@@ -25,7 +25,8 @@ from lesion.study.training import Selection, Training
 
 
 class Spec(BaseModel, defer_build=True):
-    """As it stands, that of a job which depends on its input files alone."""
+    """The base of all specs. By itself, it is the spec of a job that depends on its input files
+    alone."""
 
     def settings(self) -> dict[str, Any]:
         return self.model_dump()
@@ -61,14 +62,15 @@ class TrainSpec(Spec):
     sampled: bool
     inputs: list[str] = []
     selection: Selection | None = None
-    """Where values are tuned: how their pilots are ranked."""
+    """How the pilots are ranked, if values are tuned."""
 
     @field_serializer("agent", "match")
     def _architecture(self, agent: AgentSettings | None) -> Any:
+        """Keeps only what shapes an agent's network, with its parts' defaults spelled out."""
         if agent is None:
             return None
-        own = {"memory": agent.memory, "encoder": encoder_entry(agent), "width": agent.width}
-        return own | MEMORIES.stored_options(agent)
+        parts = {"memory": agent.memory, "encoder": encoder_entry(agent), "width": agent.width}
+        return parts | MEMORIES.stored_options(agent)
 
     def settings(self) -> dict[str, Any]:
         settings = self.model_dump(exclude={"task": {"metrics"}, "training": {"task"}})
@@ -78,7 +80,8 @@ class TrainSpec(Spec):
 
 
 class PilotSpec(TrainSpec):
-    """One combination of the `values` to tune. A recipe sets no key that is `written`."""
+    """A pilot that tries one combination of the `values` to tune. `written` lists the dotted keys
+    that the study sets, which a recipe must leave alone."""
 
     values: Point
     written: list[str]
@@ -93,15 +96,15 @@ class RunSpec(Spec, AgentLoader):
     conditions: dict[str, Condition]
     analyses: dict[str, AnalysisEntry]
 
-    def only(self, names: list[str], named: Collection[str]) -> Self:
-        """The same run, with just these of its conditions and analyses, which read the keys
-        `named` of its task."""
-        sections: dict[str, Mapping[str, object]] = {
-            "conditions": self.conditions,
-            "analyses": self.analyses,
+    def only(self, names: list[str], task_keys: Collection[str]) -> Self:
+        """Returns the same run with just these of its conditions and analyses. `task_keys` says
+        which of the task's `parts` and `variables` they read."""
+        changes = {
+            "conditions": {name: entry for name, entry in self.conditions.items() if name in names},
+            "analyses": {name: entry for name, entry in self.analyses.items() if name in names},
+            "task": self.task.without_names(keep=task_keys),
         }
-        kept = {key: {n: e for n, e in own.items() if n in names} for key, own in sections.items()}
-        return self.model_copy(update={**kept, "task": self.task.without_names(named)})
+        return self.model_copy(update=changes)
 
 
 class CollectSpec(Spec):
@@ -111,7 +114,7 @@ class CollectSpec(Spec):
 
 
 class AuditSpec(Spec):
-    """For each variant, the task, and the options that hold in `training` alone."""
+    """The `tasks` to audit by variant, each with the options that hold in `training` alone."""
 
     tasks: dict[str, TaskSettings]
     training: dict[str, dict[str, Any]]

@@ -29,7 +29,7 @@ class Experiment:
     """A condition or an analysis, with the parts that its levels make."""
 
     entry: Condition | AnalysisEntry | None
-    """Without its `agents`; None for the control."""
+    """Its entry in the study, without `agents`; None for the control."""
     agents: list[str]
     """The agents that it is asked of. One that cannot take it gets n/a."""
     levels: list[Point]
@@ -41,15 +41,18 @@ class Experiment:
         return "analysis" if isinstance(self.entry, AnalysisEntry) else "condition"
 
     def source(self) -> Source:
+        """Returns what the statistics are told of it."""
         entry = self.entry.model_dump(exclude_defaults=True) if self.entry else {}
         return Source(kind=self.kind, entry=entry, metrics=list(self.metrics.values()))
 
     @property
     def names_read(self) -> set[str]:
+        """Which of the task's keys `parts` and `variables` it reads."""
         return {key for method in self.methods for key in method.names_read}
 
     def obstacle(self, subject: CheckedSubject) -> str | None:
-        """Why this agent cannot take it, as far as can be told before running."""
+        """Says why this agent cannot take it, as far as can be told before running; None if it
+        can."""
         try:
             for method in self.methods:
                 method.check(subject.abilities_for(method.used_sites))
@@ -66,45 +69,49 @@ Experiments = dict[str, Experiment]
 def check_experiments(
     study: Study, everyone: Subjects, tasks: Tasks, environment: str
 ) -> Experiments:
-    """All that will run in one environment: the control, the conditions and analyses that are asked
-    of an agent there, and the battery."""
-    settings, base = tasks.bases[environment]
+    """Checks and returns all that will run in one environment: the control, the conditions and
+    analyses that are asked of an agent there, and the battery. `everyone` has all agents."""
+    settings, task = tasks.bases[environment]
     subjects = {
-        name: one
-        for name, one in everyone.items()
-        if study.environment_of(one.subject.variant) == environment
+        name: checked
+        for name, checked in everyone.items()
+        if study.environment_of(checked.subject.variant) == environment
     }
-    conditions, analyses = sections(study, subjects, base)
+    forms = {repr(checked.subject.task): checked.subject.task for checked in subjects.values()}
+    conditions, analyses = sections(study, subjects, task)
     metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
     unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
     found = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
-    own_forms = TASKS[settings.id].analyses if settings.id in TASKS else {}
+
     for name, entry in conditions.items():
         condition = Condition.parse(entry)
         with blame("conditions", name):
-            if not (agents := _named_agents(condition.agents, everyone, subjects)):
+            agents = _named_agents(condition.agents, everyone, subjects)
+            if not agents:
                 continue
             found[name] = _condition(condition, agents, metrics)
             if name in (study.conditions or {}):
                 _check_agents(found[name], everyone, condition.agents)
             for method in found[name].methods:
-                method.check_task(base)
+                method.check_task(task)
             _check_units(found[name], condition, subjects)
         for level in levels(condition):
-            for task in {repr(s.subject.task): s.subject.task for s in subjects.values()}.values():
-                tasks.check_change(task, level.task, ("conditions", name, "task"))
+            for form in forms.values():
+                tasks.check_change(form, level.task, ("conditions", name, "task"))
+
+    replaced = TASKS[settings.id].analyses if settings.id in TASKS else {}
     for name, entry in analyses.items():
         if name in found:
             section = "conditions" if name in (study.conditions or {}) else "analyses"
-            raise SettingError(
-                (section, name), "the standard battery uses this name; pick another."
-            )
+            cause = "the standard battery uses this name; pick another."
+            raise SettingError((section, name), cause)
         analysis = AnalysisEntry.parse(entry)
-        analysis = analysis.model_copy(update={"do": own_forms.get(analysis.do, analysis.do)})
+        analysis = analysis.model_copy(update={"do": replaced.get(analysis.do, analysis.do)})
         with blame("analyses", name):
-            if not (agents := _named_agents(analysis.agents, everyone, subjects)):
+            agents = _named_agents(analysis.agents, everyone, subjects)
+            if not agents:
                 continue
-            found[name] = _analysis(analysis, agents, base)
+            found[name] = _analysis(analysis, agents, task)
             if name in (study.analyses or {}):
                 _check_agents(found[name], everyone, analysis.agents)
     return found
@@ -113,13 +120,14 @@ def check_experiments(
 def _condition(condition: Condition, agents: list[str], metrics: dict[str, Metric]) -> Experiment:
     expanded = levels(condition)
     edits = [intervention_of(condition, level)[0] for level in expanded] if condition.do else []
-    own = _declared(edits[0]) if edits else {}
-    if taken := [name for name in own if name in metrics]:
+    declared = _declared(edits[0]) if edits else {}
+    if taken := [name for name in declared if name in metrics]:
         raise SettingError(("do",), f"its metric '{taken[0]}' is lesion's or the task's already.")
-    if taken := [name for name in own if name in expanded[0].swept]:
+    if taken := [name for name in declared if name in expanded[0].swept]:
         raise SettingError((taken[0],), "a swept option and a metric cannot share a name.")
-    entry, settings = condition.model_copy(update={"agents": None}), [x.settings for x in expanded]
-    return Experiment(entry, agents, settings, metrics | own, edits)
+    entry = condition.model_copy(update={"agents": None})
+    settings = [level.settings for level in expanded]
+    return Experiment(entry, agents, settings, metrics | declared, edits)
 
 
 def _analysis(settings: AnalysisEntry, agents: list[str], task: Task) -> Experiment:
@@ -133,30 +141,44 @@ def _declared(method: Method) -> dict[str, Metric]:
 
 
 def _named_agents(names: list[str] | None, everyone: Subjects, among: Subjects) -> list[str]:
-    """An agent's name stands for all of its variants, and for all that its sweep makes."""
-    known = {n: (one.subject.base, one.subject.label, n) for n, one in everyone.items()}
-    valid = dict.fromkeys(name for column in zip(*known.values(), strict=True) for name in column)
-    for name in names or []:
+    """Returns the agents `among` these that the names stand for; with no names, all of them. An
+    entry's name stands for all of its variants, and for all that its sweep makes."""
+    if names is None:
+        return list(among)
+    subjects = [checked.subject for checked in everyone.values()]
+    valid = [subject.base for subject in subjects] + [subject.label for subject in subjects]
+    valid += everyone
+    for name in names:
         if name not in valid:
             raise SettingError(("agents",), unknown("agent", name, valid))
-    return [name for name in among if names is None or set(known[name]) & set(names)]
+    return [
+        name
+        for name, checked in among.items()
+        if {checked.subject.base, checked.subject.label, name} & set(names)
+    ]
 
 
 def _check_agents(experiment: Experiment, subjects: Subjects, named: list[str] | None) -> None:
+    """Raises for a site that no agent has, and for a `named` agent that cannot take it."""
+    agents = subjects.values()
     for method in experiment.methods:
         for site, key in method.used_sites.items():
-            known = (site in one.abilities_for([site]).sites for one in subjects.values())
-            if key in method.model_fields_set and not any(known):
-                sites = {found: None for one in subjects.values() for found in one.find_sites()}
+            if key not in method.model_fields_set:
+                continue
+            if not any(site in agent.abilities_for([site]).sites for agent in agents):
+                sites = [found for agent in agents for found in agent.find_sites()]
                 raise SettingError((key,), unknown("site", site, sites))
-    for name in experiment.agents if named else []:
-        if obstacle := experiment.obstacle(subjects[name]):
-            raise SettingError(("agents",), f"'{name}' cannot take this: {obstacle}")
+    if named:
+        for name in experiment.agents:
+            if obstacle := experiment.obstacle(subjects[name]):
+                raise SettingError(("agents",), f"'{name}' cannot take this: {obstacle}")
 
 
 def _check_units(experiment: Experiment, condition: Condition, subjects: Subjects) -> None:
+    """Raises if a level names units that none of its agents has."""
     for level, method in zip(levels(condition), experiment.methods, strict=False):
-        if (units := units_of(condition, level)) is None:
+        units = units_of(condition, level)
+        if units is None:
             continue
         if method.site == OBSERVATION:
             raise SettingError((UNITS,), "an observation has no units; give a part or a slice.")
@@ -171,8 +193,8 @@ def check_statements(
 ) -> None:
     """Raises unless each claim and published figure names something that will be measured."""
     experiments = {
-        name: by_environment[study.environment_of(one.subject.variant)]
-        for name, one in subjects.items()
+        name: by_environment[study.environment_of(checked.subject.variant)]
+        for name, checked in subjects.items()
     }
     for section in ("claims", "published"):
         for name, quantity in getattr(study, section).items():
@@ -181,16 +203,21 @@ def check_statements(
 
 
 def check_report(study: Study, by_environment: dict[str, Experiments]) -> None:
-    """Raises for a label or a figure of something that the study does not run."""
-    every = (name for own in by_environment.values() for name in own)
-    known = {name: None for name in every if not name.startswith(RESERVED_PREFIX)}
-    for name in (name for name, claim in study.claims.items() if claim.says.strip().endswith("?")):
-        raise SettingError(("claims", name, "says"), "put it as a statement, not as a question.")
-    for name in (name for name in study.report.labels if name not in known):
-        raise SettingError(("report", "labels", name), unknown("experiment", name, known))
+    """Raises for a claim that is worded as a question, and for a label or a figure of something
+    that the study does not run."""
+    names = [name for experiments in by_environment.values() for name in experiments]
+    known = [name for name in names if not name.startswith(RESERVED_PREFIX)]
+    for name, claim in study.claims.items():
+        if claim.says.strip().endswith("?"):
+            cause = "put it as a statement, not as a question."
+            raise SettingError(("claims", name, "says"), cause)
+    for name in study.report.labels:
+        if name not in known:
+            raise SettingError(("report", "labels", name), unknown("experiment", name, known))
+    figures = [*OWN_FIGURES, *known]
     for name in study.report.figures or []:
-        if name not in (valid := [*OWN_FIGURES, *known]):
-            raise SettingError(("report", "figures"), unknown("figure", name, valid))
+        if name not in figures:
+            raise SettingError(("report", "figures"), unknown("figure", name, figures))
 
 
 def _check_quantity(
@@ -199,8 +226,10 @@ def _check_quantity(
     kept = _check_gap(quantity, subjects, experiments)
     metric = experiments[quantity.agent][quantity.source].source().metric(quantity.metric)
     if metric.unit == "%" and metric.limits[1] == 1:
+        largest = 2 if quantity.minus else 1
         for key in ("above", "below", "value"):
-            if abs(value := getattr(quantity, key, None) or 0) > (2 if quantity.minus else 1):
+            value = getattr(quantity, key, None) or 0
+            if abs(value) > largest:
                 cause = f"{quantity.metric} is a share: for {value:g}% write {value / 100:g}."
                 raise SettingError((key,), cause)
     if quantity.minus:
@@ -224,9 +253,15 @@ def _check_each(claim: Claim, subjects: Subjects) -> None:
 
 
 def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]) -> list[Point]:
-    """`experiments` are by agent. Returns the levels that the gap keeps."""
+    """Raises unless the gap will be measured, and returns the levels that it keeps. `experiments`
+    are by agent."""
     kind = "analysis" if gap.analysis else "condition"
-    valid = {name: 0 for own in experiments.values() for name in own if own[name].kind == kind}
+    valid = [
+        name
+        for of_agent in experiments.values()
+        for name, experiment in of_agent.items()
+        if experiment.kind == kind
+    ]
     if gap.source not in valid:
         raise SettingError((kind,), unknown(kind, gap.source, valid))
     for key, agent in (("agent", gap.agent), ("versus", gap.versus)):
@@ -235,8 +270,9 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]
         if agent not in subjects:
             raise SettingError((key,), unknown("agent", agent, subjects))
         obstacle: str | None = "it is not among its agents."
-        if (own := experiments[agent].get(gap.source)) and agent in own.agents:
-            obstacle = own.obstacle(subjects[agent])
+        asked = experiments[agent].get(gap.source)
+        if asked and agent in asked.agents:
+            obstacle = asked.obstacle(subjects[agent])
         if obstacle:
             raise SettingError((key,), f"'{gap.source}' does not apply to '{agent}': {obstacle}")
     experiment = experiments[gap.agent][gap.source]

@@ -1,6 +1,7 @@
 """Estimates the memory of a study's training jobs, and refuses one that cannot fit."""
 
 from dataclasses import dataclass
+from math import ceil
 
 from lesion.errors import SettingError
 from lesion.pipeline.checks.sites import network_of
@@ -14,11 +15,17 @@ from lesion.tasks.make import make_task
 
 GB = 2**30
 _EPISODES = 2
+_REMEDIES = {
+    "width": "Lower width.",
+    "chunk": "Lower training.chunk (by default a whole episode), with a minibatch_size as small.",
+    "episodes": "Lower training.episodes, or set training.chunk and training.minibatch_size.",
+}
 
 
 @dataclass(frozen=True)
 class Need:
-    """Bytes, for episodes of `length` steps; and the key that they grow with most."""
+    """The `size` in bytes that a training job needs for episodes of `length` steps. `key` is the
+    setting that it grows with most."""
 
     size: int
     length: int
@@ -26,33 +33,37 @@ class Need:
 
 
 def check_memory(checked: CheckedStudy, agents: list[str], limit: float) -> dict[str, Need]:
-    """By agent, its largest job's need. Raises for one above `limit` bytes.
+    """Returns what each agent's largest job needs, and raises if that is above `limit` bytes.
 
     Episodes are taken to be as long as a random policy's, which training starts with.
     """
-    needs, tasks = {}, dict[str, tuple[Task, int]]()
+    needs = {}
+    played: dict[str, tuple[Task, int]] = {}
+    seeds = range(*checked.study.splits.train)[:_EPISODES]
     with checked.file.locating(checked.preset), closing_envs():
         for name in agents:
-            own = checked.subjects[name]
-            settings = own.subject.task.changed(own.subject.training.task)
-            if (key := repr(settings)) not in tasks:
+            agent = checked.subjects[name]
+            settings = agent.subject.task.changed(agent.subject.training.task)
+            if repr(settings) not in played:
                 task = make_task(settings)
-                seeds = range(*checked.study.splits.train)[:_EPISODES]
                 trace = play_randomly(task, seeds, settings.max_steps, detailed=False)
-                tasks[key] = task, int(trace.length.max())
-            need = needs[name] = _need(checked, own, *tasks[key])
-            if need.size > limit:
-                raise _refusal(checked, own, need, limit)
+                played[repr(settings)] = task, int(trace.length.max())
+            needs[name] = _need(checked, agent, *played[repr(settings)])
+            if needs[name].size > limit:
+                raise _refusal(checked, agent, needs[name], limit)
     return needs
 
 
-def _need(checked: CheckedStudy, own: CheckedSubject, task: Task, length: int) -> Need:
+def _need(checked: CheckedStudy, agent: CheckedSubject, task: Task, length: int) -> Need:
+    """Returns the largest need among the settings that the agent's pilots and recipes may try."""
     from lesion.training.footprint import footprint_of
     from lesion.training.recipes import recipes_for
 
-    study, subject, needs = checked.study, own.subject, []
+    study = checked.study
+    subject = agent.subject
+    needs = []
     recipes = recipes_for("", subject.written, False) if subject.training.recipe else {"": {}}
-    for point in own.pilots or [{}]:
+    for point in agent.pilots or [{}]:
         config = network_of(study, subject.agent.varied(point), task)
         for recipe in recipes.values():
             departures = subject.agent.varied(recipe | point).training
@@ -64,11 +75,12 @@ def _need(checked: CheckedStudy, own: CheckedSubject, task: Task, length: int) -
 
 
 def _key_to_lower(largest: str, settings: Training, length: int) -> str:
+    """Returns the setting that would shrink the `largest` part of a job's memory."""
     if largest == "network":
         return "width"
     episodes = settings.episodes_of(length)
     if largest == "minibatch":
-        sequences = episodes * -(-length // (settings.chunk or length))
+        sequences = episodes * ceil(length / (settings.chunk or length))
         if settings.method == "ppo" and settings.minibatches_of(episodes * length) >= sequences:
             return "chunk"  # a minibatch is one sequence already
         if settings.minibatch_size:
@@ -76,20 +88,19 @@ def _key_to_lower(largest: str, settings: Training, length: int) -> str:
     return "batch_size" if FEWEST_EPISODES < episodes < settings.episodes else "episodes"
 
 
-def _refusal(checked: CheckedStudy, own: CheckedSubject, need: Need, limit: float) -> SettingError:
+def _refusal(
+    checked: CheckedStudy, agent: CheckedSubject, need: Need, limit: float
+) -> SettingError:
     from lesion.training.footprint import LIBRARIES
 
-    subject = own.subject
-    keys, remedy = place_of(checked.study, subject, need.key), f"Lower training.{need.key}"
+    subject = agent.subject
+    keys = place_of(checked.study, subject, need.key)
+    remedy = _REMEDIES.get(need.key, f"Lower training.{need.key}.")
     if limit < LIBRARIES:
-        keys, remedy = ("agents", subject.base), f"The libraries alone take {LIBRARIES / GB:.1f}."
+        keys = "agents", subject.base
+        remedy = f"The libraries alone take {LIBRARIES / GB:.1f}."
     elif need.key == "width":
-        keys, remedy = ("agents", subject.base, "width"), "Lower width."
-    else:
-        remedy += {
-            "chunk": " (by default a whole episode), with a minibatch_size as small.",
-            "episodes": ", or set training.chunk and training.minibatch_size.",
-        }.get(need.key, ".")
+        keys = "agents", subject.base, "width"
     return SettingError(
         keys,
         f"training {subject.name} on episodes of {need.length:,} steps takes about "

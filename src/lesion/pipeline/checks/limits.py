@@ -14,7 +14,8 @@ MAX_JOBS = 20_000
 MAX_EXPERIMENTS = 50_000
 MAX_EPISODES = 100_000
 MAX_ROWS = 5_000_000
-"""Of episodes.parquet in one job's memory: one run's, or one level's over all runs."""
+"""The most rows of episodes.parquet in one job's memory: one run's, or one level's over all
+runs."""
 MAX_OPTION = 100_000
 _NETWORK = {"width": 8192, "layers": 100}
 _JOBS_A_RUN = 4  # train, hash, select and control
@@ -22,7 +23,8 @@ _JOBS_A_RUN = 4  # train, hash, select and control
 
 def check_size(study: Study, pilots: int) -> None:
     """Raises for too many jobs or episodes."""
-    runs, test = len(study.seeds), len(range(*study.splits.test))
+    runs = len(study.seeds)
+    test = len(range(*study.splits.test))
     jobs = pilots + _JOBS_A_RUN * runs * len(study.subjects())
     what = "jobs before any experiment, with the seeds, variants, sweeps and pilots"
     _refuse_above(MAX_JOBS, jobs, ("agents",), what)
@@ -46,17 +48,19 @@ def check_jobs(experiments: int) -> None:
 def check_agent_size(agent: AgentSettings, training: Training, name: str) -> None:
     """Raises for too large a network or update."""
     episodes = max(span.settings.episodes for span in training.spans())
-    place = ("agents", name) * ("episodes" in agent.training)
+    place = ("agents", name) if "episodes" in agent.training else ()
     _refuse_above(MAX_EPISODES, episodes, (*place, "training", "episodes"), "episodes")
     for key, limit in _NETWORK.items():
-        if isinstance(size := getattr(agent, key, 0), int) and size > limit:
+        size = getattr(agent, key, 0)
+        if isinstance(size, int) and size > limit:
             cause = f"is {min(size, 1e300):.6g}; the limit is {limit:,}."
             raise SettingError(("agents", name, key), cause)
     check_options(agent.model_dump(exclude={"training", "options", "tune"}), ("agents", name))
 
 
 def check_options(options: Options, keys: Keys) -> None:
-    """For the sizes of built-in tasks and networks, from which arrays are laid out."""
+    """Raises for a huge number among the options of a built-in task or network, from which arrays
+    are laid out."""
     for key, value in options.items():
         for number in _numbers(value):
             if abs(number) > MAX_OPTION:
@@ -69,8 +73,11 @@ def _refuse_above(limit: int, count: int, keys: Keys, what: str) -> None:
 
 
 def _numbers(value: Any) -> Iterator[float]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    """Yields the numbers in nested options, cut to what a float can hold."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
             yield from _numbers(item)
     elif isinstance(value, int | float) and value == value:  # NaN has a message of its own
         yield max(-1e300, min(value, 1e300))

@@ -1,6 +1,7 @@
 """The JSON Schema of a study file, for editors, with the built-in parts' options."""
 
 import ast
+from collections.abc import Iterator
 from inspect import cleandoc, getsource
 from itertools import pairwise
 from typing import Any
@@ -31,22 +32,35 @@ class _Described(GenerateJsonSchema):
     read them at import, which takes longer than most jobs."""
 
     def model_schema(self, schema: ModelSchema) -> Schema:
-        own = super().model_schema(schema)
-        for model in (one for one in schema["cls"].__mro__ if issubclass(one, Settings)):
-            for pair in pairwise(ast.parse(getsource(model)).body[0].body):  # type: ignore[attr-defined]
-                match pair:
-                    case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
-                        own["properties"].get(key, {}).setdefault("description", cleandoc(text))
-        return own
+        described = super().model_schema(schema)
+        for model in schema["cls"].__mro__:
+            if issubclass(model, Settings):
+                for key, text in _field_docstrings(model):
+                    described["properties"].get(key, {}).setdefault("description", text)
+        return described
+
+
+def _field_docstrings(model: type[Settings]) -> Iterator[tuple[str, str]]:
+    """Yields the name and the docstring of each field that the class itself documents."""
+    (definition,) = ast.parse(getsource(model)).body
+    assert isinstance(definition, ast.ClassDef)
+    for statements in pairwise(definition.body):
+        match statements:
+            case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                yield key, cleandoc(text)
 
 
 def study_schema() -> Schema:
-    """The study model's schema, in which each built-in part's name brings in its options."""
+    """Returns the study model's schema, in which each built-in part's name brings in its
+    options."""
     schema = Study.model_json_schema(schema_generator=_Described)
     for section, registry in _REGISTRIES.items():
-        entry, cases = schema["$defs"][section], []
+        entry = schema["$defs"][section]
+        cases = []
         for name in registry.names():
-            forms = [_options(one, entry, section == "Condition") for one in _forms(registry, name)]
+            forms = [
+                _options(form, entry, section == "Condition") for form in _forms(registry, name)
+            ]
             named = {"properties": {registry.key: {"const": name}}, "required": [registry.key]}
             cases.append({"if": named, "then": {"anyOf": forms} if len(forms) > 1 else forms[0]})
         entry["allOf"] = cases
@@ -54,18 +68,22 @@ def study_schema() -> Schema:
 
 
 def _forms(registry: Registry[Any], name: str) -> list[type[Settings]]:
-    """The part, and the forms of it that built-in tasks have."""
-    special = (task.analyses.get(name) for task in TASKS.values() if registry is ANALYSES)
-    return [registry.find(one) for one in (name, *special) if one]
+    """Returns the part's class, and those with which built-in tasks replace it."""
+    names = [name]
+    if registry is ANALYSES:
+        names += [task.analyses[name] for task in TASKS.values() if name in task.analyses]
+    return list(map(registry.find, names))
 
 
 def _options(part: type[Settings], entry: Schema, sweeps: bool) -> Schema:
-    own = part.model_json_schema(schema_generator=_Described)
-    options = own["properties"]
+    """Returns the schema of an entry that names this part. With `sweeps`, each option may be a
+    list."""
+    schema = part.model_json_schema(schema_generator=_Described)
+    options = schema["properties"]
     if sweeps:
         options = {k: {"anyOf": [v, {"type": "array", "items": v}]} for k, v in options.items()}
     return {
         "properties": {**dict.fromkeys(entry["properties"], True), **options},
-        "required": own.get("required", []),
+        "required": schema.get("required", []),
         "additionalProperties": False,
     }

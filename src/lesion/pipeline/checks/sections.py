@@ -19,13 +19,16 @@ Section = dict[str, object]
 def sections(
     study: Study, subjects: Mapping[str, CheckedSubject], task: Task
 ) -> tuple[Section, Section]:
-    """By name, the entries of both. Those about memory are asked only of agents that have one."""
-    stateful = [name for name, one in subjects.items() if STATE in one.abilities.sites]
-    adapters = {name: one.subject.agent.adapter for name, one in subjects.items()}
-    # An adapter passes for stateful until it is played, so it is asked both.
-    others = [
-        n for n, one in adapters.items() if one != RANDOM_POLICY and (one or n not in stateful)
-    ]
+    """Returns the entries of the conditions and of the analyses, each by name. Those about memory
+    are asked only of agents that have one."""
+    stateful, maybe_stateless = [], []
+    for name, checked in subjects.items():
+        adapter = checked.subject.agent.adapter
+        if STATE in checked.abilities.sites:
+            stateful.append(name)
+        # An adapter passes for stateful until it is played, so it is asked both.
+        if adapter != RANDOM_POLICY and (adapter or name not in stateful):
+            maybe_stateless.append(name)
     analyses: Section = dict(
         battery.STANDARD_ANALYSES if study.analyses is None else study.analyses
     )
@@ -34,26 +37,31 @@ def sections(
         standard = battery.standard_conditions(task)
         remembers = {battery.REMEMBERS: standard.pop(battery.REMEMBERS)}
         conditions |= standard
-        conditions |= {} if battery.REMEMBERS in analyses else _asked_of(stateful, remembers)
+        if battery.REMEMBERS not in analyses:
+            conditions |= _asked_of(stateful, remembers)
         if study.analyses is None:
             analyses |= _asked_of(stateful, battery.OF_MEMORY)
-            analyses |= _asked_of(others, battery.OF_LAYERS)
+            analyses |= _asked_of(maybe_stateless, battery.OF_LAYERS)
     if study.task.variables:
         _add_variables(study, conditions, analyses)
     return conditions | battery.VERDICT_CONDITIONS, analyses | battery.VERDICT_ANALYSES
 
 
 def _asked_of(agents: list[str], entries: battery.Entries) -> Section:
+    """Returns the entries for these agents only, and none if there are no such agents."""
     return {name: {**entry, "agents": agents} for name, entry in entries.items() if agents}
 
 
 def _add_variables(study: Study, conditions: Section, analyses: Section) -> None:
-    """Whoever names variables gets an answer about each, for every agent."""
-    own = {name: one for name, one in (study.analyses or {}).items() if one.do == "variables"}
-    if not own:
+    """Adds the analysis that probes for the task's variables, unless the study has its own, and for
+    each such analysis the condition that tests whether they are used."""
+    probing = {
+        name: entry for name, entry in (study.analyses or {}).items() if entry.do == "variables"
+    }
+    if not probing:
         _check_free(study, "variables")
-        own["variables"] = analyses["variables"] = AnalysisEntry(do="variables")
-    for name, entry in own.items():
+        probing["variables"] = analyses["variables"] = AnalysisEntry(do="variables")
+    for name, entry in probing.items():
         with blame("analyses", name):
             analysis = ANALYSES.of(entry)
         if isinstance(analysis, Variables) and analysis.uses:

@@ -27,25 +27,27 @@ _EPISODES, _STEPS = 3, 3
 
 
 def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shape]:
-    """By site, the shape of one episode's value. Of the first run, untrained if it is ours."""
+    """Returns the shape of one episode's value at each site. It plays a few steps of the agent's
+    first run, which is untrained if lesion is to train it."""
     with blame("agents", subject.base), blaming_users_code(), closing_envs(), ExitStack() as stack:
         task = make_task(subject.task)
         agent = _agent(study, subject, origin, task, stack)
         agent = StackedAgent(agent, task) if task.observed_history.stacks else agent
         schedule = Schedule.balanced(task, range(*study.splits.validation)[:_EPISODES])
         runner = check_plain_loop(Runner(task, agent, _STEPS), schedule).runner
-        own = {site: Activations(len(schedule)) for site in agent.sites}
-        hooks = [Hook.always(site, seen.keep) for site, seen in own.items()]
+        activations = {site: Activations(len(schedule)) for site in agent.sites}
+        hooks = [Hook.always(site, seen.keep) for site, seen in activations.items()]
         replace(runner, max_steps=1).play(schedule, hooks)
         state = state_columns(agent, agent.initial_state(1))
         return {
             **{site: np.shape(columns) for site, columns in state.items()},
-            **{site: seen.values.shape[1:] for site, seen in own.items()},
+            **{site: seen.values.shape[1:] for site, seen in activations.items()},
             **runner.submodules.shapes,
         }
 
 
 def _agent(study: Study, subject: Subject, origin: Origin, task: Task, stack: ExitStack) -> Agent:
+    """Loads the agent's first run, or builds a stand-in for one that is yet to be trained."""
     if not subject.agent.trained:
         with blame("adapter" if subject.agent.adapter else "load"):
             return origin.loader.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
@@ -60,8 +62,10 @@ def _agent(study: Study, subject: Subject, origin: Origin, task: Task, stack: Ex
 
 
 def network_of(study: Study, agent: AgentSettings, task: Task) -> NetworkConfig:
-    """That of an agent which is trained here, at the size of the one that it matches."""
+    """Returns the network of an agent that is trained here, sized like the agent that it
+    matches."""
     from lesion.agents.matching import matched_to
 
-    config, match = NetworkConfig.of(agent, task), study.matched_by(agent)
+    config = NetworkConfig.of(agent, task)
+    match = study.matched_by(agent)
     return matched_to(config, NetworkConfig.of(match, task), agent.times) if match else config

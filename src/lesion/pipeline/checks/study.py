@@ -41,7 +41,7 @@ class CheckedStudy:
     import_path: list[str]
     standing: Standing
     warnings: dict[str, str]
-    """By agent, or for the task under an empty name; each with its file and line."""
+    """Each with its file and line, by agent. One about the task has an empty name."""
 
     @property
     def name(self) -> str:
@@ -49,23 +49,32 @@ class CheckedStudy:
 
     @property
     def experiments(self) -> dict[str, Experiment]:
-        """Each as the first environment that has it takes it; the battery's parts differ."""
+        """All experiments by name. One that differs between environments is as in the first."""
         found: dict[str, Experiment] = {}
-        for own in self.by_environment.values():
-            found |= {name: one for name, one in own.items() if name not in found}
+        for experiments in self.by_environment.values():
+            for name, experiment in experiments.items():
+                found.setdefault(name, experiment)
         return found
 
     def experiments_of(self, agent: str) -> dict[str, Experiment]:
-        """The conditions and analyses that are asked of it."""
-        own = self.by_environment[self.study.environment_of(self.subjects[agent].subject.variant)]
-        return {name: one for name, one in own.items() if one.entry and agent in one.agents}
+        """Returns the conditions and analyses that are asked of an agent, without the control."""
+        environment = self.study.environment_of(self.subjects[agent].subject.variant)
+        return {
+            name: experiment
+            for name, experiment in self.by_environment[environment].items()
+            if experiment.entry and agent in experiment.agents
+        }
 
     def conditions_of(self, agent: str) -> list[Experiment]:
-        return [one for one in self.experiments_of(agent).values() if one.kind == "condition"]
+        return [
+            experiment
+            for experiment in self.experiments_of(agent).values()
+            if experiment.kind == "condition"
+        ]
 
 
 def check_study(file: StudyFile, preset: str) -> CheckedStudy:
-    """Raises the first mistake, with its file and line."""
+    """Checks a study under a preset, and raises the first mistake with its file and line."""
     study = file.study(preset)
     import_path = file.import_path
     extend_import_path(import_path)
@@ -77,8 +86,8 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         tasks = Tasks(study)
         study = with_own_time_limit(study, tasks)
         subjects = {
-            name: check_subject(study, one, tasks, pilots.get(name, []))
-            for name, one in study.subjects().items()
+            name: check_subject(study, subject, tasks, pilots.get(name, []))
+            for name, subject in study.subjects().items()
         }
         experiments = {
             name: check_experiments(study, subjects, tasks, name) for name in tasks.bases
@@ -86,26 +95,37 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         check_jobs(_job_count(subjects, experiments))
         check_statements(study, subjects, experiments)
         check_report(study, experiments)
+    warnings = {
+        name: str(FileError(file.path, *file.locate(warning, preset)))
+        for name, warning in _warnings(study, subjects, tasks).items()
+    }
+    return CheckedStudy(
+        file, preset, study, subjects, experiments, import_path, standing(file, preset), warnings
+    )
+
+
+def _warnings(
+    study: Study, subjects: dict[str, CheckedSubject], tasks: Tasks
+) -> dict[str, SettingError]:
+    """Returns what looks wrong but may be meant, by agent, and under an empty name for the task."""
     warnings = {}
     for name, checked in subjects.items():
         if checked.warning:
-            error = SettingError(("agents", checked.subject.base, "window"), checked.warning)
-            warnings[name] = str(FileError(file.path, *file.locate(error, preset)))
+            keys = "agents", checked.subject.base, "window"
+            warnings[name] = SettingError(keys, checked.warning)
     if tasks.warning:
-        error = SettingError(("task", "variables"), tasks.warning)
-        warnings[""] = str(FileError(file.path, *file.locate(error, preset)))
-    if study.task.id and "" not in study.environments():
+        warnings[""] = SettingError(("task", "variables"), tasks.warning)
+    elif study.task.id and "" not in study.environments():
         cause = "no agent meets this task, as every variant names another. Add an empty variant."
-        error = SettingError(("task", "id"), cause)
-        warnings.setdefault("", str(FileError(file.path, *file.locate(error, preset))))
-    found = subjects, experiments, import_path, standing(file, preset), warnings
-    return CheckedStudy(file, preset, study, *found)
+        warnings[""] = SettingError(("task", "id"), cause)
+    return warnings
 
 
 def _job_count(
     subjects: dict[str, CheckedSubject], by_environment: dict[str, dict[str, Experiment]]
 ) -> int:
-    """A run has a job for each experiment that is asked of it. The control plays the verdicts'."""
+    """Counts the jobs that play: one for each run and experiment, but for the verdicts' battery,
+    which the control's job plays."""
     count = 0
     for experiments in by_environment.values():
         for name, experiment in experiments.items():

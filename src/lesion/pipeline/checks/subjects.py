@@ -48,7 +48,8 @@ class Tasks:
                 self.warning = _check_variables(study, settings, task) or self.warning
 
     def open(self, settings: TaskSettings, options_at: Keys, task_at: Keys = ("task",)) -> Task:
-        """These say where the options that may be wrong stand in the study, and its other keys."""
+        """Makes a form of the task and starts an episode. A mistake is blamed on `options_at` if it
+        is in the options, and else on `task_at`."""
         key = repr(settings)
         if key not in self._opened:
             try:
@@ -62,9 +63,13 @@ class Tasks:
         return self._opened[key]
 
     def check_change(self, settings: TaskSettings, options: Options, keys: Keys) -> None:
-        """An agent meets the changed task without retraining, so its spaces must stay."""
-        before, after = self.open(settings, keys), self.open(settings.changed(options), keys)
-        shapes = [(flat_size(one.observation_space), one.actions.space) for one in (before, after)]
+        """Raises if these options change the task's spaces, since an agent meets the changed task
+        without retraining. `keys` say where the options stand in the study."""
+        before = self.open(settings, keys)
+        after = self.open(settings.changed(options), keys)
+        shapes = [
+            (flat_size(task.observation_space), task.actions.space) for task in (before, after)
+        ]
         if shapes[0] != shapes[1]:
             cause = "this changes the task's observations or actions, so it needs a variant."
             raise SettingError(keys, cause)
@@ -79,18 +84,18 @@ class CheckedSubject:
     """Each run's seed, with its files if it is loaded."""
     loader: AgentLoader
     abilities: Abilities
-    """With the sites that are known without running it."""
+    """What it offers an experiment, with only the sites that are known without running it."""
     find_sites: Callable[[], dict[str, Shape]]
-    """All of its sites with their shapes, for which it plays a few steps, once."""
+    """Returns all of its sites with their shapes. The first call plays a few steps."""
     reach: int | None
     """The length of its window, if its memory is one."""
     cue_distance: int | None
     cues: list[str]
     pilots: list[Point]
-    """The values that each tries."""
+    """The values that each of its pilots tries."""
 
     def abilities_for(self, sites: Iterable[str]) -> Abilities:
-        """Enough to tell whether it has these sites."""
+        """Returns its abilities with enough of its sites to tell whether it has these."""
         if not any(site.startswith((MODULE, f"{STATE}.")) for site in sites):
             return self.abilities
         return replace(self.abilities, sites=tuple(self.find_sites()))
@@ -106,8 +111,8 @@ class CheckedSubject:
 
 
 def with_own_time_limit(study: Study, tasks: Tasks) -> Study:
-    """Agents from outside play to the task's own time limit, unless the study sets another. Where
-    any is trained here the default stays, as it is a setting of that training."""
+    """Returns the study with `max_steps` raised to the task's own time limit, unless the study sets
+    it. If any agent is trained here the default stays, as it is a setting of that training."""
     limit = max(task.declared_time_limit or 0 for _, task in tasks.bases.values())
     if "max_steps" in study.task.model_fields_set or limit <= study.task.max_steps:
         return study
@@ -121,7 +126,8 @@ def with_own_time_limit(study: Study, tasks: Tasks) -> Study:
 def check_subject(
     study: Study, subject: Subject, tasks: Tasks, pilots: list[Point]
 ) -> CheckedSubject:
-    """Raises for settings with which the agent could not be trained or loaded."""
+    """Checks an agent and finds its runs. It raises for settings with which the agent could not be
+    trained or loaded."""
     agent = subject.agent
     task = tasks.open(subject.task, ("variants", subject.variant, "task"))
     for point in pilots or [{}]:
@@ -143,31 +149,37 @@ def check_subject(
         else:
             origin = check_outside(agent, subject.task, task, study.evaluation)
     configs = origin.configs
-    sites = _sites(configs[0]) if configs else (STATE,) * origin.stateful
-    if STATE not in sites and task.observed_history.stacks:
+    sites = configs[0].sites() if configs else ()
+    has_memory = configs[0].declaration().stateful if configs else origin.stateful
+    if has_memory or (STATE not in sites and task.observed_history.stacks):
         sites = (STATE, *sites)
-    abilities = Abilities(sites, bool(task.cues))
-    reach = max((one.declaration().reach or 0 for one in configs), default=0) or None
-    cues = [str(cue) for cue in task.cues]
-    find = cache(partial(find_sites, study, subject, origin))
-    found = origin.runs, origin.loader, abilities, find, reach, task.cue_distance, cues, pilots
-    return CheckedSubject(subject, *found)
+    return CheckedSubject(
+        subject=subject,
+        runs=origin.runs,
+        loader=origin.loader,
+        abilities=Abilities(sites, bool(task.cues)),
+        find_sites=cache(partial(find_sites, study, subject, origin)),
+        reach=max((config.declaration().reach or 0 for config in configs), default=0) or None,
+        cue_distance=task.cue_distance,
+        cues=[str(cue) for cue in task.cues],
+        pilots=pilots,
+    )
 
 
 def place_of(study: Study, subject: Subject, key: str) -> Keys:
-    """Where the study sets that key of this agent's training."""
+    """Returns where the study sets that key of this agent's training."""
     if key in subject.agent.training:
         return ("agents", subject.base, "training", key)
     variant = study.variants.get(subject.variant, Variant())
-    return (*("variants", subject.variant) * (key in variant.training), "training", key)
+    if key in variant.training:
+        return ("variants", subject.variant, "training", key)
+    return ("training", key)
 
 
 def _check_training(study: Study, subject: Subject, tasks: Tasks) -> None:
     """Raises for a form of the task in training that does not fit the agent."""
-    variant, place = (
-        study.variants.get(subject.variant, Variant()),
-        partial(place_of, study, subject),
-    )
+    variant = study.variants.get(subject.variant, Variant())
+    place = partial(place_of, study, subject)
     tasks.check_change(subject.task, subject.training.task, place("task"))
     for key in variant.task.keys() & subject.training.task.keys():
         if key not in variant.training.get("task", {}) or "task" in subject.agent.training:
@@ -178,7 +190,7 @@ def _check_training(study: Study, subject: Subject, tasks: Tasks) -> None:
 
 
 def _try_out(task: Task, key: str) -> None:
-    """Some mistakes show only when an episode is laid out."""
+    """Starts an episode, since some mistakes show only then, and blames any on the task's `key`."""
     count = min(2, task.batch_size)
     try:
         task.numbers(task.start(np.arange(count), [None] * count).observe().observation)
@@ -202,14 +214,11 @@ def _check_metrics(settings: TaskSettings, task: Task) -> None:
 
 
 def _check_variables(study: Study, settings: TaskSettings, task: Task) -> str | None:
-    """One that is constant in random play may yet vary for an agent, so that is a warning."""
+    """Raises for a variable that `info` lacks. One that is constant in random play may yet vary for
+    an agent, so for that it returns a warning."""
     try:
         log = in_random_play(task, range(*study.splits.validation), settings.max_steps)
         log.check_present()
     except BadVariable as error:
         raise SettingError(("task", "variables"), str(error)) from None
     return next((log.about(name, "is constant in random play") for name in log.constant()), None)
-
-
-def _sites(config: NetworkConfig) -> tuple[str, ...]:
-    return (*[STATE] * config.declaration().stateful, *config.sites())

@@ -1,4 +1,8 @@
-"""Fits the number of episodes, and the standard battery, to the time that there is."""
+"""Fits the number of episodes, and the standard battery, to the time that there is.
+
+The cost of a job is counted in plays, where a play is one pass over all test episodes. The counts
+here are rough ones, for an estimate.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,20 +23,27 @@ from lesion.rollout.trace import Trace
 from lesion.study.conditions import Condition, levels
 from lesion.tasks.base import Task
 
-_SIZES = (4, 6, 8, 12, 16, 20, 30, 50, 100, 200, 500, 1000)
-_ENOUGH, _USUAL = 20, 50
-"""The fewest episodes: before questions are given up, and where no time is set."""
-_SECONDS, _PLAIN_SECONDS = 200, 10  # of CPU; the second is for an agent with no memory and no cue
-_OVERHEAD, _SAFETY = 25, 1.15  # seconds for starting, statistics and the PDF; a factor on the rest
-_CUE_PLAYS, _REPLAY_PLAYS, _CHECK_EPISODES, _JOB_RESETS = 12, 2, 7, 14
-# The most important first. The first few are worth more than further episodes.
-_ORDER = (
+_EPISODE_COUNTS = (4, 6, 8, 12, 16, 20, 30, 50, 100, 200, 500, 1000)
+_ENOUGH_EPISODES = 20  # questions are given up to keep this many
+_FEWEST_BY_DEFAULT = 50  # episodes, where no time is set
+_DEFAULT_SECONDS = 200  # of CPU, where no time is set
+_DEFAULT_SECONDS_IF_PLAIN = 10  # for an agent with no memory, on a task with no cue
+_OVERHEAD_SECONDS = 25  # for starting, the statistics and the PDF
+_SAFETY_FACTOR = 1.15
+_CUE_PLAYS = 12
+_REPLAY_PLAYS = 2
+_CHECK_EPISODES = 7  # that the control plays one at a time, as a check
+_JOB_RESETS = 14  # that a job makes before it plays
+_PROBE_SECONDS = 4  # to fit one variable's probes
+_PROFILE_STEPS = 40_000  # the fewest that the profile takes
+# The most important first. `periods` stands for `wiped` at all periods, not just the coarse ones.
+_BY_IMPORTANCE = (
     *("donor", "profile", "wiped", "swap", "remembers", "opposite", "probes", "layers"),
     *("occlude", "periods", "variables", "units", "reset", "noise"),
 )
-_CORE, _COARSE = 4, [4, 32]
+_CORE_QUESTIONS = 4  # so many of the first are worth more than further episodes
+_COARSE_PERIODS = [4, 32]
 _ANALYSES = STANDARD_ANALYSES | OF_MEMORY | OF_LAYERS
-_FIT_SECONDS, _PROFILE_STEPS = 4, 40_000  # for one variable's probes; the least that it takes
 _LEFT_OUT = {
     "donor": "another episode's state (donor)",
     "profile": "the effect of each past observation (profile)",
@@ -53,8 +64,8 @@ _LEFT_OUT = {
 
 @dataclass(frozen=True)
 class Pace:
-    """How long a policy takes to play: seconds for each step of a batch and of an episode, and
-    for a reset."""
+    """How long a policy takes to play. A step takes `per_batch` seconds, plus `per_episode` for
+    each episode in the batch. `lengths` are those of a few episodes."""
 
     per_batch: float
     per_episode: float
@@ -64,20 +75,24 @@ class Pace:
 
     @classmethod
     def of(cls, runner: Runner, schedule: Schedule, steps: int, reset: float) -> Self:
-        """Timed on the first `steps` of the episodes. A few then play on, for their length."""
-        rows, size = np.arange(len(schedule)), 1 if runner.singly else runner.task.batch_size
+        """Times one whole episode alone, and then the first `steps` of all episodes together."""
+        rows = np.arange(len(schedule))
+        batch_size = 1 if runner.singly else runner.task.batch_size
         first, alone = _timed(runner, schedule.take(rows[:1]))
         short, together = _timed(replace(runner, max_steps=steps), schedule)
-        count, lengths = min(size, len(rows)), short.length
         # A step takes per_batch + per_episode alone, and per_batch + count × per_episode together.
+        count = min(batch_size, len(rows))
         per_episode = max((together - alone) / max(1, count - 1), together / count / 2)
+        lengths = short.length
         if short.cut.any() and steps < runner.max_steps:
+            # For their lengths, a few episodes are played to the end: as many as a second allows.
             more = rows[1 : int(min(4, 1 / (alone * first.length[0])))]
             traces = [first, runner.play(schedule.take(more))] if len(more) else [first]
             lengths = np.concatenate([trace.length for trace in traces])
-        return cls(max(0, alone - per_episode), per_episode, reset, size, lengths)
+        return cls(max(0, alone - per_episode), per_episode, reset, batch_size, lengths)
 
     def seconds(self, episodes: float, singly: bool = False) -> float:
+        """Returns how long that many episodes take, in batches or `singly`."""
         batches = ceil(episodes / self.batch_size) * self.lengths.max()
         steps = episodes * self.lengths.mean()
         stepping = (steps if singly else batches) * self.per_batch + steps * self.per_episode
@@ -85,25 +100,27 @@ class Pace:
 
 
 def _timed(runner: Runner, schedule: Schedule) -> tuple[Trace, float]:
-    """With the usual seconds of a step, apart from the resets."""
+    """Plays the episodes, and returns their trace with the median seconds of a step."""
     times = [(-1, perf_counter())]
     hook = Hook.always(TRANSITION, lambda _, __, step: times.append((step, perf_counter())))
     trace = runner.play(schedule, [hook])
-    gaps = {True: list[float](), False: list[float]()}
-    for (_, before), (step, now) in pairwise(times):
-        gaps[step > 0].append(now - before)
-    return trace, float(np.median(gaps[True] or gaps[False]))
+    gaps = [(step, now - before) for (_, before), (step, now) in pairwise(times)]
+    # A first step includes the reset, so it counts only if there are no others.
+    seconds = [gap for step, gap in gaps if step > 0] or [gap for _, gap in gaps]
+    return trace, float(np.median(seconds))
 
 
 def reset_seconds(task: Task) -> float:
-    """The least of a few, as the first may make the environment."""
+    """Returns how long a reset takes. It is the least of a few, as the first may make the
+    environment."""
     return min(repeat(lambda: task.start(np.arange(1), [None]), number=1, repeat=3))
 
 
-class _Job(NamedTuple):
+class _Cost(NamedTuple):
+    """A job's seconds: those that grow with the number of episodes, and those that do not."""
+
     playing: float
     fixed: float = 0
-    """Seconds that do not grow with the episodes."""
 
 
 class Fit(NamedTuple):
@@ -111,16 +128,18 @@ class Fit(NamedTuple):
 
     episodes: int
     sections: Mapping[str, object] = {}
-    """Its keys for a battery that is not whole."""
+    """The study's keys that cut the battery down, if it does not fit whole."""
 
 
 class Sizes(NamedTuple):
     """What the cost of the analyses depends on."""
 
     state: int
+    """How many numbers the agent's state holds."""
     ranking_steps: float
+    """How many of the agent's steps a ranking of units may take."""
     variables: int = 0
-    """How many the study names. Those are never left out."""
+    """How many variables the study names. Those are never left out."""
 
 
 @dataclass(frozen=True)
@@ -135,110 +154,135 @@ class Work:
     sizes: Sizes
 
     def by_default(self) -> int:
-        """The most episodes that a few minutes of CPU time allow for the whole battery. What
-        takes as long with any number of them is not counted."""
-        allowed = _SECONDS if self.sizes.state or self.cues else _PLAIN_SECONDS
+        """Returns the most episodes that a few minutes of CPU time allow for the whole battery.
+        What takes as long with any number of them is not counted."""
+        allowed = _DEFAULT_SECONDS if self.sizes.state or self.cues else _DEFAULT_SECONDS_IF_PLAIN
 
         def seconds(episodes: int) -> float:
-            playing = sum(job.playing for job in self._jobs(self._questions(), episodes))
+            playing = sum(cost.playing for cost in self._costs(self._questions(), episodes))
             return self.runs * (playing + self._control_plays * self._play(episodes))
 
-        return max([_USUAL, *(n for n in _SIZES if seconds(n) <= allowed)])
+        return max([_FEWEST_BY_DEFAULT, *(n for n in _EPISODE_COUNTS if seconds(n) <= allowed)])
 
     def within(self, seconds: float, cores: int, episodes: int | None, minutes: float) -> Fit:
-        """All questions on as many episodes as fit; failing that, the first questions."""
+        """Returns the fullest study that fits into the `seconds` that are left of the user's
+        `minutes`. If `episodes` are given, only questions are given up."""
         questions = self._questions()
-        core = sum(name in _ORDER[:_CORE] for name in questions)
-        sizes = [episodes] if episodes else _SIZES[::-1]
-        enough, few = min(n for n in sizes if n >= (episodes or _ENOUGH)), sizes[-1]
-        plans = [(n, len(questions)) for n in sizes if n >= enough]
-        plans += [(enough, count) for count in range(len(questions), core - 1, -1)]
-        plans += [(n, core) for n in sizes if n < enough]
-        plans += [(few, count) for count in range(core, -1, -1)]
-        for size, count in plans:
-            if self.seconds(size, questions[:count], cores) <= seconds:
-                return Fit(size, self._sections(questions, count, minutes))
-        needed = ceil(minutes + (self.seconds(few, [], cores) - seconds) / 60)
+        core = sum(name in _BY_IMPORTANCE[:_CORE_QUESTIONS] for name in questions)
+        counts = [episodes] if episodes else _EPISODE_COUNTS[::-1]
+        enough = episodes or _ENOUGH_EPISODES
+        fewest = counts[-1]
+        # Each plan is a number of episodes and of questions. What is given up first is episodes,
+        # then the lesser questions, then more episodes, and last the core questions.
+        plans = [(count, len(questions)) for count in counts if count >= enough]
+        plans += [(enough, asked) for asked in range(len(questions), core - 1, -1)]
+        plans += [(count, core) for count in counts if count < enough]
+        plans += [(fewest, asked) for asked in range(core, -1, -1)]
+        for count, asked in plans:
+            if self.seconds(count, questions[:asked], cores) <= seconds:
+                return Fit(count, self._sections(questions, asked, minutes))
+        needed = ceil(minutes + (self.seconds(fewest, [], cores) - seconds) / 60)
         raise LesionError(
-            f"the control and the verdicts alone, on {few} episodes, need about {needed} minutes "
-            "here. Allow that many, or shorten the episodes with --max-steps."
+            f"the control and the verdicts alone, on {fewest} episodes, need about {needed} "
+            "minutes here. Allow that many, or shorten the episodes with --max-steps."
         )
 
     def seconds(self, episodes: int, questions: list[str], cores: int) -> float:
-        """On the clock. A run's control comes before its conditions, and the replay after all."""
-        play, jobs = self._play(episodes), [*map(sum, self._jobs(questions, episodes))]
+        """Returns how long the whole study takes on the clock. First come the controls and the
+        audit, then the conditions and analyses, and last the replay."""
+        play = self._play(episodes)
         opening = (episodes + _JOB_RESETS) * self.agent.per_reset
         checks = self.agent.seconds(_CHECK_EPISODES, singly=True) + 6 * opening
         control = self._control_plays * play + checks
         audit = self.random.seconds(3 * episodes + 40)
-        first = max(control, (self.runs * control + audit) / cores)
+        controls = max(control, (self.runs * control + audit) / cores)
+
         # Jobs are not cut up, so the cores are not all busy to the end.
+        jobs = [cost.playing + cost.fixed for cost in self._costs(questions, episodes)]
         longest = max(jobs, default=0)
         conditions = longest + (self.runs * (sum(jobs) + len(jobs) * opening) - longest) / cores
-        shown = _PROFILE_STEPS * self._step * ("profile" in questions) + play * bool(
-            self.sizes.variables
-        )
-        replay = (opening + play * _REPLAY_PLAYS + shown) * bool(jobs)
-        return _OVERHEAD + _SAFETY * (first + conditions + replay)
+
+        replay = 0.0
+        if jobs:
+            replay = opening + play * _REPLAY_PLAYS
+            if "profile" in questions:
+                replay += _PROFILE_STEPS * self._step
+            if self.sizes.variables:
+                replay += play
+        return _OVERHEAD_SECONDS + _SAFETY_FACTOR * (controls + conditions + replay)
 
     @property
     def _control_plays(self) -> int:
-        return 2 + bool(self.sizes.state) + _CUE_PLAYS * self.cues
+        """How many plays the control's job takes, with the verdicts' battery."""
+        plays = 3 if self.sizes.state else 2
+        return plays + _CUE_PLAYS if self.cues else plays
 
     def _play(self, episodes: int) -> float:
-        """A harmed agent's episodes may last as long as a random policy's."""
+        """Returns the seconds of one play. A harmed agent's episodes may last as long as a random
+        policy's."""
         lengths = max(self.agent.lengths, self.random.lengths, key=np.mean)
         return replace(self.agent, lengths=lengths).seconds(episodes)
 
     @property
     def _step(self) -> float:
-        """Seconds for one of the agent's steps, with no task."""
+        """The seconds of one of the agent's steps, without the task's share."""
         return max(self.agent.per_episode - self.random.per_episode, self.agent.per_episode / 10)
 
     def _questions(self) -> list[str]:
+        """Returns the names in the battery that could be given up, the most important first."""
         asked = self.battery.keys() - {"variables"} if self.sizes.variables else self.battery
-        return [name for name in _ORDER if name.replace("periods", "wiped") in asked]
+        return [name for name in _BY_IMPORTANCE if name.replace("periods", "wiped") in asked]
 
     def _kept(self, questions: list[str]) -> Entries:
+        """Returns the part of the battery that these questions need."""
         kept = {name: entry for name, entry in self.battery.items() if name in questions}
         if "wiped" in kept and "periods" not in questions:
-            kept["wiped"] = {**kept["wiped"], "every": _COARSE}
+            kept["wiped"] = {**kept["wiped"], "every": _COARSE_PERIODS}
         return kept
 
-    def _jobs(self, questions: list[str], episodes: int) -> list[_Job]:
-        """Donors and spreads take a play of their own."""
-        play, few = self._play(episodes), self._play(min(episodes, MOST_EPISODES))
+    def _costs(self, questions: list[str], episodes: int) -> list[_Cost]:
+        """Returns the cost of each job that one run needs for these questions."""
+        play = self._play(episodes)
         length = self.agent.lengths.mean()
-        stepping = self._step * episodes * length
-        ranking, curves = self._step * self.sizes.ranking_steps, 2 * log2(1 + self.sizes.state) + 12
+        stepping = self._step * episodes * length  # a play without the task
+        ranking = self._step * self.sizes.ranking_steps
+        curve_points = 2 * log2(1 + self.sizes.state) + 12
+        curves = curve_points * self._play(min(episodes, curve_episodes(length)))
         analyses = {
-            "probes": _Job(2 * play),
-            "profile": _Job(play + 2 * stepping, self._step * _PROFILE_STEPS),
-            "variables": _Job(2 * play, 2 * _FIT_SECONDS),
-            "units": _Job(curves * self._play(min(episodes, curve_episodes(length))), 2 * ranking),
-            "layers": _Job(2 * few, 3 * ranking),
+            "probes": _Cost(2 * play),
+            "profile": _Cost(play + 2 * stepping, self._step * _PROFILE_STEPS),
+            "variables": _Cost(2 * play, 2 * _PROBE_SECONDS),
+            "units": _Cost(curves, 2 * ranking),
+            "layers": _Cost(2 * self._play(min(episodes, MOST_EPISODES)), 3 * ranking),
         }
-        jobs = []
+        costs = []
         for name, entry in self._kept(questions).items():
             if name in analyses:
-                jobs.append(analyses[name])
+                costs.append(analyses[name])
                 continue
-            count = len(levels(Condition.parse(entry)))
-            twice = count * stepping * ("into" in entry)
-            jobs.append(_Job(play * (count + (entry["do"] in ("swap", "patch", "noise"))) + twice))
-        if named := self.sizes.variables * bool(self.sizes.state):
-            jobs += [_Job(2 * play, named * _FIT_SECONDS), _Job((5 * named + 4) * play)]
-        return jobs
+            level_count = len(levels(Condition.parse(entry)))
+            seconds = level_count * play
+            if entry["do"] in ("swap", "patch", "noise"):  # donors and spreads take a play too
+                seconds += play
+            if "into" in entry:  # the agent is stepped twice
+                seconds += level_count * stepping
+            costs.append(_Cost(seconds))
+        if self.sizes.variables and self.sizes.state:
+            costs.append(_Cost(2 * play, self.sizes.variables * _PROBE_SECONDS))
+            costs.append(_Cost((5 * self.sizes.variables + 4) * play))
+        return costs
 
     def _sections(self, questions: list[str], count: int, minutes: float) -> dict[str, Any]:
+        """Returns the study's keys for asking only the first `count` questions, and saying so."""
         kept = questions[:count]
         missing = [name for name in questions[count:] if name != "periods" or "wiped" in kept]
         if not missing:
             return {}
         listed = "; ".join(_LEFT_OUT[name] for name in missing)
+        unit = "minute" if minutes == 1 else "minutes"
+        entries = self._kept(kept).items()
         return {
-            "scale": f"To fit into {minutes:g} minute{'s' * (minutes != 1)}, these were left out: "
-            f"{listed}.",
-            "conditions": {n: e for n, e in self._kept(kept).items() if n not in _ANALYSES},
-            "analyses": {n: e for n, e in self._kept(kept).items() if n in _ANALYSES},
+            "scale": f"To fit into {minutes:g} {unit}, these were left out: {listed}.",
+            "conditions": {name: entry for name, entry in entries if name not in _ANALYSES},
+            "analyses": {name: entry for name, entry in entries if name in _ANALYSES},
         }

@@ -11,6 +11,7 @@ import sysconfig
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 
 from lesion.agents.sources.base import Source
@@ -25,7 +26,7 @@ _COPIED = ("Snakefile", "profiles", ".gitignore", ".dvc/config", ".dvc/.gitignor
 
 
 def bundled_study(name: str) -> str:
-    """The text of a built-in study or an example."""
+    """Returns the text of a built-in study or an example."""
     paths = [*(ROOT / STUDIES).glob("*.yaml"), *(ROOT / "examples").glob("*.yaml")]
     found = {path.stem: path for path in sorted(paths)}
     if name not in found:
@@ -35,7 +36,7 @@ def bundled_study(name: str) -> str:
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """A draft to fill, which becomes `folder` if all goes well."""
+    """Yields a draft to fill, which becomes `folder` if all goes well."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         what = "is not empty" if folder.is_dir() else "is a file"
         raise LesionError(f"{folder} {what}, and nothing is ever overwritten. Name a new folder.")
@@ -51,11 +52,10 @@ def new_folder(folder: Path) -> Iterator[Path]:
 
 
 def fill(folder: Path, name: str, study: str) -> None:
-    """All that `snakemake report` and `dvc repro` need to run one study."""
-    (folder / ".dvc").mkdir()
+    """Writes all that `snakemake report` and `dvc repro` need to run one study, given as text."""
     (folder / STUDIES).mkdir(parents=True)
     for path in _COPIED:
-        (shutil.copytree if (ROOT / path).is_dir() else shutil.copyfile)(ROOT / path, folder / path)
+        copy(ROOT / path, folder / path)
     # The folder has no .venv of its own, in which DVC would look for Snakemake.
     scripts = shlex.quote(sysconfig.get_path("scripts"))
     stages = (ROOT / "dvc.yaml").read_text(encoding="utf-8")
@@ -69,16 +69,18 @@ def fill(folder: Path, name: str, study: str) -> None:
 
 
 def _put_under_git(folder: Path) -> None:
-    """DVC works only in a git repository, unless it is told that there is none."""
+    """Makes the folder a git repository, unless it lies in one that does not ignore it. DVC needs
+    that, or else to be told that there is none."""
 
     def git(*arguments: str) -> int:
         return subprocess.run(["git", *arguments], cwd=folder, capture_output=True).returncode
 
     not_ignored_by_a_repository_above = 1
-    if shutil.which("git") and (
-        git("check-ignore", "dvc.yaml") == not_ignored_by_a_repository_above or not git("init")
-    ):
-        return
+    if shutil.which("git"):
+        if git("check-ignore", "dvc.yaml") == not_ignored_by_a_repository_above:
+            return
+        if git("init") == 0:
+            return
     with (folder / ".dvc/config").open("a", encoding="utf-8") as config:
         config.write("    no_scm = true\n")
 
@@ -129,26 +131,30 @@ def copy_files(files: list[Path], draft: Path, folder: str, source: Source | Non
 
 
 def copy_modules(modules: list[str], folders: list[Path], draft: Path) -> None:
-    """Those of them, and of what their import statements name, that lie in `folders`. A package
-    goes whole."""
+    """Copies those of the modules that lie in `folders`, and in turn all that they import from
+    there. A package is copied whole."""
     pending = [name.partition(".")[0] for name in modules]
     seen = {"lesion", *sys.stdlib_module_names}
     while pending:
-        if (top := pending.pop()) in seen:
+        name = pending.pop()
+        if name in seen:
             continue
-        seen.add(top)
-        if is_library(getattr(locate(top), "origin", None) or ""):
+        seen.add(name)
+        if is_library(getattr(locate(name), "origin", None) or ""):
             continue
-        places = (folder / name for folder in folders for name in (f"{top}.py", top))
-        for found in (place for place in places if place.exists()):
-            sources = list(found.rglob("*.py")) if found.is_dir() else [found]
-            if sources and sources[0].suffix == ".py":
-                copy(found, draft / found.name)
-                pending += [name for source in sources for name in _imported(source)]
+        for folder, file_name in product(folders, (f"{name}.py", name)):
+            path = folder / file_name
+            sources = (
+                [path] if path.suffix == ".py" and path.is_file() else list(path.rglob("*.py"))
+            )
+            if sources:
+                copy(path, draft / file_name)
+                pending += [imported for source in sources for imported in _imported(source)]
                 break
 
 
 def _imported(source: Path) -> Iterator[str]:
+    """Yields the top-level name of each module that a Python file imports."""
     try:
         tree = ast.parse(source.read_bytes())
     except SyntaxError:  # it is reported if it is ever imported

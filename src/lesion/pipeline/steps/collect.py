@@ -10,22 +10,25 @@ from lesion.tables import Groups, read_table, write_groups, write_table
 
 
 def collect(job: Context) -> None:
-    """Joins a run's control and experiments, in the study's order."""
+    """Joins the tables of a run's control and experiments, in the study's order."""
     folders = job.each("played")
     order = {name: place for place, name in enumerate(["control", *job.spec(CollectSpec).order])}
-    parts = [Groups(folder / "episodes.parquet") for folder in folders.values()]
-    keys = [(key, part) for part in parts for key in part.keys]
-    keys.sort(key=lambda one: order[one[0][0]])
-    schema = pa.unify_schemas([part.schema for _, part in keys])
-    write_groups(job.outputs["episodes"], schema, ((key, part.read(key)) for key, part in keys))
 
-    measures = pa.concat_tables(read_table(one / "measures.parquet") for one in folders.values())
+    files = [Groups(folder / "episodes.parquet") for folder in folders.values()]
+    groups = [(key, file) for file in files for key in file.keys]
+    groups.sort(key=lambda group: order[group[0][0]])  # a key is (condition, level)
+    schema = pa.unify_schemas([file.schema for _, file in groups])
+    write_groups(job.outputs["episodes"], schema, ((key, file.read(key)) for key, file in groups))
+
+    tables = [read_table(folder / "measures.parquet") for folder in folders.values()]
+    measures = pa.concat_tables(tables)
     places = pa.array([order[name] for name in measures["analysis"].to_pylist()], pa.int64())
     write_table(job.outputs["measures"], measures.take(pc.sort_indices(places)))
 
-    notes = [JobLevels.load(folder / "levels.json") for folder in folders.values()]
+    records = [JobLevels.load(folder / "levels.json") for folder in folders.values()]
     run = RunLevels.load(folders["control"] / "levels.json")
-    run.tells_success = any(note.tells_success for note in notes)
-    run.levels = sorted((e for note in notes for e in note.levels), key=lambda e: order[e.name])
-    run.exhibits = {name: one for note in notes for name, one in note.exhibits.items()}
+    run.tells_success = any(record.tells_success for record in records)
+    levels = [level for record in records for level in record.levels]
+    run.levels = sorted(levels, key=lambda level: order[level.name])
+    run.exhibits = {name: item for record in records for name, item in record.exhibits.items()}
     run.save(job.outputs["levels"])

@@ -16,7 +16,8 @@ from lesion.training.selection import Lock
 
 def control(job: Context) -> None:
     """Plays one run's control on the test episodes, checks it, and runs the verdicts' battery."""
-    spec, folder = job.spec(RunSpec), job.outputs["control"]
+    spec = job.spec(RunSpec)
+    folder = job.outputs["control"]
     lab = open_lab(job, spec, job.inputs["lock"])
     experiments = ExperimentRunner(lab, job.tell)
     experiments.run_control()
@@ -38,29 +39,31 @@ def experiment(job: Context) -> None:
 
 def audit(job: Context) -> None:
     """Audits the task under each variant: leaks, trivial policies' scores, repeated episodes."""
-    spec, folder = job.spec(AuditSpec), job.outputs["audit"]
+    spec = job.spec(AuditSpec)
+    folder = job.outputs["audit"]
     folder.mkdir(exist_ok=True)
     splits = {name: job.split(name) for name in ("train", "validation", "test")}
     train = splits["train"] if spec.trains else range(0)
-    found = StudyAudit(variants={}, pictures=[])
+    audited = StudyAudit(variants={}, pictures=[])
     for variant, task in spec.tasks.items():
         lab = Lab(lambda _, made: UniformPolicy(made), task, splits, run=0, sampled=True)
-        trainer = lab.variant(spec.training[variant]).test.runner
-        found.variants[variant] = audit_task(variant, lab, trainer, splits["test"], train)
+        training_runner = lab.variant(spec.training[variant]).test.runner
+        audited.variants[variant] = audit_task(variant, lab, training_runner, splits["test"], train)
         if variant in spec.pictured:
-            found.pictures += save_pictures(task, lab.test, folder, variant)
-    found.save(folder / "audit.json")
+            audited.pictures += save_pictures(task, lab.test, folder, variant)
+    audited.save(folder / "audit.json")
 
 
 def open_lab(job: Context, spec: RunSpec, lock: Path, mode: PlayMode | None = None) -> Lab:
-    """The run's agent, loaded through its lock, on the job's validation and test seeds."""
+    """Returns a lab with the run's agent, loaded through its lock, on the validation and test
+    seeds."""
     splits = {name: job.split(name) for name in ("validation", "test")}
     load = partial(spec.load, Lock.load(lock))
     return Lab(load, spec.task, splits, spec.seed, spec.sampled, mode=mode)
 
 
 def reopen_lab(job: Context, spec: RunSpec, lock: Path, control: Path) -> Lab:
-    """The same, with the control that is stored in that folder."""
+    """Returns the lab of `open_lab`, with the control episodes that are stored in that folder."""
     lab = open_lab(job, spec, lock, read_mode(control))
     restore_control(lab, control)
     return lab

@@ -17,13 +17,17 @@ def hash_checkpoints(job: Context) -> None:
     """Records the SHA-256 of every checkpoint of a run, or of the files it is loaded from."""
     files = list(job.inputs.values())
     if folder := job.inputs.get("run"):
-        files = [folder / one.file for one in RunSummary.load(folder / "run.json").validation]
+        files = [
+            folder / checkpoint.file
+            for checkpoint in RunSummary.load(folder / "run.json").validation
+        ]
     write_json(job.outputs["hashes"], {"sha256": {f.as_posix(): file_hash(f) for f in files}})
 
 
 def select_checkpoint(job: Context) -> None:
     """Locks a run's checkpoint, seeing validation scores only."""
-    hashes, selection = read_json(job.inputs["hashes"])["sha256"], job.spec(SelectSpec).selection
+    hashes = read_json(job.inputs["hashes"])["sha256"]
+    selection = job.spec(SelectSpec).selection
     if selection:
         tuning = read_tuning(job, selection)
         Lock.of_training(job.inputs["run"], hashes, selection, tuning).save(job.outputs["lock"])
@@ -32,9 +36,11 @@ def select_checkpoint(job: Context) -> None:
 
 
 def read_tuning(job: Context, selection: Selection | None) -> Tuning | None:
-    """From the pilots that the job is handed, if any."""
+    """Returns what the job's pilots picked, or None if it has no pilots."""
     pilots = [Pilot.load(path) for path in job.each("pilot").values()]
-    return Tuning.of(pilots, selection.by if selection else []) if pilots else None
+    if not pilots:
+        return None
+    return Tuning.of(pilots, selection.by if selection else [])
 
 
 def gather_locks(job: Context) -> None:

@@ -14,7 +14,8 @@ from lesion.tables import Groups
 
 def replay(job: Context) -> None:
     """Writes the replay of the study's most harmful intervention, and a still of it for the PDF."""
-    spec, folder = job.spec(ReplaySpec), job.outputs["replay"]
+    spec = job.spec(ReplaySpec)
+    folder = job.outputs["replay"]
     folder.mkdir(exist_ok=True)
     if recording := record_replay(job, Request(), among=spec.edits):
         (folder / "replay.html").write_text(page(recording, spec.name), encoding="utf-8")
@@ -24,9 +25,12 @@ def replay(job: Context) -> None:
 
 
 def record_replay(job: Context, request: Request, among: list[str] | None = None) -> Replay | None:
-    """The episode that the request picks; None if no agent took any of the conditions `among`."""
-    runs, episodes = job.spec(ReplaySpec).runs, Groups(job.inputs["episodes"])
+    """Plays the episode that the request picks, from the conditions `among` or else from all.
+    Returns None if no such condition was played, or none by the agent that is asked for."""
+    runs = job.spec(ReplaySpec).runs
+    episodes = Groups(job.inputs["episodes"])
     agents = {name.split("/")[0] for name in runs}
+    # A key is (agent, condition, level).
     levels = [key for key in episodes.keys if key[0] in agents and key[1] != CONTROL]
     levels = [key for key in levels if among is None or key[1] in among]
     if not levels or (among and request.agent and request.agent not in {key[0] for key in levels}):

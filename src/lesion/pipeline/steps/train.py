@@ -23,26 +23,31 @@ from lesion.training.tuning import Pilot
 
 
 def pilot(job: Context) -> None:
-    """Tries one combination of the values to tune: races the recipes with it, if they are open,
-    and trains a full run, if it has rivals."""
-    spec, scratch = job.spec(PilotSpec), job.outputs["pilot"].with_suffix("")
+    """Tries one combination of the values to tune. If there are several recipes, it races them
+    under these values. If there are other combinations, it trains a full run to be ranked with
+    theirs."""
+    spec = job.spec(PilotSpec)
+    scratch = job.outputs["pilot"].with_suffix("")
     trainer = Trainer(spec, job.split("train"), job.split("validation"))
-    found = Pilot(values=spec.values, allowance=spec.training.steps)
+    result = Pilot(values=spec.values, allowance=spec.training.steps)
     if spec.training.recipe:
-        found.recipes = trainer.recipes([*spec.written, *spec.values])
-    if len(found.recipes) > 1:
+        result.recipes = trainer.recipes([*spec.written, *spec.values])
+    if len(result.recipes) > 1:
         start = partial(trainer.run, folder=scratch / "race")
-        runs = {name: start(settings | spec.values) for name, settings in found.recipes.items()}
-        found.race = race(runs, found.allowance, job.tell)
-        found.short_sighted = short_sighted(runs, found.race)
-        found.steps = sum(heats[-1].steps for heats in found.race.values())
+        runs = {name: start(settings | spec.values) for name, settings in result.recipes.items()}
+        result.race = race(runs, result.allowance, job.tell)
+        result.short_sighted = short_sighted(runs, result.race)
+        result.steps = sum(heats[-1].steps for heats in result.race.values())
     if spec.selection:
-        (run := trainer.run(found.settings, scratch / "run")).train(job.tell)
+        run = trainer.run(result.settings, scratch / "run")
+        run.train(job.tell)
         scores = run.progress.validation
-        found.best = Scores.model_validate(best(scores, rule_for(spec.selection, scores)).by_name())
-        found.steps += run.progress.steps
-        found.diverged = bool(RunSummary.load(run.folder / "run.json").failure)
-    found.save(job.outputs["pilot"])
+        result.best = Scores.model_validate(
+            best(scores, rule_for(spec.selection, scores)).by_name()
+        )
+        result.steps += run.progress.steps
+        result.diverged = bool(RunSummary.load(run.folder / "run.json").failure)
+    result.save(job.outputs["pilot"])
 
 
 def train(job: Context) -> None:
@@ -57,7 +62,9 @@ class Trainer:
     """Makes the runs that a spec describes, on these seeds. They share one task."""
 
     def __init__(self, spec: TrainSpec, train: range, validation: range) -> None:
-        self._spec, task, max_steps = spec, make_task(spec.task), spec.task.max_steps
+        self._spec = spec
+        task = make_task(spec.task)
+        max_steps = spec.task.max_steps
         singly = needs_single_play(task, max_steps, validation)
         stages = [make_task(spec.task.changed(stage.task)) for stage in spec.training.curriculum]
         self._config = TrainingConfig(
@@ -66,12 +73,16 @@ class Trainer:
         self._search = self._config.range_search()
 
     def recipes(self, written: list[str]) -> dict[str, Point]:
+        """Returns the settings of each recipe to try, leaving out the dotted keys that are
+        `written`."""
         continuous = not self._config.task.actions.counts
         return recipes_for(str(self._spec.agent.memory), written, continuous)
 
     def run(self, tuned: Point, folder: Path) -> Run:
-        """With these settings by dotted key, ready to train."""
-        spec, task = self._spec, self._config.task
+        """Returns a run that is ready to train into `folder`, with the `tuned` settings by dotted
+        key."""
+        spec = self._spec
+        task = self._config.task
         agent = spec.agent.varied(tuned)
         settings = Training.parse(spec.training.model_dump() | agent.training)
         network = NetworkConfig.of(agent, task)

@@ -40,7 +40,8 @@ def check_splits(jobs: StudyJobs) -> Iterator[Broken]:
 
 
 def check_runs_differ(jobs: StudyJobs) -> Iterator[Broken]:
-    """One run counted twice would pass for a replication."""
+    """Checks that no two runs of an agent have the same weights, which would pass for a
+    replication."""
     first: dict[tuple[str, str], str] = {}
     for run, job in jobs.controls.items():
         with suppress(OSError, *UNREADABLE):  # the receipt's check names a damaged file
@@ -52,11 +53,13 @@ def check_runs_differ(jobs: StudyJobs) -> Iterator[Broken]:
 
 
 def check_tuning(jobs: StudyJobs) -> Iterator[Broken]:
-    """Each pilot tried what it was to, so that rivals had the same effort; and its race went by the
-    rule. That a run took the best pilot's settings is checked when it is selected again."""
+    """Checks that each pilot tried what it was to, so that rivals had the same effort, and that its
+    race went by the rule. That a run took the best pilot's settings is checked when it is selected
+    again."""
     for job in jobs.pilots.values():
         with suppress(OSError, *UNREADABLE):  # the receipt's check names a damaged file
-            spec, path = PilotSpec(**job.settings), job.outputs["pilot"]
+            spec = PilotSpec(**job.settings)
+            path = job.outputs["pilot"]
             pilot = Pilot.load(Path(path))
             if (pilot.values, pilot.allowance) != (spec.values, spec.training.steps):
                 yield Broken(path, "has other values or steps than the study gives this pilot.")
@@ -67,14 +70,14 @@ def check_tuning(jobs: StudyJobs) -> Iterator[Broken]:
 
 
 def check_order(history: History) -> Iterator[Broken]:
-    """No path may lead from a test split to a training or a selection."""
-    clean: set[str] = set()
+    """Checks that no chain of jobs leads from a test split to a training or a selection."""
+    visited: set[str] = set()
 
     def path_from_test(receipt: Receipt) -> list[str]:
         if receipt.rule == "split" and receipt.job.endswith("/test"):
             return [receipt.job]
-        if receipt.path not in clean:
-            clean.add(receipt.path)  # already, so that forged receipts cannot make a loop
+        if receipt.path not in visited:
+            visited.add(receipt.path)  # already, so that forged receipts cannot make a loop
             for maker, _ in history.sources(receipt):
                 if maker and (path := path_from_test(maker)):
                     return [*path, receipt.job]
@@ -92,7 +95,7 @@ def other_versions(history: History) -> Iterator[str]:
 
 
 def kept_runs(history: History) -> Iterator[str]:
-    """A note for each training that `lesion keep` carried over."""
+    """Yields a note for each training that `lesion keep` carried over."""
     for receipt in history.receipts:
         if receipt.kept:
             yield f"{receipt.job} was {receipt.kept}."

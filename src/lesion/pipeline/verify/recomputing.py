@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 from lesion import chance
 from lesion.errors import LesionError
 from lesion.experiments.runner import Played, play_level
-from lesion.files import file_hash, read_json
+from lesion.files import UNREADABLE, file_hash, read_json
 from lesion.pipeline.engine import History, prepare_process, run_inline
 from lesion.pipeline.job import Job
 from lesion.pipeline.machine import use_device
@@ -33,14 +34,18 @@ FOLLOWS_FROM = {
     "claims": "the episodes",
     "pdf": "the tables and figures",
 }
-GPU_ROUNDING, GPU_EPISODES = 0.01, 0.05
-"""In a replay of results from a GPU: how far a number may be off, and the share of episodes that
-may differ by more."""
-_NAMING = "agent run condition analysis source question claim figure level episode metric".split()
+GPU_ROUNDING = 0.01
+"""How far a number may be off, relatively, in a replay of results from a GPU."""
+GPU_EPISODES = 0.05
+"""The share of a level's episodes that may be off by more."""
+_KEY_COLUMNS = (
+    "agent run condition analysis source question claim figure level episode metric".split()
+)
 
 
 def recompute(job: Job, same_typst: bool) -> Iterator[Broken]:
-    """Another version of Typst writes another PDF, so then only the files beside it count."""
+    """Runs a job again in a scratch folder, and yields each stored output that differs. Another
+    version of Typst writes another PDF, so then only the files beside it count."""
     with tempfile.TemporaryDirectory(prefix="lesion-") as folder:
         try:
             fresh = run_inline(job, Path(), Path(folder))
@@ -48,7 +53,8 @@ def recompute(job: Job, same_typst: bool) -> Iterator[Broken]:
             yield Broken(job.receipt, f"{job.label} cannot be done again ({error}).")
             return
         for name, path in job.outputs.items():
-            for file in sorted(fresh[name].iterdir()) if fresh[name].is_dir() else [fresh[name]]:
+            files = sorted(fresh[name].iterdir()) if fresh[name].is_dir() else [fresh[name]]
+            for file in files:
                 stored = Path(path, file.relative_to(fresh[name]))
                 comparable = stored.is_file() and (same_typst or stored.suffix != ".pdf")
                 if comparable and (where := _difference(stored, file)):
@@ -57,10 +63,11 @@ def recompute(job: Job, same_typst: bool) -> Iterator[Broken]:
 
 
 def check_seeds(job: Job) -> Iterator[Broken]:
-    """Every level of an experiment holds the test split's seeds, each once."""
+    """Checks that every level of an experiment holds the test split's seeds, each once."""
     path = _episodes_of(job)
     try:
-        seeds, episodes = job.context().split("test"), Groups(Path(path))
+        seeds = job.context().split("test")
+        episodes = Groups(Path(path))
         for key in episodes.keys:
             if not np.array_equal(episodes.read(key, ["episode"])["episode"], np.array(seeds)):
                 yield Broken(path, f"the episodes of {key[0]} are not those of the test split.")
@@ -70,31 +77,35 @@ def check_seeds(job: Job) -> Iterator[Broken]:
 
 
 def replay(studies: list[list[Job]], count: int, seed: int) -> list[Broken | None]:
-    """Plays recorded episodes again, drawn evenly from the studies' jobs. None is one that agreed.
+    """Plays `count` recorded levels again, drawn in turn from each study's jobs. Returns what is
+    wrong with each, or None for one that agreed.
 
-    A donor may be any other test episode, so all of the drawn one's level are played and compared.
-    A run that does not repeat cannot be checked, and gives nothing.
+    A donor may be any other test episode, so a level is played and compared whole. A run that does
+    not repeat cannot be checked, and adds nothing to the list.
     """
-    rng, found = chance.generator("verify", seed), list[Broken | None]()
-    left = [[(job, key) for job in jobs for key in _levels_of(job)] for jobs in studies]
-    for own in (left[draw % len(left)] for draw in range(count)):
-        if not own:
+    rng = chance.generator("verify", seed)
+    outcomes: list[Broken | None] = []
+    undrawn = [[(job, key) for job in jobs for key in _levels_of(job)] for jobs in studies]
+    for candidates in islice(cycle(undrawn), count):
+        if not candidates:
             continue
-        job, key = own.pop(rng.integers(len(own)))
+        job, key = candidates.pop(rng.integers(len(candidates)))
         path = _episodes_of(job)
         exact = all(receipt.device != "cuda" for receipt in History([Path(job.receipt)]).receipts)
         try:
             prepare_process(job)
             use_device("cpu" if exact else "auto")
-            if (again := _play(job, *key)) is not None:
-                stored = Groups(Path(path)).read(key).to_pandas()[again.columns]
-                where = _replay_difference(stored, again, exact)
-                found.append(
-                    Broken(path, f"does not play again as recorded: {where}.") if where else None
-                )
+            again = _play(job, *key)
+            if again is None:
+                continue
+            stored = Groups(Path(path)).read(key).to_pandas()[again.columns]
+            if where := _replay_difference(stored, again, exact):
+                outcomes.append(Broken(path, f"does not play again as recorded: {where}."))
+            else:
+                outcomes.append(None)
         except Exception as error:
-            found.append(Broken(path, f"cannot be played again ({error})."))
-    return found
+            outcomes.append(Broken(path, f"cannot be played again ({error})."))
+    return outcomes
 
 
 def _levels_of(job: Job) -> list[tuple[str, ...]]:
@@ -110,6 +121,7 @@ def _episodes_of(job: Job) -> str:
 
 
 def _play(job: Job, name: str, level: str) -> pd.DataFrame | None:
+    """Plays one level of a condition, and returns its episodes; None if the run does not repeat."""
     spec = RunSpec(**job.settings)
     lab = open_lab(job.context(), spec, Path(job.inputs["lock"]))
     if lab.test.unrepeatable:
@@ -118,13 +130,14 @@ def _play(job: Job, name: str, level: str) -> pd.DataFrame | None:
         played = Played(lab, lab, lab.test.control)
     else:
         condition = spec.conditions[name]
-        (own,) = (one for one in levels(condition) if label(one.swept) == level)
-        played = play_level(lab, name, condition, own)
+        (named,) = (candidate for candidate in levels(condition) if label(candidate.swept) == level)
+        played = play_level(lab, name, condition, named)
     return pa.table({"condition": [name] * len(lab.test.schedule), **played.columns()}).to_pandas()
 
 
 def _difference(stored: Path, fresh: Path) -> str | None:
-    """Other versions of the libraries may write other bytes for the same numbers."""
+    """Says where two files differ in content, if they do. Other versions of the libraries may write
+    other bytes for the same numbers."""
     if file_hash(stored) == file_hash(fresh):
         return None
     try:
@@ -134,7 +147,7 @@ def _difference(stored: Path, fresh: Path) -> str | None:
             return "they give other text"
         pairs = zip(_frames(stored), _frames(fresh), strict=True)
         return next(filter(None, (_row_difference(*pair) for pair in pairs)), None)
-    except (LesionError, ValueError, KeyError, TypeError, AttributeError, OSError) as error:
+    except (LesionError, OSError, *UNREADABLE) as error:
         return f"it cannot be read as written ({error})"
 
 
@@ -157,28 +170,32 @@ def _json_difference(stored: object, fresh: object, keys: str) -> str | None:
 
 
 def _replay_difference(stored: pd.DataFrame, fresh: pd.DataFrame, exact: bool) -> str | None:
-    """A GPU rounds otherwise, which may turn a close choice and all that follows it."""
+    """Says where two plays of a level differ, if they do. Unless they must be `exact`, a few
+    episodes may: a GPU rounds otherwise, which can turn a close choice and all that follows it."""
     if exact or len(stored) != len(fresh):
         return _row_difference(stored, fresh)
-    rows = (slice(row, row + 1) for row in range(len(stored)))
-    found = [one for row in rows if (one := _row_difference(stored[row], fresh[row], GPU_ROUNDING))]
+    found = []
+    for row in range(len(stored)):
+        if where := _row_difference(stored[row : row + 1], fresh[row : row + 1], GPU_ROUNDING):
+            found.append(where)
     return found[0] if len(found) > max(1, GPU_EPISODES * len(stored)) else None
 
 
 def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame, rtol: float = 2e-5) -> str | None:
+    """Names the first value that differs between two tables, if one does."""
     if len(stored) != len(fresh):
         return f"it has {len(stored):,} rows, but should have {len(fresh):,}"
     if added := [name for name in stored if name not in fresh]:
         return f"it has a column '{added[0]}' too many"
     for column in fresh:
-        one, other = stored[column], fresh[column]
-        if one.dtype.kind == other.dtype.kind == "f":
-            same = np.isclose(one, other, rtol=rtol, atol=rtol / 200, equal_nan=True)
+        was, now = stored[column], fresh[column]
+        if was.dtype.kind == now.dtype.kind == "f":
+            same = np.isclose(was, now, rtol=rtol, atol=rtol / 200, equal_nan=True)
         else:
-            same = (one == other) | (one.isna() & other.isna())
+            same = (was == now) | (was.isna() & now.isna())
         if not same.all():
             row = np.argmin(same)
-            names = {key: stored[key].iloc[row] for key in _NAMING if key in stored}
+            names = {key: stored[key].iloc[row] for key in _KEY_COLUMNS if key in stored}
             which = ", ".join(f"{key} {value}" for key, value in names.items() if value != "")
-            return f"{column} is {one.iloc[row]} in the row of {which}, not {other.iloc[row]}"
+            return f"{column} is {was.iloc[row]} in the row of {which}, not {now.iloc[row]}"
     return None

@@ -11,17 +11,22 @@ from lesion.pipeline.engine import History, Receipt
 from lesion.results.csv_files import read_csv
 
 Node = dict[str, Any]
+"""A job or some files, as `lesion why --json` prints it. What it came from is under `from`."""
 
 
 def why_file(file: Path) -> Node:
-    """The tree of jobs behind a result file."""
+    """Returns the tree of jobs behind a result file."""
     path = Path(os.path.relpath(file)).as_posix()
     parts = Path(path).parts
     history = History.of_preset(parts[1]) if len(parts) > 2 else History([])
     receipt = history.maker(path)
     if receipt is None:
-        cause = "no receipt names it" if file.exists() else "there is no such file"
-        cause = "this is a folder" if file.is_dir() else cause
+        if file.is_dir():
+            cause = "this is a folder"
+        elif file.exists():
+            cause = "no receipt names it"
+        else:
+            cause = "there is no such file"
         raise LesionError(
             f"{path}: {cause}. In the project folder, name a file under results/ or reports/."
         )
@@ -29,8 +34,9 @@ def why_file(file: Path) -> Node:
 
 
 def why_claim(preset: str, study: str, name: str) -> Node:
-    """Of the runs, only those of the claim's agents are followed."""
-    history, path = History.of_preset(preset), f"results/{preset}/{study}/claims.csv"
+    """Returns the tree of jobs behind a claim. It follows only the runs of the claim's agents."""
+    history = History.of_preset(preset)
+    path = f"results/{preset}/{study}/claims.csv"
     receipt = history.maker(path)
     if receipt is None or not Path(path).is_file():
         done = sorted(file.parent.name for file in Path("results", preset).glob("*/claims.csv"))
@@ -40,28 +46,32 @@ def why_claim(preset: str, study: str, name: str) -> Node:
         raise LesionError(unknown(f"claim of {study}:", name, receipt.study["claims"]))
     agents = {gap[key] for gap in (claim, claim["minus"]) if gap for key in ("agent", "versus")}
 
-    def concerns(one: Receipt) -> bool:
-        return one.rule not in ("collect", "experiment") or one.job.split("/")[2] in agents
+    def concerns(earlier: Receipt) -> bool:
+        return earlier.rule not in ("collect", "experiment") or earlier.job.split("/")[2] in agents
 
-    chain, rows = _Chain(history, concerns).node(receipt, [path]), []
+    chain = _Chain(history, concerns).node(receipt, [path])
+    rows = []
     if not chain["changed"]:
         rows = read_csv(Path(path)).query("claim == @name").dropna(axis=1).to_dict("records")
     return {"claim": name, "statement": claim, "result": next(iter(rows), {}), "from": [chain]}
 
 
 class _Chain:
-    """A job that several paths lead to is told in full only the first time."""
+    """Builds the tree from the receipts that `concerns` accepts. A job that several paths lead to
+    is told in full only the first time."""
 
     def __init__(self, history: History, concerns: Callable[[Receipt], bool]) -> None:
-        self._records, self._concerns = history, concerns
-        self._told: set[str] = set()
+        self._history = history
+        self._concerns = concerns
+        self._visited: set[str] = set()
 
     def node(self, receipt: Receipt, files: list[str], reader: Receipt | None = None) -> Node:
+        """Returns the node of the job that made these files, which the job `reader` read."""
         recorded = reader.inputs if reader else receipt.outputs
         node = {"job": receipt.job, **self._files(files, recorded)}
-        if receipt.path in self._told and receipt.rule != "split":
+        if receipt.path in self._visited and receipt.rule != "split":
             return {**node, "told_above": True}
-        self._told.add(receipt.path)
+        self._visited.add(receipt.path)
         node |= {
             "receipt": receipt.path,
             "settings": receipt.study,
@@ -75,7 +85,7 @@ class _Chain:
             lock = read_json(Path(next(iter(receipt.outputs))))
             node["selection"] = {key: lock[key] for key in ("rule", "selected")}
             node["selection"]["tuned"] = lock.get("tuned", {})
-        sources = self._records.sources(receipt)
+        sources = self._history.sources(receipt)
         node["from"] = [
             self.node(maker, paths, receipt) if maker else self._files(paths, receipt.inputs)
             for maker, paths in sources
@@ -84,6 +94,7 @@ class _Chain:
         return node
 
     def _files(self, paths: list[str], recorded: dict[str, str]) -> Node:
-        now = {path: self._records.hashes.file(path) for path in paths}
+        """Returns the files' recorded hashes, and which of the files have changed since."""
+        now = {path: self._history.hashes.file(path) for path in paths}
         hashes = {path: recorded.get(path, now[path]) for path in paths}
         return {"files": hashes, "changed": [path for path in paths if now[path] != hashes[path]]}

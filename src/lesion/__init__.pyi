@@ -29,8 +29,12 @@ from .methods.probes import Probe as Probe
 from .methods.probes import RidgeProbe as RidgeProbe
 from .notebook import Examination as Examination
 from .notebook import examine as examine
+from .questions.evidence import Evidence as Evidence
+from .questions.question import Question as Question
+from .results.findings import Finding as Finding
 from .results.plot import Plot as Plot
 from .results.result import Result as Result
+from .results.study import Results as Results
 from .rollout.trace import NEVER as NEVER
 from .rollout.trace import Trace as Trace
 from .study.conditions import Point as Point

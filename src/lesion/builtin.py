@@ -20,6 +20,7 @@ class BuiltinTask(NamedTuple):
 _AGENTS = "lesion.agents"
 _EDITS = "lesion.experiments.interventions"
 _ANALYSES = "lesion.experiments.analyses"
+_QUESTIONS = "lesion.questions"
 _DUNGEON = "lesion.replications.dungeon"
 _TMAZE = "lesion.replications.tmaze"
 _CHEESE = "lesion.replications.cheese"
@@ -94,6 +95,20 @@ PARTS = {
         "twins": f"{_ANALYSES}.twins:Twins",
         "units": f"{_ANALYSES}.units:Units",
         "variables": f"{_ANALYSES}.variables.analysis:Variables",
+    },
+    # In the order of page one.
+    "question": {
+        "needs-memory": f"{_QUESTIONS}.needs_memory:NeedsMemory",
+        "stores-cue": f"{_QUESTIONS}.stores_cue:StoresCue",
+        "uses-cue": f"{_QUESTIONS}.uses_cue:UsesCue",
+        "own-state": f"{_QUESTIONS}.own_state:OwnState",
+        "remembers": f"{_QUESTIONS}.remembers:Remembers",
+        "variables": f"{_QUESTIONS}.variables:Variables",
+        "how-long": f"{_QUESTIONS}.how_long:HowLong",
+        "where": f"{_QUESTIONS}.where:Where",
+        "sight": f"{_QUESTIONS}.sight:Sight",
+        "task-leaks": f"{_QUESTIONS}.task_leaks:TaskLeaks",
+        "memoryless-suffices": f"{_QUESTIONS}.memoryless_suffices:MemorylessSuffices",
     },
 }
 

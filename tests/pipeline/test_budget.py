@@ -7,12 +7,16 @@ import pytest
 from builders import pdf_text, run_steps, task
 
 from lesion.errors import LesionError
-from lesion.experiments.battery import OF_MEMORY, standard_conditions
 from lesion.pipeline.scaffold.budget import Pace, Sizes, Work
 from lesion.pipeline.scaffold.examine import splits_for, yaml_text
+from lesion.questions.battery import standard_battery
 
 PACE = Pace(1e-4, 1e-3, 0, 128, np.array([1000]))  # a second an episode
-BATTERY = standard_conditions(task("CartPole-v1")) | OF_MEMORY
+BATTERY = {
+    default.name: default.entry
+    for default in standard_battery(task("CartPole-v1"))
+    if default.name not in ("probes", "layers")
+}
 WORK = Work(PACE, PACE, BATTERY, 1, False, Sizes(64, 20_000))
 
 

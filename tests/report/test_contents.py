@@ -5,7 +5,7 @@ import pytest
 from builders import pdf_text, read, run_steps
 
 from lesion.errors import LesionError
-from lesion.report.contents import _window
+from lesion.questions.remembers import main_lags
 
 STUDY = """
     task:
@@ -77,4 +77,4 @@ def test_a_claim_that_names_nothing_is_refused(here, claim, message):
     ],
 )
 def test_mostly_is_the_shortest_range_of_lags_with_most_of_the_effect(shares, lags):
-    assert _window(np.array(shares)) == lags
+    assert main_lags(np.array(shares)) == lags

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from builders import pdf_text, run_steps
 
-from lesion.report.findings import judge_finding
+from lesion.questions.replication import judge_finding
 from lesion.study.model import Study
 
 YES, NO, OPEN = "supported", "contradicted", "inconclusive"

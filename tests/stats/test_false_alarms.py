@@ -7,11 +7,14 @@ import pytest
 from builders import grouped
 from scipy.special import expit
 
-from lesion.experiments.battery import RESET, STORAGE, TWIN
+from lesion.questions.evidence import Evidence
+from lesion.questions.needs_memory import WIPED
+from lesion.questions.question import asked
+from lesion.questions.stores_cue import BEST_PROBE
+from lesion.questions.tables import as_table, judge
+from lesion.questions.uses_cue import TWIN
 from lesion.results.records import RunFacts, TaskAudit
-from lesion.stats.evidence import Evidence
 from lesion.stats.measurements import Measurements
-from lesion.stats.verdicts import judge, verdict_table
 
 REPEATS = 100
 
@@ -25,7 +28,7 @@ def simulated(rng, runs, episodes, labelled, harm):
             "cue": rng.choice(list("abc"), episodes),
             "cue_hidden": rng.random(episodes) < 0.3,
         }
-        for name in ("control", RESET, TWIN):
+        for name in ("control", WIPED, TWIN):
             shift = rng.normal(0, 0.3 * (runs > 1), (runs, 1)) - harm * (name != "control")
             won = (rng.random((runs, episodes)) < expit(skill + shift)).ravel()
             outcome = {"success": np.where(labelled, won, np.nan), "return": 3.0 * won + 2}
@@ -35,7 +38,7 @@ def simulated(rng, runs, episodes, labelled, harm):
             parts.append(
                 pd.DataFrame({**key, "run": np.arange(runs).repeat(episodes), **outcome, **control})
             )
-        key = {"agent": agent, "analysis": STORAGE, "level": "", "cue": "", "spread": 0}
+        key = {"agent": agent, "analysis": BEST_PROBE, "level": "", "cue": "", "spread": 0}
         for run, hits in enumerate(rng.binomial(episodes, expit(harm), runs)):
             score = {"metric": "two_way", "kind": "rate", "value": hits / episodes}
             probes.append({**key, **score, "run": run, "count": episodes})
@@ -57,9 +60,8 @@ def share_of_yes(runs, episodes, labelled, margin, harm=0):
         leak={"method": None},
     )
     facts = [RunFacts(state_size=1, exact_twins=True)] * runs
-    table = verdict_table(
-        judge([Evidence(data, a, audit, facts, margin, True) for a in data.levels])
-    )
+    agents = [Evidence(data, name, audit, facts, margin, True) for name in data.levels]
+    table = as_table("verdicts", judge(asked({}), agents)["verdicts"])
     return (
         table.query("agent != ''").groupby("question")["verdict"].agg(lambda v: v.eq("yes").mean())
     )

@@ -10,9 +10,9 @@ from ruamel.yaml import YAML, YAMLError
 from lesion.cli.report import print_answers, run_report
 from lesion.errors import LesionError
 from lesion.pipeline.engine import Launcher, job_environment
-from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, caveat_texts, scaffold_study
+from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, scaffold_study
 from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
-from lesion.results.csv_files import read_csv
+from lesion.results.facts import StudyFacts
 from lesion.study.config import STUDIES
 from lesion.study.fields import Options
 
@@ -37,8 +37,7 @@ def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = Non
     if left_out := trial.fit.sections.get("scale"):
         typer.echo(left_out, err=True)
     pdf = run_report(folder, cores, variables=server)
-    results = folder / "results/quick" / NAME
-    for text in caveat_texts(read_csv(results / "verdicts.csv"), results / "levels.json"):
+    for text in StudyFacts.load(folder / "results/quick" / NAME / "levels.json").warnings:
         typer.echo(f"warning: {text}", err=True)
     print_answers(pdf)
 

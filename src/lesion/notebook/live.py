@@ -15,6 +15,7 @@ from lesion.notebook.examination import Examination
 from lesion.notebook.given import Given
 from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.scaffold import examine as scaffold
+from lesion.results.facts import StudyFacts
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile, merge
 from lesion.tasks.instances import borrow
@@ -58,7 +59,7 @@ def examine(
     study = merge({**own, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
     with given.at_hand():
         found = Examination(_checked(study, root / f"{scaffold.NAME}.yaml"), given, folder)
-    for text in scaffold.caveat_texts(found["verdicts"], next(root.glob("*/*/*/levels.json"))):
+    for text in StudyFacts.load(root / "results/quick" / scaffold.NAME / "levels.json").warnings:
         warnings.warn(text, LesionWarning, stacklevel=2)
     return found
 

@@ -163,24 +163,27 @@ class StudyJobs:
 
     def _statistics(self) -> specs.StatisticsSpec:
         subjects = {name: checked.subject for name, checked in self.checked.subjects.items()}
-        sources = {name: entry.source() for name, entry in self.checked.experiments.items()}
+        records = {name: entry.record() for name, entry in self.checked.experiments.items()}
         environments = {}
         for environment, variants in self._study.environments().items():
             differing = {
-                name: experiment.source()
+                name: experiment.record()
                 for name, experiment in self.checked.by_environment[environment].items()
-                if experiment.source() != sources[name]
+                if experiment.record() != records[name]
             }
-            environments[environment] = Environment(variants=variants, sources=differing)
+            environments[environment] = Environment(variants=variants, experiments=differing)
         is_swept = any(subject.swept for subject in subjects.values())
         asks_to_compare = "comparison" in self._study.model_fields_set
         return specs.StatisticsSpec(
             runs=list(self.controls),
             variants={name: subject.variant for name, subject in subjects.items()},
-            sources=sources,
+            experiments=records,
+            questions=self._study.questions,
             variables=self._study.task.variables,
             margin=self._study.verdicts.margin,
-            aimless=[name for name, one in subjects.items() if one.agent.adapter == RANDOM_POLICY],
+            random_agents=[
+                name for name, subject in subjects.items() if subject.agent.adapter == RANDOM_POLICY
+            ],
             environments=environments,
             compared=len(environments) > 1 or asks_to_compare or is_swept,
             comparison=self._study.comparison,

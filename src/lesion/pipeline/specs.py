@@ -14,11 +14,11 @@ from lesion.agents.config import encoder_entry
 from lesion.agents.memory import MEMORIES
 from lesion.experiments.loading import AgentLoader
 from lesion.pipeline.job import sorted_keys
-from lesion.results.records import Environment, Source
+from lesion.results.records import Environment, ExperimentRecord
 from lesion.study.agents import AgentSettings
 from lesion.study.claims import Claim, Published, Standing, Status
 from lesion.study.comparison import Comparison
-from lesion.study.conditions import AnalysisEntry, Condition, Point
+from lesion.study.conditions import AnalysisEntry, Condition, Point, QuestionEntry
 from lesion.study.model import Study
 from lesion.study.task import TaskSettings
 from lesion.study.training import Selection, Training
@@ -129,10 +129,11 @@ class StatisticsSpec(Spec):
 
     runs: list[str]
     variants: dict[str, str]
-    sources: dict[str, Source]
+    experiments: dict[str, ExperimentRecord]
+    questions: dict[str, QuestionEntry]
     variables: list[str]
     margin: float
-    aimless: list[str]
+    random_agents: list[str]
     """The agents that are the random policy."""
     environments: dict[str, Environment]
     comparison: Comparison

@@ -1,1 +1,1 @@
-"""Figures, tables and the PDF."""
+"""Lays out what the questions and the statistics have found: figures, tables and the PDF."""

@@ -7,17 +7,17 @@ Block = dict[str, Any]
 
 
 def heading(text: str, level: int = 1, new_page: bool = False) -> Block:
-    """`level` 1 opens a chapter."""
+    """A heading. One of `level` 1 opens a chapter."""
     return {"kind": "heading", "text": text, "level": level, "new_page": new_page}
 
 
 def paragraph(text: str, lead: str = "") -> Block:
-    """`lead` comes first, in bold."""
+    """A paragraph. Its `lead` comes first, in bold."""
     return {"kind": "paragraph", "text": text, "lead": lead}
 
 
 def scorecard(cards: list[dict[str, Any]]) -> Block:
-    """For the first page: the fields of each `Card`."""
+    """The cards of page one, each as the fields of a `Card`."""
     return {"kind": "scorecard", "cards": cards}
 
 
@@ -44,17 +44,17 @@ def picture(path: str, caption: str, finding: str = "") -> Block:
 def table(
     name: str, caption: str, header: list[str], rows: list[list[str]], wide: tuple[int, ...] = ()
 ) -> Block:
-    """`name` is that of its CSV and LaTeX files; the `wide` columns share the spare width."""
+    """A table, whose files get its `name`. The `wide` columns share the spare width."""
     cells = {"header": header, "rows": rows, "wide": list(wide)}
     return {"kind": "table", "name": name, "caption": caption, **cells}
 
 
 def graph(edges: dict[str, list[str]], caption: str) -> Block:
-    """`edges` gives each node those that it comes from; its column is one past theirs."""
-    depth: dict[str, int] = {}
+    """A directed graph. `edges` gives each node's parents, and a node stands to their right."""
+    places: dict[str, list[int]] = {}  # each node's column and row
     for node in TopologicalSorter(edges).static_order():
-        depth[node] = 1 + max((depth[one] for one in edges[node]), default=-1)
-    rows = {node: list(depth.values())[:i].count(depth[node]) for i, node in enumerate(depth)}
-    nodes = {node: [depth[node], rows[node]] for node in edges}
-    links = [[one, node] for node, earlier in edges.items() for one in earlier]
+        column = 1 + max((places[parent][0] for parent in edges[node]), default=-1)
+        places[node] = [column, sum(taken == column for taken, _ in places.values())]
+    nodes = {node: places[node] for node in edges}
+    links = [[parent, node] for node, parents in edges.items() for parent in parents]
     return {"kind": "graph", "nodes": nodes, "links": links, "caption": caption}

@@ -4,23 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from lesion.report import answer, blocks, contents, findings, tables
+from lesion.experiments.stored import methods_of
+from lesion.questions.analysis_tables import disagreements
+from lesion.questions.comparison.text import Compared
+from lesion.questions.replication import summary
+from lesion.report import answers, blocks, claims, figure_text, replication, tables
 from lesion.report.blocks import Block
-from lesion.report.captions import caption, replay_caption
-from lesion.report.comparison import Compared
+from lesion.report.comparison import comparison_tables
 from lesion.report.limits import coverage, limits
 from lesion.report.methods import protocol
-from lesion.report.readings import reading, replay_reading, scores
 from lesion.report.scorecard import title_of
-from lesion.report.statements import claim_number, claim_row, statement
 from lesion.results.indexes import FigureEntry, FigureIndex, ReplayIndex
 from lesion.results.study import Results
-from lesion.results.wording import from_backticks, names, sentences
+from lesion.results.wording import ONE_RUN_MARK, names, sentences
 from lesion.study.claims import Standing, Status
 from lesion.study.conditions import CONTROL
 from lesion.study.model import Study
 
-_MOST_STATED = 8
+_MOST_LISTED = 8
+_OF_COMPARISON = ("aggregates", "comparison")
 
 
 @dataclass(frozen=True)
@@ -44,111 +46,128 @@ class Chapter:
         return f"/figures/{self.name}/{figure.name}.pdf"
 
     def body(self, heading: str, new_page: bool) -> Iterator[Block]:
+        """Yields the chapter: findings, set-up, the featured figures, and limits."""
         study, results = self.study, self.results
         yield blocks.heading(heading, new_page=new_page)
         yield from self._findings()
         if study.description or study.scale:
             yield blocks.paragraph(f"{study.description} {study.scale}".strip(), "The set-up.")
         if results.facts.compared:
-            yield from self._pictures("", True, "aggregates", "comparison")
-            yield from Compared(results).tables(study.comparison)
-        for name, own in results.by_environment.items():
-            if name:
-                yield blocks.paragraph(answer.joined(answer.of_agents(own)), f"{self._task(own)}.")
-            yield from self._pictures(name, True)
-        yield from self._replay() if self._features("replay") else ()
+            for kind in _OF_COMPARISON:
+                yield from (self._picture(f, results) for f in self.figures if f.kind == kind)
+            yield from comparison_tables(Compared(results), study.comparison)
+        for environment, part in results.by_environment.items():
+            if environment:
+                text = answers.paragraph(answers.all_answers(part))
+                yield blocks.paragraph(text, f"{self._task_name(part)}.")
+            yield from self._pictures(environment, featured=True)
+        if self._features("replay"):
+            yield from self._replay()
         yield blocks.heading("Limits", 2)
-        yield blocks.bullets([*self._registration(), *limits(results, study)])
+        yield blocks.bullets([*self._limits_of_registration(), *limits(results, study)])
 
     def appendix(self) -> Iterator[Block]:
+        """Yields the study's details: its protocol, its tables, and the other figures."""
         study, results = self.study, self.results
         yield blocks.heading(f"Details of {self.name}", 2, new_page=True)
         yield blocks.paragraph(protocol(study, results))
-        for name, own in results.by_environment.items():
-            yield from [blocks.heading(self._task(own), 3)] if name else []
-            for block in self._details(name, own):
-                apart = name and block["kind"] == "table"
-                yield block | {"name": f"{block['name']}-{name}"} if apart else block
-        yield from () if self._features("replay") else self._replay()
-        yield from tables.claims(results, study)
-        yield from findings.evidence_table(study, results, self.registration)
-        yield from tables.published(results, study)
-        yield blocks.bullets(coverage(results, study))
+        for environment, part in results.by_environment.items():
+            if environment:
+                yield blocks.heading(self._task_name(part), 3)
+            for block in self._details(environment, part):
+                if environment and block["kind"] == "table":  # each has files of its own
+                    block["name"] += f"-{environment}"
+                yield block
+        if not self._features("replay"):
+            yield from self._replay()
+        yield from claims.claims_table(results, study)
+        yield from replication.evidence_table(study, results, self.registration)
+        yield from claims.published_table(results, study)
+        yield blocks.bullets(coverage(results))
 
     def _findings(self) -> Iterator[Block]:
         study, results = self.study, self.results
-        stated = [name for name in study.claims if not study.findings][:_MOST_STATED]
-        if lead := [statement(results, study, name) for name in study.report.answer]:
-            yield blocks.paragraph("", " ".join(lead))
-        said = list(map(self._stated, stated))
+        if leading := [claims.statement(results, study, name) for name in study.report.answer]:
+            yield blocks.paragraph("", lead=" ".join(leading))
+        points: list[str] = []
+        if not study.findings:  # or else their table sums up the claims
+            points += map(self._claim_in_brief, list(study.claims)[:_MOST_LISTED])
         if len(results.by_environment) == 1:
-            drawn = any(one.kind == "effects" and self._featured(one) for one in self.figures)
-            said += [*scores(results, [CONTROL] * (not drawn)), *answer.of_agents(results)]
-        elif not any(one.kind == "aggregates" for one in self.figures):
-            said += Compared(results).findings()
-        said += [answer.failures(results), findings.summary(study, results, self.registration)]
-        if said := list(filter(None, said)):
-            yield blocks.bullets(said, small=False)
-        yield from [blocks.footnote(answer.DAGGER)] * ("†" in "".join(said))
-        yield from findings.verdict_table(study, results, self.registration)
+            if not any(f.kind == "effects" and self._is_featured(f) for f in self.figures):
+                points.append(figure_text.scores(results))
+            points += answers.all_answers(results)
+        elif not any(figure.kind == "aggregates" for figure in self.figures):
+            points += Compared(results).overall()
+        points.append(answers.divergence(results))
+        points.append(summary(study, results.table("claims"), self.registration))
+        if points := list(filter(None, points)):
+            yield blocks.bullets(points, small=False)
+        if any(ONE_RUN_MARK in point for point in points):
+            yield blocks.footnote(answers.ONE_RUN_NOTE)
+        yield from replication.verdict_table(study, results, self.registration)
 
-    def _stated(self, name: str) -> str:
-        results, row = self.results, claim_row(self.results, name)
-        facts = [claim_number(results, self.study.claims[name], row), row.verdict]
+    def _claim_in_brief(self, name: str) -> str:
+        results, row = self.results, claims.claim_row(self.results, name)
+        details = [claims.claim_number(results, self.study.claims[name], row), row.verdict]
         if row.standing != Status.REGISTERED:
-            facts.append(row.standing)
-        sentence = statement(results, self.study, name, with_status=False).removesuffix(".")
-        return f"{sentence} ({'; '.join(filter(None, facts))})."
+            details.append(row.standing)
+        sentence = claims.statement(results, self.study, name, show_status=False).removesuffix(".")
+        return f"{sentence} ({'; '.join(filter(None, details))})."
 
-    def _details(self, name: str, results: Results) -> Iterator[Block]:
-        study = self.study
+    def _details(self, environment: str, results: Results) -> Iterator[Block]:
+        margin = self.study.verdicts.margin
         yield tables.scores(results)
         yield from tables.conditions(results)
-        for part, result in results.parts():
-            yield from map(blocks.paragraph, sentences(part.state_notes(result)))
-        yield from self._pictures(name, False)
-        yield from map(blocks.paragraph, contents.disagreements(results))
+        for method, result in methods_of(results):
+            yield from map(blocks.paragraph, sentences(method.state_notes(result)))
+        yield from self._pictures(environment, featured=False)
+        yield from map(blocks.paragraph, disagreements(results))
         yield from tables.analyses(results)
-        yield from tables.verdicts(results, study)
-        yield from tables.reliance(results, study)
-        yield from tables.variables(results, study)
+        yield from tables.verdicts(results, margin)
+        yield from tables.reliance(results, margin)
+        yield from tables.variables(results, margin)
 
-    def _task(self, results: Results) -> str:
+    def _task_name(self, results: Results) -> str:
         variant = results.variants[0]
-        return ": ".join(filter(None, [variant, self.study.tasks()[variant].id]))
+        task_id = self.study.tasks()[variant].id
+        return f"{variant}: {task_id}" if variant else task_id
 
     def _features(self, name: str) -> bool:
-        """Whether that figure belongs in the chapter."""
+        """Whether the figure of that name belongs in the chapter, and not in the appendix."""
         if self.study.report.figures is not None:
             return name in (*self.study.report.figures, CONTROL)
         return name != "choices" and len(self.results.by_environment) == 1
 
-    def _featured(self, figure: FigureEntry) -> bool:
-        if figure.kind == "effects":  # the control alone takes no figure
+    def _is_featured(self, figure: FigureEntry) -> bool:
+        if figure.kind == "effects":  # the control alone is not worth a figure
             return self._features(CONTROL) and figure.sources != [CONTROL]
-        return self._features(
-            figure.analysis or (figure.panels and figure.panels[0][0]) or figure.kind
-        )
+        if figure.kind == "sweeps":
+            condition, _, _ = figure.panels[0]
+            return self._features(condition)
+        return figure.kind == "question" or self._features(figure.analysis or figure.kind)
 
-    def _pictures(self, environment: str, featured: bool, *kinds: str) -> Iterator[Block]:
-        """By default, all but the comparison's and page one's."""
-        results = self.results.by_environment.get(environment, self.results)
-        for figure in sorted(self.figures, key=lambda one: one.kind != "aggregates"):
-            wanted = figure.kind in kinds
-            if not kinds and figure.kind not in ("comparison", "aggregates", "profile"):
-                wanted = featured == self._featured(figure)
-            if wanted and figure.environment == environment:
-                finding = answer.joined([reading(figure, results, self.study.verdicts.margin)])
-                yield blocks.picture(
-                    self.path(figure), from_backticks(caption(figure, results)), finding
-                )
+    def _pictures(self, environment: str, featured: bool) -> Iterator[Block]:
+        """Yields an environment's figures, except for the comparison's and page one's."""
+        for figure in self.figures:
+            if figure.kind in (*_OF_COMPARISON, "profile") or figure.environment != environment:
+                continue
+            if self._is_featured(figure) == featured:
+                yield self._picture(figure, self.results.by_environment[environment])
+
+    def _picture(self, figure: FigureEntry, results: Results) -> Block:
+        takeaway = figure_text.takeaway(figure, results, self.study.verdicts.margin)
+        caption = figure_text.caption(figure, results)
+        return blocks.picture(self.path(figure), caption, answers.paragraph([takeaway]))
 
     def _replay(self) -> Iterator[Block]:
-        if shown := ReplayIndex.load(self.results.files["replay"] / "replay.json").shown:
-            path, finding = f"/replays/{self.name}/still.pdf", replay_reading(shown, self.results)
-            yield blocks.picture(path, replay_caption(self.name, shown), finding)
+        if still := ReplayIndex.load(self.results.files["replay"] / "replay.json").shown:
+            yield blocks.picture(
+                f"/replays/{self.name}/still.pdf",
+                figure_text.replay_caption(self.name, still),
+                figure_text.replay_takeaway(still, self.results),
+            )
 
-    def _registration(self) -> Iterator[str]:
+    def _limits_of_registration(self) -> Iterator[str]:
         standing = self.registration
         if standing.after_results and len(standing.registered) < len(standing.claims):
             yield (
@@ -156,7 +175,7 @@ class Chapter:
                 "That is no guard against hindsight, so only an earlier registration counts."
             )
         if standing.changed_code:
-            changed = names(standing.changed_code[:_MOST_STATED])
+            changed = names(standing.changed_code[:_MOST_LISTED])
             yield f"The task's code or data has changed since registration: {changed}."
         if standing.registered and not standing.covers_code:
             yield "The registration covers neither the task's code nor the findings' wording."

@@ -13,10 +13,10 @@ import typst
 
 from lesion.report import blocks, tables, tuning
 from lesion.report.blocks import Block
-from lesion.report.captions import caption
 from lesion.report.chapter import Chapter
+from lesion.report.figure_text import caption
 from lesion.report.scorecard import Card, cards, focus, shared_card
-from lesion.results.wording import settings_text
+from lesion.results.wording import ONE_RUN_MARK, settings_text
 from lesion.study.claims import Status
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.typ"
@@ -45,35 +45,33 @@ class Report:
     """The blocks of all chapters. `rules` gives each rule those that it reads from."""
 
     def __init__(self, chapters: list[Chapter], preset: str, rules: dict[str, list[str]]) -> None:
-        self._chapters = chapters
+        self._chapters, self._rules = chapters, rules
         single = len(chapters) == 1
         self._title = chapters[0].title if single else "What do these agents remember and use?"
         self._subtitle = f"A lesion report · preset {preset}"
-        self._notices = [_SMOKE] * (preset == "smoke")
-        self.cards = self._cards()
-        """By study."""
-        self._bodies = {
-            one.name: list(
-                one.body("Findings" if single else f"{one.name}: {one.title}", one is chapters[0])
-            )
-            for one in chapters
-        }
-        self._details = {one.name: [*one.appendix(), *_settings(one)] for one in chapters}
-        self._appendix = list(_appendix(chapters, rules))
+        self._notices = [_SMOKE] if preset == "smoke" else []
+        self._cards = self._cards_by_study()
+        self._bodies, self._details = {}, {}
+        for chapter in chapters:
+            heading = "Findings" if single else f"{chapter.name}: {chapter.title}"
+            self._bodies[chapter.name] = list(chapter.body(heading, chapter is chapters[0]))
+            self._details[chapter.name] = [*chapter.appendix(), *_settings(chapter)]
 
     def tables(self, study: str) -> list[Block]:
-        """Its tables, and its part of page one as one."""
-        rows = [[c.question, c.answer, c.number, c.caveat] for c in self.cards[study]]
+        """Returns a study's tables. The first is its part of page one."""
+        rows = [[c.question, c.answer, c.number, c.caveat] for c in self._cards[study]]
         card = blocks.table("scorecard", "", ["question", "answer", "number", "caveat"], rows)
-        own = [*self._bodies[study], *self._details[study]]
-        return [card, *(block for block in own if block["kind"] == "table")]
+        content = [*self._bodies[study], *self._details[study]]
+        return [card, *(block for block in content if block["kind"] == "table")]
 
     def typeset(self, root: Path, fonts: list[Path]) -> bytes:
-        """`root` holds `figures/`. Bundled fonts and no timestamp give the same bytes anywhere."""
+        """Returns the PDF. `root` is the folder that holds `figures/`. With bundled fonts and no
+        timestamp, the bytes are the same on any machine."""
         content = list(self._page_one())
-        shown = [block["path"] for block in content if "path" in block]
-        for part in (self._bodies, {"": self._appendix}, self._details):
-            content += [b for own in part.values() for b in own if b.get("path") not in shown]
+        on_page_one = [block["path"] for block in content if "path" in block]
+        method = _appendix(self._chapters, self._rules)
+        for part in (*self._bodies.values(), method, *self._details.values()):
+            content += [block for block in part if block.get("path") not in on_page_one]
         document = {"title": self._title, "subtitle": self._subtitle, "blocks": content}
         if lacking := _undisplayable(json.dumps(document, ensure_ascii=False), fonts):
             print(
@@ -83,22 +81,25 @@ class Report:
             )
         return _compile(TEMPLATE.read_bytes(), document, fonts, root=str(root))
 
-    def _cards(self) -> dict[str, list[Card]]:
-        first, *others = self._chapters
-        if not others:
-            return {first.name: cards(first.study, first.results)}
-        for brief in (False, True):
-            found = {c.name: shared_card(c.name, c.study, c.results, brief) for c in self._chapters}
-            if brief and self._notices:  # that the numbers mean nothing outweighs any caveat
-                found = {name: replace(card, caveat="") for name, card in found.items()}
-            shown, footer = list(found.values()), f"{self._subtitle} 1"
-            around = [self._title, self._subtitle, *self._notices, self._notes(shown), footer]
-            if sum(map(Card.words, shown)) + len(" ".join(around).split()) <= _PAGE_ONE_WORDS:
-                break
-        return {name: [card] for name, card in found.items()}
+    def _cards_by_study(self) -> dict[str, list[Card]]:
+        if len(self._chapters) == 1:
+            (chapter,) = self._chapters
+            return {chapter.name: cards(chapter.study, chapter.results)}
+        shared = {c.name: shared_card(c.name, c.study, c.results, False) for c in self._chapters}
+        if self._words(list(shared.values())) > _PAGE_ONE_WORDS:
+            shared = {c.name: shared_card(c.name, c.study, c.results, True) for c in self._chapters}
+            if self._notices:  # that the numbers mean nothing outweighs any caveat
+                shared = {name: replace(card, caveat="") for name, card in shared.items()}
+        return {name: [card] for name, card in shared.items()}
+
+    def _words(self, shown: list[Card]) -> int:
+        """Counts the words that page one would have with these cards."""
+        footer = f"{self._subtitle} 1"
+        around = [self._title, self._subtitle, *self._notices, self._notes(shown), footer]
+        return sum(map(Card.words, shown)) + len(" ".join(around).split())
 
     def _page_one(self) -> Iterator[Block]:
-        shown = [card for own in self.cards.values() for card in own]
+        shown = [card for of_study in self._cards.values() for card in of_study]
         yield from map(blocks.notice, self._notices)
         yield blocks.scorecard([asdict(card) for card in shown])
         if len(self._chapters) == 1:
@@ -106,21 +107,27 @@ class Report:
         yield blocks.footnote(self._notes(shown))
 
     def _notes(self, shown: list[Card]) -> str:
+        """Explains the marks that these cards have."""
         bars = [bar for card in shown for bar in card.bars]
-        runs = sorted({len(own) for c in self._chapters for own in c.results.locks.values()} - {1})
-        span = " to ".join(dict.fromkeys(map(str, runs[:1] + runs[-1:])))
-        over = f", over {span} runs" * bool(runs)
-        notes = [f"Brackets{' and black lines' * bool(bars)} are 95% intervals{over}."]
+        text = (
+            "Brackets and black lines are 95% intervals" if bars else "Brackets are 95% intervals"
+        )
+        runs = {len(locks) for c in self._chapters for locks in c.results.locks.values()} - {1}
+        if runs:
+            fewest, most = min(runs), max(runs)
+            text += f", over {most} runs" if fewest == most else f", over {fewest} to {most} runs"
+        notes = [f"{text}."]
         if any(bar.trivial is not None for bar in bars):
             notes.append("Red marks the best trivial policy.")
-        notes += ["† One run: it covers test episodes only."] * ("†" in str(shown))
+        if any(ONE_RUN_MARK in card.answer + card.number for card in shown):
+            notes.append(f"{ONE_RUN_MARK} One run: it covers test episodes only.")
         if any(f"({Status.NEW})" in card.answer for card in shown):
             notes.append("Exploratory: not registered before its test.")
         return " ".join(notes)
 
 
 def _picture(chapter: Chapter) -> Iterator[Block]:
-    """For page one: a comparison's aggregates, or the profile of the agent that it describes."""
+    """Yields page one's figure: a comparison's aggregates, or the profile of its agent."""
     results = chapter.results
     agents = [] if results.facts.compared else [focus(chapter.study, results)]
     for figure in chapter.figures:
@@ -140,7 +147,8 @@ def _compile(source: bytes, document: Any, fonts: list[Path], **options: Any) ->
 
 
 def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
-    """Typst draws a box in silence, but says which characters it lacks if asked for PDF/A."""
+    """Returns the characters that no font has. Typst draws a box for them in silence, but names
+    them if it is asked for PDF/A."""
     characters = sorted(c for c in set(text) if c.isprintable() and not c.isascii())
     try:
         source = b"#json(bytes(sys.inputs.document))"
@@ -163,30 +171,36 @@ def _appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[
 
 
 def _settings(chapter: Chapter) -> Iterator[Block]:
+    """Yields the tables of a study's settings, pilots, runs and checkpoints."""
     study = chapter.study
     rows = [[f"{name} seeds", f"[{start:,}, {stop:,})"] for name, (start, stop) in study.splits]
     sections: dict[str, object] = {"task": study.task.model_dump(mode="json", exclude_none=True)}
     sections |= study.model_dump(mode="json", include={"evaluation", "variants"})
-    if any(one.agent.trained for one in study.subjects().values()):
+    if any(subject.agent.trained for subject in study.subjects().values()):
         training = study.training.shown()
         sections |= {"runs": study.seeds, "training": training}
     for name, settings in sections.items():
         if isinstance(settings, dict):
             settings = {key: value for key, value in settings.items() if value not in ([], {}, "")}
-        rows += [[name, settings_text(settings)]] if settings else []
+        if settings:
+            rows.append([name, settings_text(settings)])
     for name, entry in study.agents.items():
         rows.append([f"agent {name}", settings_text(entry.model_dump(exclude_unset=True))])
     title = f"Splits and settings of {chapter.name}."
     yield blocks.table("settings", title, ["setting", "value"], rows, (1,))
     yield from tuning.tables(chapter.results)
     yield tables.runs(chapter.results)
+    yield _checkpoints(chapter)
+
+
+def _checkpoints(chapter: Chapter) -> Block:
     rows = []
     for agent, runs in chapter.results.locks.items():
         for seed, lock in runs.items():
             digest = lock.selected.sha256 if lock.selected else "no file"
             rows.append([agent, seed, f"{lock.parameters:,}" if lock.rule else "", digest])
     header = ["agent", "run", "parameters", "SHA-256"]
-    yield blocks.table("checkpoints", f"The selected checkpoints of {chapter.name}.", header, rows)
+    return blocks.table("checkpoints", f"The selected checkpoints of {chapter.name}.", header, rows)
 
 
 def _versions(chapters: list[Chapter]) -> str:

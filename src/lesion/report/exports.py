@@ -13,7 +13,7 @@ from lesion.study.claims import Status
 
 
 def export_table(table: Block, folder: Path) -> None:
-    """Writes it as `<name>.csv` and `<name>.tex`."""
+    """Writes a table as `<name>.csv` and `<name>.tex`."""
     with (folder / f"{table['name']}.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(
             [as_text(re.sub(r"\s", " ", plain(cell))) for cell in line]
@@ -23,7 +23,7 @@ def export_table(table: Block, folder: Path) -> None:
 
 
 def metrics(results: Results) -> dict[str, object]:
-    """A study's part of `metrics.json`: its control's scores, and its claims."""
+    """Returns a study's part of `metrics.json`: its control's scores, and its claims."""
     control = results.find(source="control")
     claims = results.table("claims")
     return {

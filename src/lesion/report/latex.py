@@ -10,12 +10,12 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from lesion.report.blocks import Block
 from lesion.results.study import Results
-from lesion.results.wording import number, unit
+from lesion.results.wording import CODE_END, CODE_START, effect_metric, number, unit
 from lesion.study.metrics import Metric
 from lesion.study.model import RESERVED_PREFIX, Study
 
-_OWN = {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "\n": " ", "\r": " "}
-_OWN |= {"\ue000": r"\texttt{", "\ue001": "}", "\u200b": r"\allowbreak{}"}
+_ESCAPES = {"[": "{[}", "]": "{]}", "*": "{*}", "|": r"\textbar{}", "\n": " ", "\r": " "}
+_ESCAPES |= {CODE_START: r"\texttt{", CODE_END: "}", "\u200b": r"\allowbreak{}"}
 _ENCODER = UnicodeToLatexEncoder(
     unknown_char_warning=False, replacement_latex_protection="braces-all"
 )
@@ -27,47 +27,56 @@ _CHARACTERS, _LINES, _LONGEST_WORD = 88, 50, 12
 
 
 def latex(text: str) -> str:
-    """Text that any engine sets. Where pdflatex has no glyph, it shows the code point."""
+    """Escapes text for any engine. Where pdflatex has no glyph, it shows the code point."""
 
-    def character(one: str) -> str:
-        if one in _OWN:
-            return _OWN[one]
-        encoded = _ENCODER.unicode_to_latex(one)
-        if encoded.isascii() and not unicodedata.name(one, "").startswith(_FOREIGN):
+    def character(char: str) -> str:
+        if char in _ESCAPES:
+            return _ESCAPES[char]
+        encoded = _ENCODER.unicode_to_latex(char)
+        if encoded.isascii() and not unicodedata.name(char, "").startswith(_FOREIGN):
             return encoded
-        return rf"\ifdefined\Umathchar {one}\else{{[}}U+{ord(one):04X}{{]}}\fi{{}}"
+        return rf"\ifdefined\Umathchar {char}\else{{[}}U+{ord(char):04X}{{]}}\fi{{}}"
 
     return "".join(map(character, unicodedata.normalize("NFC", text)))
 
 
 def tabular(table: Block) -> str:
-    """As wide as the text. A table taller than a page is set as several."""
-    cells = [table["header"], *table["rows"]]
-    widths = _widths(cells)
+    """Sets a table as wide as the text. One that is taller than a page is set as several."""
+    widths = _widths([table["header"], *table["rows"]])
     columns = "".join(rf"p{{\dimexpr {width:.3f}\linewidth-2\tabcolsep}}" for width in widths)
-    header, *rows = (
-        " & ".join(
-            rf"\raggedright\hspace{{0pt}}{latex(_breakable(cell, w))}"
-            for cell, w in zip(line, widths, strict=True)
-        )
-        + r" \tabularnewline"
-        for line in cells
-    )
-    pieces, lines = [list[str]()], 0
-    for row, line in zip(rows, table["rows"], strict=True):
-        height = max(
-            1 + int(1.3 * len(c) / (w * _CHARACTERS)) for c, w in zip(line, widths, strict=True)
-        )
-        if pieces[-1] and (lines := lines + height) > _LINES:
-            pieces, lines = [*pieces, []], height
-        pieces[-1].append(row)
-    start = [rf"\noindent\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule"]
-    body = (line for own in pieces for line in [*start, *own, r"\bottomrule", r"\end{tabular}\par"])
-    return "\n".join([r"{\scriptsize\setlength{\tabcolsep}{2pt}%", *body, "}\n"])
+    lines = [r"{\scriptsize\setlength{\tabcolsep}{2pt}%"]
+    for rows in _pages(table["rows"], widths):
+        lines += [rf"\noindent\begin{{tabular}}{{{columns}}}", r"\toprule"]
+        lines += [_row(table["header"], widths), r"\midrule"]
+        lines += [_row(row, widths) for row in rows]
+        lines += [r"\bottomrule", r"\end{tabular}\par"]
+    return "\n".join([*lines, "}\n"])
+
+
+def _row(cells: list[str], widths: list[float]) -> str:
+    texts = [latex(_breakable(cell, width)) for cell, width in zip(cells, widths, strict=True)]
+    return " & ".join(rf"\raggedright\hspace{{0pt}}{text}" for text in texts) + r" \tabularnewline"
+
+
+def _pages(rows: list[list[str]], widths: list[float]) -> list[list[list[str]]]:
+    """Splits the rows into pages, by a guess at how many lines each takes."""
+    pages: list[list[list[str]]] = [[]]
+    lines = 0
+    for row in rows:
+        cells = zip(row, widths, strict=True)
+        height = max(1 + int(1.3 * len(cell) / (width * _CHARACTERS)) for cell, width in cells)
+        if pages[-1]:
+            lines += height
+        if lines > _LINES:
+            pages.append([])
+            lines = height
+        pages[-1].append(row)
+    return pages
 
 
 def _widths(cells: list[list[str]]) -> list[float]:
-    """Shares of the line: each column gets room for a word, and the rest goes by its length."""
+    """Returns each column's share of the line. Each gets room for a word, and the rest of the line
+    is shared out by the lengths of their longest cells."""
     columns = list(zip(*cells, strict=True))
     whole = [2 + max(map(len, column)) for column in columns]
     if sum(whole) <= _CHARACTERS:
@@ -80,28 +89,28 @@ def _widths(cells: list[list[str]]) -> list[float]:
 
 
 def _breakable(cell: str, width: float) -> str:
-    """A word that may not fit its column can break anywhere."""
+    """Lets each word that may not fit its column break anywhere."""
 
     def broken(word: re.Match[str]) -> str:
-        size = sum(len("[U+0000]") if "Umathchar" in latex(one) else 1 for one in word[0])
+        size = sum(len("[U+0000]") if "Umathchar" in latex(char) else 1 for char in word[0])
         return word[0] if size < 0.8 * width * _CHARACTERS else "\u200b".join(word[0])
 
     return re.sub(r"\S+", broken, cell.replace("\u00a0", " "))
 
 
 def paragraphs(texts: dict[str, str]) -> str:
-    """Each under its name."""
+    """Sets each text as a paragraph under its name."""
     return "\n".join(f"\\paragraph{{{latex(k)}}} {latex(text)}\n" for k, text in texts.items())
 
 
 def macros(studies: dict[str, tuple[Study, Results]]) -> str:
-    r"""`\lesionSealGruControlSuccess`, and the same with `Interval` at the end. A claim has one
-    with `Standing` too, which says whether it was registered."""
+    r"""Defines `\lesionSealGruControlSuccess`, and the same with `Interval` at the end. A claim
+    has one with `Standing` too, which says whether it was registered."""
     lines: dict[str, str] = {}
     for title, (study, results) in studies.items():
         for words, row, metric in _estimates(study, results):
             names = _macro_names(" ".join([title, *words]))
-            name = next(one for one in names if not {one, f"{one}Interval"} & lines.keys())
+            name = next(n for n in names if n not in lines and f"{n}Interval" not in lines)
             value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
             lines[name] = latex(value + unit(metric))
             lines[f"{name}Interval"] = latex(f"[{low},\u00a0{high}]")
@@ -111,22 +120,23 @@ def macros(studies: dict[str, tuple[Study, Results]]) -> str:
 
 
 def _estimates(study: Study, results: Results) -> Iterator[tuple[list[str], Any, Metric]]:
-    """Each in the unit of its table."""
+    """Yields each estimate that gets a macro: the words of its name, its row, and its metric."""
     for row in results.find().dropna(subset="estimate").itertuples():
         if not row.source.startswith(RESERVED_PREFIX):
             metric = results.metric(row.metric, row.source)
             yield [row.agent, row.source, row.level, row.metric], row, metric
-    verdicts = results.verdicts()
-    for row, variant in zip(verdicts.itertuples(), results.verdict_variants(), strict=True):
-        if row.runs:
-            yield [row.agent or variant, row.question], row, Metric("", unit="%" * row.in_points)
+    for finding in results.facts.findings["verdicts"]:
+        if finding.effect:
+            words = [finding.agent or finding.variant, finding.question]
+            yield words, finding.effect, effect_metric(finding.in_points)
     for row in results.table("claims").dropna(subset="estimate").itertuples():
         claim = study.claims[row.claim]
         yield ["claim", row.claim], row, results.metric(claim.metric, claim.source)
 
 
 def _macro_names(text: str) -> Iterator[str]:
-    """The usual one; and for labels that only signs or other letters tell apart, with those."""
+    """Yields names to try in turn: the plain one, one that spells out signs and foreign letters,
+    and then numbered ones."""
     yield _macro_name(text)
     signed = re.sub(r"(?<==)[-−+]|%", lambda sign: _SIGNS[sign[0]], text)
     spelled = "".join(

@@ -2,48 +2,53 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 
-from lesion.report.answer import failed_runs
+from lesion.questions.task_leaks import TASK_LEAKS
+from lesion.report.answers import diverged_runs
 from lesion.report.methods import outsiders
+from lesion.results.records import LevelRecord
 from lesion.results.study import Results
 from lesion.results.wording import code, counted, listing, names
 from lesion.stats.intervals import exact
 from lesion.study.model import RESERVED_PREFIX, Study
 from lesion.study.task import TaskSettings
 
-_RISING = 0.03
+_RISING = 0.03  # a gain in validation success that is worth a remark
+_MOST_NAMED = 6
 
 
 def limits(results: Results, study: Study) -> list[str]:
-    """For the chapter: the computed limits, then the study's own; a sentence or two each."""
+    """Returns the chapter's limits: the computed ones, and then the study's own."""
 
-    def found(own: Results, task: TaskSettings) -> Iterable[str]:
-        training = chain(_still_rising(own), _imitated_only(own, study))
-        return chain(_runs(own), training, _protocol(own, study, task), _labels(own, task))
+    def of_environment(part: Results) -> Iterator[str]:
+        task = study.tasks()[part.variants[0]]
+        yield from _runs(part)
+        yield from _still_rising(part)
+        yield from _imitated_only(part, study)
+        yield from _protocol(part, study, task)
+        yield from _labels(part, task)
 
-    return [*_by_environment(results, study, found), *study.limits]
+    return [*_by_environment(results, of_environment), *study.limits]
 
 
-def coverage(results: Results, study: Study) -> list[str]:
-    """For the appendix: which episodes counted, and what could not be measured."""
-    return _by_environment(results, study, lambda own, _: chain(_episodes(own), _gaps(own)))
+def coverage(results: Results) -> list[str]:
+    """Says, for the appendix, which episodes counted and what could not be measured."""
+    return _by_environment(results, lambda part: [*_episodes(part), *_not_measured(part)])
 
 
-def _by_environment(
-    results: Results, study: Study, texts: Callable[[Results, TaskSettings], Iterable[str]]
-) -> list[str]:
-    """What does not hold for all of them says for which it does."""
-    where, everywhere = defaultdict(list), len(results.by_environment)
-    for name, own in results.by_environment.items():
-        for text in dict.fromkeys(texts(own, study.tasks()[own.variants[0]])):
-            where[text].append(name)
-    return [
-        text
-        if len(own) == everywhere or f".{own[0]}" in text or text.startswith("Under")
-        else f"On {names(own)}: {text}"
-        for text, own in where.items()
-    ]
+def _by_environment(results: Results, texts: Callable[[Results], Iterable[str]]) -> list[str]:
+    """Gathers each environment's texts. One that is not true of all says of which it is, unless it
+    names an agent's variant or a condition already."""
+    environments = defaultdict(list)
+    for name, part in results.by_environment.items():
+        for text in dict.fromkeys(texts(part)):
+            environments[text].append(name)
+    gathered = []
+    for text, where in environments.items():
+        is_specific = f".{where[0]}" in text or text.startswith("Under")
+        is_general = len(where) == len(results.by_environment)
+        gathered.append(text if is_general or is_specific else f"On {names(where)}: {text}")
+    return gathered
 
 
 def _runs(results: Results) -> Iterator[str]:
@@ -61,15 +66,14 @@ def _runs(results: Results) -> Iterator[str]:
             "only, and says nothing about another training run."
         )
     rows = results.table("estimates").query("metric == 'return'")
-    for (name, agent), fewest in (
-        rows.groupby(["condition", "agent"], sort=False)["runs"].min().items()
-    ):
+    fewest_runs = rows.groupby(["condition", "agent"], sort=False)["runs"].min()
+    for (name, agent), fewest in fewest_runs.items():
         if fewest < counts[agent] and not name.startswith(RESERVED_PREFIX):
             yield (
                 f"Under {code(name)}, only {fewest} of the {counts[agent]} runs of {code(agent)} "
                 "have a result at each level, and an estimate is of those that have one."
             )
-    if failed := failed_runs(results):
+    if failed := diverged_runs(results):
         yield (
             f"Training diverged in {listing(failed)}. A failed run stays in every estimate, "
             "with the best checkpoint that it had before."
@@ -78,8 +82,9 @@ def _runs(results: Results) -> Iterator[str]:
 
 def _still_rising(results: Results) -> Iterator[str]:
     for agent, runs in results.locks.items():
-        gains = [own for lock in runs.values() if (own := lock.late_gain()) is not None]
-        if gains and (gain := sum(gains) / len(gains)) > _RISING:
+        gains = [lock.late_gain() for lock in runs.values()]
+        known = [gain for gain in gains if gain is not None]
+        if known and (gain := sum(known) / len(known)) > _RISING:
             yield (
                 f"The validation success of {code(agent)} still rose by {100 * gain:.0f} points in "
                 "the last quarter of training, so its scores may be those of the budget, and no "
@@ -121,10 +126,9 @@ def _protocol(results: Results, study: Study, task: TaskSettings) -> Iterator[st
 
 def _episodes(results: Results) -> Iterator[str]:
     for variant, audit in results.audit.variants.items():
-        text = (
-            f"{variant and f'Under {variant}: '}{audit.distinct:,} of the "
-            f"{audit.test_episodes:,} test episodes are distinct"
-        )
+        text = f"{audit.distinct:,} of the {audit.test_episodes:,} test episodes are distinct"
+        if variant:
+            text = f"Under {variant}: {text}"
         if scanned := audit.train_seeds_scanned:
             occur = "occurs" if audit.in_training == 1 else "occur"
             text += (
@@ -154,21 +158,27 @@ def _labels(results: Results, task: TaskSettings) -> Iterator[str]:
         )
 
 
-def _gaps(results: Results) -> Iterator[str]:
-    """What was asked for and could not be measured, though it applies."""
-    reasons: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for agent, entries in results.facts.agents.items():
-        for entry in (entry for entry in entries if entry.unavailable):
-            if entry.name.startswith(RESERVED_PREFIX):
-                continue  # the verdicts' notes say what was missing
-            if entry.cause == "too-short" and "every" in entry.swept:
-                continue  # a period beyond the longest episode leaves nothing unmeasured
-            if entry.cause not in ("stateful", "stateless", "no-site", "no-cue"):
-                reasons[str(entry.unavailable)].append((agent, entry.name))
-    for reason, found in reasons.items():
-        agents, sources = (dict.fromkeys(column) for column in zip(*found, strict=True))
-        what = names(sources) if len(sources) <= 6 else f"{len(sources)} conditions and analyses"
-        yield f"Not measured for {names(agents)} ({what}): {reason}"
-    unaudited = "question == 'task-leaks' and verdict == 'n/a' and cause != 'no-cue'"
-    for row in results.verdicts().query(unaudited).itertuples():
-        yield f"The task was not audited for leaks: {row.note}"
+def _not_measured(results: Results) -> Iterator[str]:
+    """Names what was asked for and applies, but could not be measured."""
+    agents, experiments = defaultdict(list), defaultdict(list)  # both by reason
+    for agent, levels in results.facts.agents.items():
+        for level in filter(_is_a_gap, levels):
+            agents[level.unavailable].append(agent)
+            experiments[level.unavailable].append(level.name)
+    for reason in agents:
+        which = list(dict.fromkeys(experiments[reason]))
+        what = (
+            names(which) if len(which) <= _MOST_NAMED else f"{len(which)} conditions and analyses"
+        )
+        yield f"Not measured for {names(dict.fromkeys(agents[reason]))} ({what}): {reason}"
+    for finding in results.findings(TASK_LEAKS):
+        if finding.verdict == "n/a" and finding.cause != "no-cue":
+            yield f"The task was not audited for leaks: {finding.note_in_table}"
+
+
+def _is_a_gap(level: LevelRecord) -> bool:
+    if not level.unavailable or level.name.startswith(RESERVED_PREFIX):
+        return False  # for the latter, the verdicts' notes say what was missing
+    if level.cause == "too-short" and "every" in level.swept:
+        return False  # a period beyond the longest episode leaves nothing unmeasured
+    return level.cause not in ("stateful", "stateless", "no-site", "no-cue")

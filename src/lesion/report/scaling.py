@@ -13,8 +13,8 @@ from lesion.training.selection import Lock
 
 
 def protocol(study: Study, results: Results) -> Iterator[str]:
-    """For the methods: a sentence for each way."""
-    who: dict[str, list[str]] = defaultdict(list)
+    """Yields a sentence for each way of scaling, with the agents or runs that were trained so."""
+    trained: dict[str, list[str]] = defaultdict(list)
     for name, subject in study.subjects().items():
         if not subject.agent.trained:
             continue
@@ -22,8 +22,8 @@ def protocol(study: Study, results: Results) -> Iterator[str]:
         for seed, lock in results.locks[name].items():
             ways[_way(lock, subject.training.normalize)].append(seed)
         for way, seeds in ways.items():
-            who[way].append(code(name) if len(ways) == 1 else f"{code(name)} ({_runs(seeds)})")
-    for way, agents in who.items():
+            trained[way].append(code(name) if len(ways) == 1 else f"{code(name)} ({_runs(seeds)})")
+    for way, agents in trained.items():
         yield f"In the training of {listing(agents)}, {way}."
     locks = (lock for runs in results.locks.values() for lock in runs.values())
     if steps := max((lock.units.steps for lock in locks if lock.units), default=0):
@@ -31,10 +31,11 @@ def protocol(study: Study, results: Results) -> Iterator[str]:
 
 
 def _way(lock: Lock, written: bool | None) -> str:
+    """Describes a run's scaling. `written` is the study's `training.normalize`."""
     if lock.units:
         text = "Box observations and the critic's targets were standardised from the start"
-        if isinstance(radii := lock.units.action_radius, list):
-            text += f", actions began within {_action_range(radii)}"
+        if isinstance(lock.units.action_radius, list):
+            text += f", actions began within {_action_range(lock.units.action_radius)}"
         if any(lock.units.reward_offsets):
             text += ", the rewards' constant part was left out, also of the critic's values"
         return text
@@ -49,9 +50,9 @@ def _way(lock: Lock, written: bool | None) -> str:
 
 def _action_range(radii: list[float]) -> str:
     ends = sorted({min(radii), max(radii)})
-    factors = " to ".join(f"1/{1 / one:,.0f}" if one < 1 else f"{one:,.0f}" for one in ends)
+    factors = " to ".join(f"1/{1 / end:,.0f}" if end < 1 else f"{end:,.0f}" for end in ends)
     return f"{factors} times the Box's range (±1 where it has no bounds)"
 
 
 def _runs(seeds: list[str]) -> str:
-    return f"{'runs' if seeds[1:] else 'run'} {listing(seeds)}"
+    return f"{'runs' if len(seeds) > 1 else 'run'} {listing(seeds)}"

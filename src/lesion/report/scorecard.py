@@ -1,39 +1,25 @@
-"""Page one: each question, its answer, the number behind it and its main caveat."""
+"""Page one: a card for each question, with its answer, a number and the main caveat."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
 
-from lesion.experiments.battery import RESET
-from lesion.report import answer, contents
-from lesion.report.comparison import Compared
-from lesion.report.statements import claim_number, claim_row, claimed_levels, statement
-from lesion.results.labels import level_text
-from lesion.results.result import Result
+from lesion.questions.comparison.table import IQM
+from lesion.questions.comparison.text import Compared
+from lesion.questions.needs_memory import is_stateless
+from lesion.questions.question import Question, asked
+from lesion.questions.task_leaks import leak_warnings
+from lesion.report import answers
+from lesion.report.bars import Bar, bars, claim_bars
+from lesion.report.claims import claim_number, claim_row, statement
 from lesion.results.study import Results
-from lesion.results.wording import code, counted, sentences, value, with_interval
-from lesion.stats.comparison import IQM
-from lesion.stats.contents import named
-from lesion.stats.verdicts import ELSEWHERE
-from lesion.study.claims import Gap
+from lesion.results.wording import code, counted, sentences, the_agent, uncapitalised, with_interval
 from lesion.study.conditions import CONTROL
-from lesion.study.metrics import CHANGE_OF, RETURN, Metric
 from lesion.study.model import RANDOM_POLICY, Study
 
+# The most words for an answer and for a caveat, and for a caveat if several studies share the page.
 _ANSWER_WORDS, _CAVEAT_WORDS, _SHARED_CAVEAT_WORDS = 42, 70, 24
-_MOST_BARS, _MOST_PARTS = 6, 8
-_SIGHT = "What does it look at?"
-_ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
-
-
-class Bar(NamedTuple):
-    """An estimate to draw. `ends` are its start, value and interval, as shares of the axis, and
-    `trivial` is the best trivial policy's score."""
-
-    label: str
-    text: str
-    ends: list[float]
-    trivial: float | None
+_MOST_BARS = 6
 
 
 @dataclass(frozen=True)
@@ -47,274 +33,141 @@ class Card:
     bars: list[Bar] = field(default_factory=list)
 
     def words(self) -> int:
-        """As printed, with the bars' labels."""
-        bars = (f"{bar.label} {bar.text}" for bar in self.bars)
-        texts = [self.question, self.answer, self.number, "Caveat:", self.caveat, *bars]
+        """Counts the words as they are printed, with the bars' labels."""
+        labels = (f"{bar.label} {bar.text}" for bar in self.bars)
+        texts = [self.question, self.answer, self.number, "Caveat:", self.caveat, *labels]
         return len(" ".join(texts).split())
 
 
-def shared_card(name: str, study: Study, results: Results, brief: bool) -> Card:
-    """For a page that several studies share. A `brief` one states only its first claim."""
-    return _study_card(f"{name}: {title_of(name, study)}", study, results, False, brief)
-
-
 def cards(study: Study, results: Results) -> list[Card]:
-    """For a report on one study: its answer, the standard questions about an agent, the caveat."""
-    card = _study_card("The answer", study, results, single=True)
+    """Returns page one of a report on one study: its answer, the questions about one of its agents,
+    and what to bear in mind."""
+    answer = _study_card("The answer", study, results, _leading_claims(study, results), alone=True)
+    agent, questions = focus(study, results), asked(results.facts.questions)
     if results.facts.compared:
-        return [card]
-    agent = focus(study, results)
-    first, *rest = _agent_cards(results.of_agents([agent]))
+        own = [question for question in questions if question.name in study.questions]
+        return [answer, *_question_cards(own, results.of_agents([agent]), as_it=False)]
+    first, *others = _question_cards(questions, results.of_agents([agent]), as_it=True)
     if len(results.agents) > 1:
         first = replace(first, question=f"Does {code(agent)} need its memory?")
-    lead = [replace(card, caveat="")] * bool(study.claims)
-    first = first if lead else replace(first, bars=card.bars)
-    return [*lead, first, *rest, Card("What to bear in mind", _main_caveat(study, results, agent))]
+    last = Card("What to bear in mind", _main_caveat(study, results, _CAVEAT_WORDS, agent))
+    if study.claims:
+        return [replace(answer, caveat=""), first, *others, last]
+    return [replace(first, bars=answer.bars), *others, last]
+
+
+def shared_card(name: str, study: Study, results: Results, brief: bool) -> Card:
+    """Returns a study's card on a page that several share. A `brief` one states only one claim."""
+    claims = _leading_claims(study, results)
+    title = f"{name}: {title_of(name, study)}"
+    return _study_card(title, study, results, claims[:1] if brief else claims, alone=False)
 
 
 def title_of(name: str, study: Study) -> str:
-    """The study's question."""
+    """Returns the study's question."""
     return study.title or f"What do the agents of {name} use?"
 
 
-def _study_card(
-    title: str, study: Study, results: Results, single: bool, brief: bool = False
-) -> Card:
-    """From the claims that answer the title; without any, from the comparison or the verdicts.
-    Several studies share the page, so they leave reasons and lesser caveats to their chapters."""
+def focus(study: Study, results: Results) -> str:
+    """Picks the agent that page one describes. It prefers one that has learned, then one that has
+    a state, and then the one that the leading claim is about."""
+    subjects = study.subjects()
+    claims = list(study.report.answer or study.claims)
+    claimed = study.claims[claims[0]].agent if claims else None
+
+    def shortcomings(agent: str) -> tuple[bool, ...]:
+        is_random = subjects[agent].agent.adapter == RANDOM_POLICY
+        unlearned = agent in results.facts.unlearned
+        return is_random, unlearned, is_stateless(results, agent), agent != claimed
+
+    return min(results.agents, key=shortcomings)
+
+
+def _leading_claims(study: Study, results: Results) -> list[str]:
+    """Returns the claims that answer the study's title."""
+    if study.report.answer or results.facts.compared:
+        return study.report.answer
     primary = [name for name, claim in study.claims.items() if claim.primary]
-    claims = study.report.answer
-    if not claims and not results.facts.compared:
-        claims = (primary or list(study.claims))[:2]
-    caveat = _main_caveat(study, results, words=_CAVEAT_WORDS if single else _SHARED_CAVEAT_WORDS)
-    if claims := claims[:1] if brief else claims:
-        text = " ".join(statement(results, study, name, why=single) for name in claims)
-        claim = study.claims[claims[0]]
-        first = claim_number(results, claim, claim_row(results, claims[0]), labelled=True)
-        return Card(title, text, first, caveat, _claim_bars(study, results, claims))
+    return (primary or list(study.claims))[:2]
+
+
+def _study_card(title: str, study: Study, results: Results, claims: list[str], alone: bool) -> Card:
+    """Answers by the `claims`; with none, by the comparison or the verdicts. A study that is not
+    `alone` on the page leaves reasons and lesser caveats to its chapter."""
+    caveat = _main_caveat(study, results, _CAVEAT_WORDS if alone else _SHARED_CAVEAT_WORDS)
+    if claims:
+        text = " ".join(statement(results, study, name, why=alone) for name in claims)
+        leading, row = study.claims[claims[0]], claim_row(results, claims[0])
+        number = claim_number(results, leading, row, with_condition=True)
+        return Card(title, text, number, caveat, claim_bars(study, results, claims))
     if results.facts.compared:
         compared = Compared(results)
-        rows = [
-            (row.agent, row) for row in compared.rows(IQM).dropna(subset="estimate").itertuples()
-        ]
-        rows.sort(key=lambda one: -one[1].estimate)
-        text = " ".join(compared.findings())
-        return Card(title, text, "", caveat, _bars(rows[:_MOST_BARS], compared.scale, {}))
-    own = results.of_agents([agent := focus(study, results)])
-    scores = results.find(source=CONTROL, metric=own.headline).dropna(subset="estimate")
+        ranked = compared.rows(IQM).dropna(subset="estimate").nlargest(_MOST_BARS, "estimate")
+        rows = [(row.agent, row) for row in ranked.itertuples()]
+        return Card(title, " ".join(compared.overall()), "", caveat, bars(rows, compared.scale))
+    agent = focus(study, results)
+    of_agent = results.of_agents([agent])
+    metric = of_agent.metric(of_agent.headline)
+    scores = results.find(source=CONTROL, metric=metric.name).dropna(subset="estimate")
     rows = [(row.agent, row) for row in scores.itertuples()]
-    metric = own.metric(own.headline)
     number = f"{metric.label} {with_interval(dict(rows)[agent], metric)}"
-    text = _fitted(answer.verdicts(own)) or "Its memory could not be tested."
-    return Card(
-        title, text, number, caveat, _bars(rows[:_MOST_BARS], metric, _trivial(results, metric))
-    )
+    text = _fitted(answers.verdicts(of_agent), _ANSWER_WORDS) or "Its memory could not be tested."
+    return Card(title, text, number, caveat, bars(rows[:_MOST_BARS], metric, results))
 
 
-def focus(study: Study, results: Results) -> str:
-    """The agent to describe: one that has a state and has learned, as far as any has; of those,
-    that of the leading claim, or else the first."""
-    subjects = study.subjects()
-    claimed = [study.claims[name].agent for name in study.report.answer or study.claims][:1]
-
-    def lacks(agent: str) -> tuple[bool, ...]:
-        aimless = subjects[agent].agent.adapter == RANDOM_POLICY
-        stateless = answer.is_stateless(results, agent)
-        return aimless, agent in results.facts.unlearned, stateless, agent not in claimed
-
-    return min(results.agents, key=lacks)
-
-
-def _agent_cards(results: Results) -> list[Card]:
-    """The standard questions about the one agent of `results`, as far as they were tested."""
-    where = [
-        text
-        for name in named(results.facts.sources, "units", "layers")
-        if name in results.sources("analysis")
-        for text in sentences(results.analysis(name).state_findings(Result(results, name)))
-    ]
-    remembers = [*contents.remembered(results), *contents.variables(results)]
-    answers = {
-        "Does it need its memory?": _needs_memory(results),
-        "Does it use the cue?": _uses_cue(results),
-        "What does it remember?": [*answer.clocks(results), *remembers],
-        "For how long?": answer.horizons(results),
-        "Where?": where,
-        _SIGHT: answer.sight(results),
-    }
-    agent = code(results.agents[0])
-    texts = {question: _fitted(own) for question, own in answers.items()}
-    bars = {_SIGHT: _sight_bars(results)}
-    return [
-        Card(
-            question,
-            text.replace(f"The agent {agent}", "It").replace("The agent", "It"),
-            bars=bars.get(question, []),
-        )
-        for question, text in texts.items()
-        if text
-    ]
-
-
-def _sight_bars(results: Results) -> list[Bar]:
-    """Its score with each part swapped, or else hidden, if the parts are few."""
-    edits = results.reliance().query("into != 'memory' and during == 'all'")
-    for do, verb in (("swap", "swapped"), ("occlude", "hidden")):
-        own = edits[(edits["do"] == do) & (edits["verdict"] != "n/a")].drop_duplicates("part")
-        if 0 < len(own) <= _MOST_PARTS:
-            metric = results.metric(results.headline)
-            wanted = {f"{metric.label} with no edit": (CONTROL, "")}
-            wanted |= {f"{r.part} {verb}": (r.condition, r.level) for r in own.itertuples()}
-            rows = [
-                (text, row)
-                for text, (source, level) in wanted.items()
-                for row in results.find(source=source, level=level, metric=metric.name).itertuples()
-            ]
-            return _bars(rows, metric, _trivial(results, metric))
-    return []
-
-
-def _main_caveat(
-    study: Study, results: Results, agent: str = "", words: int = _CAVEAT_WORDS
-) -> str:
-    """What bears on the results, of that agent or of any that is no baseline by design; then the
-    study's own. Among several studies, that one stands for the scale too."""
-    unfit = {name for name, facts in results.facts.unlearned.items() if facts.unfit}
-    named = [one for name in study.report.answer for one in study.claims[name].agents]
-    agents = [agent] if agent else [a for a in named or results.agents if a not in unfit]
-    fit = results.of_agents(list(dict.fromkeys(agents)) or results.agents)
-    found = [*answer.leaks(results), answer.failures(results), *answer.caveats(fit, not agent)]
-    found += [study.scale] if agent or not study.report.caveat else []
-    text = f"{_fitted(found, words)} {study.report.caveat}".strip()
-    runs = min(map(len, fit.locks.values()))
-    few = "It is one training run" if runs == 1 else f"It rests on {counted(runs, 'training run')}"
-    return text or f"{few}; another may differ."
-
-
-def _needs_memory(results: Results) -> Iterator[str]:
-    row = next(results.verdicts().query("question == 'needs-memory'").itertuples())
-    by_return = row.verdict == "yes" and not row.in_points
-    metric = results.metric(RETURN.name if by_return else results.headline)
-    scores = [
-        with_interval(one, metric)
-        for name in (CONTROL, RESET)
-        for one in results.find(source=name, metric=metric.name).itertuples()
-    ]
-    if row.cause == "stateless":
-        yield f"It has no state, though {ELSEWHERE}. Its {metric.label} is {scores[0]}."
-        return
-    if row.verdict == "n/a" or len(scores) < 2:
-        yield f"That could not be tested: {row.note}"
-        return
-    found = f"Its {metric.label} is {scores[0]}, and {scores[1]} if wiped at every step."
-    if answer.gains(results, results.agents[0]):
-        yield f"It {answer.BETTER_WIPED} {found}"
-        return
-    yield f"{_ANSWERS[row.verdict]} {found}"
-    plain = ("drop in success", "share of the lead over the best trivial policy lost")
-    if row.note not in plain and not (row.verdict == "no" and not row.slight):
-        yield (
-            "The effect is slight, but not zero."
-            if row.slight
-            else f"That rests on this: {row.note.rstrip('.')}."
-        )
-
-
-def _uses_cue(results: Results) -> Iterator[str]:
-    found = {row.question: row for row in results.verdicts().itertuples()}
-    stores, uses = (found[question] for question in ("stores-cue", "uses-cue"))
-    if uses.verdict in _ANSWERS and uses.cause != "stateless":
-        though = ", though it stores it" * (stores.verdict == "yes")
-        yield {
-            "yes": "Yes. It stores the cue, and follows it.",
-            "no": f"No{though or ', not from its state'}.",
-            "inconclusive": f"It is not settled{though}.",
-        }[uses.verdict]
-
-
-def _fitted(texts: Iterable[str], words: int = _ANSWER_WORDS) -> str:
-    """Whole sentences, as many as fit; the chapter has all."""
-    kept: list[str] = []
-    for text in (own := [one for one in texts if one]):
-        if len(" ".join([*kept, text]).split()) > words and (kept or len(text.split()) > 2 * words):
-            break
-        kept.append(text)
-    return " ".join(kept + ["The chapter says more."] * (len(kept) < len(own)))
-
-
-def _claim_bars(study: Study, results: Results, claims: list[str]) -> list[Bar]:
-    """What the claims compare, as far as it is on the scale of the first."""
-    terms: dict[tuple[str, str, str], Any] = {}
-    first = study.claims[claims[0]]
-    metric = results.metric(CHANGE_OF.get(first.metric, first.metric), first.source)
-    for name in claims:
-        claim, level = study.claims[name], claim_row(results, name).level
-        if CHANGE_OF.get(claim.metric, claim.metric) != metric.name:
-            continue
-        if not (claim.versus or claim.minus or terms):
-            terms |= _terms(results, Gap(agent=claim.agent), "", metric)
-        for gap in filter(None, (claim, claim.minus)):
-            terms |= _terms(results, gap, level, metric)
-    keys = list(terms)[:4]
-    differing = [i for i in range(3) if len({key[i] for key in keys}) > 1]
-    # A level is worth a word only where nothing else tells two bars apart.
-    shown = [i for i in differing if i < 2]
-    shown = differing if len({tuple(key[i] for i in shown) for key in keys}) < len(keys) else shown
-    words = [", ".join(key[i] for i in shown or [0] if key[i]).split(", ") for key in keys]
-    common = set.intersection(*map(set, words)) if words else set()
-    labels = (", ".join([word for word in own if word not in common] or own) for own in words)
-    return _bars(list(zip(labels, terms.values(), strict=False)), metric, _trivial(results, metric))
-
-
-def _terms(
-    results: Results, gap: Gap, level: str, metric: Metric
-) -> dict[tuple[str, str, str], Any]:
-    found = {}
-    for agent in filter(None, (gap.agent, gap.versus)):
-        entries = claimed_levels(results, gap, agent)
-        for entry in sorted(entries, key=lambda entry: entry.level != level)[:1]:
-            wanted = {"agent": agent, "source": gap.source, "level": entry.level}
-            for row in results.find(cue=gap.cue, metric=metric.name, **wanted).itertuples():
-                swept = level_text(entry.swept)
-                task_alone = entry.kind == "condition" and entry.do is None and swept
-                name = swept if task_alone else results.label(gap.source)
-                if len(entries) > 1:
-                    keys = " and ".join(entry.swept)
-                    name = f"the worst {keys}" if task_alone else f"{name}, {swept}"
-                found[agent, name, swept] = row
+def _question_cards(questions: list[Question], results: Results, as_it: bool) -> list[Card]:
+    """Returns a card for each title that has an answer. `results` has one agent, which the cards
+    call "it" if `as_it` is set."""
+    texts: dict[str, list[str]] = defaultdict(list)
+    scores: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+    for question in questions:
+        title = question.title or question.name
+        texts[title] += sentences(question.answer(results))
+        scores[title] |= question.bars(results)
+    metric, found = results.metric(results.headline), []
+    for title, answer in texts.items():
+        rows = [
+            (label, row)
+            for label, (condition, level) in scores[title].items()
+            for row in results.find(source=condition, level=level, metric=metric.name).itertuples()
+        ]
+        if text := _fitted(answer, _ANSWER_WORDS):
+            if as_it:
+                agent = the_agent(results.agents[0])
+                text = text.replace(agent, "It").replace(
+                    f"whether {uncapitalised(agent)}", "whether it"
+                )
+            found.append(Card(title, text, bars=bars(rows, metric, results)))
     return found
 
 
-def _trivial(results: Results, metric: Metric) -> dict[str, float]:
-    """The best trivial policy's score on each agent's task, if the audit has that metric."""
-    return {
-        agent: audit.trivial[metric.name].value
-        for variant, audit in results.audit.variants.items()
-        for agent in results.agents_under(variant)
-        if metric.name in audit.trivial
-    }
+def _main_caveat(study: Study, results: Results, words: int, agent: str = "") -> str:
+    """Returns what bears on the results, and then the study's own caveat. It is about that `agent`,
+    or else about all that the leading claims name, except for baselines by design."""
+    if agent:
+        agents = [agent]
+    else:
+        claimed = [name for claim in study.report.answer for name in study.claims[claim].agents]
+        unfit = {name for name, facts in results.facts.unlearned.items() if facts.unfit}
+        agents = [name for name in dict.fromkeys(claimed or results.agents) if name not in unfit]
+    relevant = results.of_agents(agents or results.agents)
+    texts = [*leak_warnings(results), answers.divergence(results)]
+    texts += answers.caveats(relevant, always_name=not agent)
+    if agent or not study.report.caveat:  # on a study's card, its own caveat covers its scale
+        texts.append(study.scale)
+    if text := f"{_fitted(texts, words)} {study.report.caveat}".strip():
+        return text
+    runs = min(map(len, relevant.locks.values()))
+    few = "It is one training run" if runs == 1 else f"It rests on {counted(runs, 'training run')}"
+    return f"{few}; another may differ."
 
 
-def _bars(rows: list[tuple[str, Any]], metric: Metric, trivial: dict[str, float]) -> list[Bar]:
-    if len(rows) < 2:
-        return []
-    # Only beside a control, since a condition may change the task.
-    marks = [
-        trivial.get(row.agent) if trivial and row.source == CONTROL else None for _, row in rows
-    ]
-    ends = [end for _, row in rows for end in (row.low, row.high)] + list(filter(None, marks))
-    low, high = (0, 1) if metric.is_rate else (min(0, *ends), max(0, *ends))
-    start, low = (0, low) if high else (1.1 * low, 1.1 * low)  # among costs too, longer is better
-
-    def share(x: float) -> float:
-        return (x - low) / ((high - low) or 1)
-
-    return [
-        Bar(
-            label,
-            value(row.estimate, metric),
-            [share(x) for x in (start, row.estimate, row.low, row.high)],
-            None if mark is None else share(mark),
-        )
-        for (label, row), mark in zip(rows, marks, strict=True)
-    ]
+def _fitted(texts: Iterable[str], words: int) -> str:
+    """Joins as many whole texts as fit into that many words. The first may take twice as many."""
+    kept: list[str] = []
+    for text in filter(None, texts):
+        room = words if kept else 2 * words
+        if len(" ".join([*kept, text]).split()) > room:
+            return " ".join([*kept, "The chapter says more."])
+        kept.append(text)
+    return " ".join(kept)

@@ -11,28 +11,24 @@ from lesion.study.conditions import Point
 from lesion.training.tuning import RACE_EPISODES, Pilot, Tuning
 
 
-def tunings(results: Results) -> dict[str, Tuning]:
-    """By agent, for those that had pilots."""
-    first = {agent: next(iter(runs.values())) for agent, runs in results.locks.items()}
-    return {agent: lock.tuning for agent, lock in first.items() if lock.tuning}
-
-
 def protocol(results: Results) -> Iterator[str]:
-    """For the methods."""
-    if not (found := tunings(results).values()):
+    """Yields the sentences for the methods paragraph, if there were pilots."""
+    tunings = _tunings(results)
+    if not tunings:
         return
-    if recipes := {name: None for one in found for name in one.pilots[0].race}:
+    recipes = [name for tuning in tunings.values() for name in tuning.pilots[0].race]
+    if recipes := list(dict.fromkeys(recipes)):
         yield (
-            f"For each agent and task, the recipes {listing(list(recipes))} raced in short pilots "
-            f"under one rule, scored on up to {RACE_EPISODES} validation episodes."
+            f"For each agent and task, the recipes {listing(recipes)} raced in "
+            f"short pilots under one rule, scored on up to {RACE_EPISODES} validation episodes."
         )
-    for agent, one in tunings(results).items():
-        if barred := one.pilots[one.chosen].short_sighted:
+    for agent, tuning in tunings.items():
+        if barred := tuning.pilots[tuning.chosen].short_sighted:
             yield (
                 f"For {code(agent)}, {listing(barred)} could not win: the task's rewards come too "
                 "late for so steep a discount."
             )
-    if counts := sorted({len(one.pilots) for one in found} - {1}):
+    if counts := sorted({len(tuning.pilots) for tuning in tunings.values()} - {1}):
         tried = listing([str(count) for count in counts], "or")
         yield (
             f"Each agent on a task tried the same number of settings ({tried}), "
@@ -42,29 +38,43 @@ def protocol(results: Results) -> Iterator[str]:
 
 
 def tables(results: Results) -> Iterator[Block]:
-    """What each agent's pilots tried and picked; and what the recipes stand for."""
-    found, rows, recipes = tunings(results), [], defaultdict(list)
-    for agent, tuning in found.items():
+    """Yields the table of what each agent's pilots tried, and that of the recipes that won."""
+    rows, agents_by_recipe = [], defaultdict(list)
+    for agent, tuning in _tunings(results).items():
         for place, pilot in enumerate(tuning.pilots):
-            picked = "picked" * (place == tuning.chosen and len(tuning.pilots) > 1)
+            picked = place == tuning.chosen and len(tuning.pilots) > 1
             cells = [_text(pilot.values), pilot.recipe or "", _scores(pilot), f"{pilot.steps:,}"]
-            rows.append([agent * (not place), *cells, picked])
+            rows.append([agent if place == 0 else "", *cells, "picked" if picked else ""])
             if pilot.recipe:
-                recipes[pilot.recipe, _text(pilot.recipes[pilot.recipe])].append(agent)
-    header = ["agent", "tried", "recipe", "validation", "steps", ""]
-    shown = [i for i in range(len(header)) if any(row[i] for row in rows)]
+                agents_by_recipe[pilot.recipe, _text(pilot.recipes[pilot.recipe])].append(agent)
     if rows:
-        caption = (
-            f"Tuning: {counted(len(rows), 'pilot')}, which saw no test episode. In a race, each "
-            "recipe's return is that of its last round."
-        )
-        cells_shown = [[row[i] for i in shown] for row in rows]
-        wide = (shown.index(3),) if 3 in shown else ()
-        yield blocks.table("tuning", caption, [header[i] for i in shown], cells_shown, wide)
-    if recipes:
+        yield _pilots_table(rows)
+    if agents_by_recipe:
         caption = "The settings of the recipes that were picked. One that the study writes is kept."
-        rows = [[*key, ", ".join(dict.fromkeys(own))] for key, own in sorted(recipes.items())]
-        yield blocks.table("recipes", caption, ["recipe", "settings", "agents"], rows, (1, 2))
+        rows = [
+            [recipe, settings, ", ".join(dict.fromkeys(agents))]
+            for (recipe, settings), agents in sorted(agents_by_recipe.items())
+        ]
+        yield blocks.table("recipes", caption, ["recipe", "settings", "agents"], rows, wide=(1, 2))
+
+
+def _tunings(results: Results) -> dict[str, Tuning]:
+    """Returns the record of the pilots of each agent that had any. Its runs all share it."""
+    first = {agent: next(iter(runs.values())) for agent, runs in results.locks.items()}
+    return {agent: lock.tuning for agent, lock in first.items() if lock.tuning}
+
+
+def _pilots_table(rows: list[list[str]]) -> Block:
+    """Leaves out the columns that are empty in every row."""
+    columns = ["agent", "tried", "recipe", "validation", "steps", ""]
+    kept = [place for place in range(len(columns)) if any(row[place] for row in rows)]
+    header = [columns[place] for place in kept]
+    caption = (
+        f"Tuning: {counted(len(rows), 'pilot')}, which saw no test episode. In a race, each "
+        "recipe's return is that of its last round."
+    )
+    wide = (header.index("validation"),) if "validation" in header else ()
+    return blocks.table("tuning", caption, header, [[row[i] for i in kept] for row in rows], wide)
 
 
 def _text(settings: Point) -> str:
@@ -72,9 +82,10 @@ def _text(settings: Point) -> str:
 
 
 def _scores(pilot: Pilot) -> str:
+    """Gives a full pilot's best validation scores, or for a race each recipe's last return."""
     if pilot.best:
         scores = pilot.best.by_name().items()
-        text = ", ".join(f"{name} {number(one)}" for name, one in scores if one is not None)
+        text = ", ".join(f"{name} {number(score)}" for name, score in scores if score is not None)
         return f"{text}, before it diverged" if pilot.diverged else text
-    last = {name: heats[-1].mean for name, heats in pilot.race.items()}
-    return ", ".join(f"{k} {'diverged' if one is None else number(one)}" for k, one in last.items())
+    last = {recipe: rounds[-1].mean for recipe, rounds in pilot.race.items()}
+    return ", ".join(f"{r} {'diverged' if x is None else number(x)}" for r, x in last.items())

@@ -21,13 +21,13 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
 
 
 def as_text(cell: Any) -> Any:
-    """An apostrophe goes before text that starts like a formula, or with an apostrophe."""
+    """Puts an apostrophe before text that starts like a formula, or with an apostrophe."""
     risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Numbers get six digits, and text is passed through `as_text`."""
+    """Writes numbers to six digits, and text as `as_text` gives it."""
     texts = table.select_dtypes(exclude=["number", "bool"])
     safe = table.assign(**{name: texts[name].map(as_text) for name in texts})
     safe = safe.replace("\r", " ", regex=True).rename(columns=as_text)
@@ -35,12 +35,15 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 
 def read_csv(path: Path | BinaryIO) -> pd.DataFrame:
-    """Names stay text, even `NA` or `1`."""
+    """Reads what `write_csv` wrote. Only known columns hold numbers, so that an agent called `NA`
+    or `1` keeps its name."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
     numbers = _NUMBERS if "level" in table else _NUMBERS | _FURTHER_NUMBERS
     for name, cells in table.items():
         if name == "slight":
             table[name] = cells == "True"
-            continue
-        table[name] = pd.to_numeric(cells) if name in numbers else cells.str.removeprefix("'")
+        elif name in numbers:
+            table[name] = pd.to_numeric(cells)
+        else:
+            table[name] = cells.str.removeprefix("'")
     return table

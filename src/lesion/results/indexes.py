@@ -3,6 +3,11 @@
 from lesion.files import Record
 
 
+def numbered(name: str, index: int) -> str:
+    """Names the pieces of a long table or figure: `name`, `name-2`, `name-3` and so on."""
+    return f"{name}-{index + 1}" if index else name
+
+
 class FigureEntry(Record):
     """A figure's file, with what its caption needs."""
 
@@ -12,14 +17,14 @@ class FigureEntry(Record):
     sources: list[str] = []
     """The conditions in its rows; for the comparison, the tasks."""
     panels: list[tuple[str, str, str]] = []
-    """Of sweeps: each one's condition, variant and metric."""
+    """For sweeps, each panel's condition, variant and metric."""
     agents: list[str] = []
     analysis: str = ""
     caption: str = ""
-    """As the analysis gives it."""
+    """The caption that an analysis or a question gives its own figure."""
     environment: str = ""
     staged: bool = False
-    """It marks the stages of a curriculum."""
+    """Whether it marks the stages of a curriculum."""
 
 
 class FigureIndex(Record):

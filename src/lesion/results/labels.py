@@ -1,64 +1,80 @@
-"""Plain names for conditions, their levels and claims, in place of the study's keys."""
+"""Plain names for conditions and their levels, in place of the study's keys."""
 
 from collections.abc import Mapping
 
-from lesion.agents.base import STATE
-from lesion.experiments.battery import VERDICT_CONDITIONS
-from lesion.experiments.intervention import intervention_of
-from lesion.results.records import Source
+from lesion.results.records import ExperimentRecord
 from lesion.study.conditions import CONTROL, Condition, Point, levels, spell
+from lesion.study.model import RESERVED_PREFIX
 
-_UNSAID = ("site", "into", "donor")  # an edit's own label says these
-_SWEPT = {"at": "once", "every": "periodically"}
+_IN_EDIT_LABEL = ("site", "into", "donor")
+_SPEAK_FOR_THEMSELVES = ("part", "key", "variable", "change")
 
 
-def source_labels(sources: Mapping[str, Source], own: Mapping[str, str]) -> dict[str, str]:
-    """By name. `own` are the study's; two that would read alike get their names added."""
-    found = {name: own.get(name) or _label(name, source) for name, source in sources.items()}
-    shown = [text for name, text in found.items() if name not in VERDICT_CONDITIONS]
-    return {
-        name: f"{text} ({name})" if shown.count(text) > 1 else text for name, text in found.items()
-    }
+def experiment_labels(
+    experiments: Mapping[str, ExperimentRecord], given: Mapping[str, str]
+) -> dict[str, str]:
+    """Returns each experiment's label: the one that the study has `given`, or else a computed one.
+
+    Where two would read alike, each gets its name added.
+    """
+    labels = {name: given.get(name) or _label(name, record) for name, record in experiments.items()}
+    shown = [label for name, label in labels.items() if not name.startswith(RESERVED_PREFIX)]
+    for name, label in labels.items():
+        if shown.count(label) > 1:
+            labels[name] = f"{label} ({name})"
+    return labels
 
 
 def level_text(swept: Point) -> str:
-    """As in "sigma 2" and "at 50%"; a part of the observation goes by its name."""
-    named = ("part", "key", "variable", "change")
-    return ", ".join(
-        k if v is True else spell(v) if k in named else f"{k} {spell(v)}" for k, v in swept.items()
-    )
+    """Returns a text like "sigma 2, at 50%". A part of the observation goes by its name alone."""
+    words = []
+    for key, value in swept.items():
+        if value is True:
+            words.append(key)
+        elif key in _SPEAK_FOR_THEMSELVES:
+            words.append(spell(value))
+        else:
+            words.append(f"{key} {spell(value)}")
+    return ", ".join(words)
 
 
-def _label(name: str, source: Source) -> str:
+def short_site(site: str) -> str:
+    """Drops what all sites of a published IMPALA network have in their names."""
+    return site.removeprefix("embedder.").removesuffix(".resadd_out")
+
+
+def _label(name: str, record: ExperimentRecord) -> str:
+    """Returns a text like "noise in the state at step 8 (sigma 2)"."""
     if name == CONTROL:
         return "no edit"
-    if source.kind == "analysis":
+    if record.kind == "analysis":
         return name
-    condition = Condition.parse(source.entry)
-    first, *_ = every = levels(condition)
-    words = []
-    if condition.do:
-        edits = [intervention_of(condition, level)[0] for level in every]
-        labels = {edit.plain_label.replace("{site}", _site(edit.site)) for edit in edits}
-        words.append(labels.pop() if len(labels) == 1 and all(labels) else name)
-    fixed = {key: value for key, value in first.settings.items() if key not in first.swept}
-    words += [_when(key, fixed.pop(key)) for key in ("at", "every") if key in fixed]
-    words += [text for key, text in _SWEPT.items() if key in first.swept and condition.do]
-    words += ["at the decision"] * (condition.during == "decision")
-    details = [level_text({key: value for key, value in fixed.items() if key not in _UNSAID})]
-    details += [f"{condition.checkpoint} checkpoint"] * (condition.checkpoint != "selected")
+    condition = Condition.parse(record.entry)
+    level = levels(condition)[0]
+    fixed = {key: value for key, value in level.settings.items() if key not in level.swept}
+    words = [record.edit_label or name] if condition.do else []
+    if "at" in fixed:
+        words.append(_moment(fixed.pop("at")))
+    if "every" in fixed:
+        period = fixed.pop("every")
+        words.append("at every step" if period == 1 else f"every {period} steps")
+    if condition.do and "at" in level.swept:
+        words.append("once")
+    if condition.do and "every" in level.swept:
+        words.append("periodically")
+    if condition.during == "decision":
+        words.append("at the decision")
+
+    details = [level_text({key: at for key, at in fixed.items() if key not in _IN_EDIT_LABEL})]
+    if condition.checkpoint != "selected":
+        details.append(f"{condition.checkpoint} checkpoint")
     detail = ", ".join(filter(None, details))
-    if not words:
-        return detail or f"another {' and '.join(first.swept)}"
-    return " ".join(words) + f" ({detail})" * bool(detail)
+    if not words:  # it changes only the task or the checkpoint
+        return detail or f"another {' and '.join(level.swept)}"
+    return f"{' '.join(words)} ({detail})" if detail else " ".join(words)
 
 
-def _site(site: str) -> str:
-    return STATE if site == STATE else site.removeprefix("embedder.").removesuffix(".resadd_out")
-
-
-def _when(key: str, value: int | str) -> str:
-    if key == "every":
-        return "at every step" if value == 1 else f"every {value} steps"
-    moments = {"decision": "at the decision", "50%": "halfway"}
-    return moments.get(str(value), f"at step {value}" if isinstance(value, int) else f"at {value}")
+def _moment(at: int | str) -> str:
+    if isinstance(at, int):
+        return f"at step {at}"
+    return {"decision": "at the decision", "50%": "halfway"}.get(at, f"at {at}")

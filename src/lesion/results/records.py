@@ -13,105 +13,129 @@ from lesion.study.metrics import HORIZON, Metric
 Kind = Literal["condition", "analysis"]
 
 
+def base_of(agent: str) -> str:
+    """Returns `gru` for `gru.long`, which is the agent `gru` under the variant `long`."""
+    return agent.partition(".")[0]
+
+
+def variant_of(agent: str) -> str:
+    """Returns `long` for `gru.long`, and an empty name for `gru`."""
+    return agent.partition(".")[2]
+
+
 class LevelRecord(Record):
-    """One level of a condition or an analysis, as it was asked for."""
+    """One level of a condition or an analysis, as it was asked of an agent."""
 
     kind: Kind
     name: str
+    """The name of the condition or the analysis."""
     do: str | None
     level: str
-    """Its label in the tables."""
+    """The level's label in the tables, such as `sigma=2`."""
     swept: Point
+    """The settings that differ between the levels."""
     settings: Point
     unavailable: str | None
-    """Why it is n/a, if it is."""
+    """Why it has no result, if it has none."""
     cause: Cause = "other"
     trivial: float = 0.0
     """For a condition, the task's `trivial_success` at this level."""
 
 
-class Source(Record):
-    """A condition or an analysis, with what its part declares."""
+Levels = dict[str, list[LevelRecord]]
+"""For each agent, every level of every condition and analysis."""
+
+
+class ExperimentRecord(Record):
+    """A condition or an analysis, with what its intervention's or analysis's class declares."""
 
     kind: Kind
     entry: dict[str, Any]
-    """As the study gives it, from which the report makes the part again."""
+    """The entry of the study file, from which that class can be made again."""
     metrics: list[Metric]
+    edit_label: str = ""
+    """What the report calls the edit, if all levels call it the same."""
+    categorical_options: list[str] = []
 
     def metric(self, name: str) -> Metric:
-        """Its declaration; a metric without one is a plain number."""
+        """Returns the declaration of a metric. One that has none is a plain number."""
         derived = [HORIZON] if self.entry.get("do") == "reset" else []
-        return next((one for one in self.metrics + derived if one.name == name), Metric(name))
+        declared = {metric.name: metric for metric in derived + self.metrics}
+        return declared.get(name, Metric(name))
 
 
 class Environment(Record):
-    """The study's own, or one that a variant names."""
+    """The study's environment, or one that a variant names."""
 
     variants: list[str]
-    sources: dict[str, Source]
-    """Those that differ here from the study's first, as the battery's parts do."""
+    experiments: dict[str, ExperimentRecord]
+    """The experiments that differ from those of the first environment, as in their parts."""
 
 
 class Leak(Record):
     """Whether anything tells the cue while it should be hidden, along one policy's paths."""
 
     method: Literal["twins", "probe", "too few"] | None
-    """None if it could not be looked for, for this `reason` and `cause`."""
+    """How it was looked for. With None it could not be, for this `reason` and `cause`."""
     reason: str = ""
     cause: Cause = "other"
     episodes: int | float = 0
     steps: int = 0
-    """With identical twins: how many steps were compared, and in how many a decision was."""
+    """If the twins were identical, the number of steps that were compared."""
     decisions: int | None = None
+    """How many of those steps were decisions."""
     differing: int | None = None
-    """The episodes whose twins differ although the cue is hidden."""
+    """The number of episodes whose twins differ although the cue is hidden."""
     accuracy: float = 0.0
-    """Of a probe, which reads this `channel` best, at this `step`."""
+    """The accuracy of the best probe, which reads this `channel` at this `step`."""
     channel: str = ""
     step: int | str = 0
     late: bool = False
-    """That step comes after a choice."""
+    """Whether that step comes after a choice."""
 
 
 class RunFacts(Record):
-    """What the verdicts and the report need to know of a run, besides its tables."""
+    """What the questions and the report need to know of a run, besides its tables."""
 
     state_size: int
-    """With a frame stack's older frames."""
+    """The numbers in the agent's state, including a frame stack's older frames."""
     out_of_reach: float = 0.0
     """The share of test episodes whose cue lies further back than the agent's window."""
     cut: float = 0.0
-    """The share that `task.max_steps` ended."""
+    """The share of test episodes that `task.max_steps` ended."""
     unrepeatable: str | None = None
+    """Why the same seed does not give the same episode, if it does not."""
     hides_memory: bool = False
+    """Whether the agent keeps memory outside the state that it returns."""
     singly: str | None = None
-    """Why its episodes were played one at a time."""
+    """Why its episodes were played one at a time, if they were."""
     frames_only: bool = False
-    """Its state is a frame stack, and nothing else."""
+    """Whether its state is a frame stack and nothing else."""
     unreachable: str | None = None
-    """Names history in the observation that no edit of the state can reach."""
+    """A clause that names history in the observation, which no edit of the state can reach."""
     one_episode: bool = False
-    """All test episodes are the same one."""
+    """Whether all test episodes are the same one."""
     exact_twins: bool = False
+    """Whether an episode and its twin differ in nothing but the cue."""
     complete_twins: bool = True
-    """They keep their own cues at every decision."""
+    """Whether twins keep their own cues at every decision."""
     opaque: bool = False
-    """It runs a user's code."""
+    """Whether the agent runs a user's code."""
     always_shown: bool = False
-    """The cue is labelled, and no decision is made without it."""
+    """Whether the cue is labelled, and is in view at every decision."""
     leak: Leak = Field(default_factory=lambda: Leak(method=None))
-    """Along the agent's own paths."""
+    """The leak audit along the agent's own paths."""
     scaling: list[str] = []
-    """That of its training."""
+    """How its training scaled observations, rewards and actions."""
     doubts: list[str] = []
-    """That it was played as its user means it to be."""
+    """Reasons to doubt that the agent was played as its user means it to be."""
 
 
 class JobLevels(Record):
-    """An experiment's `levels.json`"""
+    """An experiment's `levels.json`."""
 
     tells_success: bool
-    """Some episode gave info['is_success']."""
+    """Whether some episode gave info['is_success']."""
     levels: list[LevelRecord]
     exhibits: dict[str, Any]
     """Each analysis's data for its figure."""
@@ -135,12 +159,13 @@ class TaskAudit(Record):
     cues: list[str]
     random: Scores
     random_half_width: float = Field(alias="random_reach")
-    """Of the 95% interval of its return."""
+    """The half-width of the 95% interval of the random policy's return."""
     trivial: dict[str, Baseline]
-    """For success and for return: the best of the policies that have learned nothing."""
+    """For success and for return, the best of the policies that have learned nothing."""
     leak: Leak
     test_episodes: int = 0
     distinct: int = 0
+    """How many of the test episodes differ from one another."""
     in_training: int = 0
     """How many of them also occur among the train seeds that were scanned."""
     train_seeds_scanned: int = 0
@@ -156,7 +181,7 @@ class Picture(Record):
 
 
 class StudyAudit(Record):
-    """`audit.json`"""
+    """A study's `audit.json`."""
 
     variants: dict[str, TaskAudit]
     pictures: list[Picture]

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import cycle
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import offset_copy
 
 from lesion.results.indexes import FigureEntry
-from lesion.results.study import Results
+from lesion.results.records import base_of, variant_of
 
 WIDTH = 6.5  # inches: the report's text width
 GUIDE = "#888888"
@@ -29,9 +30,8 @@ _USUAL = {
     "lstm": ("#009e73", "D"),
     "transformer": ("#d55e00", "v"),
 }
-Drawn = tuple[Figure, FigureEntry]
 _SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
-_DOTS = {False: (2.6, 0), True: (0, -2.6)}  # points from an interval to the dots of its runs
+_DOTS_OFFSET = 2.6  # points from an interval to the dots of its runs
 _LEGEND_CHARACTERS = 40  # what a figure of one panel has room for
 FLOOR: Any = {"color": GUIDE, "ls": "--", "lw": 0.8}
 LINES = ["-", "--", ":", "-."]
@@ -49,6 +49,7 @@ SETTINGS: Any = {
     "svg.hashsalt": "lesion",
     "pdf.fonttype": 42,
 }
+Drawn = tuple[Figure, FigureEntry]
 
 
 @dataclass(frozen=True)
@@ -65,19 +66,19 @@ class Look:
 
 
 def looks(agents: list[str]) -> dict[str, Look]:
-    """A colour and a marker per agent; its variants differ in their lines."""
-    bases = list(dict.fromkeys(agent.partition(".")[0] for agent in agents))
-    variants = list(dict.fromkeys(agent.partition(".")[2] for agent in agents))
+    """Gives each agent a colour and a marker. Its variants differ in the style of their lines."""
+    bases = list(dict.fromkeys(map(base_of, agents)))
+    variants = list(dict.fromkeys(map(variant_of, agents)))
     spare = cycle([*_SPARE, *(look for name, look in _USUAL.items() if name not in bases)])
     marks = {base: _USUAL.get(base) or next(spare) for base in bases}
     lines = dict(zip(variants, cycle(LINES), strict=False))
-    return {a: Look(*marks[a.partition(".")[0]], lines[a.partition(".")[2]]) for a in agents}
+    return {agent: Look(*marks[base_of(agent)], lines[variant_of(agent)]) for agent in agents}
 
 
 def panels(count: int, per_row: int, height: float, **sharing: Any) -> tuple[Figure, list[Axes]]:
-    """A figure of the text's width with `count` panels, each `height` inches high."""
+    """Returns a figure of the text's width with `count` panels, each `height` inches high."""
     columns = min(count, per_row)
-    rows = -(-count // columns)
+    rows = ceil(count / columns)
     width = WIDTH if count > 1 else 0.62 * WIDTH
     figure = Figure(figsize=(width, height * rows + 0.25), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
@@ -86,25 +87,11 @@ def panels(count: int, per_row: int, height: float, **sharing: Any) -> tuple[Fig
     return figure, axes[:count]
 
 
-def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
-    """Names these agents above the figure, if the study has several."""
-    if len(results.agents) == 1:
+def add_legend(figure: Figure, all_agents: list[str], agents: list[str]) -> None:
+    """Names the `agents` above the figure, unless the study has only one in all."""
+    if len(all_agents) == 1:
         return
-    style = looks(results.agents)
-    handles = [
-        Line2D(
-            [],
-            [],
-            color=look.colour,
-            marker=look.marker,
-            ls=look.line,
-            ms=4,
-            mfc=look.face,
-            label=agent,
-        )
-        for agent, look in style.items()
-        if agent in agents
-    ]
+    handles = [_handle(name, look, 4) for name, look in looks(all_agents).items() if name in agents]
     columns = min(len(handles), 5 if max(map(len, agents)) < 12 else 3)
     if columns * max(map(len, agents)) > _LEGEND_CHARACTERS:
         figure.set_figwidth(WIDTH)
@@ -112,45 +99,40 @@ def add_legend(figure: Figure, results: Results, agents: list[str]) -> None:
 
 
 def name_lines(panel: Axes, lines: dict[str, str]) -> None:
-    """A legend in the panel, of line styles by their labels."""
-    handles = [
-        Line2D(
-            [],
-            [],
-            c="black",
-            ls=line,
-            marker="o",
-            ms=3,
-            mfc=Look("black", "", line).face,
-            label=name,
-        )
-        for name, line in lines.items()
-    ]
+    """Adds a legend to the panel, of line styles that are given by their labels."""
+    handles = [_handle(name, Look("black", "o", line), 3) for name, line in lines.items()]
     box: Any = {"frameon": True, "edgecolor": "none", "framealpha": 0.85}
     panel.legend(handles=handles, fontsize=6.5, labelspacing=0.1, handlelength=2.6, **box)
 
 
+def _handle(label: str, look: Look, size: float) -> Line2D:
+    style: Any = {"marker": look.marker, "ls": look.line, "ms": size, "mfc": look.face}
+    return Line2D([], [], color=look.colour, label=label, **style)
+
+
 def mark(axes: Axes, place: float, row: Any, runs: np.ndarray, look: Look, across: bool) -> None:
-    """An estimate with its interval and a dot per run; `across` lays it on its side."""
+    """Draws a row's estimate and interval, and a dot for each run. `across` lays them flat."""
 
     def plot(places: Any, values: Any, **style: Any) -> None:
         axes.plot(*((values, places) if across else (places, values)), color=look.colour, **style)
 
     plot([place] * 2, [row.low, row.high], lw=1)
     plot([place], [row.estimate], marker=look.marker, ms=3.8, mfc=look.face, ls="")
-    beside = offset_copy(axes.transData, axes.get_figure(root=True), *_DOTS[across], "points")
+    x, y = (0.0, -_DOTS_OFFSET) if across else (_DOTS_OFFSET, 0.0)
+    beside = offset_copy(axes.transData, axes.get_figure(root=True), x, y, "points")
     plot([place] * len(runs), runs, marker=".", ms=3.4, mew=0, ls="", alpha=0.7, transform=beside)
     axes.update_datalim([(run, place) if across else (place, run) for run in runs])
 
 
 def scale_rate(axes: Axes, across: bool = False) -> None:
     """Runs the y axis, or with `across` the x axis, from 0 to 100%."""
-    (axes.set_xlim if across else axes.set_ylim)(-0.04, 1.04)
-    (axes.xaxis if across else axes.yaxis).set_major_formatter(PercentFormatter(1, decimals=0))
+    set_limits, axis = (axes.set_xlim, axes.xaxis) if across else (axes.set_ylim, axes.yaxis)
+    set_limits(-0.04, 1.04)
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def offsets(count: int, span: float) -> np.ndarray:
-    """Small shifts that keep agents with equal values from hiding one another."""
+    """Returns small shifts that keep agents with equal values from hiding one another."""
     return (np.arange(count) - (count - 1) / 2) * span / max(count, 2)
 
 
@@ -163,7 +145,8 @@ def save(figure: Figure, stem: Path) -> None:
 
 
 def use_style(fonts: Iterable[Path] = ()) -> None:
-    """From the defaults, so that a user's matplotlibrc cannot change the bytes."""
+    """Sets the report's style. It starts from Matplotlib's defaults, so that a user's
+    matplotlibrc cannot change the files."""
     mpl.rcdefaults()
     mpl.rcParams.update(SETTINGS)
     for font in fonts:

@@ -1,1 +1,1 @@
-"""Statistics: tables in, tables out."""
+"""Intervals and tests. They take tables and give tables, and know no question."""

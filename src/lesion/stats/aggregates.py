@@ -1,7 +1,7 @@
 """Aggregates over tasks and runs (Agarwal et al., 2021), with stratified bootstrap intervals.
 
 Scores come in one shape: an array [run, task]. A resample draws each task's runs apart.
-`doubt` [task] is the 95% half-width from test episodes. All runs and tasks share the test seeds, so
+`error` [task] is the 95% half-width from test episodes. All runs and tasks share the test seeds, so
 their errors may all lean one way, and are taken to.
 """
 
@@ -15,7 +15,8 @@ from scipy.stats import trim_mean
 from lesion import chance
 from lesion.stats.intervals import Interval, exact
 
-RESAMPLES, _ALPHA = 2000, 0.05
+RESAMPLES = 2000
+_ALPHA = 0.05
 Statistic = Callable[[np.ndarray], np.ndarray]
 """[…, run, task] → […]"""
 
@@ -48,39 +49,45 @@ def optimality_gap(scores: np.ndarray) -> np.ndarray:
     return 1 - mean(np.minimum(scores, 1))
 
 
-def aggregate(statistic: Statistic, scores: np.ndarray, doubt: np.ndarray) -> Aggregate:
-    """Each half-width is √(b² + w²): b from resampled runs, and w from test episodes.
+def aggregate(statistic: Statistic, scores: np.ndarray, error: np.ndarray) -> Aggregate:
+    """Returns the statistic with its interval. Each half-width is √(b² + w²): b comes from
+    resampled runs, and w from test episodes.
 
     The percentile bootstrap is too narrow for few runs, so b is widened by √(n ÷ (n − 1)) t ÷ z, as
     for a mean (Hesterberg, 2015). t has the n − 1 degrees of one task, since one may carry all the
     variance.
     """
-    rng, (runs, tasks), value = chance.generator("bootstrap"), scores.shape, statistic(scores)
-    resampled = scores[rng.integers(runs, size=(RESAMPLES, runs, tasks)), np.arange(tasks)]
+    runs, tasks = scores.shape
+    value = statistic(scores)
+    drawn = chance.generator("bootstrap").integers(runs, size=(RESAMPLES, runs, tasks))
+    resampled = scores[drawn, np.arange(tasks)]
     over_runs = _widening(runs) * _half_widths(statistic(resampled), value)
-    shifted = statistic(np.stack([scores - doubt, scores + doubt]))
+    shifted = statistic(np.stack([scores - error, scores + error]))
     down, up = np.hypot(over_runs, _half_widths(shifted, value, alpha=0))
     return Aggregate(float(value), float(value - down), float(value + up))
 
 
-def share_above(scores: np.ndarray, threshold: float, doubt: np.ndarray) -> Aggregate:
+def share_above(scores: np.ndarray, threshold: float, error: np.ndarray) -> Aggregate:
     """A point of the performance profile: the share of all runs that score above the threshold."""
-    least, shares, most = ((_signs(scores + s * doubt, threshold) > 0).mean(0) for s in (-1, 0, 1))
+    least, shares, most = (
+        (_signs(shifted, threshold) > 0).mean(axis=0)
+        for shifted in (scores - error, scores, scores + error)
+    )
     runs, tasks = scores.shape
     resampled = chance.generator("bootstrap").binomial(runs, shares, (RESAMPLES, tasks)) / runs
     return _share(shares.mean(), resampled.mean(axis=1), scores.size, (least.mean(), most.mean()))
 
 
-def improvement(scores: np.ndarray, others: np.ndarray, doubt: np.ndarray) -> Aggregate:
+def improvement(scores: np.ndarray, others: np.ndarray, error: np.ndarray) -> Aggregate:
     """The probability that a run beats one of the others on a task, both drawn at random. Ties
-    count half, as in Mann and Whitney's U. It needs no common scale. `doubt` is of a difference."""
+    count half, as in Mann and Whitney's U. It needs no common scale. `error` is of a difference."""
     rng = chance.generator("bootstrap")
 
     def weights(runs: int) -> np.ndarray:
         return rng.multinomial(runs, np.full(runs, 1 / runs), RESAMPLES) / runs
 
     least, wins, most = (
-        (1 + _signs((scores + side * doubt).T[:, :, None], others.T[:, None])) / 2
+        (1 + _signs((scores + side * error).T[:, :, None], others.T[:, None])) / 2
         for side in (-1, 0, 1)
     )
     resampled = [(weights(len(scores)) @ won * weights(len(others))).sum(axis=1) for won in wins]
@@ -89,12 +96,13 @@ def improvement(scores: np.ndarray, others: np.ndarray, doubt: np.ndarray) -> Ag
 
 
 def _signs(scores: np.ndarray, others: np.ndarray | float) -> np.ndarray:
-    """Of their differences. Means of equal scores may differ in their last digits."""
+    """Returns the signs of `scores` − `others`, with 0 where they differ only by rounding."""
     return np.sign(scores - others) * ~np.isclose(scores, others, rtol=1e-9, atol=0)
 
 
 def _share(value: float, resampled: np.ndarray, trials: int, shifted: Interval) -> Aggregate:
-    """Where few runs all agree, so do their resamples. So it holds Clopper and Pearson's too."""
+    """Returns a share with its interval. Where a few runs all agree, so do their resamples, so the
+    interval is widened to hold Clopper and Pearson's for that many `trials`."""
     few = np.array(exact(value * trials, trials, _ALPHA))
     over_runs = np.maximum(_half_widths(resampled, value), _half_widths(few, value, alpha=0))
     down, up = np.hypot(over_runs, _half_widths(np.array(shifted), value, alpha=0))
@@ -102,6 +110,7 @@ def _share(value: float, resampled: np.ndarray, trials: int, shifted: Interval) 
 
 
 def _half_widths(draws: np.ndarray, value: np.ndarray | float, alpha: float = _ALPHA) -> np.ndarray:
+    """Returns how far the draws' quantiles lie below and above the value."""
     low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2])
     return np.maximum([value - low, high - value], 0)
 

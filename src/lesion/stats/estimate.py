@@ -23,7 +23,7 @@ def _no_width(alpha: float) -> Interval:
 
 @dataclass(frozen=True)
 class Term:
-    """What one set of runs adds to an estimate: `values` [run]."""
+    """What one set of runs adds to an estimate. `values` has a number for each run."""
 
     origin: str
     seeds: tuple[int, ...]
@@ -40,14 +40,15 @@ class Estimate:
     sampling: HalfWidths
     """The uncertainty from test episodes alone."""
     skew: HalfWidths = _no_width
-    """A floor on them: near a ceiling runs fall further than they rise, which Student's misses."""
+    """The least half-widths. Near a ceiling, runs fall further than they rise, which Student's
+    interval misses."""
     limits: Interval = (-np.inf, np.inf)
     counts_runs: bool = False
-    """It is k of n runs, and `sampling` is its whole interval."""
+    """Whether it is a share of runs (k of n), so that `sampling` is its whole interval."""
     seeds: tuple[int, ...] = ()
-    """The runs' numbers."""
+    """The runs' seeds."""
     origin: str = ""
-    """Whose runs they are. Only those of one origin can be paired by their numbers."""
+    """The agent whose networks the runs are. Only runs of one origin are paired by their seeds."""
     summands: tuple[Term, ...] = ()
     """In a difference, a term for each origin. `per_run` is the first, plus the others' means."""
 
@@ -61,14 +62,21 @@ class Estimate:
         return self.counts_runs
 
     @property
+    def scope(self) -> str:
+        """What the interval covers, as the tables put it."""
+        if self.counts_runs:
+            return "runs"
+        return "runs and episodes" if len(self.per_run) > 1 else "episodes only"
+
+    @property
     def terms(self) -> list[Term]:
-        """Independent of each other. Their means add up to the value."""
+        """The independent terms whose means add up to the value."""
         return list(self.summands) or [Term(self.origin, self.seeds, self.per_run, self.skew)]
 
     def half_widths(self, alpha: float, runs: int | None = None) -> Interval:
-        """√(t² + w²) on each side: t from the interval over runs, w from the episodes.
+        """Returns √(t² + w²) for each side: t from the interval over runs, w from the episodes.
 
-        With `runs`, what to expect from that many runs of the same mean and spread.
+        With `runs`, it returns what to expect from that many runs of the same mean and spread.
         """
         if self.sampling_is_whole:
             return self.sampling(alpha)
@@ -81,7 +89,7 @@ class Estimate:
         return max(self.limits[0], self.value - down), min(self.limits[1], self.value + up)
 
     def p_value(self, threshold: float, above: bool) -> float:
-        """One-sided: half the smallest alpha whose interval lies wholly beyond `threshold`."""
+        """The one-sided p: half the smallest alpha whose interval lies beyond `threshold`."""
         lead = self.value - threshold if above else threshold - self.value
 
         def room(log_alpha: float) -> float:
@@ -92,8 +100,8 @@ class Estimate:
             return 1.0
         return SMALLEST_P if room(bounds[0]) > 0 else float(np.exp(brentq(room, *bounds)) / 2)
 
-    def doubted(self, half_width: float) -> "Estimate":
-        """With another, independent error, of this 95% half-width."""
+    def with_error(self, half_width: float) -> "Estimate":
+        """Returns the estimate with a further, independent error of this 95% half-width."""
 
         def other(alpha: float) -> Interval:
             return (float(half_width * ndtri(alpha / 2) / ndtri(0.025)),) * 2
@@ -101,9 +109,13 @@ class Estimate:
         return replace(self, sampling=_combined(self.sampling, other))
 
     def transformed(self, scale: float = 1.0, shift: float = 0.0) -> "Estimate":
+        """Returns the estimate of `scale` × value + `shift`."""
+
         def scaled(widths: HalfWidths) -> HalfWidths:
             def result(alpha: float) -> Interval:
-                down, up = widths(alpha)[:: 1 if scale > 0 else -1]
+                down, up = widths(alpha)
+                if scale <= 0:
+                    down, up = up, down
                 return down * abs(scale), up * abs(scale)
 
             return result
@@ -123,7 +135,7 @@ class Estimate:
 
 
 def rate(per_run: np.ndarray, episodes: float) -> Estimate:
-    """From each run's rate. Runs share their test episodes, so those count once."""
+    """Estimates a rate from each run's. Runs share their test episodes, so those count once."""
     value = float(per_run.mean())
     return Estimate(
         per_run,
@@ -135,7 +147,7 @@ def rate(per_run: np.ndarray, episodes: float) -> Estimate:
 
 
 def share_of_runs(holds: np.ndarray) -> Estimate:
-    """The share of `holds` [run] that are 1, with Clopper and Pearson's interval."""
+    """Estimates the share of `holds` [run] that are 1, with Clopper and Pearson's interval."""
     hits, value = int(holds.sum()), float(holds.mean())
 
     def sampling(alpha: float) -> Interval:
@@ -145,10 +157,13 @@ def share_of_runs(holds: np.ndarray) -> Estimate:
 
 
 def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
-    """The change of a rate, from outcomes of 0 and 1."""
+    """Estimates the change of a rate, from paired outcomes of 0 and 1."""
     change = treatment - control
-    after, before = np.nanmean(control + change, axis=1), np.nanmean(treatment - change, axis=1)
-    gained, lost = (np.nanmean(np.maximum(side * change, 0), axis=1) for side in (1, -1))
+    # Going through `change` leaves out the pairs that lack either side.
+    after = np.nanmean(control + change, axis=1)
+    before = np.nanmean(treatment - change, axis=1)
+    gained = np.nanmean(np.maximum(change, 0), axis=1)
+    lost = np.nanmean(np.maximum(-change, 0), axis=1)
     episodes = episode_count(change)
 
     def sampling(alpha: float) -> Interval:
@@ -159,8 +174,8 @@ def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
         # The change is after − before, and also gained − lost. Either reading overstates the
         # skew where its two terms move together over runs, so the smaller one holds.
         def widths(plus: np.ndarray, minus: np.ndarray) -> np.ndarray:
-            own, other = (_logit_widths(rates, episodes, alpha) for rates in (plus, minus))
-            return np.maximum(own, other[::-1])
+            added, subtracted = (_logit_widths(rates, episodes, alpha) for rates in (plus, minus))
+            return np.maximum(added, subtracted[::-1])
 
         down, up = np.minimum(widths(after, before), widths(gained, lost))
         return float(down), float(up)
@@ -169,14 +184,15 @@ def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
 
 
 def mean(outcomes: np.ndarray) -> Estimate:
-    """The mean of `outcomes` [run, episode]. Runs share episodes, so the spread is their means'."""
+    """Estimates the mean of `outcomes` [run, episode]. Runs share their episodes, so the error
+    from episodes comes from each episode's mean over the runs."""
     per_episode = np.nanmean(outcomes[:, ~np.isnan(outcomes).all(axis=0)], axis=0)
     spread = float(per_episode.std(ddof=1)) if len(per_episode) > 1 else 0.0
     return mean_of_summaries(np.nanmean(outcomes, axis=1), spread, episode_count(outcomes))
 
 
 def mean_of_summaries(per_run: np.ndarray, spread: float, episodes: float) -> Estimate:
-    """From each run's mean, and the standard deviation over episodes."""
+    """Estimates a mean from each run's mean, and the standard deviation over episodes."""
 
     def sampling(alpha: float) -> Interval:
         half = float(-stdtrit(max(1, episodes - 1), alpha / 2) * spread / np.sqrt(episodes))
@@ -186,17 +202,19 @@ def mean_of_summaries(per_run: np.ndarray, spread: float, episodes: float) -> Es
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:
-    """`one` − `other`. The same runs are paired, and all others count as independent."""
+    """Estimates `one` − `other`. The same runs are paired, and all others count as independent."""
     negated = other.transformed(-1)
     limits = (one.limits[0] + negated.limits[0], one.limits[1] + negated.limits[1])
     episodes = min(one.episodes, other.episodes)
     if one.sampling_is_whole or other.sampling_is_whole:
         many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
-        moved, sampling = many.transformed(1, few.value), _combined(many.sampling, few.half_widths)
+        moved = many.transformed(shift=few.value)
+        sampling = _combined(many.sampling, few.half_widths)
         return replace(moved, episodes=episodes, sampling=sampling, limits=limits)
     terms: dict[tuple[str, tuple[int, ...]], Term] = {}
     for term in (*one.terms, *negated.terms):
-        if same := terms.get(runs := (term.origin, term.seeds)):
+        runs = term.origin, term.seeds
+        if same := terms.get(runs):
             terms[runs] = replace(same, values=same.values + term.values, skew=_no_width)
         else:
             terms[runs] = term
@@ -229,8 +247,8 @@ def episode_count(outcomes: np.ndarray) -> float:
 
 
 def _over_runs(terms: list[Term], alpha: float, runs: int | None) -> tuple[float, np.ndarray]:
-    """The half-width of Welch's interval, which for one term is Student's; and the terms' skews
-    (down, up) at as many standard errors. With `runs`, as if each term had that many."""
+    """Returns the half-width of Welch's interval (for one term, Student's), and the terms' skews
+    (down, up) at as many standard errors. With `runs`, each term is taken to have that many."""
     terms = [term for term in terms if np.ptp(term.values) > 0]
     have = np.array([len(term.values) for term in terms])
     counts = np.full(len(terms), runs) if runs else have
@@ -245,6 +263,8 @@ def _over_runs(terms: list[Term], alpha: float, runs: int | None) -> tuple[float
 
 
 def _combined(one: HalfWidths, other: HalfWidths) -> HalfWidths:
+    """Adds two independent errors in quadrature."""
+
     def widths(alpha: float) -> Interval:
         down, up = np.hypot(one(alpha), other(alpha))
         return float(down), float(up)
@@ -253,6 +273,7 @@ def _combined(one: HalfWidths, other: HalfWidths) -> HalfWidths:
 
 
 def _around(value: float, interval: Interval) -> Interval:
+    """Returns how far the interval extends below and above the value."""
     return max(0, value - interval[0]), max(0, interval[1] - value)
 
 

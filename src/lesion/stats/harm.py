@@ -1,7 +1,7 @@
-"""Whether one set of episodes is worse than another, on every scale that could show it.
+"""Tests whether one set of episodes is worse than another, on every scale that could show it.
 
-`yes` takes one scale on which the loss clearly exceeds the margin. `no` takes all of them.
-docs/statistics.md lists the scales and says why each is there.
+`yes` takes one scale on which the loss clearly exceeds the margin. `no` takes all scales to be
+within it. docs/statistics.md lists the scales and says why each is there.
 """
 
 from collections.abc import Iterator
@@ -9,92 +9,79 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lesion.errors import Cause
+from lesion.results.findings import Finding, Group, Scale, Verdict
 from lesion.results.records import LevelRecord
 from lesion.stats.estimate import Estimate
-from lesion.stats.measurements import Key, Measurements, Outcomes
-from lesion.stats.rows import VerdictRow, describe
+from lesion.stats.measurements import Key, Measurements
+from lesion.stats.outcomes import Outcomes
+from lesion.stats.rows import as_effect
 from lesion.stats.skill import Skill
-from lesion.study.metrics import RETURN
 
 NO_LEAD = "the agent has no clear lead over a trivial policy, so no edit could show harm."
-OWN_RETURN = "share of the agent's own return lost"
-_ROUNDING = 1e-12  # of the lead: a return so near 0 is a square of rounding errors
-_NO_EDIT = "no episode has this edit."
-_GROUP_MARGINS = 3  # a group is small, so it need only rule out this many margins
+_SCALES: dict[Scale, str] = {
+    "success": "drop in success",
+    "answers": "drop in right answers at the decision",
+    "lead": "share of the lead over the best trivial policy lost",
+    "lead-over-random": "share of the lead over a random policy lost",
+    "own-return": "share of the agent's own return lost",
+    "return-range": "return lost, as a share of the range of the agent's own returns",
+}
+_GROUPS: dict[Group | None, str] = {
+    None: "",
+    "cue-hidden": " where the cue is hidden",
+    "worst-cue": " for the worst cue",
+}
+_ROUNDING = 1e-12  # a return this small, as a share of the lead, is a square of rounding errors
+_GROUP_MARGINS = 3  # a group has few episodes, so it need only rule out this many margins
+Runs = list[int] | slice
+"""Which rows to take of an array [run, episode]."""
+_ALL_RUNS = slice(None)
+
+
+def unavailable(level: LevelRecord) -> Finding:
+    """Returns the `n/a` for a level that has no result."""
+    return Finding("n/a", level.unavailable or "", cause=level.cause)
 
 
 @dataclass(frozen=True)
-class Answer:
-    """A verdict (`yes`, `no`, `inconclusive` or `n/a`), with what it rests on."""
+class _Loss:
+    """The loss on one scale, in all episodes or in one group of them."""
 
-    verdict: str
-    basis: str
-    """The scale of the `effect`; without one, the reason for the verdict."""
-    effect: Estimate | None = None
-    in_points: bool = False
-    """The effect is a difference of rates."""
-    slight: bool = False
-    """The effect is clearly not zero, which is worth saying of a `no`."""
-    runs_yes: int = 0
-    """Where the runs together give no `yes`: how many do so alone."""
-    remarks: tuple[str, ...] = ()
-    cause: Cause = "other"
-
-    @classmethod
-    def unavailable(cls, level: LevelRecord) -> "Answer":
-        return cls("n/a", level.unavailable or "", cause=level.cause)
-
-    @property
-    def note(self) -> str:
-        *first, last = self.basis, *self.remarks
-        return "; ".join([*(part.rstrip(".") for part in first), last])
-
-    def row(self) -> VerdictRow:
-        slight, effect = self.slight and self.verdict == "no", describe(self.effect)
-        return {"verdict": self.verdict, **effect, "note": self.note, "slight": slight}
-
-    def but(self, verdict: str, remark: str) -> "Answer":
-        """The same evidence, with another verdict or a further remark."""
-        return replace(self, verdict=verdict, remarks=(*self.remarks, remark))
-
-    def with_runs(self, runs_yes: int) -> "Answer":
-        if self.verdict == "yes" or not runs_yes or self.effect is None:
-            return self
-        runs = len(self.effect.per_run)
-        said = f"each of the {runs}" if runs_yes == runs else f"{runs_yes} of the {runs}"
-        reason = f"{said} runs alone give{'s' * (runs_yes in (1, runs))} yes"
-        return replace(self.but("inconclusive", reason), runs_yes=runs_yes)
-
-
-@dataclass(frozen=True)
-class _Scale:
-    name: str
-    loss: Estimate
-    in_points: bool = False
-    proves: bool = True
+    scale: Scale
+    size: Estimate
+    group: Group | None = None
+    can_prove: bool = True
     """False for a scale that can only stand in the way of a `no`."""
-    group: str | None = None
-    """`cue` or `hidden`, where it covers only some episodes."""
     tries: int = 1
-    """Of how many it is the worst, for Bonferroni's correction."""
+    """The number of groups of which this is the worst, for Bonferroni's correction."""
 
     def says_yes(self, margin: float) -> bool:
-        likely = self.proves and self.loss.value > margin
-        return likely and self.loss.interval(0.05 / self.tries)[0] > margin
+        if not self.can_prove or self.size.value <= margin:
+            return False
+        return self.size.interval(0.05 / self.tries)[0] > margin
 
     def allows_no(self, margin: float, gains_count: bool) -> bool:
-        if self.group == "cue":
-            return self.loss.value < margin
-        low, high = self.loss.interval()
-        if self.group:
-            return self.loss.value < margin and high < _GROUP_MARGINS * margin
+        if self.group == "worst-cue":
+            return self.size.value < margin
+        low, high = self.size.interval()
+        if self.group == "cue-hidden":
+            return self.size.value < margin and high < _GROUP_MARGINS * margin
         return high < margin and (low > -margin or not gains_count)
+
+    def finding(self, verdict: Verdict) -> Finding:
+        return Finding(
+            verdict,
+            _SCALES[self.scale] + _GROUPS[self.group],
+            as_effect(self.size),
+            in_points=self.scale in ("success", "answers"),
+            scale=self.scale,
+            group=self.group,
+        )
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """`after` against `before`; with no `before`, against its own control."""
+    """The episodes `after` an edit against those `before`, which by default are their controls."""
 
     data: Measurements
     after: Key
@@ -102,157 +89,155 @@ class Contrast:
     skill: Skill
     margin: float
 
-    def judge(self, gains_count: bool = True) -> Answer:
-        """`gains_count`: whether a large change for the better rules out a `no` as well."""
-        scales = list(self._scales())
-        if not scales:
+    def judge(self, gains_count: bool = True) -> Finding:
+        """Returns `yes` for harm. With `gains_count`, a large gain rules out a `no` as well."""
+        losses = list(self._losses(_ALL_RUNS))
+        if not losses:
             return self._unmeasured()
-        answer = self._answer(scales, gains_count)
-        runs = len(scales[0].loss.per_run)
-        suspect = any((scale.loss.per_run > self.margin).any() for scale in scales)
-        if answer.verdict == "yes" or runs == 1 or not suspect or not self._same_runs():
-            return answer
-        alone = (any(one.says_yes(self.margin) for one in self._scales([i])) for i in range(runs))
-        return answer.with_runs(sum(alone))
+        finding = self._verdict(losses, gains_count)
+        runs = len(losses[0].size.per_run)
+        some_run_loses = any((loss.size.per_run > self.margin).any() for loss in losses)
+        if finding.verdict == "yes" or runs == 1 or not some_run_loses or not self._same_runs():
+            return finding
+        return finding.with_runs(sum(map(self._harms_run, range(runs))))
 
-    def _unmeasured(self) -> Answer:
-        keys = filter(None, (self.after, self.before))
-        if unplayed := [key for key in keys if key not in self.data.played]:
-            agent, source, label = unplayed[0]
-            own = (
-                one for one in self.data.levels[agent] if (one.name, one.level) == (source, label)
-            )
-            level = next(own, None) or self.data.missing(agent, source)
-            return Answer.unavailable(level) if level else Answer("n/a", _NO_EDIT)
-        return Answer("inconclusive", NO_LEAD)
+    def _harms_run(self, run: int) -> bool:
+        return any(loss.says_yes(self.margin) for loss in self._losses([run]))
 
-    def _answer(self, scales: list[_Scale], gains_count: bool) -> Answer:
-        for scale in scales:
-            if scale.says_yes(self.margin):
-                return Answer("yes", scale.name, scale.loss, scale.in_points)
+    def _unmeasured(self) -> Finding:
+        """Says why there is no scale: a side was not played, or the agent has no lead to lose."""
+        for key in (self.after, self.before):
+            if key and key not in self.data.played:
+                agent, condition, _ = key
+                level = self.data.level(key) or self.data.missing(agent, condition)
+                return unavailable(level) if level else Finding("n/a", "no episode has this edit.")
+        return Finding("inconclusive", NO_LEAD)
+
+    def _verdict(self, losses: list[_Loss], gains_count: bool) -> Finding:
+        for loss in losses:
+            if loss.says_yes(self.margin):
+                return loss.finding("yes")
         if not self.skill.can_fall:
-            return Answer("inconclusive", NO_LEAD)
-        for scale in scales:
-            if not scale.allows_no(self.margin, gains_count):
-                return Answer("inconclusive", scale.name, scale.loss, scale.in_points)
-        whole = (scale.loss.interval() for scale in scales if not scale.group)
-        slight = any(low > 0 or high < 0 for low, high in whole)
-        answer = Answer("no", scales[0].name, scales[0].loss, scales[0].in_points, slight)
-        if slight and (doubt := self._doubt()):
-            return answer.but("inconclusive", doubt)
-        return answer
+            return Finding("inconclusive", NO_LEAD)
+        for loss in losses:
+            if not loss.allows_no(self.margin, gains_count):
+                return loss.finding("inconclusive")
+        intervals = (loss.size.interval() for loss in losses if not loss.group)
+        nonzero = any(low > 0 or high < 0 for low, high in intervals)
+        finding = replace(losses[0].finding("no"), nonzero=nonzero)
+        if nonzero and (reason := self._why_it_may_be_large()):
+            return finding.but("inconclusive", reason)
+        return finding
 
-    def _doubt(self) -> str | None:
-        """Why a slight loss may be a large one, on a scale that could not be measured."""
-        own = self._outcomes(self.after)
-        labelled = not np.isnan(own.values("success")).all()
-        before, after = self._pair("success" if labelled else "return")
-        if not labelled and self._is_zero(before):
+    def _why_it_may_be_large(self) -> str | None:
+        """A slight loss may be a large one on a scale that the task's labels do not allow."""
+        edited = self._outcomes(self.after)
+        has_success = not np.isnan(edited.values("success")).all()
+        before, after = self._both_sides("success" if has_success else "return")
+        if not has_success and self._is_zero(before):
             return "its own return is always 0, which gives the loss no scale"
-        if not labelled and np.nanmean(own.matrix("choice_changed") == 1) > self.margin:
+        if not has_success and np.nanmean(edited.matrix("choice_changed") == 1) > self.margin:
             return (
                 "it changes the choice at the decision: give info['is_success'] or info['answer']"
             )
-        unit = 1 if labelled else self.skill.lead or np.inf
-        if own.cues and own.cue_hidden is None and np.nanmax(before - after) >= unit:
+        whole_loss = 1 if has_success else self.skill.lead or np.inf
+        if edited.cues and edited.cue_hidden is None and np.nanmax(before - after) >= whole_loss:
             return "the few lost episodes may be all that hide the cue: give info['cue_visible']"
         return None
 
-    def _scales(self, runs: list[int] | slice = slice(None)) -> Iterator[_Scale]:
+    def _losses(self, runs: Runs) -> Iterator[_Loss]:
+        """Yields the loss on each scale that can be measured, the most telling first."""
         if {self.after, self.before or self.after} - self.data.played:
             return
-        labelled = self._loss("success", runs) is not None
-        if labelled:
-            yield from self._with_groups("success", 1, "drop in success", runs)
+        has_success = self._drop("success", runs) is not None
+        if has_success:
+            yield from self._with_groups("success", "success", 1, runs)
         else:  # a dense reward may drown the one choice that takes memory
-            name = "drop in right answers at the decision"
-            yield from self._with_groups("answered", 1, name, runs)
-        lead, rival = self.skill.lead, "the best trivial policy"
-        if lead is None:
-            lead, rival = self.skill.lead_over_random, "a random policy"
-        if lead:
-            name = f"share of the lead over {rival} lost"
-            yield from self._with_groups("return", lead, name, runs)
-        loss = self._loss("return", runs)
-        if loss is None or not (labelled or lead):
+            yield from self._with_groups("answers", "answered", 1, runs)
+        if self.skill.lead:
+            yield from self._with_groups("lead", "return", self.skill.lead, runs)
+        elif lead := self.skill.lead_over_random:
+            yield from self._with_groups("lead-over-random", "return", lead, runs)
+        elif not has_success:
             return
-        # A lead can be arbitrarily large, so the agent's own returns give scales too. An offset
-        # moves their size but not their range; and that range may be next to nothing.
-        own = self._before("return")
-        spread = float(np.ptp(np.nanquantile(own, [0.025, 0.975])))
-        size = max(spread, float(np.nanmean(np.abs(own))))
-        if self._is_zero(own):
+        yield from self._against_own_returns(has_success, runs)
+
+    def _against_own_returns(self, has_success: bool, runs: Runs) -> Iterator[_Loss]:
+        """A lead can be arbitrarily large, so the agent's own returns give two more scales: their
+        size, which an offset in the rewards moves, and their range, which may be next to 0."""
+        drop, returns = self._drop("return", runs), self._before("return")
+        if drop is None or self._is_zero(returns):
             return
-        yield _Scale(OWN_RETURN, loss.transformed(1 / size), proves=not labelled)
-        if spread > 1e-6 * size and not labelled:
-            name = "return lost, as a share of the range of the agent's own returns"
-            yield _Scale(name, loss.transformed(1 / spread), proves=False)
+        spread = float(np.ptp(np.nanquantile(returns, [0.025, 0.975])))
+        size = max(spread, float(np.nanmean(np.abs(returns))))
+        yield _Loss("own-return", drop.transformed(1 / size), can_prove=not has_success)
+        if spread > 1e-6 * size and not has_success:
+            yield _Loss("return-range", drop.transformed(1 / spread), can_prove=False)
 
     def _is_zero(self, returns: np.ndarray) -> bool:
         return not np.nanmean(np.abs(returns)) > _ROUNDING * (self.skill.lead or 0)
 
-    def _with_groups(
-        self, metric: str, unit: float, name: str, runs: list[int] | slice
-    ) -> Iterator[_Scale]:
-        if (whole := self._loss(metric, runs)) is None:
+    def _with_groups(self, scale: Scale, column: str, unit: float, runs: Runs) -> Iterator[_Loss]:
+        """Yields the drop in a column, in that `unit`: in all episodes, in those that hide the
+        cue, and for the worst cue."""
+        drop = self._drop(column, runs)
+        if drop is None:
             return
-        points = metric != RETURN.name
-        yield _Scale(name, whole.transformed(1 / unit), points)
-        own = self._outcomes(self.after)
-        hidden = own.cue_hidden
-        if hidden is not None and not hidden.all() and (loss := self._loss(metric, runs, hidden)):
-            where = f"{name} where the cue is hidden"
-            yield _Scale(where, loss.transformed(1 / unit), points, group="hidden")
-        if len(own.cues) > 1 and (worst := self._worst_cue(metric, runs)):
-            loss, where = worst.transformed(1 / unit), f"{name} for the worst cue"
-            yield _Scale(where, loss, points, group="cue", tries=len(own.cues))
+        yield _Loss(scale, drop.transformed(1 / unit))
+        edited = self._outcomes(self.after)
+        hidden = edited.cue_hidden
+        if hidden is not None and not hidden.all() and (drop := self._drop(column, runs, hidden)):
+            yield _Loss(scale, drop.transformed(1 / unit), "cue-hidden")
+        if len(edited.cues) > 1 and (drop := self._drop_for_worst_cue(column, runs)):
+            yield _Loss(scale, drop.transformed(1 / unit), "worst-cue", tries=len(edited.cues))
 
-    def _worst_cue(self, metric: str, runs: list[int] | slice) -> Estimate | None:
-        """Each run's largest loss for one cue, less its gains for the others: an agent that only
-        guesses otherwise has lost nothing. Runs that cannot be paired are taken together."""
-        own, (before, after) = self._outcomes(self.after), self._pair(metric)
-        lost, cues = (before - after)[runs], own.cue_indices[runs]
-        groups = (cues[:, None] == np.arange(len(own.cues))[:, None]) & ~np.isnan(lost)[:, None]
-        by_cue = np.where(groups, lost[:, None], 0).sum(axis=2) / np.maximum(groups.sum(axis=2), 1)
+    def _drop_for_worst_cue(self, column: str, runs: Runs) -> Estimate | None:
+        """Each run's largest drop for one cue, less its gains for the other cues: an agent that
+        merely guesses another cue has lost nothing. Runs that cannot be paired are pooled."""
+        edited = self._outcomes(self.after)
+        before, after = self._both_sides(column)
+        drops = (before - after)[runs][:, None]  # [run, 1, episode]
+        has_cue = edited.cue_indices[runs][:, None] == np.arange(len(edited.cues))[:, None]
+        counted = has_cue & ~np.isnan(drops)  # [run, cue, episode]
+        by_cue = np.where(counted, drops, 0).sum(axis=2) / np.maximum(counted.sum(axis=2), 1)
         if not self._same_runs():
             by_cue = by_cue.mean(axis=0, keepdims=True)
         if not (by_cue > 0).any():
             return None
-        worst = np.zeros(len(own.runs), int)
+        worst = np.zeros(len(edited.runs), int)
         worst[runs] = by_cue.argmax(axis=1)
-        loss = self._loss(metric, runs, own.cue_indices == worst[:, None])
-        gains = np.minimum(by_cue, 0).sum(axis=1)
-        if loss is not None and not self._same_runs():
-            return loss.transformed(shift=max(gains[0], -loss.value))
-        if loss is None or len(loss.per_run) < len(gains):
+        drop = self._drop(column, runs, edited.cue_indices == worst[:, None])
+        gains = np.minimum(by_cue, 0).sum(axis=1)  # [run], none above 0
+        if drop is not None and not self._same_runs():
+            return drop.transformed(shift=max(gains[0], -drop.value))
+        if drop is None or len(drop.per_run) < len(gains):
             return None
-        return replace(loss, per_run=np.maximum(loss.per_run + gains, 0))
+        return replace(drop, per_run=np.maximum(drop.per_run + gains, 0))
 
-    def _loss(
-        self, metric: str, runs: list[int] | slice, within: np.ndarray | bool = True
-    ) -> Estimate | None:
-        """`within` [run, episode] keeps some episodes of the runs of `after`."""
-        own = self._outcomes(self.after)
+    def _drop(self, column: str, runs: Runs, within: np.ndarray | bool = True) -> Estimate | None:
+        """Estimates before − after, in the episodes that `within` [run, episode] marks."""
+        edited = self._outcomes(self.after)
         if self.before and not self._same_runs():
-            after = np.where(within, own.matrix(metric), np.nan)
-            sides = {self.before: self._before(metric), self.after: after}
-            return self.data.unpaired(metric, sides)
-        before, after = (np.where(within, side, np.nan)[runs] for side in self._pair(metric))
-        return self.data.summary(metric, own.runs[runs], before, after)
+            after = np.where(within, edited.matrix(column), np.nan)
+            return self.data.unpaired(
+                column, {self.before: self._before(column), self.after: after}
+            )
+        before, after = (np.where(within, side, np.nan)[runs] for side in self._both_sides(column))
+        return self.data.mean(column, edited.runs[runs], before, minus=after)
 
-    def _pair(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
-        """Both sides as [run, episode]; of other runs, their mean stands for `before`."""
-        own = self._outcomes(self.after)
-        before, after = self._before(metric), own.matrix(metric)
+    def _both_sides(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """Returns before and after as [run, episode]. If `before` has other runs, their mean
+        stands beside each run of `after`."""
+        before, after = self._before(column), self._outcomes(self.after).matrix(column)
         if not self._same_runs():
             mean = np.ma.masked_invalid(before).mean(axis=0).filled(np.nan)
             before = np.broadcast_to(mean, after.shape)
         return before, after
 
-    def _before(self, metric: str) -> np.ndarray:
+    def _before(self, column: str) -> np.ndarray:
         if self.before:
-            return self._outcomes(self.before).matrix(metric)
-        return self._outcomes(self.after).matrix(f"control_{metric}")
+            return self._outcomes(self.before).matrix(column)
+        return self._outcomes(self.after).matrix(f"control_{column}")
 
     def _same_runs(self) -> bool:
         return self.before is None or self.data.same_runs(self.before, self.after)

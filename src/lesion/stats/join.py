@@ -6,9 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lesion.results.records import LevelRecord
+from lesion.results.records import LevelRecord, Levels
 from lesion.stats.measurements import swept_column
-from lesion.stats.rows import Levels
 from lesion.study.conditions import Point, spell
 from lesion.tables import Groups, Key, write_groups
 
@@ -17,7 +16,7 @@ Run = tuple[str, int]
 
 
 def join_tables(tables: dict[Run, pa.Table]) -> pa.Table:
-    """The runs' tables as one, with the columns `agent` and `run` first."""
+    """Returns the runs' tables as one, with the columns `agent` and `run` first."""
     parts = []
     for (agent, run), table in tables.items():
         named = table.add_column(0, "agent", pa.repeat(agent, len(table)))
@@ -26,7 +25,7 @@ def join_tables(tables: dict[Run, pa.Table]) -> pa.Table:
 
 
 def join_levels(levels: dict[Run, list[LevelRecord]]) -> Levels:
-    """A level is n/a for an agent only if it is so in every run."""
+    """Merges the runs' levels by agent. A level is n/a only if it is so in every run."""
     merged: dict[str, dict[tuple[str, str], LevelRecord]] = {}
     for (agent, _), entries in levels.items():
         for entry in entries:
@@ -39,7 +38,8 @@ def join_levels(levels: dict[Run, list[LevelRecord]]) -> Levels:
 def join_episodes(
     path: Path, runs: dict[Run, Groups], levels: Levels, tells_success: Collection[str]
 ) -> None:
-    """`tells_success`: the agents in whose environment any episode gave info['is_success']."""
+    """Writes the study's `episodes.parquet`. `tells_success` names the agents in whose environment
+    any episode gave info['is_success']."""
     played = [
         (agent, entry)
         for agent, entries in levels.items()
@@ -51,13 +51,15 @@ def join_episodes(
     def groups() -> Iterator[tuple[Key, pa.Table]]:
         for i, (agent, entry) in enumerate(played):
             key = (entry.name, entry.level)
-            own = {run: one for run, one in runs.items() if run[0] == agent and key in one.keys}
-            rows = join_tables({run: one.read(key) for run, one in own.items()})
+            having = [run for run in runs if run[0] == agent and key in runs[run].keys]
+            rows = join_tables({run: runs[run].read(key) for run in having})
             for name, values in swept.items():
                 rows = rows.append_column(name, pa.repeat(values[i], len(rows)))
-            yield (agent, *key), _with_failures(rows) if agent in tells_success else rows
+            if agent in tells_success:
+                rows = _with_failures(rows)
+            yield (agent, *key), rows
 
-    schema = join_tables({run: one.schema.empty_table() for run, one in runs.items()}).schema
+    schema = join_tables({run: file.schema.empty_table() for run, file in runs.items()}).schema
     fields = [*schema, *((name, values.type) for name, values in swept.items())]
     write_groups(path, pa.schema(fields), groups())
 
@@ -72,7 +74,7 @@ def _with_failures(rows: pa.Table) -> pa.Table:
 
 
 def _swept_columns(levels: list[Point]) -> dict[str, pa.Array]:
-    """For each swept setting its value at each level: numbers if all are, else text."""
+    """Returns each swept setting's value at each level: as numbers if all are, else as text."""
     columns = {}
     for key in dict.fromkeys(key for swept in levels for key in swept):
         values = [swept.get(key) for swept in levels]

@@ -20,7 +20,7 @@ NAMING = {
     "analyses": ["agent", "analysis", "level", "metric"],
 }
 LATER = {"variables"}
-"""Those that results of format 1 may lack."""
+"""The tables that results of format 1 may lack."""
 KEY = ["study", "table", "row"]
 _VALUES = ["verdict", "estimate", "low", "high", "standing"]
 _TEXTS = ["verdict", "standing"]
@@ -28,34 +28,36 @@ _OPPOSITE = [{"yes", "no"}, {"supported", "contradicted"}]
 
 
 def summary(studies: Mapping[str, Mapping[str, Path]]) -> pd.DataFrame:
-    """`studies` gives the files of each study's tables. The verdicts' battery is left out."""
-    parts = []
-    for study, files in studies.items():
-        for name, naming in NAMING.items():
-            if name in LATER and not files[name].exists():
-                continue
-            table = read_csv(files[name])
-            names = pd.Series(
-                [" ".join(filter(None, row)) for row in table[naming].to_numpy()], dtype=str
-            )
-            repeat = names.groupby(names).cumcount()  # a question about the task, once a variant
-            names_apart = names.where(repeat == 0, names + " " + repeat.astype(str))
-            rows = table.assign(study=study, table=name, row=names_apart)
-            own = rows[~names.str.contains(f" {RESERVED_PREFIX}").to_numpy(bool)]
-            parts.append(
-                own.reindex(columns=[*KEY, *_VALUES]).astype(dict.fromkeys(_TEXTS, object))
-            )
-    whole = pd.concat([part for part in parts if len(part)], ignore_index=True)
+    """Returns `summary.csv`, given the files of each study's tables."""
+    tables = [
+        _summary_rows(study, name, read_csv(files[name]))
+        for study, files in studies.items()
+        for name in NAMING
+        if name not in LATER or files[name].exists()
+    ]
+    whole = pd.concat([table for table in tables if len(table)], ignore_index=True)
     return whole.fillna(dict.fromkeys(_TEXTS, ""))
+
+
+def _summary_rows(study: str, name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Names each row in one column, and drops the experiments that only serve a verdict."""
+    parts_of_names = table[NAMING[name]].to_numpy()
+    names = pd.Series([" ".join(filter(None, parts)) for parts in parts_of_names], dtype=str)
+    repeat = names.groupby(names).cumcount()  # a question about the task has a row per variant
+    unique_names = names.where(repeat == 0, names + " " + repeat.astype(str))
+    rows = table.assign(study=study, table=name, row=unique_names)
+    rows = rows[~names.str.contains(f" {RESERVED_PREFIX}").to_numpy(bool)]
+    return rows.reindex(columns=[*KEY, *_VALUES]).astype(dict.fromkeys(_TEXTS, object))
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`shared` has both sides' values, the other's with the suffix `_then`."""
+    """Two summaries side by side: this project's, and another one."""
 
     shared: pd.DataFrame
+    """The rows that both have. The other's values are in columns that end in `_then`."""
     unmatched: pd.DataFrame
-    """The rows that only one side has: `here`, or else the other."""
+    """The rows that only one side has. The column `here` says which."""
 
     @classmethod
     def of(cls, now: pd.DataFrame, then: pd.DataFrame) -> "Comparison":
@@ -65,6 +67,7 @@ class Comparison:
 
     @property
     def changed(self) -> pd.DataFrame:
+        """The rows whose verdicts differ. The column `reversed` marks opposite verdicts."""
         rows = self.shared[self.shared["verdict"] != self.shared["verdict_then"]]
         pairs = zip(rows["verdict"], rows["verdict_then"], strict=True)
         return rows.assign(reversed=np.array([set(pair) in _OPPOSITE for pair in pairs], bool))

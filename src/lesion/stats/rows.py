@@ -1,14 +1,9 @@
-"""What statistics write: the rows of the result tables, and the facts beside them."""
+"""The rows of the result tables."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
-from lesion.errors import Cause
-from lesion.files import Record
-from lesion.results.records import Environment, LevelRecord, Source
+from lesion.results.findings import Effect
 from lesion.stats.estimate import Estimate
-
-Levels = dict[str, list[LevelRecord]]
-"""For each agent, every level of every condition and analysis."""
 
 
 class Summary(TypedDict):
@@ -24,11 +19,11 @@ class Summary(TypedDict):
 
 
 class EstimateRow(Summary):
-    """Of `estimates.csv`, `analyses.csv` and `by_cue.csv`."""
+    """A row of `estimates.csv`, `analyses.csv` or `by_cue.csv`."""
 
     agent: str
     source: str
-    """The condition or analysis."""
+    """The name of the condition or analysis."""
     level: str
     metric: str
     cue: NotRequired[str]
@@ -37,7 +32,7 @@ class EstimateRow(Summary):
 
 
 class RunRow(TypedDict):
-    """Of `per_run.csv`."""
+    """A row of `per_run.csv`."""
 
     agent: str
     source: str
@@ -48,23 +43,15 @@ class RunRow(TypedDict):
     value: float
 
 
-class VerdictRow(Summary):
-    """Of `verdicts.csv` and `reliance.csv`, after the columns that name the row."""
-
-    verdict: str
-    note: str
-    slight: bool
-
-
 class ClaimRow(Summary, total=False):
-    """Of `claims.csv`."""
+    """A row of `claims.csv`."""
 
     claim: str
     verdict: str
     p_adjusted: float
     registered: bool
     standing: str
-    """A `Status`."""
+    """The value of a `Status`."""
     level: str
     runs_holding: int
     holding_low: float
@@ -72,93 +59,27 @@ class ClaimRow(Summary, total=False):
     note: str | None
     primary: bool
     within: str
-    """For a claim about each cue or run, those of the estimate."""
+    """For a claim about each cue or each run, the one that the estimate is of."""
     failing_runs: str
-    """The seeds of those in which it does not hold, with spaces between."""
-
-
-class PublishedRow(Summary):
-    """Of `published.csv`."""
-
-    figure: str
-    level: str
-    metric: str
-    published: float
-    published_low: float | None
-    published_high: float | None
-    comparison: str
-    note: str
-
-
-class ComparisonRow(Summary, total=False):
-    """Of `comparison.csv`."""
-
-    measure: str
-    agent: str
-    task: str
-    """The variant; empty for an aggregate over all."""
-    versus: str
-    threshold: float
-    note: str
+    """The seeds of the runs in which the claim does not hold, with spaces between."""
 
 
 def describe(estimate: Estimate | None) -> Summary:
-    """An estimate with its 95% interval. One run's interval is over episodes only."""
+    """Returns the columns of an estimate with its 95% interval, or empty ones for None."""
     if estimate is None:
         return Summary(estimate=None, low=None, high=None, runs=0, episodes=0, scope=None)
-    (low, high), runs = estimate.interval(), len(estimate.per_run)
-    scope = "runs" if estimate.counts_runs else "runs and episodes" if runs > 1 else "episodes only"
-    count = round(estimate.episodes)
+    low, high = estimate.interval()
     return Summary(
-        estimate=estimate.value, low=low, high=high, runs=runs, episodes=count, scope=scope
+        estimate=estimate.value,
+        low=low,
+        high=high,
+        runs=len(estimate.per_run),
+        episodes=round(estimate.episodes),
+        scope=estimate.scope,
     )
 
 
-class Caveat(Record):
-    """What a reader must know of one agent's results."""
-
-    agent: str
-    text: str
-    """A sentence about "it", in lower case."""
-    on_score: bool
-    """It bears on the plain score too, and so stands in that row's note."""
-
-
-class Unlearned(Record):
-    """An agent at its task's trivial `baseline`."""
-
-    baseline: dict[str, float]
-    in_return: bool
-    """It is ahead in return at least."""
-    unfit: bool
-    """It is a baseline by design: it lacks the others' memory, or its window is too short."""
-
-
-class VerdictDetail(Record):
-    """What the report must know of a verdict, besides its row."""
-
-    in_points: bool
-    """The effect is a difference of rates."""
-    cause: Cause
-
-
-class StudyFacts(Record):
-    """A study's `levels.json`"""
-
-    agents: Levels
-    sources: dict[str, Source]
-    unlearned: dict[str, Unlearned]
-    caveats: list[Caveat]
-    details: dict[str, list[VerdictDetail]]
-    """For `verdicts`, `reliance` and `variables`, in the order of their rows."""
-    out_of_reach: dict[str, float]
-    """By agent, the largest of its runs' shares; and so is `cut`."""
-    cut: dict[str, float]
-    unrepeatable: dict[str, str]
-    exhibits: dict[str, dict[str, Any]]
-    """By `agent/run` and analysis."""
-    environments: dict[str, Environment] = {}
-    origins: dict[str, str] = {}
-    """As `Measurements` takes them."""
-    compared: bool = False
-    """Whether the report is to compare the agents over tasks or swept settings."""
+def as_effect(estimate: Estimate) -> Effect:
+    """Returns the estimate for a Finding, to the six digits that the tables have."""
+    value, low, high = (float(f"{x:.6g}") for x in (estimate.value, *estimate.interval()))
+    return Effect(value, low, high, len(estimate.per_run), round(estimate.episodes), estimate.scope)

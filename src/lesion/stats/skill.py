@@ -1,4 +1,4 @@
-"""How far an agent stands above its task's trivial baseline. At it, little can be settled."""
+"""How far an agent stands above its task's trivial baseline. Without a lead, little is settled."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,36 +16,44 @@ class Skill:
     """An agent's lead over the policies that have learned nothing."""
 
     baseline: dict[str, float]
-    """The trivial baseline's success and return."""
+    """The success and the return of the best trivial policy."""
     learned: bool
-    """Clearly above it: in success, if the task tells that and the baseline leaves room."""
+    """Whether it is clearly ahead: in success, unless the task has none or the baseline is full."""
     lead: float | None
-    """In return over the trivial baseline, if that lead is clear."""
+    """Its lead in return over the best trivial policy, if that lead is clear."""
     lead_over_random: float | None
+    """Its lead in return over a random policy, if that lead is clear."""
     can_fall: bool
-    """Whether an edit could have shown harm."""
+    """Whether it has enough to lose for an edit to show harm."""
 
     @classmethod
     def of(cls, data: Measurements, agent: str, audit: TaskAudit, margin: float) -> Self:
-        success, returns = (data.estimate(agent, CONTROL, "", m) for m in ("success", "return"))
-        trivial = audit.trivial
-        baseline = {metric: one.value for metric, one in trivial.items()}
+        success = data.estimate(agent, CONTROL, "", "success")
+        returns = data.estimate(agent, CONTROL, "", "return")
+        baseline = {metric: trivial.value for metric, trivial in audit.trivial.items()}
         room = 1 - baseline["success"]
-        ahead = (clear_lead(success, trivial["success"]) or 0) > margin * room
-        by_success = success is not None and room > margin
+        success_tells = success is not None and room > margin
+        ahead_in_success = (clear_lead(success, audit.trivial["success"]) or 0) > margin * room
         # Where success shows no skill, a lead in return may be a fluke, and too small for a scale.
-        doubt = 2 if by_success and not ahead else 1
-        lead = clear_lead(returns, trivial["return"], doubt=doubt)
+        strict = success_tells and not ahead_in_success
+        lead = clear_lead(returns, audit.trivial["return"], strict)
         random = Baseline(value=audit.random.return_ or 0, half_width=audit.random_half_width)
-        over_random = clear_lead(returns, random, doubt)
         some_succeed = success is not None and success.value - success.sampling(0.05)[0] > margin
-        learned = ahead or (lead is not None and not by_success)
-        return cls(baseline, learned, lead, over_random, some_succeed or lead is not None)
+        return cls(
+            baseline,
+            learned=ahead_in_success or (lead is not None and not success_tells),
+            lead=lead,
+            lead_over_random=clear_lead(returns, random, strict),
+            can_fall=some_succeed or lead is not None,
+        )
 
 
-def clear_lead(own: Estimate | None, rival: Baseline, doubt: int = 1) -> float | None:
-    """How far `own` is ahead, if clearly. It is about these runs, so only episodes add doubt."""
-    if own is None:
+def clear_lead(score: Estimate | None, rival: Baseline, strict: bool = False) -> float | None:
+    """Returns how far the score is ahead, if that exceeds the 95% half-width, or if `strict` twice
+    that. This is about the runs at hand, so only the error from episodes counts."""
+    if score is None:
         return None
-    unsure = doubt * np.hypot(own.sampling(0.05)[0], rival.half_width) + 1e-9 * abs(rival.value)
-    return own.value - rival.value if own.value - rival.value > unsure else None
+    error = np.hypot(score.sampling(0.05)[0], rival.half_width)
+    least = (2 * error if strict else error) + 1e-9 * abs(rival.value)
+    lead = score.value - rival.value
+    return lead if lead > least else None

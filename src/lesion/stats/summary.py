@@ -1,12 +1,14 @@
-"""The tables of estimates: one row per agent, level and metric, and the same run by run."""
+"""The tables of estimates: a row for each agent, level and metric, and the same run by run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
+from lesion.results.records import Kind
 from lesion.stats.estimate import Estimate
-from lesion.stats.horizon import NO_COST
+from lesion.stats.horizon import NO_COST, horizons
 from lesion.stats.measurements import Key, Measurements, swept_column
 from lesion.stats.rows import EstimateRow, RunRow, describe
 from lesion.study.conditions import spell
@@ -16,68 +18,85 @@ _MOST_CUES = 8
 _NUMBERS = ["metric", "estimate", "low", "high", "runs", "episodes"]
 
 
-def summarise(
-    data: Measurements, kind: str, test_size: int, further: Iterable[EstimateRow] = ()
-) -> tuple[pd.DataFrame, list[RunRow]]:
-    """The table of all conditions, or of all analyses, and its values run by run."""
-    rows: list[EstimateRow] = []
+def estimate_tables(data: Measurements, test_episodes: int) -> dict[str, pd.DataFrame]:
+    """Returns the tables `estimates`, `analyses`, `by_cue` and `per_run`."""
     per_run: list[RunRow] = []
-    swept: list[dict[str, str]] = []
-    for agent, entries in data.levels.items():
-        for entry in (entry for entry in entries if entry.kind == kind):
-            key = agent, entry.name, entry.level
-            if entry.unavailable:
-                rows.append({**estimate_row(key, "n/a", None), "note": f"n/a: {entry.unavailable}"})
-            for metric in () if entry.unavailable else data.metrics(*key):
+    return {
+        "estimates": _by_level(data, "condition", test_episodes, per_run),
+        "analyses": _by_level(data, "analysis", test_episodes, per_run),
+        "by_cue": _by_cue(data, per_run),
+        "per_run": pd.DataFrame(per_run),
+    }
+
+
+def _by_level(
+    data: Measurements, kind: Kind, test_episodes: int, per_run: list[RunRow]
+) -> pd.DataFrame:
+    """Returns the table of all conditions or of all analyses, and adds its runs to `per_run`."""
+    rows: list[dict[str, Any]] = []
+    swept_columns: dict[str, str] = {}
+    for agent, levels in data.levels.items():
+        for level in (level for level in levels if level.kind == kind):
+            key = agent, level.name, level.level
+            swept = {swept_column(name): spell(value) for name, value in level.swept.items()}
+            if level.unavailable:
+                rows.append(
+                    {**_row(key, "n/a", None), **swept, "note": f"n/a: {level.unavailable}"}
+                )
+                swept_columns |= swept
+                continue
+            for metric in data.metrics(*key):
                 if estimate := data.estimate(*key, metric):
-                    rows.append(row := estimate_row(key, metric, estimate))
-                    counted = kind == "condition" and metric != SMIN.name
-                    row["missing"] = test_size - row["episodes"] if counted else None
-                    per_run += _runs(row, estimate)
-            values = {swept_column(name): spell(value) for name, value in entry.swept.items()}
-            swept += [values] * (len(rows) - len(swept))
-    names = dict.fromkeys(name for values in swept for name in values)
-    columns = ["agent", "source", *_NUMBERS, *names, "level", "missing", "scope", "note"]
-    whole = [*({**row, **values} for row, values in zip(rows, swept, strict=True)), *further]
-    return pd.DataFrame(whole, columns=columns).rename(columns={"source": kind}), per_run
+                    row = _row(key, metric, estimate)
+                    counts_all = kind == "condition" and metric != SMIN.name
+                    row["missing"] = test_episodes - row["episodes"] if counts_all else None
+                    rows.append({**row, **swept})
+                    swept_columns |= swept
+                    per_run += _run_rows(row, estimate)
+    if kind == "condition":
+        rows += map(dict, _horizon_rows(data))
+    columns = ["agent", "source", *_NUMBERS, *swept_columns, "level", "missing", "scope", "note"]
+    return pd.DataFrame(rows, columns=columns).rename(columns={"source": kind})
 
 
-def summarise_by_cue(data: Measurements) -> tuple[pd.DataFrame, list[RunRow]]:
-    """Choices and analyses for each cue apart, unless the cue has too many values."""
+def _by_cue(data: Measurements, per_run: list[RunRow]) -> pd.DataFrame:
+    """Returns choices and analyses for each cue apart, unless the cue has too many values."""
     rows: list[EstimateRow] = []
-    per_run: list[RunRow] = []
-    for agent, entries in data.levels.items():
-        for entry in (entry for entry in entries if not entry.unavailable):
-            key = agent, entry.name, entry.level
-            cues, is_condition = data.cues(*key), entry.kind == "condition"
+    for agent, levels in data.levels.items():
+        for level in levels:
+            key = agent, level.name, level.level
+            cues = data.cues(*key)
+            if level.unavailable or len(cues) > _MOST_CUES:
+                continue
+            is_condition = level.kind == "condition"
             metrics = [SUCCESS.name, P_CORRECT.name] if is_condition else data.metrics(*key)
-            for cue, metric in product(cues if len(cues) <= _MOST_CUES else [], metrics):
+            for cue, metric in product(cues, metrics):
                 if estimate := data.estimate(*key, metric, cue):
-                    rows.append({**estimate_row(key, metric, estimate), "cue": cue})
-                    per_run += _runs(rows[-1], estimate)
-    columns = ["agent", "source", "level", "cue", *_NUMBERS, "scope"]
-    return pd.DataFrame(rows, columns=columns), per_run
+                    rows.append({**_row(key, metric, estimate), "cue": cue})
+                    per_run += _run_rows(rows[-1], estimate)
+    return pd.DataFrame(rows, columns=["agent", "source", "level", "cue", *_NUMBERS, "scope"])
 
 
-def estimate_row(key: Key, metric: str, estimate: Estimate | None) -> EstimateRow:
-    """The row of one metric at one level."""
+def _horizon_rows(data: Measurements) -> Iterator[EstimateRow]:
+    for agent in data.levels:
+        for condition, estimate in horizons(data, agent):
+            row = _row((agent, condition, ""), HORIZON.name, estimate)
+            yield row if estimate else {**row, "note": f"n/a: {NO_COST}"}
+
+
+def _row(key: Key, metric: str, estimate: Estimate | None) -> EstimateRow:
     agent, source, level = key
     return EstimateRow(agent=agent, source=source, level=level, metric=metric, **describe(estimate))
 
 
-def _runs(row: EstimateRow, estimate: Estimate) -> Iterator[RunRow]:
-    agent, source, level, metric = row["agent"], row["source"], row["level"], row["metric"]
+def _run_rows(row: EstimateRow, estimate: Estimate) -> Iterator[RunRow]:
     for run, value in zip(estimate.seeds, estimate.per_run, strict=True):
-        cue = row.get("cue", "")
         yield RunRow(
-            agent=agent, source=source, level=level, cue=cue, metric=metric, run=run, value=value
+            agent=row["agent"],
+            source=row["source"],
+            level=row["level"],
+            cue=row.get("cue", ""),
+            metric=row["metric"],
+            run=run,
+            value=value,
         )
-
-
-def horizons(data: Measurements) -> Iterator[EstimateRow]:
-    """A row for each agent and each condition that resets the state at several periods, from 1."""
-    for agent, entries in data.levels.items():
-        for name in dict.fromkeys(entry.name for entry in entries):
-            if data.periods(agent, name):
-                row = estimate_row((agent, name, ""), HORIZON.name, data.horizon(agent, name))
-                yield row if row["runs"] else {**row, "note": f"n/a: {NO_COST}"}

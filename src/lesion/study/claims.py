@@ -78,7 +78,7 @@ class Claim(Quantity):
         return self
 
 
-class Finding(Settings):
+class SourceFinding(Settings):
     """Something that a source reports, and the claims that test it here."""
 
     claims: Annotated[list[str], ONE_OR_MORE] = []

@@ -1,4 +1,4 @@
-"""Entries of the `conditions` and `analyses` sections, and the levels of a sweep."""
+"""Entries of the `conditions`, `analyses` and `questions` sections, and the levels of a sweep."""
 
 import json
 import re
@@ -10,7 +10,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from lesion.errors import SettingError
-from lesion.study.fields import ONE_OR_MORE, Counts, KeyMistake, PartName, PartSettings, as_list
+from lesion.study.fields import (
+    ONE_OR_MORE,
+    Counts,
+    KeyMistake,
+    PartName,
+    PartSettings,
+    Reference,
+    as_list,
+)
 
 CONTROL = "control"
 Point = dict[str, Any]
@@ -76,6 +84,13 @@ class AnalysisEntry(PartSettings):
     """A built-in analysis or `module:Class`. Further keys are its options."""
     agents: AgentNames | None = None
     """The agents to analyse; by default all that can take the analysis."""
+
+
+class QuestionEntry(PartSettings):
+    """A question of the study's own, which is put to each agent beside the built-in ones."""
+
+    do: Reference
+    """A subclass of `lesion.Question`, as `module:Class`. Further keys are its options."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,16 @@ from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model
 
 from lesion.errors import Keys, unknown
 from lesion.study.agents import AgentSettings
-from lesion.study.claims import Claim, Finding, Published
+from lesion.study.claims import Claim, Published, SourceFinding
 from lesion.study.comparison import Comparison
-from lesion.study.conditions import CONTROL, AgentNames, AnalysisEntry, Condition, Point
+from lesion.study.conditions import (
+    CONTROL,
+    AgentNames,
+    AnalysisEntry,
+    Condition,
+    Point,
+    QuestionEntry,
+)
 from lesion.study.fields import (
     ONE_OR_MORE,
     Count,
@@ -139,10 +146,12 @@ class Study(Settings):
     """Without this key the standard battery runs."""
     analyses: dict[Name, AnalysisEntry] | None = None
     """Without this key the cue is probed over time."""
+    questions: dict[Name, QuestionEntry] = {}
+    """Further questions, each from a class of the user's own."""
     verdicts: Verdicts = Verdicts()
     comparison: Comparison = Comparison()
     claims: dict[Name, Claim] = {}
-    findings: dict[str, Finding] = {}
+    findings: dict[str, SourceFinding] = {}
     """The source's findings, each under a sentence that states it."""
     report: ReportSettings = ReportSettings()
     published: dict[str, Published] = {}

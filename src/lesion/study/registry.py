@@ -1,4 +1,4 @@
-"""Finds memories, encoders, interventions and analyses, importing only the one asked for."""
+"""Finds a part, such as a memory or an analysis, by its name, and imports only that one."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar

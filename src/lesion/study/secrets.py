@@ -33,7 +33,15 @@ _HEADER = re.compile(r"([\w-]+): ")
 _RANDOM_TEXT = re.compile(r"(?=.*\d)[\w+/=-]{16,}")
 _SHORTEST_SECRET, _SHORTEST_TOKEN = 4, 6
 _NO_OPTIONS = {"id", "labels", "parts", "load", "normalize", "adapter", "inputs", "says", "note"}
-_WITH_NAMED_ENTRIES = ("variants", "agents", "conditions", "analyses", "claims", "published")
+_WITH_NAMED_ENTRIES = (
+    "variants",
+    "agents",
+    "conditions",
+    "analyses",
+    "questions",
+    "claims",
+    "published",
+)
 
 
 def hide_in_study(study: dict[str, Any]) -> dict[str, Any]:

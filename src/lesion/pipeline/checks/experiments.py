@@ -1,22 +1,24 @@
 """Checks a study's conditions and analyses, and that its claims speak of what they measure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from lesion.agents.base import STATE
 from lesion.builtin import TASKS
 from lesion.errors import LesionError, SettingError, Unavailable, unknown
 from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of, units_of
 from lesion.experiments.units import UNITS, units_out_of_range
-from lesion.pipeline.checks.sections import sections
 from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
-from lesion.results.records import Kind, Source
+from lesion.questions.battery import plan_experiments
+from lesion.results.labels import short_site
+from lesion.results.records import ExperimentRecord, Kind
 from lesion.study.claims import Claim, Gap, Quantity
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, matches, spell
 from lesion.study.fields import as_list, blame
 from lesion.study.metrics import CHANGE_OF, HORIZON, STANDARD, Metric
-from lesion.study.model import RESERVED_PREFIX, Study
+from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX, Study
 from lesion.study.report import OWN_FIGURES
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import OBSERVATION
@@ -35,15 +37,26 @@ class Experiment:
     levels: list[Point]
     metrics: dict[str, Metric]
     methods: Sequence[Method]
+    question: str = ""
+    """The study's own question that asks for it, if any."""
 
     @property
     def kind(self) -> Kind:
         return "analysis" if isinstance(self.entry, AnalysisEntry) else "condition"
 
-    def source(self) -> Source:
-        """Returns what the statistics are told of it."""
-        entry = self.entry.model_dump(exclude_defaults=True) if self.entry else {}
-        return Source(kind=self.kind, entry=entry, metrics=list(self.metrics.values()))
+    def record(self) -> ExperimentRecord:
+        """Returns what statistics and the report need to know of it."""
+        labels = {
+            getattr(method, "plain_label", "").replace("{site}", short_site(method.site))
+            for method in self.methods
+        }
+        return ExperimentRecord(
+            kind=self.kind,
+            entry=self.entry.model_dump(exclude_defaults=True) if self.entry else {},
+            metrics=list(self.metrics.values()),
+            edit_label=labels.pop() if len(labels) == 1 else "",
+            categorical_options=list(self.methods[0].categorical_options) if self.methods else [],
+        )
 
     @property
     def names_read(self) -> set[str]:
@@ -77,44 +90,48 @@ def check_experiments(
         for name, checked in everyone.items()
         if study.environment_of(checked.subject.variant) == environment
     }
-    forms = {repr(checked.subject.task): checked.subject.task for checked in subjects.values()}
-    conditions, analyses = sections(study, subjects, task)
     metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
     unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
     found = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
-
-    for name, entry in conditions.items():
-        condition = Condition.parse(entry)
-        with blame("conditions", name):
-            agents = _named_agents(condition.agents, everyone, subjects)
-            if not agents:
-                continue
-            found[name] = _condition(condition, agents, metrics)
-            if name in (study.conditions or {}):
-                _check_agents(found[name], everyone, condition.agents)
-            for method in found[name].methods:
-                method.check_task(task)
-            _check_units(found[name], condition, subjects)
-        for level in levels(condition):
-            for form in forms.values():
-                tasks.check_change(form, level.task, ("conditions", name, "task"))
-
     replaced = TASKS[settings.id].analyses if settings.id in TASKS else {}
-    for name, entry in analyses.items():
-        if name in found:
-            section = "conditions" if name in (study.conditions or {}) else "analyses"
-            cause = "the standard battery uses this name; pick another."
-            raise SettingError((section, name), cause)
-        analysis = AnalysisEntry.parse(entry)
-        analysis = analysis.model_copy(update={"do": replaced.get(analysis.do, analysis.do)})
-        with blame("analyses", name):
-            agents = _named_agents(analysis.agents, everyone, subjects)
+    forms = {repr(checked.subject.task): checked.subject.task for checked in subjects.values()}
+    written = {*(study.conditions or {}), *(study.analyses or {})}
+    for name, (entry, keys) in plan_experiments(study, task, _by_memory(subjects)).items():
+        question = str(keys[1]) if keys[0] == "questions" and keys[1] in study.questions else ""
+        with blame(*keys):
+            agents = _named_agents(entry.agents, everyone, subjects)
             if not agents:
                 continue
-            found[name] = _analysis(analysis, agents, task)
-            if name in (study.analyses or {}):
-                _check_agents(found[name], everyone, analysis.agents)
+            if isinstance(entry, Condition):
+                experiment = _condition(entry, agents, metrics)
+            else:
+                entry = entry.model_copy(update={"do": replaced.get(entry.do, entry.do)})
+                experiment = _analysis(entry, agents, task)
+            if name in written or question:
+                _check_agents(experiment, everyone, entry.agents)
+            if isinstance(entry, Condition):
+                for method in experiment.methods:
+                    method.check_task(task)
+                _check_units(experiment, entry, subjects)
+        if isinstance(entry, Condition):
+            for level in levels(entry):
+                for form in forms.values():
+                    tasks.check_change(form, level.task, (*keys, "task"))
+        found[name] = replace(experiment, question=question)
     return found
+
+
+def _by_memory(subjects: Subjects) -> dict[str, list[str]]:
+    """Sorts agents into `stateful` and `stateless`. An adapter is among both, since only playing it
+    tells, and the random policy is among neither."""
+    agents: dict[str, list[str]] = {"stateful": [], "stateless": []}
+    for name, checked in subjects.items():
+        has_state, adapter = STATE in checked.abilities.sites, checked.subject.agent.adapter
+        if has_state:
+            agents["stateful"].append(name)
+        if adapter != RANDOM_POLICY and (adapter or not has_state):
+            agents["stateless"].append(name)
+    return agents
 
 
 def _condition(condition: Condition, agents: list[str], metrics: dict[str, Metric]) -> Experiment:
@@ -224,7 +241,7 @@ def _check_quantity(
     quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiments]
 ) -> None:
     kept = _check_gap(quantity, subjects, experiments)
-    metric = experiments[quantity.agent][quantity.source].source().metric(quantity.metric)
+    metric = experiments[quantity.agent][quantity.source].record().metric(quantity.metric)
     if metric.unit == "%" and metric.limits[1] == 1:
         largest = 2 if quantity.minus else 1
         for key in ("above", "below", "value"):
@@ -276,6 +293,9 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]
         if obstacle:
             raise SettingError((key,), f"'{gap.source}' does not apply to '{agent}': {obstacle}")
     experiment = experiments[gap.agent][gap.source]
+    if experiment.question:  # a registration could not tell if the question's code changed it
+        cause = f"the question {experiment.question} defines it. Define it in the study instead."
+        raise SettingError((kind,), cause)
     if gap.metric == HORIZON.name and gap.metric not in experiment.metrics:
         _check_horizon(gap, experiment)
         return [{}]

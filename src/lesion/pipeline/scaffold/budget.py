@@ -15,9 +15,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lesion.agents.hooks import TRANSITION, Hook
+from lesion.builtin import PARTS
 from lesion.errors import LesionError
 from lesion.experiments.analyses.units import MOST_EPISODES, curve_episodes
-from lesion.experiments.battery import OF_LAYERS, OF_MEMORY, STANDARD_ANALYSES, Entries
+from lesion.questions.question import Entries
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import Trace
 from lesion.study.conditions import Condition, levels
@@ -43,7 +44,7 @@ _BY_IMPORTANCE = (
 )
 _CORE_QUESTIONS = 4  # so many of the first are worth more than further episodes
 _COARSE_PERIODS = [4, 32]
-_ANALYSES = STANDARD_ANALYSES | OF_MEMORY | OF_LAYERS
+_ANALYSES = PARTS["analysis"]
 _LEFT_OUT = {
     "donor": "another episode's state (donor)",
     "profile": "the effect of each past observation (profile)",
@@ -283,6 +284,6 @@ class Work:
         entries = self._kept(kept).items()
         return {
             "scale": f"To fit into {minutes:g} {unit}, these were left out: {listed}.",
-            "conditions": {name: entry for name, entry in entries if name not in _ANALYSES},
-            "analyses": {name: entry for name, entry in entries if name in _ANALYSES},
+            "conditions": {name: entry for name, entry in entries if entry["do"] not in _ANALYSES},
+            "analyses": {name: entry for name, entry in entries if entry["do"] in _ANALYSES},
         }

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
@@ -23,8 +22,6 @@ from lesion.pipeline.checks.study import CheckedStudy, check_study
 from lesion.pipeline.scaffold import folder as layout
 from lesion.pipeline.scaffold.folder import copy, copy_files, copy_modules, named_files
 from lesion.pipeline.scaffold.trial import AGENT, TryOut, try_out
-from lesion.stats.rows import StudyFacts
-from lesion.stats.verdicts import LEAKS
 from lesion.study.config import STUDIES
 from lesion.study.document import FileError
 from lesion.study.fields import Options
@@ -141,15 +138,6 @@ def step_limit(checked: CheckedStudy) -> int:
     """Returns the step at which to cut episodes by default, which is never before the task's own
     time limit."""
     return max(MAX_STEPS, make_task(checked.study.task).declared_time_limit or 0)
-
-
-def caveat_texts(verdicts: pd.DataFrame, levels: Path) -> list[str]:
-    """Returns what page one warns of, from a study's `verdicts.csv` and `levels.json`."""
-    several = verdicts["agent"].nunique() > 2  # one name is the task's, which is empty
-    caveats = StudyFacts.load(levels).caveats
-    texts = [f"{caveat.agent}: {caveat.text}" if several else caveat.text for caveat in caveats]
-    leaks = verdicts[(verdicts["question"] == LEAKS) & (verdicts["verdict"] == "yes")]
-    return [*texts, *(f"the task leaks the cue: {note}" for note in leaks["note"])]
 
 
 def splits_for(episodes: int) -> dict[str, list[int]]:

@@ -9,7 +9,7 @@ import psutil
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import blaming_users_code
 from lesion.experiments.ambiguities import check_score_is_settled
-from lesion.experiments.battery import (
+from lesion.questions.battery import standard_battery
     OF_LAYERS,
     OF_MEMORY,
     STANDARD_ANALYSES,
@@ -93,7 +93,7 @@ def _battery(checked: CheckedStudy, lab: Lab) -> Entries:
     """Returns the standard conditions and analyses that apply to the agent, as it really is."""
     agent = replace(checked.subjects[AGENT], abilities=lab.test.abilities)
     asked = checked.experiments_of(AGENT)
-    standard = standard_conditions(lab.task) | STANDARD_ANALYSES | OF_MEMORY | OF_LAYERS
+    standard = {default.name: default.entry for default in standard_battery(lab.task)}
     battery = {
         name: entry
         for name, entry in standard.items()

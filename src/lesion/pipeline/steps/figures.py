@@ -5,12 +5,12 @@ from functools import partial
 
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import FiguresSpec
-from lesion.report.figures.comparison import draw_comparison
+from lesion.questions.comparison.figures import draw_comparison
+from lesion.report.figures.analyses import draw_analyses, draw_questions
 from lesion.report.figures.conditions import draw_effects, draw_sweeps
 from lesion.report.figures.setup import draw_learning, draw_task
 from lesion.results import style
 from lesion.results.indexes import FigureIndex
-from lesion.results.plot import draw_analyses, draw_profiles
 from lesion.results.study import Results
 
 
@@ -27,14 +27,14 @@ def figures(job: Context) -> None:
 
 
 def drawn(job: Context) -> Iterator[style.Drawn]:
-    """Each figure of the study, with its entry."""
+    """Yields each figure of the study, with its entry for the index."""
     spec = job.spec(FiguresSpec)
     results = Results(job.inputs, spec.labels)
     sweeps = partial(draw_sweeps, featured=spec.featured)
     yield from draw_comparison(results)
-    for name, own in results.by_environment.items():
-        for draw in (draw_task, draw_learning, draw_effects, sweeps, draw_analyses, draw_profiles):
-            for figure, entry in draw(own):
-                if name:
-                    entry.name, entry.environment = f"{name}-{entry.name}", name
+    for environment, part in results.by_environment.items():
+        for draw in (draw_task, draw_learning, draw_effects, sweeps, draw_analyses, draw_questions):
+            for figure, entry in draw(part):
+                if environment:
+                    entry.name, entry.environment = f"{environment}-{entry.name}", environment
                 yield figure, entry

@@ -1,50 +1,63 @@
 """The conditions' figures: rows of intervals for those with one level, and panels for sweeps."""
 
 from collections.abc import Collection, Iterator
-from itertools import product
 from textwrap import fill
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lesion.results import style
-from lesion.results.indexes import FigureEntry
+from lesion.results.indexes import FigureEntry, numbered
 from lesion.results.plot import Plot, axis_label
 from lesion.results.study import Results
+from lesion.study.conditions import CONTROL
 
-Conditions = list[tuple[str, str]]
 _ROWS_PER_FIGURE, _MARKS_PER_FIGURE = 12, 96
-_PANELS_PER_FIGURE, _SHORT_LEVEL = 4, 14
+_PANELS_PER_FIGURE = 4
+_SHORT_LEVEL = 14  # characters; longer labels of levels take a higher panel
+_MISLEADING_GAP = 0.25  # between P(correct) and success
+
+
+class _Sweep(NamedTuple):
+    """What one panel shows."""
+
+    condition: str
+    variant: str
+    metric: str
 
 
 def draw_effects(results: Results) -> Iterator[style.Drawn]:
-    """A row for each unswept condition: its scores, and P(correct) for each cue."""
-    sources = results.sources("condition").items()
-    single = [(name, next(iter(levels))) for name, levels in sources if len(levels) == 1]
+    """Yields figures with a row for each condition that has one level: its scores, and P(correct)
+    for each cue. A single agent's control alone gets none."""
+    conditions = results.experiments("condition").items()
+    single = [(name, next(iter(levels))) for name, levels in conditions if len(levels) == 1]
+    if len(single) * len(results.agents) <= 1:
+        return
+    metrics = [results.headline]
+    if len(results.find("estimates", metric="smin")):
+        metrics.append("smin")
+    metrics += results.task_metrics[:2]
+    labels = [results.metric(metric).label for metric in metrics]
+    cues = results.find(source=CONTROL, metric="p_correct", cue=None)["cue"].unique()
+    by_cue = [("p_correct", cue) for cue in cues if cue]
     rows = max(1, min(_ROWS_PER_FIGURE, _MARKS_PER_FIGURE // len(results.agents)))
-    for start in range(0, len(single) * (len(single) * len(results.agents) > 1), rows):
-        part = single[start : start + rows]
-        names = [name for name, _ in part]
-        suffix = f"-{start // rows + 1}" if start else ""
-        has_smin = len(results.find("estimates", metric="smin")) > 0
-        metrics = [results.headline, *["smin"] * has_smin, *results.task_metrics[:2]]
-        labels = [results.metric(metric).label for metric in metrics]
-        figure = _figure(results, part, [(metric, "") for metric in metrics])
-        yield (
-            figure,
-            FigureEntry(name=f"effects{suffix}", kind="effects", metrics=labels, sources=names),
-        )
-        cues = results.find(source="control", metric="p_correct", cue=None)["cue"].unique()
-        if panels := [("p_correct", cue) for cue in cues if cue]:
-            figure = _figure(results, part, panels)
-            yield figure, FigureEntry(name=f"choices{suffix}", kind="choices", sources=names)
+    for index, start in enumerate(range(0, len(single), rows)):
+        shown = dict(single[start : start + rows])
+        figure = _rows_figure(results, shown, [(metric, "") for metric in metrics])
+        name = numbered("effects", index)
+        yield figure, FigureEntry(name=name, kind="effects", metrics=labels, sources=list(shown))
+        if by_cue:
+            figure, name = _rows_figure(results, shown, by_cue), numbered("choices", index)
+            yield figure, FigureEntry(name=name, kind="choices", sources=list(shown))
 
 
-def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, str]]) -> Figure:
-    height = 0.55 + len(conditions) * max(0.3, 0.1 + 0.06 * len(results.agents))
+def _rows_figure(results: Results, levels: dict[str, str], panels: list[tuple[str, str]]) -> Figure:
+    """`levels` gives each condition's only level. Each of the `panels` is a metric and a cue."""
+    height = 0.55 + len(levels) * max(0.3, 0.1 + 0.06 * len(results.agents))
     figure, axes = style.panels(len(panels), 4, height, sharey=True)
     for panel, (metric, cue) in zip(axes, panels, strict=True):
-        _draw_rows(panel, results, conditions, metric, cue)
+        _draw_rows(panel, results, levels, metric, cue)
         panel.set_xlabel(f"P(correct | {cue})" if cue else results.metric(metric).label)
         panel.grid(axis="y", visible=False)
         if results.metric(metric).is_rate:
@@ -52,85 +65,99 @@ def _figure(results: Results, conditions: Conditions, panels: list[tuple[str, st
         if metric in (results.headline, "p_correct"):
             for floor in dict.fromkeys(map(results.floor, results.audit.variants)):
                 panel.axvline(floor, **style.FLOOR)
-    axes[0].set_yticks(
-        range(len(conditions)), [fill(results.label(name), 26) for name, _ in conditions]
-    )
-    axes[0].set_ylim(len(conditions) - 0.5, -0.5)
-    style.add_legend(figure, results, results.agents)
+    axes[0].set_yticks(range(len(levels)), [fill(results.label(name), 26) for name in levels])
+    axes[0].set_ylim(len(levels) - 0.5, -0.5)
+    style.add_legend(figure, results.agents, results.agents)
     return figure
 
 
 def _draw_rows(
-    panel: Axes, results: Results, conditions: Conditions, metric: str, cue: str
+    panel: Axes, results: Results, levels: dict[str, str], metric: str, cue: str
 ) -> None:
     looks = style.looks(results.agents)
-    for place, (name, level) in enumerate(conditions):
+    shifts = dict(zip(looks, style.offsets(len(looks), 0.8), strict=True))
+    for place, (name, level) in enumerate(levels.items()):
         if place % 2 == 0:
             panel.axhspan(place - 0.5, place + 0.5, color="#f5f5f5", lw=0, zorder=0)
-        shifts = dict(zip(looks, style.offsets(len(looks), 0.8), strict=True))
         for row in results.find(source=name, level=level, metric=metric, cue=cue).itertuples():
-            height, look = place + shifts[row.agent], looks[row.agent]
-            style.mark(panel, height, row, results.runs(row), look, across=True)
+            height = place + shifts[row.agent]
+            style.mark(panel, height, row, results.runs(row), looks[row.agent], across=True)
 
 
 def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[style.Drawn]:
-    """A panel for each swept condition, variant and metric, which also holds its random control.
-    The `featured` ones stay together."""
-    swept = {n: levels for n, levels in results.sources("condition").items() if len(levels) > 1}
-    controls = {
-        name: own
+    """Yields figures with a panel for each swept condition, variant and metric. The `featured`
+    conditions share no figure with the others."""
+    levels = results.experiments("condition")
+    swept = [name for name in levels if len(levels[name]) > 1]
+    controls = {name: control for name in swept if (control := _random_control(results, name))}
+    sweeps = [
+        _Sweep(name, variant, metric)
         for name in swept
-        if not Plot(results, name).series_key and (own := results.random_control(name))
-    }
-    everything = [
-        (name, variant, metric)
-        for name, variant in product(swept, results.audit.variants)
-        if name not in controls.values()
-        and results.find(source=name)
-        .dropna(subset="estimate")["agent"]
-        .isin(results.agents_under(variant))
-        .any()
+        for variant in results.audit.variants
+        if name not in controls.values() and _was_played(results, name, variant)
         for metric in _metrics(results, name)
     ]
-    groups = ([one for one in everything if (one[0] in featured) == own] for own in (True, False))
-    size = _PANELS_PER_FIGURE
-    parts = [own[start : start + size] for own in groups for start in range(0, len(own), size)]
-    for number, part in enumerate(parts, 1):
-        worded = any(len(level) > _SHORT_LEVEL for name, _, _ in part for level in swept[name])
-        figure, axes = style.panels(len(part), 2, 1.95 if worded else 1.65)
-        shown, panels = [], []
-        for panel, (name, variant, metric) in zip(axes, part, strict=True):
-            plot = Plot(results, name)
-            shown += plot.sweep(panel, metric, results.agents_under(variant), plot.series_key)
-            panels.append((name, variant, metric))
-            if control := controls.get(name):
-                Plot(results, control).sweep(
-                    panel, metric, results.agents_under(variant), dashed=True
-                )
-                style.name_lines(panel, {"the edit": "-", "at random": "--"})
-                panels.append((control, variant, metric))
-            declared = results.metric(metric, name)
-            title = ", ".join(filter(None, [results.label(name), variant]))
-            panel.set(title=fill(title, 48), ylabel=axis_label(declared))
-            if not declared.plotted:
-                floors = [results.floor(variant, name, level) for level in swept[name]]
-                if len(set(floors)) == 1:
-                    panel.axhline(floors[0], **style.FLOOR)
-                elif not plot.series_key:
-                    panel.plot(floors, **style.FLOOR)
-        style.add_legend(figure, results, shown)
-        metrics = list(
-            dict.fromkeys(results.metric(metric, name).label for name, _, metric in part)
-        )
-        name = f"sweeps-{number}" if number > 1 else "sweeps"
-        yield figure, FigureEntry(name=name, kind="sweeps", metrics=metrics, panels=panels)
+    groups = []
+    for is_featured in (True, False):
+        alike = [sweep for sweep in sweeps if (sweep.condition in featured) == is_featured]
+        starts = range(0, len(alike), _PANELS_PER_FIGURE)
+        groups += [alike[start : start + _PANELS_PER_FIGURE] for start in starts]
+    for index, group in enumerate(groups):
+        yield _sweeps_figure(results, group, controls, numbered("sweeps", index))
+
+
+def _sweeps_figure(
+    results: Results, sweeps: list[_Sweep], controls: dict[str, str], name: str
+) -> style.Drawn:
+    """`controls` gives, for some conditions, the one to draw dashed in the same panel."""
+    levels = results.experiments("condition")
+    longest = max(len(level) for sweep in sweeps for level in levels[sweep.condition])
+    figure, axes = style.panels(len(sweeps), 2, 1.95 if longest > _SHORT_LEVEL else 1.65)
+    agents, drawn, labels = [], [], []
+    for panel, (condition, variant, metric) in zip(axes, sweeps, strict=True):
+        plot, declared = Plot(results, condition), results.metric(metric, condition)
+        agents += plot.sweep(panel, metric, results.agents_under(variant), plot.series_key)
+        drawn.append((condition, variant, metric))
+        labels.append(declared.label)
+        if control := controls.get(condition):
+            Plot(results, control).sweep(panel, metric, results.agents_under(variant), dashed=True)
+            style.name_lines(panel, {"the edit": "-", "at random": "--"})
+            drawn.append((control, variant, metric))
+        title = ", ".join(filter(None, [results.label(condition), variant]))
+        panel.set(title=fill(title, 48), ylabel=axis_label(declared))
+        if not declared.plotted:  # an intervention's own metric has no floor
+            floors = [results.floor(variant, condition, level) for level in levels[condition]]
+            if len(set(floors)) == 1:
+                panel.axhline(floors[0], **style.FLOOR)
+            elif not plot.series_key:
+                panel.plot(floors, **style.FLOOR)
+    style.add_legend(figure, results.agents, agents)
+    metrics = list(dict.fromkeys(labels))
+    return figure, FigureEntry(name=name, kind="sweeps", metrics=metrics, panels=drawn)
+
+
+def _random_control(results: Results, condition: str) -> str | None:
+    """Finds the condition that differs from this one only in moving along a random direction."""
+    if Plot(results, condition).series_key:
+        return None
+    records = results.facts.experiments
+    wanted = records[condition].entry | {"along": "random"}
+    others = (name for name in results.experiments("condition") if name != condition)
+    return next((name for name in others if records[name].entry == wanted), None)
+
+
+def _was_played(results: Results, condition: str, variant: str) -> bool:
+    agents = results.find(source=condition).dropna(subset="estimate")["agent"]
+    return bool(agents.isin(results.agents_under(variant)).any())
 
 
 def _metrics(results: Results, condition: str) -> list[str]:
-    """The headline; and where success would mislead, what the agent chose or where it went."""
+    """Returns the headline metric, the intervention's plotted ones, and P(correct) where success
+    alone would hide that the agent still chooses rightly."""
     rows = results.find(source=condition).pivot_table("estimate", ["agent", "level"], "metric")
-    declared = results.facts.sources[condition].metrics
-    more = [metric.name for metric in declared if metric.plotted and metric.name in rows]
-    if {"success", "p_correct"} <= set(rows) and (rows["p_correct"] - rows["success"]).max() > 0.25:
-        more.append("p_correct")
-    return [results.headline, *more]
+    declared = results.facts.experiments[condition].metrics
+    metrics = [results.headline, *(m.name for m in declared if m.plotted and m.name in rows)]
+    has_both = {"success", "p_correct"} <= set(rows)
+    if has_both and (rows["p_correct"] - rows["success"]).max() > _MISLEADING_GAP:
+        metrics.append("p_correct")
+    return metrics

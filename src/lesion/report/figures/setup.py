@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from PIL import Image
 
-from lesion.results.indexes import FigureEntry
+from lesion.results.indexes import FigureEntry, numbered
 from lesion.results.study import Results
 from lesion.results.style import GUIDE, Drawn, Look, looks, panels, scale_rate
 from lesion.training.selection import Lock
@@ -17,36 +17,37 @@ _PANELS_PER_FIGURE, _TITLE_CHARACTERS = 16, 20
 
 
 def draw_task(results: Results) -> Iterator[Drawn]:
-    """The audit's pictures of one episode, if the task renders."""
+    """Yields the audit's pictures of one episode, if the task renders."""
     pictures = results.audit.pictures
     if not pictures:
         return
-    frames = [np.array(Image.open(results.files["audit"] / one.file)) for one in pictures]
+    frames = [np.array(Image.open(results.files["audit"] / picture.file)) for picture in pictures]
     height = min(2.0, 2.1 * frames[0].shape[0] / frames[0].shape[1])
     figure, axes = panels(len(pictures), 3, height)
     for panel, picture, frame in zip(axes, pictures, frames, strict=True):
         panel.imshow(frame, interpolation="none")
-        panel.set_title(f"step {picture.step}{': the decision' * picture.decision}")
+        title = f"step {picture.step}"
+        panel.set_title(f"{title}: the decision" if picture.decision else title)
         panel.set_axis_off()
     yield figure, FigureEntry(name="task", kind="task")
 
 
 def draw_learning(results: Results) -> Iterator[Drawn]:
-    """A panel for each agent trained here, with a curve for each run."""
+    """Yields figures with a panel for each agent trained here, with a curve for each run."""
     trained = [a for a, runs in results.locks.items() if next(iter(runs.values())).rule]
-    for start in range(0, len(trained), _PANELS_PER_FIGURE):
-        name = f"learning-{start // _PANELS_PER_FIGURE + 1}" if start else "learning"
-        yield _learning(results, trained[start : start + _PANELS_PER_FIGURE], name)
+    for index, start in enumerate(range(0, len(trained), _PANELS_PER_FIGURE)):
+        agents = trained[start : start + _PANELS_PER_FIGURE]
+        yield _learning(results, agents, numbered("learning", index))
 
 
 def _learning(results: Results, trained: list[str], name: str) -> Drawn:
-    metric, style = results.headline, looks(results.agents)
+    metric, styles = results.headline, looks(results.agents)
     figure, axes = panels(len(trained), 3 if len(trained) in (5, 6) else 4, 1.6, sharey=True)
     staged = False
     for panel, agent in zip(axes, trained, strict=True):
         for seed, lock in results.locks[agent].items():
             curve = pd.read_csv(results.files[f"{agent}/{seed}/run"] / "curve.csv")
-            _draw_run(panel, curve, lock, metric, style[agent])
+            _draw_run(panel, curve, lock, metric, styles[agent])
         if "stage" in curve:
             staged = True
             for end in curve.groupby("stage")["steps"].max().iloc[:-1]:
@@ -63,9 +64,11 @@ def _learning(results: Results, trained: list[str], name: str) -> Drawn:
 
 
 def _draw_run(panel: Axes, curve: pd.DataFrame, lock: Lock, metric: str, look: Look) -> None:
+    """Draws training faintly and validation solid. A star marks the selected checkpoint, and a
+    cross the step at which the run diverged."""
     if metric in curve:
         panel.plot(curve["steps"], curve[metric], color=look.colour, lw=0.5, alpha=0.3)
-    scores = {one.steps: one.by_name()[metric] or 0 for one in lock.validation}
+    scores = {scored.steps: scored.by_name()[metric] or 0 for scored in lock.validation}
     panel.plot(list(scores), list(scores.values()), color=look.colour)
     assert lock.selected
     selected = lock.selected.steps

@@ -1,6 +1,7 @@
 """The comparison's figures: agents by tasks, and the aggregates over tasks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,47 +9,49 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from lesion.report.comparison import SHARE, Compared
+from lesion.questions.comparison.table import (
+    HORIZON,
+    IMPROVEMENT,
+    IQM,
+    IQM_WIPED,
+    OWED,
+    PROFILE,
+    SCORE,
+)
+from lesion.questions.comparison.text import OWED_SHARE, Compared
 from lesion.results import style
-from lesion.results.indexes import FigureEntry
+from lesion.results.indexes import FigureEntry, numbered
 from lesion.results.study import Results
-from lesion.stats.comparison import HORIZON, IMPROVEMENT, IQM, OWED, PROFILE, SCORE, WIPED
 
 _ROW, _TALLEST = 0.135, 7.5  # inches
 
 
 def draw_comparison(results: Results) -> Iterator[style.Drawn]:
-    """For a study of several tasks, or with a sweep."""
+    """Yields the figures of a study with several tasks or with a sweep; any other has none."""
     if not results.facts.compared:
         return
     compared = Compared(results)
-    looks = style.looks(compared.agents)
-    height = min(_TALLEST, 0.4 + _ROW * len(looks))
+    height = min(_TALLEST, 0.4 + _ROW * len(compared.agents))
     per_figure = int(_TALLEST // height)
-    for start in range(0, len(compared.tasks), per_figure):
+    titles = compared.metric.label, OWED_SHARE.label, "horizon, in steps"
+    for index, start in enumerate(range(0, len(compared.tasks), per_figure)):
         tasks = compared.tasks[start : start + per_figure]
         figure, axes = style.panels(3 * len(tasks), 3, height, sharey=True)
         for place, task in enumerate(tasks):
             _draw_task(axes[3 * place : 3 * place + 3], results, compared, task)
-        for panel, title in zip(
-            axes[:3], (compared.metric.label, SHARE.label, "horizon, in steps"), strict=True
-        ):
+        for panel, title in zip(axes[:3], titles, strict=True):
             panel.set_title(title)
         for column in (axes[1::3], axes[2::3]):
             _share_x(column)
-        name = f"comparison-{start // per_figure + 1}" if start else "comparison"
-        yield (
-            figure,
-            FigureEntry(
-                name=name, kind="comparison", sources=tasks, metrics=[compared.metric.label]
-            ),
-        )
+        name, metrics = numbered("comparison", index), [compared.metric.label]
+        yield figure, FigureEntry(name=name, kind="comparison", sources=tasks, metrics=metrics)
     if len(compared.tasks) > 1 and compared.leader:
         entry = FigureEntry(name="aggregates", kind="aggregates", metrics=[compared.scale.label])
         yield _aggregates(compared, height + 0.7), entry
 
 
 def _draw_task(axes: list[Axes], results: Results, compared: Compared, task: str) -> None:
+    """Draws one task's three panels: the score, the share owed to memory, and the horizon."""
     score, owed, horizon = axes
     runs = results.find("per_run", source="control", metric=compared.metric.name)
     by_agent = {
@@ -70,12 +73,13 @@ def _draw_task(axes: list[Axes], results: Results, compared: Compared, task: str
 
 
 def _aggregates(compared: Compared, height: float) -> Figure:
-    """Without a common scale, only the probability of improvement."""
+    """Draws the IQM, the performance profile and the leader's probability of improvement. Without a
+    common scale it draws only the last."""
     scaled = len(compared.rows(PROFILE)) > 0
     figure, axes = style.panels(3 if scaled else 1, 3, max(1.9, height))
     if scaled:
         _draw_rows(axes[0], compared, compared.rows(IQM))
-        _draw_rows(axes[0], compared, compared.rows(WIPED), hollow=True)
+        _draw_rows(axes[0], compared, compared.rows(IQM_WIPED), hollow=True)
         axes[0].set(title="interquartile mean", xlabel=compared.scale.label)
         for agent, look in style.looks(compared.agents).items():
             rows = compared.rows(PROFILE, agent=agent)
@@ -99,10 +103,11 @@ def _draw_rows(
     runs: dict[str, np.ndarray] | None = None,
     hollow: bool = False,
 ) -> None:
+    """Draws an interval for each agent. A `hollow` one lies a little below the agent's line."""
     looks = style.looks(compared.agents)
     for row in rows.dropna(subset="estimate").itertuples():
-        look, place = looks[row.agent], compared.agents.index(row.agent) + 0.3 * hollow
-        look = style.Look(look.colour, look.marker, "--" if hollow else "-")
+        place = compared.agents.index(row.agent) + (0.3 if hollow else 0)
+        look = replace(looks[row.agent], line="--" if hollow else "-")
         style.mark(panel, place, row, runs[row.agent] if runs else np.zeros(0), look, across=True)
     panel.set_yticks(range(len(looks)), list(looks))
     panel.set_ylim(len(looks) - 0.4, -0.6)

@@ -1,0 +1,122 @@
+"""`uses-cue`: does the agent act on the cue that its state holds?
+
+The edits are in `experiments/interventions/cue_use.py`. docs/statistics.md gives the reasons.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from lesion.questions.question import Entries
+from lesion.questions.state_question import StateQuestion
+from lesion.results.findings import Finding
+
+if TYPE_CHECKING:
+    from lesion.questions.evidence import Evidence
+    from lesion.results.study import Results
+    from lesion.study.model import Study
+
+USES_CUE = "uses-cue"
+# The conditions. A donor has the same or another cue, and lends its state once or always.
+SAME, OTHER = "verdict-same", "verdict-other"
+ALWAYS_SAME, ALWAYS_OTHER = "verdict-always-same", "verdict-always-other"
+# A twin is the same episode with another cue. It chooses its own actions, or is made to take those
+# of the episode.
+TWIN, FORCED_TWIN = "verdict-twin", "verdict-yoked"
+SAME_STATE = "its state is the same whichever the cue."
+
+_EDITS = "lesion.experiments.interventions.cue_use"
+_WITH_DONOR = "with the state of an episode with another cue"
+_REMEDY = "twins, from reset(options={'cue': …}), would settle it"
+
+
+class UsesCue(StateQuestion):
+    """`yes` takes one test that can blame nothing but the cue. `no` takes all that have power."""
+
+    title = "Does it use the cue?"
+    phrases = ("uses the stored cue", "does not use a stored cue")
+    method = (
+        "uses-cue gives the agent, at every step, the state of its twin or of a donor with another "
+        "cue."
+    )
+
+    def conditions(self, study: Study) -> Entries:
+        return {
+            SAME: {"do": "patch", "donor": "same", "at": "decision"},
+            OTHER: {"do": "patch", "donor": "other", "at": "decision"},
+            TWIN: {"do": f"{_EDITS}:TwinState", "during": "all"},
+            FORCED_TWIN: {"do": f"{_EDITS}:YokedState", "during": "all"},
+            ALWAYS_SAME: {"do": f"{_EDITS}:MatchedState", "cue": "same", "during": "all"},
+            ALWAYS_OTHER: {"do": f"{_EDITS}:MatchedState", "cue": "other", "during": "all"},
+        }
+
+    def judge_state(self, agent: Evidence) -> Finding:
+        twin = _harm(agent, TWIN, "with the twin's state at every step")
+        if all(run.exact_twins for run in agent.runs):
+            return twin
+        forced = _harm(agent, FORCED_TWIN, "with a twin's state after each sight of the cue")
+        always_shown = all(run.always_shown for run in agent.runs)
+        sight_is_harmless = forced.verdict == "no" and all(run.complete_twins for run in agent.runs)
+        if sight_is_harmless and (twin.verdict == "no" or always_shown):
+            return forced
+        if twin.cause == "twins-alike" and agent.audit.cues:
+            return twin  # the labels may be false, so donors could show nothing either
+        finding = forced if forced.verdict == "yes" else _by_donors(agent)
+        # An adapter's state follows the moves that it chose, even where it is made to take others.
+        moves_differ = finding is not forced or any(run.opaque for run in agent.runs)
+        if finding.verdict == "yes" and always_shown and moves_differ:
+            remark = "the cue is in view, so it may be only the donor's place"
+            return finding.but("inconclusive", remark)
+        if finding.verdict == "yes" and sight_is_harmless:
+            remark = "but not what it saw of the cue: it learns that otherwise"
+            return finding.but("inconclusive", remark)
+        if finding.verdict == "no" and {twin.verdict, forced.verdict} - {"no", "n/a"}:
+            unsettled = forced if twin.verdict == "no" else twin
+            return unsettled.but("inconclusive", "but twins differ in more than a hidden cue")
+        return finding
+
+    def answer(self, results: Results) -> Iterator[str]:
+        (uses,), (stores,) = results.findings(self.name), results.findings("stores-cue")
+        is_stored = stores.verdict == "yes"
+        if uses.cause == "stateless":
+            return
+        if uses.verdict == "yes":
+            yield "Yes. It stores the cue, and follows it."
+        elif uses.verdict == "no":
+            yield "No, though it stores it." if is_stored else "No, not from its state."
+        elif uses.verdict == "inconclusive":
+            yield "It is not settled, though it stores it." if is_stored else "It is not settled."
+
+
+def _harm(agent: Evidence, condition: str, how: str) -> Finding:
+    """Tests the harm of an edit of the state. `how` describes the edit, for the note."""
+    if agent.unchanged(agent.key(condition)):
+        return Finding("no", SAME_STATE)
+    return _described(agent.contrast(agent.key(condition)), how)
+
+
+def _by_donors(agent: Evidence) -> Finding:
+    """A donor differs in more than its cue, so one with the same cue has to be harmless."""
+    failed_controls, unsettled = [], []
+    for same, other in ((ALWAYS_SAME, ALWAYS_OTHER), (SAME, OTHER)):
+        control = agent.contrast(agent.key(same))
+        contrast = _described(agent.contrast(agent.key(other), agent.key(same)), _WITH_DONOR)
+        if control.verdict == "yes" or control.runs_yes:
+            cause = "the control failed: a donor with the same cue already harms the agent"
+            failed_controls.append(control.but("inconclusive", f"{cause}; {_REMEDY}"))
+        elif contrast.verdict == "yes":
+            return contrast
+        elif contrast.verdict == "inconclusive":
+            unsettled.append(contrast)
+    always = _harm(agent, ALWAYS_OTHER, f"{_WITH_DONOR} at every step")
+    if always.verdict in ("no", "n/a") and not unsettled:
+        return always
+    if open_findings := failed_controls + unsettled:
+        return open_findings[0]
+    return always.but("inconclusive", _REMEDY)
+
+
+def _described(finding: Finding, how: str) -> Finding:
+    return replace(finding, basis=f"{finding.basis} {how}") if finding.effect else finding

@@ -1,0 +1,223 @@
+"""A study's claims and published figures, as sentences and as tables."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from lesion.report import blocks
+from lesion.report.blocks import Block
+from lesion.results.labels import level_text
+from lesion.results.records import LevelRecord
+from lesion.results.study import Results
+from lesion.results.wording import (
+    as_given,
+    capitalised,
+    code,
+    unit,
+    with_detail,
+    with_interval,
+    with_status,
+)
+from lesion.study.claims import Claim, Gap
+from lesion.study.conditions import CONTROL, label, matches, spell
+from lesion.study.fields import as_list
+from lesion.study.metrics import CHANGE_OF, Metric
+from lesion.study.model import Study
+
+# A first word that is safe to put in lower case, unlike a name.
+_OPENING = re.compile(r"^(The|An?|Its?|Each|Every|No|One)(?= [a-z]| [A-Z]\w)")
+_CAPTION = (
+    "Claims. One over several levels must hold at each, and shows the level that decides it. The "
+    "third column counts the runs in which it holds, with the exact interval of that share. p is "
+    "one-sided, for the side that the data lean to, and Holm-adjusted; 0.025 decides. A claim is "
+    "exploratory unless it was registered, as it stands, before its test."
+)
+
+
+def claim_row(results: Results, name: str) -> Any:
+    """Returns a claim's row of `claims.csv`."""
+    return next(results.find("claims", claim=name).itertuples())
+
+
+def claimed_levels(results: Results, gap: Gap, agent: str) -> list[LevelRecord]:
+    """Returns the levels of its condition or analysis that a claim is about."""
+    levels = results.facts.agents[agent]
+    return [at for at in levels if at.name == gap.source and matches(at.settings, gap.where)]
+
+
+def statement(
+    results: Results, study: Study, name: str, why: bool = True, show_status: bool = True
+) -> str:
+    """Puts a claim as a true sentence: affirmed, denied or left open. With `why`, an open one
+    gives its reason, unless that is plain from its interval."""
+    claim, row = study.claims[name], claim_row(results, name)
+    says = _OPENING.sub(lambda word: word[0].lower(), claim.says.strip().rstrip(".!"))
+    text = says or _in_words(results, claim)
+    if show_status:
+        text = with_status(text, row.standing)
+    if row.verdict == "supported":
+        return f"{capitalised(text)}."
+    if not row.runs:
+        return f"It could not be tested whether {text}."
+    if row.verdict != "contradicted":
+        straddles = any(row.low <= bound <= row.high for bound in _bounds(claim).values())
+        ending = f": {row.note}" if why and not straddles else "."
+        return f"It is not settled whether {text}{ending}"
+    if "run" in claim.each and 0 < row.runs_holding < row.runs:
+        return f"It holds in only {row.runs_holding:.0f} of {row.runs} runs that {text}."
+    return f"{'At this scale, it' if study.scaled_down else 'It'} is not so that {text}."
+
+
+def claim_number(results: Results, claim: Claim, row: Any, with_condition: bool = False) -> str:
+    """Returns a claim's estimate, with a few words on what it is."""
+    if not row.runs:
+        return ""
+    metric = results.metric(claim.metric, claim.source)
+    levels = claimed_levels(results, claim, claim.agent)
+    amount = with_interval(row, metric)
+    if claim.versus or claim.minus or claim.metric in CHANGE_OF:
+        amount = amount.replace("%", " points")
+    if claim.versus and claim.minus:
+        text = f"the lead in {metric.label} differs by {amount}"
+    elif claim.versus or claim.minus:
+        text = f"{metric.label} differs by {amount}"
+    elif with_condition and claim.condition and levels[0].do:
+        text = f"{metric.label} {amount} with {results.label(claim.source)}"
+    else:
+        text = f"{metric.label} {amount}"
+    # The test picks this case by its p, so its estimate need not be the extreme one.
+    case = [level_text(at.swept) for at in levels if at.level == row.level and len(levels) > 1]
+    if row.within:
+        case.append(row.within.replace("=", " "))
+    return f"{text} in the deciding case ({', '.join(case)})" if case else text
+
+
+def claim_estimate(results: Results, claim: Claim, row: Any) -> str:
+    """Returns a table's cell: the estimate, and under it the deciding level's settings, except for
+    those that the claim itself fixes."""
+    levels = results.facts.agents[claim.agent]
+    swept = next(
+        (at.swept for at in levels if (at.name, at.level) == (claim.source, row.level)), {}
+    )
+    fixed = [key for key, value in claim.where.items() if not isinstance(value, list)]
+    settings = [label({key: swept[key]}) for key in swept if key not in fixed]
+    estimate = with_interval(row, results.metric(claim.metric, claim.source))
+    return "\n".join(filter(None, [estimate, *settings, row.within]))
+
+
+def claims_table(results: Results, study: Study) -> Iterator[Block]:
+    """Yields the table of claims, if there are any, and what would settle the open ones."""
+    table, rows = results.table("claims"), []
+    for row in table.itertuples():
+        claim = study.claims[row.claim]
+        name = f"{row.claim} (primary)" if claim.primary else row.claim
+        text = f"{name}: {_in_keys(claim, results.metric(claim.metric, claim.source))}"
+        p = "<\u00a00.001" if row.p_adjusted < 0.001 else f"{row.p_adjusted:.3f}"
+        verdict = with_status(row.verdict, row.standing)
+        rows.append([text, claim_estimate(results, claim, row), _runs_holding(row), p, verdict])
+    if rows:
+        caption = _CAPTION
+        if any(claim.primary for claim in study.claims.values()):
+            caption += " A primary claim is adjusted among the primary ones, any other among all."
+        header = ["claim", "estimate", "holds in", "p", "verdict"]
+        yield blocks.table("claims", caption, header, rows, wide=(0,))
+    if notes := [f"{row.claim}: {row.note}" for row in table.itertuples() if row.note]:
+        yield blocks.paragraph("What would settle the inconclusive claims:")
+        yield blocks.bullets(notes)
+
+
+def published_table(results: Results, study: Study) -> Iterator[Block]:
+    """Yields the table of published figures beside ours, if there are any."""
+    table, rows = results.table("published"), []
+    notes = [note for note in table["note"].unique() if note]
+    marks = {note: f" ({number})" for number, note in enumerate(notes, 1)}
+    for row in table.itertuples():
+        figure = study.published[row.figure]
+        metric = results.metric(figure.metric, figure.source)
+        has_levels = (table["figure"] == row.figure).sum() > 1
+        name = f"{row.figure}, {row.level}" if has_levels else row.figure
+        comparison = row.comparison + marks.get(row.note, "")
+        rows.append([name, _published_value(row, metric), with_interval(row, metric), comparison])
+    if rows:
+        source = f" by “{study.source}”" if study.source else ""
+        caption = (
+            f"Figures published{source}, beside ours. They are compatible where one lies in the "
+            "other's interval, which a wide one makes easy, and overlap where only the "
+            "intervals meet." + "".join(f"{marks[note]} {note}" for note in notes)
+        )
+        header = ["figure", "published", "ours", "comparison"]
+        yield blocks.table("published", caption, header, rows)
+
+
+def _bounds(claim: Claim) -> dict[str, float]:
+    sides = {"above": claim.above, "below": claim.below}
+    return {side: bound for side, bound in sides.items() if bound is not None}
+
+
+def _bounds_text(claim: Claim, metric: Metric, suffix: str) -> str:
+    sides = _bounds(claim).items()
+    return " and ".join(f"{side} {as_given(bound, metric)}{suffix}" for side, bound in sides)
+
+
+def _for_each(claim: Claim) -> str:
+    return f", for each {' and '.join(dict.fromkeys(claim.each))}" if claim.each else ""
+
+
+def _in_words(results: Results, claim: Claim) -> str:
+    """Words a claim that has no `says`, as in "the success of gru with no edit is above 90%"."""
+    metric = results.metric(claim.metric, claim.source)
+    subject = _gap_in_words(results, claim)
+    if claim.minus:
+        subject += f", less {_gap_in_words(results, claim.minus)},"
+    in_points = metric.unit == "%" and (claim.versus or claim.minus or not metric.is_rate)
+    text = f"{subject} is {_bounds_text(claim, metric, ' points' if in_points else unit(metric))}"
+    if len(claimed_levels(results, claim, claim.agent)) > 1:
+        text += " at every level"
+    return text + _for_each(claim)
+
+
+def _gap_in_words(results: Results, gap: Gap) -> str:
+    metric = results.metric(gap.metric, gap.source).label
+    text = f"the {metric} of {code(gap.agent)}"
+    if gap.versus:
+        text = f"the lead in {metric} of {code(gap.agent)} over {code(gap.versus)}"
+    if gap.source != CONTROL:
+        text += f" {'by' if gap.analysis else 'with'} {results.label(gap.source)}"
+    return with_detail(text, level_text(gap.where | {"cue": gap.cue} if gap.cue else gap.where))
+
+
+def _in_keys(claim: Claim, metric: Metric) -> str:
+    """Puts a claim in the study's own names, as in "success of gru under reset is below 30%"."""
+    subject = _gap_in_keys(claim)
+    if claim.minus:
+        subject = f"({subject}) minus ({_gap_in_keys(claim.minus)})"
+    return f"{subject} is {_bounds_text(claim, metric, unit(metric))}{_for_each(claim)}"
+
+
+def _gap_in_keys(gap: Gap) -> str:
+    text = f"{gap.metric} of {gap.agent}"
+    if gap.versus:
+        text += f" less that of {gap.versus}"
+    if gap.source != CONTROL:
+        text += f" under {gap.source}"
+    where = [f"{key} {', '.join(map(spell, as_list(value)))}" for key, value in gap.where.items()]
+    if gap.cue:
+        where.append(f"cue {gap.cue}")
+    return with_detail(text, "; ".join(where))
+
+
+def _runs_holding(row: Any) -> str:
+    if not row.runs:
+        return ""
+    interval = f"[{row.holding_low:.2f},\u00a0{row.holding_high:.2f}]"
+    return f"{row.runs_holding:.0f} of {row.runs}\n{interval}"
+
+
+def _published_value(row: Any, metric: Metric) -> str:
+    text = as_given(row.published, metric) + unit(metric)
+    if pd.isna(row.published_low):
+        return text
+    low, high = as_given(row.published_low, metric), as_given(row.published_high, metric)
+    return f"{text} [{low},\u00a0{high}]"

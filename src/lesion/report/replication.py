@@ -1,0 +1,70 @@
+"""The tables of what became of a source's findings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lesion.questions.replication import Outcome, judge_finding, runs_holding
+from lesion.report import blocks
+from lesion.report.blocks import Block
+from lesion.report.claims import claim_estimate, claim_row
+from lesion.results.study import Results
+from lesion.results.wording import counted, with_status
+from lesion.study.claims import SourceFinding, Standing, Status
+from lesion.study.model import Study
+
+_NARROW_CELL = 14  # characters
+_RULES = (
+    "A finding is replicated if all of its claims are supported, and not replicated if one is "
+    "contradicted. One that must hold in each run may hold in some. The last column counts the "
+    "runs in which a claim holds."
+)
+
+
+def verdict_table(study: Study, results: Results, standing: Standing) -> Iterator[Block]:
+    """Yields the chapter's table, with the verdict on each finding, if the study has any."""
+    claims, rows = results.table("claims"), []
+    for text, finding in study.findings.items():
+        verdict, remark = judge_finding(finding, study, claims)
+        tested = claims[claims["claim"].isin(finding.claims) & (claims["runs"] > 0)]
+        # A claim about a share of runs holds in no single one.
+        if not remark and len(tested) and (tested["scope"] != "runs").all():
+            holding, runs = runs_holding(tested, study)
+            remark = f"{holding} of {counted(runs, 'run')}"
+        rows.append([_stated(text, finding, standing), verdict, remark])
+    if not rows:
+        return
+    caption = f"{_heading(study)} One holds in a run if all its claims in the appendix do."
+    if any(verdict == Outcome.OPEN for _, verdict, _ in rows):
+        caption += " A verdict is about new runs, so a few that agree may not settle it."
+    wide = (0, 2) if any(len(remark) > _NARROW_CELL for _, _, remark in rows) else (0,)
+    yield blocks.table("replicated", caption, ["finding", "verdict", "holds in"], rows, wide)
+
+
+def evidence_table(study: Study, results: Results, standing: Standing) -> Iterator[Block]:
+    """Yields the appendix's table, which has a row for each claim of each finding."""
+    rows = []
+    for text, finding in study.findings.items():
+        verdict, reason = judge_finding(finding, study, results.table("claims"))
+        evidence = [[reason, "", ""]] if reason else []
+        evidence += [_claim_cells(claim_row(results, n), study, results) for n in finding.claims]
+        rows.append([_stated(text, finding, standing), verdict, *evidence[0]])
+        rows += [["", "", *cells] for cells in evidence[1:]]
+    if rows:
+        header = ["finding", "verdict", "claim", "ours", "holds in"]
+        yield blocks.table("findings", f"{_heading(study)} {_RULES}", header, rows, wide=(0, 2))
+
+
+def _stated(text: str, finding: SourceFinding, standing: Standing) -> str:
+    """Adds the finding's status. An untestable one needs no registration, so it is never new."""
+    status = standing.findings[text]
+    return text if finding.untestable and status == Status.NEW else with_status(text, status)
+
+
+def _heading(study: Study) -> str:
+    return f"The findings of “{study.source}”." if study.source else "The source's findings."
+
+
+def _claim_cells(row: Any, study: Study, results: Results) -> list[str]:
+    estimate = claim_estimate(results, study.claims[row.claim], row)
+    runs = f"{row.runs_holding:.0f} of {row.runs}" if row.runs else ""
+    return [f"{row.claim}: {with_status(row.verdict, row.standing)}", estimate, runs]

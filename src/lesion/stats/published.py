@@ -1,0 +1,40 @@
+"""`published.csv`: the figures of a source beside ours."""
+
+import pandas as pd
+
+from lesion.stats.estimate import Estimate
+from lesion.stats.measurements import Measurements
+from lesion.stats.quantities import estimate_quantity
+from lesion.stats.rows import describe
+from lesion.study.claims import Published
+
+_COLUMNS = [
+    *("figure", "level", "metric", "published", "published_low", "published_high"),
+    *("estimate", "low", "high", "runs", "episodes", "scope", "comparison", "note"),
+]
+_ROUNDING = 1e-9
+
+
+def compare_published(data: Measurements, figures: dict[str, Published]) -> pd.DataFrame:
+    """Returns a row for each published figure and level, with our estimate and how they compare."""
+    rows = []
+    for name, figure in figures.items():
+        low, high = figure.interval or (None, None)
+        published = {"published": figure.value, "published_low": low, "published_high": high}
+        for level, ours in estimate_quantity(data, figure).items():
+            row = {"figure": name, "level": level, "metric": figure.metric, "note": figure.note}
+            comparison = _comparison(figure, ours) if ours else "not measured"
+            rows.append({**row, **published, **describe(ours), "comparison": comparison})
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _comparison(figure: Published, ours: Estimate) -> str:
+    """The two are compatible if either lies in the other's interval."""
+    low, high = figure.interval or (figure.value, figure.value)
+    our_low, our_high = ours.interval()
+    if our_low > high + _ROUNDING:
+        return "ours is higher"
+    if our_high < low - _ROUNDING:
+        return "ours is lower"
+    theirs_in_ours = our_low - _ROUNDING <= figure.value <= our_high + _ROUNDING
+    return "compatible" if theirs_in_ours or low <= ours.value <= high else "overlaps"

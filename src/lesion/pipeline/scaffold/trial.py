@@ -9,18 +9,12 @@ import psutil
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import blaming_users_code
 from lesion.experiments.ambiguities import check_score_is_settled
-from lesion.questions.battery import standard_battery
-    OF_LAYERS,
-    OF_MEMORY,
-    STANDARD_ANALYSES,
-    Entries,
-    standard_conditions,
-)
 from lesion.experiments.lab import Lab
 from lesion.experiments.offline.rerun import step_budget
 from lesion.pipeline.checks.study import CheckedStudy
 from lesion.pipeline.machine import usable_cores
 from lesion.pipeline.scaffold.budget import Fit, Pace, Sizes, Work, reset_seconds
+from lesion.questions.battery import standard_battery
 from lesion.rollout.selector import ActionSelector
 from lesion.tasks.make import make_task
 from lesion.tasks.spaces import flat_size

@@ -20,14 +20,17 @@ def test_the_worked_examples_of_parts(here):
         agents: {it: {adapter: handmade:uses_hint}}
         conditions: {scaled: {do: my_edits:Scale, factor: [0, 0.5], at: 8}}
         analyses: {norm: {do: my_analyses:Norm, steps: [1, 5]}}
+        questions: {fragile: {do: my_questions:Fragile, sigma: 2}}
     """,
         until="pdf",
     )
-    assert verdicts(folder)["it"] == ["yes", "yes", "yes"]
+    assert verdicts(folder)["it"] == ["yes", "yes", "yes", "yes"]
     scaled = read(folder, "estimates").query("condition == 'scaled' and metric == 'success'")
     assert scaled["estimate"].tolist() == [0.5, 1]
     assert read(folder, "analyses").query("analysis == 'norm'")["estimate"].tolist() == [1, 1]
     assert "norm (a.u.)" in pdf_text()
+    page_one = pdf_text().partition("Findings")[0]
+    assert "Does noise in its state hurt it? Yes. It is hurt by noise in its state." in page_one
 
 
 def test_the_listed_interface_is_the_exported_one():

@@ -1,0 +1,93 @@
+"""A user's question, from one file, reaches the tables and the report."""
+
+import subprocess
+import sys
+
+import pytest
+from builders import pdf_text, read, run_steps
+from projects import SPLITS
+
+from lesion.errors import LesionError
+
+STUDY = f"""
+task: {{id: hallway:Hallway}}
+{SPLITS.replace("20]", "80]")}
+agents: {{it: {{adapter: keeper:Keeper}}}}
+conditions: {{}}
+analyses: {{}}
+questions:
+"""
+
+
+def ask(*questions, until="statistics", study=STUDY):
+    entries = "".join(f"  {question}\n" for question in questions)
+    return read(run_steps(study + entries, until), "verdicts").set_index("question")
+
+
+def test_its_verdicts_words_and_figure_reach_the_report(here):
+    table = ask(
+        "late: {do: own_questions:Forgets, at: 1}",
+        "solves: {do: own_questions:Solves, above: 0.8}",
+        until="pdf",
+    )
+    assert table.loc[["late", "solves"], "verdict"].tolist() == ["yes", "yes"]
+    assert table.loc["late", "estimate"] == pytest.approx(0.5)
+    page_one, _, chapter = pdf_text().partition("Findings")
+    assert "Does a reset hurt? Yes. It is hurt by a reset. That rests on 50.0% [" in page_one
+    assert "uses the stored cue, is hurt by a reset and gets a yes to solves." in chapter
+    assert "After a reset, success runs from" in chapter and "A panel of my question" in chapter
+
+
+def test_two_questions_share_a_condition_and_no_test_says_more_than_it_can(here):
+    table = ask(
+        "early: {do: own_questions:Forgets, at: 0}",
+        "late: {do: own_questions:Forgets, at: 1}",
+        "perfect: {do: own_questions:Solves, above: 0.999}",
+        "beyond: {do: own_questions:Solves, above: 1.5}",
+    )
+    verdicts = table.loc[["early", "late", "perfect", "beyond"], "verdict"].fillna("n/a").tolist()
+    assert verdicts == ["n/a", "yes", "inconclusive", "no"]
+    assert "changed nothing" in table.loc["early", "note"]
+
+
+def test_an_agent_that_cannot_take_its_condition_gets_no_verdict(here):
+    study = STUDY.replace("keeper:Keeper", "lesion.agents.random_policy:RandomPolicy")
+    row = ask("late: {do: own_questions:Forgets, at: 1}", study=study).loc["late"]
+    assert (row["verdict"], row["note"]) == ("n/a", "the agent has no state.")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("needs: {x: {do: rest, at: 1}}", "questions.mine.*Did you mean 'reset'"),
+        ("needs: {../x: {do: reset, at: 1}}", "cannot be a name"),
+        ("needs: {verdict-reset: {do: reset, at: 1}}", "another condition or analysis has this"),
+        ("sigma: 2", "unknown key 'sigma'"),
+        ("code: 'True'", "gave True, which is no lesion.Finding"),
+        ("code: agent.harm('contol')", "Did you mean 'control'"),
+        ("code: \"agent.exceeds('control', 'sucess', 0)\"", "Did you mean 'success'"),
+        ("needs: {x: {do: reset, at: [1, 2]}}, code: agent.harm('x')", "one of: at=1; at=2"),
+    ],
+)
+def test_a_slip_gets_a_message(here, options, message):
+    with pytest.raises(LesionError, match=message):
+        ask(f"mine: {{do: own_questions:Slip, {options}}}")
+
+
+def test_a_claim_cannot_rest_on_what_only_a_questions_code_defines(here):
+    claims = "claims: {c: {agent: it, condition: resets, above: 0}}\nquestions:"
+    with pytest.raises(LesionError, match="the question late defines it"):
+        ask("late: {do: own_questions:Forgets, at: 1}", study=STUDY.replace("questions:", claims))
+
+
+@pytest.mark.parametrize(
+    ("code", "libraries"),
+    [
+        ("from lesion.questions.question import asked; asked({})", "matplotlib pandas statsmodels"),
+        ("from lesion.pipeline.steps import figures, pdf, statistics", ""),
+    ],
+)
+def test_questions_and_the_report_import_no_library_that_they_do_not_need(code, libraries):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert not {"torch", *libraries.split()} & set(imported)

@@ -15,6 +15,7 @@ from lesion.pipeline.checks.study import CheckedStudy
 from lesion.pipeline.machine import usable_cores
 from lesion.pipeline.scaffold.budget import Fit, Pace, Sizes, Work, reset_seconds
 from lesion.questions.battery import standard_battery
+from lesion.questions.question import Entries
 from lesion.rollout.selector import ActionSelector
 from lesion.tasks.make import make_task
 from lesion.tasks.spaces import flat_size

@@ -51,7 +51,9 @@ def test_two_questions_share_a_condition_and_no_test_says_more_than_it_can(here)
 
 
 def test_an_agent_that_cannot_take_its_condition_gets_no_verdict(here):
-    study = STUDY.replace("keeper:Keeper", "lesion.agents.random_policy:RandomPolicy")
+    study = STUDY.replace(
+        "keeper:Keeper", "lesion.agents.random_policy:RandomPolicy, options: {actions: 2}"
+    )
     row = ask("late: {do: own_questions:Forgets, at: 1}", study=study).loc["late"]
     assert (row["verdict"], row["note"]) == ("n/a", "the agent has no state.")
 

@@ -43,7 +43,7 @@ def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = Non
 
 
 def parse_options(options: list[str], flag: str = "--option") -> Options:
-    """Each `key=value`, with the value read as in a study file."""
+    """Parses each `key=value` of a flag. The value is read as in a study file."""
     found = {}
     for option in options:
         key, equals, value = option.partition("=")
@@ -57,10 +57,10 @@ def parse_options(options: list[str], flag: str = "--option") -> Options:
 
 
 def parse_parts(parts: list[str]) -> dict[str, str]:
-    """Each `name=slice`."""
+    """Parses each `name=slice` of `--part`."""
     found = {}
     for part in parts:
-        name, _, text = (one.strip() for one in part.rpartition("="))
+        name, _, text = (piece.strip() for piece in part.rpartition("="))
         if not (name and text):
             raise LesionError(f"--part should be a name and a slice, like x=2:5, not '{part}'.")
         if name in found:

@@ -41,14 +41,15 @@ _SECONDS_BETWEEN_LINES, _LAST_LINES, _WIDTH = 30, 15, 100
 def run_report(
     folder: Path, cores: int | None, options: Sequence[str] = (), variables: Mapping[str, str] = {}
 ) -> Path:
-    """Returns the PDF. `options` are Snakemake's, and `variables` join its environment."""
+    """Runs Snakemake in the folder, and returns the PDF's path. `options` go to Snakemake, and
+    `variables` join its environment."""
     command = [sys.executable, "-P", "-m", "snakemake", "report", "--cores", str(cores or "all")]
     environment = {**os.environ, **variables, WANTED: "1", "PYTHONIOENCODING": "utf-8"}
     with storage_errors():
         (folder / LOG).parent.mkdir(exist_ok=True)
         log = (folder / LOG).open("a", buffering=1, encoding="utf-8")
     adopt_orphans()
-    earlier = descendants()
+    spared = descendants()
     with (
         log,
         subprocess.Popen(
@@ -63,12 +64,12 @@ def run_report(
     ):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: run.terminate())
-        Thread(target=_end_leftovers, args=(run, earlier), daemon=True).start()
+        Thread(target=_end_leftovers, args=(run, spared), daemon=True).start()
         assert run.stdout
         last, explained = _follow(run.stdout, log, Forecast(cores or os.cpu_count() or 1))
-    if not run.returncode and (made := list(filter(_PDF.fullmatch, last))):
-        return folder / made[-1]
-    if not run.returncode:
+    if run.returncode == 0:
+        if made := list(filter(_PDF.fullmatch, last)):  # the workflow names a current report
+            return folder / made[-1]
         raise LesionError(
             "something that a job had read changed during the run, so the report is out of date "
             "already. `lesion verify` names it, and `lesion report` makes the report again."
@@ -87,9 +88,11 @@ def _end_leftovers(run: subprocess.Popen[str], spared: list[psutil.Process]) -> 
 
 
 def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[str], bool]:
-    """Returns the last lines, and whether an error has been shown."""
+    """Copies Snakemake's output to the log, and shows only progress, errors and notices. Returns its
+    last lines, and whether an error has been shown."""
     console, last = Console(stderr=True), deque[str](maxlen=_LAST_LINES)
-    explained, passing, shown = False, False, time.monotonic()
+    explained = in_message = False
+    status_shown_at = time.monotonic()
     lock = Lock()  # the display is drawn in a thread of its own
 
     def display() -> Table:
@@ -97,18 +100,21 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
             return _display(forecast)
 
     with Live(console=console, transient=True, get_renderable=display):
-        for line in (one.rstrip("\n") for one in lines):
+        for raw in lines:
+            line, now = raw.rstrip("\n"), time.monotonic()
             log.write(f"{line}\n")
             last.append(line)
             with lock:
-                forecast.hear(line, now := time.monotonic())
-            explained |= bool(_ERROR.match(line))
-            continued = passing and line.startswith(" ")
-            if passing := bool(continued or _ERROR.match(line) or _NOTICE.match(line)):
+                forecast.hear(line, now)
+            is_error = bool(_ERROR.match(line))
+            explained |= is_error
+            continues = in_message and line.startswith(" ")
+            in_message = continues or is_error or bool(_NOTICE.match(line))
+            if in_message:
                 console.print(Text(line), soft_wrap=True)
-            elif not console.is_terminal and now - shown > _SECONDS_BETWEEN_LINES:
+            elif not console.is_terminal and now - status_shown_at > _SECONDS_BETWEEN_LINES:
                 console.print(Text(_status(forecast)), soft_wrap=True)
-                shown = now
+                status_shown_at = now
     return last, explained
 
 
@@ -121,13 +127,15 @@ def _display(forecast: Forecast) -> Table:
 
 def _status(forecast: Forecast) -> str:
     text = f"{len(forecast.done):,} of {forecast.total:,} jobs"
-    if (left := forecast.left(time.monotonic())) is None:
+    seconds = forecast.left(time.monotonic())
+    if seconds is None:
         return text
-    return f"{text}, about {f'{left / 60:.0f} min' if left >= 90 else f'{max(1, left):.0f} s'} left"
+    left = f"{seconds / 60:.0f} min" if seconds >= 90 else f"{max(1, seconds):.0f} s"
+    return f"{text}, about {left} left"
 
 
 def print_answers(pdf: Path) -> None:
-    """Page one as text, and last the PDF's path."""
+    """Prints page one as text, and last the PDF's path."""
     typer.echo("\n".join([*_answers(pdf), str(pdf)]))
 
 
@@ -139,12 +147,10 @@ def _answers(pdf: Path) -> Iterator[str]:
         yield "This is the smoke preset: every step ran, and its numbers mean nothing."
         return
     for study in read_json(metrics)["studies"]:
-        for card in (
-            read_csv(pdf.parent / "tables" / study / "scorecard.csv").fillna("").itertuples()
-        ):
+        cards = read_csv(pdf.parent / "tables" / study / "scorecard.csv").fillna("")
+        for card in cards.itertuples():
             yield typer.style(card.question, bold=True)
-            for text in filter(
-                None, (card.answer, card.number, card.caveat and f"Caveat: {card.caveat}")
-            ):
+            caveat = f"Caveat: {card.caveat}" if card.caveat else ""
+            for text in filter(None, (card.answer, card.number, caveat)):
                 yield fill(text, _WIDTH, initial_indent="  ", subsequent_indent="  ")
     yield ""

@@ -44,12 +44,17 @@ class Examination(dict[str, pd.DataFrame]):
     ) -> None:
         """Runs the study in the folder, which lives as long as this does."""
         self._given, self._folder, self._root = given, folder, Path(folder.name)
-        self._jobs = StudyJobs(graph := Graph(), checked)
-        self._pdf, self._files = add_pdf(graph, [self._jobs]), dict[str, Path]()
-        for job in (one for one in graph.jobs.values() if one.receipt.startswith("results/")):
-            self._files |= run_inline(job, self._root, self._root)
-        super().__init__({name: read_csv(self._files[name]) for name in _TABLES})
-        self["episodes"] = pd.read_parquet(self._files["episodes"])
+        graph = Graph()
+        self._jobs = StudyJobs(graph, checked)
+        self._pdf = add_pdf(graph, [self._jobs])
+        files: dict[str, Path] = {}
+        for job in graph.jobs.values():
+            if job.receipt.startswith(
+                "results/"
+            ):  # the report's jobs wait until they are asked for
+                files |= run_inline(job, self._root, self._root)
+        super().__init__({name: read_csv(files[name]) for name in _TABLES})
+        self["episodes"] = pd.read_parquet(files["episodes"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy or a pickle holds the tables alone."""
@@ -69,7 +74,7 @@ class Examination(dict[str, pd.DataFrame]):
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
-        """The report's, by name, as Matplotlib's figures."""
+        """The report's figures by name, as Matplotlib's objects."""
         from lesion.pipeline.steps.figures import drawn
         from lesion.results.style import use_style
 
@@ -87,7 +92,7 @@ class Examination(dict[str, pd.DataFrame]):
         """Writes the report. It shows the replay, so see `save_replay`."""
         settings = json.loads(as_read(json.dumps(self._pdf.settings)))
         inputs = {k: path for k, path in self._pdf.inputs.items() if not k.endswith("_receipt")}
-        self._replay  # noqa: B018
+        self._replay  # noqa: B018, the PDF needs the replay's still
         self._run(self._jobs.figures)
         made = self._run(replace(self._pdf, settings=settings, inputs=inputs))
         return _copied(made["pdf"], path)
@@ -101,6 +106,7 @@ class Examination(dict[str, pd.DataFrame]):
 
     @cached_property
     def _replay(self) -> Path:
+        """The replay's page, which is made when it is first needed."""
         try:
             with self._given.at_hand():
                 return self._run(self._jobs.replay)["replay"] / "replay.html"
@@ -125,8 +131,9 @@ class Examination(dict[str, pd.DataFrame]):
             f"<p><b>{escape(question)}</b><br>{escape(' '.join(filter(None, rest)))}</p>"
             for question, *rest in self.scorecard.to_numpy()
         ]
-        for name in [name for name in self.figures if name.startswith("profile-")][:1]:
-            source = f"data:image/png;base64,{b64encode(_png(self.figures[name])).decode()}"
+        profiles = [figure for name, figure in self.figures.items() if name.startswith("profile-")]
+        if profiles:
+            source = f"data:image/png;base64,{b64encode(_png(profiles[0])).decode()}"
             parts.append(f'<img alt="What its action owes to each past step" src="{source}">')
         parts.append(f"<p><small>{escape(self._guide)}</small></p>")
         # MathJax would set text between two dollar signs.
@@ -134,11 +141,13 @@ class Examination(dict[str, pd.DataFrame]):
 
     @property
     def _guide(self) -> str:
-        one = " † One run: it covers test episodes only." * ("†" in self.scorecard.to_csv())
+        """The small print under page one."""
+        text = "Brackets are 95% intervals."
+        if "†" in self.scorecard.to_csv():
+            text += " † One run: it covers test episodes only."
         tables = ", ".join(name for name, table in self.items() if len(table))
         return (
-            f"Brackets are 95% intervals.{one} Tables: {tables}. "
-            "See also .figures, .save_pdf(path) and .save_replay(path)."
+            f"{text} Tables: {tables}. See also .figures, .save_pdf(path) and .save_replay(path)."
         )
 
 
@@ -152,7 +161,8 @@ def _own_style() -> Iterator[None]:
 
 
 def _png(figure: "Figure") -> bytes:
-    figure.savefig(content := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH)
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=_DOTS_PER_INCH)
     return content.getvalue()
 
 

@@ -1,4 +1,8 @@
-"""A study names things. While `examine` runs, what it was handed has a name in this module."""
+"""Gives names to the live objects that `examine` is handed.
+
+A study can only name its environment and agent as `module:object`. So while `examine` runs, those
+objects are attributes of this module.
+"""
 
 import re
 from collections.abc import Iterator
@@ -27,18 +31,21 @@ class Given:
     def __init__(self) -> None:
         self._objects: dict[str, Any] = {}
         self.models: dict[Path, Any] = {}
-        """Stable-Baselines3's, by the zip that each was saved as."""
+        """Stable-Baselines3 models, by the zip that each was saved as."""
 
     def name(self, thing: Any, like: Any, role: str) -> str:
-        """A reference to `thing`, called as `like` or its class is, or else by its role."""
-        own = getattr(like, "__name__", type(like).__name__)
+        """Returns a `module:object` for `thing`. It takes the name of `like` or of its class, so that
+        the report reads well. If that name cannot serve, it is named after its `role`."""
+        name = getattr(like, "__name__", type(like).__name__)
         taken = {*self._objects, *globals(), *gymnasium.registry, "partial"}
-        name = own if re.fullmatch(r"[A-Za-z]\w*", own) and own not in taken else f"your_{role}"
+        if name in taken or not re.fullmatch(r"[A-Za-z]\w*", name):
+            name = f"your_{role}"
         self._objects[name] = thing
         return f"{__name__}:{name}"
 
     @contextmanager
     def at_hand(self) -> Iterator[None]:
+        """Makes the objects importable by their names, until the block ends."""
         _named.update(self._objects)
         LIVE.update(self.models)
         try:
@@ -53,5 +60,5 @@ class Given:
 
 
 def as_read(text: str) -> str:
-    """With each reference as its reader knows it."""
+    """Shortens each reference to this module, for a message or the report."""
     return text.replace(f"{__name__}:", "notebook:")

@@ -48,15 +48,15 @@ def examine(
     folder, given = tempfile.TemporaryDirectory(prefix="lesion-"), Given()
     root = Path(folder.name)
     with blaming_users_code():
-        own = {"task": _task(env, given), "agents": {scaffold.AGENT: _agent(agent, root, given)}}
+        base = {"task": _task(env, given), "agents": {scaffold.AGENT: _agent(agent, root, given)}}
     if trust and isinstance(agent, str | PathLike):
-        own = merge(own, {"agents": {scaffold.AGENT: {"trust": True}}})
+        base = merge(base, {"agents": {scaffold.AGENT: {"trust": True}}})
     if isinstance(agent_source, type):
         agent_source = given.name(agent_source, agent_source, "source")
     if agent_source:
-        own = merge(own, {"agents": {scaffold.AGENT: {"source": agent_source}}})
+        base = merge(base, {"agents": {scaffold.AGENT: {"source": agent_source}}})
     study = _with_written_parts(_with_named_labels(study, given))
-    study = merge({**own, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
+    study = merge({**base, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
     with given.at_hand():
         found = Examination(_checked(study, root / f"{scaffold.NAME}.yaml"), given, folder)
     for text in StudyFacts.load(root / "results/quick" / scaffold.NAME / "levels.json").warnings:
@@ -65,6 +65,7 @@ def examine(
 
 
 def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
+    """Writes the study to `path` and checks it. Without `max_steps`, it gets the task's own limit."""
     path.write_text(scaffold.yaml_text(study), encoding="utf-8")
     try:
         checked = check_study(StudyFile(path), "quick")
@@ -76,6 +77,7 @@ def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
 
 
 def _with_named_labels(study: dict[str, Any], given: Given) -> dict[str, Any]:
+    """Replaces a function under `task.labels` by a name for it."""
     task = study.get("task")
     if not (isinstance(task, dict) and callable(task.get("labels"))):
         return study
@@ -84,11 +86,15 @@ def _with_named_labels(study: dict[str, Any], given: Given) -> dict[str, Any]:
 
 
 def _with_written_parts(study: dict[str, Any]) -> dict[str, Any]:
+    """Writes Python's slices under `task.parts` as the text that a study file has."""
+
     def text(index: Any) -> Any:
-        if isinstance(index, tuple) and any(isinstance(one, slice) for one in index):
-            return ", ".join(str(text(one)) for one in index)
+        if isinstance(index, tuple) and any(isinstance(axis, slice) for axis in index):
+            return ", ".join(str(text(axis)) for axis in index)
         if isinstance(index, slice):
-            ends = index.start, index.stop, *filter(None, [index.step])
+            ends = (
+                [index.start, index.stop, index.step] if index.step else [index.start, index.stop]
+            )
             return ":".join("" if end is None else str(end) for end in ends)
         return "..." if index is ... else index
 

@@ -28,21 +28,21 @@ _MOST_UNITS = 256
 _CHOSEN, _OTHERS = "#0072b2", "#bbbbbb"
 
 
-def facts(recording: Replay) -> Still:
-    """What names the episode, and the steps to mark. A still shows where the two sides part."""
-    row = recording.row
-    edit, parted = (
-        None if row[k] == NEVER else int(row[k]) for k in ("edit_step", "first_difference")
-    )
+def facts(replay: Replay) -> Still:
+    """Returns what names the episode, and the steps to mark. The still shows the step at which the
+    two sides part, or else that of the edit."""
+    row = replay.row
+    edit = None if row["edit_step"] == NEVER else int(row["edit_step"])
+    parted = None if row["first_difference"] == NEVER else int(row["first_difference"])
     return Still(
         **{key: str(row[key]) for key in ("agent", "run", "condition", "level", "episode")},
         cue=row["cue"] if isinstance(row["cue"], str) else None,
         edit_step=edit,
         first_difference=parted,
         step=next((step for step in (parted, edit) if step is not None), 0),
-        heat=recording.control.heat is not None,
-        outcomes=[_outcome(side) for side in (recording.control, recording.treatment)],
-        ring=recording.ring,
+        heat=replay.control.heat is not None,
+        outcomes=[_outcome(side) for side in (replay.control, replay.treatment)],
+        ring=replay.ring,
     )
 
 
@@ -52,13 +52,13 @@ def _outcome(side: Side) -> str:
     return "succeeds" if side.success else "fails"
 
 
-def page(recording: Replay, title: str) -> str:
-    """The HTML text, with every picture embedded."""
-    pictures: dict[str, int] = {}
-    places: dict[int, int] = {}
+def page(replay: Replay, title: str) -> str:
+    """Returns the HTML text, with every picture embedded."""
+    pictures: dict[str, int] = {}  # each picture's place, by its data URL
+    places: dict[int, int] = {}  # the same by the array's id, which spares encoding it again
 
     def picture(pixels: np.ndarray | None) -> int | None:
-        """Its place in the page's list, which holds each distinct picture once."""
+        """Returns its place in the page's list, which holds each distinct picture once."""
         if pixels is not None and id(pixels) not in places:
             places[id(pixels)] = pictures.setdefault(_data_url(pixels), len(pictures))
         return places.get(id(pixels))
@@ -66,7 +66,7 @@ def page(recording: Replay, title: str) -> str:
     def shown(seen: np.ndarray | str | None) -> int | str | None:
         return seen if isinstance(seen, str) else picture(seen)
 
-    def side(one: Side, heat: np.ndarray | None) -> dict[str, object]:
+    def side_data(side: Side, heat: np.ndarray | None) -> dict[str, object]:
         frames = [
             {
                 "world": picture(view.world),
@@ -75,29 +75,31 @@ def page(recording: Replay, title: str) -> str:
                 "map": picture(view.map),
                 "drawn_at": view.drawn_at,
             }
-            for view in one.views
+            for view in side.views
         ]
-        outcome: dict[str, object] = {
-            "actions": one.actions,
-            "policy": one.policy,
-            "values": one.values,
-            "readings": list(one.readings.items()),
+        return {
+            "frames": frames,
+            "actions": side.actions,
+            "policy": side.policy,
+            "values": side.values,
+            "readings": list(side.readings.items()),
+            "heat": picture(heat),
+            "success": side.success,
+            "total": side.total,
         }
-        outcome["heat"] = picture(heat)
-        return {"frames": frames, **outcome, "success": one.success, "total": one.total}
 
-    heat = _heat_maps(recording)
+    heat = _heat_maps(replay)
     heats = heat.pictures if heat else (None, None)
     data = {
         "format": FORMAT,
         "title": title,
-        **facts(recording).model_dump(exclude={"step", "heat", "outcomes"}),
-        "action_names": recording.action_names,
+        **facts(replay).model_dump(exclude={"step", "heat", "outcomes"}),
+        "action_names": replay.action_names,
         "heat_legend": heat.legend if heat else "",
-        "into_memory": recording.into_memory,
-        "sides": [side(recording.control, heats[0]), side(recording.treatment, heats[1])],
-        "profile": asdict(recording.profile) if recording.profile else None,
-        "probed_site": recording.probed_site,
+        "into_memory": replay.into_memory,
+        "sides": [side_data(replay.control, heats[0]), side_data(replay.treatment, heats[1])],
+        "profile": asdict(replay.profile) if replay.profile else None,
+        "probed_site": replay.probed_site,
         "pictures": list(pictures),
     }
     # With no "<" in it, no text can end the script element. The page sets it all as text.
@@ -118,38 +120,39 @@ class _Heat(NamedTuple):
     scale: ScalarMappable
 
 
-def _heat_maps(recording: Replay) -> _Heat | None:
-    control, treatment = recording.control.heat, recording.treatment.heat
+def _heat_maps(replay: Replay) -> _Heat | None:
+    """Colours both sides' states or attention on one scale. Of many units it shows an even sample."""
+    control, treatment = replay.control.heat, replay.treatment.heat
     if control is None or treatment is None:
         return None
-    units = np.unique(np.linspace(0, control.shape[1] - 1, _MOST_UNITS).round().astype(int))
-    units = np.arange(control.shape[1]) if control.shape[1] <= _MOST_UNITS else units
+    size = control.shape[1]
+    units = np.linspace(0, size - 1, min(size, _MOST_UNITS)).round().astype(int)
     both = np.abs(np.concatenate([control, treatment]))
     top = float(np.quantile(both[both > 0], 0.99)) if both.any() else 1.0
-    if recording.heat_site == "attention":
+    if replay.heat_site == "attention":
         scale = ScalarMappable(Normalize(0, top), "Blues")
         legend = f"Attention over the window, oldest slot at the top; darkest is {top:.2g}"
     else:
         scale = ScalarMappable(Normalize(-top, top), "RdBu_r")
-        shown = f"{len(units)} of " * (len(units) < control.shape[1])
-        legend = f"State, {shown}{control.shape[1]} units; blue is −{top:.2g} and red +{top:.2g}"
+        shown = f"{len(units)} of {size}" if len(units) < size else size
+        legend = f"State, {shown} units; blue is −{top:.2g} and red +{top:.2g}"
     pictures = [scale.to_rgba(side.T[units], bytes=True)[..., :3] for side in (control, treatment)]
     return _Heat(pictures, legend, scale)
 
 
-def still(recording: Replay) -> Figure:
-    """One step of the control above the same of the treatment: world, state and policy."""
-    marks, heats = facts(recording), _heat_maps(recording)
+def still(replay: Replay) -> Figure:
+    """Draws one step of the control above the same of the treatment: world, state and policy."""
+    marks, heats = facts(replay), _heat_maps(replay)
     figure = Figure(figsize=(style.WIDTH * (1 if heats else 0.6), 2.9), layout="constrained")
     grid = figure.subplots(2, 3, width_ratios=[1.25, 1.5 if heats else 0.01, 0.8])
-    sides = {"control": recording.control, "treatment": recording.treatment}
+    sides = {"control": replay.control, "treatment": replay.treatment}
     for row, (name, side) in enumerate(sides.items()):
         world, heat, policy = grid[row]
         step = min(marks.step, len(side.actions) - 1)
         _world(world, side, step)
         world.set_title(f"{name}: {marks.outcomes[row]}", loc="left", weight="bold")
-        _heat(heat, heats.pictures[row] if heats else None, marks, recording.heat_site)
-        _policy(policy, side, step, recording.action_names)
+        _heat(heat, heats.pictures[row] if heats else None, marks, replay.heat_site)
+        _policy(policy, side, step, replay.action_names)
     grid[1][1].set_xlabel("step")
     if heats:
         figure.colorbar(heats.scale, ax=grid[:, 1], fraction=0.04, pad=0.02, shrink=0.6)
@@ -158,7 +161,7 @@ def still(recording: Replay) -> Figure:
 
 def _world(panel: Axes, side: Side, step: int) -> None:
     view = side.views[step]
-    picture = next(one for one in (view.world, view.edited, view.sees) if one is not None)
+    picture = next(seen for seen in (view.world, view.edited, view.sees) if seen is not None)
     if isinstance(picture, str):
         text = "\n".join(line[:34] for line in picture.splitlines()[:9])
         panel.text(0, 1, text, va="top", family="monospace", size=6)
@@ -175,12 +178,14 @@ def _heat(panel: Axes, picture: np.ndarray | None, marks: Still, site: str) -> N
     panel.set(yticks=[], ylabel="window slot" if site == "attention" else "state unit")
     panel.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     panel.grid(visible=False)
-    for step, line in ((marks.edit_step, "-"), (marks.first_difference, "--")):
+    # An edit comes just before its step, and an action within it.
+    for step, shift, line in ((marks.edit_step, -0.5, "-"), (marks.first_difference, 0, "--")):
         if step is not None and step < picture.shape[1]:
-            panel.axvline(step - 0.5 * (line == "-"), color="black", ls=line, lw=0.9)
+            panel.axvline(step + shift, color="black", ls=line, lw=0.9)
 
 
 def _policy(panel: Axes, side: Side, step: int, names: list[str]) -> None:
+    """Draws the chosen action and the likeliest others as bars, or else writes the action out."""
     if not (names and side.policy):
         action = names[side.actions[step]] if names else side.actions[step]
         panel.text(0, 1, f"it chooses\n{fill(action, 18, max_lines=6)}", va="top", size=7)

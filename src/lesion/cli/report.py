@@ -88,8 +88,8 @@ def _end_leftovers(run: subprocess.Popen[str], spared: list[psutil.Process]) -> 
 
 
 def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[str], bool]:
-    """Copies Snakemake's output to the log, and shows only progress, errors and notices. Returns its
-    last lines, and whether an error has been shown."""
+    """Copies Snakemake's output to the log, and shows only progress, errors and notices. Returns
+    its last lines, and whether an error has been shown."""
     console, last = Console(stderr=True), deque[str](maxlen=_LAST_LINES)
     explained = in_message = False
     status_shown_at = time.monotonic()

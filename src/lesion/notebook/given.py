@@ -34,8 +34,8 @@ class Given:
         """Stable-Baselines3 models, by the zip that each was saved as."""
 
     def name(self, thing: Any, like: Any, role: str) -> str:
-        """Returns a `module:object` for `thing`. It takes the name of `like` or of its class, so that
-        the report reads well. If that name cannot serve, it is named after its `role`."""
+        """Returns a `module:object` for `thing`. It takes the name of `like` or of its class, so
+        that the report reads well. If that name cannot serve, it is named after its `role`."""
         name = getattr(like, "__name__", type(like).__name__)
         taken = {*self._objects, *globals(), *gymnasium.registry, "partial"}
         if name in taken or not re.fullmatch(r"[A-Za-z]\w*", name):

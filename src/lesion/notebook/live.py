@@ -65,7 +65,7 @@ def examine(
 
 
 def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
-    """Writes the study to `path` and checks it. Without `max_steps`, it gets the task's own limit."""
+    """Writes the study to `path` and checks it. Without `max_steps`, it gets the task's limit."""
     path.write_text(scaffold.yaml_text(study), encoding="utf-8")
     try:
         checked = check_study(StudyFile(path), "quick")

@@ -121,7 +121,7 @@ class _Heat(NamedTuple):
 
 
 def _heat_maps(replay: Replay) -> _Heat | None:
-    """Colours both sides' states or attention on one scale. Of many units it shows an even sample."""
+    """Colours both sides' states or attention on one scale. Of many units it shows a sample."""
     control, treatment = replay.control.heat, replay.treatment.heat
     if control is None or treatment is None:
         return None

@@ -13,8 +13,6 @@ from lesion.pipeline.workflow import Flow
 # Reads config/config.yaml and the studies; --config overrides preset and studies.
 flow = Flow(workflow, config)
 published = flow.published
-# For users' own rules.
-STUDY = "results/{preset}/{study}"
 
 
 wildcard_constraints:

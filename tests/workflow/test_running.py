@@ -51,6 +51,14 @@ def test_a_mistake_stops_everything_with_one_message(project):
     assert errors[0].startswith("error: config/studies/two.yaml:5: condtions: unknown key")
 
 
+def test_no_job_depends_on_the_code_that_plans_launches_or_cleans(built):
+    receipts = built.folder.glob("results/quick/*/receipts/**/*.json")
+    used = {name for path in receipts for name in read_json(path)["code"]}
+    assert "lesion.pipeline.engine.receipts" in used
+    others = "plan|checks|machine|stopping|graph|history|retraining|keeping|cleaning|launch"
+    assert not [name for name in used if re.match(rf"lesion.pipeline.(engine.)?({others})", name)]
+
+
 @pytest.mark.slow
 def test_a_subset_and_another_preset_get_paths_of_their_own(project, built):
     output = project.run("snakemake report --config preset=smoke studies=two")

@@ -64,6 +64,8 @@ def verify_results(overrides: dict[str, object], replays: int, seed: int | None)
 def _broken_links(
     plan: Plan, jobs: list[Job], history: History, same_typst: bool
 ) -> Iterator[links.Broken]:
+    """Yields what is wrong with the receipts and the locks, and with any output that is quick to
+    compute again."""
     for job in jobs:
         for place, cause in history.mismatches(job):
             yield links.Broken(place, cause)

@@ -66,6 +66,7 @@ def _lines(node: Node) -> Iterator[str]:
 
 
 def _job_lines(node: Node) -> Iterator[str]:
+    """Yields what a job's receipt says of its settings, its code and the files that it used."""
     settings = node["settings"]
     if node["job"].startswith("split "):
         yield f"seeds [{settings['start']:,}, {settings['stop']:,})"

@@ -17,7 +17,7 @@ from lesion.files import SCRATCH
 
 
 def use_device(wanted: str) -> str:
-    """Make `cpu`, `cuda` or `auto` torch's default device, and return the one taken."""
+    """Makes `cpu`, `cuda` or `auto` torch's default device, and returns the one taken."""
     if wanted == "cpu":
         return wanted
     import torch

@@ -73,6 +73,7 @@ class StudyJobs:
         device: str = "cpu",
         **wildcards: str,
     ) -> Job:
+        """Adds the study's job of a rule. `outside` names its inputs that no job makes."""
         wildcards |= {"preset": self.checked.preset, "study": self.checked.name}
         return self._graph.add(
             rule,
@@ -133,6 +134,7 @@ class StudyJobs:
         )
 
     def _testing(self, checked: CheckedSubject, seed: int) -> RunSpec:
+        """Returns the spec of all that is played on one run, which its jobs then share out."""
         subject = checked.subject
         conditions, analyses = {}, {}
         for name, experiment in self.checked.experiments_of(subject.name).items():
@@ -206,7 +208,10 @@ class StudyJobs:
 
     def _claims(self) -> specs.ClaimsSpec:
         return specs.ClaimsSpec(
-            claims={n: c.model_copy(update={"says": ""}) for n, c in self._study.claims.items()},
+            claims={
+                name: claim.model_copy(update={"says": ""})
+                for name, claim in self._study.claims.items()
+            },
             published=self._study.published,
             trained=[name for name, s in self.checked.subjects.items() if s.subject.agent.trained],
             standing=self.checked.standing.claims,

@@ -162,7 +162,8 @@ def _claim_status(study: Study, then: _FrozenClaim, same_terms: bool) -> Status:
 def _finding_status(
     study: Study, text: str, frozen: Mapping[str, JsonValue] | None, claims: dict[str, Status]
 ) -> Status:
-    """A finding is registered only if its wording is, and all of its claims."""
+    """Returns a finding's status. It is registered only if its wording is, and all of its
+    claims."""
     finding = study.findings[text]
     if frozen is not None and frozen.get(text) != _plain(finding):
         was_there = text in frozen or _plain(finding) in frozen.values()

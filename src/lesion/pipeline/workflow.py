@@ -237,7 +237,9 @@ class Flow:
         return os.environ.get(_AUTO, "cpu")
 
     def _guard_training(self) -> None:
-        """When a cluster's job fails, Snakemake deletes the receipt of the training before it."""
+        """Puts back, at exit, any receipt of finished training that Snakemake has deleted. It does
+        so when a cluster's job fails. The store would restore that training only in the next run,
+        and until then `lesion verify` and DVC would find it gone."""
         for job in self._training():
             for path in map(Path, [job.receipt, *job.outputs.values()]):
                 if path.is_file():
@@ -246,7 +248,9 @@ class Flow:
     def _check_devices(self) -> None:
         """Raises if a GPU is asked for and there is none. On a cluster each job checks its own
         node."""
-        wanted = {j.device for j in self._graph.jobs.values() if not self._graph.is_current(j)}
+        wanted = {
+            job.device for job in self._graph.jobs.values() if not self._graph.is_current(job)
+        }
         if "cuda" in wanted and self._snakemake.is_local and not gpu_count():
             raise LesionError(
                 "device is cuda, but torch finds no GPU here. Set it to auto or cpu, as with "

@@ -40,7 +40,10 @@ def enter_project() -> None:
     """Goes up to the nearest folder with a configuration, as git does. If there is none, it
     stays."""
     here = Path.cwd()
-    os.chdir(next((one for one in (here, *here.parents) if (one / CONFIG).is_file()), here))
+    for folder in (here, *here.parents):
+        if (folder / CONFIG).is_file():
+            os.chdir(folder)
+            return
 
 
 def study_files() -> dict[str, Path]:

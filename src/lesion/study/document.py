@@ -68,6 +68,7 @@ def read_document(path: Path) -> Document:
 
 
 def _text(path: Path) -> str:
+    """Returns the file's text, and raises if it is too large or cannot be decoded."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)

@@ -240,6 +240,8 @@ def check_report(study: Study, by_environment: dict[str, Experiments]) -> None:
 def _check_quantity(
     quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiments]
 ) -> None:
+    """Raises unless a claim's or a published figure's quantity will be measured, in its own
+    units."""
     kept = _check_gap(quantity, subjects, experiments)
     metric = experiments[quantity.agent][quantity.source].record().metric(quantity.metric)
     if metric.unit == "%" and metric.limits[1] == 1:

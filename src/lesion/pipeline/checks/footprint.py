@@ -91,6 +91,7 @@ def _key_to_lower(largest: str, settings: Training, length: int) -> str:
 def _refusal(
     checked: CheckedStudy, agent: CheckedSubject, need: Need, limit: float
 ) -> SettingError:
+    """Returns the error for a need above the limit, at the setting that is best lowered."""
     from lesion.training.footprint import LIBRARIES
 
     subject = agent.subject

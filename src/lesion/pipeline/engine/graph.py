@@ -185,7 +185,9 @@ class Graph:
     def has_finished(self) -> bool:
         """Whether each job that was stale when it was planned now matches its receipt."""
         hashes = Hashes()
-        return all(self.is_current(j) or not differences(j, hashes) for j in self.jobs.values())
+        return all(
+            self.is_current(job) or not differences(job, hashes) for job in self.jobs.values()
+        )
 
     def rules_before(self, rule: str, wildcards: Wildcards) -> list[str]:
         """Returns the rules that a job would read from. It need not have been added yet."""

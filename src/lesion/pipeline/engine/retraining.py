@@ -101,7 +101,7 @@ class Retraining:
         study, wanted = job.name.split("/")[1], _essentials(job.settings)
         others = study_files().keys() - {study}
         alike = [receipt for essentials, receipt in self._finished if essentials == wanted]
-        for receipt in sorted(alike, key=lambda one: one.job != job.label):
+        for receipt in sorted(alike, key=lambda other: other.job != job.label):
             if receipt.name.split("/")[1] in others or self._is_in_use(receipt, job):
                 continue
             if store.is_whole(receipt, self._graph.hashes):

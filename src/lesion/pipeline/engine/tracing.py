@@ -164,6 +164,7 @@ class UsageRecorder:
                     self._hand_over(path for path in named if path.stat().st_mtime < self._started)
 
     def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Notes the use that one of Python's audit events stands for, if any."""
         if event not in _EVENTS or not self._listening or isinstance(arguments[0], int):
             return
         with self._not_listening():
@@ -193,6 +194,8 @@ class UsageRecorder:
             self._busy_threads.remove(get_ident())
 
     def _note_open(self, path: Path, mode: str | None, flags: int) -> None:
+        """Notes an opened file as written, as code or as data. Cached bytecode stands for its
+        source."""
         if path.parent.name == "__pycache__":
             with suppress(ValueError):
                 self._note_open(Path(source_from_cache(str(path))), "r", os.O_RDONLY)

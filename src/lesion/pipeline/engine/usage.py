@@ -120,6 +120,7 @@ class Hashes:
         return self.fingerprints.of(path)
 
     def _data(self, key: str) -> str:
+        """Hashes what the key's form calls for, as the list at the top of this file gives it."""
         hash_file = self._hash_data_file
         if key.startswith(VARIABLE):
             value = os.environ.get(key.removeprefix(VARIABLE))

@@ -19,8 +19,14 @@ from lesion.errors import LesionError, blaming_users_code
 from lesion.experiments.loading import AgentLoader
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
-from lesion.pipeline.scaffold import folder as layout
-from lesion.pipeline.scaffold.folder import copy, copy_files, copy_modules, named_files
+from lesion.pipeline.scaffold.folder import (
+    copy,
+    copy_files,
+    copy_modules,
+    fill,
+    named_files,
+    new_folder,
+)
 from lesion.pipeline.scaffold.trial import AGENT, TryOut, try_out
 from lesion.study.config import STUDIES
 from lesion.study.document import FileError
@@ -71,13 +77,13 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
     agent has played some episodes."""
     if request.minutes and request.baseline:
         raise LesionError("--minutes cannot allow for the training that --baseline asks for.")
-    with layout.new_folder(folder) as draft:
+    with new_folder(folder) as draft:
         sys.dont_write_bytecode = True
         with blaming_users_code():
             source, setup = _read_files(request)
             request = _filled_in(request, setup)
             study = _study(request, _gather(request, source, setup, draft))
-        layout.fill(draft, NAME, yaml_text(study))
+        fill(draft, NAME, yaml_text(study))
         try:
             with chdir(draft), closing_envs(last=True):
                 checked = check_study(StudyFile(STUDIES / f"{NAME}.yaml"), "quick")

@@ -88,7 +88,7 @@ def _put_under_git(folder: Path) -> None:
 def named_files(
     patterns: Iterable[str], folders: bool = False, source: Source | None = None
 ) -> list[Path]:
-    """The runs that the command line names, in its order. With `folders`, a folder counts if a
+    """Returns the runs that the command line names, in order. With `folders`, a folder counts if a
     source recognises it. A name may leave out `.zip`, which `model.save()` adds by itself."""
     found: dict[Path, Path] = {}
     for pattern in patterns:

@@ -81,6 +81,8 @@ class JobLogger:
 
 
 def _run_job(job: Job, logger: JobLogger) -> None:
+    """Runs the job's step and publishes its outputs, unless the job is current, an earlier copy has
+    finished it, or the store has its training."""
     with exclusively(job, lambda: logger.say("waiting for an earlier copy of this job")):
         prepare_process(job)
         forced = forced_marker(job).exists()

@@ -58,7 +58,7 @@ class StandIn:
         self.state = state
 
     def _ignore(self, *_: Any) -> None:
-        """The items of a container that is not rebuilt, such as a deque."""
+        """Drops the items of a container that is not rebuilt, such as a deque."""
 
     __setitem__ = append = extend = add = _ignore
 
@@ -94,26 +94,27 @@ def rebuilt(value: Any, classes: bool = True) -> Any:
 
 
 def _class(kind: type[StandIn]) -> type:
-    """One that is defined in an allowed module, and not something that the module imports."""
+    """Imports the class. It must be defined in an allowed module, and not just imported there."""
     found = getattr(importlib.import_module(kind.module), kind.name)
     if not (isinstance(found, type) and _MODULES_OF_CLASSES.fullmatch(found.__module__)):
         raise Untrusted(kind)
     return found
 
 
-def _instance(one: StandIn) -> Any:
-    library = one.module.partition(".")[0].replace("gymnasium", "gym")
-    if builder := _BUILDERS.get((library, one.name)):
-        return builder(one)
-    raise Untrusted(type(one))
+def _instance(call: StandIn) -> Any:
+    """The real array or space that the noted call would have made."""
+    library = call.module.partition(".")[0].replace("gymnasium", "gym")
+    if builder := _BUILDERS.get((library, call.name)):
+        return builder(call)
+    raise Untrusted(type(call))
 
 
-def _dtype(one: StandIn) -> np.dtype[Any]:
-    """Numbers only: the bytes of an array of objects would be taken for addresses."""
-    dtype = np.dtype(str(one.arguments[0]))
+def _dtype(call: StandIn) -> np.dtype[Any]:
+    """A dtype of numbers. The bytes of an array of objects would be taken for addresses."""
+    dtype = np.dtype(str(call.arguments[0]))
     if dtype.kind not in "biuf":
-        raise Untrusted(type(one))
-    return dtype.newbyteorder(one.state[1])
+        raise Untrusted(type(call))
+    return dtype.newbyteorder(call.state[1])
 
 
 def _array(content: Any, dtype: Any, shape: Any, order: str = "C", axes: Any = None) -> np.ndarray:
@@ -123,28 +124,28 @@ def _array(content: Any, dtype: Any, shape: Any, order: str = "C", axes: Any = N
     return flat.reshape(shape, order="F" if order == "F" else "C")
 
 
-def _reconstructed_array(one: StandIn) -> np.ndarray:
-    _, shape, dtype, fortran, content = one.state
+def _reconstructed_array(call: StandIn) -> np.ndarray:
+    _, shape, dtype, fortran, content = call.state
     return _array(content, dtype, shape, "F" if fortran else "C")
 
 
-def _fields(one: StandIn, *names: str) -> dict[str, Any]:
-    """Those that it has. A space's random generator is never among them."""
-    return {name: rebuilt(one.state[name]) for name in names if name in one.state}
+def _fields(call: StandIn, *names: str) -> dict[str, Any]:
+    """Those of the named attributes that it has. A space's random generator is never among them."""
+    return {name: rebuilt(call.state[name]) for name in names if name in call.state}
 
 
 _BUILDERS: dict[tuple[str, str], Callable[[StandIn], Any]] = {
-    ("_codecs", "encode"): lambda one: one.arguments[0].encode("latin1"),
+    ("_codecs", "encode"): lambda call: call.arguments[0].encode("latin1"),
     ("numpy", "dtype"): _dtype,
-    ("numpy", "scalar"): lambda one: _array(one.arguments[1], one.arguments[0], ())[()],
-    ("numpy", "_frombuffer"): lambda one: _array(*one.arguments),
+    ("numpy", "scalar"): lambda call: _array(call.arguments[1], call.arguments[0], ())[()],
+    ("numpy", "_frombuffer"): lambda call: _array(*call.arguments),
     ("numpy", "_reconstruct"): _reconstructed_array,
-    ("gym", "Box"): lambda one: spaces.Box(**_fields(one, "low", "high", "dtype")),
-    ("gym", "Discrete"): lambda one: spaces.Discrete(**_fields(one, "n", "start")),
-    ("gym", "MultiBinary"): lambda one: spaces.MultiBinary(**_fields(one, "n")),
-    ("gym", "MultiDiscrete"): lambda one: spaces.MultiDiscrete(**_fields(one, "nvec", "start")),
+    ("gym", "Box"): lambda call: spaces.Box(**_fields(call, "low", "high", "dtype")),
+    ("gym", "Discrete"): lambda call: spaces.Discrete(**_fields(call, "n", "start")),
+    ("gym", "MultiBinary"): lambda call: spaces.MultiBinary(**_fields(call, "n")),
+    ("gym", "MultiDiscrete"): lambda call: spaces.MultiDiscrete(**_fields(call, "nvec", "start")),
     # As pairs, since Gymnasium sorts a dict's keys, and a policy joins the parts in their order.
-    ("gym", "Dict"): lambda one: spaces.Dict(list(rebuilt(one.state["spaces"]).items())),
+    ("gym", "Dict"): lambda call: spaces.Dict(list(rebuilt(call.state["spaces"]).items())),
 }
 
 

@@ -93,17 +93,17 @@ def check_independent(paths: list[Path], progress: list[Progress] | None = None)
             )
 
 
-def _shared_training(one: Progress, other: Progress, named_alike: bool) -> str | None:
+def _shared_training(first: Progress, second: Progress, named_alike: bool) -> str | None:
     """The sign that two files are of one training run, or None if there is none."""
-    if one.seed != other.seed:
+    if first.seed != second.seed:
         return None
-    if one.start_time and one.start_time == other.start_time:
+    if first.start_time and first.start_time == second.start_time:
         return "their training began at the same instant"
-    if (one.steps, one.updates) == (other.steps, other.updates):
+    if (first.steps, first.updates) == (second.steps, second.updates):
         return None
-    if one.seed is not None:
-        return f"both have the seed {one.seed}"
-    for earlier, later in ((one, other), (other, one)):
+    if first.seed is not None:
+        return f"both have the seed {first.seed}"
+    for earlier, later in ((first, second), (second, first)):
         if 0 < earlier.steps == later.steps_at_start:
             return f"one was resumed at step {earlier.steps:,}, where the other was saved"
     return _NAMED_ALIKE if named_alike else None

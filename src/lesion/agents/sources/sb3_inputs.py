@@ -14,48 +14,51 @@ Parts = dict[str, np.ndarray]
 
 
 class VecInputs:
-    """From the task's observations in `own` to those of a policy that was `trained` on others.
+    """Turns observations of `task_space` into inputs of a policy that was trained in another space.
 
     The statistics are applied before the stack or after it, and to a picture with its channels
     last or first: wherever their own shape fits.
     """
 
     def __init__(
-        self, own: Space, trained: Space, frames: int, statistics: Statistics | None
+        self, task_space: Space, policy_space: Space, frames: int, statistics: Statistics | None
     ) -> None:
-        self._trained, self._frames = _shapes(trained), frames
-        self._normalizer, self._before = statistics, True
-        blank = {key: np.zeros((1, *s.shape), s.dtype) for key, s in _by_key(own).items()}
+        self._policy_shapes = _shapes(policy_space)
+        self._frames = frames
+        self._normalizer = statistics
+        self._scales_first = True
+        self._zeros = {
+            key: np.zeros((1, *part.shape), part.dtype) for key, part in _by_key(task_space).items()
+        }
         if statistics:
             try:
-                self._place(statistics, _shapes(own))
-                self(_whole(blank), self._padding(blank, 1))
+                self._scaled_shapes = _shapes(statistics.observation_space)
+                self._scales_first = self._statistics_fit_one_frame(_shapes(task_space))
+                self(_whole(self._zeros), self.initial(1))
             except Exception as error:
                 raise no_statistics(error) from None
-        self._blank = blank
 
-    def _place(self, statistics: Statistics, own: dict[str, Shape]) -> None:
-        self._scaled = _shapes(statistics.observation_space)
+    def _statistics_fit_one_frame(self, shapes: dict[str, Shape]) -> bool:
+        """False if they fit the whole stack. Raises if they fit neither."""
+        scaled = self._scaled_shapes
         for frames in (1, self._frames):
-            if all(stack_axis(s, self._scaled[key], frames) is not None for key, s in own.items()):
-                self._before = frames == 1
-                return
-        raise ValueError(f"they are for shape {_whole(self._scaled)}, not {_whole(own)}")
+            if all(stack_axis(shapes[key], scaled[key], frames) is not None for key in shapes):
+                return frames == 1
+        raise ValueError(f"they are for shape {_whole(scaled)}, not {_whole(shapes)}")
 
     def initial(self, batch: int) -> Observation:
         """The older frames before the first step, which are zeros; None without a stack."""
-        return self._padding(self._blank, batch)
-
-    def _padding(self, blank: Parts, batch: int) -> Observation:
         if self._frames == 1:
             return None
-        first = self._normalized(blank) if self._before else blank
+        first = self._normalized(self._zeros) if self._scales_first else self._zeros
         older = {key: x.repeat(self._frames - 1, self._axis(key, x)) for key, x in first.items()}
         return _whole({key: np.zeros((batch, *x.shape[1:]), x.dtype) for key, x in older.items()})
 
     def __call__(self, observation: Observation, older: Observation) -> tuple[Observation, Any]:
         """The policy's input, and the older frames for the next step."""
-        parts = self._normalized(_by_key(observation)) if self._before else _by_key(observation)
+        parts = _by_key(observation)
+        if self._scales_first:
+            parts = self._normalized(parts)
         if older is not None:
             past, kept = _by_key(older), {}
             for key, newest in parts.items():
@@ -63,16 +66,20 @@ class VecInputs:
                 parts[key] = np.concatenate([past[key], newest], axis)
                 kept[key] = np.split(parts[key], [newest.shape[axis]], axis)[1]
             older = _whole(kept)
-        parts = parts if self._before else self._normalized(parts)
-        return _whole(_arranged(parts, self._trained)), older
+        if not self._scales_first:
+            parts = self._normalized(parts)
+        return _whole(_arranged(parts, self._policy_shapes)), older
 
     def _axis(self, key: str, frame: np.ndarray) -> int:
-        return 1 + (stack_axis(frame.shape[1:], self._trained[key], self._frames) or 0)
+        """The axis of a batch of frames along which they are stacked."""
+        return 1 + (stack_axis(frame.shape[1:], self._policy_shapes[key], self._frames) or 0)
 
     def _normalized(self, parts: Parts) -> Parts:
         if self._normalizer is None:
             return dict(parts)
-        return _by_key(self._normalizer.normalize_obs(_whole(_arranged(parts, self._scaled))))
+        return _by_key(
+            self._normalizer.normalize_obs(_whole(_arranged(parts, self._scaled_shapes)))
+        )
 
 
 def _by_key(whole: Any) -> dict[str, Any]:
@@ -80,6 +87,7 @@ def _by_key(whole: Any) -> dict[str, Any]:
 
 
 def _whole(parts: dict[str, Any]) -> Any:
+    """The inverse of `_by_key`."""
     return parts.get("", parts)
 
 
@@ -88,6 +96,6 @@ def _shapes(space: Space) -> dict[str, Shape]:
 
 
 def _arranged(parts: Parts, shapes: dict[str, Shape]) -> Parts:
-    """With a picture's channels first, where that gives the shape."""
+    """The parts, with the channels moved first in each picture that lacks its shape in `shapes`."""
     moved = (key for key, x in parts.items() if x.ndim == 4 and x.shape[1:] != shapes[key])
     return parts | {key: parts[key].transpose(0, 3, 1, 2) for key in moved}

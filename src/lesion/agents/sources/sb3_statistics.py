@@ -10,9 +10,10 @@ from lesion.agents.sources.pickles import Untrusted, read_inert, read_trusted, r
 from lesion.errors import LesionError
 from lesion.tasks.spaces import Observation, Space
 
+_VEC_NORMALIZE = "stable_baselines3.common.vec_env.vec_normalize:VecNormalize"
 _CLIP = 10  # VecNormalize's default
 _ROUNDING = 1e-4
-_DEGREES = 8  # of freedom
+_DEGREES = 8  # of freedom, of Student's t
 _MOST_VALUES_IN_A_LAW = 48
 
 
@@ -38,8 +39,8 @@ class Statistics:
 
 
 def read_statistics(content: bytes, trust: bool) -> Statistics | None:
-    """None if they leave observations alone. With `trust` it is the saved object itself, which
-    may be of a subclass."""
+    """Reads a VecNormalize file. Returns None if it leaves observations alone, and with `trust`
+    the saved object itself, which may be of a subclass."""
     try:
         if trust:
             saved = read_trusted(content)
@@ -52,7 +53,7 @@ def read_statistics(content: bytes, trust: bool) -> Statistics | None:
 
 
 def no_statistics(error: Exception) -> LesionError:
-    """For a file that is damaged, or is of another task."""
+    """The error for a file that is damaged, or is of another task."""
     return LesionError(
         "the file given as normalize holds no VecNormalize statistics for these observations "
         f"({type(error).__name__}: {error}). Give the one that VecNormalize.save() wrote."
@@ -60,10 +61,8 @@ def no_statistics(error: Exception) -> LesionError:
 
 
 def _statistics(saved: Any) -> Statistics | None:
-    if (saved.module, saved.name) != (
-        "stable_baselines3.common.vec_env.vec_normalize",
-        "VecNormalize",
-    ):
+    """The statistics in the inert stand-in of a pickled VecNormalize."""
+    if f"{saved.module}:{saved.name}" != _VEC_NORMALIZE:
         raise Untrusted(type(saved))
     state = saved.state
     if not state["norm_obs"]:
@@ -92,19 +91,21 @@ def looks_normalized(original: np.ndarray, last: np.ndarray, episodes: list[np.n
     seen = np.concatenate(episodes)
     if np.abs(last).max() > _CLIP or (last == np.round(last)).all() or (last == original).all():
         return False
-    if (lawful := _obeys_laws(original, last, seen)) is not None:
+    lawful = _obeys_laws(original, last, seen)
+    if lawful is not None:
         return not lawful
-    steps = np.concatenate([np.diff(one, axis=0) for one in episodes])
-    starts = np.array([one[0] for one in episodes])
+    steps = np.concatenate([np.diff(episode, axis=0) for episode in episodes])
+    starts = np.array([episode[0] for episode in episodes])
     scaled = np.clip((original - seen.mean(0)) / (seen.std(0) + _ROUNDING), -_CLIP, _CLIP)
     # A value that is always 0 stays 0 either way.
-    telling = (original != 0) | (last != 0)
+    informative = (original != 0) | (last != 0)
 
     def log_likelihood(expected: np.ndarray, spread: Any) -> np.ndarray:
-        """Of Student's t, whose tails allow for a trained agent that strays from random play."""
+        """That of `last` in each environment, under Student's t. Its tails allow for a trained
+        agent that strays from random play."""
         spread = np.maximum(spread, _ROUNDING)
         surprise = (_DEGREES + 1) / 2 * np.log1p(((last - expected) / spread) ** 2 / _DEGREES)
-        return -(np.log(spread) + surprise).sum(axis=1, where=telling)
+        return -(np.log(spread) + surprise).sum(axis=1, where=informative)
 
     after_step = log_likelihood(original, np.sqrt(np.square(steps).mean(0)))
     after_reset = log_likelihood(starts.mean(0), starts.std(0))

@@ -6,6 +6,7 @@ import json
 import re
 import zipfile
 import zlib
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +41,14 @@ class Sb3Zip:
 
     def __init__(self, path: Path, content: bytes | None = None, trust: bool = False) -> None:
         self.path, self.trust = path, trust
-        self._read: dict[str, Any] = {}
+        self._unpickled_fields: dict[str, Any] = {}
         try:
             with zipfile.ZipFile(io.BytesIO(content) if content else path) as archive:
                 if broken := archive.testzip():
                     raise zipfile.BadZipFile(f"its member {broken} is corrupt")
                 self.weights = archive.read("policy.pth")
                 self._data: dict[str, Any] = json.loads(archive.read("data"))
-            self._home = str(dict(self._data["policy_class"]).get("__module__", ""))
+            self._policy_module = str(dict(self._data["policy_class"]).get("__module__", ""))
         except _DAMAGED as error:
             raise LesionError(
                 f"{path} is damaged, or is not a Stable-Baselines3 zip ({error}). Copy it again, "
@@ -57,11 +58,12 @@ class Sb3Zip:
 
     def get(self, key: str) -> Any:
         """One of the model's attributes; None if it had none of that name."""
-        if key not in self._read:
-            self._read[key] = self._unpickled(key)
-        return self._read[key]
+        if key not in self._unpickled_fields:
+            self._unpickled_fields[key] = self._unpickled(key)
+        return self._unpickled_fields[key]
 
     def _unpickled(self, key: str, classes: bool = True) -> Any:
+        """Reads a field. Without `classes`, the classes in it are checked but not imported."""
         value = self._data.get(key)
         if not (isinstance(value, dict) and ":serialized:" in value):
             return value
@@ -74,97 +76,108 @@ class Sb3Zip:
                 return found
             found = read_inert(content)
             if key == "policy_kwargs" and isinstance(found, dict):
-                found = {name: one for name, one in found.items() if name not in _FOR_TRAINING}
+                found = {name: item for name, item in found.items() if name not in _FOR_TRAINING}
             return rebuilt(found, classes)
         except Untrusted as error:
             raise LesionError(f"{self.path}: its {key} {error}") from None
         except Exception as error:
-            remedy = "Any module that it uses must lie in the project folder, or be installed."
+            if self.trust:
+                remedy = "Any module that it uses must lie in the project folder, or be installed."
+            else:
+                remedy = f"It may hold code. {GIVE_TRUST}"
             raise LesionError(
-                f"{self.path}: its {key} cannot be read ({type(error).__name__}: {error}). "
-                f"{remedy if self.trust else f'It may hold code. {GIVE_TRUST}'}"
+                f"{self.path}: its {key} cannot be read ({type(error).__name__}: {error}). {remedy}"
             ) from None
 
     @property
     def progress(self) -> Progress:
-        counts = (
-            self.get(key) for key in ("num_timesteps", "_num_timesteps_at_start", "_n_updates")
+        return Progress(
+            seed=self.get("seed"),
+            start_time=self.get("start_time"),
+            steps=self.get("num_timesteps") or 0,
+            steps_at_start=self.get("_num_timesteps_at_start") or 0,
+            updates=self.get("_n_updates") or 0,
         )
-        return Progress(self.get("seed"), self.get("start_time"), *(one or 0 for one in counts))
 
     @property
     def modules(self) -> list[str]:
-        """Those that its classes come from, such as a features extractor of the user's."""
+        """The modules that its classes come from, such as that of a user's features extractor."""
         named = re.findall(r"<class '([\w.]+)\.\w+'>", json.dumps(self._data.get("policy_kwargs")))
-        return sorted({*named, self._home} - {"", "__main__"})
+        return sorted({*named, self._policy_module} - {"", "__main__"})
 
     def frames(self, task: Task, stated: int | None) -> int:
-        """How many observations VecFrameStack joined: as `stated`, or as the spaces show."""
-        theirs, own = self.get("observation_space"), task.declared_space
-        sizes = [
-            sum(np.prod(one.shape or ()) for one in parts_of(x).values()) for x in (theirs, own)
-        ]
-        count = stated or max(1, int(sizes[0] // sizes[1]))
-        pairs = self._pairs(task)
-        fits = parts_of(theirs).keys() == parts_of(own).keys()
-        fits = fits and all(_fits(one, other, count) for one, other in pairs)
+        """How many observations VecFrameStack joined: as `stated`, or as the spaces show. Raises if
+        the task's observations do not fit the policy's."""
+        trained, actual = self.get("observation_space"), task.declared_space
+        count = stated or max(1, _value_count(trained) // _value_count(actual))
+        same_keys = parts_of(trained).keys() == parts_of(actual).keys()
+        fits = same_keys and all(_fits(*pair, count) for pair in self._pairs(task))
         if fits and (stated or count == 1 or not self._other_bounds(task, count)):
             return count
         stacked = f", stacked {stated} times" if (stated or 1) > 1 else ""
         remedy = f" If VecFrameStack joined them, give frame_stack: {count}." if fits else ""
-        raise self._mismatch("observation", theirs, _brief(own) + stacked, remedy)
+        raise self._mismatch("observation", trained, _brief(actual) + stacked, remedy)
 
     def check(self, task: Task, normalize: str | None, frame_stack: int | None) -> None:
-        contrib = self.recurrent or self._home.startswith("sb3_contrib")
-        require_extra(self.path, "sb3", ["stable_baselines3", *["sb3_contrib"] * contrib])
+        """Raises if the policy cannot be loaded, or would not play the task as it was trained."""
+        libraries = ["stable_baselines3"]
+        if self.recurrent or self._policy_module.startswith("sb3_contrib"):
+            libraries.append("sb3_contrib")
+        require_extra(self.path, "sb3", libraries)
         if not self.trust:
             for key in ("policy_class", "policy_kwargs"):
                 self._unpickled(key, classes=False)
         frames = self.frames(task, frame_stack)
-        theirs, own = self.get("action_space"), task.actions.space
-        if not _fits(theirs, own, 1):
-            raise self._mismatch("action", theirs, _brief(own))
-        if isinstance(own, spaces.Box) and not np.allclose(_bounds(theirs), _bounds(own)):
+        trained, actual = self.get("action_space"), task.actions.space
+        if not _fits(trained, actual, 1):
+            raise self._mismatch("action", trained, _brief(actual))
+        if isinstance(actual, spaces.Box) and not np.allclose(_bounds(trained), _bounds(actual)):
             raise LesionError(
-                f"{self.path} was trained with the actions {theirs}, but the task's are {own}. "
+                f"{self.path} was trained with the actions {trained}, but the task's are {actual}. "
                 "Add the wrapper that rescaled them."
             )
-        if not normalize and (sign := self._sign_of_normalization(task, frames)):
+        sign = None if normalize else self._sign_of_normalization(task, frames)
+        if sign:
             raise LesionError(
                 f"{self.path} {sign}, and would act at random without its statistics. "
                 f"{_GIVE_STATISTICS}"
             )
-        for theirs, own in self._other_bounds(task, frames):
-            if frames == 1 and _same_bounds_in_any_order(theirs, own):
+        for trained, actual in self._other_bounds(task, frames):
+            if frames == 1 and _same_bounds_in_any_order(trained, actual):
                 raise LesionError(
                     f"{self.path} was trained on the task's observations in another order, as "
                     "their bounds show. Gymnasium sorts a Dict's keys before it flattens them, "
                     "unless they are given as a list of pairs: list them as they were in training."
                 )
-            if normalize in (None, NOT_NORMALIZED) and _is_rescaled(theirs):
+            if normalize in (None, NOT_NORMALIZED) and _is_rescaled(trained):
                 raise LesionError(
-                    f"{self.path} was trained on observations {_range(theirs)}, but the task's are "
-                    f"{_range(own)}. Add the wrapper that rescaled or normalised them, with the "
-                    "statistics that it had."
+                    f"{self.path} was trained on observations {_range(trained)}, but the task's "
+                    f"are {_range(actual)}. Add the wrapper that rescaled or normalised them, with "
+                    "the statistics that it had."
                 )
 
     def caveats(self, task: Task, normalize: str | None, frame_stack: int | None) -> list[str]:
         """What the zip leaves open about the observations that it was trained on."""
-        frames, found = self.frames(task, frame_stack), []
+        frames = self.frames(task, frame_stack)
+        found = []
         if frames > 1 and not frame_stack:
             found.append(
                 f"its observations are {frames} times the task's, so it was played under "
                 f"VecFrameStack({frames}). To confirm that, give frame_stack (--frame-stack)."
             )
-        if normalize in (None, NOT_NORMALIZED) and (other := self._other_bounds(task, frames)):
-            theirs, own = map(_range, other[0])
-            cause = f"it was trained on observations {theirs}, but the task's are {own}."
+        other = self._other_bounds(task, frames)
+        if other and normalize in (None, NOT_NORMALIZED):
+            trained, actual = map(_range, other[0])
+            cause = f"it was trained on observations {trained}, but the task's are {actual}."
             found.append(f"{cause} If a wrapper changed them, add it.")
         return found
 
     def _sign_of_normalization(self, task: Task, frames: int) -> str | None:
-        """Only VecNormalize makes an on-policy model keep a `_last_original_obs`. An off-policy
-        one keeps it anyway, so there its values have to tell."""
+        """Says what shows that it was trained under VecNormalize, if anything does.
+
+        Only VecNormalize makes an on-policy model keep a `_last_original_obs`. An off-policy one
+        keeps it anyway, so there its values have to tell.
+        """
         if self._data.get("_last_original_obs") is None:
             return None
         if "buffer_size" not in self._data:
@@ -176,41 +189,44 @@ class Sb3Zip:
         return None
 
     def _last_observation_was_scaled(self, task: Task, frames: int) -> bool:
-        space, own = self.get("observation_space"), parts_of(task.declared_space)
-        original = values_of(space, self.get("_last_original_obs"))
-        last = values_of(space, self.get("_last_obs"))
-        boxes = {name: one for name, one in parts_of(space).items() if isinstance(one, spaces.Box)}
-        for name, box in boxes.items():
-            # VecFrameStack around VecNormalize stacks only what has been scaled.
-            if last[name].shape != original[name].shape or cannot_be_observed(box, last[name]):
-                return True
-            if last[name].dtype.kind != "f":
+        """Whether an off-policy model's last observation is its last original one, normalised."""
+        space = self.get("observation_space")
+        originals = values_of(space, self.get("_last_original_obs"))
+        lasts = values_of(space, self.get("_last_obs"))
+        for name, box in parts_of(space).items():
+            if not isinstance(box, spaces.Box):
                 continue
-            shape = own[name].shape or (1,)
-            axis = stack_axis(shape, box.shape, frames) or 0
-            newest = (np.split(one[name], frames, axis + 1)[-1] for one in (original, last))
-            played = task.observed_in_random_play[name]
-            before, after, *episodes = (x.reshape(len(x), -1) for x in (*newest, *played))
-            if looks_normalized(before, after, episodes):
+            original, last = originals[name], lasts[name]
+            # VecFrameStack around VecNormalize stacks only what has been scaled.
+            if last.shape != original.shape or cannot_be_observed(box, last):
+                return True
+            if last.dtype.kind != "f":
+                continue
+            frame_shape = parts_of(task.declared_space)[name].shape or (1,)
+            axis = 1 + (stack_axis(frame_shape, box.shape, frames) or 0)
+            original, last = (_flat_rows(np.split(x, frames, axis)[-1]) for x in (original, last))
+            episodes = [_flat_rows(episode) for episode in task.observed_in_random_play[name]]
+            if looks_normalized(original, last, episodes):
                 return True
         return False
 
     def _pairs(self, task: Task) -> list[tuple[Any, Any]]:
-        """The spaces of the observation's parts: in training, and now."""
-        trained, parts = parts_of(self.get("observation_space")), parts_of(task.declared_space)
-        return [(trained[name], own) for name, own in parts.items() if name in trained]
+        """For each part of the observation, its space in training and its space in the task."""
+        trained, actual = parts_of(self.get("observation_space")), parts_of(task.declared_space)
+        return [(trained[name], actual[name]) for name in actual if name in trained]
 
     def _other_bounds(self, task: Task, frames: int) -> list[tuple[spaces.Box, spaces.Box]]:
+        """Those of the `_pairs` that are Boxes with different bounds."""
         return [
-            (theirs, own)
-            for theirs, own in self._pairs(task)
-            if isinstance(own, spaces.Box) and not _same_bounds(theirs, own, frames)
+            (trained, actual)
+            for trained, actual in self._pairs(task)
+            if isinstance(actual, spaces.Box) and not _same_bounds(trained, actual, frames)
         ]
 
-    def _mismatch(self, kind: str, theirs: Space, own: str, remedy: str = "") -> LesionError:
+    def _mismatch(self, kind: str, trained: Space, actual: str, remedy: str = "") -> LesionError:
         return LesionError(
-            f"{self.path} was trained with the {kind} space {_brief(theirs)}, but the task's is "
-            f"{own}. Name the environment that it was trained on, with the same options and "
+            f"{self.path} was trained with the {kind} space {_brief(trained)}, but the task's is "
+            f"{actual}. Name the environment that it was trained on, with the same options and "
             f"wrappers.{remedy}"
         )
 
@@ -218,38 +234,52 @@ class Sb3Zip:
 def stack_axis(shape: Shape, trained: Shape, frames: int) -> int | None:
     """The axis along which that many observations give the `trained` shape, or None. The library
     may then have moved a picture's channels first."""
-    grown = {
-        axis: tuple(size * (frames if i == axis else 1) for i, size in enumerate(shape))
-        for axis in (len(shape) - 1, 0)
-    }
-    as_stacked = [axis for axis, one in grown.items() if one == trained]
-    moved = [axis for axis, one in grown.items() if len(one) == 3 and (one[2], *one[:2]) == trained]
-    return next(iter(as_stacked + moved), None)
+    stacked = {}
+    for axis in (len(shape) - 1, 0):
+        stacked[axis] = tuple(size * frames if i == axis else size for i, size in enumerate(shape))
+    as_stacked = [axis for axis, sizes in stacked.items() if sizes == trained]
+    channels_first = [
+        axis
+        for axis, sizes in stacked.items()
+        if len(sizes) == 3 and (sizes[2], *sizes[:2]) == trained
+    ]
+    return next(iter(as_stacked + channels_first), None)
 
 
-def _fits(theirs: Space, own: Space, frames: int) -> bool:
-    if type(theirs).__name__ != type(own).__name__:
+def _value_count(space: Space) -> int:
+    return sum(prod(part.shape or ()) for part in parts_of(space).values())
+
+
+def _flat_rows(values: np.ndarray) -> np.ndarray:
+    return values.reshape(len(values), -1)
+
+
+def _fits(trained: Space, actual: Space, frames: int) -> bool:
+    """Whether so many frames of the `actual` space have the type and shape of the `trained` one."""
+    if type(trained).__name__ != type(actual).__name__:
         return False
-    if isinstance(own, spaces.Box):
-        return stack_axis(own.shape, theirs.shape or (), frames) is not None
-    counts = [getattr(space, "nvec", getattr(space, "n", None)) for space in (theirs, own)]
+    if isinstance(actual, spaces.Box):
+        return stack_axis(actual.shape, trained.shape or (), frames) is not None
+    counts = [getattr(space, "nvec", getattr(space, "n", None)) for space in (trained, actual)]
     return frames == 1 and np.array_equal(*counts)  # type: ignore[arg-type]
 
 
 def _bounds(space: spaces.Box) -> np.ndarray:
+    """The lows and the highs as [2, value], with infinity made finite."""
     return np.clip(np.array([space.low, space.high], float).reshape(2, -1), -_HUGE, _HUGE)
 
 
-def _same_bounds(theirs: spaces.Box, own: spaces.Box, frames: int) -> bool:
-    """VecFrameStack repeats each bound in place, where other stacks repeat them all in turn."""
-    one, other = _bounds(theirs), _bounds(own).repeat(frames, axis=1)
-    if len(own.shape) > 1:  # the library may have moved its axes
-        one, other = np.sort(one), np.sort(other)
-    return np.allclose(one, other, rtol=1e-4)
+def _same_bounds(trained: spaces.Box, actual: spaces.Box, frames: int) -> bool:
+    """Whether the trained bounds are those that VecFrameStack gives. It repeats each bound in
+    place, where other stacks repeat them all in turn."""
+    found, expected = _bounds(trained), _bounds(actual).repeat(frames, axis=1)
+    if len(actual.shape) > 1:  # the library may have moved its axes
+        found, expected = np.sort(found), np.sort(expected)
+    return np.allclose(found, expected, rtol=1e-4)
 
 
-def _same_bounds_in_any_order(theirs: spaces.Box, own: spaces.Box) -> bool:
-    return np.allclose(np.sort(_bounds(theirs)), np.sort(_bounds(own)), rtol=1e-4)
+def _same_bounds_in_any_order(trained: spaces.Box, actual: spaces.Box) -> bool:
+    return np.allclose(np.sort(_bounds(trained)), np.sort(_bounds(actual)), rtol=1e-4)
 
 
 def _is_rescaled(space: spaces.Box) -> bool:

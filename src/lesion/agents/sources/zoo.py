@@ -13,15 +13,18 @@ from lesion.agents.sources.pickles import GIVE_TRUST
 from lesion.bundled import is_library
 from lesion.errors import LesionError
 from lesion.parts import import_object, locate
-from lesion.study.fields import Options
+from lesion.study.fields import Options, as_list
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
 from lesion.tasks.instances import layers
 from lesion.tasks.make import usual_module
 
 _ARGUMENTS = "*/args.yml"
-_MOVED = {"gym.": "gymnasium.", "utils.wrappers.": "rl_zoo3.wrappers."}
-_MOVED |= {"gym_minigrid.": "minigrid."}
+_RENAMED_MODULES = {
+    "gym.": "gymnasium.",
+    "utils.wrappers.": "rl_zoo3.wrappers.",
+    "gym_minigrid.": "minigrid.",
+}
 _CHECKPOINT = re.compile(r"(.+)_(\d+_steps)\.zip")
 _KNOWN_WRAPPERS = re.compile(
     r"(gymnasium\.wrappers(\.[a-z]\w*)?|stable_baselines3\.common\.atari_wrappers"
@@ -32,10 +35,11 @@ _KNOWN_PACKAGES = ("ale_py", "minigrid", "popgym")
 
 
 class _Constructor(SafeConstructor):
-    """The Zoo writes an OrderedDict under a Python tag."""
+    """A safe constructor that also reads the Python tags which the Zoo writes."""
 
 
 def _tagged(constructor: SafeConstructor, tag: str, node: Any) -> Any:
+    """A tuple or an OrderedDict as plain data, and any other Python object as an inert `_Code`."""
     if tag == "tuple":
         return constructor.construct_sequence(node, deep=True)
     if tag == "object/apply:collections.OrderedDict":
@@ -72,13 +76,13 @@ class ZooRun:
     @classmethod
     def is_model(cls, path: Path) -> bool:
         """Whether it is a zip that the Zoo wrote into a run."""
-        own_name = (path.with_suffix("") / "args.yml").is_file()
-        saved = own_name or path.name == "best_model.zip" or _CHECKPOINT.fullmatch(path.name)
+        is_final = (path.with_suffix("") / "args.yml").is_file()
+        saved = is_final or path.name == "best_model.zip" or _CHECKPOINT.fullmatch(path.name)
         return bool(saved) and cls.is_run(path.parent)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """From the folder, or from one of its zips in place of the final model."""
+        """Reads a run from its folder, or from one of its zips in place of the final model."""
         folder = path if path.is_dir() else path.parent
         found = sorted(folder.glob(_ARGUMENTS))
         if len(found) != 1:
@@ -89,7 +93,7 @@ class ZooRun:
         statistics = _statistics_of(model, inner) if config.get("normalize") else None
         for file in filter(None, (model, statistics)):
             if not file.is_file():
-                others = ", ".join(one.name for one in sorted(folder.glob("*.zip")))
+                others = ", ".join(other.name for other in sorted(folder.glob("*.zip")))
                 remedy = f" To take another, name it: {others}." if others and file == model else ""
                 raise LesionError(f"{file} is missing from the Zoo run.{remedy}")
         if config.get("vec_env_wrapper"):
@@ -111,7 +115,7 @@ class ZooRun:
 
     @classmethod
     def read_alike(cls, paths: list[Path]) -> list[Self]:
-        """Several training runs of one agent."""
+        """Reads several runs, and raises unless they were all trained in the same setup."""
         runs = [cls.read(path) for path in paths]
         setups = [(r.env, r.options, r.wrappers, r.frame_stack, not r.statistics) for r in runs]
         for path, setup in zip(paths, setups, strict=True):
@@ -135,7 +139,8 @@ class ZooRun:
         return on_atari or usual_module(name) in ("ale_py", "minigrid")
 
     def check_env(self, trust: bool) -> None:
-        """Making its environment imports any module that the id names."""
+        """Raises if its environment's id names a module that is not known to be harmless, since
+        making the environment would import that."""
         module, _, name = self.env.rpartition(":")
         if trust or (not module and usual_module(name) not in _KNOWN_PACKAGES):
             return
@@ -144,7 +149,8 @@ class ZooRun:
             raise self._untrusted(module, "library")
 
     def check_wrappers(self, trust: bool) -> None:
-        """A study imports and calls whatever it names, so a folder may name only wrappers."""
+        """Raises unless all that it names as wrappers are wrappers, and without `trust` known ones.
+        A study imports and calls whatever it names."""
         for name, _ in self.wrappers:
             if not trust and not (_KNOWN_WRAPPERS.fullmatch(name) and _is_installed(name)):
                 raise self._untrusted(name, "Gymnasium wrapper")
@@ -158,7 +164,7 @@ class ZooRun:
     def check_task(self, settings: TaskSettings, task: Task) -> None:
         """Raises where the task lacks something that the run had. What the study sets otherwise is
         taken as meant."""
-        stated = {name.rpartition(":")[2]: own for name, own in settings.wrapping}
+        stated = {name.rpartition(":")[2]: given for name, given in settings.wrapping}
         for name, options in self.wrappers:
             kind = name.rpartition(":")[2]
             if kind not in task.class_names:
@@ -167,7 +173,8 @@ class ZooRun:
                 raise LesionError(
                     f"it was trained under {name} with {options}. Give those in task.wrappers."
                 )
-        if (env := task.gymnasium_env) is None:
+        env = task.gymnasium_env
+        if env is None:
             return
         spec = env.unwrapped.spec
         has_plain_view = "ObservationWrapper" not in task.class_names
@@ -188,11 +195,12 @@ class ZooRun:
 
 
 def _statistics_of(model: Path, inner: Path) -> Path:
-    """A checkpoint's own, as CheckpointCallback names them; else the run's, as `enjoy` takes."""
+    """The model's VecNormalize file: the one that CheckpointCallback saved with it, or else the
+    run's, which the Zoo's `enjoy` takes."""
     if checkpoint := _CHECKPOINT.fullmatch(model.name):
-        own = model.with_name(f"{checkpoint[1]}_vecnormalize_{checkpoint[2]}.pkl")
-        if own.is_file():
-            return own
+        saved_with_it = model.with_name(f"{checkpoint[1]}_vecnormalize_{checkpoint[2]}.pkl")
+        if saved_with_it.is_file():
+            return saved_with_it
     return inner / "vecnormalize.pkl"
 
 
@@ -205,10 +213,10 @@ def _is_installed(name: str) -> bool:
 def _may_have(env: gymnasium.Env[Any, Any], key: str, value: Any) -> bool:
     """False if the environment shows that it was made without that argument."""
     held = [vars(layer).get(name) for layer in layers(env) for name in (key, f"_{key}")]
-    held = [one for one in held if one is not None]
+    held = [item for item in held if item is not None]
     if spec := env.unwrapped.spec:
         held.append(spec.kwargs.get(key))
-    return not held or any(_as_data(one) == value for one in held)
+    return not held or any(_as_data(item) == value for item in held)
 
 
 def _as_data(value: Any) -> Any:
@@ -228,6 +236,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _env(arguments: dict[str, Any]) -> str:
+    """The run's environment as a study names it: `Id`, or `module:Id`."""
     env, packages = arguments["env"], arguments.get("gym_packages") or []
     if not re.fullmatch(r"([\w.]+:)?[\w./-]+-v\d+", env):  # a study would call any other
         raise ValueError(f"{env} is no Gymnasium id")
@@ -235,10 +244,15 @@ def _env(arguments: dict[str, Any]) -> str:
 
 
 def _wrappers(given: Any) -> list[tuple[str, Options]]:
+    """Converts the Zoo's `env_wrapper` to pairs of `module:Class` and its arguments."""
     found: list[tuple[str, Options]] = []
-    for one in given if isinstance(given, list) else [given]:
-        ((name, options),) = one.items() if isinstance(one, dict) else [(one, None)]
-        for old, new in _MOVED.items():
-            name = new + name.removeprefix(old) if name.startswith(old) else name
+    for entry in as_list(given):
+        if isinstance(entry, dict):
+            ((name, options),) = entry.items()
+        else:
+            name, options = entry, None
+        for old, new in _RENAMED_MODULES.items():
+            if name.startswith(old):
+                name = new + name.removeprefix(old)
         found.append((":".join(name.rsplit(".", 1)), dict(options or {})))
     return found

@@ -65,7 +65,7 @@ def enlivened(model):
     return model
 
 
-def own_actions(model, env, seed, scale):
+def scaled_actions(model, env, seed, scale):
     observation, state, taken, over = env.reset(seed=seed)[0], None, [], False
     while not over:
         action, state = model.predict(scale(observation), state, deterministic=True)
@@ -105,7 +105,7 @@ def test_it_acts_as_predict_does_and_a_no_op_changes_nothing(
     scale = env.normalize_obs if normalized else lambda observation: observation
     seen = set()
     for seed in EPISODES:
-        ours, theirs = Recorded.plays[seed][0], own_actions(model, make(), seed, scale)
+        ours, theirs = Recorded.plays[seed][0], scaled_actions(model, make(), seed, scale)
         # Discrete actions are then equal. A Box's are rounded otherwise in a batch.
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
         seen.add(str(theirs))
@@ -161,7 +161,7 @@ def test_a_live_model_keeps_its_hooks():
     make, model = made("CartPole-v1", 30), lively(PPO, "MlpPolicy", "CartPole-v1")
     before = returns(make, model)
     model.policy.action_net.register_forward_hook(lambda _, __, logits: -logits)
-    plain = [len(own_actions(model, make(), seed, np.asarray)) for seed in EPISODES[:20]]
+    plain = [len(scaled_actions(model, make(), seed, np.asarray)) for seed in EPISODES[:20]]
     assert returns(make, model) == plain != before
 
 
@@ -225,7 +225,9 @@ def test_every_algorithm_acts_as_predict_does(here, algorithm, task):
     enlivened(model).save("it")
     ours, tables = examined(make, "it.zip")
     for seed, taken in zip(EPISODES, ours, strict=False):
-        np.testing.assert_allclose(taken, own_actions(model, make(), seed, np.asarray), atol=1e-4)
+        np.testing.assert_allclose(
+            taken, scaled_actions(model, make(), seed, np.asarray), atol=1e-4
+        )
     assert len(set(map(str, ours))) > 1
     assert ("value_estimate" in set(tables["estimates"]["metric"])) == (algorithm is not ARS)
 
@@ -322,7 +324,7 @@ def test_an_off_policy_zip_shows_whether_it_was_normalised(here, algorithm, task
     with pytest.raises(LesionError, match="trained under VecNormalize"):
         examined(make, "scaled.zip")
     ours = examined(made(task, 5), "scaled.zip", normalize="scales.pkl")[0][0]
-    theirs = own_actions(model, made(task, 5)(), EPISODES[0], env.normalize_obs)
+    theirs = scaled_actions(model, made(task, 5)(), EPISODES[0], env.normalize_obs)
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 

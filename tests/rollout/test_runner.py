@@ -86,6 +86,6 @@ def test_smin_is_the_worst_cue():
 def test_an_adapter_that_breaks_the_interface_is_told_how(result, cause):
     task = builders.task()
     agent = AdapterAgent("handmade:stateless", task)
-    agent._agent.step = lambda *_: result
+    agent._policy.step = lambda *_: result
     with pytest.raises(LesionError, match=cause):
         Runner(task, agent, 100).play(builders.schedule(task, 4))

@@ -14,7 +14,7 @@ from lesion.pipeline.engine.launch.worker import run_inline
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.verify.links import check_tuning
 from lesion.training.recipes import recipes_for
-from lesion.training.tuning import Heat, Pilot, contenders, rounds, winner
+from lesion.training.tuning import Pilot, RoundScore, contenders, rounds, winner
 
 TASK = """
     task: {id: lesion/Seal-v0, options: {delay: 3}}
@@ -33,7 +33,7 @@ TUNED = f"""{TASK}
 
 def race(**means):
     return {
-        name: [Heat(steps=3000 * 2**i, mean=mean, error=0.01) for i, mean in enumerate(own)]
+        name: [RoundScore(steps=3000 * 2**i, mean=mean, error=0.01) for i, mean in enumerate(own)]
         for name, own in means.items()
     }
 

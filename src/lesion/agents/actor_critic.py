@@ -28,7 +28,7 @@ _EPISODES_WORTH_A_GROUP = 16
 
 
 class Rows(Protocol):
-    """A tensor [row, feature], or what makes one of any slice."""
+    """A tensor [row, feature], or an object whose slices are such tensors."""
 
     def __len__(self) -> int: ...
 
@@ -39,7 +39,8 @@ class Network(nn.Module):
     """Encoder → memory → heads, for sequences of steps. `NetworkAgent` plays it step by step."""
 
     rows_at_once = 2**62
-    """Of more rows the encoder keeps no activations, but computes them again for the gradient."""
+    """The most rows whose activations the encoder keeps. For more, it computes them again in the
+    backward pass."""
     action_centre: Tensor
     action_radii: Tensor
 
@@ -57,12 +58,14 @@ class Network(nn.Module):
         if isinstance(self.encoder, ImageLayer):
             self.encoder.channels_first = config.channels_first
         self.memory = config.declaration().build(config.width, config.actions)
-        self.head, size = nn.Sequential(), self.memory.size
+        self.head = nn.Sequential()
+        size = self.memory.size
         if not encoding.linear_heads:
             size = config.head_width
             self.head.extend([nn.Linear(self.memory.size, size), nn.Tanh()])
-        self.policy, self.value = nn.Linear(size, config.actions), nn.Linear(size, 1)
-        if config.parts == []:
+        self.policy = nn.Linear(size, config.actions)
+        self.value = nn.Linear(size, 1)
+        if config.parts == []:  # a Box
             self.log_std = nn.Parameter(torch.full((config.actions,), _FIRST_LOG_STD))
         if config.action_range:
             centre, radii = map(torch.tensor, config.action_range)
@@ -78,8 +81,8 @@ class Network(nn.Module):
             self.input_scale = InputScale(config.inputs, config.normalized, self._channels())
 
     def _channels(self) -> Tensor | None:
-        """That of each input. A convolution shares its weights among a channel's pixels, so those
-        keep a common scale."""
+        """The channel of each input, for a picture. A convolution shares its weights among a
+        channel's pixels, so those keep a common scale."""
         if not isinstance(self.encoder, ImageLayer):
             return None
         height, width, channels = self.encoder.shape
@@ -87,11 +90,14 @@ class Network(nn.Module):
         return inputs // (height * width) if self.config.channels_first else inputs % channels
 
     def encode(self, observations: Tensor, hooks: StepHooks | None = None) -> Tensor:
+        """Turns flattened observations [batch, inputs] into features [batch, width]."""
         if self.input_scale:
             observations = self.input_scale.standardised(observations)
         return self.encoder(observations) if hooks is None else self.encoder(observations, hooks)
 
     def heads(self, readout: Tensor) -> tuple[Tensor, Tensor]:
+        """The policy's outputs [batch, outputs] and the values [batch], from the memory's readout.
+        For a Box the outputs are means, and then log standard deviations."""
         hidden = self.head(readout)
         policy = self.policy(hidden)
         if self.config.parts == []:
@@ -101,10 +107,12 @@ class Network(nn.Module):
                 log_std = log_std + self.action_radii.log()
             policy = torch.cat([policy, log_std.expand_as(policy)], -1)
         values = self.value(hidden)[..., 0]
-        return policy, self.value_scale.in_returns(values) if self.value_scale else values
+        if self.value_scale:
+            values = self.value_scale.in_returns(values)
+        return policy, values
 
-    def own_actions(self, actions: Tensor) -> Tensor:
-        """As its memory takes them: in the units of its own range."""
+    def scaled_actions(self, actions: Tensor) -> Tensor:
+        """The actions as its memory takes them: in the units of its `action_range`."""
         if not self.config.action_range:
             return actions
         return (actions - self.action_centre) / self.action_radii
@@ -123,11 +131,15 @@ class Network(nn.Module):
         observations, actions and results have a row per real step, so padding enters no mean.
         With `wanted`, the results hold only those rows.
         """
-        features, taken = self._features(observations), self.own_actions(actions)
-        readout = self._recall(features, taken, mask.numpy(force=True), state)
+        features = self._features(observations)
+        readout = self._readouts(
+            features, self.scaled_actions(actions), mask.numpy(force=True), state
+        )
         return self.heads(readout if wanted is None else readout[wanted])
 
     def _features(self, observations: Rows) -> Tensor:
+        """Encodes all rows, in pieces of at most `rows_at_once`."""
+
         def encoded(start: int) -> Tensor:
             if start:
                 heap.trim()
@@ -139,49 +151,56 @@ class Network(nn.Module):
             return encoded(0)
         return torch.cat([checkpoint(encoded, start, use_reentrant=False) for start in starts])
 
-    def _recall(
+    def _readouts(
         self, features: Tensor, actions: Tensor, mask: np.ndarray, state: LayerState | None
     ) -> Tensor:
-        if not self.memory.initial(0):
+        """Runs the memory over each sequence. The features and the result have a row per step."""
+        if not self.memory.initial(0):  # without a state, each step is a sequence of its own
             return self.memory(features[:, None], actions[:, None])[:, 0]
         # Padding repeats an episode's last step: a memory is causal, so no real step can tell.
-        rows = mask.cumsum().reshape(mask.shape) - 1
-        readouts, places, done = [], np.zeros(mask.shape, np.int64), 0
+        input_rows = mask.cumsum().reshape(mask.shape) - 1
+        output_rows = np.zeros(mask.shape, np.int64)
+        readouts = []
+        done = 0
         for episodes, steps in _by_length(mask.sum(axis=1)):
-            own = rows[episodes, :steps]
-            seen, taken = (
-                _rows(x, own.ravel()).unflatten(0, own.shape) for x in (features, actions)
-            )
+            rows = input_rows[episodes, :steps]
+            inputs = [_rows(x, rows.ravel()).unflatten(0, rows.shape) for x in (features, actions)]
             if state is None:
-                readout = self.memory(seen, taken)
+                readout = self.memory(*inputs)
             else:
-                readout = self.memory.unroll(seen, taken, tuple(_rows(x, episodes) for x in state))
+                entering = tuple(_rows(leaf, episodes) for leaf in state)
+                readout = self.memory.unroll(inputs[0], inputs[1], entering)
             readouts.append(readout.flatten(0, 1))
-            places[episodes, :steps] = done + np.arange(own.size).reshape(own.shape)
-            done += own.size
-        return _rows(readouts[0] if len(readouts) == 1 else torch.cat(readouts), places[mask])
+            output_rows[episodes, :steps] = done + np.arange(rows.size).reshape(rows.shape)
+            done += rows.size
+        return _rows(readouts[0] if len(readouts) == 1 else torch.cat(readouts), output_rows[mask])
 
     @torch.no_grad()
     def check_memory(self, actions: Tensor, chunks: bool = False) -> None:
         """Raises unless its memory gives the same readouts step by step as for whole episodes, or
         for `chunks`. `actions` [episode, …] are taken at every step."""
-        memory, steps = deepcopy(self.memory).eval(), 5
-        first, states = 2 * chunks, list[LayerState]()
+        memory = deepcopy(self.memory).eval()
+        steps = 5
+        first = 2 if chunks else 0
         features = torch.arange(len(actions) * steps * self.config.width).sin()
         features = features.view(len(actions), steps, -1)
 
-        def played() -> Iterator[Tensor]:
+        def play() -> tuple[Tensor, LayerState]:
+            """The readouts from the step `first` on, and the state that enters that step."""
             state = memory.initial(len(actions))
+            states, readouts = [], []
             for step in range(steps):
                 states.append(tuple(leaf.clone() for leaf in state))
                 readout, state = memory.step(features[:, step], state, NO_HOOKS)
-                yield readout.clone()
+                readouts.append(readout.clone())
                 state = memory.remember(state, actions)
+            return torch.stack(readouts[first:], 1), states[first]
 
         with torch.random.fork_rng([]):
-            once, again = (torch.stack([*played()][first:], 1) for _ in range(2))
+            once, entering = play()
+            again, _ = play()
             inputs = features[:, first:], torch.stack([actions] * (steps - first), 1)
-            whole = memory.unroll(*inputs, states[first]) if chunks else memory(*inputs)
+            whole = memory.unroll(*inputs, entering) if chunks else memory(*inputs)
         # A memory that draws noise cannot be checked so.
         if once.equal(again) and not torch.allclose(once, whole, rtol=0.02, atol=0.02):
             other = "unroll" if chunks else "forward"
@@ -191,26 +210,30 @@ class Network(nn.Module):
             )
 
     def value_error(self, values: Tensor, returns: Tensor) -> Tensor:
-        """The mean square, in units of the returns' variance if it keeps that."""
+        """The mean squared error of the values, in units of the returns' variance if it keeps
+        that."""
         error = values - returns
-        return (error / self.value_scale.deviation if self.value_scale else error).square().mean()
+        if self.value_scale:
+            error = error / self.value_scale.deviation
+        return error.square().mean()
 
     @property
     def return_unit(self) -> float:
-        """The returns' deviation, if it keeps that."""
+        """The returns' standard deviation if it keeps that, and else 1."""
         return float(self.value_scale.deviation) if self.value_scale else 1.0
 
     def rewards_to_learn(self, rewards: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """[episode, time], without their offset if it keeps that."""
+        """The rewards [episode, time], without their constant offset if it keeps that."""
         return self.reward_offset.removed(rewards, mask) if self.reward_offset else rewards
 
     def follow_returns(self, returns: Tensor) -> None:
-        """Before an update learns from them. No value changes."""
+        """Adds returns to its statistics, before an update learns from them. No value changes."""
         if self.value_scale:
             self.value_scale.follow(returns, self.value)
 
     def follow_observations(self, observations: Rows) -> None:
-        """After an update, since the policy changes with its inputs."""
+        """Adds observations to its statistics. Call it after an update, since the policy changes
+        with the scale of its inputs."""
         if self.input_scale:
             for start in range(0, len(observations), self.rows_at_once):
                 self.input_scale.add(observations[start : start + self.rows_at_once])
@@ -228,11 +251,12 @@ def _rows(values: Tensor, rows: np.ndarray) -> Tensor:
 
 
 def _by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-    """Groups of episodes, each with its longest length, so that few steps are padding."""
+    """Yields groups of episodes, each with its longest length, so that few steps are padding."""
     left = np.arange(len(lengths))
     while len(left):
         longest = int(lengths[left].max())
         short = 2 * lengths[left] <= longest
-        short &= short.sum() >= _EPISODES_WORTH_A_GROUP
+        if short.sum() < _EPISODES_WORTH_A_GROUP:
+            short[:] = False
         yield left[~short], longest
         left = left[short]

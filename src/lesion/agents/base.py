@@ -27,7 +27,8 @@ class AgentFailed(LesionError):
 
 @dataclass(frozen=True)
 class Output:
-    """The agent's own `action`; without one, the runner chooses from its `logits`."""
+    """What an agent returns for a step. Without an `action`, the runner chooses from the
+    `logits`."""
 
     state: State
     logits: np.ndarray | None = None
@@ -36,12 +37,12 @@ class Output:
 
 
 class Demand(NamedTuple):
-    """Which rows of a step matter."""
+    """Which rows of a step matter, as masks [batch]. An agent may skip the work for the others."""
 
     live: np.ndarray
-    """Those whose next state is read."""
+    """The rows whose next state is read."""
     needed: np.ndarray
-    """Those of them whose logits and value are read too."""
+    """The live rows whose logits and value are read too."""
 
 
 class Agent(ABC):
@@ -66,15 +67,18 @@ class Agent(ABC):
     opaque = False
     """Whether it runs a user's code, which may keep memory outside the state."""
     caveats: tuple[str, ...] = ()
-    """Doubts that it is being played as it was trained."""
+    """Sentences for the report, on why it may not be played as it was trained."""
 
     @abstractmethod
-    def initial_state(self, batch: int) -> State: ...
+    def initial_state(self, batch: int) -> State:
+        """The state before an episode's first step, for that many episodes."""
 
     @abstractmethod
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
-    ) -> Output: ...
+    ) -> Output:
+        """Acts on a batch of observations, and passes the value of each of its sites through
+        `hooks`. `mask` [batch, action] marks the legal actions."""
 
     def leaf_names(self, state: State) -> list[str]:
         """For each of `leaves(state)` a dotted name, which makes it the site `state.<name>`."""
@@ -98,18 +102,20 @@ class Agent(ABC):
         return self.step(observation, state, mask, hooks)
 
     def recall(self, observation: Observation, state: State) -> tuple[Observation, State]:
-        """What to act on, for an agent part of whose state reaches it as observation."""
+        """The observation to act on and the state to go on with. They change only in an agent whose
+        state holds part of its observation, as a frame stack does."""
         return observation, state
 
     def remember(self, state: State, actions: np.ndarray) -> State:
-        """The state once the actions are known."""
+        """The state with the step's actions taken in, for an agent that remembers those."""
         return state
 
     def begin(self, seed: int) -> None:  # noqa: B027
         """Called before a batch; an agent with randomness of its own seeds it here."""
 
     def aside(self) -> AbstractContextManager[None]:
-        """A step taken inside leaves no trace on later ones: it uses up no random draw."""
+        """A context in which steps use up no random draws, and so leave later steps as they
+        were."""
         return chance.restoring()
 
     def greedy(self) -> "Agent | None":
@@ -125,8 +131,12 @@ class AgentWrapper(Agent):
     """Passes everything on to another agent; a subclass changes some of it."""
 
     def __init__(self, agent: Agent) -> None:
-        self.agent, self.sites, self.heeds_mask = agent, agent.sites, agent.heeds_mask
-        self.module, self.has_critic, self.reach = agent.module, agent.has_critic, agent.reach
+        self.agent = agent
+        self.sites = agent.sites
+        self.heeds_mask = agent.heeds_mask
+        self.module = agent.module
+        self.has_critic = agent.has_critic
+        self.reach = agent.reach
 
     def initial_state(self, batch: int) -> State:
         return self.agent.initial_state(batch)
@@ -152,33 +162,42 @@ def is_state(site: str) -> bool:
 
 
 def state_columns(agent: Agent, state: State) -> dict[str, np.ndarray]:
-    """The state's sites, each with its columns of `flatten_state`. Leaves whose names begin alike
-    form one too: `state.h` is `state.h.0` and `state.h.1`."""
-    found, start = defaultdict(list), 0
+    """For each site of the state, its columns of `flatten_state`. Leaves whose names begin alike
+    form a site too: `state.h` is `state.h.0` and `state.h.1`."""
+    columns = defaultdict(list)
+    start = 0
     for name, leaf in zip(agent.leaf_names(state), leaves(state), strict=True):
-        path, size = [STATE, *filter(None, name.split("."))], prod(leaf.shape[1:])
-        for depth in range(len(path) if size else 0):
-            found[".".join(path[: depth + 1])].append(np.arange(start, start + size))
+        size = prod(leaf.shape[1:])
+        if size == 0:
+            continue
+        path = [STATE, *filter(None, name.split("."))]
+        for depth in range(1, len(path) + 1):
+            columns[".".join(path[:depth])].append(np.arange(start, start + size))
         start += size
-    return {site: np.concatenate(parts) for site, parts in found.items()}
+    return {site: np.concatenate(parts) for site, parts in columns.items()}
 
 
 def to_numpy(value: Any) -> np.ndarray:
-    """An array, from an array or from a tensor on any device."""
+    """Converts an array, or a tensor on any device, to a NumPy array."""
     if not is_tensor(value):
         return np.asarray(value)
-    return (value.float() if "bfloat16" in str(value.dtype) else value).numpy(force=True)
+    if "bfloat16" in str(value.dtype):  # NumPy has no such type
+        value = value.float()
+    return value.numpy(force=True)
 
 
 def like_leaf(values: np.ndarray, like: Any) -> Any:
     """`values` in the type of `like`, and on its device. Whole numbers are rounded."""
     dtype = to_numpy(like[:0]).dtype
-    values = (values if dtype.kind == "f" else np.rint(values)).astype(dtype, order="C")
+    if dtype.kind != "f":
+        values = np.rint(values)
+    values = values.astype(dtype, order="C")
     return like.new_tensor(values) if is_tensor(like) else values
 
 
 def flatten_state(state: State, batch: int) -> np.ndarray:
-    """A new [batch, size] array, in a float type that holds every part's values."""
+    """Joins the state's leaves into a new [batch, size] array, in a float type that holds them
+    all."""
     parts = [to_numpy(leaf) for leaf in leaves(state)]
     columns = [part.reshape(batch, part.size // batch) for part in parts]
     return np.concatenate([np.zeros((batch, 0), np.float32), *columns], axis=1)
@@ -193,5 +212,5 @@ def unflatten_state(matrix: np.ndarray, like: State) -> State:
 
 
 def is_tensor(value: Any) -> bool:
-    """Asking torch would mean importing it."""
+    """Whether it is a torch tensor. This does not import torch."""
     return hasattr(value, "new_tensor")

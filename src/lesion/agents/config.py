@@ -46,7 +46,8 @@ class NetworkConfig:
     channels_first: bool = False
     """Whether the observation has its channels first; `image` has them last all the same."""
     normalized: list[list[int]] | None = None
-    """With running statistics of its returns: the spans of inputs that have those too."""
+    """The spans [start, stop) of inputs that it standardises. Unless this is None, it also keeps
+    running statistics of its returns."""
     plain_bytes: bool = False
     """Whether it reads bytes that are no picture as they are, and not divided by 255."""
     action_range: ActionRange | None = None
@@ -56,21 +57,31 @@ class NetworkConfig:
 
     @classmethod
     def of(cls, agent: AgentSettings, task: Task) -> Self:
+        """The network that the agent's settings describe, sized for the task."""
         options = MEMORIES.stored_options(agent)
         inputs = flat_size(task.observation_space)
-        width = agent.width
         with blame("encoder"):
             encoder = ENCODERS.of(agent.encoder)
-            image, first = _image(task.observation_space, encoder)
+            image, channels_first = _image(task.observation_space, encoder)
             encoder.check_shape(image or [inputs])
-        named = encoder_entry(agent)
-        size, memory = task.action_count, str(agent.memory)
-        config = cls(inputs, size, memory, options, width, width, named, image, _parts(task), first)
-        return replace(config, plain_bytes=has_plain_bytes(task.observation_space))
+        return cls(
+            inputs=inputs,
+            actions=task.action_count,
+            memory=str(agent.memory),
+            options=options,
+            width=agent.width,
+            head_width=agent.width,
+            encoder=encoder_entry(agent),
+            image=image,
+            parts=_parts(task),
+            channels_first=channels_first,
+            plain_bytes=has_plain_bytes(task.observation_space),
+        )
 
     @classmethod
     def from_checkpoint(cls, path: Path, content: bytes) -> Self:
-        """From the safetensors header in `content`, which the library reads only from a file."""
+        """Reads the config from the safetensors header in `content`. The library would read that
+        only from a file."""
         try:
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
             fields = json.loads(header["__metadata__"]["lesion"])
@@ -85,6 +96,7 @@ class NetworkConfig:
             ) from None
 
     def normalizing(self, task: Task, action_range: ActionRange | None = None) -> Self:
+        """The same network with running statistics of its inputs and returns."""
         spans = measured_spans(task.observation_space)
         return replace(self, normalized=spans, action_range=action_range)
 
@@ -99,19 +111,24 @@ class NetworkConfig:
         return {"lesion": json.dumps({"format": FORMAT, **fields})}
 
     def declaration(self) -> Memory:
+        """Its kind of memory, with the options."""
         return MEMORIES.find(self.memory).parse(resolve(self.options))
 
     def encoding(self) -> Encoder:
+        """Its kind of encoder, with the options."""
         return ENCODERS.of(EncoderSettings.parse(self.encoder))
 
     def sites(self) -> tuple[str, ...]:
-        """Those inside a step, in the order in which it passes them."""
+        """The names of the sites inside a step."""
         return (*self.encoding().sites, *NETWORK_SITES, *self.declaration().sites)
 
     def seen_space(self, task: Task) -> Space:
-        """A checkpoint may have been trained to read MiniGrid's categories as pixels."""
+        """The observation space as the network reads it. A checkpoint may have been trained to read
+        MiniGrid's categories as pixels, which is how MiniGrid declares them."""
         exact, declared = task.observation_space, task.declared_space
-        return declared if flat_size(exact) != self.inputs == flat_size(declared) else exact
+        if flat_size(exact) != self.inputs and flat_size(declared) == self.inputs:
+            return declared
+        return exact
 
     def flattener(self, task: Task) -> Flattener:
         """Turns the task's observations into the numbers that it was trained on."""
@@ -136,8 +153,10 @@ def encoder_entry(agent: AgentSettings) -> dict[str, Any]:
 def _image(space: Space, encoder: Encoder) -> tuple[list[int] | None, bool]:
     """A picture's (height, width, channels), and whether it comes with its channels first."""
     shape = list(space.shape or ())
-    if len(shape) != 3 or not isinstance(encoder, ImageEncoder):
-        return shape if len(shape) == 3 and isinstance(space, Box) else None, False
+    if len(shape) != 3:
+        return None, False
+    if not isinstance(encoder, ImageEncoder):
+        return (shape if isinstance(space, Box) else None), False
     if isinstance(space, MultiDiscrete):  # a plane for each category
         return [*shape[:2], int(space.nvec[0, 0].sum())], False
     first, height, last = shape
@@ -147,4 +166,5 @@ def _image(space: Space, encoder: Encoder) -> tuple[list[int] | None, bool]:
 
 
 def _parts(task: Task) -> list[int] | None:
+    """The value of `NetworkConfig.parts` for the task's actions."""
     return None if task.actions.single else task.actions.counts

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 POLICY_SITE = "fc_policy"
+"""The site of the policy head's output, in the networks with an encoder of pictures."""
 
 
 class Encoder(Settings):
@@ -21,7 +22,7 @@ class Encoder(Settings):
     linear_heads: ClassVar[bool] = False
     """Whether the heads read the memory's output directly, with no hidden layer."""
     costly: ClassVar[bool] = False
-    """Whether it pays to encode an observation that recurs only once."""
+    """Whether it is slow enough that caching the features of repeated observations pays."""
 
     @property
     def sites(self) -> tuple[str, ...]:
@@ -29,7 +30,7 @@ class Encoder(Settings):
         return ()
 
     def check_shape(self, shape: list[int]) -> None:
-        """Raise an error for observations that it cannot take."""
+        """Raises an error for observations that it cannot take."""
 
     @abstractmethod
     def build(self, shape: list[int], width: int) -> "nn.Module":

@@ -24,6 +24,8 @@ def hollow_network(config: NetworkConfig) -> Network:
 
 
 class _SkipLargeWeights(TorchFunctionMode):
+    """Makes each large new tensor of untouched zeros, and skips the calls that would fill it."""
+
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:

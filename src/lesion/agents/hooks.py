@@ -48,7 +48,7 @@ class Hook:
 
     @classmethod
     def always(cls, site: str, fn: Callable[[Any, np.ndarray, int], np.ndarray | None]) -> Self:
-        """One that fires in every episode, at every step."""
+        """A hook that fires in every episode, at every step."""
         return cls(site, lambda context: context.active, fn)
 
 
@@ -74,20 +74,23 @@ class StepHooks:
             return value
         if isinstance(value, np.ndarray):
             return self._run(self.firing[site], value)  # type: ignore[return-value]
-        array, device = value.numpy(force=True).copy(order="K"), value.device  # type: ignore[attr-defined]
-        return sys.modules["torch"].as_tensor(self._run(self.firing[site], array), device=device)
+        tensor: Any = value
+        edited = self._run(self.firing[site], tensor.numpy(force=True).copy(order="K"))
+        return sys.modules["torch"].as_tensor(edited, device=tensor.device)
 
     def of_rows(self, rows: np.ndarray) -> "StepHooks":
-        """The same for a part of the batch, which holds all the rows in which they fire."""
+        """The hooks for those rows of the batch, which must include all the rows in which they
+        fire."""
         assert self._context
-        own = StepHooks(context=replace(self._context, episodes=self._context.episodes[rows]))
-        own.firing = {
+        part = StepHooks(context=replace(self._context, episodes=self._context.episodes[rows]))
+        part.firing = {
             site: [(fn, fired[rows]) for fn, fired in chain] for site, chain in self.firing.items()
         }
-        return own
+        return part
 
     def pop(self, site: str) -> Callable[[np.ndarray], np.ndarray]:
-        """Takes a site's hooks out, as one function: for the sites outside the agent."""
+        """Removes a site's hooks, and returns a function that applies them. The runner does so for
+        the sites outside the agent."""
         return partial(self._run, self.firing.pop(site))
 
     def _run(self, chain: list[tuple[HookFn, np.ndarray]], values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ _WIDTHS = range(1, 8193)
 
 
 def parameter_count(config: NetworkConfig) -> int:
-    """That of a network built from `config`."""
+    """The number of parameters of the network that `config` describes."""
     return hollow_network(config).parameter_count()
 
 
@@ -35,6 +35,7 @@ def matched(config: NetworkConfig, target: int) -> NetworkConfig:
 
 
 def _nearest(sized: Callable[[int], NetworkConfig], target: int) -> NetworkConfig:
+    """The config `sized(width)` whose parameter count is nearest to `target`, by bisection."""
     top = 2
     while top < len(_WIDTHS) and parameter_count(sized(top)) < target:
         top *= 2

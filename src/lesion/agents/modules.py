@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from math import ceil
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from lesion.agents.hooks import NO_HOOKS, StepHooks
 
 LayerState = tuple[Tensor, ...]
 BATCH_STEP = 16
+"""Batches of pictures are padded to a multiple of this."""
 
 
 class MemoryLayer(nn.Module):
@@ -40,7 +42,7 @@ class MemoryLayer(nn.Module):
 
     def _hooked(self) -> bool:
         """Whether a submodule is read or edited now, so that `step` must take no shortcut."""
-        return any(one._forward_hooks for one in self.modules())
+        return any(module._forward_hooks for module in self.modules())
 
     def advance(self, features: Tensor, state: LayerState) -> LayerState:
         """The next state alone, for a step whose readout nobody needs."""
@@ -69,18 +71,21 @@ def linear_scan(decay: Tensor, drive: Tensor, hidden: Tensor) -> Tensor:
     """h_t = decay_t h_{t−1} + drive_t, for [batch, time, size], from `hidden` [batch, size]."""
     states = []
     for kept, added in zip(decay.unbind(1), drive.unbind(1), strict=True):
-        states.append(hidden := torch.addcmul(added, kept, hidden))
+        hidden = torch.addcmul(added, kept, hidden)
+        states.append(hidden)
     return torch.stack(states, 1)
 
 
 def as_vectors(actions: Tensor, size: int) -> Tensor:
-    """Discrete actions come as indices, and all others as vectors already."""
+    """The actions as vectors [batch, size]. Discrete ones come as indices, and are made one-hot."""
     return actions if actions.is_floating_point() else one_hot(actions, size).float()
 
 
-def layered(names: str, layers: int) -> list[str]:
+def layer_names(names: str, layers: int) -> list[str]:
     """State names for several layers: "hc" gives h.0, c.0, h.1, c.1 …; for one, h and c."""
-    return [name + f".{layer}" * (layers > 1) for layer in range(layers) for name in names]
+    if layers == 1:
+        return list(names)
+    return [f"{name}.{layer}" for layer in range(layers) for name in names]
 
 
 def chrono_bias(width: int, horizon: int) -> Tensor:
@@ -92,14 +97,17 @@ def chrono_bias(width: int, horizon: int) -> Tensor:
 
 
 class ImageLayer(nn.Module, ABC):
-    """Unflattens observations for `encode`: [batch, channel, row, column] → [batch, width]."""
+    """The base of an encoder's module for pictures. It unflattens the observations for `encode`."""
 
     def __init__(self, shape: list[int]) -> None:
         super().__init__()
-        self.shape, self.channels_first = shape, False
+        self.shape = shape
+        """(height, width, channels)"""
+        self.channels_first = False
 
     @abstractmethod
-    def encode(self, images: Tensor, hooks: StepHooks) -> Tensor: ...
+    def encode(self, images: Tensor, hooks: StepHooks) -> Tensor:
+        """Turns pictures [batch, channel, row, column] into features [batch, width]."""
 
     def forward(self, observations: Tensor, hooks: StepHooks = NO_HOOKS) -> Tensor:
         count = len(observations)
@@ -112,13 +120,14 @@ class ImageLayer(nn.Module, ABC):
         return self.encode(hooks("input", images), hooks)[:count]
 
 
-def halved(shape: list[int], times: int) -> int:
+def pixels_after_strides(shape: list[int], times: int) -> int:
     """How many pixels are left after that many strides of 2."""
-    return -(-shape[0] // 2**times) * -(-shape[1] // 2**times)
+    return ceil(shape[0] / 2**times) * ceil(shape[1] / 2**times)
 
 
 def initialise(network: nn.Module, gain: float) -> None:
-    """With no bias to drown it, a single lit pixel shows in every layer from the start."""
+    """Gives the layers Xavier's weights and no bias, so that a single lit pixel shows in every
+    layer from the start."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
             nn.init.xavier_uniform_(layer.weight, gain)

@@ -1,5 +1,7 @@
 """Plays a network step by step, and skips the work whose result nobody needs."""
 
+from math import ceil
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -21,12 +23,16 @@ class NetworkAgent(Agent):
 
     def __init__(self, network: Network, task: Task) -> None:
         self.network = self.module = network
-        self.sites, self.reach = network.config.sites(), network.config.declaration().reach
-        self._actions, config, space = task.actions, network.config, task.observation_space
+        config = network.config
+        self.sites = config.sites()
+        self.reach = config.declaration().reach
+        self._actions = task.actions
+        space = task.observation_space
         usual = config.seen_space(task) == space and config.plain_bytes == has_plain_bytes(space)
-        self._numbers = (
-            task.numbers if usual and not config.input_centre else config.flattener(task)
-        )
+        if usual and not config.input_centre:
+            self._numbers = task.numbers  # the recorder shares this, and its last result
+        else:
+            self._numbers = config.flattener(task)
         self._encode: Encode = network.encode
 
     def flattened(self, observation: Observation) -> np.ndarray:
@@ -59,16 +65,18 @@ class NetworkAgent(Agent):
     ) -> Output:
         if state or not self.network.costly or live.all():
             return self.step(observation, state, mask, hooks)
-        count = -(-int(live.sum()) // BATCH_STEP) * BATCH_STEP
-        rows = np.argsort(~live, kind="stable")[:count]
-        logits, value = torch.zeros(len(live), self._actions.outputs), torch.zeros(len(live))
-        own = self._step(self._numbers(observation)[rows], state, hooks.of_rows(rows))
-        logits[torch.as_tensor(rows)], value[torch.as_tensor(rows)] = own[1:]
+        count = ceil(live.sum() / BATCH_STEP) * BATCH_STEP
+        rows = np.argsort(~live, kind="stable")[:count]  # the live ones, and a few to fill up
+        logits, value = self._zero_outputs(len(live))
+        index = torch.as_tensor(rows)
+        numbers = self._numbers(observation)[rows]
+        _, logits[index], value[index] = self._step(numbers, state, hooks.of_rows(rows))
         return _output(state, logits, value)
 
     def _step(
         self, numbers: np.ndarray, state: State, hooks: StepHooks
     ) -> tuple[State, Tensor, Tensor]:
+        """The next state, the logits and the values, with each site passed through the hooks."""
         features = self.network.encode(hooks(FLATTENED, torch.as_tensor(numbers)), hooks)
         readout, state = self.network.memory.step(hooks("features", features), state, hooks)
         logits, value = self.network.heads(hooks("readout", readout))
@@ -78,43 +86,56 @@ class NetworkAgent(Agent):
     def skim(
         self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
     ) -> Output:
-        numbers, (live, needed) = self._numbers(observation), demand
+        numbers = self._numbers(observation)
+        live, needed = demand
         if state and not _worth_picking(live):
             return _output(*self._skim(numbers, state, needed))
         picked = live if state else needed
         rows = torch.as_tensor(np.flatnonzero(picked))
-        logits, value = torch.zeros(len(live), self._actions.outputs), torch.zeros(len(live))
+        logits, value = self._zero_outputs(len(live))
         if len(rows):
-            own = tuple(leaf.index_select(0, rows) for leaf in state)
-            own, logits[rows], value[rows] = self._skim(numbers[picked], own, needed[picked])
-            state = tuple(old.index_copy(0, rows, new) for old, new in zip(state, own, strict=True))
+            part = tuple(leaf.index_select(0, rows) for leaf in state)
+            part, logits[rows], value[rows] = self._skim(numbers[picked], part, needed[picked])
+            state = tuple(
+                old.index_copy(0, rows, new) for old, new in zip(state, part, strict=True)
+            )
         return _output(state, logits, value)
 
     def _skim(
         self, numbers: np.ndarray, state: State, needed: np.ndarray
     ) -> tuple[State, Tensor, Tensor]:
-        network, features = self.network, self._encode(torch.as_tensor(numbers))
+        """The next state of every row, with logits and values at least in the `needed` ones."""
+        network = self.network
+        features = self._encode(torch.as_tensor(numbers))
         if needed.any() and not _worth_picking(needed, share=0.5):
             readout, state = network.memory.step(features, state, NO_HOOKS)
             return state, *network.heads(readout)
-        logits, value = torch.zeros(len(needed), self._actions.outputs), torch.zeros(len(needed))
-        if len(rows := torch.as_tensor(np.flatnonzero(needed))):
-            own = (features[rows], tuple(leaf[rows] for leaf in state))
-            logits[rows], value[rows] = network.heads(network.memory.step(*own, NO_HOOKS)[0])
+        logits, value = self._zero_outputs(len(needed))
+        rows = torch.as_tensor(np.flatnonzero(needed))
+        if len(rows):
+            part = tuple(leaf[rows] for leaf in state)
+            readout, _ = network.memory.step(features[rows], part, NO_HOOKS)
+            logits[rows], value[rows] = network.heads(readout)
         return network.memory.advance(features, state), logits, value
+
+    def _zero_outputs(self, batch: int) -> tuple[Tensor, Tensor]:
+        return torch.zeros(batch, self._actions.outputs), torch.zeros(batch)
 
     @torch.inference_mode()
     def remember(self, state: State, actions: np.ndarray) -> State:
         taken = torch.as_tensor(self._actions.for_network(actions))
-        return self.network.memory.remember(state, self.network.own_actions(taken))
+        return self.network.memory.remember(state, self.network.scaled_actions(taken))
 
 
 def use_one_thread() -> None:
-    """Sums split over threads round differently, and results must not depend on `--cores`."""
+    """Limits torch to one thread. Sums that are split over threads round differently, and results
+    must not depend on `--cores`."""
     torch.set_num_threads(1)
 
 
 def _worth_picking(rows: np.ndarray, share: float = 0.25) -> bool:
+    """Whether so many rows are false, and such a share of all, that it pays to pick out the
+    others."""
     return len(rows) - int(np.count_nonzero(rows)) >= max(_ROWS_WORTH_SKIPPING, share * len(rows))
 
 

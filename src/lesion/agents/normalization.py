@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 MEASURED_EPISODES = 16
 _MOST_DEVIATIONS = 10
-_ROUNDING, _TINY = 1e-6, 1e-15  # of float32: a share of the mean, and a number whose square it has
+_ROUNDING = 1e-6  # float32's error, as a share of the mean
+_TINY = 1e-15  # its square is still a float32
 _CLEAR_OFFSET = 3  # standard deviations of the rewards
 
 
@@ -34,8 +35,10 @@ class RunningMoments(nn.Module):
         self.register_buffer("variance", torch.zeros(size), persistent=False)
 
     def _merge(self, count: int, mean: Tensor, variance: Tensor) -> None:
+        """Takes in `count` further rows with that mean and variance."""
         self.count += count
-        share, shift = count / self.count, mean - self.mean
+        share = count / self.count
+        shift = mean - self.mean
         between = (share * (1 - share)).sqrt() * shift
         self.variance.copy_(self.variance.lerp(variance, share) + between.square())
         self.mean += share * shift
@@ -65,18 +68,21 @@ class InputScale(RunningMoments):
 
     @torch.no_grad()
     def add(self, rows: Tensor) -> None:
-        variance, own_mean = torch.var_mean(rows, 0, correction=0)
-        mean = self._shared(own_mean, "mean")
-        self._merge(len(rows), mean, self._shared(variance + (own_mean - mean).square(), "mean"))
+        """Takes observations [row, column] into the statistics."""
+        variance, column_mean = torch.var_mean(rows, 0, correction=0)
+        mean = self._shared(column_mean, "mean")
+        self._merge(len(rows), mean, self._shared(variance + (column_mean - mean).square(), "mean"))
         self.low.copy_(self.low.minimum(self._shared(rows.amin(0), "amin")))
         self.high.copy_(self.high.maximum(self._shared(rows.amax(0), "amax")))
         # A cue that is seldom shown lies many standard deviations out, and must not be clipped.
         reach = torch.maximum(self.high - self.mean, self.mean - self.low)
         self.deviation.copy_(torch.maximum(self.variance.sqrt(), reach / _MOST_DEVIATIONS))
         self.deviation[self.low == self.high] = torch.inf
-        self.mean[~self.measured], self.deviation[~self.measured] = 0, 1
+        self.mean[~self.measured] = 0
+        self.deviation[~self.measured] = 1
 
     def standardised(self, rows: Tensor) -> Tensor:
+        """The rows with the mean subtracted, divided by the deviation, and clipped."""
         scaled = (rows - self.mean).div_(self.deviation)
         return scaled.clamp_(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
@@ -96,12 +102,14 @@ class ValueScale(RunningMoments):
         super().__init__(1)
 
     def in_returns(self, values: Tensor) -> Tensor:
+        """Converts the value head's outputs to the units of the returns."""
         return torch.addcmul(self.mean, values, self.deviation)
 
     @torch.no_grad()
     def follow(self, returns: Tensor, head: nn.Linear) -> None:
         """Takes in these returns, and rescales the `head` so that a learned V stays as it is."""
-        learned, mean, deviation = bool(self.count), self.mean.clone(), self.deviation.clone()
+        learned = bool(self.count)
+        mean, deviation = self.mean.clone(), self.deviation.clone()
         self._merge(len(returns), returns.mean(), returns.var(correction=0))
         self.deviation.copy_(self.variance.sqrt() + _ROUNDING * self.mean.abs() + _TINY)
         if learned:
@@ -126,7 +134,7 @@ class RewardOffset(nn.Module):
         self.register_buffer("offsets", torch.zeros(2), persistent=False)
 
     def measure(self, rewards: np.ndarray, mask: np.ndarray) -> None:
-        """From the rewards [episode, time] of random play."""
+        """Estimates the offsets from the rewards [episode, time] of random play."""
         last = _last_steps(mask)
         self.lengths.copy_(torch.as_tensor(mask.sum(axis=1)))
         earlier, final = rewards[mask & ~last], rewards[last]
@@ -135,17 +143,18 @@ class RewardOffset(nn.Module):
 
     @property
     def needs_confirming(self) -> bool:
-        """Where lengths vary, only the same episodes played again tell whether actions do that."""
+        """Whether it has offsets though the episodes' lengths vary. Only playing the same episodes
+        again then tells whether the actions cause that."""
         return bool(self.offsets.any()) and len(self.lengths.unique()) > 1
 
     def confirm(self, lengths: np.ndarray) -> None:
-        """Given those of the measured episodes under other actions."""
+        """Drops the offsets if the measured episodes had other `lengths` under other actions."""
         if lengths.tolist() != self.lengths.tolist():
             self.offsets.zero_()
 
     def removed(self, rewards: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """The rewards [episode, time] without it. Where all episodes had one length, another one
-        ends that."""
+        """The rewards [episode, time] without the offsets. If all measured episodes had one length,
+        an episode of another length drops the offsets for good."""
         measured = set(self.lengths.tolist())
         if len(measured) == 1 and set(mask.sum(axis=1).tolist()) != measured:
             self.offsets.zero_()
@@ -158,5 +167,6 @@ def _last_steps(mask: np.ndarray) -> np.ndarray:
 
 
 def _has_offset(rewards: np.ndarray) -> bool:
-    """Only one that stands out counts, so the critic of most tasks estimates their own return."""
+    """Whether the rewards' mean stands out from their spread. In most tasks it does not, and the
+    critic then estimates the task's own return."""
     return bool(rewards.size and abs(rewards.mean()) > _CLEAR_OFFSET * rewards.std())

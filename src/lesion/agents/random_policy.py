@@ -15,7 +15,8 @@ class UniformPolicy(Agent):
     """
 
     def __init__(self, task: Task, favourite: int | None = None) -> None:
-        self._batch, actions = 0, task.actions
+        actions = task.actions
+        self._batch = 0
         self._logits = np.zeros((1, actions.outputs), np.float32)
         if favourite is not None and actions.counts:
             for part in actions.parts(self._logits):
@@ -34,7 +35,8 @@ class RandomPolicy:
     """An adapter that picks uniformly among the legal ones of so many Discrete `actions`."""
 
     def __init__(self, actions: int) -> None:
-        self._actions, self._batch = actions, 0
+        self._actions = actions
+        self._batch = 0
 
     def initial_state(self, batch: int) -> None:
         self._batch = batch

@@ -12,14 +12,17 @@ from lesion.agents.base import Agent, AgentWrapper, Demand, Output, State
 from lesion.agents.hooks import StepHooks
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import Observation, edited, parts_of, values_of
+from lesion.tasks.trees import leaves
 
 
 class StackedAgent(AgentWrapper):
-    """Its state is (the agent's own, the older frames by part, whether there are any yet)."""
+    """Its state is a tuple of the inner agent's state, the older frames of each stacked part, and
+    whether the episode has begun."""
 
     def __init__(self, agent: Agent, task: Task) -> None:
         super().__init__(agent)
-        self._stacks, self._space = task.observed_history.stacks, task.observation_space
+        self._stacks = task.observed_history.stacks
+        self._space = task.observation_space
 
     def initial_state(self, batch: int) -> State:
         older = {}
@@ -30,11 +33,11 @@ class StackedAgent(AgentWrapper):
         return self.agent.initial_state(batch), older, np.zeros(batch, bool)
 
     def leaf_names(self, state: State) -> list[str]:
-        own = [name or "own" for name in self.agent.leaf_names(state[0])]
-        return [*own, *["frames"] * (len(state[1]) + 1)]
+        inner = [name or "own" for name in self.agent.leaf_names(state[0])]
+        return inner + ["frames" for _ in leaves(state[1:])]
 
     def recall(self, observation: Observation, state: State) -> tuple[Observation, State]:
-        own, older, begun = state
+        inner, older, begun = state
 
         def restacked(name: str, values: np.ndarray) -> np.ndarray:
             stack = self._stacks[name]
@@ -44,7 +47,7 @@ class StackedAgent(AgentWrapper):
         observation = edited(observation, {name: partial(restacked, name) for name in older})
         parts = values_of(self._space, observation)
         kept = {name: stack.frames(parts[name])[:, :, 1:] for name, stack in self._stacks.items()}
-        return observation, (own, kept, np.ones_like(begun))
+        return observation, (inner, kept, np.ones_like(begun))
 
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks

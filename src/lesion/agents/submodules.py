@@ -28,37 +28,47 @@ Shapes = dict[Call, set[tuple[Shape | None, ...]]]
 
 
 class _Part(NamedTuple):
+    """One tensor in the output of a submodule."""
+
     leaf: int
+    """Its place among the output's `leaves`."""
     axis: int | None
-    """That of the batch; None where there is only ever one episode."""
+    """The axis of the batch; None where there is only ever one episode."""
     shape: Shape
-    """Of one episode."""
+    """The shape of one episode's values."""
 
 
 @dataclass(frozen=True)
 class Submodules:
-    """Where each site of a `module` has its batch."""
+    """The sites inside a torch `module`."""
 
     module: Any
     calls: dict[Call, tuple[str, list[_Part]]]
+    """For each call that is a site: the site's name, and the tensors that make it up."""
 
     @classmethod
     def of(cls, module: Any, by_batch: dict[int, Shapes]) -> Self:
-        """From what `noting_shapes` found at two batch sizes, or at 1 alone. Outputs that change
-        their shape from step to step, or do not grow with the batch, are no sites."""
-        first, calls = next(iter(by_batch.values())), {}
-        for name, count in first:
-            seen = {batch: shapes.get((name, count), set()) for batch, shapes in by_batch.items()}
-            if all(len(one) == 1 for one in seen.values()):
-                by_leaf = enumerate(zip(*(min(one) for one in seen.values()), strict=False))
-                parts = [_part(leaf, dict(zip(seen, own, strict=True))) for leaf, own in by_leaf]
-                site = MODULE + name + f":{count}" * ((name, 2) in first)
-                calls[name, count] = site, [part for part in parts if part]
-        return cls(module, {call: found for call, found in calls.items() if found[1]})
+        """Finds the sites in what `noting_shapes` noted at two batch sizes, or at 1 alone. Outputs
+        that change their shape from step to step, or do not grow with the batch, are no sites."""
+        all_calls = next(iter(by_batch.values()))
+        calls = {}
+        for name, count in all_calls:
+            noted = [shapes.get((name, count), set()) for shapes in by_batch.values()]
+            if any(len(variants) != 1 for variants in noted):
+                continue
+            parts = []
+            for leaf, shapes in enumerate(zip(*map(min, noted), strict=False)):
+                if part := _part(leaf, dict(zip(by_batch, shapes, strict=True))):
+                    parts.append(part)
+            called_again = (name, 2) in all_calls
+            if parts:
+                site = f"{MODULE}{name}:{count}" if called_again else f"{MODULE}{name}"
+                calls[name, count] = site, parts
+        return cls(module, calls)
 
     @property
     def shapes(self) -> dict[str, Shape]:
-        """By site, that of one episode's value."""
+        """For each site, the shape of one episode's value."""
         return {site: _joined_shape(parts) for site, parts in self.calls.values()}
 
     @contextmanager
@@ -83,7 +93,7 @@ def noting_shapes(module: Any, calls: Counter[str]) -> Iterator[Shapes]:
         shapes[call].add(tuple(None if x is None else tuple(x.shape) for x in plain))
 
     # TorchScript's modules take no hooks.
-    names = [name for name, one in module.named_modules() if name and not hasattr(one, "_c")]
+    names = [name for name, inner in module.named_modules() if name and not hasattr(inner, "_c")]
     with _forward_hooks(module, names, note, calls):
         yield shapes
 
@@ -92,6 +102,9 @@ def noting_shapes(module: Any, calls: Counter[str]) -> Iterator[Shapes]:
 def _forward_hooks(
     module: Any, names: Iterable[str], fn: Callable[[Call, Any], Any], calls: Counter[str]
 ) -> Iterator[None]:
+    """Meanwhile, passes each output of the named submodules to `fn`, which may return another.
+    `calls` counts their calls."""
+
     def hook(name: str, _: Any, inputs: Any, output: Any) -> Any:
         calls[name] += 1
         return fn((name, calls[name]), output)
@@ -107,17 +120,24 @@ def _forward_hooks(
 def batch_axis(shapes: dict[int, Shape]) -> int | None:
     """The axis that is as long as the batch, given a shape at each of two batch sizes."""
     rank = min(map(len, shapes.values()))
-    return next((a for a in range(rank) if all(s[a] == n for n, s in shapes.items())), None)
+    for axis in range(rank):
+        if all(shape[axis] == batch for batch, shape in shapes.items()):
+            return axis
+    return None
 
 
 def _part(leaf: int, shapes: dict[int, Any]) -> _Part | None:
+    """Describes a leaf from its shape at each batch size. None if it is no tensor with a batch."""
     if not all(shapes.values()):
         return None
     shape = shapes[max(shapes)]
     if list(shapes) == [1]:
-        return _Part(leaf, None, shape[1:] if shape[0] == 1 and shape[1:] else shape)
+        starts_with_batch = len(shape) > 1 and shape[0] == 1
+        return _Part(leaf, None, shape[1:] if starts_with_batch else shape)
     axis = batch_axis(shapes)
-    return None if axis is None else _Part(leaf, axis, shape[:axis] + shape[axis + 1 :] or (1,))
+    if axis is None:
+        return None
+    return _Part(leaf, axis, (shape[:axis] + shape[axis + 1 :]) or (1,))
 
 
 def _joined_shape(parts: list[_Part]) -> Shape:
@@ -125,12 +145,14 @@ def _joined_shape(parts: list[_Part]) -> Shape:
 
 
 def _edited(output: Any, site: str, parts: list[_Part], hooks: StepHooks, batch: int) -> Any:
-    tensors, sizes = leaves(output), [prod(part.shape) for part in parts]
-    axes = [part.axis or 0 if batch > 1 else 0 for part in parts]
+    """The output, after its parts have passed through the site's hooks as one [batch, …] array."""
+    tensors = leaves(output)
+    sizes = [prod(part.shape) for part in parts]
+    axes = [(part.axis or 0) if batch > 1 else 0 for part in parts]
     moved = [np.moveaxis(to_numpy(tensors[p.leaf]), a, 0) for p, a in zip(parts, axes, strict=True)]
-    if [one.size for one in moved] != [batch * size for size in sizes]:
+    if [array.size for array in moved] != [batch * size for size in sizes]:
         raise LesionError(f"the site {site} changes its shape during an episode; name another.")
-    values = np.hstack([one.reshape(batch, -1) for one in moved])
+    values = np.hstack([array.reshape(batch, -1) for array in moved])
     values = hooks(site, values.reshape(batch, *_joined_shape(parts))).reshape(batch, -1)
     pieces = np.split(values, np.cumsum(sizes)[:-1], axis=1)
     for part, axis, old, new in zip(parts, axes, moved, pieces, strict=True):

@@ -30,7 +30,7 @@ class Checked:
     """The outcome of the check, with the control that it played."""
 
     runner: Runner
-    """One that plays as a plain loop does."""
+    """A runner that plays as a plain loop does."""
     control: Trace
     cause: str | None = None
     """Why it has to play one episode at a time."""
@@ -59,7 +59,8 @@ def check_plain_loop(runner: Runner, schedule: Schedule) -> Checked:
 
 
 def needs_single_play(task: Task, max_steps: int, seeds: Sequence[int]) -> bool:
-    """For training, which has no agent yet. A batched task is its own only form."""
+    """Whether a batch plays the task otherwise than a plain loop, under random actions. Training
+    asks this before it has an agent. A batched task has no other form to differ from."""
     if isinstance(task, BatchedTask):
         return False
     runner = Runner(task, UniformPolicy(task), min(max_steps, _STEPS), ActionSelector(sampled=True))
@@ -67,8 +68,10 @@ def needs_single_play(task: Task, max_steps: int, seeds: Sequence[int]) -> bool:
 
 
 def _control(runner: Runner, schedule: Schedule) -> Trace:
-    """A plain loop does not clip an adapter's actions, so neither do we where that would show."""
-    control, actions = runner.play(schedule), runner.task.actions
+    """Plays the control. A plain loop does not clip an adapter's actions to their Box, so if any
+    lie beyond it, this turns the task's clipping off and plays again."""
+    control = runner.play(schedule)
+    actions = runner.task.actions
     if (
         not runner.agent.clipped
         and actions.clips
@@ -83,24 +86,25 @@ def _control(runner: Runner, schedule: Schedule) -> Trace:
 
 
 def _sample(control: Trace) -> np.ndarray:
-    """Rows from all over the batches, with the worst and the best."""
+    """Picks a few rows from all over the batches, with the worst and the best."""
     count = max(_FEWEST_EPISODES, min(_EPISODES, int(_STEPS / control.length.mean())))
     spread = np.linspace(len(control.seeds) - 1, 1, count - 2).astype(int) % len(control.seeds)
     return np.unique([control.returns.argmin(), control.returns.argmax(), *spread])
 
 
 def _task_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
+    """Says how the task plays a batch's actions otherwise in a single episode, if it does."""
     rows = _sample(control)
     alone = replace(runner, agent=UniformPolicy(runner.task), singly=True)
     try:
         plain = alone.play(schedule.take(rows), forced=control.forced_actions().take(rows))
     except Exception as error:
         return f"alone, an episode does not take the actions of a batch ({_brief(error)})"
-    parted = first_difference(plain.views, control.views[rows], 0)
+    diverged = first_difference(plain.views, control.views[rows], 0)
     for i, row in enumerate(rows):
         where = f"in a batch, episode {control.seeds[row]}"
-        if parted[i] != NEVER:
-            return f"{where} shows something else than alone at step {parted[i]}"
+        if diverged[i] != NEVER:
+            return f"{where} shows something else than alone at step {diverged[i]}"
         if not np.isclose(plain.returns[i], control.returns[row]):
             return f"{where} returns {control.returns[row]:g}, but alone {plain.returns[i]:g}"
         if _won(plain, i) != _won(control, row):
@@ -109,19 +113,20 @@ def _task_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | N
 
 
 def _agent_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
+    """Says how the agent acts otherwise in a batch than alone, if it does."""
     rows = _sample(control)
 
     def compare(transition: Transition, *_: object) -> None:
         context, output, actions = transition[:3]
         seeds = control.seeds[rows[context.episodes]]
         if not _would_take(runner, context, output, actions, seeds):
-            raise _Parted(f"step {context.step} of episode {seeds[0]}")
+            raise _Diverged(f"step {context.step} of episode {seeds[0]}")
 
     try:
         alone = replace(runner, singly=True)
         hooks = [Hook.always(TRANSITION, compare)]
         alone.play(schedule.take(rows), hooks, control.forced_actions().take(rows))
-    except _Parted as place:
+    except _Diverged as place:
         few = schedule.take(rows)
         if _draws_at_random(_short(runner), few) or _draws_at_random(runner, few):
             # Its draws differ with the batch's size.
@@ -132,23 +137,27 @@ def _agent_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | 
     return None
 
 
-class _Parted(Exception):
+class _Diverged(Exception):
     """Ends a comparison at its first difference."""
 
 
 def _would_take(
     runner: Runner, context: StepContext, output: Output, taken: np.ndarray, seeds: np.ndarray
 ) -> bool:
-    space, own = runner.task.actions, output.action
+    """Whether the agent's output leads to the actions that were `taken`, up to rounding."""
+    space = runner.task.actions
+    chosen = output.action
     if output.action is None and output.logits is not None:
         if space.counts and not runner.selector.sampled:  # rounding may settle a tie either way
             bonus = np.eye(space.size)[taken] if space.single else space.for_network(taken)
             output = replace(output, logits=output.logits + _ROUNDING * bonus)
         logits = np.asarray(output.logits)
-        own = runner.selector.actions(space, logits, runner.choosable(context), seeds, context.step)
+        chosen = runner.selector.actions(
+            space, logits, runner.choosable(context), seeds, context.step
+        )
     if space.counts:
-        return np.array_equal(np.asarray(own), taken)
-    return np.allclose(np.asarray(own), taken, rtol=_ROUNDING, atol=_ROUNDING / 10)
+        return np.array_equal(np.asarray(chosen), taken)
+    return np.allclose(np.asarray(chosen), taken, rtol=_ROUNDING, atol=_ROUNDING / 10)
 
 
 class _Seeded(AgentWrapper):
@@ -163,34 +172,37 @@ class _Seeded(AgentWrapper):
         self.agent.begin(self._seed)
 
 
-def _moves(runner: Runner, schedule: Schedule, seed: int = 0) -> Trace:
+def _play_seeded(runner: Runner, schedule: Schedule, seed: int = 0) -> Trace:
     return replace(runner, agent=_Seeded(runner.agent, seed)).play(schedule)
 
 
 def _draws_at_random(runner: Runner, schedule: Schedule) -> bool:
-    first = _moves(runner, schedule).actions
-    others = (_moves(runner, schedule, seed).actions for seed in range(1, 5))
+    """Whether the agent's actions depend on the seed of its generators."""
+    first = _play_seeded(runner, schedule).actions
+    others = (_play_seeded(runner, schedule, seed).actions for seed in range(1, 5))
     return any(not np.array_equal(first, other) for other in others)
 
 
 def _rows_interfere(runner: Runner, schedule: Schedule) -> str | None:
-    """Under the same draws, a row must not act otherwise because its neighbours have changed."""
-    runner, rows = _short(runner), np.arange(min(_ROWS, len(schedule)))
-    first = _moves(runner, schedule.take(rows))
+    """Says so if, under the same draws, a row acts otherwise once its neighbours have changed."""
+    runner = _short(runner)
+    rows = np.arange(min(_ROWS, len(schedule)))
+    first = _play_seeded(runner, schedule.take(rows))
     for parity in (0, 1):
         kept = rows % 2 == parity
-        other = _moves(runner, schedule.take(np.where(kept, rows, parity % len(rows))))
+        other = _play_seeded(runner, schedule.take(np.where(kept, rows, parity % len(rows))))
         steps = min(first.moves.shape[1], other.moves.shape[1])
         played = first.mask[:, :steps] & kept[:, None]
-        one, two = (trace.moves[:, :steps][played] for trace in (first, other))
-        if not np.allclose(one, two, rtol=_ROUNDING, atol=_ROUNDING / 10):
+        before, after = (trace.moves[:, :steps][played] for trace in (first, other))
+        if not np.allclose(before, after, rtol=_ROUNDING, atol=_ROUNDING / 10):
             return "in a batch, the agent's action in one episode depends on the others"
     return None
 
 
 def _rows_share_draws(runner: Runner, schedule: Schedule) -> str | None:
+    """Says so if copies of one episode in a batch all take the same random actions."""
     for count in (4, 4 * _ROWS):  # a few settle it for most, and a reset may be slow
-        copies = _moves(_short(runner), schedule.take(np.zeros(count, int))).actions
+        copies = _play_seeded(_short(runner), schedule.take(np.zeros(count, int))).actions
         if not (copies == copies[0]).all():
             return None
     return "the agent makes one random draw for a whole batch"

@@ -23,12 +23,13 @@ def visible(task: Task, context: StepContext) -> np.ndarray:
 
 
 class EpisodeRecorder:
-    """Is told each step by `add`, and gives the Trace at `finish`."""
+    """Call `add` after each step of a batch, and `finish` for its Trace."""
 
     def __init__(
         self, task: Task, seeds: np.ndarray, cues: list[Cue], detailed: bool, agent: Agent
     ) -> None:
-        count, empty = len(seeds), np.zeros((len(seeds), 0))
+        count = len(seeds)
+        empty = np.zeros((count, 0))
         self._task, self._detailed, self._agent = task, detailed, agent
         self._value_sums: np.ndarray | None = None
         self._moves: list[np.ndarray] = []
@@ -61,6 +62,7 @@ class EpisodeRecorder:
         outcome: Outcome,
         ended: np.ndarray,
     ) -> None:
+        """Notes one step. `ended` marks the episodes that it was the last of."""
         trace = self.trace
         trace.length += context.active
         trace.returns += np.where(context.active, outcome.reward, 0)
@@ -70,19 +72,23 @@ class EpisodeRecorder:
         if outcome.success is not None:
             earlier = False if trace.success is None else trace.success
             trace.success = earlier | (ended & outcome.success)
-        if outcome.success_lost is not None and (lost := ended & outcome.success_lost).any():
-            trace.success_lost = lost if trace.success_lost is None else trace.success_lost | lost
+        if outcome.success_lost is not None and outcome.success_lost[ended].any():
+            earlier = False if trace.success_lost is None else trace.success_lost
+            trace.success_lost = earlier | (ended & outcome.success_lost)
         for name, values in outcome.metrics.items():
             if name not in trace.metrics:
                 trace.metrics[name] = np.full(len(ended), np.nan)
             trace.metrics[name][ended] = values[ended]
 
     def first_decisions(self, context: StepContext) -> np.ndarray:
+        """Marks the episodes that are at their first decision in this step."""
         deciding = False if context.frame.decision is None else context.frame.decision
         return context.active & deciding & (self.trace.decision == NEVER)
 
     def _add_details(self, context: StepContext, output: Output) -> None:
-        trace, frame, rows = self.trace, context.frame, self.first_decisions(context)
+        """Notes what was shown, the task's labels, and the agent's outputs at a first decision."""
+        trace, frame = self.trace, context.frame
+        rows = self.first_decisions(context)
         self._views.append(_checksum(visible(self._task, context)) * context.active)
         labels = {"shown": frame.cue_visible, "deciding": frame.decision, "cue_in_force": frame.cue}
         for name, values in labels.items():
@@ -123,6 +129,7 @@ class EpisodeRecorder:
 
 
 def _checksum(numbers: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row of float32 numbers."""
     words = np.ascontiguousarray(numbers + np.float32(0)).view(np.uint32)  # −0 becomes 0
     return np.einsum("ij,j->i", words, _weights(words.shape[1]), dtype=np.uint64)
 

@@ -53,7 +53,8 @@ class Schedule:
 
     @classmethod
     def for_testing(cls, task: Task, seeds: Iterable[int]) -> Self:
-        """Balanced, unless that would make the score another than the task's own odds give."""
+        """A balanced schedule, unless the task draws its cues unevenly. Balancing would then change
+        the score, so each seed keeps its own cue."""
         schedule = cls.balanced(task, seeds)
         return cls(schedule.seeds, [None] * len(schedule)) if task.uneven_cues else schedule
 
@@ -94,7 +95,7 @@ class Runner:
         batch_size: int | None = None,
     ) -> Trace:
         """Plays each episode of `schedule` to its end, and returns a row for each."""
-        size = 1 if self.singly else batch_size or self.task.batch_size
+        size = 1 if self.singly else (batch_size or self.task.batch_size)
         size = min(size, self.task.largest_batch or size)
         if self.detailed:  # finding this plays episodes, which would end a batch in progress
             _ = self.task.observed_history
@@ -110,9 +111,11 @@ class Runner:
     @cached_property
     def submodules(self) -> Submodules:
         """The agent's `module.` sites, as the first steps of a few episodes show them."""
-        module, calls, by_batch = self.agent.module, Counter[str](), {}
+        module = self.agent.module
         if module is None:
             return Submodules(None, {})
+        calls = Counter[str]()
+        by_batch = {}
 
         def each_step(context: StepContext) -> np.ndarray:
             calls.clear()
@@ -133,12 +136,15 @@ class Runner:
         hooks: Sequence[Hook],
         forced: ForcedActions | None,
     ) -> Trace:
+        """Plays the episodes of `schedule` side by side. `episodes` are their rows in the whole
+        one."""
         task, seeds, count = self.task, schedule.seeds, len(schedule)
         # Seeded before the reset, as in a plain loop: an environment may seed them anew there.
         seed = int(chance.integers(2**32, *self.selector.key, int(seeds[0]))[0])
         chance.seed_globals(seed)
         self.agent.begin(seed)
-        batch, state = task.start(seeds, schedule.cues), self.agent.initial_state(count)
+        batch = task.start(seeds, schedule.cues)
+        state = self.agent.initial_state(count)
         recorder = EpisodeRecorder(task, seeds, batch.cues, self.detailed, self.agent)
         after_step = [hook for hook in hooks if hook.site == TRANSITION]
         in_step = [hook for hook in hooks if hook.site != TRANSITION]
@@ -163,7 +169,8 @@ class Runner:
             if not active.any():
                 break
             actions = self._select_actions(context, output, seeds, free)
-            if forced and (held := active & ~free).any():
+            if forced and not free[active].all():
+                held = active & ~free
                 actions[held] = forced.moves[held, step]
             state = self.agent.remember(output.state, actions)
 
@@ -191,42 +198,47 @@ class Runner:
             return context.active
         if context.frame.mask is not None:
             free = free & (context.legal.sum(axis=1) > len(self.task.actions.counts))
-        return free | recorder.first_decisions(context) if self.detailed else free
+        return (free | recorder.first_decisions(context)) if self.detailed else free
 
     def step_agent(
         self, context: StepContext, state: State, all_hooks: Sequence[Hook], demand: Demand
     ) -> Output:
         """Applies the hooks of the sites outside the agent, and hands it the rest."""
-        hooks, mask = StepHooks(all_hooks, context), context.frame.mask
+        hooks = StepHooks(all_hooks, context)
+        mask = context.frame.mask
         if context.frame.restarts is not None and context.frame.restarts.any():
             state = self._restarted(state, context.frame.restarts)
         if sites := list(filter(base.is_state, hooks.firing)):
             flat = base.flatten_state(state, len(context.active))
             columns = base.state_columns(self.agent, state) if sites != [STATE] else {}
             for site in sites:
-                own = slice(None) if site == STATE else columns[site]
-                flat[:, own] = hooks.pop(site)(flat[:, own])
+                units = slice(None) if site == STATE else columns[site]
+                flat[:, units] = hooks.pop(site)(flat[:, units])
             state = base.unflatten_state(flat, state)
         observation = _hooked(context.frame.observation, hooks, ARRIVAL)
         # A finished episode's mask may be empty, which would trouble an outside agent.
         if mask is not None and not context.active.all():
             idle = np.arange(mask.shape[1]) == 0 if self.task.actions.single else True
             mask = np.where(context.active[:, None], mask, idle)
-        if (misled := _hooked(observation, hooks, REMEMBERED)) is observation:
+        remembered = _hooked(observation, hooks, REMEMBERED)
+        if remembered is observation:
             return self._act(observation, state, mask, hooks, demand)
+        # The next state comes from the edited observation, and the action from the true one.
         with self.agent.aside():  # on copies, as an agent may write into its state
-            silent = demand._replace(needed=np.zeros_like(demand.needed))
-            kept = deepcopy(self._act(misled, deepcopy(state), mask, StepHooks(), silent).state)
-        return replace(self._act(observation, state, mask, hooks, demand), state=kept)
+            state_only = demand._replace(needed=np.zeros_like(demand.needed))
+            output = self._act(remembered, deepcopy(state), mask, StepHooks(), state_only)
+            next_state = deepcopy(output.state)
+        return replace(self._act(observation, state, mask, hooks, demand), state=next_state)
 
     def _restarted(self, state: State, rows: np.ndarray) -> State:
+        """The state, with those rows set back to the initial one."""
         flat = base.flatten_state(state, len(rows))
         with self.agent.aside():
             flat[rows] = base.flatten_state(self.agent.initial_state(len(rows)), len(rows))[rows]
         return base.unflatten_state(flat, state)
 
     def choosable(self, context: StepContext) -> np.ndarray:
-        """[episode, action]: those among which an agent's logits choose."""
+        """The actions among which an agent's logits choose, as a mask [episode, action]."""
         return context.legal | (not (self.agent.heeds_mask or self.task.enforces_mask))
 
     def _act(
@@ -237,6 +249,7 @@ class Runner:
         hooks: StepHooks,
         demand: Demand,
     ) -> Output:
+        """Steps the agent in the cheapest way that the remaining hooks allow."""
         observation, state = self.agent.recall(observation, state)
         observation = _hooked(observation, hooks, OBSERVATION)
         if not hooks:
@@ -276,9 +289,11 @@ class Runner:
     def _step_task(
         self, batch: Batch, context: StepContext, actions: np.ndarray, seeds: np.ndarray
     ) -> Outcome:
-        """An environment may take an action that its mask advises against, or raise an error."""
+        """Steps the task. If that fails and an action was illegal, the error names the action: an
+        environment may either take one that its mask advises against, or raise."""
+        rows = context.active
         try:
-            return batch.step(actions, rows := context.active)
+            return batch.step(actions, rows)
         except Exception:
             self._check_legal(actions[rows], context.legal[rows], seeds[rows], context.step)
             raise
@@ -287,7 +302,8 @@ class Runner:
         self, actions: np.ndarray, mask: np.ndarray, seeds: np.ndarray, step: int
     ) -> None:
         space = self.task.actions
-        if (illegal := ~space.allows(actions, mask)).any():
+        illegal = ~space.allows(actions, mask)
+        if illegal.any():
             row = illegal.argmax()
             legal = np.flatnonzero(mask[row]).tolist() if space.single else space.space
             raise AgentFailed(
@@ -305,7 +321,8 @@ def _hooked(observation: Observation, hooks: StepHooks, name: str) -> Observatio
 def _check_finite(
     name: str, values: np.ndarray, rows: np.ndarray, seeds: np.ndarray, step: int
 ) -> None:
-    """`rows` are those that count: a finished episode's may hold anything."""
+    """Raises for NaN or infinity in those `rows` of the values. A finished episode's may hold
+    any."""
     if values.dtype.kind != "f" or np.isfinite(values).all():
         return
     wrong = [place for place in np.argwhere(~np.isfinite(values)) if rows[place[0]]]

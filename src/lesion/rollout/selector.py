@@ -26,13 +26,16 @@ class ActionSelector:
     def actions(
         self, space: Actions, logits: np.ndarray, mask: np.ndarray, seeds: np.ndarray, step: int
     ) -> np.ndarray:
+        """The actions for a policy's outputs [episode, outputs], in the episodes with these
+        seeds."""
         if not np.isfinite(logits).all():
             raise NotFinite(f"the agent's logits are not finite at step {step}.")
         if space.single:
             return self._pick(logits, mask, (*self.key, seeds, step))
         if space.counts:
             parts = enumerate(zip(space.parts(logits), space.parts(mask), strict=True))
-            return np.column_stack([self._pick(*p, (*self.key, i, seeds, step)) for i, p in parts])
+            picks = [self._pick(*part, (*self.key, i, seeds, step)) for i, part in parts]
+            return np.column_stack(picks)
         values, log_std = np.split(logits, 2, axis=1)
         if self.sampled:
             noise = chance.normal(*self.key, seeds[:, None], step, np.arange(space.size))
@@ -42,6 +45,7 @@ class ActionSelector:
     def _pick(
         self, logits: np.ndarray, mask: np.ndarray, key: tuple[chance.Key, ...]
     ) -> np.ndarray:
+        """The index of each row's best legal logit, or one that is sampled from their softmax."""
         if not self.sampled:
             return np.where(mask, logits, -np.inf).argmax(axis=1)
         totals = _weights(logits, mask).cumsum(axis=1)
@@ -55,5 +59,6 @@ def probabilities(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _weights(logits: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The softmax's numerators: exp(logit − largest), and 0 for an illegal action."""
     legal = np.where(mask, logits.astype(np.float64), -np.inf)
     return np.exp(legal - legal.max(axis=1, keepdims=True))

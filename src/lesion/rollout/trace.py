@@ -40,11 +40,11 @@ class Trace:
     decision: np.ndarray
     """The step of the first decision, or NEVER."""
     answer: np.ndarray
-    """The correct action there, or NO_ANSWER."""
+    """The correct action at the first decision, or NO_ANSWER."""
     policy: np.ndarray
-    """[episode, action]: the agent's probabilities there; NaN if it gives none."""
+    """[episode, action]: the agent's probabilities at the first decision; NaN if it gives none."""
     cue_seen: np.ndarray
-    """The last step before it that showed the cue, or NEVER."""
+    """The last step before the first decision that showed the cue, or NEVER."""
     actions: np.ndarray
     """[episode, step]: the actions' codes (see `Actions.codes`); NEVER after the end."""
     moves: np.ndarray
@@ -58,16 +58,16 @@ class Trace:
     value: np.ndarray
     """The critic's estimate at the first decision; NaN without one."""
     mean_value: np.ndarray
-    """Its mean over the steps, in a task that labels no decision."""
+    """The critic's mean estimate over the steps, in a task that labels no decision."""
     shown: np.ndarray | None = None
-    """[episode, step]: `cue_visible`."""
+    """[episode, step]: whether the task labelled the cue as visible."""
     deciding: np.ndarray | None = None
-    """[episode, step]: `decision`."""
+    """[episode, step]: whether the task labelled the step as a decision."""
     cue_in_force: np.ndarray | None = None
     """[episode, step]: an index into the task's cues; None where a cue cannot change."""
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
     success_lost: np.ndarray | None = None
-    """Whether a failed episode had success at an earlier step; None if none."""
+    """Whether a failed episode had success at an earlier step; None if no episode had."""
 
     @property
     def mask(self) -> np.ndarray:
@@ -120,7 +120,8 @@ class Trace:
         return (self.answer != NO_ANSWER) & (self.choices() == self.answer)
 
     def cue_further_back_than(self, steps: float) -> np.ndarray:
-        """[episode]: whether its last sight lies over that many steps before the decision."""
+        """[episode]: whether the cue was last shown more than that many steps before the
+        decision."""
         return (self.cue_seen != NEVER) & (self.decision - self.cue_seen > steps)
 
     def p_correct(self) -> np.ndarray:
@@ -129,8 +130,8 @@ class Trace:
         answers = np.unique(self.answer[asked])
         asked &= len(answers) > 1  # the only possible answer would get 1, whatever the agent does
         total = self.policy[:, answers].sum(axis=1)
-        own = self.policy[np.arange(len(asked)), self.answer]
-        return np.divide(own, total, out=np.full(len(asked), np.nan), where=asked & (total > 0))
+        correct = self.policy[np.arange(len(asked)), self.answer]
+        return np.divide(correct, total, out=np.full(len(asked), np.nan), where=asked & (total > 0))
 
 
 @dataclass(frozen=True)
@@ -168,13 +169,14 @@ def join(traces: list[Trace]) -> Trace:
         if name == "metrics":
             return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         for i, trace in enumerate(traces):  # a batch may lack a label that is set only where true
-            shape = trace.actions.shape if name in _BY_STEP else len(trace.seeds)
-            parts[i] = np.zeros(shape, bool) if parts[i] is None else parts[i]
+            if parts[i] is None:
+                shape = trace.actions.shape if name in _BY_STEP else len(trace.seeds)
+                parts[i] = np.zeros(shape, bool)
         if name in _BY_STEP:
             parts = [widen(part, steps, NEVER if name == "actions" else 0) for part in parts]
         return np.concatenate(parts)
 
-    return Trace(**{one.name: column(one.name) for one in fields(Trace)})
+    return Trace(**{entry.name: column(entry.name) for entry in fields(Trace)})
 
 
 def widen(table: np.ndarray, steps: int, filler: int) -> np.ndarray:

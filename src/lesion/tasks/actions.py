@@ -33,7 +33,7 @@ class Actions:
             self._centre, self._radius = (high + low) / 2, (high - low) / 2
             unbounded = ~(space.bounded_below & space.bounded_above).ravel()
             self.widths = np.where(unbounded, np.inf, high - low)
-            """Of each dimension of a Box; infinite where it lacks a bound."""
+            """The width of each dimension of a Box; infinite where it lacks a bound."""
 
     @property
     def outputs(self) -> int:
@@ -41,6 +41,7 @@ class Actions:
         return self.size if self.counts else 2 * self.size
 
     def blank(self, batch: int) -> np.ndarray:
+        """A batch of actions that are all 0."""
         if self.single:
             return np.zeros(batch, np.int64)
         if self.counts:
@@ -62,30 +63,35 @@ class Actions:
         return (action + self._start).astype(space.dtype).reshape(space.shape or ())
 
     def beyond_box(self, actions: np.ndarray) -> bool:
+        """Whether the space is a Box, and any of these actions lies outside it."""
         space = self.space
-        return isinstance(space, spaces.Box) and bool(
-            ((actions < space.low.ravel()) | (actions > space.high.ravel())).any()
-        )
+        if not isinstance(space, spaces.Box):
+            return False
+        return bool(((actions < space.low.ravel()) | (actions > space.high.ravel())).any())
 
     def pick(self, draws: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         """The legal actions with the highest `draws`: [batch, size], between 0 and 1."""
         if not self.counts:
             return self.from_standard(2 * draws - 1)
-        picks = [part.argmax(axis=1) for part in self.parts(draws + (0 if mask is None else mask))]
+        scores = draws if mask is None else draws + mask
+        picks = [part.argmax(axis=1) for part in self.parts(scores)]
         return picks[0] if self.single else np.column_stack(picks)
 
     def from_env(self, batch: np.ndarray) -> np.ndarray:
+        """Converts a batch of the environment's own actions to lesion's form."""
         if self.single:
             return batch.astype(np.int64) - self._start
         flat = batch.reshape(len(batch), -1)
         return flat.astype(np.int64) - self._start if self.counts else flat.astype(self.space.dtype)
 
     def from_standard(self, values: np.ndarray) -> np.ndarray:
-        """A policy works in units in which a Box runs from −1 to 1."""
+        """Converts actions from a policy's units, in which a Box runs from −1 to 1, to the Box's
+        own."""
         return (self._centre + self._radius * values).astype(self.space.dtype)
 
     def for_network(self, actions: np.ndarray) -> np.ndarray:
-        """Indices for a single choice; else vectors, one-hot by part or in standard units."""
+        """The actions as a network takes them: indices for a single choice, and else vectors,
+        one-hot by part or in a policy's units."""
         if self.single:
             return actions
         if not self.counts:
@@ -97,10 +103,12 @@ class Actions:
         """A number from 0 for each action, equal for equal ones: its index, or else a hash."""
         if self.single:
             return actions
-        words = (actions + 0.0).astype(np.float64).view(np.uint64)
+        words = (actions + 0.0).astype(np.float64).view(np.uint64)  # −0 becomes 0
         return (chance.bits(np.arange(words.shape[1]), words).sum(axis=1) >> 1).astype(np.int64)
 
     def allows(self, actions: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """Whether each episode's action is legal under its `mask`; for a Box, whether it is
+        finite."""
         if not self.counts:
             return np.isfinite(actions).all(axis=1)
         chosen = actions.reshape(len(actions), len(self.counts)).T

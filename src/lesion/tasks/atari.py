@@ -15,11 +15,12 @@ from lesion.tasks.instances import layers, wrapper_names
 RESTART = "lesion_restart"
 """A key of `info`: the agent begins afresh here, as it would at a reset."""
 _FOR_TRAINING = {"EpisodicLifeEnv", "ClipRewardEnv"}
+_FRAME_SKIPS = ("_frameskip", "_skip", "frame_skip")  # ALE's, Stable-Baselines3's, Gymnasium's
 Step = tuple[Any, Any, bool, bool, Info]
 
 
 def as_whole_games(env: Env) -> Env:
-    """Any environment without those wrappers is left as it is."""
+    """Wraps an Atari game that has those wrappers in `WholeGame`. Any other is left as it is."""
     if hasattr(env.unwrapped, "ale") and _FOR_TRAINING & wrapper_names(env):
         return WholeGame(env)
     return env
@@ -32,20 +33,19 @@ def frame_limit(env: Env) -> int | None:
         return None
     steps = ale.getInt("max_num_frames_per_episode")
     for layer in layers(env):
-        for name in (
-            "_frameskip",
-            "_skip",
-            "frame_skip",
-        ):  # ALE's, Stable-Baselines3's, Gymnasium's
-            if isinstance(skip := vars(layer).get(name), int):
+        for name in _FRAME_SKIPS:
+            skip = vars(layer).get(name)
+            if isinstance(skip, int):
                 steps /= skip
     return ceil(steps) or None
 
 
 class _Scoreboard(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Lies directly on the game, and sees the steps that the wrappers take in their resets too."""
+    """Counts the game's own points. It lies directly on the game, and so also sees the steps that
+    the wrappers take in their resets."""
 
-    points, game_over = 0.0, False
+    points = 0.0
+    game_over = False
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)

@@ -89,11 +89,11 @@ class Task(ABC):
     @property
     @abstractmethod
     def observation_space(self) -> spaces.Space[Any]:
-        """That of one episode's observation."""
+        """The space of one episode's observation."""
 
     @cached_property
     def numbers(self) -> Callable[[Observation], np.ndarray]:
-        """Flattens a batch of observations."""
+        """A function that flattens a batch of observations to [batch, features]."""
         return Flattener(self.observation_space)
 
     @property
@@ -107,6 +107,7 @@ class Task(ABC):
 
     @cached_property
     def study_names(self) -> StudyNames:
+        """The parts and variables that the study names for this task."""
         return StudyNames()
 
     @property
@@ -167,7 +168,8 @@ class Task(ABC):
 
     @property
     def drifting_wrappers(self) -> list[str]:
-        """Those that update running statistics, so that no episode stands alone."""
+        """The names of its wrappers that update running statistics, so that no episode stands
+        alone."""
         return []
 
     @property
@@ -196,7 +198,8 @@ class Task(ABC):
         return self.play_at_random(_RANDOM_STEPS)
 
     def play_at_random(self, steps: int) -> Samples:
-        """So many steps of a few episodes. It ends any batch in progress."""
+        """The observations of a few episodes of random play, cut after so many steps. This ends any
+        batch in progress."""
         episodes = [self._random_start(seed, steps) for seed in range(_RANDOM_EPISODES)]
         return {
             name: [np.concatenate([step[name] for step in seen]) for seen in episodes]
@@ -205,8 +208,11 @@ class Task(ABC):
         }
 
     def _random_start(self, seed: int, steps: int) -> list[dict[str, np.ndarray]]:
+        """Plays one episode at random, and returns the parts of each step's observation by name."""
         chance.seed_globals(seed)
-        batch, space, seen = self.start(np.array([seed]), [None]), self.observation_space, []
+        batch = self.start(np.array([seed]), [None])
+        space = self.observation_space
+        seen = []
         for step in range(steps):
             frame = batch.observe()
             seen.append(values_of(space, frame.observation))
@@ -217,8 +223,9 @@ class Task(ABC):
         return seen
 
     def in_given_order(self, observation: Observation) -> Observation:
-        """With a dict's keys in the order that the environment gives them, as a plain loop sees
-        them. Elsewhere they have the order of the space, which Gymnasium may have sorted."""
+        """The observation with a dict's keys in the order that the environment gives them, as a
+        plain loop sees them. Elsewhere they have the order of the space, which Gymnasium may have
+        sorted."""
         return observation
 
     @property
@@ -247,8 +254,8 @@ class BatchedTask(Settings, Task):
     def assign_cues(self, seeds: np.ndarray, asked: Sequence[Cue]) -> np.ndarray:
         """Each episode's cue as an index. Left to themselves, consecutive seeds take turns."""
         index = {cue: i for i, cue in enumerate(self.cues)}
-        strange = [cue for cue in asked if cue is not None and cue not in index]
-        if strange:
-            raise ValueError(f"the cue should be one of {list(index)}, but is {strange[0]!r}")
+        invalid = [cue for cue in asked if cue is not None and cue not in index]
+        if invalid:
+            raise ValueError(f"the cue should be one of {list(index)}, but is {invalid[0]!r}")
         chosen = np.array([index.get(cue, -1) for cue in asked])
         return np.where(chosen < 0, seeds % len(index), chosen)

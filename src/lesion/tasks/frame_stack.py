@@ -22,7 +22,8 @@ Samples = dict[str, list[np.ndarray]]
 
 @dataclass(frozen=True)
 class Stack:
-    """One part of an observation, whose numbers have the shape `layout`: [outer, frame, inner]."""
+    """A frame stack: a part of an observation whose numbers have the `layout` [outer, frame,
+    inner]."""
 
     layout: tuple[int, int, int]
     newest_first: bool
@@ -50,20 +51,22 @@ class History:
     """What a task's observations keep of earlier ones."""
 
     stacks: dict[str, Stack] = field(default_factory=dict)
-    """By the name of the part."""
+    """The frame stacks, by the name of the part that each is."""
     unreachable: str | None = None
-    """Names history that is there, but that no edit can single out."""
+    """Describes any past that the observation holds, but that no edit can single out."""
 
     def newest(self, observation: Observation) -> Observation:
         """The observation with no trace of earlier ones."""
-        edits = {name: partial(_forgetting, stack) for name, stack in self.stacks.items()}
+        edits = {name: partial(_without_older_frames, stack) for name, stack in self.stacks.items()}
         return edited(observation, edits) if edits else observation
 
 
 def find_history(samples: Samples, wrapper: str | None, counts: Collection[int]) -> History:
-    """`wrapper` names a wrapper that is known to stack frames. `counts` are the numbers of frames
-    that the environment's make-up suggests."""
-    found = {name: next(_stacks(one), None) for name, one in samples.items() if _varies(one)}
+    """Finds the frame stacks in samples of random play. `wrapper` names a wrapper that is known to
+    stack frames, and `counts` are the numbers of frames that the environment's attributes
+    suggest."""
+    # Each part that varies, with the stack that it may be, or None.
+    found = {name: next(_stacks(part), None) for name, part in samples.items() if _varies(part)}
     stacks = {name: stack for name, stack in found.items() if stack}
     if wrapper and not stacks:
         return History(unreachable=f"the frames of {wrapper} cannot be told apart in what is seen")
@@ -79,9 +82,9 @@ def find_history(samples: Samples, wrapper: str | None, counts: Collection[int])
             for name, stack in stacks.items()
             if stack.layout[1] in counts or (stack.padding is None and _starts_vary(samples[name]))
         }
-    rest = [episodes for name, episodes in samples.items() if name not in stacks]
-    repeats = any(found.get(name) for name in samples.keys() - stacks.keys())
-    if repeats or (rest and _repeats_earlier_values(rest)):
+    unstacked = {name: part for name, part in samples.items() if name not in stacks}
+    shifts = any(found.get(name) for name in unstacked)
+    if shifts or (unstacked and _repeats_earlier_values(list(unstacked.values()))):
         return History(stacks, "part of the observation repeats values of the step before")
     return History(dict(sorted(stacks.items())))
 
@@ -92,23 +95,27 @@ def anything_varies(samples: Samples) -> bool:
 
 
 def _starts_vary(episodes: list[np.ndarray]) -> bool:
-    return any((one[0] != episodes[0][0]).any() for one in episodes)
+    return any((episode[0] != episodes[0][0]).any() for episode in episodes)
 
 
-def _forgetting(stack: Stack, values: np.ndarray) -> np.ndarray:
+def _without_older_frames(stack: Stack, values: np.ndarray) -> np.ndarray:
     return stack.joined(stack.at_reset(values), values)
 
 
 def _varies(episodes: list[np.ndarray]) -> bool:
-    """In time, and between episodes: a one-hot clock shifts too, but holds no past."""
+    """Whether a part changes in time and differs between episodes. A one-hot clock shifts as a
+    stack does, but is the same in all episodes and holds no past."""
     first = episodes[0]
-    in_time = any((one[1:] != one[:-1]).any() for one in episodes)
-    return in_time and any((one[: len(first)] != first[: len(one)]).any() for one in episodes)
+    in_time = any((episode[1:] != episode[:-1]).any() for episode in episodes)
+    return in_time and any(
+        (episode[: len(first)] != first[: len(episode)]).any() for episode in episodes
+    )
 
 
 def _stacks(episodes: list[np.ndarray]) -> Iterator[Stack]:
     """Every reading of the part as a stack that the episodes bear out, the most frames first."""
-    shape, starts = episodes[0].shape[1:], np.stack([one[0] for one in episodes])
+    shape = episodes[0].shape[1:]
+    starts = np.stack([episode[0] for episode in episodes])
     size = prod(shape)
     for count in range(min(size, _MOST_FRAMES), 1, -1):
         for outer in sorted({size // count, *(prod(shape[:axis]) for axis in range(len(shape)))}):
@@ -116,7 +123,7 @@ def _stacks(episodes: list[np.ndarray]) -> Iterator[Stack]:
                 continue
             for newest_first in (False, True):
                 stack = Stack((outer, count, size // (outer * count)), newest_first)
-                if not all(_shifts(stack.frames(one)) for one in episodes):
+                if not all(_shifts(stack.frames(episode)) for episode in episodes):
                     continue
                 # A window of what lies ahead shifts too, but starts out full.
                 frames = stack.frames(starts)
@@ -127,30 +134,34 @@ def _stacks(episodes: list[np.ndarray]) -> Iterator[Stack]:
 
 
 def _shifts(frames: np.ndarray) -> bool:
+    """Whether each step's older frames are the newer frames of the step before."""
     return bool((frames[1:, :, :-1] == frames[:-1, :, 1:]).all())
 
 
 def _repeats_earlier_values(parts: list[list[np.ndarray]]) -> bool:
     """Whether some number always equals what another was a step before, and starts as padding."""
-    episodes = [
-        np.hstack([one.reshape(len(one), -1) for one in own], dtype=np.float32)
-        for own in zip(*parts, strict=True)
+    episodes = [  # each is [step, column], with all parts side by side
+        np.hstack([part.reshape(len(part), -1) for part in episode], dtype=np.float32)
+        for episode in zip(*parts, strict=True)
     ]
-    starts = np.stack([one[0] for one in episodes])
-    before, after = (np.concatenate([one[at] for one in episodes]) for at in np.s_[:-1, 1:])
+    starts = np.stack([episode[0] for episode in episodes])
+    before = np.concatenate([episode[:-1] for episode in episodes])
+    after = np.concatenate([episode[1:] for episode in episodes])
     changes = (before != after).sum(axis=0)
+    # A randomly weighted sum of each column finds equal ones without comparing all pairs.
     weights = chance.uniform("history", np.arange(len(before))).astype(np.float32)
-    sums = [np.einsum("i,ij->j", weights, table).tolist() for table in (before, after)]
-    by_sum = {sums[0][column]: column for column in np.flatnonzero(changes)}
+    sums_before = np.einsum("i,ij->j", weights, before).tolist()
+    sums_after = np.einsum("i,ij->j", weights, after).tolist()
+    by_sum = {sums_before[column]: column for column in np.flatnonzero(changes)}
     sources = {}
     for column in np.flatnonzero(changes):
-        source = by_sum.get(sums[1][column])
+        source = by_sum.get(sums_after[column])
         if source is None or not np.array_equal(after[:, column], before[:, source]):
             continue
         if np.ptp(starts[:, column]) == 0 or (starts[:, column] == starts[:, source]).all():
             sources[column] = source
     return any(
-        _varies([one[:, source] for one in episodes])
+        _varies([episode[:, source] for episode in episodes])
         for column, source in sources.items()
         if source in sources or changes[column] >= _FEWEST_CHANGES * len(episodes)
     )

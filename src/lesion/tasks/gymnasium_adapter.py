@@ -34,8 +34,11 @@ class GymnasiumTask(Task):
         instances: int | None = None,
         success: Reading | None = None,
     ) -> None:
-        self._instances, self._metrics, self._limit = Instances(make, instances), metrics, instances
-        self.actions, self._space = Actions(self._env.action_space), with_categories(self._env)
+        self._instances = Instances(make, instances)
+        self._metrics = metrics
+        self._limit = instances
+        self.actions = Actions(self._env.action_space)
+        self._space = with_categories(self._env)
         self._declared = self._env.observation_space
         self.success_reader = SuccessReader(self._env, success)
         self.gave_mask = False
@@ -46,7 +49,7 @@ class GymnasiumTask(Task):
 
     @property
     def _env(self) -> Env:
-        return self._instances.own
+        return self._instances.first
 
     @property
     def observation_space(self) -> spaces.Space[Any]:
@@ -97,7 +100,7 @@ class GymnasiumTask(Task):
 
     @property
     def drifting_wrappers(self) -> list[str]:
-        drifting = (one for one in layers(self._env) if vars(one).get("_update_running_mean"))
+        drifting = (layer for layer in layers(self._env) if vars(layer).get("_update_running_mean"))
         return [type(wrapper).__name__ for wrapper in drifting]
 
     @property
@@ -106,12 +109,15 @@ class GymnasiumTask(Task):
 
     @property
     def declared_time_limit(self) -> int | None:
-        """That of Gymnasium's wrapper, or one that the environment keeps under a usual name."""
+        """The limit of Gymnasium's wrapper, or one that the environment keeps under a usual
+        name."""
         names = ("_max_episode_steps", "max_episode_steps", "max_steps")
         limits = [vars(layer).get(name) for layer in layers(self._env) for name in names]
         limits.append(frame_limit(self._env))
-        whole = (int(one) for one in limits if isinstance(one, int | np.integer) and one > 0)
-        return min(whole, default=None)
+        valid = (
+            int(limit) for limit in limits if isinstance(limit, int | np.integer) and limit > 0
+        )
+        return min(valid, default=None)
 
     @cached_property
     def cues(self) -> Sequence[Cue]:
@@ -122,6 +128,7 @@ class GymnasiumTask(Task):
         counts = np.array(list(self._cue_counts.values()))
         if len(counts) < 2:
             return False
+        # Pearson's chi-squared test against equal odds.
         pearson = np.square(counts - counts.mean()).sum() / counts.mean()
         return bool(chdtrc(len(counts) - 1, pearson) < 0.01)
 
@@ -132,6 +139,7 @@ class GymnasiumTask(Task):
 
     @cached_property
     def _cue_counts(self) -> Counter[Cue]:
+        """How often each cue comes up in a few hundred resets."""
         if _cue(self._env.reset(seed=0)[1]) is None:
             return Counter()
         seen = (_cue(self._env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES))
@@ -146,7 +154,7 @@ class GymnasiumTask(Task):
         return find_history(samples, next(stacking, None), _frame_counts(self._env))
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
-        """Instances are reused, so starting a batch ends the one before."""
+        """Starts a batch. The environments are reused, so this ends the batch before."""
         batch = _GymnasiumBatch(self, self._instances.take(len(seeds)), seeds, cues, self._metrics)
         self._example = batch.first_observation
         return batch
@@ -164,7 +172,8 @@ class _GymnasiumBatch(Batch):
         self._task, self._envs, self._metrics = task, envs, metrics
         self._maskers = [_masker(env) for env in envs] if task.actions.counts else []
         self._indices = {cue: i for i, cue in enumerate(task.cues)}
-        self._in_force, self._ended = np.full(len(envs), -1), np.zeros(len(envs), bool)
+        self._in_force = np.full(len(envs), -1)
+        self._ended = np.zeros(len(envs), bool)
         starts = [
             env.reset(seed=int(seed), options=None if cue is None else {"cue": cue})
             for env, seed, cue in zip(envs, seeds, cues, strict=True)
@@ -189,9 +198,12 @@ class _GymnasiumBatch(Batch):
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        space, rows = self._task.actions, np.flatnonzero(active).tolist()
-        first = space.single and space.for_env(np.zeros(()))
-        moves = list(actions + first) if space.single else list(map(space.for_env, actions))
+        space = self._task.actions
+        rows = np.flatnonzero(active).tolist()
+        if space.single:  # all at once, by adding the space's first action
+            moves = list(actions + space.for_env(np.zeros(())))
+        else:
+            moves = [space.for_env(action) for action in actions]
         reward = np.zeros(len(active))
         terminated, truncated = np.zeros((2, len(active)), bool)
         for i in rows:
@@ -209,55 +221,65 @@ class _GymnasiumBatch(Batch):
         return Outcome(reward, terminated, truncated, success, metrics, lost)
 
     def _success(self, rows: list[int]) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """As `Outcome` has them: `success` and `success_lost`."""
+        """The fields `success` and `success_lost` of the step's `Outcome`."""
         reader = self._task.success_reader
         now = reader.read(self._envs, self._infos, self._keys, rows)
         if now is None and not self._succeeded.any():
             return None, None
-        now = np.zeros_like(self._succeeded) if now is None else now
+        if now is None:
+            now = np.zeros_like(self._succeeded)
         self._succeeded = self._succeeded | now
         if reader.reading == "any":
             return self._succeeded, None
-        return now, None if reader.reading else self._succeeded & ~now
+        if reader.reading == "last":
+            return now, None
+        return now, self._succeeded & ~now
 
     def _label(self, key: str) -> np.ndarray | None:
-        """Many environments set a flag only where it is true."""
+        """Each episode's flag under that key of `info`, or None if none has it. A missing flag is
+        false, since many environments set one only where it is true."""
         if key not in self._keys:
             return None
         return np.array([bool(info.get(key, False)) for info in self._infos])
 
     def _cues_in_force(self) -> np.ndarray | None:
-        """A cue holds until `info` names another."""
+        """Each episode's cue, as an index. A cue holds until `info` names another."""
         if self._indices and "cue" in self._keys:
             named = np.array([self._indices.get(_cue(info), -1) for info in self._infos])
             self._in_force = np.where(named < 0, self._in_force, named)
         return self._in_force if self._indices else None
 
     def _answer(self) -> np.ndarray | None:
+        """Each episode's `info["answer"]`, counted from the space's first action."""
         if not (self._task.actions.single and "answer" in self._keys):
             return None
         first = self._task.actions.for_env(np.zeros(()))
         return np.array([info.get("answer", NO_ANSWER + first) - first for info in self._infos])
 
     def _mask(self) -> np.ndarray | None:
-        actions, free = self._task.actions, np.ones(self._task.action_count, bool)
+        """The legal actions [episode, action], from `info` or from sb3-contrib's method."""
+        actions = self._task.actions
         if actions.counts and "action_mask" in self._keys:
-            name, given = "info['action_mask']", [info.get("action_mask") for info in self._infos]
+            name = "info['action_mask']"
+            given = [info.get("action_mask") for info in self._infos]
         elif any(self._maskers):
-            going = zip(self._maskers, self._ended, strict=True)
-            name, given = "action_masks()", [None if ended else ask() for ask, ended in going]
+            name = "action_masks()"
+            pairs = zip(self._maskers, self._ended, strict=True)
+            given = [None if ended else masker() for masker, ended in pairs]
         else:
             return None
         self._task.gave_mask = True
-        masks = [free if mask is None else _flat_mask(mask, actions) for mask in given]
+        all_legal = np.ones(actions.size, bool)
+        masks = [all_legal if mask is None else _flat_mask(mask, actions) for mask in given]
         for mask in masks:
-            if mask.shape != free.shape:
-                cause = f"has shape {mask.shape}, but the task has {len(free)} actions"
+            if mask.shape != all_legal.shape:
+                cause = f"has shape {mask.shape}, but the task has {actions.size} actions"
                 raise LesionError(f"{name} {cause}.")
         return np.stack(masks)
 
 
 def _ordered_like(example: Any, observation: Observation) -> Observation:
+    """The observation with the keys of each dict in the order that they have in `example`."""
     if isinstance(observation, dict) and isinstance(example, Mapping):
         keys = [key for key in {**example, **observation} if key in observation]
         return {key: _ordered_like(example.get(key), observation[key]) for key in keys}
@@ -273,7 +295,8 @@ def _masker(env: Env) -> Any:
 
 
 def _frame_counts(env: Env) -> set[int]:
-    """The lengths of its queues, and the factors by which its wrappers multiply the observation."""
+    """The sizes that a frame stack in it might have: the lengths of its queues, and the factors by
+    which its wrappers multiply the observation."""
     held = (value for layer in layers(env) for value in vars(layer).values())
     sizes = [max(1, flat_size(layer.observation_space)) for layer in layers(env)]
     factors = {outer // inner for outer, inner in pairwise(sizes) if not outer % inner}
@@ -281,8 +304,11 @@ def _frame_counts(env: Env) -> set[int]:
 
 
 def _flat_mask(mask: Any, actions: Actions) -> np.ndarray:
-    """Gymnasium masks each part of a MultiDiscrete space apart, and gives each bit of a
-    MultiBinary one the value that it must take, or 2 for either."""
+    """Converts Gymnasium's mask to one row of truth values.
+
+    Gymnasium masks each part of a MultiDiscrete space apart, and gives each bit of a MultiBinary
+    one the value that it must take, or 2 for either.
+    """
     mask = np.asarray(np.hstack(mask) if isinstance(mask, tuple) else mask)
     if isinstance(actions.space, spaces.MultiBinary) and mask.shape == actions.space.shape:
         return np.stack([mask != 1, mask != 0], axis=-1).ravel()
@@ -290,6 +316,8 @@ def _flat_mask(mask: Any, actions: Actions) -> np.ndarray:
 
 
 def _cue(info: Info) -> Cue:
+    """`info["cue"]` as a hashable Python value, or None."""
     cue = info.get("cue")
-    cue = cue.tolist() if isinstance(cue, np.generic | np.ndarray) else cue
+    if isinstance(cue, np.generic | np.ndarray):
+        cue = cue.tolist()
     return tuple(cue) if isinstance(cue, list) else cue

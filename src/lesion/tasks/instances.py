@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -22,12 +23,13 @@ def layers(env: Env) -> Iterator[Env]:
 
 
 def wrapper_names(env: Env) -> set[str]:
-    """With their base classes."""
+    """The class names of the environment and its wrappers, with their base classes."""
     return {kind.__name__ for layer in layers(env) for kind in type(layer).__mro__}
 
 
 class Instances:
-    """Calls `make` for each. If that always gives one environment, the others are its copies.
+    """A pool of environments, each from a call of `make`. If that always gives one environment, the
+    others are its copies.
 
     With a `limit`, no more than that exist in this process: those of other Instances are closed to
     make room, and are made again when they are next needed.
@@ -37,18 +39,25 @@ class Instances:
         self._make, self._limit = make, limit
         self._envs: list[Env] = []
         self.obstacle: str | None = None
-        """Why there can be only one."""
+        """Why there can be only one environment, if that is so."""
         envs = self.take(min(2, limit or 2))
         if len(envs) == 2 and envs[0].unwrapped is envs[1].unwrapped:
-            own = borrow(envs[0])
-            self._envs, self.obstacle = [own], _why_no_copy(own)
-            self._make = lambda: copy.deepcopy(own) if self._envs and not self.obstacle else own
+            shared = borrow(envs[0])
+            self._envs = [shared]
+            self.obstacle = _why_no_copy(shared)
+            self._make = partial(self._copy_of, shared)
+
+    def _copy_of(self, shared: Env) -> Env:
+        """The shared environment itself as the first, and then copies if it can be copied."""
+        return copy.deepcopy(shared) if self._envs and not self.obstacle else shared
 
     @property
-    def own(self) -> Env:
+    def first(self) -> Env:
+        """The first environment, which is the user's own object and no copy."""
         return self.take(1)[0]
 
     def take(self, count: int) -> list[Env]:
+        """That many environments, of which it makes those that it lacks."""
         if len(self._envs) < count:
             others = [pool for pool in _OPEN if pool is not self]
             if self._limit and count + sum(len(pool._envs) for pool in others) > self._limit:
@@ -61,11 +70,13 @@ class Instances:
     def close(self) -> None:
         envs, self._envs = self._envs, []
         _OPEN.pop(self, None)
-        for env in (env for env in envs if id(env.unwrapped) not in _SHARED):
-            close_quietly(env)
+        for env in envs:
+            if id(env.unwrapped) not in _SHARED:
+                close_quietly(env)
 
 
 _OPEN: dict[Instances, None] = {}
+"""The pools that hold environments, as an ordered set."""
 _SHARED: dict[int, Env] = {}
 """Environments that their owner handed out rather than made for us, and may use again."""
 
@@ -88,7 +99,8 @@ def closing_envs(last: bool = False) -> Iterator[None]:
 
 
 def close_quietly(env: Env) -> None:
-    """One that fails to close must not keep the others open, nor hide an earlier error."""
+    """Closes the environment, with only a warning if that fails. A failure must not keep the others
+    open, nor hide an earlier error."""
     try:
         env.close()
     except Exception as error:
@@ -101,22 +113,24 @@ def _close(pools: list[Instances]) -> None:
 
 
 def _why_no_copy(env: Env) -> str | None:
-    """A class may rebuild its copies from its first arguments, and so lose a later setting."""
+    """Why a deep copy would not be a true one, or None if it would. A class with EzPickle rebuilds
+    its copies from its first arguments, and so loses any later setting."""
     try:
-        twin = copy.deepcopy(env)
+        duplicate = copy.deepcopy(env)
     except Exception as error:
         return f"the environment cannot be copied ({type(error).__name__}: {error})"
     try:
         rebuilt = any(isinstance(layer, gymnasium.utils.EzPickle) for layer in layers(env))
-        return _difference(env, twin) if rebuilt else None
+        return _difference(env, duplicate) if rebuilt else None
     finally:
-        close_quietly(twin)
+        close_quietly(duplicate)
 
 
-def _difference(env: Env, twin: Env) -> str | None:
-    for one in (env, twin):
-        one.reset(seed=0)
-    for original, copied in zip(layers(env), layers(twin), strict=False):
+def _difference(env: Env, duplicate: Env) -> str | None:
+    """Names an attribute in which the two differ after a reset, if there is one."""
+    env.reset(seed=0)
+    duplicate.reset(seed=0)
+    for original, copied in zip(layers(env), layers(duplicate), strict=False):
         for name, value in vars(original).items():
             if not _alike(value, vars(copied).get(name)):
                 return f"a copy of the environment has another {name}"
@@ -124,7 +138,8 @@ def _difference(env: Env, twin: Env) -> str | None:
 
 
 def _alike(value: Any, other: Any) -> bool:
-    """Only plain data can be compared; any other object counts as alike."""
+    """Whether the two hold the same plain data. Other objects cannot be compared, and count as
+    alike."""
     if isinstance(value, dict):
         return isinstance(other, dict) and all(_alike(v, other.get(k)) for k, v in value.items())
     if isinstance(value, list | tuple):

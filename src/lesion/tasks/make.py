@@ -19,19 +19,26 @@ from lesion.tasks.base import BatchedTask, Env, Info, Task
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
 from lesion.tasks.instances import close_quietly
 
-READY = {"minigrid-memory": "lesion.tasks.minigrid:memory_labels"}
+READY_LABELS = {"minigrid-memory": "lesion.tasks.minigrid:memory_labels"}
+_USUAL_MODULES = {
+    "MiniGrid-|BabyAI-": "minigrid",
+    "popgym-": "popgym",
+    r"ALE/|\w+NoFrameskip-": "ale_py",
+    r"\w+NoVel-v": "lesion.tasks.no_velocity",
+}
 
 
 def make_task(settings: TaskSettings) -> Task:
     """The task in its batched form where it has one, else through Gymnasium."""
     task = _task(settings)
-    task.study_names.parts, task.study_names.variables = settings.parts, settings.variables
+    task.study_names.parts = settings.parts
+    task.study_names.variables = settings.variables
     return task
 
 
 def _task(settings: TaskSettings) -> Task:
-    rules = _batched_form(settings)
-    if rules is None:
+    batched = _batched_form(settings)
+    if batched is None:
         with blame():
             make = partial(make_env, settings)
             return GymnasiumTask(make, settings.metrics, settings.instances, settings.success)
@@ -40,7 +47,7 @@ def _task(settings: TaskSettings) -> Task:
     if settings.success:
         raise SettingError(("success",), "a batched task gives its success as an episode ends.")
     with blame("options"):
-        return rules.parse(resolve(settings.options))
+        return batched.parse(resolve(settings.options))
 
 
 def make_env(settings: TaskSettings, **extra: Any) -> Env:
@@ -69,6 +76,7 @@ def make_env(settings: TaskSettings, **extra: Any) -> Env:
 
 
 def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
+    """The BatchedTask that the settings name, or None if it must be played through Gymnasium."""
     if settings.id in TASKS:
         found = None if settings.wrapped else import_object(TASKS[settings.id].batched)
     else:
@@ -77,6 +85,7 @@ def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
 
 
 def _factory(task_id: str) -> Callable[..., Any]:
+    """What makes the environment: `gymnasium.make` for an id, or the object `module:name`."""
     module_name, _, name = task_id.rpartition(":")
     with blame("id"):
         import_module(module_name or usual_module(name))
@@ -89,11 +98,11 @@ def _factory(task_id: str) -> Callable[..., Any]:
 
 
 def usual_module(task_id: str) -> str:
-    """These libraries register their environments only once they are imported."""
-    usual = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "popgym-": "popgym"}
-    usual |= {"ALE/": "ale_py", r"\w+NoFrameskip-": "ale_py"}
-    usual |= {r"\w+NoVel-v": "lesion.tasks.no_velocity"}
-    return next((name for start, name in usual.items() if re.match(start, task_id)), "gymnasium")
+    """The module that registers the id with Gymnasium when it is imported."""
+    for start, module in _USUAL_MODULES.items():
+        if re.match(start, task_id):
+            return module
+    return "gymnasium"
 
 
 def _wrap(env: Env, reference: str, options: Options) -> Env:
@@ -110,12 +119,14 @@ class LabelsFailed(LesionError):
 
 
 def _reference(name: str) -> str:
-    """`module:function`, for that or for the name of ready labels."""
+    """The `module:function` of the labels, which may be given as that or by a ready name."""
     if ":" in name:
         return name
-    if name.strip().lower() not in READY:
-        raise LesionError(f"{unknown('labels', name, READY)} Name your own as module:function.")
-    return READY[name.strip().lower()]
+    if name.strip().lower() not in READY_LABELS:
+        raise LesionError(
+            f"{unknown('labels', name, READY_LABELS)} Name your own as module:function."
+        )
+    return READY_LABELS[name.strip().lower()]
 
 
 class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -130,7 +141,8 @@ class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._labels: Callable[[Env, Any, Info], Any] = import_object(_reference(name))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        twin, cue = getattr(self._labels, "twin", None), (options or {}).get("cue")
+        twin = getattr(self._labels, "twin", None)
+        cue = (options or {}).get("cue")
         with twin(self.env, cue) if twin and cue is not None else nullcontext():
             observation, info = self.env.reset(seed=seed, options=options)
         return observation, self._merged(observation, info)

@@ -17,15 +17,18 @@ _WHOLE_GRID = {"FullyObsWrapper", "RGBImgObsWrapper", "SymbolicObsWrapper"}
 
 
 def with_categories(env: Env) -> Space:
-    """The observation space. MiniGrid declares its grids as pixels, but they hold categories."""
+    """The observation space, with MiniGrid's grids as the categories that they hold. MiniGrid
+    itself declares them as pixels."""
     space, wrappers = env.observation_space, wrapper_names(env)
     if not hasattr(env.unwrapped, "agent_view_size") or any("RGB" in name for name in wrappers):
         return space
     # In the whole grid, the agent's own cell has its direction for a state.
     counts = [_OBJECTS, _COLOURS, _DIRECTIONS if "FullyObsWrapper" in wrappers else _DOOR_STATES]
     grid: Any = env.unwrapped
-    sizes = {(_view_size(env),) * 2}
-    sizes |= {(grid.width, grid.height)} if "FullyObsWrapper" in wrappers else set()
+    view = _view_size(env)
+    sizes = {(view, view)}
+    if "FullyObsWrapper" in wrappers:
+        sizes.add((grid.width, grid.height))
 
     def exact(part: Space) -> Space:
         shape = part.shape or ()
@@ -41,8 +44,8 @@ def with_categories(env: Env) -> Space:
 
 
 class _MemoryLabels:
-    """For `MiniGrid-Memory*`. The cue is the object in the first room, `key` or `ball`; the
-    decision is any step at the junction; success is reaching the matching object."""
+    """The labels of `MiniGrid-Memory*`. The cue is the object in the first room, `key` or `ball`;
+    the decision is any step at the junction; success is reaching the matching object."""
 
     def __call__(self, env: Env, observation: Any, info: Info) -> Info:
         maze = _memory_env(env)
@@ -55,7 +58,8 @@ class _MemoryLabels:
 
     @contextmanager
     def twin(self, env: Env, cue: str) -> Iterator[None]:
-        """The layout stays as it is drawn, but for the cue, and so for which side is right."""
+        """Inside this, a reset draws its usual layout, but with that cue and the side that matches
+        it."""
         from minigrid.core.world_object import Ball, Key
 
         maze = _memory_env(env)
@@ -92,7 +96,8 @@ def _cue_cell(maze: Any) -> tuple[int, int]:
 def _cue_in_view(env: Env, maze: Any) -> bool:
     if _WHOLE_GRID & wrapper_names(env):
         return True
-    size, (x, y) = _view_size(env), _cue_cell(maze)
+    size = _view_size(env)
+    x, y = _cue_cell(maze)
     left, top, right, bottom = maze.get_view_exts(size)
     if not (left <= x < right and top <= y < bottom):  # spares working out what walls hide
         return False
@@ -102,6 +107,6 @@ def _cue_in_view(env: Env, maze: Any) -> bool:
 
 
 def _view_size(env: Env) -> int:
-    """ViewSizeWrapper has one of its own."""
+    """The side of the agent's view. ViewSizeWrapper overrules the environment's."""
     sizes = (vars(layer).get("agent_view_size") for layer in layers(env))
     return int(next(filter(None, sizes)))

@@ -24,7 +24,7 @@ Sweep = dict[str, list[Any]]
 
 @dataclass(frozen=True)
 class Part:
-    """With no `key`, `channel` or `slice`, the whole observation."""
+    """A piece of the observation. With no `key`, `channel` or `slice` it is the whole."""
 
     key: str | None = None
     channel: int | None = None
@@ -32,7 +32,7 @@ class Part:
 
     @classmethod
     def parse(cls, text: str, space: Space) -> "Part":
-        """From `2:5`, `key` or `key[2:5]`."""
+        """Reads a part from text such as `2:5`, `key` or `key[2:5]`."""
         keys = _keys(space)
         if text in keys:
             return cls(key=text)
@@ -42,44 +42,49 @@ class Part:
 
     @classmethod
     def at(cls, level: Point, task: Task) -> "Part":
-        """The one that a level of a `Sweep` stands for."""
-        if (name := level.get("part")) is None:
+        """The part that a level of a `Sweep` stands for."""
+        name = level.get("part")
+        if name is None:
             return cls(level.get("key"), level.get("channel"), level.get("slice"))
-        if name not in (named := task.study_names.parts):
+        named = task.study_names.parts
+        if name not in named:
             raise SettingError(("part",), unknown("part of task.parts:", name, named))
         return cls.parse(named[name], task.observation_space)
 
     @property
     def index(self) -> tuple[Any, ...]:
-        """Of a batch of one of its `arrays`."""
+        """The NumPy index that picks the part from a batch of one of its `arrays`."""
         if self.channel is not None:
             return slice(None), ..., self.channel
         return slice(None), *map(_axis, _axes(self.slice))
 
     def arrays(self, space: Space) -> dict[str, Space]:
-        """Those of the observation that it lies in, as `parts_of` names them."""
+        """The spaces of the observation's arrays that it lies in, as `parts_of` names them."""
         arrays = parts_of(space)
         if self.key is None:
             return arrays
-        if (name := f"{OBSERVATION}.{self.key}") not in arrays:
+        name = f"{OBSERVATION}.{self.key}"
+        if name not in arrays:
             raise SettingError(("key",), unknown("key of the observation", self.key, _keys(space)))
         return {name: arrays[name]}
 
     def check(self, space: Space) -> None:
         """Raises unless it picks something of an observation."""
-        arrays, key = self.arrays(space), "slice" if self.channel is None else "channel"
+        arrays = self.arrays(space)
+        key = "slice" if self.channel is None else "channel"
         if self.slice is not None and not is_slice(self.slice):
             raise SettingError((key,), bad_slice(self.slice))
         if len(arrays) > 1 and len(self.index) > 1:
             raise SettingError((key,), f"say of which part, with key: {', '.join(_keys(space))}.")
-        for name, one in arrays.items():
+        for name, array in arrays.items():
+            shape = array.shape or ()
             try:
-                picked = np.zeros((1, *(one.shape or ())), bool)[self.index].size
+                picked = np.zeros((1, *shape), bool)[self.index].size
             except IndexError:
                 picked = 0
             if not picked:
-                shape = one.shape or ()
-                hint = " A comma starts the next axis." * (len(self.index) > 1 + len(shape))
+                too_many_axes = len(self.index) > 1 + len(shape)
+                hint = " A comma starts the next axis." if too_many_axes else ""
                 raise SettingError((key,), f"lies outside {name}, of shape {shape}.{hint}")
 
     def is_new(self, task: Task) -> bool:
@@ -99,7 +104,7 @@ def is_slice(text: str) -> bool:
 
 
 def bad_slice(text: str) -> str:
-    """The message for one that is not."""
+    """The message for a text that is no slice."""
     return f"should be like '2:5' or '0:3, :, 1', in quotes, but is '{text}'."
 
 
@@ -115,23 +120,29 @@ def check_named_parts(task: Task) -> None:
 
 
 def seen_parts(task: Task) -> Sweep:
-    """The named parts; or the observation's keys, its few channels, or else quarters of it."""
+    """How to split the observation: into the study's named parts, or else its keys, its few
+    channels or quarters of it."""
     return next(_sweeps(task))
 
 
 def remembered_parts(task: Task) -> Sweep:
-    """The same, unless that would set a frame stack's older frames apart from its newest."""
-    new = (s for s in _sweeps(task) if all(Part.at(one, task).is_new(task) for one in _levels(s)))
-    return seen_parts(task) if task.study_names.parts else next(new)
+    """As `seen_parts`, but an unnamed split never sets a stack's older frames apart from its
+    newest."""
+    if task.study_names.parts:
+        return seen_parts(task)
+    for sweep in _sweeps(task):
+        if all(Part.at(level, task).is_new(task) for level in _levels(sweep)):
+            return sweep
+    return {}
 
 
 def by_name(sweep: Sweep, task: Task) -> dict[str, Part]:
-    """Its parts, under the names that the tables give them."""
+    """The parts of a sweep, under the names that the tables give them."""
     return {part_name(level): Part.at(level, task) for level in _levels(sweep)}
 
 
 def part_name(level: Mapping[str, object]) -> str:
-    """As in `joint angles`, `image` or `channel 2`."""
+    """The name of a level's part, such as `joint angles`, `image` or `channel 2`."""
     named = [spell(level[key]) for key in ("part", "key") if key in level]
     named += [f"{key} {spell(level[key])}" for key in ("channel", "slice") if key in level]
     return " ".join(named) or OBSERVATION
@@ -142,6 +153,7 @@ def _levels(sweep: Sweep) -> list[Point]:
 
 
 def _sweeps(task: Task) -> Iterator[Sweep]:
+    """Yields the ways to split the observation, the best first. The last keeps it whole."""
     space = task.observation_space
     if task.study_names.parts:
         yield {"part": list(task.study_names.parts)}
@@ -153,7 +165,8 @@ def _sweeps(task: Task) -> Iterator[Sweep]:
     for size, before in ((shape[0], ""), (shape[-1], "..., ")):
         count = min(_SLICES, size)
         ends = [size * i // count for i in range(count + 1)]
-        yield {"slice": [f"{before}{a}:{b}" for a, b in pairwise(ends)]} if count > 1 else {}
+        slices = [f"{before}{start}:{stop}" for start, stop in pairwise(ends)]
+        yield {"slice": slices} if count > 1 else {}
     yield {}
 
 
@@ -166,6 +179,7 @@ def _axes(text: str | None) -> list[str]:
 
 
 def _axis(text: str) -> Any:
+    """The index of one axis, from text such as `3`, `2:5` or `...`."""
     if text == "...":
         return ...
     ends = [int(end) if end else None for end in text.split(":")]

@@ -32,7 +32,9 @@ class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
         batch = self.task.start(np.array([seed]), [(options or {}).get("cue")])
         self.batch = cast(Episodes, batch)
         observation, info = self._observe()
-        return observation, {**info, "cue": batch.cues[0]} if self.task.cues else info
+        if self.task.cues:
+            info["cue"] = batch.cues[0]
+        return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         outcome = self.batch.step(np.array([action]), np.array([True]))
@@ -55,7 +57,7 @@ class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
 
     @abstractmethod
     def picture(self) -> np.ndarray:
-        """The same as uint8 [row, column, RGB], for `rgb_array`."""
+        """The present state as uint8 [row, column, RGB], for `rgb_array`."""
 
     def _observe(self) -> tuple[Any, Info]:
         frame = self.batch.observe()

@@ -10,24 +10,27 @@ from lesion.tasks.instances import layers
 
 Reading = Literal["last", "any"]
 _KEYS = ("is_success", "success_once", "success")
-"""In order of preference. ManiSkill has the second, and Meta-World the third."""
+"""The keys of `info` for success, in order of preference. ManiSkill has the second, and Meta-World
+the third."""
 _COUNT_ANY_STEP = {"metaworld", "mani_skill", "robosuite"}
 
 
 class SuccessReader:
-    """For environments like `env`. A `stated` reading overrules the benchmark's."""
+    """Reads the success of environments like `env`. `stated` says whether the last step counts or
+    any, and overrules the benchmark's own way."""
 
     def __init__(self, env: Env, stated: Reading | None) -> None:
         kinds = [kind for layer in layers(env) for kind in type(layer).__mro__]
         libraries = {kind.__module__.partition(".")[0] for kind in kinds}
         self._asks_env = "robosuite" in libraries
         self.reading = stated or ("any" if libraries & _COUNT_ANY_STEP else None)
-        """None if nothing says which; the last step then counts."""
+        """Which steps count. None if nothing says which; the last step then counts."""
         self._keys_read: set[str] = set()
 
     @property
     def ambiguous(self) -> bool:
-        """`is_success` is Stable-Baselines3's key, which it reads at the last step."""
+        """Whether nothing says which steps count. `is_success` does say: it is Stable-Baselines3's
+        key, which it reads at the last step."""
         return self.reading is None and self._keys_read == {"success"}
 
     def read(
@@ -50,7 +53,8 @@ class SuccessReader:
 
 
 def final_info(info: Info) -> Info:
-    """That of an episode's last step. A wrapper that resets at once keeps it under `final_info`."""
+    """The `info` of an episode's last step. A wrapper that resets at once keeps it as
+    `final_info`."""
     final = info.get("final_info")
     if isinstance(final, np.ndarray | list) and len(final) == 1:  # from a vector of one
         final = final[0]

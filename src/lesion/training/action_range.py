@@ -15,7 +15,7 @@ from lesion import chance
 from lesion.agents.config import ActionRange
 from lesion.agents.hooks import POLICY, Hook
 from lesion.rollout.runner import Runner, Schedule
-from lesion.training.trials import FEWEST_EPISODES, change, play
+from lesion.training.trials import FEWEST_EPISODES, padded_difference, play_for_rewards
 
 _RADII_UP_TO_1 = [1 / 3**power for power in range(14)]
 _RADII_ABOVE_1 = [3.0**power for power in range(1, 14)]
@@ -28,16 +28,18 @@ _MOST_SINGLE_DIMENSIONS = 16
 
 
 class RangeSearch:
-    """Plays on the first of these `seeds`. The `runner` is greedy, and its agent gives logits."""
+    """Searches for a task's useful range of actions, on the first of these `seeds`. The `runner` is
+    greedy, and its agent gives logits."""
 
     def __init__(self, runner: Runner, seeds: range) -> None:
         self._runner, self._seeds = runner, seeds
         self.steps = 0
-        """All that it has played."""
+        """The number of steps that it has played."""
 
     @cached_property
     def useful_range(self) -> ActionRange | None:
-        """None if the whole Box will do, or if no noise gains anything."""
+        """The range of useful actions; None if the whole Box will do, or no noise gains
+        anything."""
         actions = self._runner.task.actions
         if actions.counts:
             return None
@@ -69,7 +71,7 @@ class RangeSearch:
         if zero.any() and (abs(zero) <= 1).all():  # as in a Box from 0 to 100
             centres.append(zero)
         plays = [(centre, *self.play(centre, FEWEST_EPISODES)) for centre in centres]
-        centre, _, lengths = max(plays, key=lambda one: one[1].sum())
+        centre, _, lengths = max(plays, key=lambda played: played[1].sum())
         return centre, round(lengths.mean())
 
     def play(
@@ -90,7 +92,9 @@ class RangeSearch:
             return logits
 
         schedule = Schedule.balanced(self._runner.task, self._seeds[:episodes])
-        rewards, trace = play(self._runner, schedule, [Hook(POLICY, lambda now: now.active, act)])
+        rewards, trace = play_for_rewards(
+            self._runner, schedule, [Hook(POLICY, lambda now: now.active, act)]
+        )
         self.steps += int(trace.length.sum())
         return rewards, trace.length
 
@@ -107,10 +111,11 @@ class _NoiseTrial:
     def extra_rewards(self, radii: np.ndarray | float) -> np.ndarray:
         """[episode, time]: what noise of these radii earns beyond the constant action."""
         rewards, _ = self._search.play(self._centre, self._episodes, radii, self._kick_steps)
-        return change(rewards, self._constant_rewards)
+        return padded_difference(rewards, self._constant_rewards)
 
 
 def _gain(extra_rewards: np.ndarray) -> float:
+    """The sum of the extra rewards that are positive, or 0 if too few episodes have any."""
     by_episode = extra_rewards.clip(min=0).sum(axis=1)
     return by_episode.sum() if np.count_nonzero(by_episode) >= _FEWEST_GAINING_EPISODES else 0
 
@@ -128,7 +133,8 @@ def _shared_radius(trial: _NoiseTrial) -> float | None:
         gains[radius] = _gain(extra[radius])
         if gains[radius] < max(gains.values()) / 2:  # past the peak
             break
-    if not (best := max(gains.values())):
+    best = max(gains.values())
+    if not best:
         return None
     if gains[1] >= _FAIR_GAIN * best and not _is_clipped(extra[1], extra[1 / 3]):
         return 1
@@ -140,7 +146,7 @@ def _is_clipped(wide: np.ndarray, narrow: np.ndarray) -> bool:
     noise is then the same as that of narrow noise."""
     episodes = np.flatnonzero(wide.any(axis=1))
     first = episodes, (wide[episodes] != 0).argmax(axis=1)
-    same = change(wide, narrow)[first] == 0
+    same = padded_difference(wide, narrow)[first] == 0
     return bool(2 * same.sum() > len(episodes))
 
 
@@ -150,13 +156,13 @@ def _dimension_groups(widths: np.ndarray) -> list[np.ndarray]:
     if len(widths) <= _MOST_SINGLE_DIMENSIONS:
         return list(np.eye(len(widths), dtype=bool))
     magnitudes = np.log2(widths).round()
-    return [magnitudes == one for one in np.unique(magnitudes)]
+    return [magnitudes == magnitude for magnitude in np.unique(magnitudes)]
 
 
 def _widened_radius(trial: _NoiseTrial, group: np.ndarray, start: float, bounded: bool) -> float:
     """Triples the radius while that gains clearly more, with noise in the `group` alone."""
     best_radius, best_gain = start, _gain(trial.extra_rewards(start * group))
-    for radius in sorted(one for one in _RADII_UP_TO_1 + _RADII_ABOVE_1 if one > start):
+    for radius in sorted(size for size in _RADII_UP_TO_1 + _RADII_ABOVE_1 if size > start):
         if radius > 1 and (bounded or not best_gain):  # huge actions can break a simulator
             break
         gain = _gain(trial.extra_rewards(radius * group))

@@ -24,12 +24,15 @@ from lesion.training.observations import Column, Observations
 
 @dataclass(frozen=True)
 class RolloutBuffer:
-    """A sequence is an episode, or a chunk of one. `mask` [sequence, time] marks the steps that
-    were played, and the fields after `state` have a row for each, episode by episode."""
+    """The steps that an update learns from. A sequence is an episode, or a chunk of one.
+
+    `mask` [sequence, time] marks the steps that were played. The fields after `state` have a row
+    for each of those, episode by episode.
+    """
 
     mask: Tensor
     state: LayerState | None
-    """The one with which each chunk was entered; None for whole episodes."""
+    """The state with which each chunk was entered; None for whole episodes."""
     observations: Observations
     action_masks: Tensor
     actions: Tensor
@@ -40,20 +43,23 @@ class RolloutBuffer:
 
     @cached_property
     def _places(self) -> Tensor:
+        """The row of each step, as [sequence, time]."""
         return self.mask.flatten().cumsum(0).view_as(self.mask) - 1
 
     def rows(self, sequences: Tensor) -> Tensor:
-        """Where the steps of these sequences lie."""
+        """The rows that hold the steps of these sequences."""
         return self._places[sequences][self.mask[sequences]]
 
     def take(self, sequences: Tensor) -> Self:
+        """A buffer with only these sequences."""
         rows = self.rows(sequences)
         steps = (getattr(self, field.name).index_select(0, rows) for field in fields(self)[2:])
-        state = self.state and tuple(leaf[sequences] for leaf in self.state)
+        state = None if self.state is None else tuple(leaf[sequences] for leaf in self.state)
         return type(self)(self.mask[sequences], state, *steps)
 
     def in_chunks(self, steps: int, state: LayerState | None = None) -> Self:
-        """A network without a state needs none for them."""
+        """Cuts the episodes into chunks of so many steps. `state` has the state that entered each
+        chunk, and is None for a network without one."""
         steps = min(steps, self.mask.shape[1])
         mask = pad(self.mask, (0, -self.mask.shape[1] % steps)).view(-1, steps)
         return replace(self, mask=mask[mask[:, 0]], state=state)
@@ -66,7 +72,7 @@ class RolloutBuffer:
 
 
 def padded(values: Tensor, mask: np.ndarray) -> np.ndarray:
-    """A value per step as [episode, time], with 0 for padding."""
+    """Lays a value per step out as [episode, time], with 0 for padding."""
     table = np.zeros(mask.shape, np.float32)
     table[mask] = values.numpy(force=True)
     return table
@@ -81,14 +87,18 @@ def collect(
 ) -> tuple[RolloutBuffer, Trace]:
     """Plays the schedule as one batch, and keeps every step; with `chunk`, the state too, at
     every so many. The observations are read as the `learner` reads them."""
-    task, count, space = runner.task, len(schedule), runner.task.observation_space
-    seen, initial = [Column() for _ in parts_of(space)], runner.agent.initial_state(1)
+    task = runner.task
+    count = len(schedule)
+    space = task.observation_space
+    seen = [Column() for _ in parts_of(space)]
+    initial = runner.agent.initial_state(1)
     steps: list[list[np.ndarray]] = []
     states: list[list[np.ndarray]] = []
 
     def keep(transition: Transition, episodes: np.ndarray, step: int) -> None:
         context, output, actions, outcome = transition
-        frame, rows = context.frame, np.flatnonzero(context.active)
+        frame = context.frame
+        rows = np.flatnonzero(context.active)
         columns: list[Any] = [
             episodes,
             context.legal,
@@ -117,11 +127,14 @@ def collect(
     if chunk and initial:
         _, (entered,) = _by_episode(states)
         return buffer.in_chunks(chunk, unflatten_state(entered, initial)), trace
-    return buffer.in_chunks(1) if chunk else buffer, trace
+    if chunk:  # without a state, every step can stand alone
+        buffer = buffer.in_chunks(1)
+    return buffer, trace
 
 
 def _by_episode(steps: list[list[np.ndarray]]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """From each step's episodes and further columns: the order of the rows, and those in it."""
+    """Joins the steps' columns, of which the first holds the episodes, and sorts them by episode.
+    Returns the sorting order and the other columns."""
     episodes, *columns = map(np.concatenate, zip(*steps, strict=True))
     order = episodes.argsort(kind="stable")
     return order, [column[order] for column in columns]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
 import torch
@@ -29,7 +30,7 @@ class Footprint(NamedTuple):
 
     network: int
     update: int
-    """The steps that an update plays."""
+    """For the steps that an update plays."""
     minibatch: int
 
     @property
@@ -60,29 +61,39 @@ def footprint_of(config: NetworkConfig, task: Task, settings: Training, length: 
 
 
 def footprint(network: Network, task: Task, settings: Training, length: int) -> Footprint:
-    """Of training on episodes of `length` steps."""
-    episodes, inputs = settings.episodes_of(length), network.config.inputs
-    steps, chunk = episodes * length, settings.chunk if settings.method == "ppo" else None
+    """Estimates the memory that training this network takes, on episodes of `length` steps."""
+    episodes = settings.episodes_of(length)
+    steps = episodes * length
+    chunk = settings.chunk if settings.method == "ppo" else None
     sequence = min(length, chunk or length)
-    rows = sequence * -(-(steps // sequence) // settings.minibatches_of(steps))
-    state = sum(leaf.nbytes for leaf in network.memory.initial(1))
-    encoder = _encoder_bytes(network)
-    update = 2 * min(MOST_IN_MEMORY, 4 * inputs * steps) + episodes * (encoder + 3 * state)
-    update += 3 * steps * (_RECORD + 5 * task.actions.outputs + (state // sequence if chunk else 0))
-    kept = rows * _memory_bytes(network, task, length, bool(chunk))
-    kept += min(rows, rows_at_once(network)) * encoder
-    return Footprint(4 * _WEIGHT_COPIES * network.parameter_count(), update, _BACKWARD * kept)
+    minibatch_rows = sequence * ceil((steps // sequence) / settings.minibatches_of(steps))
+    state_bytes = sum(leaf.nbytes for leaf in network.memory.initial(1))
+    encoder_bytes = _encoder_bytes(network)
+
+    observations = 2 * min(MOST_IN_MEMORY, 4 * network.config.inputs * steps)
+    playing = episodes * (encoder_bytes + 3 * state_bytes)
+    step_bytes = _RECORD + 5 * task.actions.outputs
+    if chunk:
+        step_bytes += state_bytes // sequence
+    activations = minibatch_rows * _memory_bytes(network, task, length, bool(chunk))
+    activations += min(minibatch_rows, rows_at_once(network)) * encoder_bytes
+    return Footprint(
+        network=4 * _WEIGHT_COPIES * network.parameter_count(),
+        update=observations + playing + 3 * steps * step_bytes,
+        minibatch=_BACKWARD * activations,
+    )
 
 
 def _encoder_bytes(network: Network) -> int:
-    """For each observation."""
+    """The bytes that the encoder keeps for its gradient, for each observation."""
     inputs = network.config.inputs
     kept = _growth(network, lambda rows: network.encode(torch.zeros(rows, inputs)), BATCH_STEP)
     return 4 * inputs + kept
 
 
 def _memory_bytes(network: Network, task: Task, length: int, chunked: bool) -> int:
-    """For each step, with the heads. One costs most once a window is full."""
+    """The bytes that the memory and the heads keep for their gradient, for each step. A step costs
+    most once a window is full."""
     full = (network.config.declaration().reach or BATCH_STEP) + 1
 
     def learn(steps: int) -> object:
@@ -90,8 +101,8 @@ def _memory_bytes(network: Network, task: Task, length: int, chunked: bool) -> i
         features = torch.zeros(1, steps, network.config.width, requires_grad=True)
         return network.heads(network.memory(features, actions[None]))
 
-    before = min(_LONGEST_TRIAL, full if chunked or length > full else max(1, length - 4))
-    return _growth(network, learn, before, more=4) + 20 * task.actions.outputs
+    before = full if chunked or length > full else max(1, length - 4)
+    return _growth(network, learn, min(_LONGEST_TRIAL, before), more=4) + 20 * task.actions.outputs
 
 
 def _growth(network: Network, work: Callable[[int], object], count: int, more: int = 0) -> int:
@@ -101,8 +112,8 @@ def _growth(network: Network, work: Callable[[int], object], count: int, more: i
         tensors: list[Tensor] = []
         with torch.autograd.graph.saved_tensors_hooks(tensors.append, lambda _: torch.empty(0)):
             work(rows)
-        storages = (one.untyped_storage() for one in tensors if one is not None)
-        return sum({one.data_ptr(): one.nbytes() for one in storages}.values())
+        storages = (tensor.untyped_storage() for tensor in tensors if tensor is not None)
+        return sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values())
 
     more = more or count
     network.eval()  # so that no running statistic takes in these zeros

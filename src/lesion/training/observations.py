@@ -1,4 +1,4 @@
-"""An update's observations, kept in their own type and made numbers only when they are read."""
+"""An update's observations, kept in their own type and flattened only when they are read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -51,7 +51,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Observations:
-    """Some `rows` of the columns. A slice of it is a tensor [row, feature]."""
+    """Some `rows` of an update's observations. A slice of it is a flattened tensor [row,
+    feature]."""
 
     columns: Sequence[Column]
     flattener: Flattener
@@ -68,4 +69,6 @@ class Observations:
         return [column.read(self.rows[part]) for column in self.columns]
 
     def index_select(self, axis: int, rows: Tensor) -> Self:
+        """Those of its rows. It has a tensor's signature, so that a buffer treats all its fields
+        alike."""
         return replace(self, rows=self.rows[rows.numpy(force=True)])

@@ -10,7 +10,9 @@ from torch.optim.adam import adam
 
 from lesion.rollout.selector import NotFinite
 
-_MOST_INPUTS, _STEPS_PER_BASIS, _KEPT = 512, 16, 0.98
+_MOST_INPUTS = 512  # SOAP leaves a wider matrix to plain Adam
+_STEPS_PER_BASIS = 16
+_DECAY = 0.98  # of the running mean of GᵀG
 
 
 class Optimizer:
@@ -24,22 +26,30 @@ class Optimizer:
         self._means = [torch.zeros_like(p) for p in self._parameters]
         self._squares = [torch.zeros_like(p) for p in self._parameters]
         self._steps = [torch.zeros(()) for _ in self._parameters]
-        self._further = list(network.buffers())
+        self._other_state = list(network.buffers())
         self.learning_rate = 0.0
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors, by name: copy into them to restore."""
-        tensors = [*self._parameters, *self._means, *self._squares, *self._steps, *self._further]
+        tensors = [
+            *self._parameters,
+            *self._means,
+            *self._squares,
+            *self._steps,
+            *self._other_state,
+        ]
         return {str(i): tensor.detach() for i, tensor in enumerate(tensors)}
 
     def step(self, loss: Tensor) -> None:
+        """Takes one step down the loss's clipped gradient. Raises NotFinite if training has
+        diverged."""
         gradients = list(torch.autograd.grad(loss, self._parameters, materialize_grads=True))
         norm = float(torch.cat([gradient.flatten() for gradient in gradients]).norm())
         if not (loss.isfinite() and norm < float("inf")):
             raise NotFinite("the loss or its gradient is not finite.")
         scale = min(1.0, self._max_norm / (norm + 1e-6))
         with torch.no_grad():
-            self._descend(self._parameters, [(one * scale).contiguous() for one in gradients])
+            self._descend(self._parameters, [(grad * scale).contiguous() for grad in gradients])
 
     def _descend(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
         adam(
@@ -75,21 +85,24 @@ class Soap(Optimizer):
         sizes = {i: p.shape[1] for i, p in enumerate(self._parameters) if p.ndim == 2}
         self._bases = {i: torch.eye(size) for i, size in sizes.items() if size <= _MOST_INPUTS}
         self._moments = {i: torch.zeros_like(basis) for i, basis in self._bases.items()}
-        self._further += [*self._bases.values(), *self._moments.values()]
+        self._other_state += [*self._bases.values(), *self._moments.values()]
 
     def _descend(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
-        targets, due = list(parameters), int(self._steps[0]) % _STEPS_PER_BASIS == 0
+        # Adam steps a rotated matrix from zero. That step is then rotated back and added.
+        targets = list(parameters)
+        basis_is_due = int(self._steps[0]) % _STEPS_PER_BASIS == 0
         for i, basis in self._bases.items():
-            self._moments[i].addmm_(gradients[i].t(), gradients[i], beta=_KEPT, alpha=1 - _KEPT)
-            if due:
-                self._turn(i)
-            gradients[i], targets[i] = gradients[i] @ basis, torch.zeros_like(parameters[i])
+            self._moments[i].addmm_(gradients[i].t(), gradients[i], beta=_DECAY, alpha=1 - _DECAY)
+            if basis_is_due:
+                self._update_basis(i)
+            gradients[i] = gradients[i] @ basis
+            targets[i] = torch.zeros_like(parameters[i])
         super()._descend(targets, gradients)
         for i, basis in self._bases.items():
             parameters[i].addmm_(targets[i], basis.t())
 
-    def _turn(self, i: int) -> None:
-        """Takes Adam's moments over to the present eigenvectors."""
+    def _update_basis(self, i: int) -> None:
+        """Finds the eigenvectors of parameter `i` anew, and rotates Adam's moments into them."""
         basis = torch.linalg.eigh(self._moments[i].double()).eigenvectors.float()
         change = self._bases[i].t() @ basis
         self._means[i].copy_(self._means[i] @ change)

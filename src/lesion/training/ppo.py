@@ -35,12 +35,13 @@ def update(
     Returns a row of the learning curve, with the `steps` that it played.
     """
     buffer, trace = collect(runner, schedule, chunk=settings.chunk, learner=network.config)
-    rewards, values = (padded(one, trace.mask) for one in (buffer.rewards, buffer.values))
-    rewards = network.rewards_to_learn(rewards, trace.mask)
+    values = padded(buffer.values, trace.mask)
+    rewards = network.rewards_to_learn(padded(buffer.rewards, trace.mask), trace.mask)
     gamma, gae_lambda = settings.gamma, settings.gae_lambda
     by_episode = gae(rewards, values, trace.mask, trace.final_value, gamma, gae_lambda)
-    advantages, logs = torch.as_tensor(by_episode[trace.mask]), []
+    advantages = torch.as_tensor(by_episode[trace.mask])
     network.follow_returns(advantages + buffer.values)
+    logs = []
     for sequences in buffer.minibatches(settings, rng):
         minibatch, rows = buffer.take(sequences), buffer.rows(sequences)
         total, log = loss(network, minibatch, advantages[rows], settings)
@@ -133,5 +134,5 @@ def log_prob_and_entropy(
 
 
 def _mean(values: Tensor) -> Tensor:
-    """0 where every move was forced, and no row is left."""
+    """The mean, or 0 where every move was forced, and no row is left."""
     return values.sum() / max(1, len(values))

@@ -6,21 +6,23 @@ from contextlib import suppress
 from lesion.rollout.runner import Schedule
 from lesion.rollout.selector import ActionSelector, NotFinite
 from lesion.training.run import Run
-from lesion.training.tuning import RACE_EPISODES, Heat, Race, contenders, rounds
+from lesion.training.tuning import RACE_EPISODES, Race, RoundScore, contenders, rounds
 
 
-def race(runs: Mapping[str, Run], allowance: int, tell: Callable[[str], None]) -> Race:
-    """Each recipe's rounds. `allowance` is the steps of a full run."""
-    heats: Race = {name: [] for name in runs}
+def race(runs: Mapping[str, Run], allowance: int, report: Callable[[str], None]) -> Race:
+    """Trains each recipe's run until it drops out, and returns its score in each round. `allowance`
+    is the steps of a full run."""
+    scores: Race = {name: [] for name in runs}
     for done, steps in enumerate(rounds(allowance)):
-        for name in contenders(heats, done):
-            tell(f"racing the recipe {name} to {steps:,} steps")
-            heats[name].append(_heat(runs[name], steps))
-    return heats
+        for name in contenders(scores, done):
+            report(f"racing the recipe {name} to {steps:,} steps")
+            scores[name].append(_train_round(runs[name], steps))
+    return scores
 
 
-def _heat(run: Run, steps: int) -> Heat:
-    """Actions are sampled: this early, a greedy policy's score leaps about."""
+def _train_round(run: Run, steps: int) -> RoundScore:
+    """Trains the run up to so many steps, and scores it. Actions are sampled, since this early a
+    greedy policy's score leaps about."""
     with suppress(NotFinite):
         while run.progress.steps < steps:
             run.update()
@@ -28,5 +30,5 @@ def _heat(run: Run, steps: int) -> Heat:
         schedule = Schedule.balanced(runner.task, run.config.validation[:RACE_EPISODES])
         returns = runner.play(schedule).returns
         error = returns.std() / max(1, len(returns) - 1) ** 0.5
-        return Heat(steps=run.progress.steps, mean=returns.mean(), error=error)
-    return Heat(steps=run.progress.steps, mean=None)
+        return RoundScore(steps=run.progress.steps, mean=returns.mean(), error=error)
+    return RoundScore(steps=run.progress.steps, mean=None)

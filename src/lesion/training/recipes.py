@@ -1,6 +1,7 @@
 """The settings among which `recipe: auto` picks. docs/training.md says how they were found."""
 
 from collections.abc import Collection
+from typing import Any
 
 from lesion.agents.memory import MEMORIES
 from lesion.study.conditions import Point
@@ -27,19 +28,23 @@ _RECIPES = {
 
 
 def recipes_for(memory: str, written: Collection[str], continuous: bool) -> dict[str, Point]:
-    """By name, their settings under dotted keys, less those that are `written`.
+    """The distinct recipes by name, each with its settings by dotted key, less the `written` ones.
 
     The first wins a tie: `control` for continuous actions, and else `delayed`, which is seldom far
     wrong. A user's memory gets no options, since it may mean something else by them.
     """
     options = MEMORIES.find(memory).model_fields if memory in MEMORIES.names() else {}
     dotted = {key: key for key in options} | {k: f"training.{k}" for k in Training.model_fields}
+    names = list(_RECIPES)
+    if continuous:
+        names.sort(key=lambda name: name != "control")
     found: dict[str, Point] = {}
-    for name in sorted(_RECIPES, key=lambda name: not (continuous and name == "control")):
-        settings = {
-            dotted[key]: value
-            for key, value in (_SHARED | _RECIPES[name]).items()
-            if key in dotted and {dotted[key], dotted[SIZES.get(key, key)]}.isdisjoint(written)
-        }
-        found |= {} if settings in found.values() else {name: settings}
+    for name in names:
+        settings: dict[str, Any] = {}
+        for key, value in (_SHARED | _RECIPES[name]).items():
+            other_form = SIZES.get(key, key)  # a size may be written in steps or as a count
+            if key in dotted and dotted[key] not in written and dotted[other_form] not in written:
+                settings[dotted[key]] = value
+        if settings not in found.values():
+            found[name] = settings
     return found

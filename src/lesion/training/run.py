@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
+from math import ceil
 from pathlib import Path
 from typing import Self
 
@@ -64,10 +65,13 @@ class TrainingConfig:
 
     @property
     def normalizes(self) -> bool:
+        """Whether the network keeps running statistics. By default, only tasks that are not in
+        standard units need them."""
         written = self.settings.normalize
         return not self.task.in_standard_units if written is None else written
 
     def runner(self, agent: Agent, selector: ActionSelector, stage: int = -1) -> Runner:
+        """A runner on the task of that stage of the curriculum; by default on the final task."""
         task = [*self.stage_tasks, self.task][stage]
         return Runner(task, agent, self.max_steps, selector, detailed=False, singly=self.singly)
 
@@ -75,6 +79,7 @@ class TrainingConfig:
         return RangeSearch(self.runner(UniformPolicy(self.task), ActionSelector(), 0), self.train)
 
     def validate(self, agent: Agent, seed: int) -> Scores:
+        """The agent's scores on the validation episodes."""
         _seed_torch("validation", seed)
         runner = self.runner(agent, ActionSelector(self.sampled_validation, ("validation", seed)))
         return runner.play(Schedule.balanced(self.task, self.validation)).scores()
@@ -85,19 +90,21 @@ class Progress(Record):
 
     steps: int = 0
     episode_length: float | None = None
-    """The mean of the latest update."""
+    """The mean length of the latest update's episodes."""
     curve: list[dict[str, int | float | None]] = []
     """A row per update."""
     validation: list[Checkpoint] = []
 
     def store(self, path: Path, optimizer: Optimizer, network: NetworkConfig) -> None:
+        """Writes the record, with the weights and the optimizer's state, for `resume`."""
         record = self.model_dump(exclude={"validation": {"__all__": {"sha256"}}})
         metadata = {"progress": json.dumps(record), **network.metadata()}
         write_atomically(path, safetensors.torch.save(optimizer.state(), metadata))
 
     @classmethod
     def resume(cls, path: Path, optimizer: Optimizer, network: NetworkConfig) -> Self:
-        """Restore what `store` wrote, weights too; with no file of this network, start afresh."""
+        """Restores what `store` wrote, weights too. With no file of this network, it starts
+        afresh."""
         try:
             with safetensors.safe_open(path, "pt") as file:
                 if not network.metadata().items() <= file.metadata().items():
@@ -118,14 +125,17 @@ class Progress(Record):
 
 
 def learning_rate(spans: Sequence[Span], stage: int, steps: int) -> float:
-    """The stage's own. With `decay` it falls to 0 over the adjoining stages of one method."""
+    """The stage's learning rate after so many steps. With `decay`, it falls linearly to 0 over the
+    adjoining stages that have the same method."""
     settings = spans[stage].settings
     if not settings.decay:
         return settings.learning_rate
-    steps = steps if steps in spans[stage].steps else spans[stage].steps.start
+    if steps not in spans[stage].steps:  # a long update has overshot this stage
+        steps = spans[stage].steps.start
     others = [span.steps for span in spans if span.settings.method != settings.method]
-    start = max((one.stop for one in others if one.stop <= steps), default=0)
-    stop = min((one.start for one in others if one.start > steps), default=spans[-1].steps.stop)
+    start = max((other.stop for other in others if other.stop <= steps), default=0)
+    end = spans[-1].steps.stop
+    stop = min((other.start for other in others if other.start > steps), default=end)
     return settings.learning_rate * (1 - (steps - start) / (stop - start))
 
 
@@ -142,7 +152,9 @@ class Run:
     ) -> None:
         """Runs on one task may share a `search`, which finds the same for each."""
         use_one_thread()
-        self.config, self.seed, self.folder = config, seed, folder
+        self.config = config
+        self.seed = seed
+        self.folder = folder
         search = search or config.range_search()
         if config.normalizes:
             network = network.normalizing(config.task, search.useful_range)
@@ -157,36 +169,42 @@ class Run:
 
     def start_from(self, network: Network) -> None:
         """Makes this the network to train. It keeps its own way with inputs and outputs."""
-        settings, self.network = self.config.settings, network
+        settings = self.config.settings
+        self.network = network
         network.rows_at_once = rows_at_once(network)
         self.optimizer = OPTIMIZERS[settings.optimizer](network, settings.max_gradient_norm)
         self.agent = NetworkAgent(network, self.config.task)
 
     def _play_measured(self, stage: int, *key: int | str) -> tuple[RolloutBuffer, Trace]:
-        """The same few episodes every time, with actions that are sampled by `key`."""
+        """Plays the same few episodes every time, with actions that are sampled by `key`."""
         runner = self.config.runner(self.agent, ActionSelector(True, ("units", *key)), stage)
         seeds = islice(cycle(self.config.train), MEASURED_EPISODES)
         return collect(runner, Schedule.balanced(runner.task, seeds))
 
     def _measure_rewards(self, stage: int) -> RolloutBuffer:
+        """Estimates the rewards' offsets from a few episodes, and returns those."""
         played, trace = self._play_measured(stage, self.seed)
         if offset := self.network.reward_offset:
             offset.measure(padded(played.rewards, trace.mask), trace.mask)
         return played
 
     def _measure_observations(self, seen: Observations) -> None:
-        task, stride = self.config.task, 1 + len(seen) // _ROWS_FOR_A_CENTRE
+        """Starts the inputs' statistics from these observations, and centres inputs that lie far
+        from 0."""
+        task = self.config.task
+        stride = 1 + len(seen) // _ROWS_FOR_A_CENTRE
         if centre := far_centre(task.observation_space, seen.raw(slice(None, None, stride))):
             self.network.config = replace(self.network.config, input_centre=centre)
             self.agent = NetworkAgent(self.network, task)
             seen = replace(seen, flattener=self.network.config.flattener(task))
         self.network.follow_observations(seen)
 
-    def train(self, tell: Callable[[str], None]) -> None:
-        """Fill the folder. A run that diverges keeps the checkpoints it had, and says so."""
+    def train(self, report: Callable[[str], None]) -> None:
+        """Trains to the end, and passes lines of progress to `report`. A run that diverges keeps
+        the checkpoints that it had, and says so in `run.json`."""
         failure = None
         try:
-            self._learn(tell)
+            self._learn(report)
         except NotFinite as error:
             if not self.progress.validation:
                 cause = "the task's observations are too large for a network"
@@ -212,47 +230,55 @@ class Run:
             summary.plain_bytes = True
         summary.save(self.folder / "run.json")
 
-    def _learn(self, tell: Callable[[str], None]) -> None:
+    def _learn(self, report: Callable[[str], None]) -> None:
         budget, progress = self.config.settings.steps, self.progress
         if progress.validation:
-            tell(f"resuming from step {progress.steps:,}")
+            report(f"resuming from step {progress.steps:,}")
         else:
             actions = self.config.task.actions
             blank = torch.as_tensor(actions.for_network(actions.blank(3)))
-            for chunks in {False, bool(self.config.settings.chunk)}:
-                self.network.check_memory(blank, chunks)
+            self.network.check_memory(blank)
+            if self.config.settings.chunk:
+                self.network.check_memory(blank, chunks=True)
             self._checkpoint()
         while not self._finished():
             before = self._checkpoints_due()
             self.update()
             if self._checkpoints_due() > before or self._finished():
                 self._checkpoint()
-            done, score = min(1, progress.steps / budget), progress.validation[-1].return_
-            tell(f"{done:.0%} of the steps, validation return {score:.2f}")
+            done = min(1, progress.steps / budget)
+            score = progress.validation[-1].return_
+            report(f"{done:.0%} of the steps, validation return {score:.2f}")
 
     def _finished(self) -> bool:
         settings = self.config.settings
         return self.progress.steps >= settings.steps and self._stage() == len(settings.curriculum)
 
     def _stage(self) -> int:
-        """That of the latest update, or −1."""
-        return int(self.progress.curve[-1].get("stage") or 0) if self.progress.curve else -1
+        """The curriculum's stage in the latest update, or −1 before the first."""
+        if not self.progress.curve:
+            return -1
+        return int(self.progress.curve[-1].get("stage") or 0)
 
     def _checkpoints_due(self) -> int:
+        """How many of the evenly spaced checkpoints the steps so far have reached."""
         return self.progress.steps * self.config.settings.checkpoints // self.config.settings.steps
 
     def update(self) -> None:
-        """Play one batch of episodes, and learn from it."""
+        """Plays one batch of episodes, and learns from it."""
         progress, spans = self.progress, self.config.settings.spans()
         due = sum(progress.steps >= span.steps.stop for span in spans[:-1])
         stage = min(due, self._stage() + 1)  # none is passed over, however long an update is
-        settings, key = spans[stage].settings, ("training", self.seed, len(progress.curve))
+        settings = spans[stage].settings
+        key = ("training", self.seed, len(progress.curve))
         rng = chance.generator(*key)
         _seed_torch(*key)
         if self.config.normalizes and stage > max(0, self._stage()) and self._is_new_task(stage):
             self._measure_rewards(stage)
-        if (offset := self.network.reward_offset) and offset.needs_confirming:
-            offset.confirm(self._play_measured(stage, *key)[1].length)
+        offset = self.network.reward_offset
+        if offset and offset.needs_confirming:
+            _, trace = self._play_measured(stage, *key)
+            offset.confirm(trace.length)
         runner = self.config.runner(self.agent, ActionSelector(sampled=True, key=key), stage)
         self.optimizer.learning_rate = learning_rate(spans, stage, progress.steps)
         count = settings.episodes_of(progress.episode_length)
@@ -269,13 +295,16 @@ class Run:
         return spans[stage].settings.task != spans[stage - 1].settings.task
 
     def _draw_episodes(self, task: Task, count: int, rng: np.random.Generator) -> Schedule:
-        """Runs of consecutive train seeds, one for each cue, so that every update is balanced."""
-        train, block = self.config.train, max(1, len(task.cues))
-        starts = rng.integers(max(1, len(train) - block + 1), size=-(-count // block))
+        """Draws blocks of consecutive train seeds, each with all the cues, so that an update is
+        balanced."""
+        train = self.config.train
+        block = max(1, len(task.cues))
+        starts = rng.integers(max(1, len(train) - block + 1), size=ceil(count / block))
         offsets = (starts[:, None] + np.arange(block)).ravel()[:count] % len(train)
         return Schedule.balanced(task, train.start + offsets)
 
     def _checkpoint(self) -> None:
+        """Scores the network on the validation episodes, and saves it with the progress."""
         result = self.config.validate(self.agent, self.seed)
         name = f"step-{self.progress.steps:09d}.safetensors"
         self.network.save(self.folder / name)
@@ -285,5 +314,5 @@ class Run:
 
 
 def _seed_torch(*key: int | str) -> None:
-    """On the CPU and on a GPU. A user's network may draw from those generators, as dropout does."""
+    """Seeds torch from the key. A user's network may draw from its generators, as dropout does."""
     chance.seed_torch(int(chance.integers(2**32, *key)[0]))

@@ -33,15 +33,15 @@ class Units(Record):
     """What a run measured of its task's units, besides the statistics in its checkpoints."""
 
     steps: int
-    """Those of random play that it took, before training."""
+    """The steps of random play that it took before training."""
     action_radius: list[float] | float
-    """That of its first actions in each dimension of a Box, or just 1 for the whole of it."""
+    """The radius of its first actions in each dimension of a Box, or just 1 for the whole of it."""
     reward_offsets: list[float]
     """What was left out of each step's reward, and of the last one's, when training ended."""
 
 
 class RunSummary(Record):
-    """`run.json`"""
+    """What a finished training run records in its `run.json`."""
 
     failure: str | None = None
     """How training diverged, if it did."""
@@ -54,23 +54,26 @@ class RunSummary(Record):
     units: Units | None = None
     """None if it measured none before training."""
     plain_bytes: bool = False
-    """As in its checkpoints."""
+    """Whether it read bytes that are no picture as they are, and not divided by 255."""
 
     @property
     def scaling(self) -> list[str]:
-        """Runs with the same settings differ in this if versions with other defaults made them."""
+        """The ways of scaling that it used. Runs with the same settings differ in this if they were
+        made by versions with other defaults."""
         used = {"measured units": self.units, "plain bytes": self.plain_bytes}
-        return [name for name, own in used.items() if own]
+        return [name for name, is_used in used.items() if is_used]
 
 
 class _Chosen(Record):
+    """The fields that come first in a lock's file."""
+
     rule: list[str] | None
     """The scores that were compared, in order; None for an agent from outside."""
     selected: Checkpoint | None
     """None for an adapter that loads no file."""
     initial: Checkpoint | None = None
     early: Checkpoint | None = None
-    """The first trained one."""
+    """The first checkpoint after training began."""
     normalize: Checkpoint | None = None
     """An outside agent's second file, such as VecNormalize's statistics or ONNX's weights."""
     further_files: list[Checkpoint] = []
@@ -93,18 +96,23 @@ class Lock(RunSummary, _Chosen):
         summary = RunSummary.load(folder / "run.json")
         if summary.tuned != (tuning.settings if tuning else {}):
             raise LesionError(f"{folder} was not trained with the settings of its best pilot.")
-        for one in summary.validation:
-            one.file = (folder / one.file).as_posix()
-            one.sha256 = hashes[one.file]
-        rule, rows = rule_for(selection, summary.validation), summary.validation
-        early = rows[min(1, len(rows) - 1)]
-        selected = best(rows, rule)
-        chosen = {"selected": selected, "initial": rows[0], "early": early, "tuning": tuning}
-        return cls(rule=rule, **chosen, **dict(summary))
+        checkpoints = summary.validation
+        for checkpoint in checkpoints:
+            checkpoint.file = (folder / checkpoint.file).as_posix()
+            checkpoint.sha256 = hashes[checkpoint.file]
+        rule = rule_for(selection, checkpoints)
+        return cls(
+            rule=rule,
+            selected=best(checkpoints, rule),
+            initial=checkpoints[0],
+            early=checkpoints[min(1, len(checkpoints) - 1)],
+            tuning=tuning,
+            **dict(summary),
+        )
 
     @classmethod
     def of_paths(cls, paths: Iterable[str]) -> Self:
-        """For a trial before the workflow runs."""
+        """Locks these files as they are now, for a trial before the workflow runs."""
         return cls.of_files({path: file_hash(Path(path)) for path in paths})
 
     @classmethod
@@ -126,20 +134,23 @@ class Lock(RunSummary, _Chosen):
     @property
     def solved(self) -> Checkpoint | None:
         """The first checkpoint that solves the validation episodes, of each cue."""
-        scores = ((one, one.success if one.smin is None else one.smin) for one in self.validation)
-        return next((one for one, score in scores if (score or 0) >= SOLVED), None)
+        for checkpoint in self.validation:
+            success = checkpoint.success if checkpoint.smin is None else checkpoint.smin
+            if (success or 0) >= SOLVED:
+                return checkpoint
+        return None
 
     def late_gain(self) -> float | None:
         """What validation success gained over about the last quarter of the run, if it is known."""
         if len(self.validation) < 5:
             return None
         *earlier, last = self.validation
-        before = min(earlier, key=lambda one: abs(one.steps - 0.75 * last.steps))
+        before = min(earlier, key=lambda checkpoint: abs(checkpoint.steps - 0.75 * last.steps))
         return None if last.success is None else last.success - (before.success or 0)
 
 
 class StudyLocks(Record):
-    """A study's `selection.json`"""
+    """A study's `selection.json`, with the locks of all its runs."""
 
     agents: dict[str, dict[str, Lock]]
     """By agent and seed."""

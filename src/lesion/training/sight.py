@@ -17,7 +17,7 @@ from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import ForcedActions
 from lesion.study.training import Training
 from lesion.training.run import Run
-from lesion.training.trials import FEWEST_EPISODES, change, play
+from lesion.training.trials import FEWEST_EPISODES, padded_difference, play_for_rewards
 from lesion.training.tuning import Race, winner
 
 _CUTS_PER_EPISODE = 6
@@ -26,7 +26,7 @@ _LEAST_CREDIT, _MOST_MISSED = 0.2, 0.25
 
 
 @dataclass(frozen=True)
-class _Aftermath:
+class _AfterCut:
     """What followed one cut, step by step."""
 
     changes: np.ndarray
@@ -43,42 +43,45 @@ class _Aftermath:
 
 def short_sighted(runs: Mapping[str, Run], race: Race) -> list[str]:
     """The recipes that miss too many delayed rewards in the play of the race's leader. Those
-    with the longest sight are never among them."""
+    with the highest γ are never among them."""
     settings = {name: run.config.settings for name, run in runs.items()}
-    longest = max(one.gamma for one in settings.values())
+    longest = max(recipe.gamma for recipe in settings.values())
     leader = winner(race)
     if settings[leader].gamma == longest or race[leader][-1].mean is None:
         return []
-    if not (aftermaths := _aftermaths(runs[leader])):
+    cuts = _play_cuts(runs[leader])
+    if not cuts:
         return []
     return [
         name
-        for name, own in settings.items()
-        if own.gamma < longest
-        and np.mean([one.credit(own) < _LEAST_CREDIT for one in aftermaths]) > _MOST_MISSED
+        for name, recipe in settings.items()
+        if recipe.gamma < longest
+        and np.mean([cut.credit(recipe) < _LEAST_CREDIT for cut in cuts]) > _MOST_MISSED
     ]
 
 
-def _aftermaths(run: Run) -> list[_Aftermath]:
-    """Of the cuts after which some reward differed."""
+def _play_cuts(run: Run) -> list[_AfterCut]:
+    """Plays a few of the run's episodes again, with random actions before a cut and the same ones
+    after it. Returns what followed each cut after which some reward differed."""
     runner = replace(run.config.runner(run.agent, ActionSelector(True, ("sight",))), detailed=True)
     schedule = Schedule.balanced(runner.task, run.config.train[:FEWEST_EPISODES])
-    rewards, own = play(runner, schedule)
+    rewards, original = play_for_rewards(runner, schedule)
 
     rows = np.tile(np.arange(len(schedule)), _CUTS_PER_EPISODE)
-    cuts = 1 + np.arange(len(rows)) * (own.length[rows] - 1) // len(rows)
-    moves, actions = own.moves[rows], runner.task.actions
+    cuts = 1 + np.arange(len(rows)) * (original.length[rows] - 1) // len(rows)
+    moves = original.moves[rows]
+    actions = runner.task.actions
     early = np.arange(moves.shape[1]) < cuts[:, None]
     draws = chance.uniform("sight", np.arange(early.sum())[:, None], np.arange(actions.size))
     moves[early] = actions.pick(draws, None)
-    forced = ForcedActions(moves, own.length[rows], legal_only=True)
-    other_rewards, other = play(runner, schedule.take(rows), forced=forced)
+    forced = ForcedActions(moves, original.length[rows], legal_only=True)
+    other_rewards, other = play_for_rewards(runner, schedule.take(rows), forced=forced)
 
-    changes = abs(change(other_rewards, rewards[rows]))
-    hidden = change(other.views, own.views[rows]) == 0
-    reached = np.minimum(own.length[rows], other.length) >= cuts
+    changes = abs(padded_difference(other_rewards, rewards[rows]))
+    hidden = padded_difference(other.views, original.views[rows]) == 0
+    reached = np.minimum(original.length[rows], other.length) >= cuts
     return [
-        _Aftermath(changes[row, cut:], hidden[row, cut:])
+        _AfterCut(changes[row, cut:], hidden[row, cut:])
         for row, cut in enumerate(cuts)
         if reached[row] and changes[row, cut:].any()
     ]

@@ -28,7 +28,7 @@ def update(
     settings: Training,
     rng: np.random.Generator,
 ) -> dict[str, float | None]:
-    """As `ppo.update`, with L = E[−log π(answer)].
+    """Plays the schedule, minimises L = E[−log π(answer)], and returns a row of the learning curve.
 
     In `supervised` a random policy plays, which suits tasks whose other moves are forced. In
     `imitation` the answers are played, and random actions where there is none. That adds
@@ -51,32 +51,39 @@ def update(
             buffer = buffer.in_chunks(1)
     losses, hits = [], []
     for batch in map(buffer.take, buffer.minibatches(settings, rng)):
-        if not (asked := batch.answers != NO_ANSWER).any():
+        asked = batch.answers != NO_ANSWER
+        if not asked.any():
             continue
-        wanted, answers = None if imitates else asked, batch.answers[asked]
+        answers = batch.answers[asked]
+        wanted = None if imitates else asked  # a critic learns from every step
         logits, values = network(batch.observations, batch.actions, batch.mask, wanted=wanted)
-        logits = logits[asked] if imitates else logits
-        loss = cross_entropy(logits, answers)
-        critic = (
-            settings.value_weight * network.value_error(values, batch.values) if imitates else 0
-        )
-        optimizer.step(loss + critic)
+        if imitates:
+            logits = logits[asked]
+        loss = total = cross_entropy(logits, answers)
+        if imitates:
+            total = loss + settings.value_weight * network.value_error(values, batch.values)
+        optimizer.step(total)
         losses.append(loss.item())
         hits.append((logits.argmax(-1) == answers).float().mean().item())
     network.follow_observations(buffer.observations)
-    log = {"agreement" if imitates else "success": np.mean(hits), "loss": np.mean(losses)}
-    return {"steps": int(trace.length.sum()), **{key: float(one) for key, one in log.items()}}
+    return {
+        "steps": int(trace.length.sum()),
+        "agreement" if imitates else "success": float(np.mean(hits)),
+        "loss": float(np.mean(losses)),
+    }
 
 
 def _teacher() -> Hook:
-    """Makes a uniform policy take the answer, at each step that has one."""
+    """A hook that makes a uniform policy take the answer, at each step that has one."""
     answers = np.zeros(0, int)
 
     def has_answer(context: StepContext) -> np.ndarray:
         nonlocal answers
         given = context.frame.answer
-        rows = context.active & (given is not None and given != NO_ANSWER)
-        answers = answers if given is None else given[rows]
+        if given is None:
+            return np.zeros_like(context.active)
+        rows = context.active & (given != NO_ANSWER)
+        answers = given[rows]
         return rows
 
     def favour(logits: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Plays that tell how a task answers to actions. Nothing learns from them."""
+"""Plays episodes only to see how a task's rewards respond to actions. Nothing learns from them."""
 
 from collections.abc import Sequence
 
@@ -6,18 +6,19 @@ import numpy as np
 
 from lesion.agents.hooks import TRANSITION, Hook
 from lesion.rollout.runner import Runner, Schedule, Transition
-from lesion.rollout.trace import ForcedActions, Trace
+from lesion.rollout.trace import ForcedActions, Trace, widen
 
 FEWEST_EPISODES = 16
 
 
-def play(
+def play_for_rewards(
     runner: Runner,
     schedule: Schedule,
     hooks: Sequence[Hook] = (),
     forced: ForcedActions | None = None,
 ) -> tuple[np.ndarray, Trace]:
-    """The rewards [episode, time], with 0 after an episode's end, and the trace."""
+    """Plays the schedule. Returns the rewards [episode, time], with 0 after an episode's end, and
+    the trace."""
     paid: list[tuple[np.ndarray, int, np.ndarray]] = []
 
     def keep(transition: Transition, episodes: np.ndarray, step: int) -> None:
@@ -31,8 +32,7 @@ def play(
     return rewards, trace
 
 
-def change(after: np.ndarray, before: np.ndarray) -> np.ndarray:
-    """Of two tables [episode, time], the shorter of which goes on with 0."""
+def padded_difference(after: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """`after` − `before`, for two tables [episode, time]. The shorter is padded with 0."""
     steps = max(after.shape[1], before.shape[1])
-    after, before = (np.pad(one, ((0, 0), (0, steps - one.shape[1]))) for one in (after, before))
-    return after - before
+    return widen(after, steps, 0) - widen(before, steps, 0)

@@ -9,10 +9,12 @@ from lesion.rollout.trace import Scores
 from lesion.study.conditions import Point
 
 RACE_EPISODES = 32
-_SHARE, _SHORTEST_ROUND, _CLEAR = 10, 3000, 3
+_RACES_PER_RUN = 10  # a recipe races for at most a tenth of a full run's steps
+_SHORTEST_ROUND = 3000  # steps
+_CLEAR_GAP = 3  # standard errors
 
 
-class Heat(Record):
+class RoundScore(Record):
     """One recipe in one round of a race: its validation return after so many steps."""
 
     steps: int
@@ -22,39 +24,47 @@ class Heat(Record):
     """The standard error of that mean, over episodes."""
 
 
-Race = dict[str, list[Heat]]
+Race = dict[str, list[RoundScore]]
 """By recipe, the rounds that it took part in."""
 
 
 def rounds(allowance: int) -> list[int]:
-    """The steps at which each ends. They double, up to a tenth of a full run's."""
-    ends = [max(1, allowance // _SHARE)]
+    """The step at which each round of a race ends. They double, up to a tenth of the
+    `allowance`."""
+    ends = [max(1, allowance // _RACES_PER_RUN)]
     while ends[0] // 2 >= _SHORTEST_ROUND:
         ends.insert(0, ends[0] // 2)
     return ends if len(ends) > 2 else ends[-1:]  # in two, none could drop out before the end
 
 
 def contenders(race: Race, done: int) -> list[str]:
-    """Those that go on after so many rounds; none if one is left. It takes two rounds of being
-    clearly behind to drop out, since a run's early progress comes in leaps."""
-    left = [name for name, heats in race.items() if len(heats) >= done]
+    """The recipes that go on after so many rounds; none if only one is left. It takes two rounds
+    of being clearly behind to drop out, since a run's early progress comes in leaps."""
+    left = [name for name, scores in race.items() if len(scores) >= done]
     if done >= 2:
-        left = [n for n in left if n in _level(race, done - 1) + _level(race, done - 2)]
+        keeping_up = _near_best(race, done - 1) + _near_best(race, done - 2)
+        left = [name for name in left if name in keeping_up]
     return left if len(left) > 1 else []
 
 
 def winner(race: Race, barred: Collection[str] = ()) -> str:
-    """Of those that are not `barred`, the first that is not clearly behind in their last round."""
-    race = {name: heats for name, heats in race.items() if name not in barred}
-    return [*_level(race, max(map(len, race.values())) - 1), *race][0]
+    """The first recipe that is not `barred`, and is not clearly behind in the last round."""
+    race = {name: scores for name, scores in race.items() if name not in barred}
+    last_round = max(map(len, race.values())) - 1
+    leaders = _near_best(race, last_round) or list(race)  # all may have diverged
+    return leaders[0]
 
 
-def _level(race: Race, number: int) -> list[str]:
-    """Those that are within a few standard errors of that round's best."""
-    heats = {name: own[number] for name, own in race.items() if len(own) > number}
-    scores = {name: (one.mean, one.error) for name, one in heats.items() if one.mean is not None}
-    best, doubt = max(scores.values(), default=(0, 0))
-    return [n for n, (mean, error) in scores.items() if best - mean <= _CLEAR * hypot(doubt, error)]
+def _near_best(race: Race, number: int) -> list[str]:
+    """The recipes that are within a few standard errors of the best in that round."""
+    played = {name: scores[number] for name, scores in race.items() if len(scores) > number}
+    finite = {name: (s.mean, s.error) for name, s in played.items() if s.mean is not None}
+    best, best_error = max(finite.values(), default=(0, 0))
+    return [
+        name
+        for name, (mean, error) in finite.items()
+        if best - mean <= _CLEAR_GAP * hypot(best_error, error)
+    ]
 
 
 class Pilot(Record):
@@ -66,14 +76,14 @@ class Pilot(Record):
     race: Race = {}
     """For `recipe: auto`, each recipe's rounds."""
     recipes: dict[str, Point] = {}
-    """Their settings, by dotted key."""
+    """Each recipe's settings, by dotted key."""
     short_sighted: list[str] = []
-    """Those that cannot win, since the task's rewards come too late for their discount."""
+    """The recipes that cannot win, since the task's rewards come too late for their discount."""
     best: Scores | None = None
-    """Where values are tuned: those of a full run's selected checkpoint."""
+    """The scores of a full run's selected checkpoint, if values are tuned."""
     diverged: bool = False
     steps: int = 0
-    """All that it trained for."""
+    """The number of steps that it trained for in all."""
 
     @property
     def recipe(self) -> str | None:
@@ -84,12 +94,16 @@ class Pilot(Record):
     @property
     def raced_fairly(self) -> bool:
         """Whether each recipe got the rounds that the rule gives it, and no others."""
-        ends, due = rounds(self.allowance), dict.fromkeys(self.recipes if self.race else (), 0)
+        ends = rounds(self.allowance)
+        rounds_due = dict.fromkeys(self.recipes, 0) if self.race else {}
         for done in range(len(ends)):
-            due |= dict.fromkeys(contenders(self.race, done), done + 1)
-        heats = [pair for own in self.race.values() for pair in zip(own, ends, strict=False)]
-        whole = all(heat.mean is None or heat.steps >= end for heat, end in heats)
-        return whole and due == {name: len(own) for name, own in self.race.items()}
+            for name in contenders(self.race, done):
+                rounds_due[name] = done + 1
+        for scores in self.race.values():
+            for score, end in zip(scores, ends, strict=False):
+                if score.mean is not None and score.steps < end:
+                    return False
+        return rounds_due == {name: len(scores) for name, scores in self.race.items()}
 
     @property
     def settings(self) -> Point:
@@ -104,11 +118,13 @@ class Tuning(Record):
 
     @classmethod
     def of(cls, pilots: Sequence[Pilot], by: Sequence[str]) -> Self:
-        """The best by these validation scores, in order; of equals, the first that finished."""
+        """Chooses the best pilot by these validation scores, in order; of equals, the first that
+        finished."""
 
         def merit(number: int) -> list[float]:
             scores = (pilots[number].best or Scores()).by_name()
-            scores["smin"] = scores["success"] if scores["smin"] is None else scores["smin"]
+            if scores["smin"] is None:
+                scores["smin"] = scores["success"]
             return [*(scores[key] or 0 for key in by), not pilots[number].diverged]
 
         return cls(pilots=list(pilots), chosen=max(range(len(pilots)), key=merit))

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from lesion.agents.encoder import POLICY_SITE, ImageEncoder
 from lesion.agents.hooks import StepHooks
-from lesion.agents.modules import ImageLayer, halved, initialise
+from lesion.agents.modules import ImageLayer, initialise, pixels_after_strides
 
 
 class Conv(ImageEncoder):
@@ -30,7 +30,9 @@ class ConvLayer(ImageLayer):
             nn.Conv2d(*sizes, 3, stride=1 if i < 2 else 2, padding=1)
             for i, sizes in enumerate(pairwise([shape[2], *channels]))
         )
-        self.fc = nn.Linear(channels[-1] * halved(shape, max(0, len(channels) - 2)), width)
+        self.fc = nn.Linear(
+            channels[-1] * pixels_after_strides(shape, max(0, len(channels) - 2)), width
+        )
         initialise(self, nn.init.calculate_gain("relu"))
 
     def encode(self, images: Tensor, hooks: StepHooks) -> Tensor:

@@ -7,14 +7,14 @@ from torch.nn.functional import max_pool2d
 
 from lesion.agents.encoder import POLICY_SITE, ImageEncoder
 from lesion.agents.hooks import StepHooks
-from lesion.agents.modules import ImageLayer, halved, initialise
+from lesion.agents.modules import ImageLayer, initialise, pixels_after_strides
 
 
 class Impala(ImageEncoder):
     """Blocks of a convolution, a max-pool and two residual layers; then one layer."""
 
     first_pool: bool = True
-    """Leave it out where a cell is a single pixel."""
+    """Whether the first block pools. Turn it off where a cell is a single pixel."""
 
     @property
     def sites(self) -> tuple[str, ...]:
@@ -44,7 +44,8 @@ class _Block(nn.Module):
 
     def forward(self, x: Tensor, hooks: StepHooks, name: str) -> Tensor:
         x = hooks(f"{name}.conv", self.conv(x))
-        x = max_pool2d(x, 3, stride=2, padding=1) if self.pools else x
+        if self.pools:
+            x = max_pool2d(x, 3, stride=2, padding=1)
         x = hooks(f"{name}.res1.resadd_out", self.res1(x))
         return hooks(f"{name}.res2.resadd_out", self.res2(x))
 
@@ -57,7 +58,8 @@ class ImpalaLayer(ImageLayer):
         self.names = [f"block{i + 1}" for i in range(len(channels))]
         for i, sizes in enumerate(pairwise([shape[2], *channels])):
             self.add_module(self.names[i], _Block(*sizes, pools=first_pool or i > 0))
-        self.fc = nn.Linear(channels[-1] * halved(shape, len(channels) - (not first_pool)), width)
+        pools = len(channels) if first_pool else len(channels) - 1
+        self.fc = nn.Linear(channels[-1] * pixels_after_strides(shape, pools), width)
         initialise(self, gain=1)
 
     def encode(self, images: Tensor, hooks: StepHooks) -> Tensor:

@@ -8,7 +8,7 @@ from torch.nn.functional import linear
 
 from lesion.agents.hooks import StepHooks
 from lesion.agents.memory import RecurrentMemory
-from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, layered
+from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, layer_names
 
 
 class Gru(RecurrentMemory):
@@ -23,7 +23,7 @@ class GruLayer(MemoryLayer):
 
     def __init__(self, width: int, layers: int, horizon: int, gain: float) -> None:
         super().__init__(2 * width)
-        self.state_names = layered("h", layers)
+        self.state_names = layer_names("h", layers)
         self.core = nn.GRU(width, width, layers, batch_first=True)
         self.core.all_weights[0][0].data *= gain
         for layer in range(layers):
@@ -64,39 +64,49 @@ class _Recurrence(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        width, recurrent = first.shape[1], weight.t().contiguous()
-        gates, new = inputs + bias, inputs[..., 2 * width :].clone()
+        width = first.shape[1]
+        recurrent = weight.t().contiguous()
+        gates = inputs + bias
+        new = inputs[..., 2 * width :].clone()
         gates[..., 2 * width :] = bias[2 * width :]  # r, z, and the U h that r multiplies
         hidden = first.repeat(len(inputs) + 1, 1, 1)
         tables = gates, gates[..., : 2 * width], *gates.chunk(3, -1), new, hidden[:-1], hidden[1:]
-        for whole, both, r, z, u, n, before, after in zip(*tables, strict=True):
-            whole.addmm_(before, recurrent)
-            both.sigmoid_()
+        # Each step's views into those tables, which it fills in place.
+        for all_gates, r_and_z, r, z, u, n, before, after in zip(*tables, strict=True):
+            all_gates.addmm_(before, recurrent)
+            r_and_z.sigmoid_()
             torch.lerp(n.addcmul_(r, u).tanh_(), before, z, out=after)
         ctx.save_for_backward(gates, new, hidden, weight)
         return hidden[1:]
 
     @staticmethod
-    def backward(ctx: Any, from_outputs: Tensor) -> tuple[Tensor, ...]:
+    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, ...]:
         gates, new, hidden, weight = ctx.saved_tensors
-        (r, z, u), before = gates.chunk(3, -1), hidden[:-1]
-        by_gates = torch.empty_like(gates).unflatten(2, (3, -1))
-        (by_r, by_z, by_u), flat = by_gates.unbind(2), by_gates.flatten(2)
-        # ∂h′ by the arguments of tanh and of the gates; in place, to stay in the cache.
-        by_new = _times_rest(new.square().neg_().add_(1), z)
-        _times_rest(torch.mul(torch.mul(by_new, r, out=by_u), u, out=by_r), r)
-        _times_rest(torch.sub(before, new, out=by_z).mul_(z), z)
-        total = torch.zeros_like(hidden)
-        total[1:] = from_outputs
-        steps = zip(by_gates, flat, z, total[:-1], total[1:], total[1:, :, None], strict=True)
-        for apart, whole, kept, earlier, later, for_each_gate in reversed([*steps]):
-            apart.mul_(for_each_gate)
-            earlier.addcmul_(later, kept).addmm_(whole, weight)
-        of_weight, of_bias = flat.flatten(0, 1).t() @ before.flatten(0, 1), flat.sum((0, 1))
-        torch.mul(by_new, total[1:], out=by_u)
-        return flat, total[0], of_weight, of_bias
+        r, z, u = gates.chunk(3, -1)
+        before = hidden[:-1]
+        d_gates = torch.empty_like(gates).unflatten(2, (3, -1))
+        d_r, d_z, d_u = d_gates.unbind(2)
+        d_flat = d_gates.flatten(2)
+        # First the derivatives of h′ by the arguments of tanh and of the gates, for all steps at
+        # once. They are computed in place, to stay in the cache.
+        d_new = _times_complement(new.square().neg_().add_(1), z)
+        torch.mul(d_new, r, out=d_u)
+        _times_complement(torch.mul(d_u, u, out=d_r), r)
+        _times_complement(torch.sub(before, new, out=d_z).mul_(z), z)
+        # Then the chain rule, backwards through time.
+        d_hidden = torch.zeros_like(hidden)
+        d_hidden[1:] = d_outputs
+        tables = d_gates, d_flat, z, d_hidden[:-1], d_hidden[1:], d_hidden[1:, :, None]
+        steps = list(zip(*tables, strict=True))
+        for by_gate, flat, z_now, d_before, d_after, d_after_by_gate in reversed(steps):
+            by_gate.mul_(d_after_by_gate)
+            d_before.addcmul_(d_after, z_now).addmm_(flat, weight)
+        d_weight = d_flat.flatten(0, 1).t() @ before.flatten(0, 1)
+        d_bias = d_flat.sum((0, 1))
+        torch.mul(d_new, d_hidden[1:], out=d_u)  # W x reaches tanh without the factor r
+        return d_flat, d_hidden[0], d_weight, d_bias
 
 
-def _times_rest(values: Tensor, gate: Tensor) -> Tensor:
+def _times_complement(values: Tensor, gate: Tensor) -> Tensor:
     """values × (1 − gate), in place."""
     return values.addcmul_(values, gate, value=-1)

@@ -1,6 +1,6 @@
 """`memory: lru`. The heads read the current features beside its output."""
 
-from math import pi
+from math import ceil, pi
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,7 @@ class LruLayer(MemoryLayer):
 
     def __init__(self, width: int, horizon: int) -> None:
         super().__init__(2 * width)
-        self.modes = modes = -(-width // 2)
+        self.modes = modes = ceil(width / 2)
         # Uniform on a ring, as in the paper. Conjugate modes are alike, so half of it will do.
         squared = torch.empty(modes).uniform_(0.5**2, (horizon / (horizon + 1)) ** 2)
         self.nu = nn.Parameter((-0.5 * squared.log()).log())
@@ -56,9 +56,11 @@ class LruLayer(MemoryLayer):
         return self._readout(features, _real(hidden))
 
     def _decay(self) -> Tensor:
+        """λ, for each mode."""
         return torch.complex(-self.nu.exp(), self.theta.exp()).exp()
 
     def _drive(self, features: Tensor) -> Tensor:
+        """γ B x, for each mode."""
         return self.log_gamma.exp() * _complex(self.input(features))
 
     def _readout(self, features: Tensor, hidden: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from lesion.agents.hooks import StepHooks
 from lesion.agents.memory import RecurrentMemory
-from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, layered
+from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, layer_names
 
 
 class Lstm(RecurrentMemory):
@@ -20,7 +20,7 @@ class LstmLayer(MemoryLayer):
 
     def __init__(self, width: int, layers: int, horizon: int, gain: float) -> None:
         super().__init__(2 * width)
-        self.state_names = layered("hc", layers)
+        self.state_names = layer_names("hc", layers)
         self.core = nn.LSTM(width, width, layers, batch_first=True)
         self.core.all_weights[0][0].data *= gain
         for layer in range(layers):
@@ -39,9 +39,8 @@ class LstmLayer(MemoryLayer):
         if self._hooked():
             before = torch.stack(state[::2]), torch.stack(state[1::2])
             output, after = self.core(features[:, None], before)
-            return torch.cat([features, output[:, 0]], -1), tuple(
-                torch.stack(after, 1).flatten(0, 1)
-            )
+            interleaved = torch.stack(after, 1).flatten(0, 1)
+            return torch.cat([features, output[:, 0]], -1), tuple(interleaved)
         output, new = features, []
         for layer, weights in enumerate(self.core.all_weights):
             output, cell = torch.lstm_cell(output, state[2 * layer : 2 * layer + 2], *weights)

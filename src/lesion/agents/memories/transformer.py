@@ -10,6 +10,7 @@ retrieval  [batch, width]              their sum
 gated      [batch, width]
 """
 
+from math import ceil
 from typing import Literal
 
 import torch
@@ -64,7 +65,9 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor, allowed: Tensor | None) -> Tensor:
         normal = self.norm(tokens)
-        q, k, v = (_split(one(normal), self.heads) for one in (self.query, self.key, self.value))
+        q, k, v = (
+            _split(layer(normal), self.heads) for layer in (self.query, self.key, self.value)
+        )
         k, v = (pad(past, (0, 0, 1, -1)) for past in (k, v))  # a step later, after the null slot
         mixed = scaled_dot_product_attention(q, k, v, attn_mask=allowed, is_causal=allowed is None)
         tokens = tokens + self.output(_merge(mixed))
@@ -81,7 +84,7 @@ class TransformerLayer(MemoryLayer):
     ) -> None:
         super().__init__(width)
         self.window, self.heads, self.attends_padding = window, heads, attends_padding
-        inner = heads * -(-width // heads)
+        inner = heads * ceil(width / heads)
         self.action = nn.Parameter(torch.zeros(actions, width))
         self.blocks = nn.ModuleList(Block(width, heads, inner) for _ in range(layers - 1))
         self.padding = nn.Parameter(torch.randn(width))
@@ -136,9 +139,11 @@ class TransformerLayer(MemoryLayer):
         self, features: Tensor, tokens: Tensor, kinds: Tensor, hooks: StepHooks
     ) -> Tensor:
         """One step's retrieval. Slots before the batch's first real one need no encoding."""
-        real, padded = kinds >= REAL, (kinds == PADDING) & self.attends_padding
+        real = kinds >= REAL
+        padded = (kinds == PADDING) & self.attends_padding
         first = int(real.any(0).int().argmax()) if real.any() else self.window - 1
-        first = 0 if self._hooked() else first  # a site keeps its shape
+        if self._hooked():
+            first = 0  # so that a site keeps its shape
         keys, values = self._keys_and_values(self._encode(tokens[:, first:], real[:, first:]))
         pad_key, pad_value = self._keys_and_values(self.padding[None, None])
         query = self._queries(features[:, None])
@@ -151,7 +156,8 @@ class TransformerLayer(MemoryLayer):
         return hooks("retrieval", hooks("sources", sources).sum(1))
 
     def _from_start(self, features: Tensor, tokens: Tensor) -> Tensor:
-        """The same for all early steps at once. They share one encoding, and padding one column."""
+        """The retrievals of all steps whose window reaches the episode's start, at once. They share
+        one encoding of the tokens, and all padding is one column of the attention."""
         steps = torch.arange(features.shape[1])
         ages = steps[:, None] - steps
         empty = (torch.arange(self.window) < self.window - steps[:, None]) & self.attends_padding
@@ -164,6 +170,8 @@ class TransformerLayer(MemoryLayer):
         return self.output(_merge(weights @ values))
 
     def _encode(self, tokens: Tensor, real: Tensor | None) -> Tensor:
+        """Passes tokens [batch, slot, width] through the blocks. They attend only to `real`
+        slots."""
         allowed = None
         if real is not None and not real.all():
             causal = torch.ones(real.shape[1], real.shape[1], dtype=torch.bool).tril()
@@ -187,7 +195,7 @@ class TransformerLayer(MemoryLayer):
 
 
 def _projections(width: int, inner: int) -> tuple[nn.Linear, nn.Linear, nn.Linear]:
-    """Query, key and value. The first two start equal, so that like attends to like at once.
+    """The layers for query, key and value. The first two start equal, so that like attends to like.
 
     From unrelated ones, learning to look a key up stalls on a long plateau.
     """
@@ -197,7 +205,7 @@ def _projections(width: int, inner: int) -> tuple[nn.Linear, nn.Linear, nn.Linea
 
 
 def _softmax(scores: Tensor, allowed: Tensor) -> Tensor:
-    """All zero where nothing is allowed."""
+    """The softmax over the allowed slots. It is all zero where none is allowed."""
     return scores.masked_fill(~allowed, _HIDDEN).softmax(-1) * allowed
 
 
@@ -207,4 +215,5 @@ def _split(values: Tensor, heads: int) -> Tensor:
 
 
 def _merge(values: Tensor) -> Tensor:
+    """The inverse of `_split`."""
     return values.transpose(1, 2).flatten(2)

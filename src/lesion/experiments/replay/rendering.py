@@ -47,7 +47,7 @@ def open_for_viewing(settings: TaskSettings) -> Iterator[Env | None]:
         except LesionError:
             continue
         with closing(pool):
-            yield pool.own
+            yield pool.first
         return
     yield None
 

@@ -61,8 +61,8 @@ class StudyJobs:
         report = self._study.report
         figures = specs.FiguresSpec(labels=report.labels, featured=report.figures or [])
         self.figures = self._add("figures", figures, self.fonts)
-        has_no_adapter = all(run.adapter is None for run in self._runs.values())
-        device = self._device if has_no_adapter else "cpu"
+        agents = [subject.agent for subject in self._study.subjects().values()]
+        device = "cpu" if any(agent.built_by_user for agent in agents) else self._device
         self.replay = self._add("replay", self._replay(), self.fonts, device)
 
     def _add(
@@ -108,7 +108,7 @@ class StudyJobs:
         spec = self._runs[name] = self._testing(checked, seed)
         names = [*spec.conditions, *spec.analyses]
         battery = [experiment for experiment in names if experiment.startswith(RESERVED_PREFIX)]
-        device = "cpu" if agent.adapter else self._device  # an adapter picks its own
+        device = "cpu" if agent.built_by_user else self._device
         self.controls[name] = add("control", spec.only(battery, ()), device=device)
         self.playing.append(self.controls[name])
         experiments = self.checked.experiments_of(checked.subject.name)

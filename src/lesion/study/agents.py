@@ -72,6 +72,11 @@ class AgentSettings(fields.PartSettings):
         """Whether lesion trains this agent, as opposed to loading it."""
         return self.memory is not None
 
+    @property
+    def built_by_user(self) -> bool:
+        """Whether an adapter or a user's source builds it, and so picks its device and actions."""
+        return bool(self.adapter) or ":" in (self.source or "")
+
     def varied(self, point: Point) -> Self:
         """Returns this agent without its sweep, and with the settings that `point` gives by dotted
         key."""

@@ -1,4 +1,5 @@
-"""`encoder: impala`, with the parameter and site names of Turner et al.'s maze policy."""
+"""`encoder: impala`, the residual network that Procgen's agents use, with their usual site
+names."""
 
 from itertools import pairwise
 

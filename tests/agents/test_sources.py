@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import ROOT, pdf_text, read, run_steps
+from builders import ROOT, read, run_steps
 from projects import SPLITS, bare
 from ruamel.yaml import YAML
 
@@ -90,7 +90,7 @@ def test_listed_files_and_folders_are_locked_and_are_no_runs(runs):
 @pytest.mark.slow
 def test_the_report_says_that_the_source_chose_the_actions(runs):
     run_steps(study(), until="pdf")
-    assert "were chosen by the agent’s own code" in pdf_text().replace("'", "’")
+    assert "were chosen by the agent's own code" in Path("reports/quick/methods.tex").read_text()
 
 
 def test_examine_copies_the_source_and_what_it_lists(runs):

@@ -64,7 +64,7 @@ class Agent(ABC):
     """Whether its actions are clipped to a Box even where the environment would take them."""
     from_outside = False
     """Whether it was trained elsewhere, and so may have been scored by other rules than ours."""
-    opaque = False
+    runs_user_code = False
     """Whether it runs a user's code, which may keep memory outside the state."""
     caveats: tuple[str, ...] = ()
     """Sentences for the report, on why it may not be played as it was trained."""

@@ -51,10 +51,10 @@ def run_facts(lab: Lab) -> RunFacts:
         one_episode=distinct_episodes(control) == 1,
         exact_twins=has_twins and test.yoked_twins.exact,
         complete_twins=not has_twins or test.yoked_twins.complete,
-        opaque=lab.agent.opaque,
+        runs_user_code=lab.agent.runs_user_code,
         always_shown=control.shown is not None and bool(control.shown[control.asked].all()),
         leak=find_leak(lab.validation, test),
-        doubts=caveats,
+        caveats=caveats,
     )
 
 

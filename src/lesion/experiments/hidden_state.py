@@ -25,7 +25,7 @@ _STEPS = 5000  # of long episodes, fewer are played
 
 def hides_memory(runner: Runner, schedule: Schedule, length: float) -> bool:
     """Whether decoy steps change what it does in a few of these episodes, of that mean `length`."""
-    if not runner.agent.opaque:
+    if not runner.agent.runs_user_code:
         return False
     count = _SINGLE_EPISODES if runner.singly else _EPISODES
     count = min(count, max(_FEWEST_EPISODES, int(_STEPS / length)))

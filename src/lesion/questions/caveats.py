@@ -77,7 +77,7 @@ def _on_score(agent: Evidence) -> Iterator[str]:
     if agent.no_sample:
         yield agent.no_sample.note
     for run in agent.runs:
-        yield from run.doubts
+        yield from run.caveats
     if cause := next((run.unrepeatable for run in agent.runs if run.unrepeatable), None):
         yield f"there is no paired result, as {cause}"
     elif cause := next((run.singly for run in agent.runs if run.singly), None):

@@ -138,7 +138,7 @@ class Evidence:
     @property
     def memory_unchecked(self) -> bool:
         """Whether the check for such hidden memory could not be made."""
-        return any(run.opaque and run.unrepeatable for run in self.runs)
+        return any(run.runs_user_code and run.unrepeatable for run in self.runs)
 
     @property
     def unreachable(self) -> str | None:

@@ -65,7 +65,7 @@ class UsesCue(StateQuestion):
             return twin  # the labels may be false, so donors could show nothing either
         finding = forced if forced.verdict == "yes" else _by_donors(agent)
         # An adapter's state follows the moves that it chose, even where it is made to take others.
-        moves_differ = finding is not forced or any(run.opaque for run in agent.runs)
+        moves_differ = finding is not forced or any(run.runs_user_code for run in agent.runs)
         if finding.verdict == "yes" and always_shown and moves_differ:
             remark = "the cue is in view, so it may be only the donor's place"
             return finding.but("inconclusive", remark)

@@ -119,7 +119,7 @@ class RunFacts(Record):
     """Whether an episode and its twin differ in nothing but the cue."""
     complete_twins: bool = True
     """Whether twins keep their own cues at every decision."""
-    opaque: bool = False
+    runs_user_code: bool = False
     """Whether the agent runs a user's code."""
     always_shown: bool = False
     """Whether the cue is labelled, and is in view at every decision."""
@@ -127,7 +127,7 @@ class RunFacts(Record):
     """The leak audit along the agent's own paths."""
     scaling: list[str] = []
     """How its training scaled observations, rewards and actions."""
-    doubts: list[str] = []
+    caveats: list[str] = []
     """Reasons to doubt that the agent was played as its user means it to be."""
 
 

@@ -36,7 +36,7 @@ def seed_for_building() -> None:
 class PolicyAgent(Agent):
     """Plays a user's policy, and says what is wrong where it departs from the interface."""
 
-    opaque = from_outside = True
+    runs_user_code = from_outside = True
     clipped = False
 
     def __init__(self, policy: Any, maker: str, task: Task) -> None:

@@ -32,7 +32,7 @@ class ExportedAgent(Agent):
     """Plays an exported file. A subclass sets `initial`, implements `run`, and then calls
     `find_outputs`."""
 
-    opaque = from_outside = True
+    runs_user_code = from_outside = True
     heeds_mask = False
     draws = False
     """Whether the file has an operator that draws random numbers."""

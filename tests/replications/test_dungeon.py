@@ -20,14 +20,14 @@ SHAPES = [(2, 0), (2, 1), (3, 3), (4, 1), (4, 2), (4, 5), (5, 2), (6, 3), (6, 9)
 @pytest.mark.parametrize(("size", "locks"), SHAPES)
 def test_a_thousand_dungeons_are_certified_and_each_certificate_wins(size, locks):
     batch = builders.task(LOCKS, size=size, locks=locks).start(np.arange(1000), [None] * 1000)
-    layout, lengths = batch.walk.layout, np.array([len(moves) for moves in batch.certificates])
+    layout, lengths = batch.walk.layout, np.array([len(moves) for moves in batch.solutions])
     assert (
         (layout.neighbours != NOTHING).sum(axis=(1, 2)) == 2 * (size * size - 1)
     ).all()  # a tree
     assert all(len(np.unique(places, axis=0)) == size * size for places in layout.places[:50])
     for step in range(lengths.max()):
         active = step < lengths
-        actions = np.array([moves[min(step, len(moves) - 1)] for moves in batch.certificates])
+        actions = np.array([moves[min(step, len(moves) - 1)] for moves in batch.solutions])
         assert batch.observe().mask[np.arange(1000), actions][active].all()
         outcome = batch.step(actions, active)
         assert (outcome.success == (step + 1 >= lengths)).all()
@@ -46,8 +46,8 @@ def corridor(key):
 
 
 def test_the_certificate_is_the_shortest_solution():
-    assert Escapes(corridor(key=4), 99).certificates == [[NORTH, SOUTH, EAST, EAST, EAST]]
-    assert Escapes(corridor(key=1), 99).certificates == [[EAST, EAST, EAST]]
+    assert Escapes(corridor(key=4), 99).solutions == [[NORTH, SOUTH, EAST, EAST, EAST]]
+    assert Escapes(corridor(key=1), 99).solutions == [[EAST, EAST, EAST]]
 
 
 def test_a_key_behind_its_own_lock_is_rejected():

@@ -111,9 +111,14 @@ def test_new_returns_leave_learned_values_as_they_are():
 
 def test_an_update_has_about_its_batch_size_and_a_stage_keeps_its_episodes():
     settings = Training(batch_size=1000, minibatch_size=300, curriculum=[{"episodes": 5}])
-    assert [settings.episodes_of(length) for length in (None, 2, 50, 900)] == [8, 128, 20, 8]
-    assert [settings.minibatches_of(steps) for steps in (100, 7200)] == [1, 24]
-    assert settings.spans()[0].settings.episodes_of(2) == 5
+    assert [settings.episodes_per_update(length) for length in (None, 2, 50, 900)] == [
+        8,
+        128,
+        20,
+        8,
+    ]
+    assert [settings.minibatches_per_update(steps) for steps in (100, 7200)] == [1, 24]
+    assert settings.spans()[0].settings.episodes_per_update(2) == 5
 
 
 def test_a_run_with_every_new_setting_learns_and_resumes_to_the_same_bytes(here, monkeypatch):

@@ -50,7 +50,9 @@ def test_a_recipe_drops_out_after_two_rounds_behind_and_the_first_wins_a_tie():
 def test_a_race_that_was_cut_short_for_one_recipe_is_not_fair():
     def fair(**means):
         recipes = {name: {} for name in "abc"}
-        return Pilot(values={}, allowance=120_000, race=race(**means), recipes=recipes).raced_fairly
+        return Pilot(
+            values={}, allowance=120_000, race=race(**means), recipes=recipes
+        ).race_followed_rules
 
     assert fair(a=[0, 0], b=[1, 1, 1], c=[1, 1, 1])
     assert not fair(a=[0, 1], b=[1, 1, 1], c=[1, 1, 1])

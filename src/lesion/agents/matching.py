@@ -18,7 +18,7 @@ def parameter_count(config: NetworkConfig) -> int:
 
 
 def matched_to(config: NetworkConfig, other: NetworkConfig, times: float) -> NetworkConfig:
-    """`config` with so many times the parameters of the other."""
+    """`config` resized to `times` the parameter count of `other`."""
     return matched(config, round(times * parameter_count(other)))
 
 

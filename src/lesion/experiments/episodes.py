@@ -26,7 +26,7 @@ _UNDER_SAME_SEED = (
     "under the same seed and actions. The environment carries something over reset(), or draws "
     "from a generator that reset() does not seed."
 )
-_ONCE = Timing(at=0)  # any `at` fires once, at the steps that `firing` is given
+_ONCE = Timing(at=0)  # its `firing(steps)` fires only at `steps`; the 0 is not used
 
 
 class Activations:
@@ -74,7 +74,7 @@ class EpisodeSet:
         return replace(self, schedule=self.schedule.take(rows), played=None, stored_checks=None)
 
     def first_episodes(self, count: int) -> "EpisodeSet":
-        """Returns the set, cut to at most so many episodes."""
+        """Returns the set, cut to at most `count` episodes."""
         return self if count >= len(self.schedule) else self.take(np.arange(count))
 
     @cached_property
@@ -84,19 +84,19 @@ class EpisodeSet:
 
     @cached_property
     def unrepeatable(self) -> str | None:
-        """Why no fork can be paired with the control, if playing it again turns out otherwise."""
+        """Plays the control again, and returns a message if it differs, or else None."""
         if self.stored_checks:
             return self.stored_checks.unrepeatable
         control, again = self.control, self.runner.play(self.schedule)
-        parted = first_difference(control.actions, again.actions, NEVER)
-        if cause := task_differs(control, again, parted):
+        diverges_at = first_difference(control.actions, again.actions, NEVER)
+        if cause := task_differs(control, again, diverges_at):
             return cause
-        if (parted != NEVER).any():
-            row = (parted != NEVER).argmax()
+        if (diverges_at != NEVER).any():
+            row = (diverges_at != NEVER).argmax()
             return (
-                f"the agent does not repeat: it acted otherwise at step {parted[row]} of episode "
-                f"{control.seeds[row]}. Keep all memory in its state, and draw from the global "
-                "random generators or from one that it holds."
+                f"the agent does not repeat: it acted otherwise at step {diverges_at[row]} of "
+                f"episode {control.seeds[row]}. Keep all memory in its state, and draw from the "
+                "global random generators or from one that it holds."
             )
         differs = ~np.isclose(control.returns, again.returns)
         if differs.any():
@@ -161,7 +161,7 @@ class EpisodeSet:
 
     @cached_property
     def cue_hidden(self) -> np.ndarray | None:
-        """Marks the episodes with a decision from memory; None if no label or twin can tell."""
+        """Marks the episodes that decide with the cue out of sight; None if that is unknown."""
         if self.stored_checks:
             return self.stored_checks.cue_hidden
         if self.control.shown is not None:
@@ -247,16 +247,16 @@ class EpisodeSet:
         return trace
 
 
-def task_differs(control: Trace, other: Trace, actions_part: np.ndarray) -> str | None:
-    """Returns a message if the task showed two plays something else under the same actions.
+def task_differs(control: Trace, other: Trace, actions_diverge_at: np.ndarray) -> str | None:
+    """Returns a message if two plays saw different observations under the same actions.
 
-    `actions_part` [episode] is the first step at which their actions may differ, or NEVER.
+    `actions_diverge_at` [episode] is the first step at which their actions may differ, or NEVER.
     """
-    alike_until = np.where(actions_part == NEVER, control.length, actions_part)
-    views_part = first_difference(control.views, other.views, 0)
-    too_early = (views_part != NEVER) & (views_part <= alike_until)
+    alike_until = np.where(actions_diverge_at == NEVER, control.length, actions_diverge_at)
+    views_diverge_at = first_difference(control.views, other.views, 0)
+    too_early = (views_diverge_at != NEVER) & (views_diverge_at <= alike_until)
     if not too_early.any():
         return None
     row = too_early.argmax()
     seed = control.seeds[row]
-    return f"{_TASK_DIFFERS} {seed} differed at step {views_part[row]} {_UNDER_SAME_SEED}"
+    return f"{_TASK_DIFFERS} {seed} differed at step {views_diverge_at[row]} {_UNDER_SAME_SEED}"

@@ -18,25 +18,25 @@ from lesion.rollout.trace import NEVER, first_difference
 from lesion.tasks.spaces import Observation
 from lesion.tasks.trees import map_with_path
 
-_EPISODES, _SINGLE_EPISODES = 64, 16
+_EPISODES, _EPISODES_IF_UNBATCHED = 64, 16
 _FEWEST_EPISODES = 2
-_STEPS = 5000  # of long episodes, fewer are played
+_STEP_BUDGET = 5000
 
 
-def hides_memory(runner: Runner, schedule: Schedule, length: float) -> bool:
-    """Whether decoy steps change what it does in a few of these episodes, of that mean `length`."""
+def hides_memory(runner: Runner, schedule: Schedule, mean_length: float) -> bool:
+    """Whether decoy steps change the agent's actions in the first few of these episodes."""
     if not runner.agent.runs_user_code:
         return False
-    count = _SINGLE_EPISODES if runner.singly else _EPISODES
-    count = min(count, max(_FEWEST_EPISODES, int(_STEPS / length)))
+    count = _EPISODES_IF_UNBATCHED if runner.singly else _EPISODES
+    count = min(count, max(_FEWEST_EPISODES, int(_STEP_BUDGET / mean_length)))
     few = schedule.take(np.arange(min(count, len(schedule))))
     plain = replace(runner, agent=_WithDecoys(runner.agent, show_decoys=False)).play(few)
     distracted = replace(runner, agent=_WithDecoys(runner.agent, show_decoys=True)).play(few)
-    parted = first_difference(plain.actions, distracted.actions, NEVER)
+    diverges_at = first_difference(plain.actions, distracted.actions, NEVER)
     # An environment that carries something over its reset shows other things the second time.
-    if task_differs(plain, distracted, parted):
+    if task_differs(plain, distracted, diverges_at):
         return False
-    return bool((parted != NEVER).any())
+    return bool((diverges_at != NEVER).any())
 
 
 class _WithDecoys(AgentWrapper):
@@ -62,29 +62,29 @@ class _WithDecoys(AgentWrapper):
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
         state = self._copy(state)
-        if self._batch == 1:  # its decoys are the episode before
+        if self._batch == 1:  # the decoy is a step of the previous episode
             self._inputs.append((observation, state, mask))
             earlier = self._last_episode
             decoy = earlier[self._step % len(earlier)] if earlier else None
-        else:  # they are another row of the batch
+        else:  # the decoy is another row of the batch
             decoy = (_rolled(observation), self._copy(state, shift=1), _rolled(mask))
         if self._step == 0:  # for a memory that keeps the first thing it sees
-            self._show(decoy)
+            self._step_on_decoy(decoy)
         self._reseed("agent")
         output = self.agent.step(observation, self._copy(state), mask, NO_HOOKS)
         output = replace(output, state=self._copy(output.state))
-        self._show(decoy)
+        self._step_on_decoy(decoy)
         self._reseed("task")
         self._step += 1
         return output
 
-    def _show(self, decoy: tuple[Any, ...] | None) -> None:
+    def _step_on_decoy(self, decoy: tuple[Any, ...] | None) -> None:
         if self._show_decoys and decoy:
             observation, state, mask = decoy
             self.agent.step(observation, self._copy(state), mask, NO_HOOKS)
 
-    def _reseed(self, user: str) -> None:
-        seed = int(chance.integers(2**32, user, self._seed, self._step)[0])
+    def _reseed(self, purpose: str) -> None:
+        seed = int(chance.integers(2**32, purpose, self._seed, self._step)[0])
         chance.seed_globals(seed)
         self.agent.begin(seed)
 

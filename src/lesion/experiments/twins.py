@@ -39,8 +39,8 @@ class YokedTwins:
     @cached_property
     def comparable(self) -> np.ndarray:
         """Marks the steps that both reach by the same actions, each with its own cue."""
-        parted = first_true(self._widened(self.twin.actions, NEVER) != self.control.actions)
-        together = self._steps_up_to(self.control.length - 1, self.twin.length - 1, parted)
+        diverges_at = first_true(self._widened(self.twin.actions, NEVER) != self.control.actions)
+        together = self._steps_up_to(self.control.length - 1, self.twin.length - 1, diverges_at)
         return together & self._cues_differ
 
     @cached_property

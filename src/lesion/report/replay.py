@@ -33,13 +33,13 @@ def facts(replay: Replay) -> Still:
     two sides part, or else that of the edit."""
     row = replay.row
     edit = None if row["edit_step"] == NEVER else int(row["edit_step"])
-    parted = None if row["first_difference"] == NEVER else int(row["first_difference"])
+    diverges_at = None if row["first_difference"] == NEVER else int(row["first_difference"])
     return Still(
         **{key: str(row[key]) for key in ("agent", "run", "condition", "level", "episode")},
         cue=row["cue"] if isinstance(row["cue"], str) else None,
         edit_step=edit,
-        first_difference=parted,
-        step=next((step for step in (parted, edit) if step is not None), 0),
+        first_difference=diverges_at,
+        step=next((step for step in (diverges_at, edit) if step is not None), 0),
         heat=replay.control.heat is not None,
         outcomes=[_outcome(side) for side in (replay.control, replay.treatment)],
         ring=replay.ring,

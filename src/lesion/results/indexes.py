@@ -34,7 +34,7 @@ class FigureIndex(Record):
 
 
 class Still(Record):
-    """The episode of a replay, the steps to mark in it, and the one that its picture shows."""
+    """Describes the still picture of a replay, which shows one `step` of a control and its fork."""
 
     agent: str
     run: str
@@ -46,6 +46,7 @@ class Still(Record):
     first_difference: int | None
     step: int
     heat: bool
+    """Whether it has a heat map of activations."""
     outcomes: list[str] = []
     """How the control and the treatment end."""
     ring: str = ""

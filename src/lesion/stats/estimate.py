@@ -57,8 +57,7 @@ class Estimate:
         return float(sum(term.values.mean() for term in self.terms))
 
     @property
-    def sampling_is_whole(self) -> bool:
-        """Whether `sampling` covers the runs too."""
+    def sampling_covers_runs(self) -> bool:
         return self.counts_runs
 
     @property
@@ -78,7 +77,7 @@ class Estimate:
 
         With `runs`, it returns what to expect from that many runs of the same mean and spread.
         """
-        if self.sampling_is_whole:
+        if self.sampling_covers_runs:
             return self.sampling(alpha)
         between, skew = _over_runs(self.terms, alpha, runs)
         down, up = np.maximum(np.hypot(between, self.sampling(alpha)), skew)
@@ -206,7 +205,7 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
     negated = other.transformed(-1)
     limits = (one.limits[0] + negated.limits[0], one.limits[1] + negated.limits[1])
     episodes = min(one.episodes, other.episodes)
-    if one.sampling_is_whole or other.sampling_is_whole:
+    if one.sampling_covers_runs or other.sampling_covers_runs:
         many, few = sorted([one, negated], key=lambda estimate: -len(estimate.per_run))
         moved = many.transformed(shift=few.value)
         sampling = _combined(many.sampling, few.half_widths)

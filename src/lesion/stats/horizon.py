@@ -22,14 +22,14 @@ class _Pooled(Estimate):
     """An estimate whose value is of all runs together, and not the mean of the runs' values."""
 
     offset: float = 0.0
-    """The value less that mean."""
+    """The pooled value minus the mean of the runs' values."""
 
     @property
     def value(self) -> float:
         return super().value + self.offset
 
     @property
-    def sampling_is_whole(self) -> bool:
+    def sampling_covers_runs(self) -> bool:
         return True
 
     def transformed(self, scale: float = 1.0, shift: float = 0.0) -> Estimate:
@@ -55,14 +55,14 @@ def horizons(data: Measurements, agent: str) -> Iterator[tuple[str, Estimate | N
 
 
 def horizon(data: Measurements, agent: str, condition: str) -> Estimate | None:
-    """Returns None if the condition can have no horizon, or if wipes have no clear cost."""
+    """Estimates the horizon; None if the condition has none, or wipes have no clear cost."""
     labels, control = wipe_periods(data, agent, condition), data.outcomes((agent, CONTROL, ""))
     if not (labels and control):
         return None
     longest = int(control.values("length").max())  # a period this long wipes nothing
     periods = [*sorted(period for period in labels if period < longest), longest]
     metric = "return" if np.isnan(control.values("success")).all() else "success"
-    # An episode too short to be wiped loses nothing, and counts.
+    # An episode too short to be wiped counts as a loss of 0.
     losses = np.zeros((len(periods), *control.values(metric).shape))
     for loss, period in zip(losses, periods, strict=True):
         if wiped := data.outcomes((agent, condition, labels.get(period, ""))):
@@ -74,7 +74,10 @@ def horizon(data: Measurements, agent: str, condition: str) -> Estimate | None:
 def _half_cost_period(
     periods: np.ndarray, losses: np.ndarray, seeds: tuple[int, ...]
 ) -> Estimate | None:
-    """`losses` is [period, run, episode]. The first period is 1, and the last wipes nothing."""
+    """Estimates the period at which the excess, the loss minus half the loss at period 1, is 0.
+
+    `losses` is [period, run, episode]. The first period is 1, and the last wipes nothing.
+    """
     if mean(losses[0]).interval()[0] <= 0:
         return None
     excesses = [mean(loss - losses[0] / 2) for loss in losses]

@@ -13,8 +13,8 @@ from lesion.study.fields import Count, KeyMistake, NonNegative, Positive, Settin
 Method = Literal["ppo", "supervised", "imitation"]
 MOST_STAGES = 100
 FEWEST_EPISODES = 8
-SIZES = {"batch_size": "episodes", "minibatch_size": "minibatches"}
-"""Each size in steps, with the count whose place it takes."""
+COUNT_FOR_SIZE = {"batch_size": "episodes", "minibatch_size": "minibatches"}
+"""Each setting in steps, and the count that it is an alternative to."""
 
 
 def _length(value: Any) -> int | str:
@@ -127,15 +127,13 @@ class Training(Settings):
             settings.pop("optimizer", None)
         return settings
 
-    def episodes_of(self, length: float | None) -> int:
-        """Returns how many episodes an update plays, if those of the last one had this mean
-        length."""
+    def episodes_per_update(self, length: float | None) -> int:
+        """`length` is the mean length of the last update's episodes."""
         if not self.batch_size:
             return self.episodes
         return min(self.episodes, max(FEWEST_EPISODES, round(self.batch_size / (length or inf))))
 
-    def minibatches_of(self, steps: int) -> int:
-        """Returns into how many minibatches an update of that many steps is split."""
+    def minibatches_per_update(self, steps: int) -> int:
         size = self.minibatch_size
         return max(1, round(steps / size)) if size else self.minibatches
 
@@ -145,7 +143,7 @@ class Training(Settings):
         start = 0
         for stage, length in zip([*self.curriculum, Stage()], self._lengths(), strict=True):
             changes = {**stage.changes, "task": self.task | stage.task, "curriculum": []}
-            for size, count in SIZES.items():
+            for size, count in COUNT_FOR_SIZE.items():
                 if count in changes:  # the stage's count replaces the training's size
                     changes[size] = None
             spans.append(Span(range(start, start + length), self.model_copy(update=changes)))

@@ -66,7 +66,7 @@ class RolloutBuffer:
 
     def minibatches(self, settings: Training, rng: np.random.Generator) -> Iterator[Tensor]:
         """The sequences of each minibatch, over all epochs."""
-        count = min(settings.minibatches_of(len(self.actions)), len(self.mask))
+        count = min(settings.minibatches_per_update(len(self.actions)), len(self.mask))
         for _ in range(settings.epochs):
             yield from torch.as_tensor(rng.permutation(len(self.mask))).tensor_split(count)
 

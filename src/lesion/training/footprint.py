@@ -62,11 +62,11 @@ def footprint_of(config: NetworkConfig, task: Task, settings: Training, length: 
 
 def footprint(network: Network, task: Task, settings: Training, length: int) -> Footprint:
     """Estimates the memory that training this network takes, on episodes of `length` steps."""
-    episodes = settings.episodes_of(length)
+    episodes = settings.episodes_per_update(length)
     steps = episodes * length
     chunk = settings.chunk if settings.method == "ppo" else None
     sequence = min(length, chunk or length)
-    minibatch_rows = sequence * ceil((steps // sequence) / settings.minibatches_of(steps))
+    minibatch_rows = sequence * ceil((steps // sequence) / settings.minibatches_per_update(steps))
     state_bytes = sum(leaf.nbytes for leaf in network.memory.initial(1))
     encoder_bytes = _encoder_bytes(network)
 

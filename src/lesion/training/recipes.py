@@ -5,7 +5,7 @@ from typing import Any
 
 from lesion.agents.memory import MEMORIES
 from lesion.study.conditions import Point
-from lesion.study.training import SIZES, Training
+from lesion.study.training import COUNT_FOR_SIZE, Training
 
 LEARNING_RATE = 7e-3
 _SHARED = {
@@ -42,7 +42,9 @@ def recipes_for(memory: str, written: Collection[str], continuous: bool) -> dict
     for name in names:
         settings: dict[str, Any] = {}
         for key, value in (_SHARED | _RECIPES[name]).items():
-            other_form = SIZES.get(key, key)  # a size may be written in steps or as a count
+            other_form = COUNT_FOR_SIZE.get(
+                key, key
+            )  # a size may be written in steps or as a count
             if key in dotted and dotted[key] not in written and dotted[other_form] not in written:
                 settings[dotted[key]] = value
         if settings not in found.values():

@@ -177,7 +177,9 @@ class Run:
 
     def _play_measured(self, stage: int, *key: int | str) -> tuple[RolloutBuffer, Trace]:
         """Plays the same few episodes every time, with actions that are sampled by `key`."""
-        runner = self.config.runner(self.agent, ActionSelector(True, ("units", *key)), stage)
+        runner = self.config.runner(
+            self.agent, ActionSelector(sampled=True, key=("units", *key)), stage
+        )
         seeds = islice(cycle(self.config.train), MEASURED_EPISODES)
         return collect(runner, Schedule.balanced(runner.task, seeds))
 
@@ -281,7 +283,7 @@ class Run:
             offset.confirm(trace.length)
         runner = self.config.runner(self.agent, ActionSelector(sampled=True, key=key), stage)
         self.optimizer.learning_rate = learning_rate(spans, stage, progress.steps)
-        count = settings.episodes_of(progress.episode_length)
+        count = settings.episodes_per_update(progress.episode_length)
         schedule = self._draw_episodes(runner.task, count, rng)
         update = ppo.update if settings.method == "ppo" else supervised.update
         row = update(self.network, self.optimizer, runner, schedule, settings, rng)

@@ -63,7 +63,9 @@ def short_sighted(runs: Mapping[str, Run], race: Race) -> list[str]:
 def _play_cuts(run: Run) -> list[_AfterCut]:
     """Plays a few of the run's episodes again, with random actions before a cut and the same ones
     after it. Returns what followed each cut after which some reward differed."""
-    runner = replace(run.config.runner(run.agent, ActionSelector(True, ("sight",))), detailed=True)
+    runner = replace(
+        run.config.runner(run.agent, ActionSelector(sampled=True, key=("sight",))), detailed=True
+    )
     schedule = Schedule.balanced(runner.task, run.config.train[:FEWEST_EPISODES])
     rewards, original = play_for_rewards(runner, schedule)
 

@@ -17,7 +17,7 @@ from lesion.training.buffer import collect, padded
 from lesion.training.optimizer import Optimizer
 from lesion.training.ppo import gae
 
-_CERTAIN = 1e4  # a logit that sampling never passes over
+_CERTAIN = 1e4  # a logit so large that its action is always sampled
 
 
 def update(
@@ -44,12 +44,14 @@ def update(
         )
     if imitates:
         rewards = network.rewards_to_learn(padded(buffer.rewards, trace.mask), trace.mask)
+        # With values of 0 and λ = 1, the advantages are the discounted returns.
         returns = gae(rewards, 0 * rewards, trace.mask, 0 * trace.final_value, settings.gamma, 1)
         buffer = replace(buffer, values=torch.as_tensor(returns[trace.mask]))
         network.follow_returns(buffer.values)
-        if not network.memory.initial(0):  # one episode's steps are too alike to share a minibatch
+        stateless = not network.memory.initial(0)
+        if stateless:  # shuffle single steps, since those of one episode are too alike
             buffer = buffer.in_chunks(1)
-    losses, hits = [], []
+    losses, accuracies = [], []
     for batch in map(buffer.take, buffer.minibatches(settings, rng)):
         asked = batch.answers != NO_ANSWER
         if not asked.any():
@@ -64,11 +66,11 @@ def update(
             total = loss + settings.value_weight * network.value_error(values, batch.values)
         optimizer.step(total)
         losses.append(loss.item())
-        hits.append((logits.argmax(-1) == answers).float().mean().item())
+        accuracies.append((logits.argmax(-1) == answers).float().mean().item())
     network.follow_observations(buffer.observations)
     return {
         "steps": int(trace.length.sum()),
-        "agreement" if imitates else "success": float(np.mean(hits)),
+        "agreement" if imitates else "success": float(np.mean(accuracies)),
         "loss": float(np.mean(losses)),
     }
 

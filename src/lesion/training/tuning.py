@@ -1,4 +1,8 @@
-"""What pilot runs found, and the settings that follow from their validation scores."""
+"""What pilot runs found, and the settings that follow from their validation scores.
+
+A recipe is a named set of training settings. In a race, recipes train side by side in rounds, and
+those that fall behind drop out.
+"""
 
 from collections.abc import Collection, Sequence
 from math import hypot
@@ -15,7 +19,7 @@ _CLEAR_GAP = 3  # standard errors
 
 
 class RoundScore(Record):
-    """One recipe in one round of a race: its validation return after so many steps."""
+    """One recipe in one round of a race: its validation return after `steps` steps."""
 
     steps: int
     mean: float | None
@@ -28,21 +32,21 @@ Race = dict[str, list[RoundScore]]
 """By recipe, the rounds that it took part in."""
 
 
-def rounds(allowance: int) -> list[int]:
-    """The step at which each round of a race ends. They double, up to a tenth of the
-    `allowance`."""
-    ends = [max(1, allowance // _RACES_PER_RUN)]
+def rounds(full_run_steps: int) -> list[int]:
+    """The step at which each round ends. They double, up to a tenth of a full run's steps."""
+    ends = [max(1, full_run_steps // _RACES_PER_RUN)]
     while ends[0] // 2 >= _SHORTEST_ROUND:
         ends.insert(0, ends[0] // 2)
-    return ends if len(ends) > 2 else ends[-1:]  # in two, none could drop out before the end
+    # Dropping out takes two rounds, so a race of two would save nothing over a race of one.
+    return ends if len(ends) > 2 else ends[-1:]
 
 
-def contenders(race: Race, done: int) -> list[str]:
-    """The recipes that go on after so many rounds; none if only one is left. It takes two rounds
+def contenders(race: Race, rounds_done: int) -> list[str]:
+    """The recipes that go on after `rounds_done`; none if only one is left. It takes two rounds
     of being clearly behind to drop out, since a run's early progress comes in leaps."""
-    left = [name for name, scores in race.items() if len(scores) >= done]
-    if done >= 2:
-        keeping_up = _near_best(race, done - 1) + _near_best(race, done - 2)
+    left = [name for name, scores in race.items() if len(scores) >= rounds_done]
+    if rounds_done >= 2:
+        keeping_up = _near_best(race, rounds_done - 1) + _near_best(race, rounds_done - 2)
         left = [name for name in left if name in keeping_up]
     return left if len(left) > 1 else []
 
@@ -55,9 +59,11 @@ def winner(race: Race, barred: Collection[str] = ()) -> str:
     return leaders[0]
 
 
-def _near_best(race: Race, number: int) -> list[str]:
+def _near_best(race: Race, round_index: int) -> list[str]:
     """The recipes that are within a few standard errors of the best in that round."""
-    played = {name: scores[number] for name, scores in race.items() if len(scores) > number}
+    played = {
+        name: scores[round_index] for name, scores in race.items() if len(scores) > round_index
+    }
     finite = {name: (s.mean, s.error) for name, s in played.items() if s.mean is not None}
     best, best_error = max(finite.values(), default=(0, 0))
     return [
@@ -92,13 +98,13 @@ class Pilot(Record):
         return next(iter(self.recipes), None)
 
     @property
-    def raced_fairly(self) -> bool:
-        """Whether each recipe got the rounds that the rule gives it, and no others."""
+    def race_followed_rules(self) -> bool:
+        """Whether each recipe trained in full for just the rounds that `contenders` gives it."""
         ends = rounds(self.allowance)
         rounds_due = dict.fromkeys(self.recipes, 0) if self.race else {}
-        for done in range(len(ends)):
-            for name in contenders(self.race, done):
-                rounds_due[name] = done + 1
+        for rounds_done in range(len(ends)):
+            for name in contenders(self.race, rounds_done):
+                rounds_due[name] = rounds_done + 1
         for scores in self.race.values():
             for score, end in zip(scores, ends, strict=False):
                 if score.mean is not None and score.steps < end:
@@ -123,7 +129,7 @@ class Tuning(Record):
 
         def merit(number: int) -> list[float]:
             scores = (pilots[number].best or Scores()).by_name()
-            if scores["smin"] is None:
+            if scores["smin"] is None:  # the success rate of the worst cue
                 scores["smin"] = scores["success"]
             return [*(scores[key] or 0 for key in by), not pilots[number].diverged]
 

@@ -23,6 +23,8 @@ class Twins(Analysis):
 
     def measure(self, lab: Lab) -> Iterator[Measure]:
         honoured, control = lab.test.true_twins(), lab.test.control
-        parted = first_difference(control.actions, lab.test.twins.control.actions, NEVER)
-        early = (parted != NEVER) & ((parted < control.decision) | (control.decision == NEVER))
+        diverges_at = first_difference(control.actions, lab.test.twins.control.actions, NEVER)
+        early = (diverges_at != NEVER) & (
+            (diverges_at < control.decision) | (control.decision == NEVER)
+        )
         yield Measure.rate({}, "part_early", early[honoured])

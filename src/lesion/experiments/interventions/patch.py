@@ -77,13 +77,13 @@ def _add_wiring_check(trial: Trial) -> None:
     """Adds the metric `as_twin`. With the twin's whole state a fork must act as the twin, where
     nothing else tells them apart: they moved alike until the edit, and the cue shows no more."""
     control, twin = trial.lab.test.control, trial.lab.test.twins.control
-    parted = first_difference(control.actions, twin.actions, NEVER)
-    alike = (parted == NEVER) | (parted >= trial.first)
+    diverges_at = first_difference(control.actions, twin.actions, NEVER)
+    alike = (diverges_at == NEVER) | (diverges_at >= trial.first)
     applies = alike & (control.cue_seen != NEVER) & (trial.first > control.cue_seen)
 
     def as_twin(fork: Trace) -> np.ndarray:
-        parted = first_difference(fork.actions, twin.actions, NEVER)
-        same = (parted == NEVER) | ((twin.decision != NEVER) & (parted > twin.decision))
+        diverges_at = first_difference(fork.actions, twin.actions, NEVER)
+        same = (diverges_at == NEVER) | ((twin.decision != NEVER) & (diverges_at > twin.decision))
         return np.where(applies, same, np.nan)
 
     if applies.any():

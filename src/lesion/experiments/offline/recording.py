@@ -20,7 +20,7 @@ from lesion.rollout.trace import ForcedActions, Trace
 from lesion.tasks.base import Frame
 from lesion.tasks.spaces import Observation, edited, values_of
 
-_GROUP_SIZE = 4  # so many episodes are sampled at the same steps, so that each sample has a donor
+_GROUP_SIZE = 4  # episodes that are sampled at the same steps, so that each sample has a donor
 
 
 class Steps(NamedTuple):
@@ -167,7 +167,7 @@ class Recording:
 
 
 def stride_for(split: EpisodeSet, control: Trace, rows: float) -> int:
-    """Returns the stride that samples about so many `rows` of the split, if its episodes are as
+    """Returns the stride that samples about `rows` rows of the split, if its episodes are as
     long as those of `control`."""
     return max(1, ceil(len(split.schedule) * control.length.mean() / rows))
 

@@ -78,10 +78,13 @@ def _key_to_lower(largest: str, settings: Training, length: int) -> str:
     """Returns the setting that would shrink the `largest` part of a job's memory."""
     if largest == "network":
         return "width"
-    episodes = settings.episodes_of(length)
+    episodes = settings.episodes_per_update(length)
     if largest == "minibatch":
         sequences = episodes * ceil(length / (settings.chunk or length))
-        if settings.method == "ppo" and settings.minibatches_of(episodes * length) >= sequences:
+        if (
+            settings.method == "ppo"
+            and settings.minibatches_per_update(episodes * length) >= sequences
+        ):
             return "chunk"  # a minibatch is one sequence already
         if settings.minibatch_size:
             return "minibatch_size"

@@ -1,7 +1,7 @@
-"""Tells the installed packages that a study brings from those that lesion itself runs on.
+"""Separates the installed packages that a study adds from those that lesion itself needs.
 
-The first kind count like the user's own code: an edit or an upgrade makes stale what used them. Of
-the second kind only the versions are noted, or each upgrade of torch would repeat all training.
+A study's packages count as user code: changing one makes the jobs that used it stale. Lesion's
+own only have their versions noted, since otherwise each upgrade of torch would repeat all training.
 """
 
 import builtins
@@ -34,7 +34,7 @@ class StudyPackages:
 
     def __init__(self, indirect: bool) -> None:
         self.names: set[str] = set()
-        self._counts_as_importer = self.is_studys if indirect else is_users
+        self._counts_as_importer = self.is_study_code if indirect else is_users
 
     @contextmanager
     def following_imports(self) -> Iterator[None]:
@@ -47,11 +47,11 @@ class StudyPackages:
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> Any:
             if globals and not level:
-                self._note(name, globals)
+                self._note_import(name, globals)
             return original_statement(name, globals, locals, fromlist, level)
 
         def import_module(name: str, package: str | None = None) -> Any:
-            self._note(name, sys._getframe(1).f_globals)
+            self._note_import(name, sys._getframe(1).f_globals)
             return original_function(name, package)
 
         with (
@@ -60,22 +60,23 @@ class StudyPackages:
         ):
             yield
 
-    def holds(self, file: str) -> bool:
-        """Whether the file belongs to one of the study's packages."""
+    def contains_file(self, file: str) -> bool:
         inside = path_in_library(file)
         if not inside or not self.names:
             return False
         return _package_of(inside.replace("/", ".")) in self.names
 
-    def is_studys(self, file: str) -> bool:
+    def is_study_code(self, file: str) -> bool:
         """Whether the file is the user's code, or belongs to one of the study's packages."""
-        return is_users(file) or self.holds(file)
+        return is_users(file) or self.contains_file(file)
 
-    def _note(self, name: str, importer: Mapping[str, Any]) -> None:
+    def _note_import(self, name: str, importer_globals: Mapping[str, Any]) -> None:
         package = _package_of(name)
         if package and package not in self.names:
-            is_named = importer.get("__name__") in _IMPORTING_FOR_A_STUDY
-            if is_named or self._counts_as_importer(str(importer.get("__file__") or "<none>")):
+            is_named = importer_globals.get("__name__") in _IMPORTING_FOR_A_STUDY
+            if is_named or self._counts_as_importer(
+                str(importer_globals.get("__file__") or "<none>")
+            ):
                 self.names.add(package)
 
 

@@ -103,7 +103,7 @@ class UsageRecorder:
             with (
                 patch.multiple(os, **wrapped),  # type: ignore[call-overload]
                 self.packages.following_imports(),
-                _fresh_bytecode(self.packages.is_studys),
+                _fresh_bytecode(self.packages.is_study_code),
             ):
                 yield
         finally:
@@ -279,12 +279,12 @@ class UsageRecorder:
                 journal.write(json.dumps([kind, key, digest]) + "\n")
 
     def _is_code(self, file: str) -> bool:
-        return self.packages.is_studys(file) or file.startswith(f"{PACKAGE}{os.sep}")
+        return self.packages.is_study_code(file) or file.startswith(f"{PACKAGE}{os.sep}")
 
     def _may_be_data(self, path: Path) -> bool:
         """Whether the path is a place where a study's data can lie."""
         if is_library(str(path)):
-            return self.packages.holds(str(path)) and path.is_file()
+            return self.packages.contains_file(str(path)) and path.is_file()
         if any(map(path.is_relative_to, self._ignored)):
             return False
         return path.is_relative_to(self._root) or not any(map(path.is_relative_to, self._system))
@@ -295,7 +295,7 @@ class UsageRecorder:
         for file in _callers():
             if _PACKAGE_SEARCH.search(file) or file.startswith(f"{PACKAGE}{os.sep}"):
                 return False
-            if self.packages.is_studys(file):
+            if self.packages.is_study_code(file):
                 return True
             if directly and path_in_library(file):
                 return False
@@ -320,7 +320,7 @@ def _callers() -> Iterator[str]:
 
 
 @contextmanager
-def _fresh_bytecode(is_studys: Callable[[str], bool]) -> Iterator[None]:
+def _fresh_bytecode(is_study_code: Callable[[str], bool]) -> Iterator[None]:
     """Compiles the study's code anew where it is no older than its cached bytecode.
 
     Python takes that bytecode for current if its source has the same size and the same second. A
@@ -329,7 +329,7 @@ def _fresh_bytecode(is_studys: Callable[[str], bool]) -> Iterator[None]:
     from_cache = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        if is_studys(loader.path):
+        if is_study_code(loader.path):
             source, cached = Path(loader.path), Path(cache_from_source(loader.path))
             if cached.exists() and source.stat().st_ctime_ns >= cached.stat().st_ctime_ns:
                 return loader.source_to_code(source.read_bytes(), loader.path)

@@ -42,7 +42,7 @@ _BY_IMPORTANCE = (
     *("donor", "profile", "wiped", "swap", "remembers", "opposite", "probes", "layers"),
     *("occlude", "periods", "variables", "units", "reset", "noise"),
 )
-_CORE_QUESTIONS = 4  # so many of the first are worth more than further episodes
+_CORE_QUESTIONS = 4  # the first questions, which are worth more than further episodes
 _COARSE_PERIODS = [4, 32]
 _ANALYSES = PARTS["analysis"]
 _LEFT_OUT = {

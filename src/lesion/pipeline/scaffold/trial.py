@@ -30,7 +30,7 @@ _EPISODES_IF_RESETS_ARE_SLOW = 4
 
 @dataclass(frozen=True)
 class TryOut:
-    """What a few episodes showed: what there is time for, and what to warn of."""
+    """The episodes and questions that there is time for (`fit`), and warnings for the user."""
 
     fit: Fit
     warnings: list[str]
@@ -49,20 +49,22 @@ def try_out(
         reset = reset_seconds(make_task(task))
         count = _EPISODES if reset < _SLOW_RESET_SECONDS else _EPISODES_IF_RESETS_ARE_SLOW
         splits = dict.fromkeys(("validation", "test"), range(first_seed, first_seed + count))
-        for files in reversed(agent.runs.values()):
+        for files in reversed(agent.runs.values()):  # so that `lab` ends as the first run's
             lab = Lab(partial(agent.loader.load, Lock.of_paths(files.values())), task, splits, 0)
         check_score_is_settled(lab)
         unrepeatable = lab.test.unrepeatable
         abilities = lab.test.abilities
         runner = replace(lab.test.runner, max_steps=max_steps)
-        random = replace(runner, agent=UniformPolicy(lab.task), selector=ActionSelector(True))
+        random = replace(
+            runner, agent=UniformPolicy(lab.task), selector=ActionSelector(sampled=True)
+        )
         agent_pace = Pace.of(runner, lab.test.schedule, steps, reset)
         random_pace = Pace.of(random, lab.test.schedule, steps, reset)
 
     warnings = []
     if unrepeatable:
         warnings.append(f"there will be no paired result, as {unrepeatable}")
-    if "" in checked.warnings:
+    if "" in checked.warnings:  # a warning about the task
         warnings.append(checked.warnings[""].partition("task.variables: ")[2])
     if (agent_pace.lengths == max_steps).any() and max_steps != lab.task.declared_time_limit:
         warnings.append(f"episodes are cut after {max_steps:,} steps; --max-steps changes that.")
@@ -85,7 +87,7 @@ def try_out(
 
 
 def _battery(checked: CheckedStudy, lab: Lab) -> Entries:
-    """Returns the standard conditions and analyses that apply to the agent, as it really is."""
+    """Returns the standard conditions and analyses that the loaded agent can take."""
     agent = replace(checked.subjects[AGENT], abilities=lab.test.abilities)
     asked = checked.experiments_of(AGENT)
     standard = {default.name: default.entry for default in standard_battery(lab.task)}

@@ -63,7 +63,7 @@ def check_tuning(jobs: StudyJobs) -> Iterator[Broken]:
             pilot = Pilot.load(Path(path))
             if (pilot.values, pilot.allowance) != (spec.values, spec.training.steps):
                 yield Broken(path, "has other values or steps than the study gives this pilot.")
-            elif not pilot.raced_fairly:
+            elif not pilot.race_followed_rules:
                 yield Broken(path, "its recipes did not get the rounds that their scores call for.")
             elif bool(spec.selection) != bool(pilot.best):
                 yield Broken(path, "did not get the same effort as the other pilots.")

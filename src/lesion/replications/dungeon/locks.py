@@ -62,16 +62,16 @@ class Locks(DungeonTask):
 
 
 class Escapes(Batch):
-    """Episodes of `Locks`, each with a shortest solution among the `certificates`."""
+    """Episodes of `Locks`, and in `solutions` a shortest list of moves for each."""
 
     def __init__(
         self, layout: Layout, time_limit: int, last_move: bool = True, answers: bool = False
     ) -> None:
-        """Raises Unsolvable for a layout that has no certificate."""
+        """Raises Unsolvable for a layout whose exit cannot be reached."""
         self._rows = np.arange(len(layout.start))
         self.cues = [None] * len(self._rows)
-        self.certificates = [certify(layout, row) for row in self._rows.tolist()]
-        self._shortest = np.array([len(moves) for moves in self.certificates])
+        self.solutions = [shortest_solution(layout, row) for row in self._rows.tolist()]
+        self._shortest = np.array([len(moves) for moves in self.solutions])
         self.walk, self._limit = Walk(layout), time_limit
         self._shows_move, self._answers = last_move, answers
         self._visited = np.arange(layout.keys.shape[1]) == layout.start[:, None]
@@ -80,7 +80,7 @@ class Escapes(Batch):
     def observe(self) -> Frame:
         here = self.walk.room()
         possible = room.possible_actions(here)
-        answer = _right_hand(possible, here.last_move) if self._answers else None
+        answer = _wall_followers_move(possible, here.last_move) if self._answers else None
         if not self._shows_move:
             here = replace(here, last_move=np.full_like(here.last_move, NOTHING))
         return Frame(room.encode(here), possible, answer=answer)
@@ -98,8 +98,8 @@ class Escapes(Batch):
         return Outcome(reward, escaped, cut, escaped, {"efficiency": efficiency})
 
 
-def _right_hand(possible: np.ndarray, heading: np.ndarray) -> np.ndarray:
-    """Returns a wall-follower's move: the first possible one of right, ahead, left and back."""
+def _wall_followers_move(possible: np.ndarray, heading: np.ndarray) -> np.ndarray:
+    """Returns the first possible move out of right, ahead, left and back."""
     ways = (heading[:, None] + 1 - np.arange(4)) % 4
     return ways[np.arange(len(ways)), np.take_along_axis(possible, ways, 1).argmax(axis=1)]
 
@@ -138,7 +138,7 @@ def generate(seeds: np.ndarray, size: int, locks: int) -> Layout:
         on_path[rows, parents[:, number]] |= on_path[:, number]
 
     # Each lock guards the way into a room on the path; sorted, they come in the path's order.
-    guarded = np.sort(_ranked("locks", seeds, on_path & (depths > 1))[:, :locks], axis=1)
+    guarded = np.sort(_shuffled_rooms("locks", seeds, on_path & (depths > 1))[:, :locks], axis=1)
     for lock, number in enumerate(guarded.T):
         layout.lock(rows, parents[rows, number], ways[rows, number], lock)
     behind = np.zeros_like(parents)  # how many locks lie between the start and each room
@@ -148,11 +148,11 @@ def generate(seeds: np.ndarray, size: int, locks: int) -> Layout:
         free = (behind <= lock) & (depths > 0) & (layout.keys == NOTHING)
         aside = free & ~on_path  # a key that needs a detour, if there is room for one
         choices = np.where(aside.any(axis=1, keepdims=True), aside, free)
-        layout.keys[rows, _ranked(f"key {lock}", seeds, choices)[:, 0]] = lock
+        layout.keys[rows, _shuffled_rooms(f"key {lock}", seeds, choices)[:, 0]] = lock
     return layout
 
 
-def _ranked(name: str, seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def _shuffled_rooms(name: str, seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """Returns the rooms [dungeon, room] in a random order, the allowed ones first."""
     draws = chance.uniform(name, seeds[:, None], np.arange(allowed.shape[1]))
     return (draws + ~allowed).argsort(axis=1)
@@ -162,8 +162,8 @@ class Unsolvable(LesionError):
     """No sequence of moves reaches the exit."""
 
 
-def certify(layout: Layout, row: int) -> list[int]:
-    """Returns a shortest solution, by breadth-first search over (room, keys, opened locks)."""
+def shortest_solution(layout: Layout, row: int) -> list[int]:
+    """Searches breadth-first over (room, keys held, locks opened). The last two are bit sets."""
     neighbours, locks, keys = (
         a[row].tolist() for a in (layout.neighbours, layout.locks, layout.keys)
     )

@@ -52,68 +52,66 @@ _STEPS = {
 class JobLogger:
     """Writes everything to the job's log, and shows progress on the terminal now and then."""
 
-    def __init__(self, job: Job, log: BinaryIO) -> None:
+    def __init__(self, job: Job, file: BinaryIO) -> None:
         self._job = job
-        self._log = log
+        self._file = file
         self._started = self._shown = time.monotonic()
 
-    def say(self, text: str) -> None:
-        """Logs the text and shows it."""
+    def log_and_show(self, text: str) -> None:
         text = redacted(text)
-        self.record(text)
+        self.log(text)
         self._shown = time.monotonic()
         try:
             sys.stderr.write(f"{self._job.label}: {text}\n")  # one write, so lines do not mingle
         except OSError:  # the terminal is gone, but the work is worth finishing
             sys.stderr = io.StringIO()
 
-    def tell(self, text: str) -> None:
+    def progress(self, text: str) -> None:
         """Logs the text, and shows it unless something has been shown a moment ago."""
         if time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES:
-            self.say(text)
+            self.log_and_show(text)
         else:
-            self.record(text)
+            self.log(text)
 
-    def record(self, text: str) -> None:
-        """Only logs the text."""
+    def log(self, text: str) -> None:
         with suppress(OSError):  # a full disk is the job's to report
-            self._log.write(f"{time.monotonic() - self._started:7.1f} s  {text}\n".encode())
+            self._file.write(f"{time.monotonic() - self._started:7.1f} s  {text}\n".encode())
 
 
 def _run_job(job: Job, logger: JobLogger) -> None:
     """Runs the job's step and publishes its outputs, unless the job is current, an earlier copy has
     finished it, or the store has its training."""
-    with exclusively(job, lambda: logger.say("waiting for an earlier copy of this job")):
+    with exclusively(job, lambda: logger.log_and_show("waiting for an earlier copy of this job")):
         prepare_process(job)
         forced = forced_marker(job).exists()
         if not forced and receipt_matches(job):
-            logger.say("already current")
+            logger.log_and_show("already current")
             return
         job = replace(job, device=use_device(job.device))
         workspace = Workspace(job)
         if workspace.recover():
-            logger.say("done (by an earlier copy of this job)")
+            logger.log_and_show("done (by an earlier copy of this job)")
             return
         if job.rule in TRAINING and not forced:
             stored = store.find(job, workspace.inputs.values(), store.stored(), Hashes())
             if stored:
                 workspace.restore(stored)
-                logger.say(f"restored from {store.STORE}")
+                logger.log_and_show(f"restored from {store.STORE}")
                 return
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}
         recorder = recorder_for(job, workspace.journal)
         with recorder.recording(job.settings):
-            step = _step(job)
-            logger.record(f"started ({time.process_time():.2f} s of CPU)")
-            step(Context(job.settings, inputs, outputs, logger.tell))
+            step = _import_step(job)
+            logger.log(f"started ({time.process_time():.2f} s of CPU)")
+            step(Context(job.settings, inputs, outputs, logger.progress))
         if job.rule == "control":
             record_test_seeds(job)
         workspace.publish(recorder.uses(), recorder.packages.names)
         forced_marker(job).unlink(missing_ok=True)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-        logger.say(f"done ({time.process_time():.1f} s of CPU, {megabytes:,.0f} MB)")
+        logger.log_and_show(f"done ({time.process_time():.1f} s of CPU, {megabytes:,.0f} MB)")
 
 
 def prepare_process(job: Job) -> None:
@@ -144,11 +142,11 @@ def main(job: Job, log_path: str) -> int:
         except KeyboardInterrupt:
             return 130
         except LesionError as error:
-            logger.say(f"error: {error}")
+            logger.log_and_show(f"error: {error}")
             return 1
         except (Exception, SystemExit) as error:  # whatever its code, an exit is no result
-            logger.record(redacted(traceback.format_exc()))
-            logger.say(f"error: {described(error)}; the traceback is in {log_path}.")
+            logger.log(redacted(traceback.format_exc()))
+            logger.log_and_show(f"error: {described(error)}; the traceback is in {log_path}.")
             return 1
     return 0
 
@@ -163,11 +161,11 @@ def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
     for path in outputs.values():
         path.parent.mkdir(parents=True, exist_ok=True)
     with closing_envs():
-        _step(job)(Context(job.settings, inputs, outputs))
+        _import_step(job)(Context(job.settings, inputs, outputs))
     return outputs
 
 
-def _step(job: Job) -> Callable[[Context], None]:
+def _import_step(job: Job) -> Callable[[Context], None]:
     module, _, name = _STEPS[job.rule].partition(":")
     return getattr(import_module(f"lesion.pipeline.steps.{module}"), name)
 

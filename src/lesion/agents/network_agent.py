@@ -134,8 +134,7 @@ def use_one_thread() -> None:
 
 
 def _worth_picking(rows: np.ndarray, share: float = 0.25) -> bool:
-    """Whether so many rows are false, and such a share of all, that it pays to pick out the
-    others."""
+    """Whether enough rows are false, in number and as a share, that skipping them pays."""
     return len(rows) - int(np.count_nonzero(rows)) >= max(_ROWS_WORTH_SKIPPING, share * len(rows))
 
 

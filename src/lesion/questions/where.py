@@ -1,4 +1,4 @@
-"""`where`: in which units of the agent does it lie?"""
+"""`where`: which of the agent's units do its actions depend on?"""
 
 from __future__ import annotations
 

@@ -147,7 +147,7 @@ class Plot(Result):
 
     @staticmethod
     def ramp(count: int) -> Any:
-        """Returns colours for so many ordered amounts, from light to dark."""
+        """Returns `count` colours for ordered amounts, from light to dark."""
         return colormaps["viridis"](np.linspace(0.88, 0, count))
 
     @staticmethod

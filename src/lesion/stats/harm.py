@@ -1,7 +1,8 @@
 """Tests whether one set of episodes is worse than another, on every scale that could show it.
 
-`yes` takes one scale on which the loss clearly exceeds the margin. `no` takes all scales to be
-within it. docs/statistics.md lists the scales and says why each is there.
+The verdict is `yes` if the loss clearly exceeds the margin on any scale, and `no` if it is within
+the margin on all. The lead is how far the agent's return is above a trivial policy's.
+docs/statistics.md lists the scales and says why each is there.
 """
 
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ _GROUPS: dict[Group | None, str] = {
     "cue-hidden": " where the cue is hidden",
     "worst-cue": " for the worst cue",
 }
-_ROUNDING = 1e-12  # a return this small, as a share of the lead, is a square of rounding errors
+_ROUNDING = 1e-12  # a return this small, as a share of the lead, counts as 0
 _GROUP_MARGINS = 3  # a group has few episodes, so it need only rule out this many margins
 Runs = list[int] | slice
 """Which rows to take of an array [run, episode]."""
@@ -51,22 +52,22 @@ class _Loss:
     size: Estimate
     group: Group | None = None
     can_prove: bool = True
-    """False for a scale that can only stand in the way of a `no`."""
-    tries: int = 1
+    """False for a scale that can prevent a `no`, but never give a `yes`."""
+    comparisons: int = 1
     """The number of groups of which this is the worst, for Bonferroni's correction."""
 
     def says_yes(self, margin: float) -> bool:
         if not self.can_prove or self.size.value <= margin:
             return False
-        return self.size.interval(0.05 / self.tries)[0] > margin
+        return self.size.interval(0.05 / self.comparisons)[0] > margin
 
-    def allows_no(self, margin: float, gains_count: bool) -> bool:
+    def allows_no(self, margin: float, two_sided: bool) -> bool:
         if self.group == "worst-cue":
             return self.size.value < margin
         low, high = self.size.interval()
         if self.group == "cue-hidden":
             return self.size.value < margin and high < _GROUP_MARGINS * margin
-        return high < margin and (low > -margin or not gains_count)
+        return high < margin and (low > -margin or not two_sided)
 
     def finding(self, verdict: Verdict) -> Finding:
         return Finding(
@@ -89,12 +90,12 @@ class Contrast:
     skill: Skill
     margin: float
 
-    def judge(self, gains_count: bool = True) -> Finding:
-        """Returns `yes` for harm. With `gains_count`, a large gain rules out a `no` as well."""
+    def judge(self, two_sided: bool = True) -> Finding:
+        """Returns `yes` for harm. With `two_sided`, a large gain rules out a `no` as well."""
         losses = list(self._losses(_ALL_RUNS))
         if not losses:
-            return self._unmeasured()
-        finding = self._verdict(losses, gains_count)
+            return self._why_unmeasured()
+        finding = self._verdict(losses, two_sided)
         runs = len(losses[0].size.per_run)
         some_run_loses = any((loss.size.per_run > self.margin).any() for loss in losses)
         if finding.verdict == "yes" or runs == 1 or not some_run_loses or not self._same_runs():
@@ -104,7 +105,7 @@ class Contrast:
     def _harms_run(self, run: int) -> bool:
         return any(loss.says_yes(self.margin) for loss in self._losses([run]))
 
-    def _unmeasured(self) -> Finding:
+    def _why_unmeasured(self) -> Finding:
         """Says why there is no scale: a side was not played, or the agent has no lead to lose."""
         for key in (self.after, self.before):
             if key and key not in self.data.played:
@@ -113,14 +114,14 @@ class Contrast:
                 return unavailable(level) if level else Finding("n/a", "no episode has this edit.")
         return Finding("inconclusive", NO_LEAD)
 
-    def _verdict(self, losses: list[_Loss], gains_count: bool) -> Finding:
+    def _verdict(self, losses: list[_Loss], two_sided: bool) -> Finding:
         for loss in losses:
             if loss.says_yes(self.margin):
                 return loss.finding("yes")
         if not self.skill.can_fall:
             return Finding("inconclusive", NO_LEAD)
         for loss in losses:
-            if not loss.allows_no(self.margin, gains_count):
+            if not loss.allows_no(self.margin, two_sided):
                 return loss.finding("inconclusive")
         intervals = (loss.size.interval() for loss in losses if not loss.group)
         nonzero = any(low > 0 or high < 0 for low, high in intervals)
@@ -130,7 +131,7 @@ class Contrast:
         return finding
 
     def _why_it_may_be_large(self) -> str | None:
-        """A slight loss may be a large one on a scale that the task's labels do not allow."""
+        """Returns why a slight loss may be large on a scale that cannot be measured, or None."""
         edited = self._outcomes(self.after)
         has_success = not np.isnan(edited.values("success")).all()
         before, after = self._both_sides("success" if has_success else "return")
@@ -151,20 +152,20 @@ class Contrast:
             return
         has_success = self._drop("success", runs) is not None
         if has_success:
-            yield from self._with_groups("success", "success", 1, runs)
+            yield from self._losses_by_group("success", "success", 1, runs)
         else:  # a dense reward may drown the one choice that takes memory
-            yield from self._with_groups("answers", "answered", 1, runs)
+            yield from self._losses_by_group("answers", "answered", 1, runs)
         if self.skill.lead:
-            yield from self._with_groups("lead", "return", self.skill.lead, runs)
+            yield from self._losses_by_group("lead", "return", self.skill.lead, runs)
         elif lead := self.skill.lead_over_random:
-            yield from self._with_groups("lead-over-random", "return", lead, runs)
+            yield from self._losses_by_group("lead-over-random", "return", lead, runs)
         elif not has_success:
             return
         yield from self._against_own_returns(has_success, runs)
 
     def _against_own_returns(self, has_success: bool, runs: Runs) -> Iterator[_Loss]:
-        """A lead can be arbitrarily large, so the agent's own returns give two more scales: their
-        size, which an offset in the rewards moves, and their range, which may be next to 0."""
+        """Yields the drop in return as a share of the size of the agent's own returns, and of their
+        range. A very large lead would make any loss look small, and these scales do not."""
         drop, returns = self._drop("return", runs), self._before("return")
         if drop is None or self._is_zero(returns):
             return
@@ -177,7 +178,9 @@ class Contrast:
     def _is_zero(self, returns: np.ndarray) -> bool:
         return not np.nanmean(np.abs(returns)) > _ROUNDING * (self.skill.lead or 0)
 
-    def _with_groups(self, scale: Scale, column: str, unit: float, runs: Runs) -> Iterator[_Loss]:
+    def _losses_by_group(
+        self, scale: Scale, column: str, unit: float, runs: Runs
+    ) -> Iterator[_Loss]:
         """Yields the drop in a column, in that `unit`: in all episodes, in those that hide the
         cue, and for the worst cue."""
         drop = self._drop(column, runs)
@@ -189,10 +192,12 @@ class Contrast:
         if hidden is not None and not hidden.all() and (drop := self._drop(column, runs, hidden)):
             yield _Loss(scale, drop.transformed(1 / unit), "cue-hidden")
         if len(edited.cues) > 1 and (drop := self._drop_for_worst_cue(column, runs)):
-            yield _Loss(scale, drop.transformed(1 / unit), "worst-cue", tries=len(edited.cues))
+            yield _Loss(
+                scale, drop.transformed(1 / unit), "worst-cue", comparisons=len(edited.cues)
+            )
 
     def _drop_for_worst_cue(self, column: str, runs: Runs) -> Estimate | None:
-        """Each run's largest drop for one cue, less its gains for the other cues: an agent that
+        """Each run's largest drop for one cue, minus its gains for the other cues: an agent that
         merely guesses another cue has lost nothing. Runs that cannot be paired are pooled."""
         edited = self._outcomes(self.after)
         before, after = self._both_sides(column)

@@ -198,7 +198,7 @@ class Task(ABC):
         return self.play_at_random(_RANDOM_STEPS)
 
     def play_at_random(self, steps: int) -> Samples:
-        """The observations of a few episodes of random play, cut after so many steps. This ends any
+        """The observations of a few episodes of random play, cut after `steps` steps. This ends any
         batch in progress."""
         episodes = [self._random_start(seed, steps) for seed in range(_RANDOM_EPISODES)]
         return {

@@ -58,7 +58,7 @@ class RolloutBuffer:
         return type(self)(self.mask[sequences], state, *steps)
 
     def in_chunks(self, steps: int, state: LayerState | None = None) -> Self:
-        """Cuts the episodes into chunks of so many steps. `state` has the state that entered each
+        """Cuts the episodes into chunks of `steps` steps. `state` has the state that entered each
         chunk, and is None for a network without one."""
         steps = min(steps, self.mask.shape[1])
         mask = pad(self.mask, (0, -self.mask.shape[1] % steps)).view(-1, steps)
@@ -85,8 +85,8 @@ def collect(
     chunk: int | None = None,
     learner: NetworkConfig | None = None,
 ) -> tuple[RolloutBuffer, Trace]:
-    """Plays the schedule as one batch, and keeps every step; with `chunk`, the state too, at
-    every so many. The observations are read as the `learner` reads them."""
+    """Plays the schedule as one batch, and keeps every step; with `chunk`, also the state at the
+    start of each chunk. The observations are read as the `learner` reads them."""
     task = runner.task
     count = len(schedule)
     space = task.observation_space

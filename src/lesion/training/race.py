@@ -21,7 +21,7 @@ def race(runs: Mapping[str, Run], allowance: int, report: Callable[[str], None])
 
 
 def _train_round(run: Run, steps: int) -> RoundScore:
-    """Trains the run up to so many steps, and scores it. Actions are sampled, since this early a
+    """Trains the run up to `steps` steps, and scores it. Actions are sampled, since this early a
     greedy policy's score leaps about."""
     with suppress(NotFinite):
         while run.progress.steps < steps:

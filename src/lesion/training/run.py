@@ -125,7 +125,7 @@ class Progress(Record):
 
 
 def learning_rate(spans: Sequence[Span], stage: int, steps: int) -> float:
-    """The stage's learning rate after so many steps. With `decay`, it falls linearly to 0 over the
+    """The stage's learning rate after `steps` steps. With `decay`, it falls linearly to 0 over the
     adjoining stages that have the same method."""
     settings = spans[stage].settings
     if not settings.decay:

@@ -255,7 +255,7 @@ def _flat_rows(values: np.ndarray) -> np.ndarray:
 
 
 def _fits(trained: Space, actual: Space, frames: int) -> bool:
-    """Whether so many frames of the `actual` space have the type and shape of the `trained` one."""
+    """Whether `actual`, stacked `frames` times, has the type and shape of the `trained` space."""
     if type(trained).__name__ != type(actual).__name__:
         return False
     if isinstance(actual, spaces.Box):

@@ -31,7 +31,7 @@ class Layout:
 
     @classmethod
     def unconnected(cls, seeds: np.ndarray, rooms: int) -> Self:
-        """Returns dungeons of so many rooms, which have their décor but no passages yet."""
+        """Returns a dungeon for each seed, whose rooms have their décor but no passages yet."""
         count = len(seeds)
         identities = chance.bits("decor", seeds[:, None], np.arange(rooms)).ravel()
         return cls(

@@ -17,7 +17,7 @@ def draw_analyses(results: Results) -> Iterator[Drawn]:
         if figure := analysis.draw_figure(Plot(results, name)):
             file, caption = f"analysis-{name}", analysis.figure_caption()
             entry = FigureEntry(name=file, kind="analysis", analysis=name, caption=caption)
-            yield figure.figure, entry  # a panel stands for its figure
+            yield figure.figure, entry  # `.figure` also works if it returned an Axes
 
 
 def draw_questions(results: Results) -> Iterator[Drawn]:

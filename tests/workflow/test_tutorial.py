@@ -23,6 +23,7 @@ def install(folder):
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(*made, ".git", ".venv", ".snakemake")
     )
+    shutil.copytree(ROOT / "src/lesion/results", source / "src/lesion/results")  # code, not made
     Project(source).run("git init -q && git add -A && git commit -qm all")
     venv.create(home, symlinks=True)
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(

@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.stats import ttest_ind
 
 from lesion.stats import estimate as estimates
-from lesion.stats.intervals import exact, tango
+from lesion.stats.intervals import clopper_pearson, tango
 
 
 def test_constant_data_gives_no_zero_width():
@@ -17,7 +17,7 @@ def test_constant_data_gives_no_zero_width():
 
 
 def test_three_runs_of_three():
-    assert exact(3, 3) == pytest.approx((0.292, 1), abs=5e-4)
+    assert clopper_pearson(3, 3) == pytest.approx((0.292, 1), abs=5e-4)
 
 
 @pytest.mark.parametrize(
@@ -76,5 +76,5 @@ def test_a_few_failures_near_the_ceiling_do_not_blow_the_interval_up():
 
 def test_a_count_of_runs_gets_the_exact_interval():
     assert estimates.share_of_runs(np.array([1, 1, 1, 0, 0, 0.0])).interval() == pytest.approx(
-        exact(3, 6)
+        clopper_pearson(3, 6)
     )

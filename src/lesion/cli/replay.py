@@ -10,7 +10,7 @@ from lesion.pipeline.job import Job
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.specs import ReplaySpec
 from lesion.pipeline.steps.replay import record_replay
-from lesion.report.replay import facts, page
+from lesion.report.replay import describe_replay, page
 
 
 def write_replay(study: str, preset: str | None, request: Request, out: Path | None) -> Path:
@@ -19,7 +19,7 @@ def write_replay(study: str, preset: str | None, request: Request, out: Path | N
     (jobs,) = plan.studies
     start_pinned(plan.pin_instructions)
     replay = run_pinned(_record, jobs.replay, request, _staleness(plan))
-    shown = facts(replay)
+    shown = describe_replay(replay)
     name = "-".join([study, shown.agent, shown.run, shown.condition, shown.episode])
     out = out or Path("reports", plan.preset, f"replay-{name}.html")
     if out.suffix.lower() not in (".html", ".htm"):

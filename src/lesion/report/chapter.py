@@ -22,12 +22,12 @@ from lesion.study.conditions import CONTROL
 from lesion.study.model import Study
 
 _MOST_LISTED = 8
-_OF_COMPARISON = ("aggregates", "comparison")
+_COMPARISON_KINDS = ("aggregates", "comparison")
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """One study, with its results and how it stands to its registration."""
+    """One study, with its results and its registration status."""
 
     name: str
     study: Study
@@ -42,7 +42,7 @@ class Chapter:
     def figures(self) -> list[FigureEntry]:
         return FigureIndex.load(self.results.files["figures"] / "index.json").figures
 
-    def path(self, figure: FigureEntry) -> str:
+    def figure_path(self, figure: FigureEntry) -> str:
         return f"/figures/{self.name}/{figure.name}.pdf"
 
     def body(self, heading: str, new_page: bool) -> Iterator[Block]:
@@ -53,7 +53,7 @@ class Chapter:
         if study.description or study.scale:
             yield blocks.paragraph(f"{study.description} {study.scale}".strip(), "The set-up.")
         if results.facts.compared:
-            for kind in _OF_COMPARISON:
+            for kind in _COMPARISON_KINDS:
                 yield from (self._picture(f, results) for f in self.figures if f.kind == kind)
             yield from comparison_tables(Compared(results), study.comparison)
         for environment, part in results.by_environment.items():
@@ -61,7 +61,7 @@ class Chapter:
                 text = answers.paragraph(answers.all_answers(part))
                 yield blocks.paragraph(text, f"{self._task_name(part)}.")
             yield from self._pictures(environment, featured=True)
-        if self._features("replay"):
+        if self._is_featured_name("replay"):
             yield from self._replay()
         yield blocks.heading("Limits", 2)
         yield blocks.bullets([*self._limits_of_registration(), *limits(results, study)])
@@ -78,7 +78,7 @@ class Chapter:
                 if environment and block["kind"] == "table":  # each has files of its own
                     block["name"] += f"-{environment}"
                 yield block
-        if not self._features("replay"):
+        if not self._is_featured_name("replay"):
             yield from self._replay()
         yield from claims.claims_table(results, study)
         yield from replication.evidence_table(study, results, self.registration)
@@ -132,7 +132,7 @@ class Chapter:
         task_id = self.study.tasks()[variant].id
         return f"{variant}: {task_id}" if variant else task_id
 
-    def _features(self, name: str) -> bool:
+    def _is_featured_name(self, name: str) -> bool:
         """Whether the figure of that name belongs in the chapter, and not in the appendix."""
         if self.study.report.figures is not None:
             return name in (*self.study.report.figures, CONTROL)
@@ -140,16 +140,16 @@ class Chapter:
 
     def _is_featured(self, figure: FigureEntry) -> bool:
         if figure.kind == "effects":  # the control alone is not worth a figure
-            return self._features(CONTROL) and figure.sources != [CONTROL]
+            return self._is_featured_name(CONTROL) and figure.sources != [CONTROL]
         if figure.kind == "sweeps":
             condition, _, _ = figure.panels[0]
-            return self._features(condition)
-        return figure.kind == "question" or self._features(figure.analysis or figure.kind)
+            return self._is_featured_name(condition)
+        return figure.kind == "question" or self._is_featured_name(figure.analysis or figure.kind)
 
     def _pictures(self, environment: str, featured: bool) -> Iterator[Block]:
         """Yields an environment's figures, except for the comparison's and page one's."""
         for figure in self.figures:
-            if figure.kind in (*_OF_COMPARISON, "profile") or figure.environment != environment:
+            if figure.kind in (*_COMPARISON_KINDS, "profile") or figure.environment != environment:
                 continue
             if self._is_featured(figure) == featured:
                 yield self._picture(figure, self.results.by_environment[environment])
@@ -157,7 +157,7 @@ class Chapter:
     def _picture(self, figure: FigureEntry, results: Results) -> Block:
         takeaway = figure_text.takeaway(figure, results, self.study.verdicts.margin)
         caption = figure_text.caption(figure, results)
-        return blocks.picture(self.path(figure), caption, answers.paragraph([takeaway]))
+        return blocks.picture(self.figure_path(figure), caption, answers.paragraph([takeaway]))
 
     def _replay(self) -> Iterator[Block]:
         if still := ReplayIndex.load(self.results.files["replay"] / "replay.json").shown:

@@ -132,7 +132,7 @@ def _picture(chapter: Chapter) -> Iterator[Block]:
     agents = [] if results.facts.compared else [focus(chapter.study, results)]
     for figure in chapter.figures:
         if figure.kind == "aggregates" or (figure.kind == "profile" and figure.agents == agents):
-            yield blocks.picture(chapter.path(figure), caption(figure, results))
+            yield blocks.picture(chapter.figure_path(figure), caption(figure, results))
 
 
 def _compile(source: bytes, document: Any, fonts: list[Path], **options: Any) -> Any:

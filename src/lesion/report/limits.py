@@ -9,7 +9,7 @@ from lesion.report.methods import outsiders
 from lesion.results.records import LevelRecord
 from lesion.results.study import Results
 from lesion.results.wording import code, counted, listing, names
-from lesion.stats.intervals import exact
+from lesion.stats.intervals import clopper_pearson
 from lesion.study.model import RESERVED_PREFIX, Study
 from lesion.study.task import TaskSettings
 
@@ -58,7 +58,7 @@ def _runs(results: Results) -> Iterator[str]:
         runs = min(several)
         yield (
             f"With {runs} runs an agent, a rare collapse can go unseen: what holds in all {runs} "
-            f"may hold in as few as {exact(runs, runs)[0]:.0%} of runs."
+            f"may hold in as few as {clopper_pearson(runs, runs)[0]:.0%} of runs."
         )
     if single:
         yield (

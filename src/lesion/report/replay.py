@@ -28,9 +28,9 @@ _MOST_UNITS = 256
 _CHOSEN, _OTHERS = "#0072b2", "#bbbbbb"
 
 
-def facts(replay: Replay) -> Still:
-    """Returns what names the episode, and the steps to mark. The still shows the step at which the
-    two sides part, or else that of the edit."""
+def describe_replay(replay: Replay) -> Still:
+    """Returns which episode it is, and the steps to mark. The still shows the first step at which
+    the control and the treatment differ, or else the step of the edit."""
     row = replay.row
     edit = None if row["edit_step"] == NEVER else int(row["edit_step"])
     diverges_at = None if row["first_difference"] == NEVER else int(row["first_difference"])
@@ -57,22 +57,22 @@ def page(replay: Replay, title: str) -> str:
     pictures: dict[str, int] = {}  # each picture's place, by its data URL
     places: dict[int, int] = {}  # the same by the array's id, which spares encoding it again
 
-    def picture(pixels: np.ndarray | None) -> int | None:
-        """Returns its place in the page's list, which holds each distinct picture once."""
+    def picture_index(pixels: np.ndarray | None) -> int | None:
+        """Returns its index in the page's list, which holds each distinct picture once."""
         if pixels is not None and id(pixels) not in places:
             places[id(pixels)] = pictures.setdefault(_data_url(pixels), len(pictures))
         return places.get(id(pixels))
 
     def shown(seen: np.ndarray | str | None) -> int | str | None:
-        return seen if isinstance(seen, str) else picture(seen)
+        return seen if isinstance(seen, str) else picture_index(seen)
 
     def side_data(side: Side, heat: np.ndarray | None) -> dict[str, object]:
         frames = [
             {
-                "world": picture(view.world),
+                "world": picture_index(view.world),
                 "sees": shown(view.sees),
                 "edited": shown(view.edited),
-                "map": picture(view.map),
+                "map": picture_index(view.map),
                 "drawn_at": view.drawn_at,
             }
             for view in side.views
@@ -83,7 +83,7 @@ def page(replay: Replay, title: str) -> str:
             "policy": side.policy,
             "values": side.values,
             "readings": list(side.readings.items()),
-            "heat": picture(heat),
+            "heat": picture_index(heat),
             "success": side.success,
             "total": side.total,
         }
@@ -93,7 +93,7 @@ def page(replay: Replay, title: str) -> str:
     data = {
         "format": FORMAT,
         "title": title,
-        **facts(replay).model_dump(exclude={"step", "heat", "outcomes"}),
+        **describe_replay(replay).model_dump(exclude={"step", "heat", "outcomes"}),
         "action_names": replay.action_names,
         "heat_legend": heat.legend if heat else "",
         "into_memory": replay.into_memory,
@@ -142,24 +142,24 @@ def _heat_maps(replay: Replay) -> _Heat | None:
 
 def still(replay: Replay) -> Figure:
     """Draws one step of the control above the same of the treatment: world, state and policy."""
-    marks, heats = facts(replay), _heat_maps(replay)
+    marks, heats = describe_replay(replay), _heat_maps(replay)
     figure = Figure(figsize=(style.WIDTH * (1 if heats else 0.6), 2.9), layout="constrained")
     grid = figure.subplots(2, 3, width_ratios=[1.25, 1.5 if heats else 0.01, 0.8])
     sides = {"control": replay.control, "treatment": replay.treatment}
     for row, (name, side) in enumerate(sides.items()):
         world, heat, policy = grid[row]
         step = min(marks.step, len(side.actions) - 1)
-        _world(world, side, step)
+        _draw_world(world, side, step)
         world.set_title(f"{name}: {marks.outcomes[row]}", loc="left", weight="bold")
-        _heat(heat, heats.pictures[row] if heats else None, marks, replay.heat_site)
-        _policy(policy, side, step, replay.action_names)
+        _draw_heat_map(heat, heats.pictures[row] if heats else None, marks, replay.heat_site)
+        _draw_policy(policy, side, step, replay.action_names)
     grid[1][1].set_xlabel("step")
     if heats:
         figure.colorbar(heats.scale, ax=grid[:, 1], fraction=0.04, pad=0.02, shrink=0.6)
     return figure
 
 
-def _world(panel: Axes, side: Side, step: int) -> None:
+def _draw_world(panel: Axes, side: Side, step: int) -> None:
     view = side.views[step]
     picture = next(seen for seen in (view.world, view.edited, view.sees) if seen is not None)
     if isinstance(picture, str):
@@ -170,7 +170,7 @@ def _world(panel: Axes, side: Side, step: int) -> None:
     panel.set_axis_off()
 
 
-def _heat(panel: Axes, picture: np.ndarray | None, marks: Still, site: str) -> None:
+def _draw_heat_map(panel: Axes, picture: np.ndarray | None, marks: Still, site: str) -> None:
     if picture is None:
         panel.set_axis_off()
         return
@@ -184,7 +184,7 @@ def _heat(panel: Axes, picture: np.ndarray | None, marks: Still, site: str) -> N
             panel.axvline(step + shift, color="black", ls=line, lw=0.9)
 
 
-def _policy(panel: Axes, side: Side, step: int, names: list[str]) -> None:
+def _draw_policy(panel: Axes, side: Side, step: int, names: list[str]) -> None:
     """Draws the chosen action and the likeliest others as bars, or else writes the action out."""
     if not (names and side.policy):
         action = names[side.actions[step]] if names else side.actions[step]
@@ -193,7 +193,8 @@ def _policy(panel: Axes, side: Side, step: int, names: list[str]) -> None:
         return
     chosen = np.arange(len(names)) == side.actions[step]
     shares = np.array(side.policy[step])
-    top = np.sort(np.argsort(-shares - chosen, kind="stable")[:8])
+    priority = shares + chosen  # the chosen action always gets a bar
+    top = np.sort(np.argsort(-priority, kind="stable")[:8])
     panel.barh(range(len(top)), shares[top], color=np.where(chosen[top], _CHOSEN, _OTHERS).tolist())
     panel.set_yticks(range(len(top)), [names[action] for action in top], size=7)
     panel.invert_yaxis()

@@ -13,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 from scipy.stats import trim_mean
 
 from lesion import chance
-from lesion.stats.intervals import Interval, exact
+from lesion.stats.intervals import Interval, clopper_pearson
 
 RESAMPLES = 2000
 _ALPHA = 0.05
@@ -103,7 +103,7 @@ def _signs(scores: np.ndarray, others: np.ndarray | float) -> np.ndarray:
 def _share(value: float, resampled: np.ndarray, trials: int, shifted: Interval) -> Aggregate:
     """Returns a share with its interval. Where a few runs all agree, so do their resamples, so the
     interval is widened to hold Clopper and Pearson's for that many `trials`."""
-    few = np.array(exact(value * trials, trials, _ALPHA))
+    few = np.array(clopper_pearson(value * trials, trials, _ALPHA))
     over_runs = np.maximum(_half_widths(resampled, value), _half_widths(few, value, alpha=0))
     down, up = np.hypot(over_runs, _half_widths(np.array(shifted), value, alpha=0))
     return Aggregate(float(value), float(max(0, value - down)), float(min(1, value + up)))

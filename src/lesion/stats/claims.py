@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 from lesion.results.facts import Unlearned
 from lesion.stats.estimate import Estimate
 from lesion.stats.horizon import NO_COST, wipe_periods
-from lesion.stats.intervals import exact
+from lesion.stats.intervals import clopper_pearson
 from lesion.stats.measurements import Measurements
 from lesion.stats.quantities import estimate_quantity
 from lesion.stats.rows import ClaimRow, describe
@@ -124,7 +124,7 @@ def _test(data: Measurements, claim: Claim, trained: Collection[str]) -> _Test:
     row = test.row
     row["runs"], row["runs_holding"] = len(holds), int(holds.sum())
     row["failing_runs"] = " ".join(str(run) for run in holds.index[~holds])
-    row["holding_low"], row["holding_high"] = exact(row["runs_holding"], row["runs"])
+    row["holding_low"], row["holding_high"] = clopper_pearson(row["runs_holding"], row["runs"])
 
     single_run = len(runs) == 1 if runs else row["scope"] == "episodes only"
     unmeasured = sum(not of_run for of_run in by_run.values())

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
-from lesion.stats.intervals import Interval, exact, student, tango, wilson
+from lesion.stats.intervals import Interval, clopper_pearson, student, tango, wilson
 
 HalfWidths = Callable[[float], Interval]
 """alpha → how far an interval extends below and above the estimate."""
@@ -23,7 +23,7 @@ def _no_width(alpha: float) -> Interval:
 
 @dataclass(frozen=True)
 class Term:
-    """What one set of runs adds to an estimate. `values` has a number for each run."""
+    """What one set of runs adds to an estimate: `values` [run]. The rest is as in Estimate."""
 
     origin: str
     seeds: tuple[int, ...]
@@ -91,21 +91,25 @@ class Estimate:
         """The one-sided p: half the smallest alpha whose interval lies beyond `threshold`."""
         lead = self.value - threshold if above else threshold - self.value
 
-        def room(log_alpha: float) -> float:
+        def clearance(log_alpha: float) -> float:
             return lead - self.half_widths(np.exp(log_alpha))[0 if above else 1]
 
         bounds = np.log([2 * SMALLEST_P, 1 - 1e-9])
-        if room(bounds[1]) <= 0:
+        if clearance(bounds[1]) <= 0:
             return 1.0
-        return SMALLEST_P if room(bounds[0]) > 0 else float(np.exp(brentq(room, *bounds)) / 2)
+        return (
+            SMALLEST_P
+            if clearance(bounds[0]) > 0
+            else float(np.exp(brentq(clearance, *bounds)) / 2)
+        )
 
     def with_error(self, half_width: float) -> "Estimate":
         """Returns the estimate with a further, independent error of this 95% half-width."""
 
-        def other(alpha: float) -> Interval:
+        def extra_error(alpha: float) -> Interval:
             return (float(half_width * ndtri(alpha / 2) / ndtri(0.025)),) * 2
 
-        return replace(self, sampling=_combined(self.sampling, other))
+        return replace(self, sampling=_combined(self.sampling, extra_error))
 
     def transformed(self, scale: float = 1.0, shift: float = 0.0) -> "Estimate":
         """Returns the estimate of `scale` × value + `shift`."""
@@ -150,7 +154,7 @@ def share_of_runs(holds: np.ndarray) -> Estimate:
     hits, value = int(holds.sum()), float(holds.mean())
 
     def sampling(alpha: float) -> Interval:
-        return _around(value, exact(hits, len(holds), alpha))
+        return _around(value, clopper_pearson(hits, len(holds), alpha))
 
     return Estimate(holds, 0, sampling, limits=(0, 1), counts_runs=True)
 
@@ -249,16 +253,16 @@ def _over_runs(terms: list[Term], alpha: float, runs: int | None) -> tuple[float
     """Returns the half-width of Welch's interval (for one term, Student's), and the terms' skews
     (down, up) at as many standard errors. With `runs`, each term is taken to have that many."""
     terms = [term for term in terms if np.ptp(term.values) > 0]
-    have = np.array([len(term.values) for term in terms])
-    counts = np.full(len(terms), runs) if runs else have
+    actual_counts = np.array([len(term.values) for term in terms])
+    counts = np.full(len(terms), runs) if runs else actual_counts
     variances = np.array([term.values.var(ddof=1) for term in terms]) / counts
     if not variances.sum():
         return 0.0, np.zeros(2)
-    freedom = 1 / np.sum(np.square(variances / variances.sum()) / (counts - 1))
-    errors = -stdtrit(freedom, alpha / 2)
-    levels = 2 * stdtr(have - 1, -errors * np.sqrt(have / counts))
-    skews = [term.skew(level) for term, level in zip(terms, levels, strict=True)]
-    return float(errors * np.sqrt(variances.sum())), np.linalg.norm(skews, axis=0)
+    degrees_of_freedom = 1 / np.sum(np.square(variances / variances.sum()) / (counts - 1))
+    t_critical = -stdtrit(degrees_of_freedom, alpha / 2)
+    term_alphas = 2 * stdtr(actual_counts - 1, -t_critical * np.sqrt(actual_counts / counts))
+    skews = [term.skew(each) for term, each in zip(terms, term_alphas, strict=True)]
+    return float(t_critical * np.sqrt(variances.sum())), np.linalg.norm(skews, axis=0)
 
 
 def _combined(one: HalfWidths, other: HalfWidths) -> HalfWidths:
@@ -283,7 +287,7 @@ def _logit_widths(rates: np.ndarray, episodes: float, alpha: float) -> Interval:
     """
     if np.ptp(rates) == 0:
         return 0.0, 0.0
-    # Two episodes each way keep the logits finite, and keep 0 against 1 failure from looking vast.
+    # Two episodes each way keep the logits finite, and shrink the gap between 0 and 1 failure.
     finite = (rates * episodes + 2) / (episodes + 4)
     low, high = student(logit(finite), alpha)
     shift = logit(finite.mean()) - (low + high) / 2

@@ -10,7 +10,7 @@ Interval = tuple[float, float]
 
 
 def student(values: np.ndarray, alpha: float) -> Interval:
-    """For the mean of `values`; a single value has no spread to measure."""
+    """Student's t interval for the mean of `values`. With a single value it has no width."""
     if len(values) < 2:
         return float(values[0]), float(values[0])
     low, high = DescrStatsW(values).tconfint_mean(alpha)
@@ -23,8 +23,8 @@ def wilson(rate: float, count: float, alpha: float) -> Interval:
     return float(low), float(high)
 
 
-def exact(hits: float, count: int, alpha: float = 0.05) -> Interval:
-    """Clopper and Pearson's, for "k of n runs"."""
+def clopper_pearson(hits: float, count: int, alpha: float = 0.05) -> Interval:
+    """The exact binomial interval for `hits` in `count` trials."""
     low, high = proportion_confint(hits, count, alpha, method="beta")
     return float(low), float(high)
 

@@ -1,9 +1,8 @@
-"""Tells which recipes discount too steeply to credit an action with its reward.
+"""Finds the recipes (sets of training settings) whose discount γ is too low for delayed rewards.
 
-A pilot sees only a run's start, where a short-sighted recipe learns what pays at once faster. So
-the race cannot tell whether it would ever learn the rest, and the task is asked instead: episodes
-are played again with random actions up to a cut, and with the same actions after it. A reward
-that differs after the cut is owed to an action before it.
+A race compares recipes early in training, when a low γ is ahead because it learns immediate rewards
+faster. So the delays are measured on the task: episodes are played again with random actions up to
+a cut, and the same actions after it. A reward that then differs is due to an action before the cut.
 """
 
 from collections.abc import Mapping
@@ -21,8 +20,9 @@ from lesion.training.trials import FEWEST_EPISODES, padded_difference, play_for_
 from lesion.training.tuning import Race, winner
 
 _CUTS_PER_EPISODE = 6
-_FIRST_REWARDS = 8  # where all later ones differ too, as in steering, the first are enough to learn
-_LEAST_CREDIT, _MOST_MISSED = 0.2, 0.25
+_FIRST_REWARDS = 8  # only the first changed rewards count, as they are enough to learn from
+_LEAST_CREDIT = 0.2  # a cut with less credit counts as missed
+_MOST_MISSED = 0.25  # as a share of the cuts
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ def short_sighted(runs: Mapping[str, Run], race: Race) -> list[str]:
     """The recipes that miss too many delayed rewards in the play of the race's leader. Those
     with the highest γ are never among them."""
     settings = {name: run.config.settings for name, run in runs.items()}
-    longest = max(recipe.gamma for recipe in settings.values())
+    highest_gamma = max(recipe.gamma for recipe in settings.values())
     leader = winner(race)
-    if settings[leader].gamma == longest or race[leader][-1].mean is None:
+    if settings[leader].gamma == highest_gamma or race[leader][-1].mean is None:
         return []
     cuts = _play_cuts(runs[leader])
     if not cuts:
@@ -55,7 +55,7 @@ def short_sighted(runs: Mapping[str, Run], race: Race) -> list[str]:
     return [
         name
         for name, recipe in settings.items()
-        if recipe.gamma < longest
+        if recipe.gamma < highest_gamma
         and np.mean([cut.credit(recipe) < _LEAST_CREDIT for cut in cuts]) > _MOST_MISSED
     ]
 

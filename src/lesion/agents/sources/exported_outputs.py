@@ -1,4 +1,4 @@
-"""Tells which outputs of an exported policy are its action, its logits and its value."""
+"""Works out which outputs of an exported policy are its action, its logits and its value."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from lesion.agents.sources.exported import UNDER_OPTIONS
 from lesion.errors import LesionError
 from lesion.tasks.actions import Actions
 
-_SUM_ERROR = 0.02  # of probabilities in bfloat16, which has 8 bits
+_SUM_ERROR = 0.02  # how far from 1 probabilities in bfloat16 may sum
 _NOT_AN_ACTION = "std|sigma|log_?prob|entropy|value|critic"  # outputs that may be as wide as one
 
 
@@ -28,8 +28,8 @@ class OutputNames:
 def name_outputs(
     samples: dict[str, np.ndarray], actions: Actions, stated: str | int | None, sampled: bool
 ) -> OutputNames:
-    """Goes by the outputs' sizes and names. `samples` has [trial, value] for each output, and
-    `stated` is the option `action`. An error's text is to follow the file's name."""
+    """Identifies the outputs by their sizes and names. `samples` has [trial, value] for each, and
+    `stated` is the user's option `action`. The caller puts the file's name before an error."""
     roles = {}
     for name, values in samples.items():
         if role := _role(name, values, actions, stated):

@@ -1,4 +1,4 @@
-"""Checks a study's conditions and analyses, and that its claims speak of what they measure."""
+"""Checks a study's conditions and analyses, and that its claims name what these measure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -93,8 +93,10 @@ def check_experiments(
     metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
     unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
     found = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
-    replaced = TASKS[settings.id].analyses if settings.id in TASKS else {}
-    forms = {repr(checked.subject.task): checked.subject.task for checked in subjects.values()}
+    own_analyses = TASKS[settings.id].analyses if settings.id in TASKS else {}
+    distinct_tasks = {
+        repr(checked.subject.task): checked.subject.task for checked in subjects.values()
+    }
     written = {*(study.conditions or {}), *(study.analyses or {})}
     for name, (entry, keys) in plan_experiments(study, task, _by_memory(subjects)).items():
         question = str(keys[1]) if keys[0] == "questions" and keys[1] in study.questions else ""
@@ -103,10 +105,10 @@ def check_experiments(
             if not agents:
                 continue
             if isinstance(entry, Condition):
-                experiment = _condition(entry, agents, metrics)
+                experiment = _expand_condition(entry, agents, metrics)
             else:
-                entry = entry.model_copy(update={"do": replaced.get(entry.do, entry.do)})
-                experiment = _analysis(entry, agents, task)
+                entry = entry.model_copy(update={"do": own_analyses.get(entry.do, entry.do)})
+                experiment = _expand_analysis(entry, agents, task)
             if name in written or question:
                 _check_agents(experiment, everyone, entry.agents)
             if isinstance(entry, Condition):
@@ -115,8 +117,8 @@ def check_experiments(
                 _check_units(experiment, entry, subjects)
         if isinstance(entry, Condition):
             for level in levels(entry):
-                for form in forms.values():
-                    tasks.check_change(form, level.task, (*keys, "task"))
+                for agent_task in distinct_tasks.values():
+                    tasks.check_change(agent_task, level.task, (*keys, "task"))
         found[name] = replace(experiment, question=question)
     return found
 
@@ -134,10 +136,12 @@ def _by_memory(subjects: Subjects) -> dict[str, list[str]]:
     return agents
 
 
-def _condition(condition: Condition, agents: list[str], metrics: dict[str, Metric]) -> Experiment:
+def _expand_condition(
+    condition: Condition, agents: list[str], metrics: dict[str, Metric]
+) -> Experiment:
     expanded = levels(condition)
     edits = [intervention_of(condition, level)[0] for level in expanded] if condition.do else []
-    declared = _declared(edits[0]) if edits else {}
+    declared = _metrics_by_name(edits[0]) if edits else {}
     if taken := [name for name in declared if name in metrics]:
         raise SettingError(("do",), f"its metric '{taken[0]}' is lesion's or the task's already.")
     if taken := [name for name in declared if name in expanded[0].swept]:
@@ -147,13 +151,15 @@ def _condition(condition: Condition, agents: list[str], metrics: dict[str, Metri
     return Experiment(entry, agents, settings, metrics | declared, edits)
 
 
-def _analysis(settings: AnalysisEntry, agents: list[str], task: Task) -> Experiment:
+def _expand_analysis(settings: AnalysisEntry, agents: list[str], task: Task) -> Experiment:
     analysis = ANALYSES.of(settings)
     entry = settings.model_copy(update={"agents": None})
-    return Experiment(entry, agents, analysis.levels_on(task), _declared(analysis), [analysis])
+    return Experiment(
+        entry, agents, analysis.levels_on(task), _metrics_by_name(analysis), [analysis]
+    )
 
 
-def _declared(method: Method) -> dict[str, Metric]:
+def _metrics_by_name(method: Method) -> dict[str, Metric]:
     return {metric.name: metric for metric in method.declared_metrics()}
 
 
@@ -272,8 +278,8 @@ def _check_each(claim: Claim, subjects: Subjects) -> None:
 
 
 def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]) -> list[Point]:
-    """Raises unless the gap will be measured, and returns the levels that it keeps. `experiments`
-    are by agent."""
+    """Raises unless the gap (an agent's metric, or its lead over another's) will be measured.
+    Returns the levels that its `where` keeps. `experiments` are by agent."""
     kind = "analysis" if gap.analysis else "condition"
     valid = [
         name

@@ -137,11 +137,12 @@ class Graph:
         """Returns the paths of a pattern that some job makes. A wildcard that is not given stands
         for all of its values, and those values are the path's key, as in `gru/0/`."""
         path = _filled(pattern, wildcards)
-        start, *rest = _WILDCARD.split(path)
-        if not rest:
+        literals = _WILDCARD.split(path)[::2]  # the text around the wildcards that are left
+        if len(literals) == 1:
             return {"": path} if path in self._producers else {}
-        regex = re.compile("([^/]+)".join(map(re.escape, [start, *rest[1::2]])))
-        found = map(regex.fullmatch, self._paths_under[start.rpartition("/")[0]])
+        regex = re.compile("([^/]+)".join(map(re.escape, literals)))
+        folder = literals[0].rpartition("/")[0]
+        found = map(regex.fullmatch, self._paths_under[folder])
         return {"/".join([*match.groups(), ""]): match[0] for match in found if match}
 
     def producer(self, path: str) -> Job | None:
@@ -176,7 +177,7 @@ class Graph:
         """Whether the job matches its receipt, and all jobs before it match theirs."""
         if job.label not in self._is_current:
             before = self.before(job)
-            if job.rule in TRAINING:  # it outlasts a split that is only written again
+            if job.rule in TRAINING:  # a split that must only be rewritten leaves it current
                 before = [earlier for earlier in before if earlier.rule != "split"]
             upstream = all(map(self.is_current, before))
             self._is_current[job.label] = upstream and not self.differences(job)

@@ -5,7 +5,7 @@ from lesion.experiments.replay.episode import Replay, Request, choose, record
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import ReplaySpec
 from lesion.pipeline.steps.experiments import reopen_lab
-from lesion.report.replay import facts, page, still
+from lesion.report.replay import describe_replay, page, still
 from lesion.results import style
 from lesion.results.indexes import ReplayIndex
 from lesion.study.conditions import CONTROL
@@ -21,7 +21,9 @@ def replay(job: Context) -> None:
         (folder / "replay.html").write_text(page(recording, spec.name), encoding="utf-8")
         style.use_style(job.group("font").values())
         style.save(still(recording), folder / "still")
-    ReplayIndex(shown=facts(recording) if recording else None).save(folder / "replay.json")
+    ReplayIndex(shown=describe_replay(recording) if recording else None).save(
+        folder / "replay.json"
+    )
 
 
 def record_replay(job: Context, request: Request, among: list[str] | None = None) -> Replay | None:

@@ -24,19 +24,19 @@ class MazePolicy(NetworkSource):
         return b"embedder.block1." in file.torch_pickle
 
     def config(self, file: AgentFile) -> NetworkConfig:
-        """Its sites and spaces are the same at any widths, which only loading it can tell."""
+        """Assumes the published widths without loading. Sites and spaces do not depend on them."""
         return maze_config()
 
     def network(self, file: AgentFile) -> "Network":
         from lesion import Network
 
         stored = _read_weights(file)
-        _require(file.path, stored, _SIZING_WEIGHTS)
+        _check_has_weights(file.path, stored, _SIZING_WEIGHTS)
         *channels, width = (len(stored[name]) for name in _SIZING_WEIGHTS)
         network = Network(maze_config(channels, width))
         blank = network.state_dict()
         names = {key: published_name(key) for key in blank}
-        _require(file.path, stored, list(names.values()))
+        _check_has_weights(file.path, stored, list(names.values()))
         for key, name in names.items():
             found, wanted = list(stored[name].shape), list(blank[key].shape)
             if found != wanted:
@@ -82,7 +82,7 @@ def _read_weights(file: AgentFile) -> dict[str, Any]:
     return {name: value for name, value in stored.items() if torch.is_tensor(value) and value.ndim}
 
 
-def _require(path: Path, stored: dict[str, Any], names: list[str]) -> None:
+def _check_has_weights(path: Path, stored: dict[str, Any], names: list[str]) -> None:
     if missing := [name for name in names if name not in stored]:
         more = " and more" if len(missing) > 4 else ""
         raise LesionError(

@@ -51,7 +51,7 @@ def verdict(best, rival, hidden=True):
     measures = pa.table({key: pa.array([], pa.string()) for key in ("agent", "analysis", "level")})
     data = Measurements(grouped(pd.concat(parts).assign(paired=True)), measures, levels, {})
     keys = ("rival", "control", ""), ("best", "control", "")
-    return Contrast(data, *keys, SKILL, 0.1).judge(two_sided=False).verdict
+    return Contrast(data, *keys, SKILL, 0.1).judge(gains_count=False).verdict
 
 
 def test_a_rival_whose_runs_fail_by_the_same_numbers_is_not_shown_to_do_as_well():

@@ -82,13 +82,13 @@ class Evidence:
         about["during"] = self.data.experiments[level.name].entry.get("during")
         return replace(finding, experiment=level.name, level=level.level, about=dict(about))
 
-    def contrast(self, after: Key, before: Key | None = None, two_sided: bool = True) -> Finding:
+    def contrast(self, after: Key, before: Key | None = None, gains_count: bool = True) -> Finding:
         """Tests whether `after` is worse than `before`, which by default is its own control."""
-        if (after, before, two_sided) not in self._contrasts:
-            found = Contrast(self.data, after, before, self.skill, self.margin).judge(two_sided)
+        if (after, before, gains_count) not in self._contrasts:
+            found = Contrast(self.data, after, before, self.skill, self.margin).judge(gains_count)
             found = replace(found, experiment=after[1], level=after[2])
-            self._contrasts[after, before, two_sided] = found
-        return self._contrasts[after, before, two_sided]
+            self._contrasts[after, before, gains_count] = found
+        return self._contrasts[after, before, gains_count]
 
     def above_chance(self, accuracy: Estimate, chance: float, basis: str) -> Finding:
         """Tests whether a probe's lead over chance exceeds the margin."""

@@ -50,7 +50,7 @@ class MemorylessSuffices(TaskQuestion):
             return best.no_sample
         if not best.skill.learned:
             return Finding("inconclusive", "no agent with a state clearly beats a trivial policy.")
-        loss = best.contrast(_without_state(rival), best.key(CONTROL), two_sided=False)
+        loss = best.contrast(_without_state(rival), best.key(CONTROL), gains_count=False)
         if loss.effect is None:
             return loss
 

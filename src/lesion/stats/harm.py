@@ -61,13 +61,14 @@ class _Loss:
             return False
         return self.size.interval(0.05 / self.comparisons)[0] > margin
 
-    def allows_no(self, margin: float, two_sided: bool) -> bool:
+    def allows_no(self, margin: float, gains_count: bool) -> bool:
+        """Whether the loss is within the margin; with `gains_count`, a gain must be so too."""
         if self.group == "worst-cue":
             return self.size.value < margin
         low, high = self.size.interval()
         if self.group == "cue-hidden":
             return self.size.value < margin and high < _GROUP_MARGINS * margin
-        return high < margin and (low > -margin or not two_sided)
+        return high < margin and (low > -margin or not gains_count)
 
     def finding(self, verdict: Verdict) -> Finding:
         return Finding(
@@ -90,12 +91,12 @@ class Contrast:
     skill: Skill
     margin: float
 
-    def judge(self, two_sided: bool = True) -> Finding:
-        """Returns `yes` for harm. With `two_sided`, a large gain rules out a `no` as well."""
+    def judge(self, gains_count: bool = True) -> Finding:
+        """Returns `yes` for harm. With `gains_count`, a large gain rules out a `no` as well."""
         losses = list(self._losses(_ALL_RUNS))
         if not losses:
             return self._why_unmeasured()
-        finding = self._verdict(losses, two_sided)
+        finding = self._verdict(losses, gains_count)
         runs = len(losses[0].size.per_run)
         some_run_loses = any((loss.size.per_run > self.margin).any() for loss in losses)
         if finding.verdict == "yes" or runs == 1 or not some_run_loses or not self._same_runs():
@@ -114,14 +115,14 @@ class Contrast:
                 return unavailable(level) if level else Finding("n/a", "no episode has this edit.")
         return Finding("inconclusive", NO_LEAD)
 
-    def _verdict(self, losses: list[_Loss], two_sided: bool) -> Finding:
+    def _verdict(self, losses: list[_Loss], gains_count: bool) -> Finding:
         for loss in losses:
             if loss.says_yes(self.margin):
                 return loss.finding("yes")
         if not self.skill.can_fall:
             return Finding("inconclusive", NO_LEAD)
         for loss in losses:
-            if not loss.allows_no(self.margin, two_sided):
+            if not loss.allows_no(self.margin, gains_count):
                 return loss.finding("inconclusive")
         intervals = (loss.size.interval() for loss in losses if not loss.group)
         nonzero = any(low > 0 or high < 0 for low, high in intervals)

@@ -23,14 +23,15 @@ from lesion.training.selection import Lock
 
 AGENT = "agent"
 """The name of the agent in a study that `lesion examine` writes."""
-_EPISODES, _STEPS = 24, 32
+_EPISODES, _STEPS = 24, 32  # how many episodes are timed together, and for how many steps
 _SLOW_RESET_SECONDS = 0.02
 _EPISODES_IF_RESETS_ARE_SLOW = 4
 
 
 @dataclass(frozen=True)
 class TryOut:
-    """The episodes and questions that there is time for (`fit`), and warnings for the user."""
+    """The number of episodes and the experiments that there is time for (`fit`), and warnings for
+    the user."""
 
     fit: Fit
     warnings: list[str]
@@ -40,7 +41,7 @@ def try_out(
     checked: CheckedStudy, max_steps: int, episodes: int | None, minutes: float | None
 ) -> TryOut:
     """Loads each run, and plays the first. Unless `episodes` are given it picks their number, and
-    with `minutes` it also picks the questions that fit into that time."""
+    with `minutes` it also picks the experiments that fit into that time."""
     agent = checked.subjects[AGENT]
     steps = min(_STEPS, max_steps)
     task = checked.study.task.model_copy(update={"max_steps": steps})
@@ -64,8 +65,8 @@ def try_out(
     warnings = []
     if unrepeatable:
         warnings.append(f"there will be no paired result, as {unrepeatable}")
-    if "" in checked.warnings:  # a warning about the task
-        warnings.append(checked.warnings[""].partition("task.variables: ")[2])
+    if task_warning := checked.warnings.get(""):  # it reads "file:line: key: text"
+        warnings.append(task_warning.split(": ", 2)[-1])
     if (agent_pace.lengths == max_steps).any() and max_steps != lab.task.declared_time_limit:
         warnings.append(f"episodes are cut after {max_steps:,} steps; --max-steps changes that.")
 
@@ -97,7 +98,7 @@ def _battery(checked: CheckedStudy, lab: Lab) -> Entries:
         if name in asked and not asked[name].obstacle(agent)
     }
     if not lab.test.abilities.cues:
-        battery.pop("opposite", None)
+        battery.pop("opposite", None)  # it puts in the state of a twin, which takes a cue
     if lab.test.initial_state.size:
-        battery.pop("layers", None)
+        battery.pop("layers", None)  # it is for agents with no state
     return battery

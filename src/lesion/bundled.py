@@ -9,7 +9,7 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parent  # the folder of the Python package
 ROOT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
 WORKFLOW = str(ROOT / "workflow" / "lesion.smk")
 RULES = ROOT / "workflow" / "rules"

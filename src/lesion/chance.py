@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 Key = int | str | np.ndarray
+# SplitMix64's constants: its increment, its last shift, and each round's shift and multiplier.
 _GOLDEN, _LAST_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(31)
 _ROUNDS = [
     (np.uint64(30), np.uint64(0xBF58476D1CE4E5B9)),
@@ -32,6 +33,7 @@ def bits(*keys: Key) -> np.ndarray:
 
 def uniform(*keys: Key) -> np.ndarray:
     """Draws uniformly from the open interval (0, 1), once for each element of the keys."""
+    # The top 52 bits fit a float exactly, and the half keeps the result off 0 and 1.
     return ((bits(*keys) >> np.uint64(12)) + 0.5) / 2.0**52
 
 
@@ -97,6 +99,7 @@ def _start(names: tuple[Key, ...]) -> np.ndarray:
 
 
 def _chain(value: np.ndarray, keys: tuple[Key, ...]) -> np.ndarray:
+    """Mixes each key in turn into `value`."""
     for key in keys:
         value = _mix(value ^ _as_bits(key))
     return value
@@ -109,6 +112,7 @@ def _as_bits(key: Key) -> np.ndarray:
 
 
 def _mix(value: np.ndarray) -> np.ndarray:
+    """Scrambles 64-bit integers, by one step of SplitMix64."""
     value = value + _GOLDEN
     for shift, factor in _ROUNDS:
         value ^= value >> shift

@@ -90,7 +90,8 @@ def redacted(text: str) -> str:
 
 @contextmanager
 def blaming_users_code() -> Iterator[None]:
-    """Turns an error that passed through a user's code into a message with that file and line."""
+    """Turns an error that passed through a user's code into a LesionError with that file and
+    line."""
     try:
         yield
     except LesionError:

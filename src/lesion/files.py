@@ -25,7 +25,7 @@ NEWEST_FORMAT = 3
 """The format version of receipts and registrations."""
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
-_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a]")  # control characters that mark a binary file
 _BYTES_TO_DETECT_TEXT = 8000
 _BYTES_AT_ONCE = 2**20
 SCRATCH = Path(".snakemake/lesion")

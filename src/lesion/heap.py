@@ -6,8 +6,8 @@ from contextlib import suppress
 import psutil
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
-_SLACK = 256 * 2**20
-_trimmed_to = 0
+_SLACK = 256 * 2**20  # bytes that the process may grow by between two trims
+_trimmed_to = 0  # its resident bytes after the last trim
 
 
 def keep_freed_memory() -> None:
@@ -15,8 +15,8 @@ def keep_freed_memory() -> None:
     kernel, which takes a tenth of a small network's time."""
     with suppress(OSError, AttributeError):  # not glibc
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(_TRIM_THRESHOLD, 128 * 2**20)
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)  # smaller blocks come from the heap
+        mallopt(_TRIM_THRESHOLD, 128 * 2**20)  # free bytes that the heap may keep
 
 
 def trim() -> None:

@@ -22,7 +22,7 @@ def write_table(path: Path, table: pa.Table) -> None:
 
 def read_table(path: Path) -> pa.Table:
     """Reads a table that `write_table` wrote."""
-    with _opened(path) as file:
+    with _open_checked(path) as file:
         return file.read()
 
 
@@ -46,7 +46,7 @@ class Groups:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with _opened(path) as file:
+        with _open_checked(path) as file:
             self._layout, self.schema = file.metadata, file.schema_arrow
         keys, binary = json.loads(self._layout.metadata.get(b"lesion_groups", "[[], []]"))
         if len(keys) != self._layout.num_row_groups:
@@ -61,7 +61,8 @@ class Groups:
             return file.read_row_group(self.keys[key], columns, use_threads=False)
 
 
-def _opened(path: Path) -> pq.ParquetFile:
+def _open_checked(path: Path) -> pq.ParquetFile:
+    """Opens a Parquet file, and raises unless it has a format version that lesion can read."""
     file = pq.ParquetFile(path)
     if b"lesion_format" not in (file.metadata.metadata or {}):
         raise LesionError(f"{path} was rewritten by another program.")

@@ -37,8 +37,8 @@ def check_studies(path: Path | None, preset: str | None, memory: float | None) -
             if other_preset != preset:
                 check_study(file, other_preset)
     limit = memory * GB if memory else machine_memory()
-    needs = [check_memory(checked, _trained(checked), limit) for checked in studies]
-    sites = [_sites(checked) for checked in studies]
+    needs = [check_memory(checked, _trained_agents(checked), limit) for checked in studies]
+    sites = [_agents_by_sites(checked) for checked in studies]
 
     console = Console(markup=False, highlight=False, emoji=False)
     for checked, study_needs, study_sites in zip(studies, needs, sites, strict=True):
@@ -55,19 +55,19 @@ def check_studies(path: Path | None, preset: str | None, memory: float | None) -
             console.print(line, soft_wrap=True)
 
 
-def _trained(checked: CheckedStudy) -> list[str]:
+def _trained_agents(checked: CheckedStudy) -> list[str]:
     return [name for name, agent in checked.subjects.items() if agent.subject.agent.trained]
 
 
-def _sites(checked: CheckedStudy) -> dict[str, list[str]]:
+def _agents_by_sites(checked: CheckedStudy) -> dict[str, list[str]]:
     """Returns each list of sites as text, with the agents that have it. It loads every agent."""
-    found = defaultdict(list)
+    agents_by_text = defaultdict(list)
     with checked.file.locating(checked.preset):
         for name, agent in checked.subjects.items():
             shapes = agent.find_sites().items()
             listed = (f"{site}[{'×'.join(map(str, shape))}]" for site, shape in shapes)
-            found[", ".join(listed) or "none"].append(name)
-    return found
+            agents_by_text[", ".join(listed) or "none"].append(name)
+    return agents_by_text
 
 
 def _work_table(checked: CheckedStudy, needs: dict[str, Need]) -> Table:
@@ -87,6 +87,8 @@ def _work_table(checked: CheckedStudy, needs: dict[str, Need]) -> Table:
 
 
 def _table_notes(checked: CheckedStudy, needs: dict[str, Need]) -> Iterator[str]:
+    """Yields the notes under the table: the episode length that the memory estimate assumes, and
+    which agents get extra pilots."""
     if lengths := [need.length for need in needs.values()]:
         span = f"{min(lengths):,}"
         if max(lengths) > min(lengths):

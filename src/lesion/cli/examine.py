@@ -1,4 +1,4 @@
-"""`lesion init` and `lesion examine`"""
+"""`lesion init` and `lesion examine`, the two commands that make a new study folder."""
 
 import os
 import shlex
@@ -22,7 +22,7 @@ def init_folder(folder: Path, study: str) -> None:
     text = bundled_study(study)
     with new_folder(folder) as draft:
         fill(draft, study, text)
-    typer.echo(f"Wrote {folder / STUDIES / study}.yaml. To run it:\n  {_command(folder)}")
+    typer.echo(f"Wrote {folder / STUDIES / study}.yaml. To run it:\n  {_report_command(folder)}")
 
 
 def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = None) -> None:
@@ -44,30 +44,30 @@ def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = Non
 
 def parse_options(options: list[str], flag: str = "--option") -> Options:
     """Parses each `key=value` of a flag. The value is read as in a study file."""
-    found = {}
+    parsed = {}
     for option in options:
         key, equals, value = option.partition("=")
         if not (key and equals):
             raise LesionError(f"{flag} should be like size=7, but is '{option}'.")
         try:
-            found[key] = YAML(typ="safe", pure=True).load(value)
+            parsed[key] = YAML(typ="safe", pure=True).load(value)
         except YAMLError:
-            found[key] = value
-    return found
+            parsed[key] = value
+    return parsed
 
 
 def parse_parts(parts: list[str]) -> dict[str, str]:
     """Parses each `name=slice` of `--part`."""
-    found = {}
+    slices = {}
     for part in parts:
         name, _, text = (piece.strip() for piece in part.rpartition("="))
         if not (name and text):
             raise LesionError(f"--part should be a name and a slice, like x=2:5, not '{part}'.")
-        if name in found:
+        if name in slices:
             raise LesionError(f"--part names '{name}' twice.")
-        found[name] = text
-    return found
+        slices[name] = text
+    return slices
 
 
-def _command(folder: Path) -> str:
+def _report_command(folder: Path) -> str:
     return f"cd {shlex.quote(str(folder))} && snakemake --cores 8 report"

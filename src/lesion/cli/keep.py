@@ -33,7 +33,7 @@ def keep_training(names: list[str], overrides: dict[str, object]) -> bool:
             typer.echo(f"There is no training to keep at {plan.preset}.")
             return not is_any_lost
 
-        kept = _reproducing(plan, candidates)
+        kept = _revalidated(plan, candidates)
         if len(kept) < len(candidates):
             typer.echo("Nothing was changed. To keep only some, name them as STUDY or STUDY/AGENT.")
             return False
@@ -57,7 +57,7 @@ def _named_training(plan: Plan, names: list[str]) -> list[Job]:
     return [job for run, job in runs.items() if not names or run.startswith(prefixes)]
 
 
-def _reproducing(
+def _revalidated(
     plan: Plan, candidates: list[tuple[Job, Receipt]]
 ) -> list[tuple[Job, Receipt, Used]]:
     """Validates each finished run again, in a process of its own. Returns those that reproduce,

@@ -30,6 +30,7 @@ app = typer.Typer(
 
 @app.callback()
 def _set_up() -> None:
+    """Runs before every command: turns on crash tracebacks, and makes printing safe."""
     faulthandler.enable(sys.__stderr__ or sys.stderr)  # most commands run the user's environment
     if isinstance(sys.stdout, io.TextIOWrapper):  # one that lacks a character shows a ? for it
         sys.stdout.reconfigure(errors="replace")
@@ -37,8 +38,9 @@ def _set_up() -> None:
 
 @contextmanager
 def _in_project() -> Iterator[Callable[[Path], Path]]:
-    """Works in the project folder inside. It yields a function that turns a path from the command
-    line into one that is valid there."""
+    """Makes the project folder the working folder for the block, and exits with a message on a
+    user's error. It yields a function that turns a path from the command line into one that is
+    valid there."""
     from lesion.study.config import enter_project
 
     here = Path.cwd()

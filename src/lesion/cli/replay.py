@@ -41,15 +41,15 @@ def _staleness(plan: Plan) -> str:
 
 
 def _record(job: Job, request: Request, stale: str) -> Replay:
-    """Plays the episode that the request picks. A mistake in the request is told before `stale`,
-    the message about the results."""
+    """Plays and returns the episode that the request picks. `stale` is a message if the results are
+    out of date; it is raised, but after any mistake in the request."""
     prepare_process(job)
     spec = ReplaySpec(**job.settings)
     context = job.context()
     if not all(path.exists() for path in context.inputs.values()):
         raise LesionError(stale)
     try:
-        # Unless a condition is named, the study's own edits come before the battery's.
+        # Unless a condition is named, the study's own edits come before the standard ones.
         replay = None if request.condition else record_replay(context, request, spec.edits)
         replay = replay or record_replay(context, request)
     except LesionError as error:

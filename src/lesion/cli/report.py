@@ -32,10 +32,13 @@ from lesion.pipeline.stopping import (
 )
 
 LOG = Path("logs/workflow.log")
+# Lines of Snakemake's output: an error, perhaps after a job's label; a notice; the PDF's path.
 _ERROR = re.compile(r"(\w+ \S+: )?error: ")
 _NOTICE = re.compile(r"warning: |will re(train|store) |\w+ \S+: waiting for")
 _PDF = re.compile(r"reports/[^/]+/report(.*)\.pdf")
-_SECONDS_BETWEEN_LINES, _LAST_LINES, _WIDTH = 30, 15, 100
+_SECONDS_BETWEEN_LINES = 30  # of progress, where there is no terminal
+_LAST_LINES = 15  # of the output, shown if a run fails with no message
+_WIDTH = 100  # characters, of the printed answers
 
 
 def run_report(
@@ -68,8 +71,8 @@ def run_report(
         assert run.stdout
         last, explained = _follow(run.stdout, log, Forecast(cores or os.cpu_count() or 1))
     if run.returncode == 0:
-        if made := list(filter(_PDF.fullmatch, last)):  # the workflow names a current report
-            return folder / made[-1]
+        if pdfs := list(filter(_PDF.fullmatch, last)):  # the workflow names a current report
+            return folder / pdfs[-1]
         raise LesionError(
             "something that a job had read changed during the run, so the report is out of date "
             "already. `lesion verify` names it, and `lesion report` makes the report again."
@@ -82,7 +85,8 @@ def run_report(
 
 
 def _end_leftovers(run: subprocess.Popen[str], spared: list[psutil.Process]) -> None:
-    """Whatever outlives Snakemake would hold its output open, and so keep its reader waiting."""
+    """Waits for Snakemake, and then ends all descendant processes but the `spared`. Whatever
+    outlives Snakemake would hold its output open, and so keep its reader waiting."""
     run.wait()
     end_descendants(spared)
 
@@ -97,7 +101,7 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
 
     def display() -> Table:
         with lock:
-            return _display(forecast)
+            return _progress_row(forecast)
 
     with Live(console=console, transient=True, get_renderable=display):
         for raw in lines:
@@ -105,7 +109,7 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
             log.write(f"{line}\n")
             last.append(line)
             with lock:
-                forecast.hear(line, now)
+                forecast.read_line(line, now)
             is_error = bool(_ERROR.match(line))
             explained |= is_error
             continues = in_message and line.startswith(" ")
@@ -113,21 +117,21 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
             if in_message:
                 console.print(Text(line), soft_wrap=True)
             elif not console.is_terminal and now - status_shown_at > _SECONDS_BETWEEN_LINES:
-                console.print(Text(_status(forecast)), soft_wrap=True)
+                console.print(Text(_progress_text(forecast)), soft_wrap=True)
                 status_shown_at = now
     return last, explained
 
 
-def _display(forecast: Forecast) -> Table:
+def _progress_row(forecast: Forecast) -> Table:
     row = Table.grid("", "", padding=(0, 1))
     bar = ProgressBar(forecast.total or None, len(forecast.done), width=24)
-    row.add_row(bar, Text(f"{_status(forecast)} · {forecast.latest}", no_wrap=True))
+    row.add_row(bar, Text(f"{_progress_text(forecast)} · {forecast.latest}", no_wrap=True))
     return row
 
 
-def _status(forecast: Forecast) -> str:
+def _progress_text(forecast: Forecast) -> str:
     text = f"{len(forecast.done):,} of {forecast.total:,} jobs"
-    seconds = forecast.left(time.monotonic())
+    seconds = forecast.seconds_left(time.monotonic())
     if seconds is None:
         return text
     left = f"{seconds / 60:.0f} min" if seconds >= 90 else f"{max(1, seconds):.0f} s"
@@ -135,11 +139,12 @@ def _status(forecast: Forecast) -> str:
 
 
 def print_answers(pdf: Path) -> None:
-    """Prints page one as text, and last the PDF's path."""
+    """Prints the questions and answers of the report's first page, and last the PDF's path."""
     typer.echo("\n".join([*_answers(pdf), str(pdf)]))
 
 
 def _answers(pdf: Path) -> Iterator[str]:
+    """Yields the lines of each study's questions and answers, from the tables beside the PDF."""
     from lesion.results.csv_files import read_csv
 
     metrics = pdf.with_name(pdf.stem.replace("report", "metrics", 1) + ".json")

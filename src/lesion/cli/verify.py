@@ -1,4 +1,7 @@
-"""`lesion verify` checks every link from the seed ranges to the report, and changes nothing."""
+"""`lesion verify` checks every link from the seed ranges to the report, and changes nothing.
+
+A link is one step of that chain: a job's outputs must follow from its settings, code and inputs.
+"""
 
 import secrets
 import sys

@@ -19,7 +19,7 @@ import pandas as pd
 
 from lesion.errors import LesionError
 from lesion.files import storage_errors
-from lesion.notebook.given import Given, as_read
+from lesion.notebook.given import Given, with_short_references
 from lesion.pipeline.checks.study import CheckedStudy
 from lesion.pipeline.engine import Graph, run_inline
 from lesion.pipeline.job import Context, Job
@@ -49,9 +49,8 @@ class Examination(dict[str, pd.DataFrame]):
         self._pdf = add_pdf(graph, [self._jobs])
         files: dict[str, Path] = {}
         for job in graph.jobs.values():
-            if job.receipt.startswith(
-                "results/"
-            ):  # the report's jobs wait until they are asked for
+            # The report's jobs wait until they are asked for.
+            if job.receipt.startswith("results/"):
                 files |= run_inline(job, self._root, self._root)
         super().__init__({name: read_csv(files[name]) for name in _TABLES})
         self["episodes"] = pd.read_parquet(files["episodes"])
@@ -69,8 +68,8 @@ class Examination(dict[str, pd.DataFrame]):
 
         name, study = self._jobs.checked.name, self._jobs.checked.study
         results = Results(self._context(self._pdf).group(name), study.report.labels)
-        found = pd.DataFrame(cards(study, results))
-        return found.drop(columns="bars").map(plain)
+        table = pd.DataFrame(cards(study, results))
+        return table.drop(columns="bars").map(plain)
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -78,24 +77,25 @@ class Examination(dict[str, pd.DataFrame]):
         from lesion.pipeline.steps.figures import drawn
         from lesion.results.style import use_style
 
-        found = {}
-        with _own_style():
+        by_name = {}
+        with _restoring_style():
             use_style()
             for figure, entry in drawn(self._context(self._jobs.figures)):
                 figure.draw_without_rendering()  # its ticks take the style now
                 # IPython knows how to show a figure only once pyplot has drawn one.
                 vars(figure)["_repr_png_"] = partial(_png, figure)
-                found[entry.name] = figure
-        return found
+                by_name[entry.name] = figure
+        return by_name
 
     def save_pdf(self, path: str | PathLike[str]) -> Path:
-        """Writes the report. It shows the replay, so see `save_replay`."""
-        settings = json.loads(as_read(json.dumps(self._pdf.settings)))
+        """Writes the report, and returns its path. It shows the replay, so as for `save_replay` the
+        agent and the environment must be as they were."""
+        settings = json.loads(with_short_references(json.dumps(self._pdf.settings)))
         inputs = {k: path for k, path in self._pdf.inputs.items() if not k.endswith("_receipt")}
-        self._replay  # noqa: B018, the PDF needs the replay's still
+        self._replay  # noqa: B018, the PDF needs a picture from the replay
         self._run(self._jobs.figures)
-        made = self._run(replace(self._pdf, settings=settings, inputs=inputs))
-        return _copied(made["pdf"], path)
+        outputs = self._run(replace(self._pdf, settings=settings, inputs=inputs))
+        return _copied(outputs["pdf"], path)
 
     def save_replay(self, path: str | PathLike[str]) -> Path:
         """Writes the page of the most harmful intervention. The first time, it plays that again, so
@@ -108,7 +108,7 @@ class Examination(dict[str, pd.DataFrame]):
     def _replay(self) -> Path:
         """The replay's page, which is made when it is first needed."""
         try:
-            with self._given.at_hand():
+            with self._given.importable():
                 return self._run(self._jobs.replay)["replay"] / "replay.html"
         except LesionError as error:
             cause = str(error).partition(" Run the workflow")[0]
@@ -116,7 +116,7 @@ class Examination(dict[str, pd.DataFrame]):
             raise LesionError(f"{cause} {hint}") from None
 
     def _run(self, job: Job) -> dict[str, Path]:
-        with _own_style():
+        with _restoring_style():
             return run_inline(job, self._root, self._root)
 
     def _context(self, job: Job) -> Context:
@@ -124,7 +124,7 @@ class Examination(dict[str, pd.DataFrame]):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         lines = (" ".join(filter(None, card)) for card in self.scorecard.to_numpy())
-        printer.text("\n".join([*lines, self._guide]))
+        printer.text("\n".join([*lines, self._small_print]))
 
     def _repr_html_(self) -> str:
         parts = [
@@ -135,13 +135,13 @@ class Examination(dict[str, pd.DataFrame]):
         if profiles:
             source = f"data:image/png;base64,{b64encode(_png(profiles[0])).decode()}"
             parts.append(f'<img alt="What its action owes to each past step" src="{source}">')
-        parts.append(f"<p><small>{escape(self._guide)}</small></p>")
+        parts.append(f"<p><small>{escape(self._small_print)}</small></p>")
         # MathJax would set text between two dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     @property
-    def _guide(self) -> str:
-        """The small print under page one."""
+    def _small_print(self) -> str:
+        """The note under the answers, on their intervals and on what else this object offers."""
         text = "Brackets are 95% intervals."
         if "†" in self.scorecard.to_csv():
             text += " † One run: it covers test episodes only."
@@ -152,8 +152,9 @@ class Examination(dict[str, pd.DataFrame]):
 
 
 @contextmanager
-def _own_style() -> Iterator[None]:
-    """Drawing sets Matplotlib's style and a filter of warnings; the user's come back after it."""
+def _restoring_style() -> Iterator[None]:
+    """Restores Matplotlib's style and the filters of warnings after the block, as drawing changes
+    both."""
     from matplotlib import rc_context
 
     with rc_context(), warnings.catch_warnings():

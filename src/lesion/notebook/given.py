@@ -44,7 +44,7 @@ class Given:
         return f"{__name__}:{name}"
 
     @contextmanager
-    def at_hand(self) -> Iterator[None]:
+    def importable(self) -> Iterator[None]:
         """Makes the objects importable by their names, until the block ends."""
         _named.update(self._objects)
         LIVE.update(self.models)
@@ -52,13 +52,13 @@ class Given:
             with blaming_users_code(), closing_envs():
                 yield
         except LesionError as error:
-            error.args = (as_read(str(error)),)
+            error.args = (with_short_references(str(error)),)
             raise
         finally:
             _named.clear()
             LIVE.clear()
 
 
-def as_read(text: str) -> str:
+def with_short_references(text: str) -> str:
     """Shortens each reference to this module, for a message or the report."""
     return text.replace(f"{__name__}:", "notebook:")

@@ -32,7 +32,7 @@ def examine(
     agent_source: type | str | None = None,
     **study: Any,
 ) -> Examination:
-    """Run the standard battery, and return the tables and the report of `lesion examine`.
+    """Run the standard experiments, and return the tables and the report of `lesion examine`.
 
     `env` is a Gymnasium id, a function that makes an environment, or an environment.
     `agent` is a Stable-Baselines3 model, whatever a study's `load` takes, or an object with
@@ -48,7 +48,10 @@ def examine(
     folder, given = tempfile.TemporaryDirectory(prefix="lesion-"), Given()
     root = Path(folder.name)
     with blaming_users_code():
-        base = {"task": _task(env, given), "agents": {scaffold.AGENT: _agent(agent, root, given)}}
+        base = {
+            "task": _task_section(env, given),
+            "agents": {scaffold.AGENT: _agent_entry(agent, root, given)},
+        }
     if trust and isinstance(agent, str | PathLike):
         base = merge(base, {"agents": {scaffold.AGENT: {"trust": True}}})
     if isinstance(agent_source, type):
@@ -57,11 +60,11 @@ def examine(
         base = merge(base, {"agents": {scaffold.AGENT: {"source": agent_source}}})
     study = _with_written_parts(_with_named_labels(study, given))
     study = merge({**base, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
-    with given.at_hand():
-        found = Examination(_checked(study, root / f"{scaffold.NAME}.yaml"), given, folder)
+    with given.importable():
+        examination = Examination(_checked(study, root / f"{scaffold.NAME}.yaml"), given, folder)
     for text in StudyFacts.load(root / "results/quick" / scaffold.NAME / "levels.json").warnings:
         warnings.warn(text, LesionWarning, stacklevel=2)
-    return found
+    return examination
 
 
 def _checked(study: dict[str, Any], path: Path) -> CheckedStudy:
@@ -104,7 +107,8 @@ def _with_written_parts(study: dict[str, Any]) -> dict[str, Any]:
     return {**study, "task": {**task, "parts": {k: text(v) for k, v in task["parts"].items()}}}
 
 
-def _task(env: Any, given: Given) -> Mapping[str, object]:
+def _task_section(env: Any, given: Given) -> Mapping[str, object]:
+    """Returns the study's `task` for an id, an environment or a function that makes one."""
     if isinstance(env, str):
         return {"id": env}
     if isinstance(env, gymnasium.Env):
@@ -117,7 +121,8 @@ def _task(env: Any, given: Given) -> Mapping[str, object]:
     )
 
 
-def _agent(agent: Any, root: Path, given: Given) -> Mapping[str, object]:
+def _agent_entry(agent: Any, root: Path, given: Given) -> Mapping[str, object]:
+    """Returns the study's entry for the agent. A Stable-Baselines3 model is saved in `root`."""
     if isinstance(agent, str | PathLike):
         return {"load": fspath(agent)}
     if isinstance(agent, type):

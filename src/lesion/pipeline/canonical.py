@@ -17,6 +17,7 @@ from lesion.study.model import Study
 from lesion.study.registry import Registry
 
 Entry = dict[str, Any]
+# Keys of a sweep or a tune whose values stay as written, by how they start.
 _FOR_USERS_CODE = ("options.", "training.task.", "load", "normalize")
 
 
@@ -55,10 +56,10 @@ def _part_options(entry: Entry, registry: Registry[Any]) -> Entry:
         fields = registry.find(str(entry.get("do"))).model_fields
     texts = [key for key, field in fields.items() if _takes_text(field.annotation)]
     options = [key for key in entry if fields and key not in (*texts, *Condition.model_fields)]
-    found = {key: _as_numbers(entry[key]) for key in options}
-    if registry is INTERVENTIONS and UNITS in found and UNITS not in fields:
-        found[UNITS] = units_text(found[UNITS])
-    return found
+    numbers = {key: _as_numbers(entry[key]) for key in options}
+    if registry is INTERVENTIONS and UNITS in numbers and UNITS not in fields:
+        numbers[UNITS] = units_text(numbers[UNITS])
+    return numbers
 
 
 def _takes_text(kind: Any) -> bool:

@@ -59,8 +59,7 @@ class Context:
     inputs: dict[str, Path]
     outputs: dict[str, Path]
     """Where to write; they are moved into place once the step has finished."""
-    tell: Callable[[str], None] = lambda text: None
-    """Shows progress."""
+    show_progress: Callable[[str], None] = lambda text: None
 
     def spec(self, kind: type[Model]) -> Model:
         """Returns the settings as the step's own kind of spec."""

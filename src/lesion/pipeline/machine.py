@@ -32,7 +32,7 @@ def use_device(wanted: str) -> str:
 
 
 def make_cuda_repeatable() -> None:
-    """Makes the same sums round in the same way each time, as a fork is compared with its control.
+    """Makes CUDA deterministic, since an edited episode is compared with its untouched control.
 
     Call it before the first computation on a GPU, when cuBLAS reads its variable.
     """

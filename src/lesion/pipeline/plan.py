@@ -1,4 +1,7 @@
-"""Lists a project's jobs. Each gets only the settings that can change its outputs."""
+"""Lists a project's jobs. Each gets only the settings that can change its outputs.
+
+Those settings are the job's spec. A subject is one agent under one variant of the task.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -17,7 +20,8 @@ from lesion.study.file import StudyFile
 from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX
 from lesion.study.task import TaskSettings
 
-_PILOT_SEED = 2**31 - 1  # no run's, or that run would have been picked for its luck
+# The pilots' training seed. No run has it, or that run's settings would be picked for its luck.
+_PILOT_SEED = 2**31 - 1
 
 
 class StudyJobs:
@@ -55,15 +59,15 @@ class StudyJobs:
             for seed in subject.runs:
                 self._add_run(subject, seed)
         self.selection = self._add("gather", Spec())
-        self._add("audit", self._audit())
-        self.statistics = self._add("statistics", self._statistics())
-        self.claims = self._add("claims", self._claims())
+        self._add("audit", self._audit_spec())
+        self.statistics = self._add("statistics", self._statistics_spec())
+        self.claims = self._add("claims", self._claims_spec())
         report = self._study.report
         figures = specs.FiguresSpec(labels=report.labels, featured=report.figures or [])
         self.figures = self._add("figures", figures, self.fonts)
         agents = [subject.agent for subject in self._study.subjects().values()]
         device = "cpu" if any(agent.built_by_user for agent in agents) else self._device
-        self.replay = self._add("replay", self._replay(), self.fonts, device)
+        self.replay = self._add("replay", self._replay_spec(), self.fonts, device)
 
     def _add(
         self,
@@ -87,7 +91,7 @@ class StudyJobs:
     def _add_pilot(self, checked: CheckedSubject, number: int, values: Point) -> None:
         """Adds a pilot. It gets the steps of the study's protocol, whatever the agent's own are."""
         subject = checked.subject
-        run = dict(self._training(checked, _PILOT_SEED))
+        run = dict(self._train_spec(checked, _PILOT_SEED))
         steps = self._study.training_under(subject.variant).steps
         run["training"] = subject.training.model_copy(update={"steps": steps})
         written = subject.written if subject.training.recipe else []
@@ -101,12 +105,13 @@ class StudyJobs:
         name = f"{checked.subject.name}/{seed}"
         add = partial(self._add, agent=checked.subject.name, run=str(seed))
         if agent.trained:
-            self.training[name] = add("train", self._training(checked, seed), device=self._device)
+            self.training[name] = add("train", self._train_spec(checked, seed), device=self._device)
         add("hash", Spec(), checked.runs[seed])
         add("select", specs.SelectSpec(selection=self._study.selection if agent.trained else None))
 
-        spec = self._runs[name] = self._testing(checked, seed)
+        spec = self._runs[name] = self._run_spec(checked, seed)
         names = [*spec.conditions, *spec.analyses]
+        # The control's job also plays the experiments behind the standard verdicts.
         battery = [experiment for experiment in names if experiment.startswith(RESERVED_PREFIX)]
         device = "cpu" if agent.built_by_user else self._device
         self.controls[name] = add("control", spec.only(battery, ()), device=device)
@@ -119,7 +124,7 @@ class StudyJobs:
                 self.playing.append(job)
         add("collect", specs.CollectSpec(order=names))
 
-    def _training(self, checked: CheckedSubject, seed: int) -> specs.TrainSpec:
+    def _train_spec(self, checked: CheckedSubject, seed: int) -> specs.TrainSpec:
         subject = checked.subject
         return specs.TrainSpec(
             seed=seed,
@@ -133,7 +138,7 @@ class StudyJobs:
             selection=self._study.selection if len(checked.pilots) > 1 else None,
         )
 
-    def _testing(self, checked: CheckedSubject, seed: int) -> RunSpec:
+    def _run_spec(self, checked: CheckedSubject, seed: int) -> RunSpec:
         """Returns the spec of all that is played on one run, which its jobs then share out."""
         subject = checked.subject
         conditions, analyses = {}, {}
@@ -151,7 +156,7 @@ class StudyJobs:
             analyses=analyses,
         )
 
-    def _audit(self) -> specs.AuditSpec:
+    def _audit_spec(self) -> specs.AuditSpec:
         tasks = self._study.tasks()
         return specs.AuditSpec(
             tasks={
@@ -163,7 +168,9 @@ class StudyJobs:
             inputs=self._inputs,
         )
 
-    def _statistics(self) -> specs.StatisticsSpec:
+    def _statistics_spec(self) -> specs.StatisticsSpec:
+        """Returns the spec of the study's statistics. An environment lists only those experiments
+        that differ from the study's common record."""
         subjects = {name: checked.subject for name, checked in self.checked.subjects.items()}
         records = {name: entry.record() for name, entry in self.checked.experiments.items()}
         environments = {}
@@ -200,13 +207,13 @@ class StudyJobs:
         for name, checked in self.checked.subjects.items():
             training = None
             if checked.subject.agent.trained:
-                training = self._training(checked, 0).settings(), checked.pilots
+                training = self._train_spec(checked, 0).settings(), checked.pilots
             origin = first_with.setdefault(repr((training, checked.runs)), name)
             if origin != name:
                 origins[name] = origin
         return origins
 
-    def _claims(self) -> specs.ClaimsSpec:
+    def _claims_spec(self) -> specs.ClaimsSpec:
         return specs.ClaimsSpec(
             claims={
                 name: claim.model_copy(update={"says": ""})
@@ -217,7 +224,7 @@ class StudyJobs:
             standing=self.checked.standing.claims,
         )
 
-    def _replay(self) -> specs.ReplaySpec:
+    def _replay_spec(self) -> specs.ReplaySpec:
         edits = [
             name
             for name, experiment in self.checked.experiments.items()

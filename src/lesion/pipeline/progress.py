@@ -11,16 +11,17 @@ from lesion.pipeline.job import Job
 WANTED = "LESION_PROGRESS"
 """With this environment variable set, the workflow first writes the jobs that are due."""
 _DUE = "due: "
+# A job's line is its label and a text. The text may say that it is done, or how far it has trained.
 _JOB_LINE = re.compile(r"(\w+ \S+): (.*)")
 _DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current|restored")
 _TRAINED = re.compile(r"(\d+)% of the steps")
 # First guesses, by rule. They are scaled by what the rule's finished jobs took in that study.
 _SECONDS = {"control": 4, "experiment": 2, "audit": 5, "figures": 8, "replay": 5, "pdf": 5}
-_SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}
+_SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}  # for each environment step
 _SECONDS_OF_OTHER_RULES = 0.3
 _SECONDS_TO_START = 0.2
 _SUPERVISED_SHARE = 0.2  # of the time that a step of PPO takes
-_PLAYING = ("pilot", "train", "control", "experiment")
+_PLAYING = ("pilot", "train", "control", "experiment")  # the rules that play episodes
 _PERCENT_TO_KNOW_SPEED = 2
 
 
@@ -56,7 +57,7 @@ class Forecast:
     def total(self) -> int:
         return len(self._guesses)
 
-    def hear(self, line: str, now: float) -> None:
+    def read_line(self, line: str, now: float) -> None:
         """Takes in a line of the workflow's output, which was written at the time `now`."""
         if line.startswith(_DUE):
             self._guesses = json.loads(line.removeprefix(_DUE))
@@ -79,7 +80,7 @@ class Forecast:
             if percent - percent_then >= _PERCENT_TO_KNOW_SPEED:
                 self._took[job] = 100 * (now - then) / (percent - percent_then)
 
-    def left(self, now: float) -> float | None:
+    def seconds_left(self, now: float) -> float | None:
         """Returns the seconds that are left. That is None until a job has told its speed, which
         must be a job that plays episodes if there are any."""
         playing = [job for job in self._guesses if job.startswith(_PLAYING)]
@@ -97,6 +98,7 @@ class Forecast:
             share_left = 1 - self._percent_trained.get(job, 0) / 100
             waits.append(_SECONDS_TO_START + share_left * seconds)
         expected = max(sum(waits) / self._cores, *waits)
+        # It counts down between two lines of news, but by no more than half.
         return max(expected / 2, expected - (now - self._last_news))
 
     def _scales(self) -> dict[str, float]:
@@ -115,4 +117,5 @@ def _stage(job: str) -> str:
 
 
 def _without_run(job: str) -> str:
+    """Returns a job's label without the run's number, so that an agent's runs share it."""
     return re.sub(r"/\d+(?=/|$)", "", job)

@@ -1,4 +1,8 @@
-"""Works out the entry that `lesion register` adds: the task's code, and the test seeds seen."""
+"""Works out the entry that `lesion register` adds: the task's code, and the test seeds seen.
+
+An entry freezes a study's claims and task before the test. Its terms are what it holds for one
+preset.
+"""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,7 +20,7 @@ from lesion.study.model import Study
 from lesion.study.task import Seeds
 from lesion.tasks.make import make_task
 
-_EPISODES, _STEPS = 4, 200
+_EPISODES, _STEPS = 4, 200  # of random play, to see which code and files the task uses
 
 
 def is_as_registered(file: StudyFile, registration: Registration) -> bool:

@@ -153,6 +153,8 @@ def _entry_that_counts(entries: list[Entry], preset: str, test: Seeds) -> Entry:
 
 
 def _claim_status(study: Study, then: _FrozenClaim, same_terms: bool) -> Status:
+    """Returns whether a registered claim is unchanged, reworded or changed. `same_terms` says that
+    the task, its code, the seeds and the selection are as registered."""
     now = _frozen(study, then.name, then.presets)
     if not same_terms or (now.claim, now.experiments) != (then.claim, then.experiments):
         return Status.CHANGED
@@ -188,6 +190,7 @@ def _terms(study: Study, had_results: bool) -> _Terms:
 
 
 def _frozen(study: Study, name: str, presets: list[str]) -> _FrozenClaim:
+    """Returns the study's claim of that name in the form that a registration stores."""
     claim = study.claims[name]
     experiments = {**(study.conditions or {}), **(study.analyses or {})}
     sources = [gap.source for gap in (claim, claim.minus) if gap and gap.source in experiments]

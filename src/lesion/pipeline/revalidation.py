@@ -36,7 +36,9 @@ def _check_run(job: Job, seeds: dict[str, range], device: str | None, folder: Pa
         agent = open_checkpoint(path, path.read_bytes(), run.config.task)
         recorded = checkpoint.by_name()
         for name, now in run.config.validate(agent, run.seed).by_name().items():
-            _compare(f"at step {checkpoint.steps:,} its validation {name}", recorded[name], now)
+            _require_same(
+                f"at step {checkpoint.steps:,} its validation {name}", recorded[name], now
+            )
         if checkpoint.steps == 0:
             run.start_from(agent.network)
 
@@ -47,9 +49,9 @@ def _check_run(job: Job, seeds: dict[str, range], device: str | None, folder: Pa
         for name in ("steps", "return"):
             if name in first_row:
                 now = run.progress.curve[0][name]
-                _compare(f"in its first update the {name}", float(first_row[name]), now)
+                _require_same(f"in its first update the {name}", float(first_row[name]), now)
 
 
-def _compare(what: str, was: float | None, now: float | None) -> None:
+def _require_same(what: str, was: float | None, now: float | None) -> None:
     if (was is None) != (now is None) or not np.isclose(was or 0, now or 0, atol=1e-9):
         raise LesionError(f"{what} was {was}, and is {now}.")

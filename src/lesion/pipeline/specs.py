@@ -81,7 +81,7 @@ class TrainSpec(Spec):
 
 class PilotSpec(TrainSpec):
     """A pilot that tries one combination of the `values` to tune. `written` lists the dotted keys
-    that the study sets, which a recipe must leave alone."""
+    that the study sets, which a recipe (a ready set of training settings) must leave alone."""
 
     values: Point
     written: list[str]
@@ -119,8 +119,9 @@ class AuditSpec(Spec):
     tasks: dict[str, TaskSettings]
     training: dict[str, dict[str, Any]]
     trains: bool
+    """Whether the study trains any agent."""
     pictured: list[str]
-    """The first variant of each environment."""
+    """The variants to save pictures of: the first of each environment."""
     inputs: list[str]
 
 
@@ -138,6 +139,7 @@ class StatisticsSpec(Spec):
     environments: dict[str, Environment]
     comparison: Comparison
     compared: bool
+    """Whether the report compares the agents over tasks or swept settings."""
     origins: dict[str, str]
     """For an agent whose runs are the very networks of an earlier one: that one."""
 
@@ -177,6 +179,7 @@ class PdfSpec(Spec):
 
     @field_serializer("studies")
     def _as_written(self, studies: dict[str, Study]) -> Any:
+        """Keeps only the keys that each study sets, without its presets and device."""
         return {
             name: study.model_dump(mode="json", exclude={"presets", "device"}, exclude_unset=True)
             for name, study in studies.items()

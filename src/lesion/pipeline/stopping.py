@@ -9,7 +9,8 @@ from contextlib import suppress
 import psutil
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_SECONDS_TO_CLOSE = 5
+_SECONDS_TO_CLOSE = 5  # that a process gets to end after each signal
+# Linux's number for this option of prctl
 _PR_SET_CHILD_SUBREAPER = 36
 
 

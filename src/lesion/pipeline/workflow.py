@@ -1,7 +1,8 @@
 """What the Snakefile and its rules ask of the plan.
 
 Snakemake judges by modification times, which a clone, a pull or a `touch` upsets. So receipts
-decide what is stale: a stale job is forced, and a current one's inputs are `ancient`.
+decide what is stale: a stale job is forced, and a current one's inputs are marked `ancient`, which
+makes Snakemake ignore their times.
 """
 
 import atexit
@@ -32,7 +33,7 @@ from lesion.pipeline.plan import Plan
 from lesion.pipeline.snakemake_internals import Internals
 from lesion.pipeline.stopping import stop_on_signals
 
-_AUTO = "LESION_AUTO_DEVICE"
+_AUTO = "LESION_AUTO_DEVICE"  # the variable that hands jobs the device which `auto` stands for
 Function = Callable[[Any], Any]
 """An input or params function, which Snakemake calls with a job's wildcards."""
 
@@ -62,7 +63,7 @@ class Flow:
         """Gives the inputs of that pattern which other jobs make."""
 
         def function(wildcards: Any) -> list[Any]:
-            paths = self._graph.made(pattern, dict(wildcards.items())).values()
+            paths = self._graph.produced_paths(pattern, dict(wildcards.items())).values()
             return [self._declared(path) for path in paths]
 
         return function

@@ -39,7 +39,8 @@ def all_answers(results: Results) -> list[str]:
 
 
 def verdicts(results: Results) -> Iterator[str]:
-    """Says each agent's rows of `verdicts.csv` in a sentence. Agents that agree share one."""
+    """Yields sentences that state each agent's rows of `verdicts.csv`. Agents that agree share
+    them."""
     agents_by_verdicts = defaultdict(list)
     for agent in results.agents:
         agents_by_verdicts[_verdict_phrases(results, agent)].append(agent)
@@ -82,6 +83,7 @@ def caveats(results: Results, always_name: bool = False) -> Iterator[str]:
 
 
 def _slight_effects(results: Results) -> Iterator[str]:
+    """Yields a sentence for each verdict on an agent whose effect is slight, but not zero."""
     for finding in results.facts.findings["verdicts"]:
         if finding.slight and finding.agent:
             agent = code(finding.agent)
@@ -99,6 +101,6 @@ def diverged_runs(results: Results) -> list[str]:
 
 
 def divergence(results: Results) -> str:
-    """Returns a sentence on those runs, or an empty text if there are none."""
+    """Returns a sentence that names the runs whose training diverged; empty if there are none."""
     runs = diverged_runs(results)
     return f"Training diverged in {listing(runs)}; every figure includes that." if runs else ""

@@ -1,4 +1,5 @@
-"""The small bar charts on page one."""
+"""The small bar charts on the report's first page. A gap, in a claim, is one agent's metric or its
+difference from another's. A trivial policy is a baseline that takes no learning."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from lesion.study.conditions import CONTROL
 from lesion.study.metrics import CHANGE_OF, Metric
 from lesion.study.model import Study
 
-_MOST_FOR_CLAIMS = 4
+_MOST_FOR_CLAIMS = 4  # bars in a chart of claims
 
 
 class Bar(NamedTuple):

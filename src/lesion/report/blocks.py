@@ -17,7 +17,8 @@ def paragraph(text: str, lead: str = "") -> Block:
 
 
 def scorecard(cards: list[dict[str, Any]]) -> Block:
-    """The cards of page one, each as the fields of a `Card`."""
+    """The cards of the first page. Each holds a question, its answer, a number, a caveat and
+    bars."""
     return {"kind": "scorecard", "cards": cards}
 
 

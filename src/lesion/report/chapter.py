@@ -21,7 +21,7 @@ from lesion.study.claims import Standing, Status
 from lesion.study.conditions import CONTROL
 from lesion.study.model import Study
 
-_MOST_LISTED = 8
+_MOST_LISTED = 8  # claims, or changed files, that are named one by one
 _COMPARISON_KINDS = ("aggregates", "comparison")
 
 
@@ -86,6 +86,8 @@ class Chapter:
         yield blocks.bullets(coverage(results))
 
     def _findings(self) -> Iterator[Block]:
+        """Yields the chapter's opening: the answer in bold, a list of the main results, and the
+        table of verdicts on the source's findings."""
         study, results = self.study, self.results
         if leading := [claims.statement(results, study, name) for name in study.report.answer]:
             yield blocks.paragraph("", lead=" ".join(leading))
@@ -107,6 +109,8 @@ class Chapter:
         yield from replication.verdict_table(study, results, self.registration)
 
     def _claim_in_brief(self, name: str) -> str:
+        """Returns a claim as a sentence, with its estimate, verdict and any departure from its
+        registration in brackets."""
         results, row = self.results, claims.claim_row(self.results, name)
         details = [claims.claim_number(results, self.study.claims[name], row), row.verdict]
         if row.standing != Status.REGISTERED:
@@ -115,6 +119,7 @@ class Chapter:
         return f"{sentence} ({'; '.join(filter(None, details))})."
 
     def _details(self, environment: str, results: Results) -> Iterator[Block]:
+        """Yields the appendix's tables, notes and remaining figures for one environment."""
         margin = self.study.verdicts.margin
         yield tables.scores(results)
         yield from tables.conditions(results)
@@ -139,6 +144,7 @@ class Chapter:
         return name != "choices" and len(self.results.by_environment) == 1
 
     def _is_featured(self, figure: FigureEntry) -> bool:
+        """Whether the figure belongs in the chapter, and not in the appendix."""
         if figure.kind == "effects":  # the control alone is not worth a figure
             return self._is_featured_name(CONTROL) and figure.sources != [CONTROL]
         if figure.kind == "sweeps":
@@ -160,6 +166,7 @@ class Chapter:
         return blocks.picture(self.figure_path(figure), caption, answers.paragraph([takeaway]))
 
     def _replay(self) -> Iterator[Block]:
+        """Yields the picture of one step of the replayed episode, if there is a replay."""
         if still := ReplayIndex.load(self.results.files["replay"] / "replay.json").shown:
             yield blocks.picture(
                 f"/replays/{self.name}/still.pdf",
@@ -168,6 +175,7 @@ class Chapter:
             )
 
     def _limits_of_registration(self) -> Iterator[str]:
+        """Yields a sentence for each way in which the registration of the claims falls short."""
         standing = self.registration
         if standing.after_results and len(standing.registered) < len(standing.claims):
             yield (

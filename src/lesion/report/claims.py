@@ -1,4 +1,8 @@
-"""A study's claims and published figures, as sentences and as tables."""
+"""A study's claims and published figures, as sentences and as tables.
+
+A gap is one agent's metric, or its lead over another agent's, which is their difference. A claim
+says that a gap, or one gap `minus` another, lies above or below a bound.
+"""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +48,9 @@ def claim_row(results: Results, name: str) -> Any:
 def claimed_levels(results: Results, gap: Gap, agent: str) -> list[LevelRecord]:
     """Returns the levels of its condition or analysis that a claim is about."""
     levels = results.facts.agents[agent]
-    return [at for at in levels if at.name == gap.source and matches(at.settings, gap.where)]
+    return [
+        level for level in levels if level.name == gap.source and matches(level.settings, gap.where)
+    ]
 
 
 def statement(
@@ -88,7 +94,9 @@ def claim_number(results: Results, claim: Claim, row: Any, with_condition: bool 
     else:
         text = f"{metric.label} {amount}"
     # The test picks this case by its p, so its estimate need not be the extreme one.
-    case = [level_text(at.swept) for at in levels if at.level == row.level and len(levels) > 1]
+    case = [
+        level_text(level.swept) for level in levels if level.level == row.level and len(levels) > 1
+    ]
     if row.within:
         case.append(row.within.replace("=", " "))
     return f"{text} in the deciding case ({', '.join(case)})" if case else text
@@ -99,7 +107,8 @@ def claim_estimate(results: Results, claim: Claim, row: Any) -> str:
     those that the claim itself fixes."""
     levels = results.facts.agents[claim.agent]
     swept = next(
-        (at.swept for at in levels if (at.name, at.level) == (claim.source, row.level)), {}
+        (level.swept for level in levels if (level.name, level.level) == (claim.source, row.level)),
+        {},
     )
     fixed = [key for key, value in claim.where.items() if not isinstance(value, list)]
     settings = [label({key: swept[key]}) for key in swept if key not in fixed]
@@ -179,6 +188,7 @@ def _in_words(results: Results, claim: Claim) -> str:
 
 
 def _gap_in_words(results: Results, gap: Gap) -> str:
+    """Words a gap with the report's labels, as in "the success of gru with a reset"."""
     metric = results.metric(gap.metric, gap.source).label
     text = f"the {metric} of {code(gap.agent)}"
     if gap.versus:
@@ -197,6 +207,7 @@ def _in_keys(claim: Claim, metric: Metric) -> str:
 
 
 def _gap_in_keys(gap: Gap) -> str:
+    """Words a gap with the study's own names, as in "success of gru under reset"."""
     text = f"{gap.metric} of {gap.agent}"
     if gap.versus:
         text += f" less that of {gap.versus}"
@@ -209,6 +220,7 @@ def _gap_in_keys(gap: Gap) -> str:
 
 
 def _runs_holding(row: Any) -> str:
+    """Returns a table's cell: in how many runs the claim holds, with the interval of that share."""
     if not row.runs:
         return ""
     interval = f"[{row.holding_low:.2f},\u00a0{row.holding_high:.2f}]"

@@ -1,4 +1,7 @@
-"""The table that compares agents over tasks or swept settings."""
+"""The table that compares agents over tasks or swept settings.
+
+IQM is the interquartile mean of an agent's scores over tasks.
+"""
 
 from collections.abc import Iterator
 
@@ -39,10 +42,10 @@ def _rows(compared: Compared, agent: str, tasks: list[str], with_iqm: bool) -> I
     """Yields an agent's score, and each measure of its memory that it has on some task."""
     measures = {SCORE: compared.metric, OWED: OWED_SHARE, HORIZON: metrics.HORIZON}
     for measure, metric in measures.items():
-        found = [compared.row(measure, agent=agent, task=task) for task in tasks]
-        if measure != SCORE and not any(row and row.runs for row in found):
+        estimates = [compared.row(measure, agent=agent, task=task) for task in tasks]
+        if measure != SCORE and not any(row and row.runs for row in estimates):
             continue
-        cells = [with_interval(row, metric) if row else "" for row in found]
+        cells = [with_interval(row, metric) if row else "" for row in estimates]
         if with_iqm:
             iqm = compared.row(IQM, agent=agent) if measure == SCORE else None
             cells.append(with_interval(iqm, compared.scale) if iqm else "")
@@ -50,6 +53,8 @@ def _rows(compared: Compared, agent: str, tasks: list[str], with_iqm: bool) -> I
 
 
 def _scale_text(settings: Comparison) -> str:
+    """Returns the caption's clause on how scores are scaled to 0 and 1; empty if they are not."""
+
     def span(low: float | str, high: float) -> str:
         start = "a random policy's score" if low == RANDOM else as_given(float(low))
         return f"from {start} to {as_given(high)}"

@@ -1,4 +1,7 @@
-"""Assembles the report from its scorecard, chapters and appendix, and typesets it."""
+"""Assembles the report from its scorecard, chapters and appendix, and typesets it.
+
+The scorecard is page one: a card for each question, with its answer.
+"""
 
 import json
 import re
@@ -20,7 +23,7 @@ from lesion.results.wording import ONE_RUN_MARK, settings_text
 from lesion.study.claims import Status
 
 TEMPLATE = Path(__file__).parent / "templates" / "report.typ"
-_PAGE_ONE_WORDS = 400
+_PAGE_ONE_WORDS = 400  # above this, the cards of several studies are shortened
 _SMOKE = (
     "This is the smoke preset. It only checks that every step runs: the agents are barely "
     "trained, and its numbers mean nothing."
@@ -79,15 +82,21 @@ class Report:
                 "Put one that does in a folder, and add `fonts: FOLDER` to config/config.yaml.",
                 file=sys.stderr,
             )
-        return _compile(TEMPLATE.read_bytes(), document, fonts, root=str(root))
+        return _compile_typst(TEMPLATE.read_bytes(), document, fonts, root=str(root))
 
     def _cards_by_study(self) -> dict[str, list[Card]]:
+        """Returns each study's cards. Several studies get one card each, brief if the page is
+        full."""
         if len(self._chapters) == 1:
             (chapter,) = self._chapters
             return {chapter.name: cards(chapter.study, chapter.results)}
-        shared = {c.name: shared_card(c.name, c.study, c.results, False) for c in self._chapters}
+        shared = {
+            c.name: shared_card(c.name, c.study, c.results, brief=False) for c in self._chapters
+        }
         if self._words(list(shared.values())) > _PAGE_ONE_WORDS:
-            shared = {c.name: shared_card(c.name, c.study, c.results, True) for c in self._chapters}
+            shared = {
+                c.name: shared_card(c.name, c.study, c.results, brief=True) for c in self._chapters
+            }
             if self._notices:  # that the numbers mean nothing outweighs any caveat
                 shared = {name: replace(card, caveat="") for name, card in shared.items()}
         return {name: [card] for name, card in shared.items()}
@@ -127,7 +136,8 @@ class Report:
 
 
 def _picture(chapter: Chapter) -> Iterator[Block]:
-    """Yields page one's figure: a comparison's aggregates, or the profile of its agent."""
+    """Yields page one's figure: a comparison's aggregates, or else the profile of its agent, which
+    shows how much each past observation bears on an action."""
     results = chapter.results
     agents = [] if results.facts.compared else [focus(chapter.study, results)]
     for figure in chapter.figures:
@@ -135,7 +145,7 @@ def _picture(chapter: Chapter) -> Iterator[Block]:
             yield blocks.picture(chapter.figure_path(figure), caption(figure, results))
 
 
-def _compile(source: bytes, document: Any, fonts: list[Path], **options: Any) -> Any:
+def _compile_typst(source: bytes, document: Any, fonts: list[Path], **options: Any) -> Any:
     return typst.compile(  # type: ignore[misc]
         source,
         sys_inputs={"document": json.dumps(document)},
@@ -152,7 +162,7 @@ def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
     characters = sorted(c for c in set(text) if c.isprintable() and not c.isascii())
     try:
         source = b"#json(bytes(sys.inputs.document))"
-        _compile(source, " ".join(characters), fonts, pdf_standards="a-2b")
+        _compile_typst(source, " ".join(characters), fonts, pdf_standards="a-2b")
     except typst.TypstError as error:
         named = "".join(re.findall('the text `"(.*?)"`', error.diagnostic))
         return [character for character in characters if character in named]
@@ -160,6 +170,7 @@ def _undisplayable(text: str, fonts: list[Path]) -> list[str]:
 
 
 def _appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[Block]:
+    """Yields the part of the appendix that all studies share: method, rule graph and versions."""
     yield blocks.heading("Appendix", new_page=True)
     yield blocks.heading("Method", 2)
     yield blocks.paragraph(_INTERVENTIONS, "Interventions.")
@@ -167,7 +178,7 @@ def _appendix(chapters: list[Chapter], rules: dict[str, list[str]]) -> Iterator[
     yield blocks.graph(
         rules, "The workflow's rules. Nothing leads from a test result to selection."
     )
-    yield blocks.paragraph(_versions(chapters), "Versions.")
+    yield blocks.paragraph(_versions_text(chapters), "Versions.")
 
 
 def _settings(chapter: Chapter) -> Iterator[Block]:
@@ -190,10 +201,10 @@ def _settings(chapter: Chapter) -> Iterator[Block]:
     yield blocks.table("settings", title, ["setting", "value"], rows, (1,))
     yield from tuning.tables(chapter.results)
     yield tables.runs(chapter.results)
-    yield _checkpoints(chapter)
+    yield _checkpoints_table(chapter)
 
 
-def _checkpoints(chapter: Chapter) -> Block:
+def _checkpoints_table(chapter: Chapter) -> Block:
     rows = []
     for agent, runs in chapter.results.locks.items():
         for seed, lock in runs.items():
@@ -203,9 +214,12 @@ def _checkpoints(chapter: Chapter) -> Block:
     return blocks.table("checkpoints", f"The selected checkpoints of {chapter.name}.", header, rows)
 
 
-def _versions(chapters: list[Chapter]) -> str:
-    found = {"typst": {metadata.version("typst")}}
+def _versions_text(chapters: list[Chapter]) -> str:
+    by_library = {"typst": {metadata.version("typst")}}
     for chapter in chapters:
         for library, versions in chapter.results.versions.items():
-            found.setdefault(library, set()).update(versions)
-    return ", ".join(f"{name} {' and '.join(sorted(found[name]))}" for name in sorted(found)) + "."
+            by_library.setdefault(library, set()).update(versions)
+    return (
+        ", ".join(f"{name} {' and '.join(sorted(by_library[name]))}" for name in sorted(by_library))
+        + "."
+    )

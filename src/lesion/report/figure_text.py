@@ -1,6 +1,9 @@
 """The words around each figure: above it what it shows, and below it how to read it.
 
 They lie apart from the drawing code, so that a change of words redraws nothing.
+
+A still is the picture of one step of a replayed episode, and its `heat` says whether it has a heat
+map of the agent's state or attention. The headline metric is success, or else return.
 """
 
 from collections import defaultdict
@@ -133,6 +136,7 @@ def scores(results: Results) -> str:
 
 
 def _floor(results: Results) -> str:
+    """Names the baseline that a figure's dashed line stands for."""
     if results.floor_is_declared:
         return "the task's trivial baseline"
     return "a cue-blind policy" if results.floor_is_cue_blind else "a random policy"
@@ -152,6 +156,7 @@ def _baseline(results: Results) -> str:
 
 
 def _learning(results: Results, agents: list[str]) -> str:
+    """Says what range of validation scores each agent's selected checkpoints have."""
     metric = results.metric(results.headline)
     agents_by_span = defaultdict(list)
     for agent in agents:
@@ -165,7 +170,7 @@ def _learning(results: Results, agents: list[str]) -> str:
 
 def _effect(results: Results, condition: str, margin: float) -> str:
     """Says what a condition does to the score. If it moves some agents', it names only those."""
-    metric, lead = results.metric(results.headline), f"With {results.label(condition)}"
+    metric, opening = results.metric(results.headline), f"With {results.label(condition)}"
     agents_by_change = defaultdict(list)
     for row in Result(results, condition).estimates(metric.name).itertuples():
         verb = _verb(results, condition, row, margin)
@@ -173,18 +178,21 @@ def _effect(results: Results, condition: str, margin: float) -> str:
         aside = " (though return falls)" if verb == _STAYS and (in_return["high"] < 0).any() else ""
         agents_by_change[verb, value(row.estimate, metric), aside].append(row.agent)
     if len(agents_by_change) > 2 and all(v == _STAYS and not a for v, _, a in agents_by_change):
-        return f"{lead}, each agent's {metric.label} changes by less than {100 * margin:g} points."
+        return (
+            f"{opening}, each agent's {metric.label} changes by less than {100 * margin:g} points."
+        )
     moved = [change for change in agents_by_change if change[0] in (_FALLS, _RISES)]
     clauses = []
     for verb, score, aside in moved or agents_by_change:
         whose = f" for {names(agents_by_change[verb, score, aside])}"
         clauses.append(f"{verb} {score}{aside}{whose if len(results.agents) > 1 else ''}")
-    return f"{lead}, {metric.label} {listing(clauses)}." if clauses else ""
+    return f"{opening}, {metric.label} {listing(clauses)}." if clauses else ""
 
 
 def _verb(results: Results, condition: str, row: Any, margin: float) -> str:
-    """A score falls or rises only if the interval of its change leaves out 0. It stays only if that
-    interval lies within the margin."""
+    """Returns the verb for how a condition changes an agent's score. A score falls or rises only if
+    the interval of its change leaves out 0. It stays only if that interval lies within the
+    margin."""
     changes = results.find(agent=row.agent, source=condition, metric=f"{row.metric}_change")
     for change in changes.itertuples():
         if change.high < 0:
@@ -197,6 +205,7 @@ def _verb(results: Results, condition: str, row: Any, margin: float) -> str:
 
 
 def _choices(results: Results, conditions: list[str]) -> str:
+    """Says for which agent, condition and cue the correct action is least likely."""
     rows, metric = results.find(metric="p_correct", cue=None), results.metric("p_correct")
     rows = rows[rows["source"].isin(conditions) & (rows["cue"] != "")].dropna(subset="estimate")
     row = next(rows.nsmallest(1, "estimate").itertuples())
@@ -207,6 +216,7 @@ def _choices(results: Results, conditions: list[str]) -> str:
 
 
 def _sweep(results: Results, condition: str, variant: str, metric: str) -> str:
+    """Says what range the metric covers along a condition's sweep, for the variant's agents."""
     result, label = Result(results, condition), results.label(condition)
     levels = list(result.levels.values())
     if all(map(result.is_amount, levels)):

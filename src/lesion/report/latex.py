@@ -64,6 +64,7 @@ def _pages(rows: list[list[str]], widths: list[float]) -> list[list[list[str]]]:
     lines = 0
     for row in rows:
         cells = zip(row, widths, strict=True)
+        # The factor allows for the room that is lost where lines break.
         height = max(1 + int(1.3 * len(cell) / (width * _CHARACTERS)) for cell, width in cells)
         if pages[-1]:
             lines += height
@@ -82,6 +83,7 @@ def _widths(cells: list[list[str]]) -> list[float]:
     if sum(whole) <= _CHARACTERS:
         return [size / _CHARACTERS - 0.001 for size in whole]
     least = [min(size, 2 + _LONGEST_WORD) for size in whole]
+    # The power below 1 keeps a column of long cells from taking all the spare room.
     wanted = [(size - room) ** 0.7 for size, room in zip(whole, least, strict=True)]
     spare = max(0, _CHARACTERS - sum(least)) / (sum(wanted) or 1)
     sizes = [room + spare * more for room, more in zip(least, wanted, strict=True)]
@@ -147,7 +149,8 @@ def _macro_names(text: str) -> Iterator[str]:
 
 
 def _macro_name(text: str) -> str:
-    """TeX takes only ASCII letters in a name, so digits are spelled out."""
+    """Returns the words of the text as one name in camel case, after `lesion`. TeX takes only ASCII
+    letters in a name, so digits are spelled out."""
     text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     text = re.sub(r"(?<=\d)\.(?=\d)", " point ", text)
     text = re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text)

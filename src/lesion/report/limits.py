@@ -14,7 +14,7 @@ from lesion.study.model import RESERVED_PREFIX, Study
 from lesion.study.task import TaskSettings
 
 _RISING = 0.03  # a gain in validation success that is worth a remark
-_MOST_NAMED = 6
+_MOST_NAMED = 6  # experiments in a sentence; more are only counted
 
 
 def limits(results: Results, study: Study) -> list[str]:
@@ -52,6 +52,7 @@ def _by_environment(results: Results, texts: Callable[[Results], Iterable[str]])
 
 
 def _runs(results: Results) -> Iterator[str]:
+    """Yields the limits that come from the runs: few of them, missing results, and divergence."""
     counts = {agent: len(runs) for agent, runs in results.locks.items()}
     single = [agent for agent, count in counts.items() if count == 1]
     if several := [count for count in counts.values() if count > 1]:
@@ -81,6 +82,7 @@ def _runs(results: Results) -> Iterator[str]:
 
 
 def _still_rising(results: Results) -> Iterator[str]:
+    """Yields a limit for each agent whose validation success still rose late in training."""
     for agent, runs in results.locks.items():
         gains = [lock.late_gain() for lock in runs.values()]
         known = [gain for gain in gains if gain is not None]
@@ -93,7 +95,8 @@ def _still_rising(results: Results) -> Iterator[str]:
 
 
 def _imitated_only(results: Results, study: Study) -> Iterator[str]:
-    """The method says "imitation and then PPO", but selection may pick an earlier checkpoint."""
+    """Yields a limit for each agent with a selected checkpoint from before PPO began, in a training
+    that starts by another method."""
     for agent, runs in results.locks.items():
         spans = study.subjects()[agent].training.spans()
         start = next((span.steps.start for span in spans if span.settings.method == "ppo"), 0)
@@ -105,6 +108,8 @@ def _imitated_only(results: Results, study: Study) -> Iterator[str]:
 
 
 def _protocol(results: Results, study: Study, task: TaskSettings) -> Iterator[str]:
+    """Yields the limits that come from the set-up: agents selected elsewhere, windows too short for
+    the cue, and episodes that were cut."""
     if outside := outsiders(study):
         yield (
             f"The selection of {names(outside)} was not locked by this workflow, which cannot "
@@ -125,6 +130,8 @@ def _protocol(results: Results, study: Study, task: TaskSettings) -> Iterator[st
 
 
 def _episodes(results: Results) -> Iterator[str]:
+    """Says how many test episodes are distinct or also occur in training, and how many did not
+    count under each condition."""
     for variant, audit in results.audit.variants.items():
         text = f"{audit.distinct:,} of the {audit.test_episodes:,} test episodes are distinct"
         if variant:
@@ -145,6 +152,7 @@ def _episodes(results: Results) -> Iterator[str]:
 
 
 def _labels(results: Results, task: TaskSettings) -> Iterator[str]:
+    """Yields the limits of a task whose `info` gives no success or no cue."""
     if results.headline != "success":
         yield "The task gives no info['is_success'], so results are in return alone."
     if not results.cues:
@@ -162,7 +170,7 @@ def _not_measured(results: Results) -> Iterator[str]:
     """Names what was asked for and applies, but could not be measured."""
     agents, experiments = defaultdict(list), defaultdict(list)  # both by reason
     for agent, levels in results.facts.agents.items():
-        for level in filter(_is_a_gap, levels):
+        for level in filter(_is_unmeasured, levels):
             agents[level.unavailable].append(agent)
             experiments[level.unavailable].append(level.name)
     for reason in agents:
@@ -176,7 +184,8 @@ def _not_measured(results: Results) -> Iterator[str]:
             yield f"The task was not audited for leaks: {finding.note_in_table}"
 
 
-def _is_a_gap(level: LevelRecord) -> bool:
+def _is_unmeasured(level: LevelRecord) -> bool:
+    """Whether a level has no result, although it applies to the agent and the task."""
     if not level.unavailable or level.name.startswith(RESERVED_PREFIX):
         return False  # for the latter, the verdicts' notes say what was missing
     if level.cause == "too-short" and "every" in level.swept:

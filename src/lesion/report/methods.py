@@ -72,7 +72,8 @@ def _agents(study: Study) -> dict[str, AgentSettings]:
 
 
 def _tasks(study: Study) -> Iterator[str]:
-    """A variant is either another task, or a form of the study's task."""
+    """Yields sentences on the task and its variants, and on which agents meet them. A variant is
+    either another task, or a form of the study's task."""
     other_tasks = [name for name in study.variants if study.environment_of(name)]
     forms = {
         name: with_detail(code(name), settings_text(variant.task))
@@ -102,6 +103,8 @@ def _task_text(task: TaskSettings) -> str:
 
 
 def _margin(study: Study, results: Results) -> str:
+    """Says how large an effect must be to count. An agent's lead is its return less that of the
+    best trivial policy."""
     margin, lead = f"{100 * study.verdicts.margin:g}", "the agent's lead in return"
     if results.headline == "success":
         size = f"{margin} points of success, or that share of {lead} over the best trivial policy"
@@ -120,7 +123,8 @@ def _between_agents(results: Results) -> Iterator[str]:
 
 
 def _choice_of_actions(study: Study, results: Results) -> str:
-    """`evaluation.actions` does not reach an adapter, which may sample or not."""
+    """Says whether actions were greedy, sampled, or left to the agent's own code.
+    `evaluation.actions` does not reach an adapter, which may sample or not."""
     sampled = results.find(source="control", metric=GREEDY_RETURN)["agent"].tolist()
     if sampled and study.evaluation.actions == "greedy":
         return f"the actions of {names(sampled)} were sampled, as the RL Zoo plays that task"
@@ -136,6 +140,7 @@ def _choice_of_actions(study: Study, results: Results) -> str:
 
 
 def _training(study: Study, results: Results) -> Iterator[str]:
+    """Yields sentences on how the agents were trained, scaled, tuned and selected."""
     if any(agent.trained for agent in _agents(study).values()):
         for agents, training in _protocols(study):
             runs = counted(len(study.seeds), "run")
@@ -154,6 +159,7 @@ def _training(study: Study, results: Results) -> Iterator[str]:
 
 
 def _selection(study: Study, results: Results) -> str:
+    """Says by which validation scores a run's checkpoint was chosen."""
     used = [lock.rule for runs in results.locks.values() for lock in runs.values() if lock.rule]
     rules = dict.fromkeys(", then ".join([*rule[:-1], "the latest"]) for rule in used)
     return (
@@ -199,6 +205,7 @@ def _course(training: Training) -> str:
 
 
 def _curriculum(training: Training) -> Iterator[str]:
+    """Yields sentences on the curriculum's stages and on imitation, if the training has them."""
     stages = [
         with_detail(f"{len(span.steps):,} steps", settings_text(stage.changes | stage.task))
         for stage, span in zip(training.curriculum, training.spans(), strict=False)
@@ -210,6 +217,7 @@ def _curriculum(training: Training) -> Iterator[str]:
 
 
 def _outsiders(study: Study, results: Results) -> Iterator[str]:
+    """Yields a sentence for each agent that was trained and selected elsewhere."""
     for name, runs in results.locks.items():
         if base_of(name) in outsiders(study):
             yield (
@@ -219,6 +227,7 @@ def _outsiders(study: Study, results: Results) -> Iterator[str]:
 
 
 def _interventions(results: Results) -> Iterator[str]:
+    """Yields the sentences that list the kinds of edit that were made, if any were."""
     phrases = []
     for method, result in methods_of(results):
         if isinstance(method, Intervention):

@@ -1,4 +1,9 @@
-"""A replay as one HTML file that needs no network, and as a still for the PDF."""
+"""A replay as one HTML file that needs no network, and as a still for the PDF.
+
+A replay has two sides: the control, an untouched episode, and the treatment, the same episode with
+an edit. A still is a picture of one step of both. A side's `heat` is its state or attention at each
+step, which is drawn as a heat map.
+"""
 
 import base64
 import io
@@ -24,8 +29,8 @@ from lesion.rollout.trace import NEVER
 from lesion.study.metrics import Metric
 
 TEMPLATE = Path(__file__).parent / "templates" / "replay.html"
-_MOST_UNITS = 256
-_CHOSEN, _OTHERS = "#0072b2", "#bbbbbb"
+_MOST_UNITS = 256  # rows of a heat map
+_CHOSEN, _OTHERS = "#0072b2", "#bbbbbb"  # the colours of the actions' bars
 
 
 def describe_replay(replay: Replay) -> Still:
@@ -67,6 +72,7 @@ def page(replay: Replay, title: str) -> str:
         return seen if isinstance(seen, str) else picture_index(seen)
 
     def side_data(side: Side, heat: np.ndarray | None) -> dict[str, object]:
+        """Returns what the page's script needs of one side."""
         frames = [
             {
                 "world": picture_index(view.world),
@@ -160,6 +166,7 @@ def still(replay: Replay) -> Figure:
 
 
 def _draw_world(panel: Axes, side: Side, step: int) -> None:
+    """Draws the rendered task at that step, or else the observation, as a picture or as text."""
     view = side.views[step]
     picture = next(seen for seen in (view.world, view.edited, view.sees) if seen is not None)
     if isinstance(picture, str):
@@ -171,6 +178,8 @@ def _draw_world(panel: Axes, side: Side, step: int) -> None:
 
 
 def _draw_heat_map(panel: Axes, picture: np.ndarray | None, marks: Still, site: str) -> None:
+    """Draws a side's heat map, with a solid line at the edit and a dashed one at the first action
+    that differs."""
     if picture is None:
         panel.set_axis_off()
         return

@@ -1,4 +1,5 @@
-"""The tables of what became of a source's findings."""
+"""The tables that say which findings of a source, such as a paper, the study replicates. Each
+finding is tested by some of the study's claims."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -55,7 +56,8 @@ def evidence_table(study: Study, results: Results, standing: Standing) -> Iterat
 
 
 def _stated(text: str, finding: SourceFinding, standing: Standing) -> str:
-    """Adds the finding's status. An untestable one needs no registration, so it is never new."""
+    """Returns the finding's text, marked if it is not as registered. An untestable one needs no
+    registration, so it is never marked as new."""
     status = standing.findings[text]
     return text if finding.untestable and status == Status.NEW else with_status(text, status)
 

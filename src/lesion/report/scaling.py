@@ -1,6 +1,8 @@
 """Tells how each run's observations, rewards and actions were scaled, from the run's own record.
 
 Finished training outlives an upgrade, so today's default says nothing of the runs at hand.
+
+That record is the run's lock. Its `units` are the scales that were measured in random play.
 """
 
 from collections import defaultdict
@@ -20,7 +22,7 @@ def protocol(study: Study, results: Results) -> Iterator[str]:
             continue
         ways: dict[str, list[str]] = defaultdict(list)
         for seed, lock in results.locks[name].items():
-            ways[_way(lock, subject.training.normalize)].append(seed)
+            ways[_scaling_text(lock, subject.training.normalize)].append(seed)
         for way, seeds in ways.items():
             trained[way].append(code(name) if len(ways) == 1 else f"{code(name)} ({_runs(seeds)})")
     for way, agents in trained.items():
@@ -30,7 +32,7 @@ def protocol(study: Study, results: Results) -> Iterator[str]:
         yield f"Measuring those units took up to {steps:,} further steps of random play a run."
 
 
-def _way(lock: Lock, written: bool | None) -> str:
+def _scaling_text(lock: Lock, written: bool | None) -> str:
     """Describes a run's scaling. `written` is the study's `training.normalize`."""
     if lock.units:
         text = "Box observations and the critic's targets were standardised from the start"
@@ -49,6 +51,7 @@ def _way(lock: Lock, written: bool | None) -> str:
 
 
 def _action_range(radii: list[float]) -> str:
+    """Words the range in which actions began, from its radii as multiples of the Box's range."""
     ends = sorted({min(radii), max(radii)})
     factors = " to ".join(f"1/{1 / end:,.0f}" if end < 1 else f"{end:,.0f}" for end in ends)
     return f"{factors} times the Box's range (±1 where it has no bounds)"

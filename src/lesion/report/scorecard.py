@@ -45,8 +45,8 @@ def cards(study: Study, results: Results) -> list[Card]:
     answer = _study_card("The answer", study, results, _leading_claims(study, results), alone=True)
     agent, questions = focus(study, results), asked(results.facts.questions)
     if results.facts.compared:
-        own = [question for question in questions if question.name in study.questions]
-        return [answer, *_question_cards(own, results.of_agents([agent]), as_it=False)]
+        of_study = [question for question in questions if question.name in study.questions]
+        return [answer, *_question_cards(of_study, results.of_agents([agent]), as_it=False)]
     first, *others = _question_cards(questions, results.of_agents([agent]), as_it=True)
     if len(results.agents) > 1:
         first = replace(first, question=f"Does {code(agent)} need its memory?")
@@ -124,7 +124,7 @@ def _question_cards(questions: list[Question], results: Results, as_it: bool) ->
         title = question.title or question.name
         texts[title] += sentences(question.answer(results))
         scores[title] |= question.bars(results)
-    metric, found = results.metric(results.headline), []
+    metric, answered = results.metric(results.headline), []
     for title, answer in texts.items():
         rows = [
             (label, row)
@@ -137,8 +137,8 @@ def _question_cards(questions: list[Question], results: Results, as_it: bool) ->
                 text = text.replace(agent, "It").replace(
                     f"whether {uncapitalised(agent)}", "whether it"
                 )
-            found.append(Card(title, text, bars=bars(rows, metric, results)))
-    return found
+            answered.append(Card(title, text, bars=bars(rows, metric, results)))
+    return answered
 
 
 def _main_caveat(study: Study, results: Results, words: int, agent: str = "") -> str:

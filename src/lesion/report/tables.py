@@ -128,6 +128,7 @@ def _methods(results: Results, table: str) -> str:
 
 
 def _verdict_cells(finding: Finding) -> list[str]:
+    """Returns a finding's verdict, its effect with the interval, and the note on its basis."""
     verdict = f"{finding.verdict} (slight)" if finding.slight else finding.verdict
     effect = finding.effect and with_interval(finding.effect, effect_metric(finding.in_points))
     return [verdict, effect or "", finding.note_in_table.rstrip(".")]
@@ -153,6 +154,7 @@ def _summary_measures(results: Results) -> Iterator[tuple[str, Any, Metric]]:
 
 
 def _estimate_cell(row: Any, metric: Metric) -> str:
+    """Returns an estimate with its interval. A share of runs is written as in "2 of 3"."""
     if row.scope != "runs":
         return with_interval(row, metric)
     return f"{round(row.estimate * row.runs)} of {row.runs} [{row.low:.2f},\u00a0{row.high:.2f}]"

@@ -1,4 +1,8 @@
-"""Discloses how settings were picked by pilots."""
+"""Discloses how settings were picked by pilots.
+
+A recipe is a ready set of training settings. In a race, the recipes train in short rounds and are
+compared on validation episodes.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -65,7 +69,7 @@ def _tunings(results: Results) -> dict[str, Tuning]:
 
 
 def _pilots_table(rows: list[list[str]]) -> Block:
-    """Leaves out the columns that are empty in every row."""
+    """Returns the table of pilots, without the columns that are empty in every row."""
     columns = ["agent", "tried", "recipe", "validation", "steps", ""]
     kept = [place for place in range(len(columns)) if any(row[place] for row in rows)]
     header = [columns[place] for place in kept]

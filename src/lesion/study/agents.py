@@ -1,4 +1,4 @@
-"""The `agents` section."""
+"""The `agents` section of a study file: the agents to train, and those to load."""
 
 from typing import Annotated, Any, Self
 
@@ -9,7 +9,9 @@ from lesion.study.conditions import Point
 from lesion.study.fields import Count, KeyMistake, Positive
 from lesion.study.grid import Grid, points, with_point
 
+# The keys that apply only to an agent that is trained here.
 _TRAINED_ONLY = ("encoder", "width", "match", "times", "training", "tune")
+# The keys that `tune` may not vary.
 _SAME_IN_PILOTS = (
     *("memory", "encoder", "encoder.name", "match", "times", "tune", "sweep", "training"),
     *("training.steps", "training.checkpoints", "training.method", "training.recipe"),
@@ -92,6 +94,7 @@ class AgentSettings(fields.PartSettings):
 
     @model_validator(mode="after")
     def _grids_are_sound(self) -> Self:
+        """Raises for a key that cannot be swept or tuned, and for a swept agent that is invalid."""
         for key in self.tune:
             if key in self.sweep:
                 raise KeyMistake(("tune", key), "a setting is swept or tuned, not both.")
@@ -107,6 +110,8 @@ class AgentSettings(fields.PartSettings):
 
     @model_validator(mode="after")
     def _keys_fit_its_kind(self) -> Self:
+        """Raises for a key that does not apply to this kind of agent: trained, adapted or
+        loaded."""
         if self.sweep:  # each of its agents has been checked
             return self
         outside = self.adapter or self.load

@@ -1,4 +1,8 @@
-"""Entries of the `claims`, `findings` and `published` sections."""
+"""Entries of the `claims`, `findings` and `published` sections.
+
+An agent's lead over another is its metric less the other's. To register a study is to freeze its
+claims in a file before they are tested.
+"""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

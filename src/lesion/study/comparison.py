@@ -23,15 +23,16 @@ def _ends(value: Any) -> Ends:
 
 
 def _normalisation(value: Any) -> Ends | dict[str, Ends]:
+    """Validates `normalize`: one `[low, high]`, or one for each variant."""
     if not isinstance(value, dict):
         return _ends(value)
-    found = {}
+    by_variant = {}
     for variant, ends in value.items():
         try:
-            found[variant] = _ends(ends)
+            by_variant[variant] = _ends(ends)
         except ValueError as error:
             raise KeyMistake((variant,), str(error)) from None
-    return found
+    return by_variant
 
 
 Normalisation = Annotated[Any, PlainValidator(_normalisation, json_schema_input_type=list | dict)]

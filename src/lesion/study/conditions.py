@@ -67,6 +67,7 @@ class Condition(PartSettings):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        """Raises unless the condition changes something, and has at most one timing."""
         timings = [key for key in ("at", "every", "during") if getattr(self, key) is not None]
         if len(timings) > 1:
             raise KeyMistake((timings[1],), f"give only one of {' and '.join(timings)}.")
@@ -125,7 +126,7 @@ def levels(condition: Condition) -> list[Level]:
     axes: dict[tuple[str, ...], Any] = {(key,): value for key, value in edit.items()}
     axes |= {("task", key): value for key, value in condition.task.items()}
     _check_axes(axes)
-    found = []
+    combinations = []
     for values in product(*map(as_list, axes.values())):
         chosen = dict(zip(axes, values, strict=True))
         swept = {}
@@ -134,8 +135,8 @@ def levels(condition: Condition) -> list[Level]:
                 # A task option is called `task.<name>` only if the edit has that name too.
                 swept[".".join(keys) if keys[-1] in edit else keys[-1]] = value
         task = {key: chosen["task", key] for key in condition.task}
-        found.append(Level({key: chosen[key,] for key in edit}, task, swept))
-    return found
+        combinations.append(Level({key: chosen[key,] for key in edit}, task, swept))
+    return combinations
 
 
 def spell(value: Any) -> str:
@@ -161,6 +162,7 @@ def matches(settings: Point, where: Point) -> bool:
 
 
 def _check_axes(axes: dict[tuple[str, ...], Any]) -> None:
+    """Raises for a swept list that is empty or repeats a value, and for too many levels."""
     for keys, value in axes.items():
         if value == []:
             raise SettingError(keys, "an empty list sweeps over nothing.")

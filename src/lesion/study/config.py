@@ -64,12 +64,12 @@ class Project:
         self.preset = config.preset
         self.device = config.device
         self.pin_instructions = config.pin_instructions
-        self.fonts = self._fonts(Path(config.fonts)) if config.fonts else []
+        self.fonts = self._font_files(Path(config.fonts)) if config.fonts else []
         listed = _names(self._document.data.get("studies"))
         self.whole = set(config.studies) == set(listed)
         """Whether all configured studies are to run, and not a subset."""
         names = listed if self.whole else config.studies
-        self.paths = [self._find(name) for name in names]
+        self.paths = [self._study_path(name) for name in names]
 
     def mistake(self, error: SettingError) -> LesionError:
         """Returns the error with the command line, or its line of the file, to blame."""
@@ -77,19 +77,20 @@ class Project:
             return LesionError(f"{error.keys[0]}, on the command line: {error.cause}")
         return FileError(CONFIG, self._document.line(error.keys), str(error))
 
-    def _fonts(self, folder: Path) -> list[str]:
+    def _font_files(self, folder: Path) -> list[str]:
         files = sorted(path for path in folder.glob("*") if path.suffix.lower() in _FONT_FILES)
         if not files:
             cause = f"'{folder}' is no folder with {', '.join(_FONT_FILES)} files."
             raise self.mistake(SettingError(("fonts",), cause))
         return [path.as_posix() for path in files]
 
-    def _find(self, name: str) -> Path:
+    def _study_path(self, name: str) -> Path:
+        """Returns the file of the study of that name, and raises unless there is exactly one."""
         files = sorted(path for path in STUDIES.glob("*") if path.suffix in (".yaml", ".yml"))
-        found = [path for path in files if path.stem == name]
-        if len(found) == 1:
-            return found[0]
+        matching = [path for path in files if path.stem == name]
+        if len(matching) == 1:
+            return matching[0]
         cause = unknown(f"study in {STUDIES}:", name, [path.stem for path in files])
-        if found:
-            cause = f"both {found[0]} and {found[1]} exist; keep one."
+        if matching:
+            cause = f"both {matching[0]} and {matching[1]} exist; keep one."
         raise self.mistake(SettingError(("studies",), cause))

@@ -17,6 +17,7 @@ from lesion.errors import Keys, LesionError
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # counted after aliases are expanded
 MAX_DEPTH = 30
+# Punctuation that starts a value, by which values are counted roughly before parsing.
 _BEFORE_A_VALUE = re.compile(rb"[,\[]|[-:?]\x00?\s")
 _TAG = "tag:yaml.org,2002:"
 
@@ -86,6 +87,7 @@ def _text(path: Path) -> str:
 
 
 def _syntax_error(path: Path, error: MarkedYAMLError, text: str) -> FileError:
+    """Returns the parser's error with its line, and with a hint at a likely cause."""
     mark = error.problem_mark or error.context_mark
     cause = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
@@ -110,6 +112,7 @@ class _Reader:
         self.values = self.characters = 0
 
     def read(self, node: Node, keys: Keys) -> Any:
+        """Returns the data of the node at `keys`, and notes the line of each key below it."""
         self._count(node, len(keys))
         if isinstance(node, MappingNode):
             pairs = self._pairs(node, len(keys))
@@ -145,6 +148,7 @@ class _Reader:
         return {**merged, **direct}
 
     def _scalar(self, node: Node) -> Any:
+        """Returns a scalar as text, a number, a bool or None, and raises for any other tag."""
         kind = str(node.tag).removeprefix(_TAG)
         if kind in ("str", "timestamp", "value", "merge"):
             return node.value

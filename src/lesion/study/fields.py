@@ -106,8 +106,8 @@ def _first_mistake(failure: ValidationError) -> SettingError:
         return SettingError(keys, unknown("value", error["input"], choices))
     expected = _EXPECTED.get(error["type"])
     message = f"should be {expected}" if expected else error["msg"].removeprefix("Input ")
-    found = "empty" if error["input"] is None else f"{error['input']!r:.60}"
-    return SettingError(keys, f"{message[0].lower()}{message[1:]}, but is {found}.")
+    given = "empty" if error["input"] is None else f"{error['input']!r:.60}"
+    return SettingError(keys, f"{message[0].lower()}{message[1:]}, but is {given}.")
 
 
 def _number(value: Any) -> Any:

@@ -1,4 +1,8 @@
-"""A study file on disk: its presets, and its mistakes traced to their lines."""
+"""A study file on disk: its presets, and its mistakes traced to their lines.
+
+A preset is a named set of overrides. `smoke` only checks that all runs, `quick` is the study as
+written, and `full` and `paper` are the final ones.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +18,7 @@ from lesion.study.training import Training
 
 _SMOKE_STEPS = 2000
 _SMOKE_EPISODES = 40
-_FINAL_RUNS = 6
+_FINAL_RUNS = 6  # the fewest runs of an agent under a final preset, by default
 # Final presets keep away from the training seeds and test episodes seen in development.
 _FINAL_OFFSET = {"full": 1, "paper": 2}
 _SEED_STRIDE = 1000
@@ -171,6 +175,7 @@ def _shortened(training: Training) -> dict[str, Any]:
 
 
 def _final_seeds(seeds: Any, preset: str) -> Any:
+    """Turns a count of runs into training seeds that start at the final preset's own offset."""
     try:
         return seed_list(seeds, first=_SEED_STRIDE * _FINAL_OFFSET[preset])
     except ValueError as error:

@@ -1,4 +1,7 @@
-"""Lists of values by dotted key, as an agent's `sweep` and `tune` give them."""
+"""Lists of values by dotted key, as an agent's `sweep` and `tune` give them.
+
+A point is one combination of those values, with one for each key.
+"""
 
 import re
 from collections.abc import Mapping

@@ -53,6 +53,7 @@ VALUE = Metric("value_estimate")
 GREEDY_RETURN = "greedy_return"
 """The return with greedy actions, reported for a Stable-Baselines3 agent that is sampled."""
 HORIZON = Metric("horizon", decimals=1)
+"""How many steps apart wipes of the state cost half as much as a wipe at every step."""
 _CHANGES = (
     Metric("success_change", "change in success", "%", (-1, 1)),
     Metric("return_change", "change in return"),

@@ -37,9 +37,9 @@ from lesion.study.training import Selection, Training
 MAX_RUNS = 1000
 MAX_PRESETS = 50
 STANDARD_PRESETS = ("smoke", "quick", "full", "paper")
-_LONGEST_NAME = 120
+_LONGEST_NAME = 120  # characters, of an agent's name with its swept settings
 RANDOM_POLICY = "lesion.agents.random_policy:RandomPolicy"
-RESERVED_PREFIX = "verdict-"
+RESERVED_PREFIX = "verdict-"  # starts the names of the experiments behind the standard verdicts
 Device = Literal["auto", "cpu", "cuda"]
 
 
@@ -96,7 +96,7 @@ class Subject:
 
     @property
     def written(self) -> list[str]:
-        """The dotted keys that the study sets, which a recipe leaves alone."""
+        """The dotted keys that the study sets, which `recipe: auto` does not pick for it."""
         training = (f"training.{key}" for key in self.training.model_fields_set)
         return sorted([*(self.agent.model_extra or {}), *training])
 
@@ -208,6 +208,8 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _claims_exist(self) -> Self:
+        """Raises for a reference to an unknown claim, and for claims whose `given` form a
+        circle."""
         named: dict[Keys, list[str]] = {}
         for text, finding in self.findings.items():
             named["findings", text, "claims"] = finding.claims
@@ -228,6 +230,8 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _variants_are_sound(self) -> Self:
+        """Raises for a variant with an unknown agent or invalid settings, and for a task with no
+        id."""
         for name, variant in self.variants.items():
             for agent in variant.agents or []:
                 if agent not in self.agents:
@@ -248,6 +252,8 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _comparison_is_sound(self) -> Self:
+        """Raises unless a `normalize` that is given by variant names exactly the study's
+        variants."""
         by_variant = self.comparison.normalize
         if not isinstance(by_variant, dict):
             return self
@@ -262,6 +268,8 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _agents_are_sound(self) -> Self:
+        """Raises for an agent whose swept name is taken or too long, or whose `match` or `training`
+        is invalid."""
         taken = {name for name, entry in self.agents.items() if entry.sweep}
         for name, entry in self.agents.items():
             for point, agent in entry.swept():
@@ -324,10 +332,10 @@ class Study(Settings):
 
     def environments(self) -> dict[str, list[str]]:
         """Returns the variants of each environment, by its name from `environment_of`."""
-        found: dict[str, list[str]] = {}
+        variants_by_name: dict[str, list[str]] = {}
         for variant in self.tasks():
-            found.setdefault(self.environment_of(variant), []).append(variant)
-        return found
+            variants_by_name.setdefault(self.environment_of(variant), []).append(variant)
+        return variants_by_name
 
     def training_under(self, variant: str, departures: Options | None = None) -> Training:
         """Returns the training settings under a variant, with an agent's own `departures` on

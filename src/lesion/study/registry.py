@@ -20,6 +20,7 @@ class Registry(Generic[Part]):
     key: str
     """The key of an entry that names the part."""
     base: Any
+    """The class from which each part of this kind derives."""
 
     def names(self) -> list[str]:
         return list(PARTS[self.kind])

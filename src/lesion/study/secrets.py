@@ -24,14 +24,16 @@ _PASSWORD_NAME = re.compile(rf"({_SECRET_WORD.pattern}|\bpass|\bpwd?|\bauth)s?( 
 _TOKEN_NAME = re.compile(
     r"(token|cookie|(api|access|private|licen[cs]e|auth|client|app|subscription) ?key)s?( ?\d+)?$"
 )
+# Text that is a secret by its form, whatever its key is called.
 _SECRET_PART = re.compile(
     r"(?<=://)[^/\s]+@|^\w+:[^/\s]+@"  # who logs in, in a URL or without its scheme
     r"|(?i:(password|pwd|token|secret|key|sig|signature)=[^\s&;]{6,}|\bbearer \S{6,})"
     r"|^(sk-|hf_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|eyJ)[\w.-]{12,}$|PRIVATE KEY-----"
 )
-_HEADER = re.compile(r"([\w-]+): ")
+_HEADER = re.compile(r"([\w-]+): ")  # the name of an HTTP header, before its value
 _RANDOM_TEXT = re.compile(r"(?=.*\d)[\w+/=-]{16,}")
-_SHORTEST_SECRET, _SHORTEST_TOKEN = 4, 6
+_SHORTEST_SECRET, _SHORTEST_TOKEN = 4, 6  # characters; shorter values are not taken for secrets
+# A study's own keys, whose values are never hidden.
 _NO_OPTIONS = {"id", "labels", "parts", "load", "normalize", "adapter", "inputs", "says", "note"}
 _WITH_NAMED_ENTRIES = (
     "variants",
@@ -130,6 +132,7 @@ def digest(text: str) -> str:
 
 
 def _is_secret(value: Any, keys: Keys) -> bool:
+    """Whether a value is a secret that is written out, going by its keys or by its form."""
     text = str(value)
     if type(value) not in (str, int) or _HIDDEN.fullmatch(text) or _VARIABLE.fullmatch(text):
         return False

@@ -1,4 +1,5 @@
-"""The `task`, `splits` and `evaluation` sections."""
+"""The `task`, `splits` and `evaluation` sections of a study file: the environment, its ranges of
+episode seeds, and how agents choose their actions."""
 
 from collections.abc import Collection
 from itertools import combinations

@@ -1,4 +1,5 @@
-"""The `training` and `selection` sections."""
+"""The `training` and `selection` sections of a study file: how agents are trained, and how a run's
+checkpoint is chosen."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from lesion.study.fields import Count, KeyMistake, NonNegative, Positive, Settin
 
 Method = Literal["ppo", "supervised", "imitation"]
 MOST_STAGES = 100
-FEWEST_EPISODES = 8
+FEWEST_EPISODES = 8  # that an update plays, however small `batch_size` is
 COUNT_FOR_SIZE = {"batch_size": "episodes", "minibatch_size": "minibatches"}
 """Each setting in steps, and the count that it is an alternative to."""
 
@@ -108,6 +109,7 @@ class Training(Settings):
 
     @model_validator(mode="after")
     def _stages_fit(self) -> Self:
+        """Raises unless each stage, and the training after them, gets at least one step."""
         lengths = self._lengths()
         if min(lengths) < 1:
             taken = sum(self._given_lengths().values())
@@ -128,7 +130,8 @@ class Training(Settings):
         return settings
 
     def episodes_per_update(self, length: float | None) -> int:
-        """`length` is the mean length of the last update's episodes."""
+        """Returns how many episodes the next update plays. `length` is the mean length of the last
+        update's episodes."""
         if not self.batch_size:
             return self.episodes
         return min(self.episodes, max(FEWEST_EPISODES, round(self.batch_size / (length or inf))))

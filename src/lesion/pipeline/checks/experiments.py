@@ -1,4 +1,8 @@
-"""Checks a study's conditions and analyses, and that its claims name what these measure."""
+"""Checks a study's conditions and analyses, and that its claims name what these measure.
+
+A subject is one agent under one variant of the task. A method is an intervention or an analysis.
+The battery is the set of standard experiments that lesion adds to a study's own.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -92,7 +96,7 @@ def check_experiments(
     }
     metrics = STANDARD | {name: Metric(name) for name in study.task.metrics}
     unpaired = {name: metric for name, metric in metrics.items() if name not in CHANGE_OF}
-    found = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
+    experiments = {CONTROL: Experiment(None, list(subjects), [{}], unpaired, [])}
     own_analyses = TASKS[settings.id].analyses if settings.id in TASKS else {}
     distinct_tasks = {
         repr(checked.subject.task): checked.subject.task for checked in subjects.values()
@@ -119,8 +123,8 @@ def check_experiments(
             for level in levels(entry):
                 for agent_task in distinct_tasks.values():
                     tasks.check_change(agent_task, level.task, (*keys, "task"))
-        found[name] = replace(experiment, question=question)
-    return found
+        experiments[name] = replace(experiment, question=question)
+    return experiments
 
 
 def _by_memory(subjects: Subjects) -> dict[str, list[str]]:
@@ -139,6 +143,8 @@ def _by_memory(subjects: Subjects) -> dict[str, list[str]]:
 def _expand_condition(
     condition: Condition, agents: list[str], metrics: dict[str, Metric]
 ) -> Experiment:
+    """Returns the condition as an experiment, with an intervention for each level. Raises if the
+    name of one of its metrics is taken."""
     expanded = levels(condition)
     edits = [intervention_of(condition, level)[0] for level in expanded] if condition.do else []
     declared = _metrics_by_name(edits[0]) if edits else {}
@@ -189,7 +195,7 @@ def _check_agents(experiment: Experiment, subjects: Subjects, named: list[str] |
             if key not in method.model_fields_set:
                 continue
             if not any(site in agent.abilities_for([site]).sites for agent in agents):
-                sites = [found for agent in agents for found in agent.find_sites()]
+                sites = [agent_site for agent in agents for agent_site in agent.find_sites()]
                 raise SettingError((key,), unknown("site", site, sites))
     if named:
         for name in experiment.agents:
@@ -269,6 +275,7 @@ def _check_quantity(
 
 
 def _check_each(claim: Claim, subjects: Subjects) -> None:
+    """Raises unless the claim can be tested for each cue or in each run, as its `each` asks."""
     if "cue" in claim.each and not subjects[claim.agent].cues:
         raise LesionError("the task gives no info['cue'] with two or more values.")
     if "cue" in claim.each and claim.metric in ("smin", HORIZON.name):
@@ -278,7 +285,7 @@ def _check_each(claim: Claim, subjects: Subjects) -> None:
 
 
 def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]) -> list[Point]:
-    """Raises unless the gap (an agent's metric, or its lead over another's) will be measured.
+    """Raises unless the gap (an agent's metric, or that less another agent's) will be measured.
     Returns the levels that its `where` keeps. `experiments` are by agent."""
     kind = "analysis" if gap.analysis else "condition"
     valid = [
@@ -320,6 +327,8 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]
 
 
 def _check_horizon(gap: Gap, experiment: Experiment) -> None:
+    """Raises unless the gap can be about the memory horizon. That takes a condition which resets
+    the state at several periods, 1 among them, and no `where` or `cue`."""
     resets = experiment.entry and experiment.entry.do == "reset" and len(experiment.levels) > 1
     if not (resets and {"every": 1} in experiment.levels):
         cause = "needs a condition that only resets at several periods from 1, as `wiped` does."
@@ -330,6 +339,7 @@ def _check_horizon(gap: Gap, experiment: Experiment) -> None:
 
 
 def _check_where(gap: Gap, experiment: Experiment) -> None:
+    """Raises unless each key and value of the gap's `where` occurs in the experiment's levels."""
     keys = {key: None for level in experiment.levels for key in level}
     for key, wanted in gap.where.items():
         if key not in keys:

@@ -14,7 +14,7 @@ from lesion.tasks.instances import closing_envs
 from lesion.tasks.make import make_task
 
 GB = 2**30
-_EPISODES = 2
+_EPISODES = 2  # played at random, to find out how long an episode is
 _REMEDIES = {
     "width": "Lower width.",
     "chunk": "Lower training.chunk (by default a whole episode), with a minibatch_size as small.",
@@ -55,14 +55,17 @@ def check_memory(checked: CheckedStudy, agents: list[str], limit: float) -> dict
 
 
 def _need(checked: CheckedStudy, agent: CheckedSubject, task: Task, length: int) -> Need:
-    """Returns the largest need among the settings that the agent's pilots and recipes may try."""
+    """Returns the largest need among the settings that the agent's pilots may try. A recipe is a
+    ready set of training settings, among which pilots pick."""
     from lesion.training.footprint import footprint_of
     from lesion.training.recipes import recipes_for
 
     study = checked.study
     subject = agent.subject
     needs = []
-    recipes = recipes_for("", subject.written, False) if subject.training.recipe else {"": {}}
+    recipes = (
+        recipes_for("", subject.written, continuous=False) if subject.training.recipe else {"": {}}
+    )
     for point in agent.pilots or [{}]:
         config = network_of(study, subject.agent.varied(point), task)
         for recipe in recipes.values():

@@ -17,7 +17,7 @@ MAX_ROWS = 5_000_000
 """The most rows of episodes.parquet in one job's memory: one run's, or one level's over all
 runs."""
 MAX_OPTION = 100_000
-_NETWORK = {"width": 8192, "layers": 100}
+_NETWORK = {"width": 8192, "layers": 100}  # the limits on an agent's settings of these names
 _JOBS_A_RUN = 4  # train, hash, select and control
 
 

@@ -59,7 +59,8 @@ def study_schema() -> Schema:
         cases = []
         for name in registry.names():
             forms = [
-                _options(form, entry, section == "Condition") for form in _forms(registry, name)
+                _options(form, entry, sweeps=section == "Condition")
+                for form in _classes_of(registry, name)
             ]
             named = {"properties": {registry.key: {"const": name}}, "required": [registry.key]}
             cases.append({"if": named, "then": {"anyOf": forms} if len(forms) > 1 else forms[0]})
@@ -67,7 +68,7 @@ def study_schema() -> Schema:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
-def _forms(registry: Registry[Any], name: str) -> list[type[Settings]]:
+def _classes_of(registry: Registry[Any], name: str) -> list[type[Settings]]:
     """Returns the part's class, and those with which built-in tasks replace it."""
     names = [name]
     if registry is ANALYSES:

@@ -23,7 +23,7 @@ from lesion.tasks.instances import closing_envs
 from lesion.tasks.make import make_task
 from lesion.training.selection import Lock
 
-_EPISODES, _STEPS = 3, 3
+_EPISODES, _STEPS = 3, 3  # how many episodes are played, and for how many steps
 
 
 def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shape]:
@@ -56,7 +56,7 @@ def _agent(study: Study, subject: Subject, origin: Origin, task: Task, stack: Ex
     from lesion.agents.hollow import hollow_network
     from lesion.agents.network_agent import NetworkAgent
 
-    # oneDNN would copy the weights, which a hollow network is there to spare.
+    # oneDNN would copy the weights, and a hollow network is meant to take no memory for them.
     stack.enter_context(torch.backends.mkldnn.flags(enabled=False, allow_tf32=None))
     return NetworkAgent(hollow_network(network_of(study, subject.agent, task)), task)
 

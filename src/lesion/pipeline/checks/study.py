@@ -1,4 +1,7 @@
-"""A study that has been checked against what its task, agents and experiments can do."""
+"""A study that has been checked against what its task, agents and experiments can do.
+
+A subject is one agent under one variant of the task.
+"""
 
 from dataclasses import dataclass
 
@@ -40,6 +43,7 @@ class CheckedStudy:
     """The experiments by name, for each of `Study.environment_of`."""
     import_path: list[str]
     standing: Standing
+    """Which of its claims and findings are as they were registered."""
     warnings: dict[str, str]
     """Each with its file and line, by agent. One about the task has an empty name."""
 
@@ -50,11 +54,11 @@ class CheckedStudy:
     @property
     def experiments(self) -> dict[str, Experiment]:
         """All experiments by name. One that differs between environments is as in the first."""
-        found: dict[str, Experiment] = {}
+        merged: dict[str, Experiment] = {}
         for experiments in self.by_environment.values():
             for name, experiment in experiments.items():
-                found.setdefault(name, experiment)
-        return found
+                merged.setdefault(name, experiment)
+        return merged
 
     def experiments_of(self, agent: str) -> dict[str, Experiment]:
         """Returns the conditions and analyses that are asked of an agent, without the control."""
@@ -124,8 +128,8 @@ def _warnings(
 def _job_count(
     subjects: dict[str, CheckedSubject], by_environment: dict[str, dict[str, Experiment]]
 ) -> int:
-    """Counts the jobs that play: one for each run and experiment, but for the verdicts' battery,
-    which the control's job plays."""
+    """Counts the jobs that play: one for each run and experiment. The experiments behind the
+    standard verdicts do not count, as the control's job plays them."""
     count = 0
     for experiments in by_environment.values():
         for name, experiment in experiments.items():

@@ -90,6 +90,7 @@ class CheckedSubject:
     reach: int | None
     """The length of its window, if its memory is one."""
     cue_distance: int | None
+    """How many steps before the decision the cue can lie, if the task says."""
     cues: list[str]
     pilots: list[Point]
     """The values that each of its pilots tries."""
@@ -102,6 +103,7 @@ class CheckedSubject:
 
     @property
     def warning(self) -> str | None:
+        """A message if the agent's window is too short to hold the cue, and else None."""
         if not (self.reach and self.cue_distance and self.reach < self.cue_distance):
             return None
         return (
@@ -206,6 +208,7 @@ def _try_out(task: Task, key: str) -> None:
 
 
 def _check_metrics(settings: TaskSettings, task: Task) -> None:
+    """Raises for a name in `task.metrics` that is lesion's own, or that the task does not offer."""
     for name in settings.metrics:
         if name in STANDARD:
             raise SettingError(("task", "metrics"), f"the name '{name}' is taken by lesion's own.")

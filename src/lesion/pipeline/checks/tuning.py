@@ -12,7 +12,7 @@ from lesion.study.model import Study, Subject
 from lesion.training.recipes import LEARNING_RATE
 
 _RATE = "training.learning_rate"
-_WIDEST_FACTOR = 3
+_WIDEST_FACTOR = 3  # how far an added learning rate may lie beyond the tuned ones
 
 
 def pilots_of(study: Study) -> dict[str, list[Point]]:
@@ -32,6 +32,8 @@ def pilots_of(study: Study) -> dict[str, list[Point]]:
 
 
 def _check_recipes(subjects: list[Subject]) -> None:
+    """Raises unless all or none of the agents have `training.recipe`, which lets pilots pick among
+    ready sets of training settings."""
     if len({subject.training.recipe for subject in subjects}) > 1:
         name = next(subject.base for subject in subjects if "recipe" in subject.agent.training)
         cause = "every agent gets the same tuning effort; give this under the study's `training`."

@@ -14,7 +14,7 @@ from typing import Any
 from lesion.files import SCRATCH, content_hash, file_hash, write_atomically
 
 _MEMO = SCRATCH / "fingerprints.json"
-_LARGE = 2**20
+_LARGE = 2**20  # bytes, from which a data file's hash is remembered
 _CLOCK_TICK = 2  # seconds, on the coarsest file systems
 
 

@@ -42,14 +42,14 @@ class _Rule:
 @cache
 def _declared_rules() -> dict[str, _Rule]:
     """Reads the path patterns of each rule from the text of the `.smk` files."""
-    found = {}
+    rules = {}
     for path in sorted(RULES.glob("*.smk")):
         for name, body in _RULE.findall(path.read_text(encoding="utf-8")):
             named = {directive: _patterns(text) for directive, text in _DIRECTIVE.findall(body)}
             outputs = named["output"] | named["params"]
             receipt = outputs.pop("receipt")
-            found[name] = _Rule(named["input"], outputs, receipt)
-    return found
+            rules[name] = _Rule(named["input"], outputs, receipt)
+    return rules
 
 
 def _patterns(arguments: str) -> Patterns:
@@ -129,11 +129,11 @@ class Graph:
         """Returns the paths that a job reads from other jobs, by the names that its step uses."""
         inputs = {}
         for name, pattern in _declared_rules()[rule].inputs.items():
-            for prefix, path in self.made(pattern, wildcards).items():
+            for prefix, path in self.produced_paths(pattern, wildcards).items():
                 inputs[prefix + name] = path
         return inputs
 
-    def made(self, pattern: str, wildcards: Wildcards) -> dict[str, str]:
+    def produced_paths(self, pattern: str, wildcards: Wildcards) -> dict[str, str]:
         """Returns the paths of a pattern that some job makes. A wildcard that is not given stands
         for all of its values, and those values are the path's key, as in `gru/0/`."""
         path = _filled(pattern, wildcards)
@@ -142,8 +142,8 @@ class Graph:
             return {"": path} if path in self._producers else {}
         regex = re.compile("([^/]+)".join(map(re.escape, literals)))
         folder = literals[0].rpartition("/")[0]
-        found = map(regex.fullmatch, self._paths_under[folder])
-        return {"/".join([*match.groups(), ""]): match[0] for match in found if match}
+        matches = map(regex.fullmatch, self._paths_under[folder])
+        return {"/".join([*match.groups(), ""]): match[0] for match in matches if match}
 
     def producer(self, path: str) -> Job | None:
         """Returns the job that makes a file, a folder or a receipt."""
@@ -158,15 +158,16 @@ class Graph:
 
     def before(self, job: Job) -> list[Job]:
         """Returns the jobs whose outputs the job reads."""
-        found = filter(None, map(self.producer, job.inputs.values()))
-        return list({earlier.label: earlier for earlier in found}.values())
+        producers = filter(None, map(self.producer, job.inputs.values()))
+        return list({earlier.label: earlier for earlier in producers}.values())
 
     def differences(self, job: Job) -> list[Difference]:
         """Lists how the job differs from its receipt. A split counts as it will be written."""
         return differences(job, self.hashes, self.splits_of(job))
 
     def splits_of(self, job: Job) -> dict[str, str]:
-        """Returns the hashes of the splits that the job reads, known before they are written."""
+        """Returns the hashes of the splits (files of seed ranges) that the job reads, by path. They
+        are known before the files are written."""
         return {
             earlier.outputs["split"]: content_hash(json_bytes(earlier.settings))
             for earlier in self.before(job)

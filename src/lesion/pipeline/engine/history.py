@@ -81,6 +81,8 @@ class History:
                 yield from self._input_mismatch(job, receipt, name)
 
     def _input_mismatch(self, job: Job, receipt: Receipt, path: str) -> Iterator[tuple[str, str]]:
+        """Yields the place and a sentence for an input that differs from the receipt, unless the
+        check of the job that made it reports that already."""
         now = self.hashes.file(path)
         if now != MISSING and receipt.inputs.get(path, now) == now:
             yield job.receipt, "the study now gives this job other inputs."

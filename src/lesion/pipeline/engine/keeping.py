@@ -15,7 +15,7 @@ from lesion.pipeline.engine.usage import MISSING, Used, changed_uses, is_plain_f
 from lesion.pipeline.engine.workspace import Workspace
 from lesion.pipeline.job import Job
 
-# A rehearsal imports these, but a training does not.
+# Modules that `rehearse` imports, but a training does not.
 _NOT_TRAINING = (
     "lesion.pipeline.engine.graph",
     "lesion.pipeline.engine.keeping",
@@ -58,8 +58,9 @@ def _refuse_moved_files(source: Receipt, used: Used) -> None:
 
 
 def carry_over(graph: Graph, preset: str, kept: list[tuple[Job, Receipt, Used]]) -> None:
-    """Gives each job the files of a finished run, and a receipt with the uses from `rehearse`.
-    Versions and device stay those of the training. A run's pilots go with it."""
+    """Gives each job in `kept` the files of its finished run, and a receipt with the code and files
+    that `rehearse` found. Versions and device stay those of the training. A run's pilots go with
+    it."""
     retraining = Retraining(graph, preset)
     pilots = {}
     for job, source, used in kept:

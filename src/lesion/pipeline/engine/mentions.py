@@ -16,7 +16,8 @@ from typing import Any
 
 from lesion.study.fields import as_list
 
-# Source names many files that a job does not read, so there only the formats count that C reads.
+# Source code names many files that a job does not read. So a name in it counts only if it has one
+# of these endings, of formats that C libraries read.
 _READ_BY_C = (
     *(".h5", ".hdf5", ".nc", ".parquet", ".feather", ".arrow", ".safetensors", ".onnx"),
     *(".xml", ".mjb", ".urdf", ".sdf", ".stl", ".obj", ".wad", ".png", ".jpg", ".bmp"),

@@ -29,7 +29,7 @@ from lesion.study.task import TaskSettings
 from lesion.study.training import Selection, Training
 
 Json = dict[str, Any]
-_MOST_GUESSES = 5000
+_MOST_GUESSES = 5000  # combinations of earlier import paths to try for one file
 
 
 def migrate_receipt(receipt: Json) -> Json:

@@ -24,7 +24,9 @@ _ALWAYS_NOTED = (
 _LESIONS_LIBRARIES = {*_ALWAYS_NOTED, "sklearn", "PIL", "psutil", "rich", "typing_extensions"} - {
     "minigrid"
 }
+# The names under which packages are installed, where they are imported under another.
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "PIL": "pillow", "cv2": "opencv-python"}
+# The modules that import what a study names.
 _IMPORTING_FOR_A_STUDY = ("lesion.parts", "gymnasium.envs.registration")
 
 
@@ -61,6 +63,7 @@ class StudyPackages:
             yield
 
     def contains_file(self, file: str) -> bool:
+        """Whether the file belongs to one of the collected packages."""
         inside = path_in_library(file)
         if not inside or not self.names:
             return False
@@ -71,6 +74,8 @@ class StudyPackages:
         return is_users(file) or self.contains_file(file)
 
     def _note_import(self, name: str, importer_globals: Mapping[str, Any]) -> None:
+        """Adds the module's package to `names`, if the study names it or the study's code imports
+        it."""
         package = _package_of(name)
         if package and package not in self.names:
             is_named = importer_globals.get("__name__") in _IMPORTING_FOR_A_STUDY
@@ -101,8 +106,8 @@ def path_in_library(file: str) -> str | None:
 
 def versions(packages: Iterable[str] = ()) -> dict[str, str]:
     """Returns the installed versions of Python, of lesion's libraries and of these packages."""
-    found = {"python": platform.python_version()}
+    installed_versions = {"python": platform.python_version()}
     for name in sorted({*_ALWAYS_NOTED, *(_DISTRIBUTIONS.get(name, name) for name in packages)}):
         with suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
+            installed_versions[name] = metadata.version(name)
+    return installed_versions

@@ -1,4 +1,7 @@
-"""Receipts: the hashes of a finished job's settings, inputs and outputs, and of what it used."""
+"""Receipts: the hashes of a finished job's settings, inputs and outputs, and of what it used.
+
+A use is a module or a file that the job touched while it ran, with its hash.
+"""
 
 import json
 from collections.abc import Collection, Iterable, Mapping
@@ -157,17 +160,17 @@ def differences(
     receipt = read_receipt(Path(job.receipt))
     if receipt is None or data_hash(receipt.study) != receipt.settings:
         return [Difference("receipt", job.receipt)]
-    found = []
+    changes = []
     if data_hash(job.settings) != receipt.settings:
         now = {key: data_hash(value) for key, value in job.settings.items()}
         then = {key: data_hash(value) for key, value in receipt.study.items()}
-        found += [Difference("settings", key) for key in _differing(now, then) or ["their order"]]
+        changes += [Difference("settings", key) for key in _differing(now, then) or ["their order"]]
     used = changed_uses(receipt.used, hashes, job.import_path, job.rule in TRAINING)
-    found += [Difference("used", key) for key in used]
+    changes += [Difference("used", key) for key in used]
     inputs = _hashes(job.inputs.values(), receipt.inputs, hashes) | dict(expected or {})
-    found += [Difference("input", path) for path in _differing(inputs, receipt.inputs)]
+    changes += [Difference("input", path) for path in _differing(inputs, receipt.inputs)]
     outputs = _hashes(job.outputs.values(), receipt.outputs, hashes)
-    return found + [Difference("output", path) for path in _differing(outputs, receipt.outputs)]
+    return changes + [Difference("output", path) for path in _differing(outputs, receipt.outputs)]
 
 
 def _hashes(paths: Iterable[str], recorded: Collection[str], hashes: Hashes) -> dict[str, str]:
@@ -182,12 +185,13 @@ def _hashes(paths: Iterable[str], recorded: Collection[str], hashes: Hashes) -> 
     return {file: hashes.file(file) for file in files}
 
 
-def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
+def _differing(first: dict[str, str], second: dict[str, str]) -> list[str]:
     """Returns the keys that have different values, or that only one side has."""
-    return [key for key in {**one, **other} if one.get(key) != other.get(key)]
+    return [key for key in {**first, **second} if first.get(key) != second.get(key)]
 
 
 def _files(path: Path) -> list[Path]:
+    """Returns the files directly in a folder, or else the path itself."""
     if not path.is_dir():
         return [path]
     # Hidden files are a file manager's or an editor's, not results.

@@ -14,7 +14,7 @@ from lesion.pipeline.engine.usage import changed_uses
 from lesion.pipeline.job import Job
 from lesion.study.config import study_files
 
-_MOST_NAMED = 3
+_MOST_NAMED = 3  # changed files or settings that a message lists
 _CAUSES = {
     "receipt": "its receipt is damaged",
     "settings": "its settings changed ({})",
@@ -82,14 +82,14 @@ class Retraining:
 
     def pilots(self, job: Job, source: Receipt) -> list[tuple[Job, Receipt]]:
         """Pairs each of the job's pilots with the finished one that `source` read in its place."""
-        found = []
+        pairs = []
         read = set(source.inputs.values())
         for pilot in self._pilot_jobs(job):
             for receipt in self._finished_like(pilot):
                 if read.issuperset(receipt.outputs.values()):
-                    found.append((pilot, receipt))
+                    pairs.append((pilot, receipt))
                     break
-        return found
+        return pairs
 
     def _pilot_jobs(self, job: Job) -> list[Job]:
         return [earlier for earlier in self._graph.before(job) if earlier.rule == "pilot"]

@@ -23,7 +23,8 @@ _FILES = STORE / "files"
 
 
 def in_place(preset: str = "*") -> list[Receipt]:
-    """Returns the receipts of the training that lies under `results/<preset>/`."""
+    """Returns the receipts of the training that lies under `results/<preset>/`, not in the
+    store."""
     patterns = (f"{preset}/*/receipts/{rule}/*/*.json" for rule in TRAINING)
     paths = sorted(path for pattern in patterns for path in Path("results").glob(pattern))
     return [receipt for receipt in map(read_receipt, paths) if receipt]
@@ -101,6 +102,7 @@ def unused(wanted: Iterable[Receipt]) -> list[Path]:
 
 
 def _path_of(receipt: Receipt) -> Path:
+    """Returns where the receipt lies in the store."""
     folder = data_hash([receipt.settings, sorted(receipt.inputs.values())])
     name = data_hash(receipt.model_dump(include={"job", "code", "files", "outputs"}))
     return _RECEIPTS / folder[:16] / f"{name[:16]}.json"

@@ -2,6 +2,9 @@
 
 An audit hook sees each file that is opened and each folder that is listed. Python raises no audit
 event when code asks whether a file exists, so those functions of `os` are wrapped.
+
+A key is mostly a module's name or a file's path. After a path, `/?` stands for whether it exists,
+`/@` for where a link leads, `/*` for a folder's names, and `/**` for all of its content.
 """
 
 import json
@@ -44,6 +47,7 @@ _LAUNCHING = (
     "lesion.pipeline.machine",
     "lesion.pipeline.stopping",
 )
+# The files of Python's own search for packages, whose look-ups are no use by the job.
 _PACKAGE_SEARCH = re.compile(
     r"^<frozen importlib|/importlib[/_]metadata/|/pkg_resources/|/pkgutil.py$"
 )
@@ -145,6 +149,7 @@ class UsageRecorder:
                 self._note("files", key)
 
     def _note_settings(self, settings: Mapping[str, Any]) -> None:
+        """Notes the `inputs`, environment variables and files that the job's settings name."""
         for path in settings.get("inputs", []):
             self._note("files", f"{Path(path).as_posix()}/**")
         for name, is_secret in variables_in(settings):
@@ -182,6 +187,7 @@ class UsageRecorder:
 
     @property
     def _listening(self) -> bool:
+        """Whether what this thread does now is to be recorded."""
         return self._is_on and get_ident() not in self._busy_threads
 
     @contextmanager
@@ -214,6 +220,7 @@ class UsageRecorder:
             self._note_query(path, "")
 
     def _note_write(self, path: Path) -> None:
+        """Notes that the job wrote this path, so that reading it later is no use of an input."""
         for key in (self._key(path), f"{self._key(path)}/?"):
             self._written.add(key)
             if key in self.files:
@@ -258,6 +265,8 @@ class UsageRecorder:
                     self._note("files", f"{self._key(path)}/?")
 
     def _note_code(self, path: Path) -> None:
+        """Notes a module's file: lesion's by its import name, the user's by its path, and an
+        installed or compiled one as a data file."""
         if path.is_relative_to(PACKAGE):
             name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
             if not name.startswith(_LAUNCHING):
@@ -268,6 +277,8 @@ class UsageRecorder:
             self._note("files", self._key(path))
 
     def _note(self, kind: Literal["code", "files"], key: str) -> None:
+        """Records a key with its present hash, unless it is recorded already or the job wrote
+        it."""
         uses = self.code if kind == "code" else self.files
         if key not in uses and key not in self._written:
             uses[key] = self._hashes.code(key) if kind == "code" else self._hashes.data(key)
@@ -302,6 +313,8 @@ class UsageRecorder:
         return True  # in a thread; lesion starts none
 
     def _key(self, path: Path) -> str:
+        """Returns a file's key: its path in an installed package, or else from the project
+        folder."""
         if inside := path_in_library(str(path)):
             return INSTALLED + inside
         return Path(os.path.relpath(path, self._root)).as_posix()

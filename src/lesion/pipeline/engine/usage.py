@@ -2,7 +2,7 @@
 
 A use is a key with a hash. The key tells what is hashed:
 
-    lesion.rollout.runner        one of lesion's modules, by its fingerprint
+    lesion.rollout.runner        one of lesion's modules, by the hash of its syntax tree
     lesion:report/templates/x    another file of lesion's
     envs/maze.py                 a user's module, by its path from the project folder
     installed:mazes/levels.py    a file of an installed package, by its path on the import path
@@ -102,6 +102,8 @@ class Hashes:
         return self._once("data", key, lambda: self._data(key))
 
     def _once(self, kind: str, key: str, compute: Callable[[], str]) -> str:
+        """Returns the result of `compute`, cached by kind and key; MISSING if the file cannot be
+        read."""
         if (kind, key) not in self._hashes:
             try:
                 self._hashes[kind, key] = compute()
@@ -110,6 +112,7 @@ class Hashes:
         return self._hashes[kind, key]
 
     def _code(self, key: str) -> str:
+        """Hashes the module, or the other file of lesion's, that the key names."""
         if key.startswith("lesion:"):
             return file_hash(PACKAGE / key.partition(":")[2])
         if is_lesions(key):
@@ -157,11 +160,11 @@ class Hashes:
 
 def _files_in(folder: Path) -> list[str]:
     """Lists the files in a folder and below it, by their paths from it, but for hidden ones."""
-    found = []
+    paths = []
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if name != "__pycache__" and name[0] != "."]
-        found += [Path(parent, name) for name in files if name[0] != "."]
-    return sorted(path.relative_to(folder).as_posix() for path in found)
+        paths += [Path(parent, name) for name in files if name[0] != "."]
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 def changed_uses(used: Used, hashes: Hashes, import_path: list[str], training: bool) -> list[str]:
@@ -183,9 +186,10 @@ def changed_uses(used: Used, hashes: Hashes, import_path: list[str], training: b
 
 
 def _has_changed(key: str, recorded: str, root: str | None, hash_now: Callable[[str], str]) -> bool:
-    found = {hash_now(place) for place in _places(key, root)} - {MISSING}
-    if found:
-        return found != {recorded}
+    """Whether a use no longer has its recorded hash, in any of the places where it may lie."""
+    digests = {hash_now(place) for place in _places(key, root)} - {MISSING}
+    if digests:
+        return digests != {recorded}
     # Another machine may lack an optional package or a variable.
     return recorded != MISSING and not key.startswith((INSTALLED, VARIABLE))
 

@@ -41,7 +41,7 @@ class Workspace:
         self._home = WORK / job.rule / job.name
         # What a killed job left is of use only to a job with the same settings and inputs.
         self.folder = self._home / data_hash([job.settings, self.inputs])[:16]
-        self.journal = self.folder / "used"
+        self.journal = self.folder / "used"  # lists the code and files that an attempt has used
         self._receipt = self.folder / "finished"
         # Nor is an attempt resumed whose code or files have changed since, lesion's included.
         if read_journal(self.journal).changed_since(job.import_path):

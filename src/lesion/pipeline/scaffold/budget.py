@@ -2,6 +2,9 @@
 
 The cost of a job is counted in plays, where a play is one pass over all test episodes. The counts
 here are rough ones, for an estimate.
+
+The battery is the set of standard conditions and analyses. Each is called a question here, and
+`_LEFT_OUT` says what each one asks.
 """
 
 from collections.abc import Mapping
@@ -30,8 +33,8 @@ _FEWEST_BY_DEFAULT = 50  # episodes, where no time is set
 _DEFAULT_SECONDS = 200  # of CPU, where no time is set
 _DEFAULT_SECONDS_IF_PLAIN = 10  # for an agent with no memory, on a task with no cue
 _OVERHEAD_SECONDS = 25  # for starting, the statistics and the PDF
-_SAFETY_FACTOR = 1.15
-_CUE_PLAYS = 12
+_SAFETY_FACTOR = 1.15  # by which an estimate is raised
+_CUE_PLAYS = 12  # that the control's job adds if the task has a cue
 _REPLAY_PLAYS = 2
 _CHECK_EPISODES = 7  # that the control plays one at a time, as a check
 _JOB_RESETS = 14  # that a job makes before it plays
@@ -43,8 +46,9 @@ _BY_IMPORTANCE = (
     *("occlude", "periods", "variables", "units", "reset", "noise"),
 )
 _CORE_QUESTIONS = 4  # the first questions, which are worth more than further episodes
-_COARSE_PERIODS = [4, 32]
+_COARSE_PERIODS = [4, 32]  # steps between two wipes of the state, where time is short
 _ANALYSES = PARTS["analysis"]
+# How the report names each question that was left out.
 _LEFT_OUT = {
     "donor": "another episode's state (donor)",
     "profile": "the effect of each past observation (profile)",
@@ -161,7 +165,7 @@ class Work:
 
         def seconds(episodes: int) -> float:
             playing = sum(cost.playing for cost in self._costs(self._questions(), episodes))
-            return self.runs * (playing + self._control_plays * self._play(episodes))
+            return self.runs * (playing + self._control_plays * self._play_seconds(episodes))
 
         return max([_FEWEST_BY_DEFAULT, *(n for n in _EPISODE_COUNTS if seconds(n) <= allowed)])
 
@@ -191,7 +195,7 @@ class Work:
     def seconds(self, episodes: int, questions: list[str], cores: int) -> float:
         """Returns how long the whole study takes on the clock. First come the controls and the
         audit, then the conditions and analyses, and last the replay."""
-        play = self._play(episodes)
+        play = self._play_seconds(episodes)
         opening = (episodes + _JOB_RESETS) * self.agent.per_reset
         checks = self.agent.seconds(_CHECK_EPISODES, singly=True) + 6 * opening
         control = self._control_plays * play + checks
@@ -207,7 +211,7 @@ class Work:
         if jobs:
             replay = opening + play * _REPLAY_PLAYS
             if "profile" in questions:
-                replay += _PROFILE_STEPS * self._step
+                replay += _PROFILE_STEPS * self._step_seconds
             if self.sizes.variables:
                 replay += play
         return _OVERHEAD_SECONDS + _SAFETY_FACTOR * (controls + conditions + replay)
@@ -218,14 +222,14 @@ class Work:
         plays = 3 if self.sizes.state else 2
         return plays + _CUE_PLAYS if self.cues else plays
 
-    def _play(self, episodes: int) -> float:
+    def _play_seconds(self, episodes: int) -> float:
         """Returns the seconds of one play. A harmed agent's episodes may last as long as a random
         policy's."""
         lengths = max(self.agent.lengths, self.random.lengths, key=np.mean)
         return replace(self.agent, lengths=lengths).seconds(episodes)
 
     @property
-    def _step(self) -> float:
+    def _step_seconds(self) -> float:
         """The seconds of one of the agent's steps, without the task's share."""
         return max(self.agent.per_episode - self.random.per_episode, self.agent.per_episode / 10)
 
@@ -243,18 +247,19 @@ class Work:
 
     def _costs(self, questions: list[str], episodes: int) -> list[_Cost]:
         """Returns the cost of each job that one run needs for these questions."""
-        play = self._play(episodes)
+        play = self._play_seconds(episodes)
         length = self.agent.lengths.mean()
-        stepping = self._step * episodes * length  # a play without the task
-        ranking = self._step * self.sizes.ranking_steps
+        stepping = self._step_seconds * episodes * length  # a play without the task
+        ranking = self._step_seconds * self.sizes.ranking_steps  # one ranking of the state's units
+        # The analysis of units plays once for each point of its curves, on fewer episodes.
         curve_points = 2 * log2(1 + self.sizes.state) + 12
-        curves = curve_points * self._play(min(episodes, curve_episodes(length)))
+        curves = curve_points * self._play_seconds(min(episodes, curve_episodes(length)))
         analyses = {
             "probes": _Cost(2 * play),
-            "profile": _Cost(play + 2 * stepping, self._step * _PROFILE_STEPS),
+            "profile": _Cost(play + 2 * stepping, self._step_seconds * _PROFILE_STEPS),
             "variables": _Cost(2 * play, 2 * _PROBE_SECONDS),
             "units": _Cost(curves, 2 * ranking),
-            "layers": _Cost(2 * self._play(min(episodes, MOST_EPISODES)), 3 * ranking),
+            "layers": _Cost(2 * self._play_seconds(min(episodes, MOST_EPISODES)), 3 * ranking),
         }
         costs = []
         for name, entry in self._kept(questions).items():
@@ -268,6 +273,7 @@ class Work:
             if "into" in entry:  # the agent is stepped twice
                 seconds += level_count * stepping
             costs.append(_Cost(seconds))
+        # The study's own variables take one job to probe for them, and one to edit them.
         if self.sizes.variables and self.sizes.state:
             costs.append(_Cost(2 * play, self.sizes.variables * _PROBE_SECONDS))
             costs.append(_Cost((5 * self.sizes.variables + 4) * play))

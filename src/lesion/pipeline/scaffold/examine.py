@@ -1,4 +1,7 @@
-"""Writes the study `examine`, of an environment and an agent that exist already."""
+"""Writes the study `examine`, of an environment and an agent that exist already.
+
+It is built in a draft, a temporary folder that is moved into place once the agent has played there.
+"""
 
 import io
 import re
@@ -37,7 +40,7 @@ from lesion.tasks.instances import closing_envs
 from lesion.tasks.make import make_task
 
 NAME = "examine"
-MAX_STEPS = 1000
+MAX_STEPS = 1000  # after which an episode is cut, by default
 _HEADER = """\
 # With no `conditions` key the standard battery runs. After an edit, run in the study folder:
 #   snakemake --cores 8 report
@@ -82,7 +85,7 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
         with blaming_users_code():
             source, setup = _read_files(request)
             request = _filled_in(request, setup)
-            study = _study(request, _gather(request, source, setup, draft))
+            study = _study(request, _copy_into_draft(request, source, setup, draft))
         fill(draft, NAME, yaml_text(study))
         try:
             with chdir(draft), closing_envs(last=True):
@@ -208,7 +211,7 @@ def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
     return study
 
 
-def _gather(
+def _copy_into_draft(
     request: ExamineRequest, source: Source | None, setup: Setup, draft: Path
 ) -> dict[str, object]:
     """Copies the files and modules that the study needs into the draft, and returns the agent's

@@ -22,16 +22,17 @@ from lesion.errors import LesionError, unknown
 from lesion.parts import locate
 from lesion.study.config import CONFIG, STUDIES
 
+# What each study folder gets from lesion's own project, unchanged.
 _COPIED = ("Snakefile", "profiles", ".gitignore", ".dvc/config", ".dvc/.gitignore")
 
 
 def bundled_study(name: str) -> str:
     """Returns the text of a built-in study or an example."""
     paths = [*(ROOT / STUDIES).glob("*.yaml"), *(ROOT / "examples").glob("*.yaml")]
-    found = {path.stem: path for path in sorted(paths)}
-    if name not in found:
-        raise LesionError(unknown("study", name, found))
-    return re.sub(r"# yaml-language-server.*\n", "", found[name].read_text(encoding="utf-8"))
+    by_name = {path.stem: path for path in sorted(paths)}
+    if name not in by_name:
+        raise LesionError(unknown("study", name, by_name))
+    return re.sub(r"# yaml-language-server.*\n", "", by_name[name].read_text(encoding="utf-8"))
 
 
 @contextmanager
@@ -90,14 +91,15 @@ def named_files(
 ) -> list[Path]:
     """Returns the runs that the command line names, in order. With `folders`, a folder counts if a
     source recognises it. A name may leave out `.zip`, which `model.save()` adds by itself."""
-    found: dict[Path, Path] = {}
+    by_real_path: dict[Path, Path] = {}
     for pattern in patterns:
         paths = [Path(pattern)] if Path(pattern).is_file() else _matches(pattern, folders, source)
-        found |= {path.resolve(): path for path in paths}
-    return without_companions(list(found.values()), source)
+        by_real_path |= {path.resolve(): path for path in paths}
+    return without_companions(list(by_real_path.values()), source)
 
 
 def _matches(pattern: str, folders: bool, source: Source | None) -> list[Path]:
+    """Returns the runs that a pattern finds, or else `<pattern>.zip`. Raises if there are none."""
     with suppress(NoMatch):
         return find_runs(pattern, source, folders)
     if Path(f"{pattern}.zip").is_file():
@@ -111,8 +113,8 @@ def _matches(pattern: str, folders: bool, source: Source | None) -> list[Path]:
 
 
 def copy_files(files: list[Path], draft: Path, folder: str, source: Source | None = None) -> str:
-    """Copies each run's file and its companions into that folder of the draft. Returns the pattern
-    that finds the runs again, in the same order."""
+    """Copies each run's file, and the companion files that are loaded with it, into that folder of
+    the draft. Returns the pattern that finds the runs again, in the same order."""
     (draft / folder).mkdir(parents=True)
     runs = [[file, *companions_of(file, source)] for file in files]
     if source is None and all(str(path).startswith(str(run[0])) for run in runs for path in run):

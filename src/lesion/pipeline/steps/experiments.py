@@ -1,4 +1,8 @@
-"""The steps that play test episodes: the control, each experiment, and the task audit."""
+"""The steps that play test episodes: the control, each experiment, and the task audit.
+
+A lab holds one run's agent with its task and seeds, and plays its episodes. A lock is the file that
+names a run's selected checkpoint, with its hash.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -15,11 +19,12 @@ from lesion.training.selection import Lock
 
 
 def control(job: Context) -> None:
-    """Plays one run's control on the test episodes, checks it, and runs the verdicts' battery."""
+    """Plays one run's control on the test episodes, checks it, and runs the experiments behind the
+    standard verdicts."""
     spec = job.spec(RunSpec)
     folder = job.outputs["control"]
     lab = open_lab(job, spec, job.inputs["lock"])
-    experiments = ExperimentRunner(lab, job.tell)
+    experiments = ExperimentRunner(lab, job.show_progress)
     experiments.run_control()
     experiments.run_all(spec.conditions, spec.analyses)
     facts = run_facts(lab)
@@ -32,7 +37,7 @@ def experiment(job: Context) -> None:
     """Runs one condition or analysis on a run's locked checkpoint, beside its stored control."""
     spec = job.spec(RunSpec)
     lab = reopen_lab(job, spec, job.inputs["lock"], job.inputs["control"])
-    experiments = ExperimentRunner(lab, job.tell)
+    experiments = ExperimentRunner(lab, job.show_progress)
     experiments.run_all(spec.conditions, spec.analyses)
     experiments.write(job.outputs["played"])
 

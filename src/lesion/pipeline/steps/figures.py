@@ -20,7 +20,7 @@ def figures(job: Context) -> None:
     folder.mkdir(exist_ok=True)
     style.use_style(job.group("font").values())
     for figure, entry in drawn(job):
-        job.tell(entry.name)
+        job.show_progress(entry.name)
         style.save(figure, folder / entry.name)
         index.figures.append(entry)
     index.save(folder / "index.json")

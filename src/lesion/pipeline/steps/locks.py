@@ -1,4 +1,7 @@
-"""The steps that fix what a test may use: the seed ranges, and each run's checkpoint."""
+"""The steps that fix what a test may use: the seed ranges, and each run's checkpoint.
+
+A lock is the file that names a run's selected checkpoint, with its hash.
+"""
 
 from lesion.files import file_hash, read_json, write_json
 from lesion.pipeline.job import Context

@@ -1,4 +1,8 @@
-"""The step that records a study's replay."""
+"""The step that records a study's replay.
+
+A replay is a web page that steps through one episode, with and without an edit. Its still is a
+picture of one step.
+"""
 
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.replay.episode import Replay, Request, choose, record

@@ -94,7 +94,7 @@ def _join_runs(
     """Writes the study's `episodes.parquet` and `measures.parquet`, and returns their contents."""
     files = {(agent, seed): job.group(f"{agent}/{seed}") for agent, seed in runs}
     levels = join_levels({run: facts.levels for run, facts in runs.items()})
-    tells_success = []
+    tells_success = []  # the agents in whose environment any episode reported success
     for environment in spec.environments.values():
         agents = [
             name for name, variant in spec.variants.items() if variant in environment.variants

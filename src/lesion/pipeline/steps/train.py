@@ -1,4 +1,8 @@
-"""The steps that train: a pilot, and a run."""
+"""The steps that train: a pilot, and a run.
+
+A recipe is a ready set of training settings. In a race, the recipes train in short rounds (heats)
+and are compared on validation episodes.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -35,12 +39,13 @@ def pilot(job: Context) -> None:
     if len(result.recipes) > 1:
         start = partial(trainer.run, folder=scratch / "race")
         runs = {name: start(settings | spec.values) for name, settings in result.recipes.items()}
-        result.race = race(runs, result.allowance, job.tell)
+        result.race = race(runs, result.allowance, job.show_progress)
+        # These recipes cannot win, as their discount is too steep for the task's late rewards.
         result.short_sighted = short_sighted(runs, result.race)
         result.steps = sum(heats[-1].steps for heats in result.race.values())
     if spec.selection:
         run = trainer.run(result.settings, scratch / "run")
-        run.train(job.tell)
+        run.train(job.show_progress)
         scores = run.progress.validation
         result.best = Scores.model_validate(
             best(scores, rule_for(spec.selection, scores)).by_name()
@@ -55,7 +60,7 @@ def train(job: Context) -> None:
     spec = job.spec(TrainSpec)
     tuning = read_tuning(job, spec.selection)
     trainer = Trainer(spec, job.split("train"), job.split("validation"))
-    trainer.run(tuning.settings if tuning else {}, job.outputs["run"]).train(job.tell)
+    trainer.run(tuning.settings if tuning else {}, job.outputs["run"]).train(job.show_progress)
 
 
 class Trainer:

@@ -1,4 +1,7 @@
-"""The checks of `lesion verify` that read only receipts, hashes and splits."""
+"""The checks of `lesion verify` that read only receipts, hashes and splits.
+
+A link is one step of the chain from the seed ranges to the report.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +17,7 @@ from lesion.study.task import overlap
 from lesion.training.selection import Lock
 from lesion.training.tuning import Pilot
 
+# The rules that nothing from the test episodes may reach.
 _BLIND_TO_THE_TEST = ("pilot", "train", "hash", "select")
 
 
@@ -53,8 +57,9 @@ def check_runs_differ(jobs: StudyJobs) -> Iterator[Broken]:
 
 
 def check_tuning(jobs: StudyJobs) -> Iterator[Broken]:
-    """Checks that each pilot tried what it was to, so that rivals had the same effort, and that its
-    race went by the rule. That a run took the best pilot's settings is checked when it is selected
+    """Checks that each pilot tried what it was to, so that all agents had the same tuning effort,
+    and that each recipe (a ready set of training settings) got the rounds of training that its
+    scores called for. That a run took the best pilot's settings is checked when it is selected
     again."""
     for job in jobs.pilots.values():
         with suppress(OSError, *UNREADABLE):  # the receipt's check names a damaged file
@@ -74,6 +79,7 @@ def check_order(history: History) -> Iterator[Broken]:
     visited: set[str] = set()
 
     def path_from_test(receipt: Receipt) -> list[str]:
+        """Returns a chain of jobs from a test split to this one, or an empty list."""
         if receipt.rule == "split" and receipt.job.endswith("/test"):
             return [receipt.job]
         if receipt.path not in visited:

@@ -38,6 +38,7 @@ GPU_ROUNDING = 0.01
 """How far a number may be off, relatively, in a replay of results from a GPU."""
 GPU_EPISODES = 0.05
 """The share of a level's episodes that may be off by more."""
+# The columns by which a message names a row.
 _KEY_COLUMNS = (
     "agent run condition analysis source question claim figure level episode metric".split()
 )
@@ -91,15 +92,17 @@ def replay(studies: list[list[Job]], count: int, seed: int) -> list[Broken | Non
             continue
         job, key = candidates.pop(rng.integers(len(candidates)))
         path = _episodes_of(job)
-        exact = all(receipt.device != "cuda" for receipt in History([Path(job.receipt)]).receipts)
+        from_cpu = all(
+            receipt.device != "cuda" for receipt in History([Path(job.receipt)]).receipts
+        )
         try:
             prepare_process(job)
-            use_device("cpu" if exact else "auto")
+            use_device("cpu" if from_cpu else "auto")
             again = _play(job, *key)
             if again is None:
                 continue
             stored = Groups(Path(path)).read(key).to_pandas()[again.columns]
-            if where := _replay_difference(stored, again, exact):
+            if where := _replay_difference(stored, again, from_cpu):
                 outcomes.append(Broken(path, f"does not play again as recorded: {where}."))
             else:
                 outcomes.append(None)
@@ -152,6 +155,7 @@ def _difference(stored: Path, fresh: Path) -> str | None:
 
 
 def _frames(path: Path) -> Iterator[pd.DataFrame]:
+    """Yields a CSV or Parquet table; one of episodes comes a group at a time."""
     if path.suffix == ".csv":
         yield read_csv(path)
     elif path.stem == "episodes":
@@ -162,11 +166,15 @@ def _frames(path: Path) -> Iterator[pd.DataFrame]:
 
 
 def _json_difference(stored: object, fresh: object, keys: str) -> str | None:
+    """Names the first value that differs between two JSON values, if one does. `keys` is the dotted
+    path to them."""
     if not (isinstance(stored, dict) and isinstance(fresh, dict)):
         same = stored == fresh
         return None if same else f"{keys[1:]} is {stored!s:.70}, but should be {fresh!s:.70}"
-    found = (_json_difference(stored.get(k), fresh.get(k), f"{keys}.{k}") for k in stored | fresh)
-    return next(filter(None, found), None)
+    differences = (
+        _json_difference(stored.get(k), fresh.get(k), f"{keys}.{k}") for k in stored | fresh
+    )
+    return next(filter(None, differences), None)
 
 
 def _replay_difference(stored: pd.DataFrame, fresh: pd.DataFrame, exact: bool) -> str | None:
@@ -174,11 +182,11 @@ def _replay_difference(stored: pd.DataFrame, fresh: pd.DataFrame, exact: bool) -
     episodes may: a GPU rounds otherwise, which can turn a close choice and all that follows it."""
     if exact or len(stored) != len(fresh):
         return _row_difference(stored, fresh)
-    found = []
+    differences = []
     for row in range(len(stored)):
         if where := _row_difference(stored[row : row + 1], fresh[row : row + 1], GPU_ROUNDING):
-            found.append(where)
-    return found[0] if len(found) > max(1, GPU_EPISODES * len(stored)) else None
+            differences.append(where)
+    return differences[0] if len(differences) > max(1, GPU_EPISODES * len(stored)) else None
 
 
 def _row_difference(stored: pd.DataFrame, fresh: pd.DataFrame, rtol: float = 2e-5) -> str | None:

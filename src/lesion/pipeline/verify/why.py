@@ -58,7 +58,7 @@ def why_claim(preset: str, study: str, name: str) -> Node:
 
 class _Chain:
     """Builds the tree from the receipts that `concerns` accepts. A job that several paths lead to
-    is told in full only the first time."""
+    is given in full only the first time, and after that is marked `told_above`."""
 
     def __init__(self, history: History, concerns: Callable[[Receipt], bool]) -> None:
         self._history = history

@@ -1,4 +1,8 @@
-"""The conditions' figures: rows of intervals for those with one level, and panels for sweeps."""
+"""The conditions' figures: rows of intervals for those with one level, and panels for sweeps.
+
+P(correct) is the probability that the agent gives the correct action at its first decision. A floor
+is the score of a baseline policy, drawn as a dashed line.
+"""
 
 from collections.abc import Collection, Iterator
 from textwrap import fill
@@ -53,7 +57,8 @@ def draw_effects(results: Results) -> Iterator[style.Drawn]:
 
 
 def _rows_figure(results: Results, levels: dict[str, str], panels: list[tuple[str, str]]) -> Figure:
-    """`levels` gives each condition's only level. Each of the `panels` is a metric and a cue."""
+    """Draws a figure with a row for each condition. `levels` gives each condition's only level.
+    Each of the `panels` is a metric and a cue."""
     height = 0.55 + len(levels) * max(0.3, 0.1 + 0.06 * len(results.agents))
     figure, axes = style.panels(len(panels), 4, height, sharey=True)
     for panel, (metric, cue) in zip(axes, panels, strict=True):
@@ -74,6 +79,7 @@ def _rows_figure(results: Results, levels: dict[str, str], panels: list[tuple[st
 def _draw_rows(
     panel: Axes, results: Results, levels: dict[str, str], metric: str, cue: str
 ) -> None:
+    """Draws each agent's estimate of the metric, with its interval, in each condition's row."""
     looks = style.looks(results.agents)
     shifts = dict(zip(looks, style.offsets(len(looks), 0.8), strict=True))
     for place, (name, level) in enumerate(levels.items()):
@@ -109,7 +115,8 @@ def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[st
 def _sweeps_figure(
     results: Results, sweeps: list[_Sweep], controls: dict[str, str], name: str
 ) -> style.Drawn:
-    """`controls` gives, for some conditions, the one to draw dashed in the same panel."""
+    """Draws a panel for each sweep, and returns the figure with its entry for the index. `controls`
+    gives, for some conditions, the one to draw dashed in the same panel."""
     levels = results.experiments("condition")
     longest = max(len(level) for sweep in sweeps for level in levels[sweep.condition])
     figure, axes = style.panels(len(sweeps), 2, 1.95 if longest > _SHORT_LEVEL else 1.65)
@@ -152,7 +159,7 @@ def _was_played(results: Results, condition: str, variant: str) -> bool:
 
 
 def _metrics(results: Results, condition: str) -> list[str]:
-    """Returns the headline metric, the intervention's plotted ones, and P(correct) where success
+    """Returns the main score, the intervention's plotted metrics, and P(correct) where success
     alone would hide that the agent still chooses rightly."""
     rows = results.find(source=condition).pivot_table("estimate", ["agent", "level"], "metric")
     declared = results.facts.experiments[condition].metrics

@@ -34,6 +34,7 @@ def draw_task(results: Results) -> Iterator[Drawn]:
 
 def draw_learning(results: Results) -> Iterator[Drawn]:
     """Yields figures with a panel for each agent trained here, with a curve for each run."""
+    # Only a run that was trained here has a rule by which its checkpoint was selected.
     trained = [a for a, runs in results.locks.items() if next(iter(runs.values())).rule]
     for index, start in enumerate(range(0, len(trained), _PANELS_PER_FIGURE)):
         agents = trained[start : start + _PANELS_PER_FIGURE]
@@ -41,6 +42,8 @@ def draw_learning(results: Results) -> Iterator[Drawn]:
 
 
 def _learning(results: Results, trained: list[str], name: str) -> Drawn:
+    """Draws the agents' learning curves, and returns the figure with its entry for the index.
+    Dotted lines end the stages of a curriculum."""
     metric, styles = results.headline, looks(results.agents)
     figure, axes = panels(len(trained), 3 if len(trained) in (5, 6) else 4, 1.6, sharey=True)
     staged = False

@@ -1,4 +1,7 @@
-"""Runs one job without the server: `python -m lesion.pipeline.engine.launch SPEC LOG`."""
+"""Runs one job without the server: `python -m lesion.pipeline.engine.launch SPEC LOG`.
+
+This process is the supervisor. It starts itself again with `--worker` to do the job, and waits.
+"""
 
 import os
 import sys
@@ -11,7 +14,7 @@ from lesion.pipeline.stopping import adopt_orphans
 job = Job.from_json(Path(sys.argv[1]).read_bytes())
 log = sys.argv[2]
 if "--worker" in sys.argv[3:]:
-    work(job, log)
+    work(job, log)  # it never returns
 adopt_orphans()
 worker = os.posix_spawn(sys.executable, [*sys.orig_argv, "--worker"], os.environ)
 sys.exit(supervise(worker, job, log))

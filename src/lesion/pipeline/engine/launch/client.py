@@ -1,8 +1,8 @@
 """What a rule's shell command runs: `client.py SPEC LOG`.
 
-It hands the job to the warm server and waits. With no server at hand, as on a cluster node, it
-becomes the job's supervisor. It starts in milliseconds because it imports only the standard
-library.
+It hands the job to a server that has imported the heavy libraries, and waits. With no server at
+hand, as on a cluster node, it starts and supervises the job itself. It starts in milliseconds
+because it imports only the standard library.
 """
 
 import json
@@ -13,7 +13,7 @@ import sys
 
 
 def main() -> int:
-    """Returns the status that the job's supervisor reports."""
+    """Has the job run, and returns its exit status."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         connection = socket.socket(socket.AF_UNIX)
@@ -21,7 +21,7 @@ def main() -> int:
     except (KeyError, OSError):
         command = [sys.executable, "-P", "-m", "lesion.pipeline.engine.launch", *sys.argv[1:]]
         os.execv(sys.executable, command)
-    socket.send_fds(connection, [b"\0"], [1, 2])
+    socket.send_fds(connection, [b"\0"], [1, 2])  # the job writes to this stdout and stderr
     request = [*sys.argv[1:], os.getcwd(), dict(os.environ)]  # noqa: PTH109, slow to import
     connection.sendall(json.dumps(request).encode() + b"\n")
     status = connection.recv(1)

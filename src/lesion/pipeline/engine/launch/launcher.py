@@ -1,4 +1,7 @@
-"""The workflow's side of running jobs: each rule's command, and the server that they go to."""
+"""The workflow's side of running jobs: each rule's command, and the server that they go to.
+
+The server is a process that imports the heavy libraries once, and forks each job from itself.
+"""
 
 import atexit
 import os
@@ -41,8 +44,9 @@ class Launcher:
         return ["env", *variables, sys.executable, "-I", "-S", str(_CLIENT), str(job_file)]
 
     def prepare(self, graph: Graph, preset: str, due: Iterable[Job], forced: Iterable[Job]) -> None:
-        """Secures what the `due` jobs may replace. The `forced` ones train even if they are current
-        or could be restored."""
+        """Readies the project for a run. It stores the finished training and notes the outputs that
+        the `due` jobs may replace, and marks the `forced` jobs to train even if they are current or
+        could be restored."""
         mark_forced(forced)
         store.add_all(preset, graph.hashes)
         # A subset's report writes to the same folders as the whole one.

@@ -19,6 +19,7 @@ from lesion.tasks.instances import closing_envs
 
 # Sums split over threads round differently, and results must not depend on `--cores`.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Variables that keep torch, oneDNN, MKL and OpenBLAS to AVX2 instructions.
 _AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
@@ -72,6 +73,7 @@ def run_pinned(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _call(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Calls the function in the child process. A user's error comes back as a plain LesionError."""
     faulthandler.enable()
     try:
         with blaming_users_code(), closing_envs(last=True):

@@ -23,7 +23,7 @@ from lesion.pipeline.stopping import (
 
 # A worker's own exit codes. They are not 0 and 1, with which a user's code may exit half way.
 _DONE, _FAILED = 90, 91
-_STACK_LINES = 6
+_STACK_LINES = 6  # of a crash's stack, to show in its message
 
 
 def work(job: Job, log: str) -> NoReturn:

@@ -11,7 +11,8 @@ from lesion.experiments.lab import Lab
 
 
 def check_score_is_settled(lab: Lab) -> None:
-    """Only playing the control shows whether an open question matters."""
+    """Raises an error if the score depends on which step's success counts, or on whether the action
+    mask is applied, and the study does not say."""
     if lab.agent.from_outside and lab.task.success_is_ambiguous:
         _check_success(lab)
     if lab.agent.mask_unknown and lab.task.has_advisory_mask:
@@ -19,6 +20,7 @@ def check_score_is_settled(lab: Lab) -> None:
 
 
 def _check_success(lab: Lab) -> None:
+    """Raises an error if some episodes have success at an earlier step but not at the last."""
     success, lost = lab.test.control.success, lab.test.control.success_lost
     if success is not None and lost is not None:
         raise LesionError(
@@ -29,6 +31,7 @@ def _check_success(lab: Lab) -> None:
 
 
 def _check_mask(lab: Lab) -> None:
+    """Plays the test episodes without the action mask, and raises an error if the score changes."""
     split, masked = lab.test, lab.test.control
     agent = copy(split.runner.agent)
     agent.heeds_mask = False

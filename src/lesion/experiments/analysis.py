@@ -1,4 +1,5 @@
-"""How an analysis is written: anything measured of a run that is not a fork's outcome."""
+"""The base class of analyses, and the records that they yield. An analysis is anything measured of
+a run that is not a fork's outcome."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from lesion.results.plot import Plot
     from lesion.results.result import Result
 
-MARKS = "Bars are 95% intervals, and each small dot is a run."
+MARKS = "Bars are 95% intervals, and each small dot is a run."  # the default caption of a figure
 
 
 @dataclass(frozen=True)

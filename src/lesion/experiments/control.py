@@ -1,4 +1,5 @@
-"""Draws facts from a run's control, and stores it so that no experiment plays it again."""
+"""Summarises a run's control (its untouched test episodes), and stores it so that no experiment
+plays it again."""
 
 from dataclasses import fields, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from lesion.results.records import RunFacts
 from lesion.rollout.trace import Trace
 
 _METRIC_PREFIX = "metric:"
-_SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32
+_SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32  # how much play `_play_hash` covers
 
 
 def run_facts(lab: Lab) -> RunFacts:

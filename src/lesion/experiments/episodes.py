@@ -135,7 +135,8 @@ class EpisodeSet:
         return EpisodeSet(self.runner, Schedule(self.schedule.seeds, cues))
 
     def true_twins(self) -> np.ndarray:
-        """Marks the episodes whose twin really has the cue that it was asked for."""
+        """Marks the episodes whose twin really has the cue that it was asked for. Raises
+        Unavailable if none has."""
         honoured = self.twins.labels == self.twin_labels
         if not honoured.any():
             raise Unavailable("the task ignores reset(options={'cue': …}), so it has no twins.")

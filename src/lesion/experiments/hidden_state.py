@@ -1,7 +1,7 @@
 """Does an adapter keep memory outside its state, where no intervention can reach it?
 
 Between its real steps it is given other episodes' observations and states, and what it returns for
-those is thrown away. An agent whose memory is all in its state plays on as before.
+those decoy steps is thrown away. An agent whose memory is all in its state plays on as before.
 """
 
 from dataclasses import replace
@@ -89,6 +89,7 @@ class _WithDecoys(AgentWrapper):
         self.agent.begin(seed)
 
     def _copy(self, state: State, shift: int = 0) -> State:
+        """Returns a copy of the state, with its episodes rotated by `shift` rows."""
         return unflatten_state(np.roll(flatten_state(state, self._batch), shift, axis=0), state)
 
 

@@ -1,4 +1,5 @@
-"""How an intervention is written."""
+"""The base class of interventions, the `Trial` that each is given, and how one is made from a
+study's condition."""
 
 from abc import abstractmethod
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""Loads a run's agent through its selection lock, and only if its files match their hashes."""
+"""Loads a run's agent through its selection lock, and only if its files match their hashes.
+
+The lock is the record of which checkpoints were selected, with the hash of each file.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -73,18 +76,19 @@ class AgentLoader(BaseModel, defer_build=True):
     def source_of(self, files: list[AgentFile]) -> Source:
         """The source that loads these files, with the agent's options."""
         named = self.named_source()
-        found = source_of(files, named)
+        detected = source_of(files, named)
         if named:
             return named
-        if self.options and not type(found).model_fields.keys() - _KEYS_FOR_SOURCES:
+        if self.options and not type(detected).model_fields.keys() - _KEYS_FOR_SOURCES:
             raise SettingError(("options",), "this applies only to an adapter or an exported file.")
-        return self._with_options(type(found))
+        return self._with_options(type(detected))
 
     def file(self, path: Path, content: bytes | None = None) -> AgentFile:
         """The file at `path`, as a source is handed it."""
         return AgentFile(path, content, trust=self.trust, sampled=self.sampled)
 
     def _with_options(self, kind: type[Source]) -> Source:
+        """Makes a source of that kind from the agent's options, with secrets filled in."""
         options = resolve(self.options)
         for key in _KEYS_FOR_SOURCES:
             if value := getattr(self, key):
@@ -100,10 +104,10 @@ class AgentLoader(BaseModel, defer_build=True):
         if not path.is_file():
             raise LesionError(f"the selected checkpoint {path} is missing. Run the workflow again.")
         content = path.read_bytes()
-        found = content_hash(content)
-        if found != locked.sha256:
+        digest = content_hash(content)
+        if digest != locked.sha256:
             raise LesionError(
-                f"{path} has SHA-256 {found[:12]}…, but the selection locked "
+                f"{path} has SHA-256 {digest[:12]}…, but the selection locked "
                 f"{locked.sha256[:12]}…, so it is not used. Run the workflow again: it rebuilds "
                 "what has changed."
             )

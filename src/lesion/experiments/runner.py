@@ -79,6 +79,7 @@ class Played:
         return columns
 
     def _intervention_metrics(self) -> dict[str, np.ndarray]:
+        """Returns the intervention's own metrics [episode], and checks their shapes."""
         if self.trial is None:
             return {}
         count = len(self.trace.seeds)
@@ -243,6 +244,7 @@ class ExperimentRunner:
         record.save(folder / "levels.json")
 
     def _keep(self, condition: str, level: str, played: Played) -> None:
+        """Stores the level's episodes in `played`, and its trivial success in its record."""
         count = len(played.trace.seeds)
         names = {"condition": pa.repeat(condition, count), "level": pa.repeat(level, count)}
         self.played[condition, level] = pa.table({**names, **played.columns()})

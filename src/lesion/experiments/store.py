@@ -11,8 +11,8 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-MOST_BYTES = 100_000_000
-_MOST_PLAIN_BYTES = 1024  # to unpack a smaller record would take longer than to read it
+MOST_BYTES = 100_000_000  # of one store in memory; beyond that, it moves to disk
+_MAX_UNCOMPRESSED_BYTES = 1024  # to unpack a smaller record would take longer than to read it
 _CODEC = pa.Codec("lz4")
 Playback = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 """A hook's function: (values, episodes, step) → the values with stored ones in their place."""
@@ -113,7 +113,7 @@ class StepStore:
             if not self._dtypes or self._dtypes[-1][1] != values.dtype:
                 self._dtypes.append((len(self._offsets) - 1, values.dtype))
             records = [row.tobytes() for row in values.reshape(len(values), -1)]
-            if values[:1].nbytes > _MOST_PLAIN_BYTES:
+            if values[:1].nbytes > _MAX_UNCOMPRESSED_BYTES:
                 records = [_CODEC.compress(record, asbytes=True) for record in records]
             for record in records:
                 self._offsets.append(self._offsets[-1] + len(record))
@@ -129,6 +129,6 @@ class StepStore:
             os.pread(file, offsets[i + 1] - offsets[i], offsets[i]) for i in numbers.tolist()
         ]
         size = prod(self._shape) * dtype.itemsize
-        if size > _MOST_PLAIN_BYTES:
+        if size > _MAX_UNCOMPRESSED_BYTES:
             records = [_CODEC.decompress(record, size, asbytes=True) for record in records]
         return np.frombuffer(b"".join(records), dtype).reshape(len(numbers), *self._shape)

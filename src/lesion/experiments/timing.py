@@ -1,4 +1,4 @@
-"""When in an episode something happens."""
+"""`Timing`: the steps of an episode at which a hook fires. `CueSteps`: those that show the cue."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,8 +14,11 @@ class Timing:
     """Exactly one field is set. `at: 8` means the state that enters decision 8, counted from 0."""
 
     at: int | str | None = None
+    """Fires once: at a step, at a share of the episode like `50%`, at `decision` or `recall`."""
     every: int | None = None
+    """Fires at each multiple of this many steps, but not at step 0."""
     during: str | None = None
+    """Fires at `all` steps, or at each `decision`."""
 
     def first(self, trace: Trace) -> np.ndarray:
         """Returns the first step at which it fires in each episode [episode], or NEVER."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_CHANCES = np.arange(0.05, 1, 0.1)
+_CHANCES = np.arange(0.05, 1, 0.1)  # the chances q with which a trial patches each unit
 
 
 def draw_coalitions(generator: np.random.Generator, trials: int, units: int) -> np.ndarray:
@@ -88,4 +88,5 @@ class Subspace:
 
 
 def _strata(trials: int) -> np.ndarray:
+    """Returns each trial's index into `_CHANCES` [trial]."""
     return np.arange(trials) % len(_CHANCES)

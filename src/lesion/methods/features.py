@@ -9,7 +9,7 @@ import numpy as np
 
 Value = np.ndarray | str | None
 """A variable at one step: a flat array, a category, or None where it has no value."""
-_FEW_VALUES = 12
+_FEW_VALUES = 12  # a number with up to this many distinct values is treated as a category
 _MOST_CATEGORIES = 32
 
 
@@ -51,6 +51,7 @@ class VariableEncoder:
         return list(raw)
 
     def _raw_columns(self, given: Sequence[Any]) -> np.ndarray:
+        """Returns the values as numbers, or one-hot if they are categories; not yet scaled."""
         if not self.categories:
             return np.array(given, float)
         categories = np.array([category_of(value) for value in given])

@@ -1,5 +1,6 @@
 """Samples which swaps to follow, and how far, when a budget of steps cannot cover them all.
 
+A swap edits one recorded observation. To follow it to the lag l is to run the agent l steps on.
 A swap with the rate r and the uniform draw u is followed to the lag l if u < r × thinning(l). The
 effect that is seen is divided by that chance, which makes sums of effects unbiased (Horvitz and
 Thompson, 1952, "A generalization of sampling without replacement from a finite universe").

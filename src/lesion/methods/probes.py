@@ -14,10 +14,10 @@ import numpy as np
 from lesion import chance
 from lesion.errors import Unavailable
 
-PENALTY = 0.01  # for each row, on standardised units
+PENALTY = 0.01  # the L2 penalty for each row, on standardised units
 _ROUNDING = 1e-6  # a unit whose spread is this share of its size varies by rounding alone
-_GOOD_ACCURACY = 0.9
-_UNITS_PER_SPLIT = 100
+_GOOD_ACCURACY = 0.9  # at which `best_kind` tries no further kind
+_UNITS_PER_SPLIT = 100  # how many units a tree considers at each split
 
 
 @dataclass(frozen=True)
@@ -226,6 +226,7 @@ class TwoWayProbe(_Classifier):
         return int(np.flatnonzero(self._varies)[importances.argmax()])
 
     def _evidence(self, values: np.ndarray) -> np.ndarray:
+        """Returns the model's score [row, class]; all 0 if no unit varied in fitting."""
         if self._model is None:
             return np.zeros((len(values), len(self.classes)))
         return self._model.predict(self._standardise(values)[:, self._varies]).round(9)
@@ -271,6 +272,7 @@ def best_kind(
 
 
 def _classes(labels: np.ndarray, split: str) -> np.ndarray:
+    """Returns the distinct labels from 0, or raises Unavailable if there are fewer than two."""
     classes = np.unique(labels[labels >= 0])
     if len(classes) < 2:
         raise Unavailable(f"fewer than two cues reach this point in {split} episodes.")

@@ -13,10 +13,11 @@ Model = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Fitter = Callable[[np.ndarray, np.ndarray, np.ndarray], Model]
 """Fits a Model to (values, targets, steps)."""
 
-_GOOD_ERROR = 0.002  # the share of the targets' variance that is left unexplained
+# No further model is tried once less than this share of each target's variance is unexplained.
+_GOOD_ERROR = 0.002
 _MOST_KERNEL_ROWS = 1200
 _MOST_TREE_COLUMNS = 12
-_UNITS_PER_SPLIT = 48
+_UNITS_PER_SPLIT = 48  # how many units a tree considers at each split
 _FEWEST_ROWS_PER_STEP = 16
 
 
@@ -131,6 +132,7 @@ class RegressionProbe(BaseProbe):
         return np.clip(np.stack(columns, axis=1), *self._range)
 
     def _fit_standardised(self, inputs: np.ndarray, targets: np.ndarray) -> None:
+        """Picks each column's best candidate on held-out episodes, and refits it on all rows."""
         inputs, steps = inputs[:, self._varies], self._steps
         candidates = self._candidates if self._varies.any() else [_fit_mean]
         self._range = targets.min(axis=0), targets.max(axis=0)

@@ -13,8 +13,8 @@ from lesion.methods.regression import held_out, ridge
 
 Along = Literal["means", "probe"]
 ALONG: tuple[Along, ...] = ("means", "probe")
-_PENALTY, _ROBUST_PENALTY = 0.01, 1
-_LEAST_R2 = 0.1
+_PENALTY, _ROBUST_PENALTY = 0.01, 1  # the ridge penalties of the exact probe and of the robust one
+_LEAST_R2 = 0.1  # the share of a direction's variance that a probe must explain to read it
 _MOST_RANK = 16
 
 
@@ -83,6 +83,8 @@ class Subspaces:
         return moved
 
     def _fit_edits(self, readable: dict[str, np.ndarray], has_value: dict[str, np.ndarray]) -> None:
+        """Sets `probes`, and both `edits` of each variable, from its `readable` differences."""
+
         def fit_probes(penalty: float) -> np.ndarray:
             weights = [
                 ridge(self._differences[has_value[name]], change[has_value[name]], penalty)

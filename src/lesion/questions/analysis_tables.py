@@ -21,7 +21,7 @@ _PROFILE_COLUMNS = [
     *("runs", "episodes", "scope", "analysis"),
 ]
 _UNIT_COLUMNS = ["agent", "run", "site", "unit", "rank", "effect", "part", "analysis"]
-_FACTOR = 3
+_FACTOR = 3  # by which a swap's effect and the gradient's must differ to disagree
 _MOST_LAGS_NAMED = 4
 Experiments = Mapping[str, ExperimentRecord]
 
@@ -37,10 +37,10 @@ def profile_table(analyses: pd.DataFrame, experiments: Experiments, margin: floa
     gradients = gradients.set_axis(_KEY + _GRADIENT, axis=1)
     table = effects.merge(gradients, "left", _KEY).astype({"lag": int})
 
-    def leads(low: str, others_high: str) -> pd.Series:
+    def clearly_larger(low: str, others_high: str) -> pd.Series:
         return (table[low] > margin) & (table[low] > _FACTOR * table[others_high])
 
-    larger = [leads("low", "gradient_high"), leads("gradient_low", "high")]
+    larger = [clearly_larger("low", "gradient_high"), clearly_larger("gradient_low", "high")]
     return table.assign(disagree=np.select(larger, ["swap", "gradient"], ""))[_PROFILE_COLUMNS]
 
 
@@ -49,9 +49,9 @@ def disagreements(results: Results) -> Iterator[str]:
     table = results.table("profile").dropna(subset="gradient")
     for agent, rows in table.groupby("agent", sort=False):
         clauses = []
-        if missed := _cells(rows[rows["disagree"] == "swap"]):
+        if missed := _describe_parts_and_lags(rows[rows["disagree"] == "swap"]):
             clauses.append(f"misses the effect of {missed}")
-        if overstated := _cells(rows[rows["disagree"] == "gradient"]):
+        if overstated := _describe_parts_and_lags(rows[rows["disagree"] == "gradient"]):
             clauses.append(f"overstates {'that' if missed else 'the effect'} of {overstated}")
         subject = f"For {code(agent)} the gradient"
         if clauses:
@@ -74,6 +74,7 @@ def unit_table(exhibits: Mapping[Run, Mapping[str, Any]], experiments: Experimen
 
 
 def _analyses_by(experiments: Experiments, *built_in: str) -> list[str]:
+    """Returns the names of the analyses whose `do` is one of `built_in`."""
     return [
         name
         for name, record in experiments.items()
@@ -81,8 +82,8 @@ def _analyses_by(experiments: Experiments, *built_in: str) -> list[str]:
     ]
 
 
-def _cells(rows: pd.DataFrame) -> str:
-    """Returns a text like "a at lags 1 and 2 and b at lag 3", or none for no rows."""
+def _describe_parts_and_lags(rows: pd.DataFrame) -> str:
+    """Returns a text like "a at lags 1 and 2 and b at lag 3", or "" for no rows."""
     texts = []
     for part, column in rows.groupby("part", sort=False)["lag"]:
         lags = [str(lag) for lag in column]

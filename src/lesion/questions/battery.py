@@ -82,8 +82,8 @@ def plan_experiments(
 
 
 def _is_wanted(default: Default, study: Study) -> bool:
-    """A study's own section replaces the standard one. Only the probes stay beside its conditions,
-    and `remembers` gives way to an analysis of that name."""
+    """Whether the study runs this default. A study's own section replaces the standard one. Only
+    the probes stay beside its conditions, and `remembers` gives way to an analysis of that name."""
     if default.kind == "analysis":
         return study.analyses is None and (default is _PROBES or study.conditions is None)
     yields_its_name = default.asked_of != "all" and default.name in (study.analyses or {})

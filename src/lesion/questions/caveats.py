@@ -39,9 +39,11 @@ def caveats(
             yield Caveat(agent=agent.name, text=text, on_score=False)
 
 
-def warnings(found: list[Caveat], verdicts: list[Finding], name_agents: bool) -> list[str]:
+def warnings(all_caveats: list[Caveat], verdicts: list[Finding], name_agents: bool) -> list[str]:
     """Returns what page one warns of, for the terminal and the notebook: caveats, then leaks."""
-    texts = [f"{caveat.agent}: {caveat.text}" if name_agents else caveat.text for caveat in found]
+    texts = [
+        f"{caveat.agent}: {caveat.text}" if name_agents else caveat.text for caveat in all_caveats
+    ]
     for finding in verdicts:
         if finding.question == TASK_LEAKS and finding.verdict == "yes":
             texts.append(f"the task leaks the cue: {finding.note_in_table}")
@@ -51,19 +53,20 @@ def warnings(found: list[Caveat], verdicts: list[Finding], name_agents: bool) ->
 def unlearned(agents: Sequence[Evidence]) -> dict[str, Unlearned]:
     """Returns the agents that are at their task's trivial baseline, by name."""
     some_have_state = any(agent.stateful for agent in agents)
-    found = {}
+    by_name = {}
     for agent in agents:
         if not agent.skill.learned:
             lacks_memory = some_have_state and not agent.stateful
-            found[agent.name] = Unlearned(
+            by_name[agent.name] = Unlearned(
                 baseline=agent.skill.baseline,
                 in_return=agent.skill.lead is not None,
                 unfit=lacks_memory or any(run.out_of_reach for run in agent.runs),
             )
-    return found
+    return by_name
 
 
 def _on_score(agent: Evidence) -> Iterator[str]:
+    """Yields the reasons to doubt the agent's plain score."""
     if any(run.scaling != agent.runs[0].scaling for run in agent.runs):
         yield (
             "its runs were trained in two ways, by two versions of lesion, and every figure pools "
@@ -85,6 +88,7 @@ def _on_score(agent: Evidence) -> Iterator[str]:
 
 
 def _on_verdicts(agent: Evidence, findings: dict[str, Finding]) -> Iterator[str]:
+    """Yields what limits the agent's verdicts, and why any two of them seem at odds."""
     needs, uses, leaks = (findings[name].verdict for name in (NEEDS_MEMORY, USES_CUE, TASK_LEAKS))
     if agent.hides_memory:
         yield f"its memory could not be tested: {HIDDEN}"
@@ -122,7 +126,7 @@ def _knows_hidden_cue(agent: Evidence) -> bool:
 def _on_runs(
     questions: Sequence[Question], verdicts: dict[str, Finding], edits: list[Finding]
 ) -> Iterator[str]:
-    """Names what is open although every run, taken alone, gives `yes`."""
+    """Yields a sentence that names what is inconclusive although every run alone gives `yes`."""
 
     def unanimous(finding: Finding | None) -> bool:
         return bool(finding and finding.effect and finding.runs_yes == finding.effect.runs)

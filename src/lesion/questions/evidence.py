@@ -85,13 +85,13 @@ class Evidence:
     def contrast(self, after: Key, before: Key | None = None, gains_count: bool = True) -> Finding:
         """Tests whether `after` is worse than `before`, which by default is its own control."""
         if (after, before, gains_count) not in self._contrasts:
-            found = Contrast(self.data, after, before, self.skill, self.margin).judge(gains_count)
-            found = replace(found, experiment=after[1], level=after[2])
-            self._contrasts[after, before, gains_count] = found
+            finding = Contrast(self.data, after, before, self.skill, self.margin).judge(gains_count)
+            finding = replace(finding, experiment=after[1], level=after[2])
+            self._contrasts[after, before, gains_count] = finding
         return self._contrasts[after, before, gains_count]
 
     def above_chance(self, accuracy: Estimate, chance: float, basis: str) -> Finding:
-        """Tests whether a probe's lead over chance exceeds the margin."""
+        """Tests whether a probe's accuracy exceeds chance by more than the margin."""
         lead = accuracy.transformed(shift=-chance)
         finding = self.finding(_side_of(lead, self.margin), basis, lead)
         finding = replace(finding, in_points=True, nonzero=lead.interval()[0] > 0)
@@ -124,6 +124,7 @@ class Evidence:
 
     @cached_property
     def skill(self) -> Skill:
+        """How far it is ahead of the policies that have learned nothing."""
         return Skill.of(self.data, self.name, self.audit, self.margin)
 
     @property
@@ -168,6 +169,8 @@ class Evidence:
 
 
 def _side_of(estimate: Estimate, threshold: float) -> Verdict:
+    """Returns `yes` if the 95% interval is above the threshold, `no` if below, or else
+    `inconclusive`."""
     low, high = estimate.interval()
     if low > threshold:
         return "yes"

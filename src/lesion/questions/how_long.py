@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 
 class HowLong(Question):
-    """Wipes the state at several periods. An agent to which they matter gets a `yes`, whose effect
-    is its horizon. `estimates.csv` has the same number."""
+    """Wipes (resets) the state at several periods. An agent to which that matters gets a `yes`,
+    whose effect is its horizon: the period at which wipes cost half as much as at every step."""
 
     title = "For how long?"
     table = "horizons"
@@ -36,6 +36,7 @@ class HowLong(Question):
                 yield replace(agent.finding("yes", HORIZON.label, horizon), experiment=condition)
 
     def say(self, results: Results) -> Iterator[str]:
+        """Yields one sentence for the report, with each agent's horizon."""
         levels = results.experiments("condition")
         findings = [f for f in results.findings(self.name) if len(levels[f.experiment]) > 1]
         if not findings:

@@ -18,7 +18,7 @@ _OPPOSITE: dict[Verdict, Verdict] = {"yes": "no", "no": "yes"}
 
 
 class MemorylessSuffices(TaskQuestion):
-    """An agent that is wiped at every step counts as a policy without a state. If it still scores
+    """An agent whose state is reset at every step counts as a policy without one. If it scores
     well, no memory is needed. If it scores badly, that may only be because it never met a wiped
     state in training. So `no` takes an agent that was trained without a state."""
 
@@ -33,6 +33,8 @@ class MemorylessSuffices(TaskQuestion):
     }
 
     def judge_task(self, agents: list[Evidence]) -> Finding:
+        """Tests whether the best policy without a state is within the margin of the best with
+        one."""
         rivals = [a for a in agents if not (a.is_random or a.hides_memory or a.memory_unchecked)]
         stateful = [agent for agent in rivals if agent.stateful]
         if not stateful:
@@ -66,4 +68,6 @@ class MemorylessSuffices(TaskQuestion):
 
 
 def _without_state(agent: Evidence) -> Key:
+    """Returns the key of the agent's episodes without memory: wiped, or its control if
+    stateless."""
     return agent.key(WIPED if agent.stateful else CONTROL)

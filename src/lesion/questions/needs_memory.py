@@ -26,7 +26,7 @@ _BETTER_WIPED = "does better with its state wiped."
 
 
 class NeedsMemory(StateQuestion):
-    """Sets the agent that is wiped at every step against its control."""
+    """Compares the agent that is wiped (has its state reset) at every step with its control."""
 
     title = "Does it need its memory?"
     phrases = ("needs its memory", "does not need its memory")
@@ -52,6 +52,7 @@ class NeedsMemory(StateQuestion):
         return finding
 
     def answer(self, results: Results) -> Iterator[str]:
+        """Yields the sentences for page one: the verdict, and the scores with and without wipes."""
         (finding,) = results.findings(self.name)
         shows_in_return = finding.verdict == "yes" and not finding.in_points
         metric = results.metric(RETURN.name if shows_in_return else results.headline)
@@ -77,6 +78,7 @@ class NeedsMemory(StateQuestion):
             yield f"That rests on this: {finding.note.rstrip('.')}."
 
     def say(self, results: Results) -> Iterator[str]:
+        """Yields the report's remarks on agents that get a `no`, or do better when wiped."""
         findings = results.findings(self.name)
         if any(finding.verdict == "no" for finding in findings):
             yield f"Without a state, {'an agent' if len(findings) > 1 else 'it'} {_ELSEWHERE}."

@@ -36,7 +36,7 @@ class OwnState(Question):
                 yield agent.harm_at(level)
 
     def say(self, results: Results) -> Iterator[str]:
-        """Speaks only of an agent that needs a state, but not its own."""
+        """Yields a sentence for each agent that needs a state, but does as well with another's."""
         for needs in results.findings(NEEDS_MEMORY):
             findings = results.findings(self.name, needs.agent)
             whole = [finding for finding in findings if _replaces_whole_state(results, finding)]

@@ -1,4 +1,4 @@
-"""How a question is written."""
+"""`Question`, the base class of all that a study asks about its agents, and their registry."""
 
 from __future__ import annotations
 

@@ -1,6 +1,7 @@
 """`remembers`: on its memory of which parts of the observation does the agent rely?
 
-Swaps into its memory alone show what its score depends on. The profile shows from how far back.
+Swapping a part for another episode's, in what the state takes in, shows what the score depends on.
+The analysis `profile` shows from how many steps back (the lag).
 """
 
 from __future__ import annotations
@@ -57,6 +58,7 @@ class Remembers(Question):
                 yield agent.harm_at(level)
 
     def say(self, results: Results) -> Iterator[str]:
+        """Yields a sentence for each agent on which parts it remembers, and from how far back."""
         for agent in results.agents:
             swaps = [
                 finding
@@ -65,15 +67,15 @@ class Remembers(Question):
             ]
             relied = _parts(finding for finding in swaps if finding.verdict == "yes")
             harmless = _parts(finding for finding in swaps if finding.verdict == "no")
-            idle = [part for part in harmless if part not in relied]
+            unneeded = [part for part in harmless if part not in relied]
             profile, subject = _LagProfile(results, agent), the_agent(agent)
             if relied:
                 what = profile.described(relied) + judged_by_return(results, swaps, names)
-                rest = f" It does without its memory of {names(idle)}." if idle else ""
+                rest = f" It does without its memory of {names(unneeded)}." if unneeded else ""
                 yield f"{subject} relies on its memory of {what}.{rest}"
-            elif idle and len(idle) == len(_parts(swaps)):
-                singly = ", taken one at a time" if len(idle) > 1 else ""
-                yield f"{subject} does without its memory of {names(idle)}{singly}."
+            elif unneeded and len(unneeded) == len(_parts(swaps)):
+                singly = ", taken one at a time" if len(unneeded) > 1 else ""
+                yield f"{subject} does without its memory of {names(unneeded)}{singly}."
             elif largest := profile.largest_parts():
                 yield (
                     f"{subject} acts on its memory of {profile.described(largest)}, but it is not "

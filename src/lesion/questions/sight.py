@@ -28,7 +28,8 @@ _MOST_BARS = 8
 
 
 class Sight(Question):
-    """Hides each part, and swaps it for another episode's. A part is idle only if neither hurts."""
+    """Hides each part, and swaps it for another episode's. A part gets `no` only if neither
+    hurts."""
 
     title = "What does it look at?"
     table = "reliance"
@@ -49,6 +50,7 @@ class Sight(Question):
                 yield agent.harm_at(level)
 
     def say(self, results: Results) -> Iterator[str]:
+        """Yields sentences on which parts each agent relies on, and which are not settled."""
         for agent in results.agents:
             findings = results.findings(self.name, agent)
             parts = _parts_by_outcome(findings)
@@ -96,7 +98,8 @@ def judged_by_return(
 
 
 def _parts_by_outcome(findings: list[Finding]) -> dict[str, list[str]]:
-    """Joins the findings of both edits of each part, and returns the parts' names by outcome."""
+    """Joins the findings of both edits of each part, and returns the parts' names by outcome: a
+    verdict, or `presence` if hiding the part hurts but swapping it does not."""
     by_level: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_level[finding.level].append(finding)

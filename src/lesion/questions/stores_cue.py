@@ -20,7 +20,8 @@ LINEAR_PROBE, BEST_PROBE = "verdict-probe", "verdict-storage"
 
 
 class StoresCue(StateQuestion):
-    """What is used is stored. A `no` needs every probe to fail, and no other sign of the cue."""
+    """Gives `yes` if a probe reads the cue from the state, or if the agent uses the cue. A `no`
+    needs every probe to fail, and no other sign of the cue."""
 
     phrases = ("stores the cue", "does not store the cue")
     method = "stores-cue probes the state at the decision, and follows from uses-cue."
@@ -65,6 +66,7 @@ class StoresCue(StateQuestion):
 
 
 def _linear_probe(agent: Evidence) -> Finding | None:
+    """Tests the linear probe's accuracy against chance; None if it was not measured."""
     accuracy = agent.data.estimate(*agent.key(LINEAR_PROBE, "at=decision"), "accuracy")
     if accuracy is None:
         return None
@@ -75,6 +77,7 @@ def _linear_probe(agent: Evidence) -> Finding | None:
 
 
 def _best_probe(agent: Evidence) -> Finding | None:
+    """Tests the best probe's accuracy between two cues against 50%; None if not measured."""
     accuracy = agent.data.estimate(*agent.key(BEST_PROBE), "two_way")
     basis = "probe accuracy above chance between two cues, by the best of three probes"
     return agent.above_chance(accuracy, 0.5, basis) if accuracy else None

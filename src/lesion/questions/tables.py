@@ -31,10 +31,10 @@ def judge(questions: Sequence[Question], agents: Sequence[Evidence]) -> dict[str
     # Verdicts go agent by agent, and then variant by variant. Edits go as the study lists them.
     subjects = [(agent.name, agent.audit.variant) for agent in agents]
     subjects += [("", variant) for _, variant in subjects]
-    tables["verdicts"].sort(key=lambda found: subjects.index((found.agent, found.variant)))
+    tables["verdicts"].sort(key=lambda f: subjects.index((f.agent, f.variant)))
     levels = [agent.key(level.name, level.level) for agent in agents for level in agent.played]
     places = {key: place for place, key in enumerate(levels)}
-    tables["reliance"].sort(key=lambda found: places[found.agent, found.experiment, found.level])
+    tables["reliance"].sort(key=lambda f: places[f.agent, f.experiment, f.level])
     return tables
 
 

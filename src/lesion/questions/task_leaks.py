@@ -31,6 +31,7 @@ class TaskLeaks(TaskQuestion):
     }
 
     def judge_task(self, agents: list[Evidence]) -> Finding:
+        """Returns the gravest finding of any policy's audit: a leak, then a doubt, then a `no`."""
         in_random_play = _judge_leak(agents[0], agents[0].audit.leak, "random play")
         on_own_paths = [
             _judge_leak(agent, run.leak, f"the paths of {agent.name}")

@@ -33,7 +33,8 @@ _REMEDY = "twins, from reset(options={'cue': …}), would settle it"
 
 
 class UsesCue(StateQuestion):
-    """`yes` takes one test that can blame nothing but the cue. `no` takes all that have power."""
+    """Gives the agent the state of an episode with another cue, and tests for harm. `yes` takes one
+    harmful edit that changes nothing but the cue. `no` takes all edits that could tell."""
 
     title = "Does it use the cue?"
     phrases = ("uses the stored cue", "does not use a stored cue")
@@ -53,13 +54,17 @@ class UsesCue(StateQuestion):
         }
 
     def judge_state(self, agent: Evidence) -> Finding:
+        """Judges by the twin's state if twins differ in the cue alone; else by the forced twin's,
+        and failing that by donors'. The verdict is left open where those could mislead."""
         twin = _harm(agent, TWIN, "with the twin's state at every step")
         if all(run.exact_twins for run in agent.runs):
             return twin
         forced = _harm(agent, FORCED_TWIN, "with a twin's state after each sight of the cue")
         always_shown = all(run.always_shown for run in agent.runs)
-        sight_is_harmless = forced.verdict == "no" and all(run.complete_twins for run in agent.runs)
-        if sight_is_harmless and (twin.verdict == "no" or always_shown):
+        forced_is_harmless = forced.verdict == "no" and all(
+            run.complete_twins for run in agent.runs
+        )
+        if forced_is_harmless and (twin.verdict == "no" or always_shown):
             return forced
         if twin.cause == "twins-alike" and agent.audit.cues:
             return twin  # the labels may be false, so donors could show nothing either
@@ -69,7 +74,7 @@ class UsesCue(StateQuestion):
         if finding.verdict == "yes" and always_shown and moves_differ:
             remark = "the cue is in view, so it may be only the donor's place"
             return finding.but("inconclusive", remark)
-        if finding.verdict == "yes" and sight_is_harmless:
+        if finding.verdict == "yes" and forced_is_harmless:
             remark = "but not what it saw of the cue: it learns that otherwise"
             return finding.but("inconclusive", remark)
         if finding.verdict == "no" and {twin.verdict, forced.verdict} - {"no", "n/a"}:
@@ -98,7 +103,8 @@ def _harm(agent: Evidence, condition: str, how: str) -> Finding:
 
 
 def _by_donors(agent: Evidence) -> Finding:
-    """A donor differs in more than its cue, so one with the same cue has to be harmless."""
+    """Tests whether a donor with another cue does more harm than one with the same cue. A donor
+    differs in more than its cue, so the latter has to be harmless."""
     failed_controls, unsettled = [], []
     for same, other in ((ALWAYS_SAME, ALWAYS_OTHER), (SAME, OTHER)):
         control = agent.contrast(agent.key(same))
@@ -119,4 +125,5 @@ def _by_donors(agent: Evidence) -> Finding:
 
 
 def _described(finding: Finding, how: str) -> Finding:
+    """Adds `how` to the basis of a finding that has an effect."""
     return replace(finding, basis=f"{finding.basis} {how}") if finding.effect else finding

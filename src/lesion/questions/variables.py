@@ -1,6 +1,7 @@
 """`variables`: does a site hold a variable, and does the agent use it from there?
 
-docs/statistics.md gives the rules, and the reason for each.
+The gain is the share of the error of a probe on the observation that adding the site removes. The
+margin is the least effect that counts. docs/statistics.md gives the reason for each rule.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 VARIABLES = "variables"
 BASELINES = (metrics.R2, metrics.R2_SEEN, metrics.UNTRAINED, metrics.SHUFFLED)
 """The R² of the probe and of its baselines, which `variables.csv` gives beside `holds`."""
+# The edits: the more harmful of two, the one along the probe, and a random control.
 _DIRECTIONS = ["strongest", "probe", "random"]
 _GAIN = "share of the error of a probe on the observation that the site removes"
 _IN_PART = (
@@ -91,6 +93,7 @@ class Variables(Question):
         return conditions
 
     def judge_all(self, agents: Sequence[Evidence]) -> Iterator[Finding]:
+        """Yields all findings. Raises an error for a variable that is constant for every agent."""
         findings = [
             self.about(agent, finding)
             for name, record in agents[0].data.experiments.items()
@@ -105,14 +108,15 @@ class Variables(Question):
         yield from findings
 
     def say(self, results: Results) -> Iterator[str]:
+        """Yields sentences on which variables each agent's sites hold, and which it uses."""
         verdicts: dict[tuple[str, str], dict[str, dict[str, str]]] = defaultdict(dict)
         for finding in of_named_variables(results):
             site, variable, asks = (str(finding.about[k]) for k in ("site", "variable", "question"))
             verdicts[finding.agent, site].setdefault(variable, {})[asks] = finding.verdict
         for (agent, site), by_variable in verdicts.items():
             variables = defaultdict(list)
-            for variable, found in by_variable.items():
-                variables[found["holds"], _use(found)].append(variable)
+            for variable, answers in by_variable.items():
+                variables[answers["holds"], _use(answers)].append(variable)
             clauses = [
                 clause.format(names(variables[holds, uses], "or" if holds == "no" else "and"))
                 for (holds, uses), clause in _CLAUSES.items()
@@ -121,7 +125,9 @@ class Variables(Question):
             if clauses:
                 place, subject = site if site == STATE else code(site), the_agent(agent)
                 yield f"In its {place}, {uncapitalised(subject)} {'; it '.join(clauses)}."
-            unsettled = [n for n, found in by_variable.items() if found["holds"] == "inconclusive"]
+            unsettled = [
+                n for n, answers in by_variable.items() if answers["holds"] == "inconclusive"
+            ]
             if unsettled:
                 yield f"It is not settled whether {code(agent)} holds {names(unsettled, 'or')}."
 
@@ -138,7 +144,7 @@ def of_named_variables(results: Results) -> list[Finding]:
 
 
 def _use(verdicts: dict[str, str]) -> str:
-    """Returns the second key of `_CLAUSES`."""
+    """Returns the verdict on `uses` as `_CLAUSES` has it: `yes`, `no`, `open` or ""."""
     uses = verdicts.get("uses", "")
     if verdicts["holds"] == "no":
         return "open" if uses == "inconclusive" else ""
@@ -182,6 +188,7 @@ class _Variable:
     level: LevelRecord
 
     def holds(self) -> Finding:
+        """Judges whether the gain exceeds the margin, over all steps or at any one moment."""
         agent, margin, gain = self.agent, self.agent.margin, self._estimate(metrics.GAIN)
         if self.level.cause == "stateless" and not (agent.memory_unchecked or agent.unreachable):
             return Finding("no", "the agent has no state.", cause="stateless")
@@ -216,6 +223,7 @@ class _Variable:
         return no
 
     def uses(self, holds: Finding) -> Finding:
+        """Judges whether replacing the variable's subspace harms the agent, given `holds`."""
         agent, condition = self.agent, _uses_condition(self.level.name)
         if holds.verdict == "n/a" or holds.cause == "stateless":
             return holds
@@ -246,8 +254,8 @@ class _Variable:
         return estimate.value if estimate else None
 
     def _unless_a_clock(self, holds: Finding, at: str) -> Finding:
-        """A site with a clock tells something of any variable that has a trend. So the episode's
-        own site has to beat another episode's at the same step."""
+        """Returns the `yes`, or leaves it open if another episode's site at the same step does
+        about as well: a site with a clock tells something of any variable that has a trend."""
         beyond_shuffled = metrics.OVER_TIME[metrics.OWN_GAIN] if at else metrics.OWN_GAIN
         if self._is_above(beyond_shuffled, self.agent.margin / 2, at):
             return holds
@@ -281,7 +289,8 @@ class _Variable:
         return None
 
     def _may_be_edits_error(self, edit: Key) -> bool:
-        """No edit spares the rest of the site exactly, which shows where a return is nearly 0."""
+        """Whether the loss is tiny, and looks large only beside a return of nearly 0. No edit
+        spares the rest of the site exactly, so that may be its own error."""
         agent, change = self.agent, self.agent.data.estimate(*edit, "return_change")
         lead = agent.skill.lead or agent.skill.lead_over_random or 0
         tiny = change is not None and -change.value < agent.margin**2 * lead

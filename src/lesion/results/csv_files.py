@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
+# The columns that hold numbers in every table.
 _NUMBERS = {
     *("estimate", "low", "high", "value", "runs", "run", "episodes", "missing", "p_adjusted"),
     *("runs_holding", "holding_low", "holding_high"),

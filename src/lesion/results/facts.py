@@ -42,9 +42,9 @@ class StudyFacts(Record):
     warnings: list[str]
     """The caveats and leaks, as the terminal and the notebook give them."""
     out_of_reach: dict[str, float]
-    """By agent, the largest `RunFacts.out_of_reach` among its runs."""
+    """By agent, the largest share of a run's episodes whose cue lies beyond the agent's window."""
     cut: dict[str, float]
-    """By agent, the largest `RunFacts.cut` among its runs."""
+    """By agent, the largest share of a run's episodes that the step limit ended."""
     unrepeatable: dict[str, str]
     """By agent, why its episodes do not repeat."""
     exhibits: dict[str, dict[str, Any]]

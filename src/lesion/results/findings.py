@@ -7,7 +7,8 @@ from lesion.errors import Cause
 
 Verdict = Literal["yes", "no", "inconclusive", "n/a"]
 Scale = Literal["success", "answers", "lead", "lead-over-random", "own-return", "return-range"]
-"""The measure on which a loss is judged. docs/statistics.md describes each."""
+"""The measure on which a loss is judged: the rate of success or of right answers, or return as a
+share of the lead over a trivial or a random policy, of the agent's own return, or of its range."""
 Group = Literal["worst-cue", "cue-hidden"]
 """A part of the episodes in which a loss may show that the whole does not."""
 

@@ -6,7 +6,8 @@ from lesion.results.records import ExperimentRecord
 from lesion.study.conditions import CONTROL, Condition, Point, levels, spell
 from lesion.study.model import RESERVED_PREFIX
 
-_IN_EDIT_LABEL = ("site", "into", "donor")
+_IN_EDIT_LABEL = ("site", "into", "donor")  # settings that an edit's label already names
+# Settings whose value is shown without its key.
 _SPEAK_FOR_THEMSELVES = ("part", "key", "variable", "change")
 
 

@@ -21,8 +21,8 @@ from lesion.results.result import Result
 from lesion.study.conditions import Point, label, spell
 from lesion.study.metrics import Metric
 
-_CHARACTERS_PER_PANEL = 34
-_MOST_MARKERS = 11
+_CHARACTERS_PER_PANEL = 34  # tick labels that are longer in all are slanted
+_MOST_MARKERS = 11  # a line of more points gets no markers
 _MOST_COLUMN_TICKS = 7
 
 
@@ -82,7 +82,9 @@ class Plot(Result):
                 panel.plot(along, line["estimate"], c=look.colour, ls=look.line)
             for row in line.itertuples():
                 values = runs[(runs["agent"] == row.agent) & (runs["level"] == row.level)]["value"]
-                style.mark(panel, places[row.level] + shift, row, values.to_numpy(), look, False)
+                style.mark(
+                    panel, places[row.level] + shift, row, values.to_numpy(), look, across=False
+                )
         self._label_levels(panel, list(points.values()), series)
         if self.metric(metric).is_rate:
             self.scale_rate(panel)

@@ -65,7 +65,7 @@ class ExperimentRecord(Record):
 
 
 class Environment(Record):
-    """The study's environment, or one that a variant names."""
+    """The variants that share one environment: the study's, or one that a variant names."""
 
     variants: list[str]
     experiments: dict[str, ExperimentRecord]

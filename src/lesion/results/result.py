@@ -116,11 +116,15 @@ class Result:
         return names(items)
 
     def _with_agents(self, agents_by_text: dict[str, list[str]]) -> list[str]:
+        """Returns each text with "for" and its agents added, unless the study has only one
+        agent."""
         if len(self._results.agents) == 1:
             return list(agents_by_text)
         return [f"{text} for {names(agents)}" for text, agents in agents_by_text.items()]
 
     def _spans_of_agent(self, rows: pd.DataFrame, metric: Metric, series: str | None) -> str:
+        """Describes one agent's extremes, for each value of the setting `series` if there is
+        one."""
         if not series:
             return self._span(rows, metric, None)
         texts = []

@@ -28,6 +28,8 @@ class Results:
 
     `files` holds the paths by name, and each is read when it is first needed. `labels` are the
     study's own names for its experiments.
+
+    The floor is the score of a policy that has learned nothing, which figures mark with a line.
     """
 
     def __init__(self, files: dict[str, Path], labels: Mapping[str, str] | None = None) -> None:
@@ -42,6 +44,7 @@ class Results:
 
     @cached_property
     def facts(self) -> StudyFacts:
+        """The study's `levels.json`: its experiments, findings and caveats."""
         return StudyFacts.load(self.files["levels"])
 
     @cached_property

@@ -21,7 +21,7 @@ from lesion.results.indexes import FigureEntry
 from lesion.results.records import base_of, variant_of
 
 WIDTH = 6.5  # inches: the report's text width
-GUIDE = "#888888"
+GUIDE = "#888888"  # the colour of reference lines
 # Okabe and Ito's palette. The usual agents keep their colours from study to study.
 _USUAL = {
     "none": ("#555555", "s"),
@@ -33,7 +33,7 @@ _USUAL = {
 _SPARE = [("#cc79a7", "P"), ("#56b4e9", "X"), ("#000000", "*")]
 _DOTS_OFFSET = 2.6  # points from an interval to the dots of its runs
 _LEGEND_CHARACTERS = 40  # what a figure of one panel has room for
-FLOOR: Any = {"color": GUIDE, "ls": "--", "lw": 0.8}
+FLOOR: Any = {"color": GUIDE, "ls": "--", "lw": 0.8}  # the style of the line at a baseline's score
 LINES = ["-", "--", ":", "-."]
 SETTINGS: Any = {
     "font.size": 8,
@@ -62,6 +62,7 @@ class Look:
 
     @property
     def face(self) -> str:
+        """The marker's fill: hollow unless the line is solid."""
         return self.colour if self.line == "-" else "white"
 
 

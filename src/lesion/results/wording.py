@@ -75,6 +75,7 @@ def effect_metric(in_points: bool) -> Metric:
 
 
 def _decimals(value: float, metric: Metric) -> int:
+    """Returns how many decimals to show: the metric's, at most one from 10, and none from 100."""
     if abs(value) >= 100:
         return 0
     return min(1, metric.decimals) if abs(value) >= 10 else metric.decimals
@@ -179,6 +180,7 @@ def settings_text(settings: Any) -> str:
 
 
 def _nested(settings: Any) -> str:
+    """Returns `settings_text`, with a mapping in braces and a list in brackets."""
     text = settings_text(settings)
     if isinstance(settings, dict):
         return f"{{{text}}}"

@@ -116,6 +116,7 @@ def _half_widths(draws: np.ndarray, value: np.ndarray | float, alpha: float = _A
 
 
 def _widening(runs: int) -> float:
+    """Returns √(n ÷ (n − 1)) t ÷ z for n runs, which widens a bootstrap interval; 0 for one run."""
     if runs == 1:
         return 0
     return np.sqrt(runs / (runs - 1)) * stdtrit(runs - 1, _ALPHA / 2) / ndtri(_ALPHA / 2)

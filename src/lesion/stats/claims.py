@@ -19,8 +19,8 @@ from lesion.study.claims import Claim, Status
 from lesion.study.conditions import Point, label
 from lesion.study.metrics import HORIZON
 
-ALPHA = 0.025
-_MOST_RUNS = 100
+ALPHA = 0.025  # one-sided, to match a 95% interval
+_MOST_RUNS = 100  # the most runs that `_what_would_settle` advises
 _COLUMNS = [
     *("claim", "verdict", "estimate", "low", "high", "p_adjusted", "registered", "level"),
     *("runs", "episodes", "scope", "runs_holding", "holding_low", "holding_high", "note"),
@@ -58,8 +58,10 @@ class _Test:
     row: ClaimRow
     p: float
     deciding: _Bound | None
+    """The bound that gives the verdict; None if the claim was not measured."""
 
     def void(self, note: str) -> None:
+        """Makes the claim inconclusive, for the reason in `note`."""
         self.row["note"], self.p = note, 1.0
 
 
@@ -101,7 +103,7 @@ def _holm(p_values: dict[str, float]) -> dict[str, float]:
 
 
 def _require_premises(rows: list[ClaimRow], claims: dict[str, Claim]) -> None:
-    """A claim is contradicted only if the claims that it takes as `given` are supported."""
+    """Makes a contradicted claim inconclusive unless all that it takes as `given` is supported."""
     supported = {row["claim"] for row in rows if row["verdict"] == "supported"}
     for row in rows:
         lacking = [name for name in claims[row["claim"]].given if name not in supported]
@@ -111,6 +113,7 @@ def _require_premises(rows: list[ClaimRow], claims: dict[str, Claim]) -> None:
 
 
 def _test(data: Measurements, claim: Claim, trained: Collection[str]) -> _Test:
+    """Tests one claim, before Holm's correction, and counts the runs in which it holds."""
     pooled = _bounds(data, claim, {})
     runs = data.runs(claim.agent) if "run" in claim.each else []
     by_run = {run: _bounds(data.of_run(claim.agent, run), claim, {"run": run}) for run in runs}
@@ -136,8 +139,8 @@ def _test(data: Measurements, claim: Claim, trained: Collection[str]) -> _Test:
 
 
 def _test_bounds(bounds: list[_Bound]) -> _Test:
-    """Support needs every bound, so the weakest decides. Any one bound can contradict the claim,
-    so that side has Bonferroni's correction."""
+    """Tests whether all bounds hold. Support needs every bound, so the weakest decides. Any one
+    bound can contradict the claim, so that side has Bonferroni's correction."""
     weakest = max(bounds, key=lambda bound: (bound.p_for(), -bound.leads().mean()))
     worst = min(bounds, key=lambda bound: (bound.p_against(), bound.leads().mean()))
     p_for, p_against = weakest.p_for(), min(1.0, worst.p_against() * len(bounds))
@@ -160,9 +163,9 @@ def _bounds(data: Measurements, claim: Claim, within: Point) -> list[_Bound]:
             if estimate is None:
                 return []
             if claim.above is not None:
-                bounds.append(_Bound(level, estimate, claim.above, True, case))
+                bounds.append(_Bound(level, estimate, claim.above, above=True, within=case))
             if claim.below is not None:
-                bounds.append(_Bound(level, estimate, claim.below, False, case))
+                bounds.append(_Bound(level, estimate, claim.below, above=False, within=case))
     return bounds
 
 

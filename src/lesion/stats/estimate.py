@@ -58,6 +58,7 @@ class Estimate:
 
     @property
     def sampling_covers_runs(self) -> bool:
+        """Whether `sampling` is already the whole interval, with the spread over runs in it."""
         return self.counts_runs
 
     @property

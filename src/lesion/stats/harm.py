@@ -1,7 +1,8 @@
 """Tests whether one set of episodes is worse than another, on every scale that could show it.
 
 The verdict is `yes` if the loss clearly exceeds the margin on any scale, and `no` if it is within
-the margin on all. The lead is how far the agent's return is above a trivial policy's.
+the margin on all. The margin is the least loss that counts, and the lead is how far the agent's
+return is above a trivial policy's.
 docs/statistics.md lists the scales and says why each is there.
 """
 
@@ -116,6 +117,8 @@ class Contrast:
         return Finding("inconclusive", NO_LEAD)
 
     def _verdict(self, losses: list[_Loss], gains_count: bool) -> Finding:
+        """Returns `yes` if any loss proves harm, `no` if all rule it out, or else
+        `inconclusive`."""
         for loss in losses:
             if loss.says_yes(self.margin):
                 return loss.finding("yes")
@@ -241,6 +244,7 @@ class Contrast:
         return before, after
 
     def _before(self, column: str) -> np.ndarray:
+        """Returns a column [run, episode] of `before`, or else of the edited episodes' controls."""
         if self.before:
             return self._outcomes(self.before).matrix(column)
         return self._outcomes(self.after).matrix(f"control_{column}")

@@ -1,7 +1,8 @@
 """The memory horizon: the period at which wipes cost half of what a wipe at every step does.
 
-Its interval runs from the longest period that clearly costs more, to the shortest from which all
-clearly cost less. So it covers runs, episodes, and the gaps between the tested periods.
+A wipe resets the agent's state. The horizon's interval runs from the longest period that clearly
+costs more, to the shortest from which all clearly cost less. So it covers runs, episodes, and the
+gaps between the tested periods.
 """
 
 from collections.abc import Iterator

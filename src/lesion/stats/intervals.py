@@ -39,6 +39,7 @@ def tango(gained: float, lost: float, count: float, alpha: float) -> Interval:
     z, change = -ndtri(alpha / 2), gained - lost
 
     def excess(delta: float, side: int) -> float:
+        """Is positive if δ lies beyond the lower (`side` −1) or the upper (1) end."""
         b = (2 - change) * delta - gained - lost
         q = (np.sqrt(max(0, b * b + 8 * lost * delta * (1 - delta))) - b) / 4
         variance = max(0, 2 * q + delta * (1 - delta)) / count

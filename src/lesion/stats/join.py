@@ -65,7 +65,7 @@ def join_episodes(
 
 
 def _with_failures(rows: pa.Table) -> pa.Table:
-    """Many tasks set `is_success` only when true. If any episode has it, the others failed."""
+    """Fills in a missing success as false, since many tasks set `is_success` only when true."""
     for name in ("success", "control_success"):
         played = rows[name.replace("success", "return")].is_valid()
         filled = pc.if_else(played, rows[name].fill_null(False), None)

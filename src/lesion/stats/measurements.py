@@ -171,11 +171,11 @@ class Measurements:
             return independent
         values, others = a.matrix(column, cue), b.matrix(column, cue)
         if self.same_runs(first, second):
-            gap = self.mean(column, a.runs, values, minus=others)
-            gap = gap and replace(gap, origin=minuend.origin)
+            change = self.mean(column, a.runs, values, minus=others)
+            change = change and replace(change, origin=minuend.origin)
         else:
-            gap = self.unpaired(column, {first: values, second: others})
-        return gap and replace(gap, limits=independent.limits)
+            change = self.unpaired(column, {first: values, second: others})
+        return change and replace(change, limits=independent.limits)
 
     def unpaired(self, column: str, sides: dict[Key, np.ndarray]) -> Estimate | None:
         """Estimates the first side's mean less the second's. Each is [run, episode] with runs of
@@ -224,6 +224,7 @@ class Measurements:
         return metric if metric in CHANGE_OF.values() else self._further_columns.get(metric)
 
     def _from_episodes(self, outcomes: Outcomes, metric: str, cue: str) -> Estimate | None:
+        """Estimates a metric of a condition, for one cue if given; None if it has no values."""
         if metric == SMIN.name:
             return _worst_cues_success(outcomes)
         if changed := CHANGE_OF.get(metric):
@@ -257,7 +258,7 @@ def _with_seeds(estimate: Estimate, runs: Any) -> Estimate:
 
 
 def _worst_cues_success(outcomes: Outcomes) -> Estimate | None:
-    """Takes each run's worst cue first, and only then the mean over runs."""
+    """Estimates the mean over runs of each run's lowest success rate for any cue."""
     by_cue = np.array([outcomes.matrix("success", cue) for cue in outcomes.cues])
     if np.isnan(by_cue).all():
         return None

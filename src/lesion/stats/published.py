@@ -29,7 +29,8 @@ def compare_published(data: Measurements, figures: dict[str, Published]) -> pd.D
 
 
 def _comparison(figure: Published, ours: Estimate) -> str:
-    """The two are compatible if either lies in the other's interval."""
+    """Returns how ours compares: higher or lower if the intervals are apart, `compatible` if either
+    value lies in the other's interval, and else `overlaps`."""
     low, high = figure.interval or (figure.value, figure.value)
     our_low, our_high = ours.interval()
     if our_low > high + _ROUNDING:

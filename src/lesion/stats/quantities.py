@@ -1,4 +1,8 @@
-"""Estimates what a claim or a published figure names: a metric, or a difference of metrics."""
+"""Estimates what a claim or a published figure names: a metric, or a difference of metrics.
+
+A `Gap` names one agent's metric, less a rival's if it has `versus`. A `Quantity` is a Gap, less a
+second one if it has `minus`.
+"""
 
 from lesion.stats.estimate import Estimate, difference
 from lesion.stats.horizon import horizon, wipe_periods

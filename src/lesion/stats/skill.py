@@ -28,6 +28,8 @@ class Skill:
 
     @classmethod
     def of(cls, data: Measurements, agent: str, audit: TaskAudit, margin: float) -> Self:
+        """Compares the agent's control with the audit's baselines. `margin` is the least effect
+        that counts."""
         success = data.estimate(agent, CONTROL, "", "success")
         returns = data.estimate(agent, CONTROL, "", "return")
         baseline = {metric: trivial.value for metric, trivial in audit.trivial.items()}

@@ -78,6 +78,8 @@ def _by_cue(data: Measurements, per_run: list[RunRow]) -> pd.DataFrame:
 
 
 def _horizon_rows(data: Measurements) -> Iterator[EstimateRow]:
+    """Yields the rows of the memory horizon: the period at which resets of the state cost half as
+    much as at every step."""
     for agent in data.levels:
         for condition, estimate in horizons(data, agent):
             row = _row((agent, condition, ""), HORIZON.name, estimate)

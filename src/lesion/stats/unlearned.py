@@ -1,4 +1,7 @@
-"""Finds the claims that settle nothing because an agent in them has not learned its task."""
+"""Finds the claims that settle nothing because an agent in them has not learned its task.
+
+A `Gap` is one side of a claim: an agent's metric, less a rival's if it has `versus`.
+"""
 
 from collections.abc import Collection, Mapping
 

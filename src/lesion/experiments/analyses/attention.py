@@ -45,7 +45,7 @@ class Attention(Analysis):
         cue, by_kind = CueSteps(count), Activations(count)
 
         def keep_by_kind(weights: np.ndarray, episodes: np.ndarray, step: int) -> None:
-            """Turns `weights` [row, head, slot] into [row, kind of slot, slot]."""
+            """Stores the mean over heads of `weights` [row, head, slot] as [row, kind, slot]."""
             window = weights.shape[-1]
             shown = cue.in_window(episodes, step, window)
             empty = np.arange(window) < window - step

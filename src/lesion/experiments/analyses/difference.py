@@ -49,6 +49,7 @@ class ActivationDifference(LayerAnalysis):
 
     @staticmethod
     def _in_order(values: list[int | str]) -> list[int | str]:
+        """Sorts numbers, but leaves a list with any name in it as it is."""
         return values if any(isinstance(value, str) for value in values) else sorted(values)
 
 

@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 CARRIED = Metric("carried", "effect that the layer carries", "%", (0, None))
 _MOST_SITES = 6
-_MOST_NUMBERS = 65_536  # of a layer
-_SAMPLED_STEPS = 2000
+_MAX_LAYER_SIZE = 65_536
+_SAMPLED_STEPS = 2000  # about how many steps of a split are candidates for a swap
 _SWAPS_PER_PART = 128
 _NO_LAYER = "the agent shows no layer; an adapter gives its torch module as `module`."
 
@@ -174,7 +174,7 @@ def _all_layers(lab: Lab) -> list[str]:
         return any(True for _ in module.parameters(recurse=False))
 
     shapes = runner.submodules.shapes
-    return [site for site in shapes if has_weights(site) and prod(shapes[site]) <= _MOST_NUMBERS]
+    return [site for site in shapes if has_weights(site) and prod(shapes[site]) <= _MAX_LAYER_SIZE]
 
 
 def _evenly_spaced(sites: list[str]) -> list[str]:
@@ -184,7 +184,8 @@ def _evenly_spaced(sites: list[str]) -> list[str]:
 
 
 class _EffectiveSwaps:
-    """For each part, some `swaps` that change the action in one split, and their `effects`."""
+    """For each part, some `swaps` that change the action in one split, and the sizes of those
+    changes (`effects`). A swap shows the agent that part of another episode's observation."""
 
     def __init__(self, lab: Lab, split: EpisodeSet, parts: dict[str, Part]) -> None:
         split = split.first_episodes(MOST_EPISODES)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lesion.results.result import Result
 
 _EVIDENT = 0.75  # an accuracy at which there is no need to compare twins
-_LEAST_GAP = 0.1  # between twins, in a unit's spreads
+_LEAST_GAP = 0.1  # the least difference between twins that counts, in standard deviations
 
 
 class CueProbe(Analysis):

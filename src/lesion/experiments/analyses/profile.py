@@ -39,8 +39,9 @@ _MOST_EPISODES = 1000
 _MOST_SAMPLED_STEPS = 100_000
 _MOST_NUMBERS = 50_000_000  # of the sampled states and observations
 _STEPS_PER_RECORDED_STEP = 1.4  # the agent's steps to spend on swaps
+# The least budget of steps, in batches and for an agent that plays one episode at a time.
 _FEWEST_STEPS, _FEWEST_STEPS_SINGLY = 24_000, 6000
-_GRADIENT_SHARE = 0.25  # of those steps
+_GRADIENT_SHARE = 0.25  # the budget for gradients, as a share of that for swaps
 _MOST_MAPS, _MOST_PANELS = 3, 12
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from lesion.results.plot import Plot
     from lesion.results.result import Result
 
-_ERRORS_AT_K = 10
+_ERRORS_AT_K = 10  # the figure shows the errors of the probe whose k is nearest to this
 # The score itself, on shuffled labels, and on the untrained network.
 _ACCURACIES = ("accuracy", "shuffled", "untrained")
 _R2S = ("r2", "r2_shuffled", "r2_untrained")
@@ -138,6 +138,7 @@ class TopKProbes(LayerAnalysis):
         return (target == classes[:, None]) / np.sqrt(counts[:, None])
 
     def _best_penalty(self, values: np.ndarray, targets: np.ndarray) -> float:
+        """Returns the penalty whose probe scores best on the last quarter of these rows."""
         if len(self.penalties) == 1:
             return self.penalties[0]
         fit, held_out = np.split(targets, [len(targets) * 3 // 4])

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 HARM = Metric("harm", "top units", "%")
 RANDOM_HARM = Metric("random_harm", "random units", "%")
 RANK_HARM = Metric("rank_harm", "best subspace", "%")
+# By share of the harm, the metric for how many units do that share.
 UNITS = {
     0.5: Metric("units_50", "units that carry half", bounds=(1, None), decimals=1),
     0.9: Metric("units_90", "units that carry 90%", bounds=(1, None), decimals=1),
@@ -43,9 +44,10 @@ RANKS = {
     0.9: Metric("rank_90", "rank that carries 90%", bounds=(1, None), decimals=1),
 }
 MOST_EPISODES = 128
-_MOST_NUMBERS = 16_384  # of a site
+_MAX_SITE_SIZE = 16_384
+# Bounds the recording: sampled steps times the site's or the state's size.
 _SAMPLED_NUMBERS = 8_000_000
-_WINDOW_STEPS = 16
+_WINDOW_STEPS = 16  # a window is the recorded steps over which a patch's effect is followed
 _MOST_WINDOWS = 4000
 _CHOOSING_WINDOWS = 128  # on which the best subspace of each rank is chosen
 _HIGHEST_DRAWN_RANK = 8
@@ -68,7 +70,7 @@ class Units(Analysis):
     metrics = (*UNITS.values(), *RANKS.values(), HARM, RANDOM_HARM, RANK_HARM)
 
     def levels_on(self, task: Task) -> list[Point]:
-        counts: list[Point] = [{"units": count} for count in doublings(_MOST_NUMBERS)]
+        counts: list[Point] = [{"units": count} for count in doublings(_MAX_SITE_SIZE)]
         return [{}, *counts, *({"rank": rank} for rank in doublings(_HIGHEST_DRAWN_RANK))]
 
     def check(self, abilities: Abilities) -> None:
@@ -88,8 +90,8 @@ class Units(Analysis):
     def _patches(self, lab: Lab) -> Patches:
         """Returns windows of validation episodes in which a donor's site changes an action."""
         size = lab.test.site_size(self.site)
-        if size > _MOST_NUMBERS:
-            cause = f"has {size:,} numbers; up to {_MOST_NUMBERS:,} can be ranked"
+        if size > _MAX_SITE_SIZE:
+            cause = f"has {size:,} numbers; up to {_MAX_SITE_SIZE:,} can be ranked"
             raise Unavailable(f"the site {self.site} {cause}.")
         split = lab.validation.first_episodes(4 * MOST_EPISODES)
         state_size = lab.test.initial_state.size

@@ -2,7 +2,8 @@
 
 Twins that look alike under the same actions rule that out. Twins may differ and still tell
 nothing, so then, or without twins, a probe has to read the cue. The agent is shown other
-sightings of the cue than the true ones, or an agent's own moves would give the cue away.
+sightings (observations in which the cue is visible) than the true ones, or its own moves would give
+the cue away.
 """
 
 from collections import defaultdict
@@ -27,11 +28,11 @@ from lesion.tasks.spaces import channel_names, parts_of
 
 Event = int | str
 """A step, or the name of a moment that each episode has at a step of its own."""
-_PROBED_STEPS = 64
+_PROBED_STEPS = 64  # each of an episode's first 64 steps is probed apart
 _FEWEST_ROWS = 12
-_WIDEST_WITH_MEAN = 512
+_WIDEST_WITH_MEAN = 512  # a probe is also given the running mean of up to this many columns
 _KINDS = ("linear", "trees")
-_SCORED_CANDIDATES = 3
+_SCORED_CANDIDATES = 3  # the best probes in validation, of which the first usable is scored
 
 
 def find_leak(validation: EpisodeSet, test: EpisodeSet) -> Leak:
@@ -174,7 +175,7 @@ def _record_sightings(split: EpisodeSet) -> dict[str, StepStore]:
 
 
 def _show_sightings(sightings: dict[str, StepStore], donors: np.ndarray) -> list[Hook]:
-    """Returns hooks that replace an episode's k-th sight of the cue with its donor's. If the donor
+    """Returns hooks that replace an episode's k-th view of the cue with its donor's. If the donor
     had none, they take the first episode that had any."""
     hooks = []
     for site, store in sightings.items():
@@ -232,6 +233,7 @@ class _HiddenViews:
         return np.where((last_decision != NEVER) & (steps > last_decision), NEVER, steps)
 
     def _keep(self, transition: Transition, *_: object) -> None:
+        """Stores this step's row for each event that it is, in the episodes that hide the cue."""
         context, actions = transition.context, transition.actions
         hidden = context.active & ~_cue_visible(context)
         episodes, seen = context.episodes[hidden], visible(self._task, context)[hidden]
@@ -261,7 +263,7 @@ class _HiddenViews:
         if context.frame.decision is not None:
             undecided = self.steps["decision"][episodes] == NEVER
             events["decision"] = context.frame.decision[hidden] & undecided
-            # Or those that go on after their last decision would drop out, by their choice.
+            # Count no step after the last decision as the last: only some choices lead to one.
             events["last step"] = context.frame.decision[hidden] | undecided
         return events
 

@@ -22,12 +22,12 @@ from lesion.study.task import TaskSettings
 from lesion.tasks.actions import Actions
 from lesion.tasks.base import BatchedTask
 
-_MOST_ACTIONS = 8
+_MOST_ACTIONS = 8  # how many actions are tried as a constant policy
 _TRIAL_EPISODES = (4, 16)  # the fewest and the most on which each constant action is tried
-_TEST_EPISODES = 400
+_TEST_EPISODES = 400  # on which the best constant action is scored
 # These bound the scan of the train range to a few seconds; a Gymnasium task steps one by one.
 _BATCH_STEPS, _GYMNASIUM_STEPS = 1000, 200
-_FIRST_STEPS = 200
+_FIRST_STEPS = 200  # episodes are compared over this many steps at most
 
 
 def audit_task(variant: str, lab: Lab, trainer: Runner, test: range, train: range) -> TaskAudit:

@@ -56,6 +56,7 @@ class Context(Intervention):
             return np.take_along_axis(context, order[..., None], axis=1)
         shown = cue.in_window(episodes, step, kinds.shape[1]) & real
         others = real & ~shown
+        # A random order of the slots, in which `others` come first.
         ranks = np.where(others, draws, np.iinfo(np.uint64).max).argsort(axis=1).argsort(axis=1)
         dropped = {
             "drop-cue": shown,

@@ -1,7 +1,8 @@
 """The edits behind `uses-cue`: each gives the agent, step by step, another episode's state.
 
 An agent may decide at any time, and may keep a plan in place of the cue, so no single step will do.
-Exact twins settle the question. The other edits run only where twins are missing or inexact.
+Exact twins, which differ in nothing but the cue, settle the question. The other edits run only
+where twins are missing or inexact.
 """
 
 from typing import Literal
@@ -39,7 +40,7 @@ class TwinState(_CueEdit):
 
 
 class YokedState(_CueEdit):
-    """Just after each sight of the cue, gives the agent the state of a twin that made its moves.
+    """After each step that shows the cue, gives the agent the state of its yoked twin.
 
     That brings nothing but the cue: not the twin's place, nor anything else that the twin saw.
     """
@@ -49,9 +50,9 @@ class YokedState(_CueEdit):
         twins = _usable_twins(split)
         if twins.exact:
             raise Unavailable(_NOT_NEEDED)
-        sights = twins.cue_shown & twins.comparable
+        cue_steps = twins.cue_shown & twins.comparable
         other_difference = first_true(twins.differs_while_hidden)
-        only_cue_differs = (other_difference == NEVER) | (other_difference > last_true(sights))
+        only_cue_differs = (other_difference == NEVER) | (other_difference > last_true(cue_steps))
         if split.control.shown is None:  # twins that never look alike may differ in anything
             only_cue_differs &= twins.decides_from_memory
         usable = twins.has_other_cue & only_cue_differs
@@ -61,10 +62,11 @@ class YokedState(_CueEdit):
         states = StepStore(len(split.schedule))
         keep_states = Hook.always(STATE, states.keep)
         play_yoked(split.runner, split.twins.schedule, split.control, [keep_states])
-        after_sight = np.pad(sights, [(0, 0), (1, 1)])  # the last column stands for all later steps
+        # Shifted by one step. The last column stands for all later steps.
+        after_cue = np.pad(cue_steps, [(0, 0), (1, 1)])
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
-            due = after_sight[episodes, min(step, after_sight.shape[1] - 1)]
+            due = after_cue[episodes, min(step, after_cue.shape[1] - 1)]
             return states.overlay(values, np.where(due, episodes, NO_DONOR), step)
 
         return hook_fn

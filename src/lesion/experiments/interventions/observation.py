@@ -39,7 +39,7 @@ class ObservationEdit(Intervention):
     categorical_options = ("part", "key", "channel", "slice", "into")
 
     @model_validator(mode="after")
-    def _one_index(self) -> Self:
+    def _check_part_options(self) -> Self:
         if self.slice is not None and self.channel is not None:
             raise KeyMistake(("slice",), "give a channel or a slice, not both.")
         if self.part is not None and (self.key, self.channel, self.slice) != (None, None, None):
@@ -84,6 +84,7 @@ class ObservationEdit(Intervention):
 def _edit_part(
     index: Any, hook_fn: HookFn, values: np.ndarray, episodes: np.ndarray, step: int
 ) -> np.ndarray:
+    """Applies `hook_fn` to `values[index]` in place, and returns `values`."""
     values[index] = hook_fn(values[index].copy(), episodes, step)
     return values
 

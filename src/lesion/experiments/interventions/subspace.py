@@ -17,7 +17,7 @@ from lesion.methods.subspaces import ALONG, Along, Subspaces
 from lesion.rollout.trace import Trace
 from lesion.tasks.base import Task
 
-_CHOOSING_EPISODES = 48
+_CHOOSING_EPISODES = 48  # the validation episodes on which the strongest edit is chosen
 
 
 class Subspace(Intervention):

@@ -1,5 +1,9 @@
 """Patches a site on recorded observations, ranks its units by their effect, and counts how many
-of them carry it."""
+of them carry it.
+
+To patch is to put in a donor's value. A window is a stretch of recorded steps that starts with the
+patch, and a lag counts the steps since then.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,9 +25,9 @@ from lesion.study.metrics import Metric
 
 _FEWEST_TRIALS = 100
 _MOST_DRAWS = 30_000_000  # trials times units
-_LARGEST_EFFECT = 4  # times that of patching all units
+_LARGEST_EFFECT = 4  # a trial's effect is capped at this multiple of that of patching all units
 _MOST_SUBSPACE_COLUMNS = 512
-_MOST_OUTPUTS = 512
+_MOST_OUTPUTS = 512  # how many numbers of each trial's change of action are kept
 
 
 @dataclass(frozen=True)
@@ -160,7 +164,8 @@ class HarmCurve:
         return Measure.ratio(level, metric.name, self._loss_at(count), self._full_loss)
 
     def count_for(self, share: float, bound: int | None = None) -> int:
-        """Returns the smallest count that does this share of the harm. `bound` is known to."""
+        """Returns the smallest count that does this share of the harm. `bound` is a count that is
+        known to do so."""
         return smallest_count(
             lambda count: self._loss_at(count).sum() >= share * self._full_loss.sum(),
             bound or self._most,

@@ -1,4 +1,4 @@
-"""The recording that every offline measure reads: what an agent saw, did and held."""
+"""Records what an agent saw and did, and a site's values, for the offline measures to read."""
 
 from collections import defaultdict
 from functools import cached_property, partial
@@ -141,6 +141,7 @@ class Recording:
         return self._is_sampled(context.episodes, context.step)
 
     def _is_sampled(self, episodes: np.ndarray, steps: np.ndarray | int) -> np.ndarray:
+        """Marks the first step, and one random step in each stride, which a group shares."""
         if self.stride == 1:
             return np.ones(len(episodes), bool)
         groups = episodes // _GROUP_SIZE
@@ -148,6 +149,7 @@ class Recording:
         return (offsets == steps % self.stride) | (steps == 0)
 
     def _keep(self, transition: Transition, episodes: np.ndarray, step: int) -> None:
+        """Stores one step's observation, mask, outputs and actions, for the running episodes."""
         frame, active = transition.context.frame, transition.context.active
         self._example_observation = frame.observation
         self.example_state = transition.output.state

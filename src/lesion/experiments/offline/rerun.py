@@ -23,7 +23,8 @@ from lesion.tasks.spaces import Observation, flat_size
 
 _FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 16, 2048
 _NUMBERS_PER_BATCH = 2_000_000
-_ROUNDING = 1e-5  # of the distance between two episodes
+_ROUNDING = 1e-5  # a change below this share of the typical distance is only rounding error
+# How many windows `_acts_as_recorded` runs again, in batches and one at a time.
 _CHECKED_WINDOWS, _CHECKED_WINDOWS_SINGLY = 128, 16
 _CHECKED_STEPS = 8
 FirstEdit = Callable[[Observation, np.ndarray], Observation]
@@ -233,12 +234,14 @@ class OfflineRunner:
         return self._vectors(self.recording.output(at), self._legal(at))
 
     def _legal(self, at: Steps) -> np.ndarray:
+        """Marks the actions [row, action] that the agent may take at these steps."""
         mask = self.recording.mask(at)
         if mask is None or not self._runner.agent.heeds_mask:
             return np.ones((len(at.steps), self._space.size), bool)
         return mask
 
     def _has_choice(self, legal: np.ndarray) -> np.ndarray:
+        """Marks the rows in which some component of the action has several legal values."""
         return legal.sum(axis=1) > len(self._space.counts)
 
     @cached_property

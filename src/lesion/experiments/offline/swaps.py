@@ -1,4 +1,7 @@
-"""Swaps one part of one recorded observation for another episode's, and follows the effect."""
+"""Swaps one part of one recorded observation for another episode's, and follows the effect.
+
+A lag counts the steps since the swap, and a window is the steps over which one swap is followed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -129,6 +132,7 @@ def swap_gradients(swaps: Swaps, most_lag: int, budget: float) -> dict[int, LagS
     sample = _Sample(offline, swaps.take(np.isin(swaps.part_index, movable)), most_lag, budget)
 
     def nudge(values: np.ndarray, rows: np.ndarray, lag: int) -> np.ndarray:
+        """Moves the flattened observation a little towards the swapped one."""
         observation = recording.observation(sample.swaps.at.take(rows))
         swapped = agent.flattened(sample.swaps.edit(observation, rows))
         return values + _FINITE_DIFFERENCE * (swapped - values)

@@ -17,8 +17,8 @@ from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.tasks.base import NO_ANSWER, BatchedTask, Frame, Info, Task
 
-_MOST_NUMBERS = 256
-_RANDOM_PLAYS = ((4, 32), (16, 1000))  # episodes and steps
+_MAX_VARIABLE_SIZE = 256
+_RANDOM_PLAYS = ((4, 32), (16, 1000))  # (episodes, steps) of the short play and the long one
 
 
 class BadVariable(LesionError):
@@ -82,6 +82,7 @@ class VariableLog:
         return np.zeros_like(context.active)
 
     def _note_row(self, context: StepContext, row: int, wanted: bool) -> None:
+        """Updates one episode's latest values from its `info`, and stores them if `wanted`."""
         episode = int(context.episodes[row])
         info = self._info(context.frame, row, episode)
         self._info_keys.update(dict.fromkeys(info))
@@ -127,8 +128,8 @@ class VariableLog:
             fault = f"should be a number, a vector or a category, but is {given!r:.40} {where}"
         elif self._shapes.setdefault(name, values.shape) != values.shape:
             fault = f"changes its shape, from {self._shapes[name]} to {values.shape} {where}"
-        elif not 0 < values.size <= _MOST_NUMBERS:
-            fault = f"has {values.size:,} numbers; it can have 1 to {_MOST_NUMBERS}"
+        elif not 0 < values.size <= _MAX_VARIABLE_SIZE:
+            fault = f"has {values.size:,} numbers; it can have 1 to {_MAX_VARIABLE_SIZE}"
         elif not np.isfinite(values).all():
             kind = "NaN" if np.isnan(values).any() else "infinite"
             fault = f"is {kind} {where}; give None while it has no value"

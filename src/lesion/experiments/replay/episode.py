@@ -103,7 +103,7 @@ def _narrowed(rows: pd.DataFrame, key: str, wanted: str | int | None) -> pd.Data
 
 @dataclass(frozen=True)
 class Side:
-    """The control or the treatment."""
+    """What the replay shows of one play of the episode: the control, or the treatment."""
 
     views: list[View]
     actions: list[Any]
@@ -129,6 +129,7 @@ class Replay:
     """The episode's row of episodes.parquet."""
     action_names: list[str]
     heat_site: str
+    """The site that the heat map shows."""
     control: Side
     treatment: Side
     profile: StepProfile | None = None
@@ -140,7 +141,8 @@ class Replay:
 
 
 class _Follower:
-    """Its `hooks` keep what the agent saw and gave at each step of one episode, and a `site`."""
+    """Its `hooks` keep what the agent saw and gave at each step of one episode, and in `heat` the
+    values of `site`, for the replay's heat map."""
 
     def __init__(self, lab: Lab, episode: int, site: str) -> None:
         self._task, self._episode, self._agent = lab.task, episode, lab.agent
@@ -176,6 +178,7 @@ class _Follower:
         return context.episodes == self._episode
 
     def _keep_step(self, transition: Transition, *_: object) -> None:
+        """Keeps this step's observation as text, action probabilities and value, where known."""
         context, output = transition.context, transition.output
         rows = self._in_episode(context) & context.active
         if not rows.any():
@@ -191,6 +194,7 @@ class _Follower:
             self.values.append(float(f"{output.value[rows][0]:.4g}"))
 
     def _keep_heat(self, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        """Keeps the site's value. Attention [row, head, slot] is averaged over its heads."""
         self.heat.append(values[0].mean(axis=0) if values.ndim == 3 else values[0])
 
 
@@ -219,11 +223,11 @@ def record(
     played = play_level(lab, row["condition"], condition, level, treated.hooks, treated.watch)
     _check_as_stored(played, episode, row)
     played.baseline.test.observe(untouched.hooks)
-    marks = [int(row[key]) for key in ("edit_step", "first_difference") if row[key] != NEVER]
-    control = _side(played.baseline, played.baseline.test.control, episode, untouched, marks)
+    key_steps = [int(row[key]) for key in ("edit_step", "first_difference") if row[key] != NEVER]
+    control = _side(played.baseline, played.baseline.test.control, episode, untouched, key_steps)
     with open_for_viewing(lab.settings) as env:
         names = action_names(env, lab.task.action_count if lab.task.actions.single else 0)
-    treatment = _side(played.lab, played.trace, episode, treated, marks)
+    treatment = _side(played.lab, played.trace, episode, treated, key_steps)
     if probes and condition.checkpoint == "selected":  # the probes are of those weights
         treatment = replace(treatment, readings=treated_readings.texts())
         control = replace(control, readings=untouched_readings.texts())
@@ -237,7 +241,7 @@ def record(
         heat_site=site,
         control=control,
         treatment=treatment,
-        profile=_profile(played.baseline, analyses, episode, marks[-1] if marks else 0),
+        profile=_profile(played.baseline, analyses, episode, key_steps[-1] if key_steps else 0),
         probed_site=probes.site if probes else "",
         ring=ring,
         into_memory=treated.into_memory,
@@ -291,8 +295,9 @@ def _mismatch(row: pd.Series, cause: str) -> LesionError:
     )
 
 
-def _side(lab: Lab, trace: Trace, episode: int, follower: _Follower, marks: list[int]) -> Side:
-    """Renders one episode of the trace, and joins that with what the follower kept of it."""
+def _side(lab: Lab, trace: Trace, episode: int, follower: _Follower, key_steps: list[int]) -> Side:
+    """Renders one episode of the trace, and joins that with what the follower kept of it. The
+    steps around `key_steps` are drawn even in a long episode."""
     moves = trace.moves[episode, : trace.length[episode]]
     actions = [lab.task.actions.for_env(move) for move in moves]
     seed, cue = int(trace.seeds[episode]), lab.test.schedule.cues[episode]
@@ -301,7 +306,7 @@ def _side(lab: Lab, trace: Trace, episode: int, follower: _Follower, marks: list
             texts = [*follower.observations, ""]
             shown = [View(None, text, None, step) for step, text in enumerate(texts)]
         else:
-            shown = list(views(env, seed, cue, actions, marks))
+            shown = list(views(env, seed, cue, actions, key_steps))
     return Side(
         views=[replace(view, edited=follower.edited.get(step)) for step, view in enumerate(shown)],
         actions=moves.tolist() if lab.task.actions.single else list(map(raw_text, actions)),

@@ -21,7 +21,7 @@ from lesion.tasks.make import make_env
 
 PICTURE_BYTES = 40_000_000  # for one episode
 _FEWEST_PICTURES = 40
-_DEEPEST_STACK = 16
+_DEEPEST_STACK = 16  # the most channels of an image that are taken for a stack of frames
 _RING_COLOUR = (213, 94, 0)
 
 

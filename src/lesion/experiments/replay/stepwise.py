@@ -1,4 +1,8 @@
-"""For a replay: what each action of one episode owes to the past, and what probes read."""
+"""For a replay: what each action of one episode owes to the past, and what probes read.
+
+A swap shows the agent one part of a donor's observation at one step. Its effect is the change of
+action some steps later, and that delay is the lag.
+"""
 
 from dataclasses import dataclass
 

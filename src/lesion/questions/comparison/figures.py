@@ -1,4 +1,8 @@
-"""The comparison's figures: agents by tasks, and the aggregates over tasks."""
+"""The comparison's figures: agents by tasks, and the aggregates over tasks.
+
+The share owed to memory is how much of an agent's lead over a trivial policy is lost if its state
+is reset at every step. The horizon is the period at which resets cost half of that.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,7 +27,7 @@ from lesion.results import style
 from lesion.results.indexes import FigureEntry, numbered
 from lesion.results.study import Results
 
-_ROW, _TALLEST = 0.135, 7.5  # inches
+_ROW, _TALLEST = 0.135, 7.5  # in inches: the height of one agent's row, and the most for a figure
 
 
 def draw_comparison(results: Results) -> Iterator[style.Drawn]:

@@ -1,6 +1,9 @@
 """`comparison.csv`: each agent on each task, and its aggregates over the tasks.
 
 A task is a variant. The table has one more column than the file, `reason`, for the kind of note.
+
+To wipe an agent is to reset its state at every step. Its lead is its score less a trivial policy's,
+and its horizon is the period at which resets cost half as much as at every step.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,7 +33,7 @@ from lesion.study.conditions import CONTROL
 SCORE, NORMALIZED, OWED, HORIZON = "score", "normalized", "owed_to_memory", "horizon"
 IQM, IQM_WIPED, IMPROVEMENT, PROFILE = "iqm", "iqm_wiped", "probability_of_improvement", "profile"
 _STATISTICS = {IQM: aggregates.iqm, "mean": aggregates.mean, "median": aggregates.median}
-_THRESHOLDS = np.arange(21) / 20
+_THRESHOLDS = np.arange(21) / 20  # the scores at which the performance profile is measured
 _MOST_PAIRED = 12  # of more agents, only the first in mean rank is set against the others
 _COLUMNS = ["measure", "agent", "task", "versus", "threshold", "metric", *describe(None), "note"]
 _FEW_RUNS = "every run is clearly ahead, but they are too few to tell of others."
@@ -121,6 +124,7 @@ class _Cell:
         return scaled.with_error(abs(1 - scaled.value) * error / (high - low))
 
     def rows(self) -> Iterator[Row]:
+        """Yields the rows of its score, normalised score, share owed to memory and horizon."""
         if self.score is None:
             yield self._row(SCORE, Missing("the task gives no info['is_success']."))
             return
@@ -183,11 +187,13 @@ class _Scores(NamedTuple):
 
 
 def _episode_error(score: Estimate) -> float:
+    """Returns the larger 95% half-width that comes from test episodes alone."""
     return max(score.sampling(0.05))
 
 
 def _aggregate_rows(agent: str, cells: list[_Cell]) -> Iterator[Row]:
-    """A single task needs no common scale, though without one it has no gap and no profile."""
+    """Yields the rows of an agent's aggregates over tasks. A single task needs no common scale,
+    though without one it has no optimality gap and no performance profile."""
     unscaled = next((cell.scale for cell in cells if isinstance(cell.scale, Missing)), None)
     if unscaled and (len(cells) > 1 or unscaled != NO_SCALE):
         yield _row(IQM, agent, unscaled)
@@ -212,14 +218,15 @@ def _bootstrapped(
 ) -> Row:
     """Returns the row of a statistic, with its interval cut to what the scores' limits allow."""
     scores = _Scores.of(tasks)
-    found = aggregates.aggregate(statistic, scores.values, scores.error)
+    unbounded = aggregates.aggregate(statistic, scores.values, scores.error)
     limits = min(task.limits[0] for task in tasks), max(task.limits[1] for task in tasks)
     least, most = sorted(float(statistic(np.full((1, 1), limit, float))) for limit in limits)
-    bounded = found._replace(low=max(least, found.low), high=min(most, found.high))
+    bounded = unbounded._replace(low=max(least, unbounded.low), high=min(most, unbounded.high))
     return _aggregate_row(measure, agent, bounded, scores)
 
 
 def _improvement_rows(scores: dict[str, _Scores]) -> Iterator[Row]:
+    """Yields, for pairs of agents, the row of the probability that the first beats the second."""
     for agent, rival in _pairs(scores):
         ours, theirs = scores[agent], scores[rival]
         error = np.hypot(ours.error, theirs.error)
@@ -232,6 +239,7 @@ def _improvement_rows(scores: dict[str, _Scores]) -> Iterator[Row]:
 
 
 def _pairs(scores: dict[str, _Scores]) -> list[tuple[str, ...]]:
+    """Returns all ordered pairs of agents; of many, only the best in mean rank against the rest."""
     if len(scores) <= _MOST_PAIRED:
         return list(permutations(scores, 2))
     means = pd.DataFrame({agent: scores[agent].values.mean(axis=0) for agent in scores})

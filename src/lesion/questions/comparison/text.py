@@ -86,6 +86,7 @@ class Compared:
             yield f"On {code(task)}, {text}." if task else f"{text}."
 
     def _lead_of(self, leader: str) -> str:
+        """Returns a sentence on which agents the leader clearly beats, if any."""
         rivals = self.rows(IMPROVEMENT, agent=leader)
         beaten = list(rivals[rivals["low"] > 0.5]["versus"])
         if beaten:

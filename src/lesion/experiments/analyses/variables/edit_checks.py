@@ -1,5 +1,9 @@
 """Checks the two edits of a variable's subspace, by fitting probes anew to the edited site: is the
-variable gone after either edit, and are the other variables still there after both?"""
+variable gone after either edit, and are the other variables still there after both?
+
+Both edits give the variable another episode's value. That along `means` moves the site as its mean
+moves with the variable; that along `probe` is the least move that changes a probe's reading.
+"""
 
 from collections.abc import Iterator
 
@@ -11,7 +15,9 @@ from lesion.experiments.analyses.variables.problem import Columns, ProbeInputs, 
 from lesion.experiments.analysis import Measure
 from lesion.methods.subspaces import Along, Subspaces
 
-_JITTER = 0.3  # of a unit's spread, or probes would read the variable from the edit's own error
+# Noise added to the site, in each unit's standard deviations. Without it, probes would read the
+# variable from the edit's own error.
+_JITTER = 0.3
 
 
 def check_edits(

@@ -1,4 +1,7 @@
-"""Measures what a site holds of a target, beyond what the current observation tells of it."""
+"""Measures what a site holds of a target, beyond what the current observation tells of it.
+
+A gain is the share of a baseline probe's squared error that is removed by adding the site.
+"""
 
 from collections.abc import Iterator
 
@@ -12,7 +15,7 @@ from lesion.study.conditions import Point
 from lesion.study.metrics import Metric
 
 _LEAST_ERROR = 0.1  # of the variance: an error of next to nothing cannot be reduced by much
-_LEAST_MOVE = 0.25  # of the target's spread
+_LEAST_MOVE = 0.25  # the least change of a probe's reading that counts, in standard deviations
 _FEWEST_MOVED_EPISODES = 4
 _WHOLE_EPISODE = "all"
 

@@ -25,6 +25,7 @@ from lesion.files import write_atomically
 
 _FIRST_LOG_STD = -0.5
 _EPISODES_WORTH_A_GROUP = 16
+"""The fewest short episodes for which a separate pass through the memory pays."""
 
 
 class Rows(Protocol):
@@ -52,6 +53,7 @@ class Network(nn.Module):
         self.to(torch.get_default_device())
 
     def _build(self, config: NetworkConfig) -> None:
+        """Creates the layers, and the running statistics if the config asks for them."""
         encoding = config.encoding()
         self.costly = encoding.costly
         self.encoder = encoding.build(config.image or [config.inputs], config.width)
@@ -162,18 +164,22 @@ class Network(nn.Module):
         output_rows = np.zeros(mask.shape, np.int64)
         readouts = []
         done = 0
-        for episodes, steps in _by_length(mask.sum(axis=1)):
+        for episodes, steps in _groups_by_length(mask.sum(axis=1)):
             rows = input_rows[episodes, :steps]
-            inputs = [_rows(x, rows.ravel()).unflatten(0, rows.shape) for x in (features, actions)]
+            inputs = [
+                _select_rows(x, rows.ravel()).unflatten(0, rows.shape) for x in (features, actions)
+            ]
             if state is None:
                 readout = self.memory(*inputs)
             else:
-                entering = tuple(_rows(leaf, episodes) for leaf in state)
+                entering = tuple(_select_rows(leaf, episodes) for leaf in state)
                 readout = self.memory.unroll(inputs[0], inputs[1], entering)
             readouts.append(readout.flatten(0, 1))
             output_rows[episodes, :steps] = done + np.arange(rows.size).reshape(rows.shape)
             done += rows.size
-        return _rows(readouts[0] if len(readouts) == 1 else torch.cat(readouts), output_rows[mask])
+        return _select_rows(
+            readouts[0] if len(readouts) == 1 else torch.cat(readouts), output_rows[mask]
+        )
 
     @torch.no_grad()
     def check_memory(self, actions: Tensor, chunks: bool = False) -> None:
@@ -210,8 +216,8 @@ class Network(nn.Module):
             )
 
     def value_error(self, values: Tensor, returns: Tensor) -> Tensor:
-        """The mean squared error of the values, in units of the returns' variance if it keeps
-        that."""
+        """The mean squared error of the values, divided by the returns' variance if the network
+        normalises returns."""
         error = values - returns
         if self.value_scale:
             error = error / self.value_scale.deviation
@@ -219,11 +225,12 @@ class Network(nn.Module):
 
     @property
     def return_unit(self) -> float:
-        """The returns' standard deviation if it keeps that, and else 1."""
+        """The returns' standard deviation if the network normalises returns, and else 1."""
         return float(self.value_scale.deviation) if self.value_scale else 1.0
 
     def rewards_to_learn(self, rewards: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """The rewards [episode, time], without their constant offset if it keeps that."""
+        """The rewards [episode, time]. A network that normalises returns subtracts the part that is
+        paid whatever the agent does."""
         return self.reward_offset.removed(rewards, mask) if self.reward_offset else rewards
 
     def follow_returns(self, returns: Tensor) -> None:
@@ -246,11 +253,11 @@ class Network(nn.Module):
         return sum(parameter.numel() for parameter in self.parameters())
 
 
-def _rows(values: Tensor, rows: np.ndarray) -> Tensor:
+def _select_rows(values: Tensor, rows: np.ndarray) -> Tensor:
     return values.index_select(0, torch.as_tensor(rows))
 
 
-def _by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
+def _groups_by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
     """Yields groups of episodes, each with its longest length, so that few steps are padding."""
     left = np.arange(len(lengths))
     while len(left):

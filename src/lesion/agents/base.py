@@ -87,7 +87,7 @@ class Agent(ABC):
     def skim(
         self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
     ) -> Output:
-        """A step without hooks, which may skip what is not in demand."""
+        """A step without hooks, which may skip the rows that `demand` does not ask for."""
         return self.step(observation, state, mask, NO_HOOKS)
 
     def step_live(

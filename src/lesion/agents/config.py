@@ -18,6 +18,7 @@ from lesion.tasks.base import Task
 from lesion.tasks.spaces import Flattener, Space, flat_size, has_plain_bytes, measured_spans
 
 _MOST_CHANNELS = 16
+"""A last axis that is longer than this is taken for a picture's width."""
 _WRITTEN_EVEN_IF_NONE = ("image", "parts")
 
 
@@ -101,6 +102,7 @@ class NetworkConfig:
         return replace(self, normalized=spans, action_range=action_range)
 
     def metadata(self) -> dict[str, str]:
+        """The safetensors header that stores this config as JSON."""
         # One key only: safetensors writes several in an order that changes from run to run.
         # An option at its default is left out, so that adding one changes no checkpoint's hash.
         fields = {
@@ -125,10 +127,10 @@ class NetworkConfig:
     def seen_space(self, task: Task) -> Space:
         """The observation space as the network reads it. A checkpoint may have been trained to read
         MiniGrid's categories as pixels, which is how MiniGrid declares them."""
-        exact, declared = task.observation_space, task.declared_space
-        if flat_size(exact) != self.inputs and flat_size(declared) == self.inputs:
+        categorical, declared = task.observation_space, task.declared_space
+        if flat_size(categorical) != self.inputs and flat_size(declared) == self.inputs:
             return declared
-        return exact
+        return categorical
 
     def flattener(self, task: Task) -> Flattener:
         """Turns the task's observations into the numbers that it was trained on."""
@@ -160,6 +162,7 @@ def _image(space: Space, encoder: Encoder) -> tuple[list[int] | None, bool]:
     if isinstance(space, MultiDiscrete):  # a plane for each category
         return [*shape[:2], int(space.nvec[0, 0].sum())], False
     first, height, last = shape
+    # Channels come first if that axis is the shortest, and the last is too long to hold them.
     if first < min(height, last) and last > 4 and (height == last or last > _MOST_CHANNELS):
         return [height, last, first], True
     return shape, False

@@ -1,4 +1,4 @@
-"""How an encoder declares itself."""
+"""The base classes and registry of encoders, which turn an observation into features."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Annotated, ClassVar
@@ -38,7 +38,7 @@ class Encoder(Settings):
 
 
 class ImageEncoder(Encoder):
-    """An encoder of pictures or grids, with so many `channels` in each stage."""
+    """An encoder of pictures or grids, with a stage for each entry of `channels`."""
 
     channels: Annotated[list[Count], Field(min_length=1)] = [16, 16, 32]
 

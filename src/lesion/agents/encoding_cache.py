@@ -1,4 +1,4 @@
-"""Spares a costly encoder the observations that it has seen."""
+"""A cache of an encoder's features, by observation."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,7 @@ from torch import Tensor
 
 Encode = Callable[[Tensor], Tensor]
 _MOST_REMEMBERED = 100_000
+"""The number of observations above which the cache is emptied."""
 
 
 class EncodingCache:
@@ -21,6 +22,7 @@ class EncodingCache:
         """The row of `_features` for the hash of each observation."""
 
     def __call__(self, observations: Tensor) -> Tensor:
+        """The features of each row. Only rows that are not in the cache are encoded."""
         if not (observations.is_cpu and len(observations)):  # copying back costs more than it saves
             return self._encode(observations)
         if len(self._rows) > _MOST_REMEMBERED:

@@ -16,10 +16,13 @@ _LARGE = 2**18  # elements
 
 
 def hollow_network(config: NetworkConfig) -> Network:
-    """Its large weights are zeros that are never written, so the system gives them no pages. Unlike
-    one on the `meta` device, it runs any user's layer. Torch's generator is left as it was."""
-    no_factoring = patch.object(torch.nn.init, "orthogonal_", lambda weight, *_, **__: weight)
-    with torch.random.fork_rng(devices=[]), no_factoring, _SkipLargeWeights():
+    """Builds the network with its large weights as zeros that are never written, so that the system
+    gives them no pages. Unlike one on the `meta` device, it runs any user's layer. Torch's
+    generator is left as it was."""
+    skip_orthogonal_init = patch.object(
+        torch.nn.init, "orthogonal_", lambda weight, *_, **__: weight
+    )
+    with torch.random.fork_rng(devices=[]), skip_orthogonal_init, _SkipLargeWeights():
         return Network(config)
 
 

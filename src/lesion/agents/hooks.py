@@ -94,6 +94,7 @@ class StepHooks:
         return partial(self._run, self.firing.pop(site))
 
     def _run(self, chain: list[tuple[HookFn, np.ndarray]], values: np.ndarray) -> np.ndarray:
+        """Applies each hook of `chain` to its rows of `values`, in place, and returns `values`."""
         assert self._context
         for fn, rows in chain:
             new = fn(values[rows], self._context.episodes[rows], self._context.step)

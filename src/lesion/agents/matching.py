@@ -1,4 +1,4 @@
-"""Sizes a network to a number of parameters, for `match`."""
+"""Resizes a network to a number of parameters, for an agent that must `match` another's size."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from lesion.agents.hollow import hollow_network
 from lesion.errors import LesionError
 
 TOLERANCE = 0.02
+"""The largest relative difference from the target count that is accepted."""
 _WIDTHS = range(1, 8193)
 
 

@@ -1,4 +1,4 @@
-"""How a memory declares itself."""
+"""The base classes and registry of memories, the part of a network between encoder and heads."""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar

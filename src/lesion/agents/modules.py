@@ -16,7 +16,8 @@ BATCH_STEP = 16
 
 
 class MemoryLayer(nn.Module):
-    """Turns the encoder's features into what the heads read. As it stands, it keeps nothing.
+    """Turns the encoder's features into the readout, which the policy and value heads read. This
+    base class has no state, and passes the features on.
 
     `step` plays episodes, and `forward` and `unroll` learn from them. Those two loop over `step`,
     unless a subclass has a faster way to the same readouts.

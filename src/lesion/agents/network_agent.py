@@ -30,13 +30,13 @@ class NetworkAgent(Agent):
         space = task.observation_space
         usual = config.seen_space(task) == space and config.plain_bytes == has_plain_bytes(space)
         if usual and not config.input_centre:
-            self._numbers = task.numbers  # the recorder shares this, and its last result
+            self._flatten = task.numbers  # the recorder shares this, and its last result
         else:
-            self._numbers = config.flattener(task)
+            self._flatten = config.flattener(task)
         self._encode: Encode = network.encode
 
     def flattened(self, observation: Observation) -> np.ndarray:
-        return self._numbers(observation)
+        return self._flatten(observation)
 
     def begin(self, seed: int) -> None:
         if self.network.costly:
@@ -52,7 +52,7 @@ class NetworkAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
-        return _output(*self._step(self._numbers(observation), state, hooks))
+        return _output(*self._step(self._flatten(observation), state, hooks))
 
     @torch.inference_mode()
     def step_live(
@@ -63,13 +63,15 @@ class NetworkAgent(Agent):
         hooks: StepHooks,
         live: np.ndarray,
     ) -> Output:
+        """A step with hooks. A network with a costly encoder and no state runs only the `live`
+        rows, those of unfinished episodes, and gives zeros for the rest."""
         if state or not self.network.costly or live.all():
             return self.step(observation, state, mask, hooks)
         count = ceil(live.sum() / BATCH_STEP) * BATCH_STEP
         rows = np.argsort(~live, kind="stable")[:count]  # the live ones, and a few to fill up
         logits, value = self._zero_outputs(len(live))
         index = torch.as_tensor(rows)
-        numbers = self._numbers(observation)[rows]
+        numbers = self._flatten(observation)[rows]
         _, logits[index], value[index] = self._step(numbers, state, hooks.of_rows(rows))
         return _output(state, logits, value)
 
@@ -86,7 +88,9 @@ class NetworkAgent(Agent):
     def skim(
         self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
     ) -> Output:
-        numbers = self._numbers(observation)
+        """A step without hooks. Where that saves time, it advances only the rows in `demand.live`,
+        and computes logits and values only for those in `demand.needed`."""
+        numbers = self._flatten(observation)
         live, needed = demand
         if state and not _worth_picking(live):
             return _output(*self._skim(numbers, state, needed))

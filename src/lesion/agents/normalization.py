@@ -9,10 +9,13 @@ import torch
 from torch import Tensor, nn
 
 MEASURED_EPISODES = 16
+"""The number of episodes of random play from which reward offsets are estimated."""
 _MOST_DEVIATIONS = 10
+"""Standardised inputs are clipped to ± this."""
 _ROUNDING = 1e-6  # float32's error, as a share of the mean
 _TINY = 1e-15  # its square is still a float32
-_CLEAR_OFFSET = 3  # standard deviations of the rewards
+_CLEAR_OFFSET = 3
+"""Rewards have an offset if their mean is more than this many standard deviations from 0."""
 
 
 class RunningMoments(nn.Module):
@@ -70,10 +73,12 @@ class InputScale(RunningMoments):
     def add(self, rows: Tensor) -> None:
         """Takes observations [row, column] into the statistics."""
         variance, column_mean = torch.var_mean(rows, 0, correction=0)
-        mean = self._shared(column_mean, "mean")
-        self._merge(len(rows), mean, self._shared(variance + (column_mean - mean).square(), "mean"))
-        self.low.copy_(self.low.minimum(self._shared(rows.amin(0), "amin")))
-        self.high.copy_(self.high.maximum(self._shared(rows.amax(0), "amax")))
+        mean = self._per_group(column_mean, "mean")
+        self._merge(
+            len(rows), mean, self._per_group(variance + (column_mean - mean).square(), "mean")
+        )
+        self.low.copy_(self.low.minimum(self._per_group(rows.amin(0), "amin")))
+        self.high.copy_(self.high.maximum(self._per_group(rows.amax(0), "amax")))
         # A cue that is seldom shown lies many standard deviations out, and must not be clipped.
         reach = torch.maximum(self.high - self.mean, self.mean - self.low)
         self.deviation.copy_(torch.maximum(self.variance.sqrt(), reach / _MOST_DEVIATIONS))
@@ -86,7 +91,7 @@ class InputScale(RunningMoments):
         scaled = (rows - self.mean).div_(self.deviation)
         return scaled.clamp_(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
-    def _shared(self, values: Tensor, reduce: str) -> Tensor:
+    def _per_group(self, values: Tensor, reduce: str) -> Tensor:
         """For each column, the mean, least or greatest of its group's values."""
         if self.groups is None:
             return values
@@ -118,7 +123,7 @@ class ValueScale(RunningMoments):
 
 
 class RewardOffset(nn.Module):
-    """What every step pays whatever the agent does, and what the last one does.
+    """Estimates and removes two constant rewards: that of the last step, and that of all others.
 
     A critic would have to learn the sum of these over the steps that are left, whose errors drown
     the rest of the reward. They can be left out only while no action changes an episode's length:

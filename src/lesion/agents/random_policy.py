@@ -9,9 +9,10 @@ from lesion.tasks.spaces import Observation
 
 
 class UniformPolicy(Agent):
-    """All its outputs are 0: sampling picks among the legal actions, or around a Box's centre.
+    """A policy whose outputs are all 0, so that sampling picks among the legal actions, or around a
+    Box's centre.
 
-    Played greedily, it takes its `favourite` wherever that is legal.
+    The action `favourite` gets a logit of 1, so that greedy play takes it wherever it is legal.
     """
 
     def __init__(self, task: Task, favourite: int | None = None) -> None:
@@ -32,7 +33,7 @@ class UniformPolicy(Agent):
 
 
 class RandomPolicy:
-    """An adapter that picks uniformly among the legal ones of so many Discrete `actions`."""
+    """A policy that picks uniformly among the legal Discrete actions, `actions` in all."""
 
     def __init__(self, actions: int) -> None:
         self._actions = actions

@@ -16,8 +16,8 @@ from lesion.tasks.trees import leaves
 
 
 class StackedAgent(AgentWrapper):
-    """Its state is a tuple of the inner agent's state, the older frames of each stacked part, and
-    whether the episode has begun."""
+    """Wraps an agent whose task stacks frames. Its state is a tuple of the inner agent's state, the
+    older frames of each stacked part, and whether the episode has begun."""
 
     def __init__(self, agent: Agent, task: Task) -> None:
         super().__init__(agent)
@@ -25,6 +25,8 @@ class StackedAgent(AgentWrapper):
         self._space = task.observation_space
 
     def initial_state(self, batch: int) -> State:
+        """Zeros for the older frames, each [batch, values before the stack's axis, frame, values
+        after it]."""
         older = {}
         for name, stack in self._stacks.items():
             outer, count, inner = stack.layout
@@ -37,6 +39,8 @@ class StackedAgent(AgentWrapper):
         return inner + ["frames" for _ in leaves(state[1:])]
 
     def recall(self, observation: Observation, state: State) -> tuple[Observation, State]:
+        """Returns the observation with its older frames taken from the state, and the state with
+        the frames for the next step."""
         inner, older, begun = state
 
         def restacked(name: str, values: np.ndarray) -> np.ndarray:

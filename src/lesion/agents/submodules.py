@@ -58,7 +58,7 @@ class Submodules:
                 continue
             parts = []
             for leaf, shapes in enumerate(zip(*map(min, noted), strict=False)):
-                if part := _part(leaf, dict(zip(by_batch, shapes, strict=True))):
+                if part := _describe_leaf(leaf, dict(zip(by_batch, shapes, strict=True))):
                     parts.append(part)
             called_again = (name, 2) in all_calls
             if parts:
@@ -74,7 +74,11 @@ class Submodules:
     @contextmanager
     def attached(self, hooks: StepHooks, batch: int) -> Iterator[None]:
         """For one step, passes the outputs of the sites that fire through `hooks`."""
-        firing = {call: found for call, found in self.calls.items() if found[0] in hooks.firing}
+        firing = {
+            call: site_parts
+            for call, site_parts in self.calls.items()
+            if site_parts[0] in hooks.firing
+        }
 
         def edit(call: Call, output: Any) -> Any:
             return _edited(output, *firing[call], hooks, batch) if call in firing else None
@@ -126,7 +130,7 @@ def batch_axis(shapes: dict[int, Shape]) -> int | None:
     return None
 
 
-def _part(leaf: int, shapes: dict[int, Any]) -> _Part | None:
+def _describe_leaf(leaf: int, shapes: dict[int, Any]) -> _Part | None:
     """Describes a leaf from its shape at each batch size. None if it is no tensor with a batch."""
     if not all(shapes.values()):
         return None

@@ -22,7 +22,7 @@ from lesion.tasks.base import BatchedTask, Task
 _EPISODES = 8
 _FEWEST_EPISODES, _STEPS = 3, 400  # of long episodes, fewer are played again
 _ROWS, _ROW_STEPS = 32, 64  # for comparing the rows of a batch
-_ROUNDING = 1e-3
+_ROUNDING = 1e-3  # a difference in actions or logits up to this counts as none
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def check_plain_loop(runner: Runner, schedule: Schedule) -> Checked:
     cause, failure = runner.task.unbatchable, None
     if not cause:
         try:
-            control = _control(runner, schedule)
+            control = _play_control(runner, schedule)
         except Exception as error:
             failure, cause = error, f"a batch of episodes fails ({_brief(error)})"
         else:
@@ -51,7 +51,7 @@ def check_plain_loop(runner: Runner, schedule: Schedule) -> Checked:
                 return Checked(runner, control)
     runner = replace(runner, singly=True)
     try:
-        return Checked(runner, _control(runner, schedule), cause)
+        return Checked(runner, _play_control(runner, schedule), cause)
     except Exception as error:
         if failure:
             raise failure from None
@@ -67,7 +67,7 @@ def needs_single_play(task: Task, max_steps: int, seeds: Sequence[int]) -> bool:
     return check_plain_loop(runner, Schedule.balanced(task, seeds[:_EPISODES])).runner.singly
 
 
-def _control(runner: Runner, schedule: Schedule) -> Trace:
+def _play_control(runner: Runner, schedule: Schedule) -> Trace:
     """Plays the control. A plain loop does not clip an adapter's actions to their Box, so if any
     lie beyond it, this turns the task's clipping off and plays again."""
     control = runner.play(schedule)
@@ -85,7 +85,7 @@ def _control(runner: Runner, schedule: Schedule) -> Trace:
     return control
 
 
-def _sample(control: Trace) -> np.ndarray:
+def _sample_rows(control: Trace) -> np.ndarray:
     """Picks a few rows from all over the batches, with the worst and the best."""
     count = max(_FEWEST_EPISODES, min(_EPISODES, int(_STEPS / control.length.mean())))
     spread = np.linspace(len(control.seeds) - 1, 1, count - 2).astype(int) % len(control.seeds)
@@ -94,7 +94,7 @@ def _sample(control: Trace) -> np.ndarray:
 
 def _task_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
     """Says how the task plays a batch's actions otherwise in a single episode, if it does."""
-    rows = _sample(control)
+    rows = _sample_rows(control)
     alone = replace(runner, agent=UniformPolicy(runner.task), singly=True)
     try:
         plain = alone.play(schedule.take(rows), forced=control.forced_actions().take(rows))
@@ -107,14 +107,14 @@ def _task_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | N
             return f"{where} shows something else than alone at step {diverged[i]}"
         if not np.isclose(plain.returns[i], control.returns[row]):
             return f"{where} returns {control.returns[row]:g}, but alone {plain.returns[i]:g}"
-        if _won(plain, i) != _won(control, row):
+        if _succeeded(plain, i) != _succeeded(control, row):
             return f"{where} has another is_success than alone"
     return None
 
 
 def _agent_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
     """Says how the agent acts otherwise in a batch than alone, if it does."""
-    rows = _sample(control)
+    rows = _sample_rows(control)
 
     def compare(transition: Transition, *_: object) -> None:
         context, output, actions = transition[:3]
@@ -128,7 +128,7 @@ def _agent_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | 
         alone.play(schedule.take(rows), hooks, control.forced_actions().take(rows))
     except _Diverged as place:
         few = schedule.take(rows)
-        if _draws_at_random(_short(runner), few) or _draws_at_random(runner, few):
+        if _draws_at_random(_with_few_steps(runner), few) or _draws_at_random(runner, few):
             # Its draws differ with the batch's size.
             return _rows_interfere(runner, schedule) or _rows_share_draws(runner, schedule)
         return f"in a batch, the agent acts otherwise than alone at {place}"
@@ -185,7 +185,7 @@ def _draws_at_random(runner: Runner, schedule: Schedule) -> bool:
 
 def _rows_interfere(runner: Runner, schedule: Schedule) -> str | None:
     """Says so if, under the same draws, a row acts otherwise once its neighbours have changed."""
-    runner = _short(runner)
+    runner = _with_few_steps(runner)
     rows = np.arange(min(_ROWS, len(schedule)))
     first = _play_seeded(runner, schedule.take(rows))
     for parity in (0, 1):
@@ -202,17 +202,17 @@ def _rows_interfere(runner: Runner, schedule: Schedule) -> str | None:
 def _rows_share_draws(runner: Runner, schedule: Schedule) -> str | None:
     """Says so if copies of one episode in a batch all take the same random actions."""
     for count in (4, 4 * _ROWS):  # a few settle it for most, and a reset may be slow
-        copies = _play_seeded(_short(runner), schedule.take(np.zeros(count, int))).actions
+        copies = _play_seeded(_with_few_steps(runner), schedule.take(np.zeros(count, int))).actions
         if not (copies == copies[0]).all():
             return None
     return "the agent makes one random draw for a whole batch"
 
 
-def _short(runner: Runner) -> Runner:
+def _with_few_steps(runner: Runner) -> Runner:
     return replace(runner, max_steps=min(runner.max_steps, _ROW_STEPS))
 
 
-def _won(trace: Trace, row: int) -> bool:
+def _succeeded(trace: Trace, row: int) -> bool:
     return trace.success is not None and bool(trace.success[row])
 
 

@@ -1,4 +1,4 @@
-"""Builds the trace of one batch, step by step."""
+"""Builds the trace, the record of a batch's episodes, step by step."""
 
 from collections import defaultdict
 from functools import cache
@@ -110,6 +110,7 @@ class EpisodeRecorder:
             trace.cue_seen[seen] = context.step
 
     def finish(self) -> Trace:
+        """Joins the noted steps into [episode, step] tables, and returns the trace."""
         trace = self.trace
         trace.moves = np.stack(self._moves, axis=1)
         mask = np.arange(len(self._moves)) < trace.length[:, None]
@@ -131,9 +132,9 @@ class EpisodeRecorder:
 def _checksum(numbers: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row of float32 numbers."""
     words = np.ascontiguousarray(numbers + np.float32(0)).view(np.uint32)  # −0 becomes 0
-    return np.einsum("ij,j->i", words, _weights(words.shape[1]), dtype=np.uint64)
+    return np.einsum("ij,j->i", words, _odd_hash_multipliers(words.shape[1]), dtype=np.uint64)
 
 
 @cache
-def _weights(count: int) -> np.ndarray:
+def _odd_hash_multipliers(count: int) -> np.ndarray:
     return chance.bits(np.arange(count)) | np.uint64(1)

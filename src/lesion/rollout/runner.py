@@ -35,6 +35,7 @@ from lesion.tasks.base import Batch, Cue, Outcome, Task
 from lesion.tasks.spaces import OBSERVATION, Observation, edited, values_of
 
 _STEPS_BETWEEN_TRIMS = 32
+"""How often freed memory is handed back to the system."""
 
 
 @dataclass(frozen=True)
@@ -136,8 +137,8 @@ class Runner:
         hooks: Sequence[Hook],
         forced: ForcedActions | None,
     ) -> Trace:
-        """Plays the episodes of `schedule` side by side. `episodes` are their rows in the whole
-        one."""
+        """Plays the episodes of `schedule` side by side, and returns their trace. `episodes` are
+        their rows in the whole schedule."""
         task, seeds, count = self.task, schedule.seeds, len(schedule)
         # Seeded before the reset, as in a plain loop: an environment may seed them anew there.
         seed = int(chance.integers(2**32, *self.selector.key, int(seeds[0]))[0])
@@ -162,7 +163,9 @@ class Runner:
             # `free` rows choose their action; the other active ones repeat a forced one. The
             # agent may skip its heads in rows whose logits and value nobody reads.
             free = active & forced.free(step, task.actions, frame.mask) if forced else active
-            needed = cut | (active if after_step else self._choosing(context, free, recorder))
+            needed = cut | (
+                active if after_step else self._rows_needing_outputs(context, free, recorder)
+            )
             output = self.step_agent(context, state, in_step, Demand(active | cut, needed))
             if output.value is not None:
                 recorder.trace.final_value[cut] = output.value[cut]
@@ -190,7 +193,7 @@ class Runner:
                 heap.trim()
         return recorder.finish()
 
-    def _choosing(
+    def _rows_needing_outputs(
         self, context: StepContext, free: np.ndarray, recorder: EpisodeRecorder
     ) -> np.ndarray:
         """The rows whose outputs matter: those with a free choice, or at their first decision."""
@@ -203,7 +206,8 @@ class Runner:
     def step_agent(
         self, context: StepContext, state: State, all_hooks: Sequence[Hook], demand: Demand
     ) -> Output:
-        """Applies the hooks of the sites outside the agent, and hands it the rest."""
+        """Steps the agent once, and returns its output. Hooks on the state, the observation and the
+        logits are applied here, and the agent is handed the rest."""
         hooks = StepHooks(all_hooks, context)
         mask = context.frame.mask
         if context.frame.restarts is not None and context.frame.restarts.any():
@@ -215,12 +219,12 @@ class Runner:
                 units = slice(None) if site == STATE else columns[site]
                 flat[:, units] = hooks.pop(site)(flat[:, units])
             state = base.unflatten_state(flat, state)
-        observation = _hooked(context.frame.observation, hooks, ARRIVAL)
+        observation = _apply_observation_hooks(context.frame.observation, hooks, ARRIVAL)
         # A finished episode's mask may be empty, which would trouble an outside agent.
         if mask is not None and not context.active.all():
             idle = np.arange(mask.shape[1]) == 0 if self.task.actions.single else True
             mask = np.where(context.active[:, None], mask, idle)
-        remembered = _hooked(observation, hooks, REMEMBERED)
+        remembered = _apply_observation_hooks(observation, hooks, REMEMBERED)
         if remembered is observation:
             return self._act(observation, state, mask, hooks, demand)
         # The next state comes from the edited observation, and the action from the true one.
@@ -251,7 +255,7 @@ class Runner:
     ) -> Output:
         """Steps the agent in the cheapest way that the remaining hooks allow."""
         observation, state = self.agent.recall(observation, state)
-        observation = _hooked(observation, hooks, OBSERVATION)
+        observation = _apply_observation_hooks(observation, hooks, OBSERVATION)
         if not hooks:
             return self.agent.skim(observation, state, mask, demand)
         if any(site.startswith(MODULE) for site in hooks.firing):
@@ -312,7 +316,7 @@ class Runner:
             ) from None
 
 
-def _hooked(observation: Observation, hooks: StepHooks, name: str) -> Observation:
+def _apply_observation_hooks(observation: Observation, hooks: StepHooks, name: str) -> Observation:
     """Applies the hooks of the site `name` and of its parts, and takes them out of `hooks`."""
     edits = {site: hooks.pop(site) for site in [*hooks.firing] if site.partition(".")[0] == name}
     return edited(observation, edits, name) if edits else observation

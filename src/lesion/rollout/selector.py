@@ -1,4 +1,4 @@
-"""From an agent's output to legal actions."""
+"""Chooses legal actions from an agent's logits, or from its means and deviations for a Box."""
 
 from dataclasses import dataclass
 

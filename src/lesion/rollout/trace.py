@@ -30,7 +30,8 @@ class Scores(Record):
 
 @dataclass
 class Trace:
-    """A row per episode. A label that the task does not give is None."""
+    """The record of played episodes, with a row for each. A label that the task does not give is
+    None."""
 
     seeds: np.ndarray
     cues: list[Cue]
@@ -161,6 +162,7 @@ def join(traces: list[Trace]) -> Trace:
     steps = max(trace.actions.shape[1] for trace in traces)
 
     def column(name: str) -> Any:
+        """That field of all the traces, concatenated."""
         parts = [getattr(trace, name) for trace in traces]
         if all(part is None for part in parts):
             return None

@@ -120,6 +120,8 @@ class Actions:
 
 
 def _counts(space: spaces.Space[Any]) -> list[int]:
+    """The number of choices in each part of an action, or none for a Box of floats. Raises for any
+    other space."""
     if isinstance(space, spaces.Discrete):
         return [int(space.n)]
     if isinstance(space, spaces.MultiDiscrete):

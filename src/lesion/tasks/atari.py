@@ -20,14 +20,16 @@ Step = tuple[Any, Any, bool, bool, Info]
 
 
 def as_whole_games(env: Env) -> Env:
-    """Wraps an Atari game that has those wrappers in `WholeGame`. Any other is left as it is."""
+    """Wraps an Atari game that clips rewards or ends at a lost life in `WholeGame`. Any other
+    environment is left as it is."""
     if hasattr(env.unwrapped, "ale") and _FOR_TRAINING & wrapper_names(env):
         return WholeGame(env)
     return env
 
 
 def frame_limit(env: Env) -> int | None:
-    """The number of steps within which the emulator ends a game, if it is one."""
+    """The number of steps after which the emulator ends an Atari game; None if there is no such
+    limit."""
     ale: Any = getattr(env.unwrapped, "ale", None)
     if not hasattr(ale, "getInt"):
         return None
@@ -56,7 +58,8 @@ class _Scoreboard(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class WholeGame(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """An episode lasts until the game is over, and its rewards are the game's points."""
+    """A wrapper under which an episode lasts until the game is over, and its rewards are the game's
+    points."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)

@@ -200,14 +200,14 @@ class Task(ABC):
     def play_at_random(self, steps: int) -> Samples:
         """The observations of a few episodes of random play, cut after `steps` steps. This ends any
         batch in progress."""
-        episodes = [self._random_start(seed, steps) for seed in range(_RANDOM_EPISODES)]
+        episodes = [self._play_random_episode(seed, steps) for seed in range(_RANDOM_EPISODES)]
         return {
             name: [np.concatenate([step[name] for step in seen]) for seen in episodes]
             for name, values in episodes[0][0].items()
             if values.dtype != object
         }
 
-    def _random_start(self, seed: int, steps: int) -> list[dict[str, np.ndarray]]:
+    def _play_random_episode(self, seed: int, steps: int) -> list[dict[str, np.ndarray]]:
         """Plays one episode at random, and returns the parts of each step's observation by name."""
         chance.seed_globals(seed)
         batch = self.start(np.array([seed]), [None])

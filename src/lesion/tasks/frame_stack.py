@@ -35,7 +35,7 @@ class Stack:
         return values.reshape(len(values), *self.layout)[:, :, :: -1 if self.newest_first else 1]
 
     def joined(self, older: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """`values` with other `older` frames."""
+        """The stacks in `values`, with `older` in place of all frames but the newest."""
         frames = np.concatenate([older, self.frames(values)[:, :, -1:]], axis=2)
         return frames[:, :, :: -1 if self.newest_first else 1].reshape(values.shape)
 
@@ -56,7 +56,7 @@ class History:
     """Describes any past that the observation holds, but that no edit can single out."""
 
     def newest(self, observation: Observation) -> Observation:
-        """The observation with no trace of earlier ones."""
+        """The observation with each stack's older frames replaced as at a reset."""
         edits = {name: partial(_without_older_frames, stack) for name, stack in self.stacks.items()}
         return edited(observation, edits) if edits else observation
 
@@ -66,14 +66,16 @@ def find_history(samples: Samples, wrapper: str | None, counts: Collection[int])
     stack frames, and `counts` are the numbers of frames that the environment's attributes
     suggest."""
     # Each part that varies, with the stack that it may be, or None.
-    found = {name: next(_stacks(part), None) for name, part in samples.items() if _varies(part)}
-    stacks = {name: stack for name, stack in found.items() if stack}
+    candidates = {
+        name: next(_possible_stacks(part), None) for name, part in samples.items() if _varies(part)
+    }
+    stacks = {name: stack for name, stack in candidates.items() if stack}
     if wrapper and not stacks:
         return History(unreachable=f"the frames of {wrapper} cannot be told apart in what is seen")
     if wrapper:  # it stacks every part alike, those that random play left alone too
         count = next(iter(stacks.values())).layout[1]
-        for name in samples.keys() - found.keys():
-            alike = (stack for stack in _stacks(samples[name]) if stack.layout[1] == count)
+        for name in samples.keys() - candidates.keys():
+            alike = (stack for stack in _possible_stacks(samples[name]) if stack.layout[1] == count)
             if stack := next(alike, None):
                 stacks[name] = stack
     else:  # what falls or scrolls into an empty field shifts just as a stack does
@@ -83,7 +85,7 @@ def find_history(samples: Samples, wrapper: str | None, counts: Collection[int])
             if stack.layout[1] in counts or (stack.padding is None and _starts_vary(samples[name]))
         }
     unstacked = {name: part for name, part in samples.items() if name not in stacks}
-    shifts = any(found.get(name) for name in unstacked)
+    shifts = any(candidates.get(name) for name in unstacked)
     if shifts or (unstacked and _repeats_earlier_values(list(unstacked.values()))):
         return History(stacks, "part of the observation repeats values of the step before")
     return History(dict(sorted(stacks.items())))
@@ -112,7 +114,7 @@ def _varies(episodes: list[np.ndarray]) -> bool:
     )
 
 
-def _stacks(episodes: list[np.ndarray]) -> Iterator[Stack]:
+def _possible_stacks(episodes: list[np.ndarray]) -> Iterator[Stack]:
     """Every reading of the part as a stack that the episodes bear out, the most frames first."""
     shape = episodes[0].shape[1:]
     starts = np.stack([episode[0] for episode in episodes])

@@ -22,6 +22,7 @@ from lesion.tasks.success import Reading, SuccessReader, final_info
 
 _BATCH, _RESETS_TO_FIND_CUES = 128, 256
 _MOST_HISTORY_STEPS = 512
+"""How long random play goes on to find frame stacks, if nothing varied in its first steps."""
 
 
 class GymnasiumTask(Task):
@@ -92,6 +93,7 @@ class GymnasiumTask(Task):
         return self.success_reader.ambiguous
 
     def in_given_order(self, observation: Observation) -> Observation:
+        """The observation with its keys in the order in which the environment gives them."""
         return _ordered_like(self._example, observation)
 
     @property
@@ -100,11 +102,13 @@ class GymnasiumTask(Task):
 
     @property
     def drifting_wrappers(self) -> list[str]:
+        """The names of its wrappers that update running statistics."""
         drifting = (layer for layer in layers(self._env) if vars(layer).get("_update_running_mean"))
         return [type(wrapper).__name__ for wrapper in drifting]
 
     @property
     def unbatchable(self) -> str | None:
+        """Why there can be only one environment, if that is so."""
         return self._instances.obstacle
 
     @property
@@ -121,10 +125,12 @@ class GymnasiumTask(Task):
 
     @cached_property
     def cues(self) -> Sequence[Cue]:
+        """The values of `info["cue"]` that resets give; none unless there are several."""
         return list(self._cue_counts) if len(self._cue_counts) > 1 else ()
 
     @cached_property
     def uneven_cues(self) -> bool:
+        """Whether resets draw some cues clearly more often than others."""
         counts = np.array(list(self._cue_counts.values()))
         if len(counts) < 2:
             return False
@@ -133,6 +139,7 @@ class GymnasiumTask(Task):
         return bool(chdtrc(len(counts) - 1, pearson) < 0.01)
 
     def trivial_success(self, seeds: np.ndarray) -> float:
+        """The success of always guessing the commonest cue."""
         if self.uneven_cues:
             return max(self._cue_counts.values()) / self._cue_counts.total()
         return super().trivial_success(seeds)
@@ -147,6 +154,7 @@ class GymnasiumTask(Task):
 
     @cached_property
     def observed_history(self) -> History:
+        """The frame stacks in its observations, as random play shows them."""
         samples = self.observed_in_random_play
         if not anything_varies(samples):
             samples = self.play_at_random(_MOST_HISTORY_STEPS)
@@ -161,6 +169,8 @@ class GymnasiumTask(Task):
 
 
 class _GymnasiumBatch(Batch):
+    """One episode in each of `envs`, which are reset with these seeds and cues."""
+
     def __init__(
         self,
         task: GymnasiumTask,
@@ -221,7 +231,8 @@ class _GymnasiumBatch(Batch):
         return Outcome(reward, terminated, truncated, success, metrics, lost)
 
     def _success(self, rows: list[int]) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """The fields `success` and `success_lost` of the step's `Outcome`."""
+        """Each episode's success, and whether it succeeded earlier but no longer does. The first is
+        None if no episode reports success, and the second also if it is known which steps count."""
         reader = self._task.success_reader
         now = reader.read(self._envs, self._infos, self._keys, rows)
         if now is None and not self._succeeded.any():

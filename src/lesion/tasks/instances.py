@@ -1,4 +1,5 @@
-"""The environment objects behind a batch. The first is always the user's own."""
+"""Makes, copies and closes the Gymnasium environments behind a batch of episodes. The first is
+always the user's own."""
 
 import copy
 import warnings
@@ -57,7 +58,7 @@ class Instances:
         return self.take(1)[0]
 
     def take(self, count: int) -> list[Env]:
-        """That many environments, of which it makes those that it lacks."""
+        """Returns `count` environments, and makes those that the pool lacks."""
         if len(self._envs) < count:
             others = [pool for pool in _OPEN if pool is not self]
             if self._limit and count + sum(len(pool._envs) for pool in others) > self._limit:
@@ -68,6 +69,7 @@ class Instances:
         return self._envs[:count]
 
     def close(self) -> None:
+        """Empties the pool, and closes its environments except those that the user owns."""
         envs, self._envs = self._envs, []
         _OPEN.pop(self, None)
         for env in envs:

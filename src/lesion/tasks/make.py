@@ -26,17 +26,18 @@ _USUAL_MODULES = {
     r"ALE/|\w+NoFrameskip-": "ale_py",
     r"\w+NoVel-v": "lesion.tasks.no_velocity",
 }
+"""For a pattern of task ids, the module that registers them."""
 
 
 def make_task(settings: TaskSettings) -> Task:
     """The task in its batched form where it has one, else through Gymnasium."""
-    task = _task(settings)
+    task = _batched_or_gymnasium_task(settings)
     task.study_names.parts = settings.parts
     task.study_names.variables = settings.variables
     return task
 
 
-def _task(settings: TaskSettings) -> Task:
+def _batched_or_gymnasium_task(settings: TaskSettings) -> Task:
     batched = _batched_form(settings)
     if batched is None:
         with blame():

@@ -30,7 +30,7 @@ def with_categories(env: Env) -> Space:
     if "FullyObsWrapper" in wrappers:
         sizes.add((grid.width, grid.height))
 
-    def exact(part: Space) -> Space:
+    def categorical(part: Space) -> Space:
         shape = part.shape or ()
         if "OneHotPartialObsWrapper" in wrappers and part.dtype == np.uint8:
             return spaces.Box(0, 1, shape, np.uint8)
@@ -39,8 +39,8 @@ def with_categories(env: Env) -> Space:
         return spaces.MultiDiscrete(np.tile(counts, (*shape[:-1], 1)), np.uint8)
 
     if isinstance(space, spaces.Dict) and "image" in space.spaces:
-        return spaces.Dict([(key, exact(part)) for key, part in space.items()])
-    return exact(space)
+        return spaces.Dict([(key, categorical(part)) for key, part in space.items()])
+    return categorical(space)
 
 
 class _MemoryLabels:

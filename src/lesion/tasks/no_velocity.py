@@ -16,6 +16,7 @@ _VELOCITIES = {
     "LunarLander": [2, 3, 5],
     "LunarLanderContinuous": [2, 3, 5],
 }
+"""For each task, the indices of the velocities in its observation."""
 
 
 class NoVelocity(gymnasium.ObservationWrapper[Any, Any, Any]):

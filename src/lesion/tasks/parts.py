@@ -16,7 +16,8 @@ from lesion.tasks.spaces import OBSERVATION, Space, parts_of
 
 _END = r"(-?\d{1,9})?"
 _AXIS = re.compile(rf"\.\.\.|-?\d{{1,9}}|{_END}:{_END}(:[1-9]\d{{0,8}})?")
-_MOST_CHANNELS, _SLICES = 6, 4
+_MOST_CHANNELS = 6  # a last axis up to this long is split by channel
+_SLICES = 4  # how many pieces a longer axis is cut into
 OLDER_FRAMES = "this part lies in the older frames of a stack, which are memory already."
 Sweep = dict[str, list[Any]]
 """One of the options `part`, `key`, `channel` and `slice` with its values; empty for the whole."""
@@ -88,7 +89,7 @@ class Part:
                 raise SettingError((key,), f"lies outside {name}, of shape {shape}.{hint}")
 
     def is_new(self, task: Task) -> bool:
-        """False if it lies wholly in the older frames of a frame stack."""
+        """Whether any of it lies outside the older frames of a frame stack."""
         for name, space in self.arrays(task.observation_space).items():
             picked = np.zeros((1, *(space.shape or ())), bool)
             picked[self.index] = True

@@ -60,6 +60,7 @@ class SingleEnv(gymnasium.Env[Any, Any], Generic[Episodes]):
         """The present state as uint8 [row, column, RGB], for `rgb_array`."""
 
     def _observe(self) -> tuple[Any, Info]:
+        """The current observation, and an `info` with the labels and the action mask."""
         frame = self.batch.observe()
         flags = {"cue_visible": frame.cue_visible, "decision": frame.decision}
         info: Info = dict(frame.infos[0]) if frame.infos else {}

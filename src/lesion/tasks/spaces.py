@@ -23,8 +23,8 @@ OBSERVATION = "observation"
 Space = spaces.Space[Any]
 Encode = Callable[[np.ndarray], np.ndarray]
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
-_TEXT_SIZE = 32
-_CHANNELS, _LARGE_SIDE = (1, 3, 4), 32
+_TEXT_SIZE = 32  # numbers in the vector of a text
+_CHANNELS, _LARGE_SIDE = (1, 3, 4), 32  # either marks an array of bytes as a picture
 _FAR_IN_SPREADS = 1000  # this far from 0, float32 keeps only four digits of a change
 
 
@@ -211,7 +211,7 @@ def _encoder(space: Space, plain_bytes: bool) -> Encode:
     if isinstance(space, _NUMERIC):
         return lambda value: value.reshape(len(value), -1).astype(np.float32, copy=False)
     if is_text(space):
-        return _texts
+        return _text_vectors
     return lambda value: np.zeros((len(value), 0), np.float32)
 
 
@@ -220,20 +220,22 @@ def _centred(centre: np.ndarray, value: np.ndarray) -> np.ndarray:
 
 
 def _one_hot(firsts: np.ndarray, size: int, value: np.ndarray) -> np.ndarray:
+    """Encodes categories [batch, …] as [batch, size]. `firsts` has, for each element, the column
+    that stands for the value 0."""
     hot = np.zeros((len(value), size), np.float32)
     hot[np.arange(len(value))[:, None], value.reshape(len(value), -1) + firsts] = 1
     return hot
 
 
-def _texts(value: np.ndarray) -> np.ndarray:
+def _text_vectors(value: np.ndarray) -> np.ndarray:
     distinct = {text: i for i, text in enumerate(dict.fromkeys(value))}
     if len(distinct) == 1:
-        return _text(value[0])[None].repeat(len(value), axis=0)
-    return np.array([_text(text) for text in distinct])[[distinct[text] for text in value]]
+        return _text_vector(value[0])[None].repeat(len(value), axis=0)
+    return np.array([_text_vector(text) for text in distinct])[[distinct[text] for text in value]]
 
 
 @lru_cache(maxsize=4096)
-def _text(text: str) -> np.ndarray:
+def _text_vector(text: str) -> np.ndarray:
     """A fixed random vector for the text: the sum of those for its words, for pairs of neighbouring
     words and for the whole, so that any change of text shows."""
     words = re.findall(r"\w+", text.lower())

@@ -1,4 +1,4 @@
-"""Reads success from where each benchmark puts it."""
+"""Reads whether an episode succeeded, from wherever its benchmark reports that."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
@@ -13,6 +13,7 @@ _KEYS = ("is_success", "success_once", "success")
 """The keys of `info` for success, in order of preference. ManiSkill has the second, and Meta-World
 the third."""
 _COUNT_ANY_STEP = {"metaworld", "mani_skill", "robosuite"}
+"""The libraries in which success at any step counts, and not only at the last."""
 
 
 class SuccessReader:
@@ -41,15 +42,15 @@ class SuccessReader:
         if "episode" in keys:  # a wrapper's summary
             infos = [_summary(info) | info for info in infos]
             keys = set().union(*infos)
-        found = np.zeros(len(infos), bool)
+        succeeded = np.zeros(len(infos), bool)
         if key := next((key for key in _KEYS if key in keys), None):
             self._keys_read.add(key)
-            found[rows] = [_is_true(infos[row].get(key, False)) for row in rows]
+            succeeded[rows] = [_is_true(infos[row].get(key, False)) for row in rows]
         elif self._asks_env:  # robosuite puts nothing in info
-            found[rows] = [_is_true(envs[row].unwrapped._check_success()) for row in rows]  # type: ignore[attr-defined]
+            succeeded[rows] = [_is_true(envs[row].unwrapped._check_success()) for row in rows]  # type: ignore[attr-defined]
         else:
             return None
-        return found
+        return succeeded
 
 
 def final_info(info: Info) -> Info:

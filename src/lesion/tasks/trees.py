@@ -28,33 +28,33 @@ _SETTINGS.enter_context(optree.dict_insertion_ordered(True, namespace=_NAMESPACE
 
 def flatten(tree: Tree) -> tuple[list[Path], list[Any], optree.PyTreeSpec]:
     """The leaves' paths, the leaves and the structure, depth first, with keys in their order."""
-    paths, found, structure = optree.tree_flatten_with_path(tree, namespace=_NAMESPACE)
+    paths, leaf_values, structure = optree.tree_flatten_with_path(tree, namespace=_NAMESPACE)
     # optree takes a class that it has not been told of for a leaf, even a subclass of dict.
-    for leaf in found:
+    for leaf in leaf_values:
         if isinstance(leaf, _CONTAINERS):
             _register(type(leaf))
             return flatten(tree)
-    return paths, found, structure
+    return paths, leaf_values, structure
 
 
 def map_with_path(function: Callable[[Path, Any], Any], tree: Tree) -> Tree:
     """The tree with `function(path, leaf)` for each leaf. A space becomes a dict or a tuple."""
-    paths, found, structure = flatten(tree)
-    return structure.unflatten(map(function, paths, found))
+    paths, leaf_values, structure = flatten(tree)
+    return structure.unflatten(map(function, paths, leaf_values))
 
 
 def named_leaves(tree: Tree) -> dict[str, Any]:
     """The leaves by their dotted paths, in the order of `leaves`. A named tuple's go by field."""
-    _, found, structure = flatten(tree)
+    _, leaf_values, structure = flatten(tree)
     accessors = structure.accessors()
-    return {".".join(map(_name, accessors[i])): found[i] for i in _sorted_order(structure)}
+    return {".".join(map(_name, accessors[i])): leaf_values[i] for i in _sorted_order(structure)}
 
 
 def leaves(tree: Tree) -> list[Any]:
     """The leaves, depth first, with a dict's sorted by key: an agent may build its state's dict in
     another order at each step."""
-    _, found, structure = flatten(tree)
-    return [found[i] for i in _sorted_order(structure)]
+    _, leaf_values, structure = flatten(tree)
+    return [leaf_values[i] for i in _sorted_order(structure)]
 
 
 def with_leaves(like: Tree, new: Iterable[Any]) -> Tree:

@@ -21,7 +21,8 @@ _RADII_UP_TO_1 = [1 / 3**power for power in range(14)]
 _RADII_ABOVE_1 = [3.0**power for power in range(1, 14)]
 _NOISE = 0.6  # its standard deviation in radii, as an untrained network's is
 _MOST_EPISODES, _FEWEST_KICKED_EPISODES = 256, 64
-_STEPS_WITH_NOISE, _STEPS_WITH_KICKS = 512, 8192  # that one play aims for
+# A kick is noise at one step only.
+_STEPS_WITH_NOISE, _STEPS_WITH_KICKS = 512, 8192  # about how many steps one play takes
 _FEWEST_GAINING_EPISODES = 6  # fewer may be luck
 _FAIR_GAIN, _GOOD_GAIN = 0.6, 0.8  # shares of the best gain
 _MOST_SINGLE_DIMENSIONS = 16
@@ -160,7 +161,8 @@ def _dimension_groups(widths: np.ndarray) -> list[np.ndarray]:
 
 
 def _widened_radius(trial: _NoiseTrial, group: np.ndarray, start: float, bounded: bool) -> float:
-    """Triples the radius while that gains clearly more, with noise in the `group` alone."""
+    """Returns the radius for the dimensions in `group`: `start`, tripled for as long as noise in
+    them alone gains clearly more."""
     best_radius, best_gain = start, _gain(trial.extra_rewards(start * group))
     for radius in sorted(size for size in _RADII_UP_TO_1 + _RADII_ABOVE_1 if size > start):
         if radius > 1 and (bounded or not best_gain):  # huge actions can break a simulator

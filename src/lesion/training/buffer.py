@@ -53,6 +53,7 @@ class RolloutBuffer:
     def take(self, sequences: Tensor) -> Self:
         """A buffer with only these sequences."""
         rows = self.rows(sequences)
+        # The fields after `mask` and `state` have a row per step.
         steps = (getattr(self, field.name).index_select(0, rows) for field in fields(self)[2:])
         state = None if self.state is None else tuple(leaf[sequences] for leaf in self.state)
         return type(self)(self.mask[sequences], state, *steps)
@@ -90,12 +91,12 @@ def collect(
     task = runner.task
     count = len(schedule)
     space = task.observation_space
-    seen = [Column() for _ in parts_of(space)]
+    observation_columns = [Column() for _ in parts_of(space)]
     initial = runner.agent.initial_state(1)
     steps: list[list[np.ndarray]] = []
     states: list[list[np.ndarray]] = []
 
-    def keep(transition: Transition, episodes: np.ndarray, step: int) -> None:
+    def keep_step(transition: Transition, episodes: np.ndarray, step: int) -> None:
         context, output, actions, outcome = transition
         frame = context.frame
         rows = np.flatnonzero(context.active)
@@ -109,19 +110,21 @@ def collect(
             np.full(count, NO_ANSWER) if frame.answer is None else frame.answer,
         ]
         steps.append([column.take(rows, axis=0) for column in columns])
-        for column, values in zip(seen, values_of(space, frame.observation).values(), strict=True):
+        for column, values in zip(
+            observation_columns, values_of(space, frame.observation).values(), strict=True
+        ):
             column.append(values.take(rows, axis=0))
 
     def keep_state(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
         states.append([episodes, values])
 
-    hooks = [*hooks, Hook.always(TRANSITION, keep)]
+    hooks = [*hooks, Hook.always(TRANSITION, keep_step)]
     if chunk and initial:
         hooks.append(Hook(STATE, lambda now: now.active & (now.step % chunk == 0), keep_state))
     trace = runner.play(schedule, hooks, batch_size=count)
     order, columns = _by_episode(steps)
     flattener = learner.flattener(task) if learner else Flattener(space)
-    observations = Observations(seen, flattener, order)
+    observations = Observations(observation_columns, flattener, order)
     tensors = map(torch.as_tensor, columns)
     buffer = RolloutBuffer(torch.as_tensor(trace.mask), None, observations, *tensors)
     if chunk and initial:

@@ -17,12 +17,15 @@ from lesion.tasks.base import Task
 from lesion.training.observations import MOST_IN_MEMORY
 
 LIBRARIES = 400 * 2**20
+"""The bytes that Python and its libraries take, whatever is trained."""
 _MOST_ACTIVATIONS = 128 * 2**20  # of the encoder, in bytes
 _BACKWARD = 2  # the peak of a backward pass, over what the forward one kept
 _WEIGHT_COPIES = 8  # with gradients, Adam's two moments, and all three once more while saving
 _RECORD = 200  # bytes a step, beside its logits and its mask
 _LONGEST_TRIAL = 1024
+"""About the most steps over which a network's memory module is run to measure it."""
 _NARROW = 256
+"""Networks more than twice this wide are not run; their needs are extrapolated."""
 
 
 class Footprint(NamedTuple):
@@ -87,8 +90,10 @@ def footprint(network: Network, task: Task, settings: Training, length: int) -> 
 def _encoder_bytes(network: Network) -> int:
     """The bytes that the encoder keeps for its gradient, for each observation."""
     inputs = network.config.inputs
-    kept = _growth(network, lambda rows: network.encode(torch.zeros(rows, inputs)), BATCH_STEP)
-    return 4 * inputs + kept
+    saved_bytes = _saved_bytes_per_row(
+        network, lambda rows: network.encode(torch.zeros(rows, inputs)), BATCH_STEP
+    )
+    return 4 * inputs + saved_bytes
 
 
 def _memory_bytes(network: Network, task: Task, length: int, chunked: bool) -> int:
@@ -102,13 +107,19 @@ def _memory_bytes(network: Network, task: Task, length: int, chunked: bool) -> i
         return network.heads(network.memory(features, actions[None]))
 
     before = full if chunked or length > full else max(1, length - 4)
-    return _growth(network, learn, min(_LONGEST_TRIAL, before), more=4) + 20 * task.actions.outputs
+    return (
+        _saved_bytes_per_row(network, learn, min(_LONGEST_TRIAL, before), more=4)
+        + 20 * task.actions.outputs
+    )
 
 
-def _growth(network: Network, work: Callable[[int], object], count: int, more: int = 0) -> int:
-    """The bytes that `work` keeps for its gradient, for each row beyond `count`."""
+def _saved_bytes_per_row(
+    network: Network, work: Callable[[int], object], count: int, more: int = 0
+) -> int:
+    """The bytes that `work(rows)` keeps for its gradient, for each further row. It compares `count`
+    rows with `more` beyond that, by default twice as many."""
 
-    def kept(rows: int) -> int:
+    def saved_bytes(rows: int) -> int:
         tensors: list[Tensor] = []
         with torch.autograd.graph.saved_tensors_hooks(tensors.append, lambda _: torch.empty(0)):
             work(rows)
@@ -118,6 +129,6 @@ def _growth(network: Network, work: Callable[[int], object], count: int, more: i
     more = more or count
     network.eval()  # so that no running statistic takes in these zeros
     with torch.random.fork_rng([]):
-        growth = kept(count + more) - kept(count)
+        growth = saved_bytes(count + more) - saved_bytes(count)
     network.train()
     return max(0, growth // more)

@@ -27,6 +27,7 @@ class Column:
         self._file: IO[bytes] | None = None
 
     def append(self, rows: np.ndarray) -> None:
+        """Adds rows at the end. Beyond MOST_IN_MEMORY bytes, all rows move to a temporary file."""
         self._pieces.append(rows)
         self._bytes += rows.nbytes
         if self._bytes > MOST_IN_MEMORY and rows.dtype != object:
@@ -37,6 +38,7 @@ class Column:
             self._pieces = [rows[:0].copy()]
 
     def read(self, rows: np.ndarray) -> np.ndarray:
+        """The rows at these indices, from memory or from the file."""
         if len(self._pieces) > 1:
             self._pieces = [np.concatenate(self._pieces)]
         (held,) = self._pieces

@@ -30,7 +30,8 @@ class Optimizer:
         self.learning_rate = 0.0
 
     def state(self) -> dict[str, Tensor]:
-        """The live tensors, by name: copy into them to restore."""
+        """The weights, buffers and optimizer state themselves, by number. Copy into them to restore
+        a run."""
         tensors = [
             *self._parameters,
             *self._means,
@@ -49,9 +50,11 @@ class Optimizer:
             raise NotFinite("the loss or its gradient is not finite.")
         scale = min(1.0, self._max_norm / (norm + 1e-6))
         with torch.no_grad():
-            self._descend(self._parameters, [(grad * scale).contiguous() for grad in gradients])
+            self._apply_gradients(
+                self._parameters, [(grad * scale).contiguous() for grad in gradients]
+            )
 
-    def _descend(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
+    def _apply_gradients(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
         adam(
             parameters,
             gradients,
@@ -87,7 +90,7 @@ class Soap(Optimizer):
         self._moments = {i: torch.zeros_like(basis) for i, basis in self._bases.items()}
         self._other_state += [*self._bases.values(), *self._moments.values()]
 
-    def _descend(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
+    def _apply_gradients(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
         # Adam steps a rotated matrix from zero. That step is then rotated back and added.
         targets = list(parameters)
         basis_is_due = int(self._steps[0]) % _STEPS_PER_BASIS == 0
@@ -97,7 +100,7 @@ class Soap(Optimizer):
                 self._update_basis(i)
             gradients[i] = gradients[i] @ basis
             targets[i] = torch.zeros_like(parameters[i])
-        super()._descend(targets, gradients)
+        super()._apply_gradients(targets, gradients)
         for i, basis in self._bases.items():
             parameters[i].addmm_(targets[i], basis.t())
 

@@ -1,4 +1,7 @@
-"""Trains recipes side by side, in rounds, and drops those that fall behind on validation seeds."""
+"""Trains recipes side by side, in rounds, and drops those that fall behind on validation seeds.
+
+A recipe is a named set of training settings, and this contest among them is a race.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress

@@ -1,4 +1,5 @@
-"""The settings among which `recipe: auto` picks. docs/training.md says how they were found."""
+"""The recipes, or named sets of training settings, among which `recipe: auto` picks.
+docs/training.md says how they were found."""
 
 from collections.abc import Collection
 from typing import Any
@@ -28,25 +29,25 @@ _RECIPES = {
 
 
 def recipes_for(memory: str, written: Collection[str], continuous: bool) -> dict[str, Point]:
-    """The distinct recipes by name, each with its settings by dotted key, less the `written` ones.
+    """The distinct recipes by name, each with its settings by dotted key.
 
-    The first wins a tie: `control` for continuous actions, and else `delayed`, which is seldom far
-    wrong. A user's memory gets no options, since it may mean something else by them.
+    Keys that the user has `written` are left out. The first recipe wins a tie: `control` for
+    continuous actions, and else `delayed`, which is seldom far wrong. A user's memory gets no
+    options, since it may mean something else by them.
     """
     options = MEMORIES.find(memory).model_fields if memory in MEMORIES.names() else {}
     dotted = {key: key for key in options} | {k: f"training.{k}" for k in Training.model_fields}
     names = list(_RECIPES)
     if continuous:
         names.sort(key=lambda name: name != "control")
-    found: dict[str, Point] = {}
+    recipes: dict[str, Point] = {}
     for name in names:
         settings: dict[str, Any] = {}
         for key, value in (_SHARED | _RECIPES[name]).items():
-            other_form = COUNT_FOR_SIZE.get(
-                key, key
-            )  # a size may be written in steps or as a count
+            # A size may be written in steps or as a count.
+            other_form = COUNT_FOR_SIZE.get(key, key)
             if key in dotted and dotted[key] not in written and dotted[other_form] not in written:
                 settings[dotted[key]] = value
-        if settings not in found.values():
-            found[name] = settings
-    return found
+        if settings not in recipes.values():
+            recipes[name] = settings
+    return recipes

@@ -44,6 +44,7 @@ from lesion.training.optimizer import OPTIMIZERS, Optimizer
 from lesion.training.selection import Checkpoint, RunSummary, Units
 
 _ROWS_FOR_A_CENTRE = 512
+"""The most observations that are sampled to find inputs that lie far from 0."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,8 @@ class TrainingConfig:
 
     @property
     def normalizes(self) -> bool:
-        """Whether the network keeps running statistics. By default, only tasks that are not in
-        standard units need them."""
+        """Whether the network keeps running statistics. By default it does, unless the task's
+        observations and returns are known to be about 0 … 1."""
         written = self.settings.normalize
         return not self.task.in_standard_units if written is None else written
 
@@ -76,6 +77,7 @@ class TrainingConfig:
         return Runner(task, agent, self.max_steps, selector, detailed=False, singly=self.singly)
 
     def range_search(self) -> RangeSearch:
+        """A search for the size of useful continuous actions, on the first stage's task."""
         return RangeSearch(self.runner(UniformPolicy(self.task), ActionSelector(), 0), self.train)
 
     def validate(self, agent: Agent, seed: int) -> Scores:
@@ -150,7 +152,8 @@ class Run:
         folder: Path,
         search: RangeSearch | None = None,
     ) -> None:
-        """Runs on one task may share a `search`, which finds the same for each."""
+        """Builds the network, measures the task's scales if it normalises, and resumes any saved
+        progress. Runs on one task may share a `search` for the size of useful actions."""
         use_one_thread()
         self.config = config
         self.seed = seed
@@ -168,14 +171,14 @@ class Run:
         self.progress = Progress.resume(self._resume_file, self.optimizer, self.network.config)
 
     def start_from(self, network: Network) -> None:
-        """Makes this the network to train. It keeps its own way with inputs and outputs."""
+        """Makes this the network to train, with a new optimizer. Its config stays as it is."""
         settings = self.config.settings
         self.network = network
         network.rows_at_once = rows_at_once(network)
         self.optimizer = OPTIMIZERS[settings.optimizer](network, settings.max_gradient_norm)
         self.agent = NetworkAgent(network, self.config.task)
 
-    def _play_measured(self, stage: int, *key: int | str) -> tuple[RolloutBuffer, Trace]:
+    def _play_for_measuring(self, stage: int, *key: int | str) -> tuple[RolloutBuffer, Trace]:
         """Plays the same few episodes every time, with actions that are sampled by `key`."""
         runner = self.config.runner(
             self.agent, ActionSelector(sampled=True, key=("units", *key)), stage
@@ -185,7 +188,7 @@ class Run:
 
     def _measure_rewards(self, stage: int) -> RolloutBuffer:
         """Estimates the rewards' offsets from a few episodes, and returns those."""
-        played, trace = self._play_measured(stage, self.seed)
+        played, trace = self._play_for_measuring(stage, self.seed)
         if offset := self.network.reward_offset:
             offset.measure(padded(played.rewards, trace.mask), trace.mask)
         return played
@@ -233,6 +236,8 @@ class Run:
         summary.save(self.folder / "run.json")
 
     def _learn(self, report: Callable[[str], None]) -> None:
+        """Updates until the steps are used up, with a checkpoint at the start and at even
+        intervals."""
         budget, progress = self.config.settings.steps, self.progress
         if progress.validation:
             report(f"resuming from step {progress.steps:,}")
@@ -279,7 +284,7 @@ class Run:
             self._measure_rewards(stage)
         offset = self.network.reward_offset
         if offset and offset.needs_confirming:
-            _, trace = self._play_measured(stage, *key)
+            _, trace = self._play_for_measuring(stage, *key)
             offset.confirm(trace.length)
         runner = self.config.runner(self.agent, ActionSelector(sampled=True, key=key), stage)
         self.optimizer.learning_rate = learning_rate(spans, stage, progress.steps)

@@ -1,4 +1,5 @@
-"""A run's checkpoints, and the lock on the one that its validation scores select."""
+"""A run's checkpoints, the choice among them by validation scores, and the lock: the record of the
+chosen files with their hashes."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ from lesion.study.training import Selection
 from lesion.training.tuning import Tuning
 
 SOLVED = 0.95
+"""The success rate from which a checkpoint counts as solving the task."""
 
 
 class Checkpoint(Scores):
@@ -92,7 +94,8 @@ class Lock(RunSummary, _Chosen):
         selection: Selection,
         tuning: Tuning | None = None,
     ) -> Self:
-        """Selects by validation scores, and by nothing else. `hashes` is by path."""
+        """The lock of the run in `folder`, whose checkpoint is selected by validation scores alone.
+        `hashes` is by path."""
         summary = RunSummary.load(folder / "run.json")
         if summary.tuned != (tuning.settings if tuning else {}):
             raise LesionError(f"{folder} was not trained with the settings of its best pilot.")
@@ -157,7 +160,8 @@ class StudyLocks(Record):
 
 
 def rule_for(selection: Selection, validation: list[Checkpoint]) -> list[str]:
-    """The scores to compare, in order. Without cues, success stands in for `smin`."""
+    """The scores to compare, in order. Without cues, success stands in for `smin`, the success rate
+    of the worst cue."""
     known = {key for row in validation for key, value in row.by_name().items() if value is not None}
     wanted = ["success" if key == "smin" and key not in known else key for key in selection.by]
     return [*dict.fromkeys(key for key in wanted if key in known), "steps"]
@@ -166,8 +170,8 @@ def rule_for(selection: Selection, validation: list[Checkpoint]) -> list[str]:
 def best(validation: list[Checkpoint], rule: list[str]) -> Checkpoint:
     """The checkpoint with the highest scores, compared in the rule's order."""
 
-    def merit(row: Checkpoint) -> list[float]:
+    def sort_key(row: Checkpoint) -> list[float]:
         scores = {**row.by_name(), "steps": row.steps}
         return [scores[key] or 0 for key in rule]
 
-    return max(validation, key=merit)
+    return max(validation, key=sort_key)

@@ -2,7 +2,8 @@
 
 A race compares recipes early in training, when a low γ is ahead because it learns immediate rewards
 faster. So the delays are measured on the task: episodes are played again with random actions up to
-a cut, and the same actions after it. A reward that then differs is due to an action before the cut.
+some step, the cut, and the same actions after it. A reward that then differs is due to an action
+before the cut.
 """
 
 from collections.abc import Mapping

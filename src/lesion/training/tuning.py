@@ -93,6 +93,8 @@ class Pilot(Record):
 
     @property
     def recipe(self) -> str | None:
+        """The name of the race's winner; without a race, that of the first recipe if there is
+        one."""
         if self.race:
             return winner(self.race, self.short_sighted)
         return next(iter(self.recipes), None)
@@ -113,6 +115,7 @@ class Pilot(Record):
 
     @property
     def settings(self) -> Point:
+        """Its recipe's settings, overruled by its own `values`."""
         return self.recipes.get(self.recipe or "", {}) | self.values
 
 
@@ -127,13 +130,13 @@ class Tuning(Record):
         """Chooses the best pilot by these validation scores, in order; of equals, the first that
         finished."""
 
-        def merit(number: int) -> list[float]:
+        def sort_key(number: int) -> list[float]:
             scores = (pilots[number].best or Scores()).by_name()
             if scores["smin"] is None:  # the success rate of the worst cue
                 scores["smin"] = scores["success"]
             return [*(scores[key] or 0 for key in by), not pilots[number].diverged]
 
-        return cls(pilots=list(pilots), chosen=max(range(len(pilots)), key=merit))
+        return cls(pilots=list(pilots), chosen=max(range(len(pilots)), key=sort_key))
 
     @property
     def settings(self) -> Point:

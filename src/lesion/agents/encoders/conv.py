@@ -1,4 +1,4 @@
-"""`encoder: conv`"""
+"""`encoder: conv`, a plain convolutional encoder for pictures and grids."""
 
 from itertools import pairwise
 

@@ -37,6 +37,8 @@ class _Residual(nn.Module):
 
 
 class _Block(nn.Module):
+    """A convolution, an optional max-pool and two residual layers, with sites under `name`."""
+
     def __init__(self, inputs: int, channels: int, pools: bool) -> None:
         super().__init__()
         self.pools = pools

@@ -1,4 +1,4 @@
-"""`encoder: mlp`"""
+"""`encoder: mlp`, an encoder of one dense layer."""
 
 from math import prod
 

@@ -32,7 +32,7 @@ class ElmanLayer(MemoryLayer):
     def step(
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
-        if self._hooked():
+        if self._hooked():  # hooks on `core` fire only if the module itself is called
             hidden = self.core(features[:, None], state[0][None])[0][:, 0]
         else:
             hidden = torch.rnn_tanh_cell(features, state[0], *self.core.all_weights[0])

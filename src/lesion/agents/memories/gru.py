@@ -25,7 +25,7 @@ class GruLayer(MemoryLayer):
         super().__init__(2 * width)
         self.state_names = layer_names("h", layers)
         self.core = nn.GRU(width, width, layers, batch_first=True)
-        self.core.all_weights[0][0].data *= gain
+        self.core.all_weights[0][0].data *= gain  # the first layer's input weights
         for layer in range(layers):
             getattr(self.core, f"bias_hh_l{layer}").data.zero_()
             bias = getattr(self.core, f"bias_ih_l{layer}").data.zero_()
@@ -37,7 +37,7 @@ class GruLayer(MemoryLayer):
     def step(
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
-        if self._hooked():
+        if self._hooked():  # hooks on `core` fire only if the module itself is called
             output, hidden = self.core(features[:, None], torch.stack(state))
             return torch.cat([features, output[:, 0]], -1), tuple(hidden)
         output, new = features, []
@@ -56,7 +56,8 @@ class GruLayer(MemoryLayer):
 
 
 class _Recurrence(torch.autograd.Function):
-    """From W x [time, batch, 3 × width] and the first h, every later h.
+    """Runs a GRU layer over time: from W x [time, batch, 3 × width] and the first h, it computes
+    every later h.
 
     On a CPU torch's own GRU records each step's operations for autograd, which costs several times
     their arithmetic. Here the derivatives of all steps are formed at once.

@@ -25,7 +25,8 @@ class History(Memory):
 
 
 class WindowLayer(MemoryLayer):
-    """Its state is [batch, window, features and action], oldest first."""
+    """Joins the current features to those of past steps and their actions, which are its state:
+    [batch, window, features and action], oldest first."""
 
     def __init__(self, width: int, actions: int, window: int) -> None:
         super().__init__(width + window * (width + actions))

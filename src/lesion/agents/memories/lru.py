@@ -47,13 +47,15 @@ class LruLayer(MemoryLayer):
     def step(
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
-        hidden = _real(self._decay() * _complex(state[0]) + self._drive(features))
+        hidden = _complex_to_pairs(
+            self._decay() * _pairs_to_complex(state[0]) + self._drive(features)
+        )
         return self._readout(features, hidden), (hidden,)
 
     def unroll(self, features: Tensor, actions: Tensor, state: LayerState) -> Tensor:
         drive = self._drive(features)
-        hidden = linear_scan(self._decay().expand_as(drive), drive, _complex(state[0]))
-        return self._readout(features, _real(hidden))
+        hidden = linear_scan(self._decay().expand_as(drive), drive, _pairs_to_complex(state[0]))
+        return self._readout(features, _complex_to_pairs(hidden))
 
     def _decay(self) -> Tensor:
         """λ, for each mode."""
@@ -61,15 +63,15 @@ class LruLayer(MemoryLayer):
 
     def _drive(self, features: Tensor) -> Tensor:
         """γ B x, for each mode."""
-        return self.log_gamma.exp() * _complex(self.input(features))
+        return self.log_gamma.exp() * _pairs_to_complex(self.input(features))
 
     def _readout(self, features: Tensor, hidden: Tensor) -> Tensor:
         return torch.cat([features, self.output(hidden) + self.skip * features], -1)
 
 
-def _complex(pairs: Tensor) -> Tensor:
+def _pairs_to_complex(pairs: Tensor) -> Tensor:
     return torch.view_as_complex(pairs.unflatten(-1, (-1, 2)).contiguous())
 
 
-def _real(values: Tensor) -> Tensor:
+def _complex_to_pairs(values: Tensor) -> Tensor:
     return torch.view_as_real(values).flatten(-2)

@@ -22,7 +22,7 @@ class LstmLayer(MemoryLayer):
         super().__init__(2 * width)
         self.state_names = layer_names("hc", layers)
         self.core = nn.LSTM(width, width, layers, batch_first=True)
-        self.core.all_weights[0][0].data *= gain
+        self.core.all_weights[0][0].data *= gain  # the first layer's input weights
         for layer in range(layers):
             getattr(self.core, f"bias_hh_l{layer}").data.zero_()
             gates = getattr(self.core, f"bias_ih_l{layer}").data.zero_().view(4, width)
@@ -36,7 +36,7 @@ class LstmLayer(MemoryLayer):
     def step(
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
-        if self._hooked():
+        if self._hooked():  # hooks on `core` fire only if the module itself is called
             before = torch.stack(state[::2]), torch.stack(state[1::2])
             output, after = self.core(features[:, None], before)
             interleaved = torch.stack(after, 1).flatten(0, 1)

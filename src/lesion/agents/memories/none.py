@@ -1,4 +1,4 @@
-"""`memory: none`"""
+"""`memory: none`, for an agent without a memory."""
 
 from lesion.agents.memory import Memory
 from lesion.agents.modules import MemoryLayer

@@ -64,18 +64,20 @@ class Block(nn.Module):
         )
 
     def forward(self, tokens: Tensor, allowed: Tensor | None) -> Tensor:
-        normal = self.norm(tokens)
+        normed = self.norm(tokens)
         q, k, v = (
-            _split(layer(normal), self.heads) for layer in (self.query, self.key, self.value)
+            _split_heads(layer(normed), self.heads) for layer in (self.query, self.key, self.value)
         )
         k, v = (pad(past, (0, 0, 1, -1)) for past in (k, v))  # a step later, after the null slot
         mixed = scaled_dot_product_attention(q, k, v, attn_mask=allowed, is_causal=allowed is None)
-        tokens = tokens + self.output(_merge(mixed))
+        tokens = tokens + self.output(_merge_heads(mixed))
         return tokens + self.feed(tokens)
 
 
 class TransformerLayer(MemoryLayer):
-    """Its state is the window's tokens [batch, window, width] and their kinds [batch, window]."""
+    """The module of `Transformer`. Its state is the window's tokens [batch, window, width] and
+    their kinds [batch, window]. A token is a past step's features plus an embedding of its action,
+    and its kind says whether the slot holds a real step or padding."""
 
     state_names = ("tokens", "kinds")
 
@@ -110,32 +112,36 @@ class TransformerLayer(MemoryLayer):
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
         context = hooks("context", torch.cat([state[0], state[1][..., None]], -1))
-        retrieval = self._from_window(features, context[..., :-1], context[..., -1], hooks)
+        retrieval = self._retrieve_step(features, context[..., :-1], context[..., -1], hooks)
         return hooks("gated", self._gated(features, retrieval)), self.advance(features, state)
 
     def forward(self, features: Tensor, actions: Tensor) -> Tensor:
         tokens = features + as_vectors(actions, len(self.action)) @ self.action
         early = self.window + 1  # the steps whose window still reaches the episode's start
-        retrieval = self._from_start(features[:, :early], tokens[:, :early])
+        retrieval = self._retrieve_early(features[:, :early], tokens[:, :early])
         if features.shape[1] > early:
             past = tokens[:, 1:-1]
-            late = self._from_past(features[:, early:], past, torch.full(past.shape[:2], REAL))
+            late = self._retrieve_sliding(
+                features[:, early:], past, torch.full(past.shape[:2], REAL)
+            )
             retrieval = torch.cat([retrieval, late], 1)
         return self._gated(features, retrieval)
 
     def unroll(self, features: Tensor, actions: Tensor, state: LayerState) -> Tensor:
         tokens = (features + as_vectors(actions, len(self.action)) @ self.action)[:, :-1]
         kinds = pad(state[1], (0, tokens.shape[1]), value=REAL)
-        retrieval = self._from_past(features, torch.cat([state[0], tokens], 1), kinds)
+        retrieval = self._retrieve_sliding(features, torch.cat([state[0], tokens], 1), kinds)
         return self._gated(features, retrieval)
 
-    def _from_past(self, features: Tensor, tokens: Tensor, kinds: Tensor) -> Tensor:
+    def _retrieve_sliding(self, features: Tensor, tokens: Tensor, kinds: Tensor) -> Tensor:
         """Each step's retrieval. `tokens` start a window before `features`, and lack its last."""
         windows = tokens.unfold(1, self.window, 1).transpose(2, 3).flatten(0, 1)
         kinds = kinds.unfold(1, self.window, 1).flatten(0, 1)
-        return self._from_window(features.flatten(0, 1), windows, kinds, NO_HOOKS).view_as(features)
+        return self._retrieve_step(features.flatten(0, 1), windows, kinds, NO_HOOKS).view_as(
+            features
+        )
 
-    def _from_window(
+    def _retrieve_step(
         self, features: Tensor, tokens: Tensor, kinds: Tensor, hooks: StepHooks
     ) -> Tensor:
         """One step's retrieval. Slots before the batch's first real one need no encoding."""
@@ -152,10 +158,10 @@ class TransformerLayer(MemoryLayer):
         weights = hooks("attention", _softmax(scores, (real | padded)[:, None]))
         from_real = (weights * real[:, None])[:, :, None, first:] @ values
         from_padding = (weights * padded[:, None]).sum(-1)[..., None, None] * pad_value
-        sources = self.output(_merge(torch.cat([from_real, from_padding], 2)))
+        sources = self.output(_merge_heads(torch.cat([from_real, from_padding], 2)))
         return hooks("retrieval", hooks("sources", sources).sum(1))
 
-    def _from_start(self, features: Tensor, tokens: Tensor) -> Tensor:
+    def _retrieve_early(self, features: Tensor, tokens: Tensor) -> Tensor:
         """The retrievals of all steps whose window reaches the episode's start, at once. They share
         one encoding of the tokens, and all padding is one column of the attention."""
         steps = torch.arange(features.shape[1])
@@ -167,7 +173,7 @@ class TransformerLayer(MemoryLayer):
         blank = self.padding.expand(len(tokens), 1, -1)
         keys, values = self._keys_and_values(torch.cat([self._encode(tokens, None), blank], 1))
         weights = _softmax(self._queries(features) @ keys.mT + bias, allowed)
-        return self.output(_merge(weights @ values))
+        return self.output(_merge_heads(weights @ values))
 
     def _encode(self, tokens: Tensor, real: Tensor | None) -> Tensor:
         """Passes tokens [batch, slot, width] through the blocks. They attend only to `real`
@@ -183,12 +189,14 @@ class TransformerLayer(MemoryLayer):
         return tokens
 
     def _queries(self, features: Tensor) -> Tensor:
-        queries = _split(self.query(self.norm(features)), self.heads)
+        queries = _split_heads(self.query(self.norm(features)), self.heads)
         return queries * queries.shape[-1] ** -0.5
 
     def _keys_and_values(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        normal = self.norm(tokens)
-        return _split(self.key(normal), self.heads), _split(self.value(normal), self.heads)
+        normed = self.norm(tokens)
+        return _split_heads(self.key(normed), self.heads), _split_heads(
+            self.value(normed), self.heads
+        )
 
     def _gated(self, features: Tensor, retrieval: Tensor) -> Tensor:
         return features + self.gate(torch.cat([features, retrieval], -1)).sigmoid() * retrieval
@@ -209,11 +217,11 @@ def _softmax(scores: Tensor, allowed: Tensor) -> Tensor:
     return scores.masked_fill(~allowed, _HIDDEN).softmax(-1) * allowed
 
 
-def _split(values: Tensor, heads: int) -> Tensor:
+def _split_heads(values: Tensor, heads: int) -> Tensor:
     """[batch, slots, heads × size] → [batch, heads, slots, size]"""
     return values.unflatten(-1, (heads, -1)).transpose(1, 2)
 
 
-def _merge(values: Tensor) -> Tensor:
-    """The inverse of `_split`."""
+def _merge_heads(values: Tensor) -> Tensor:
+    """The inverse of `_split_heads`."""
     return values.transpose(1, 2).flatten(2)

@@ -1,4 +1,5 @@
-"""Users' policies: the objects with `initial_state` and `step` that adapters and sources build."""
+"""Plays a user's policy: an object with `initial_state` and `step`. An adapter is a user's function
+that builds one."""
 
 import sys
 from collections.abc import Mapping
@@ -76,6 +77,7 @@ class PolicyAgent(Agent):
         return chance.restoring(self._to_restore)
 
     def initial_state(self, batch: int) -> State:
+        """The policy's initial state, checked for its shapes and with the batch moved first."""
         self._batch = batch
         self._to_seed = self._to_restore = None  # it may make new generators as it plays
         axes = self._batch_axes
@@ -93,6 +95,7 @@ class PolicyAgent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
+        """Calls the policy's `step`, checks what it returns, and converts that to an `Output`."""
         observation = self._task.in_given_order(observation)
         try:  # it gets copies, as it may edit them in place
             with _no_grad():
@@ -136,7 +139,7 @@ class PolicyAgent(Agent):
         if not isinstance(extras, Mapping):
             raise self._error("should give a dict with logits or value as step()'s third result")
 
-        def table(key: str, width: int) -> np.ndarray | None:
+        def checked_array(key: str, width: int) -> np.ndarray | None:
             if extras.get(key) is None:
                 return None
             values = to_numpy(extras[key])
@@ -146,8 +149,8 @@ class PolicyAgent(Agent):
             return values.reshape(self._batch, width).astype(float)
 
         actions = self._task.actions
-        logits = table("logits", actions.size) if actions.single else None
-        value = table("value", 1)
+        logits = checked_array("logits", actions.size) if actions.single else None
+        value = checked_array("value", 1)
         return logits, None if value is None else value[:, 0]
 
     @cached_property

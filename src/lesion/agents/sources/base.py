@@ -149,13 +149,13 @@ class Source(Settings):
 
     def companions(self, path: Path) -> list[Path]:
         """The files that `reads` lists, with each folder replaced by the files in it."""
-        found = []
+        files = []
         for listed in map(Path, self.reads(path)):
             if listed.is_dir():
-                found += sorted(inside for inside in listed.rglob("*") if inside.is_file())
+                files += sorted(inside for inside in listed.rglob("*") if inside.is_file())
             else:
-                found.append(listed)
-        return [file for file in dict.fromkeys(found) if file != path]
+                files.append(listed)
+        return [file for file in dict.fromkeys(files) if file != path]
 
 
 def require_extra(path: Path, extra: str, modules: list[str]) -> None:

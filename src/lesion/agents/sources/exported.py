@@ -10,7 +10,8 @@ UNDER_OPTIONS = "under the agent's options (for lesion examine, --agent-option)"
 
 
 class ExportSource(Source):
-    """Its options name what the exporters' conventions do not reveal."""
+    """A kind of exported policy file. Its options say which inputs and outputs are which, where
+    their names do not show it."""
 
     state: dict[str, str | list[int]] | list[str] | None = None
     """ONNX: {input: output}. TorchScript: [buffers], or {argument: shape}."""
@@ -26,7 +27,8 @@ class ExportSource(Source):
     """Whether it was trained to choose among the legal actions only."""
 
     def check_runs(self, files: list[AgentFile], task: Task, settings: TaskSettings) -> Runs:
-        """Only running an exported file shows whether it fits the task, and has a state."""
+        """Describes the runs, and builds each one's agent to learn whether it fits the task and has
+        a state."""
         runs = super().check_runs(files, task, settings)
         states = []
         for file, (_, *companions) in zip(files, runs.files, strict=True):

@@ -1,4 +1,5 @@
-"""What ONNX and TorchScript policies share. Many take only a batch of 1, and are run row by row."""
+"""The base class of agents that play an ONNX or TorchScript file. Many files take only a batch of
+1, and are run row by row."""
 
 import re
 from abc import abstractmethod
@@ -25,7 +26,8 @@ Arrays = dict[str, np.ndarray]
 NOT_STATE = "action|reward|done|first|episode_start"
 """Names of inputs that the loop supplies, which an output of their shape must not be taken for."""
 _TRIALS = 16
-_FAR = (1e2, -1e2, 1e4, -1e4)  # factors of an observation that drive a policy to its limits
+"""The number of random observations on which a file is run to identify its outputs."""
+_FAR_FACTORS = (1e2, -1e2, 1e4, -1e4)  # factors of an observation that drive a policy to its limits
 
 
 class ExportedAgent(Agent):
@@ -37,7 +39,7 @@ class ExportedAgent(Agent):
     draws = False
     """Whether the file has an operator that draws random numbers."""
     ends_in_tanh = False
-    """Whether that is the last arithmetic in the file."""
+    """Whether the file's last arithmetic is a tanh."""
     initial: Arrays
     """The state of one episode, in the file's own shapes."""
 
@@ -67,13 +69,14 @@ class ExportedAgent(Agent):
 
     def _random_batch(self, size: int) -> Observation:
         batch = stack(self._space, [self._space.sample() for _ in range(size)])
-        return edited(batch, dict.fromkeys(parts_of(self._space), _moderate))
+        return edited(batch, dict.fromkeys(parts_of(self._space), _clip_floats))
 
     def _by_key(self, observation: Observation) -> Arrays:
         return dict(zip(self.parts, values_of(self._space, observation).values(), strict=True))
 
     def match_inputs(self, names: list[str]) -> dict[str, str]:
-        """For those of these inputs that take the observation, the key to hand to `part`."""
+        """Maps each of the inputs `names` that takes the observation to its key for `part`. It goes
+        by the option `observation`, else by equal names, else by order."""
         keys = list(self.parts)
         if stated := self.options.observation:
             for name, wanted in stated.items():
@@ -163,7 +166,7 @@ class ExportedAgent(Agent):
 
     def _far_actions(self, output: str) -> Iterator[np.ndarray]:
         """Yields its actions on observations far beyond the usual ones."""
-        for (observation, mask), factor in zip(self.trial_inputs(), cycle(_FAR)):
+        for (observation, mask), factor in zip(self.trial_inputs(), cycle(_FAR_FACTORS)):
             far = {key: x * factor if x.dtype.kind == "f" else x for key, x in observation.items()}
             with suppress(Exception):  # it need not take such values
                 action = self.run(far, self.initial, mask)[0][output].ravel()
@@ -204,7 +207,9 @@ class ExportedAgent(Agent):
             return np.array(results)
 
         try:
-            self._batched = np.allclose(play(False), play(True), rtol=1e-4, atol=1e-5)
+            self._batched = np.allclose(
+                play(batched=False), play(batched=True), rtol=1e-4, atol=1e-5
+            )
         except (AgentFailed, ValueError):
             self._batched = False
 
@@ -219,6 +224,7 @@ class ExportedAgent(Agent):
         return state or None
 
     def leaf_names(self, state: State) -> list[str]:
+        """The names of the state's inputs, without the ending `_in`."""
         return [re.sub(r"_in\b", "", name) for name in super().leaf_names(state)]
 
     def begin(self, seed: int) -> None:
@@ -234,6 +240,8 @@ class ExportedAgent(Agent):
     def skim(
         self, observation: Observation, state: State, mask: np.ndarray | None, demand: Demand
     ) -> Output:
+        """Runs the file for one step: on the whole batch if it can, and else on each row in
+        `demand.live`."""
         batch = len(demand.live)
         parts = self._by_key(observation)
         if mask is None:
@@ -298,7 +306,7 @@ class ExportedAgent(Agent):
         return LesionError(f"{self.path} {cause}.")
 
 
-def _moderate(values: np.ndarray) -> np.ndarray:
+def _clip_floats(values: np.ndarray) -> np.ndarray:
     """Clips random floats to a usual size, since a space's bounds may be the largest floats."""
     return np.clip(values, -10, 10) if values.dtype.kind == "f" else values
 

@@ -77,21 +77,27 @@ def _candidates(
         stated = list(samples)[stated]
     candidates = [name for name in roles if stated is None or name == str(stated)]
     if not candidates:
-        found = ", ".join(f"{name} ({x.shape[1]} {x.dtype})" for name, x in samples.items())
+        listing = ", ".join(f"{name} ({x.shape[1]} {x.dtype})" for name, x in samples.items())
         which = "none" if stated is None else f"'{stated}' is not one that"
         raise LesionError(
-            f"gives {found}, and {which} fits the actions, {actions.space}. Name the "
+            f"gives {listing}, and {which} fits the actions, {actions.space}. Name the "
             "environment that it was trained on, or give the agent an adapter"
         )
     return candidates
 
 
 def _rank(name: str, role: str, sampled: bool) -> tuple[bool, ...]:
-    """How strongly its name suggests that it is the output to act on. Higher is likelier."""
+    """A sort key for how strongly an output's name suggests that it is the one to act on. Higher is
+    likelier."""
     plausible = not re.search(_NOT_AN_ACTION, name, re.IGNORECASE)
-    named_so = bool(re.search("action|logit", name, re.IGNORECASE))
+    named_as_action = bool(re.search("action|logit", name, re.IGNORECASE))
     suits_sampling = ("deterministic" in name) != sampled
-    return plausible, named_so, _is_named_logits(name, role), named_so and suits_sampling
+    return (
+        plausible,
+        named_as_action,
+        _is_named_logits(name, role),
+        named_as_action and suits_sampling,
+    )
 
 
 def _is_named_logits(name: str, role: str) -> bool:

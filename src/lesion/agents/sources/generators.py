@@ -14,6 +14,7 @@ from lesion import chance
 from lesion.bundled import is_library
 
 _MOST_OBJECTS = 2000
+"""The search stops once it has seen this many objects."""
 
 
 def find_generators(policy: Any) -> list[Any]:
@@ -52,10 +53,10 @@ def reseed(generators: list[Any], seed: int) -> None:
 
 
 def _referents(item: Any) -> list[Any]:
-    """The objects that it refers to. Modules, arrays and libraries' code are not searched."""
+    """The objects that it refers to. Modules, arrays, tensors and libraries' code have none."""
     if isinstance(item, ModuleType | np.ndarray) or hasattr(type(item), "new_tensor"):
         return []
-    if isinstance(item, type | FunctionType) and _is_installed(item):
+    if isinstance(item, type | FunctionType) and _is_library_code(item):
         return []
     if isinstance(item, FunctionType):
         named = [item.__globals__.get(name) for name in item.__code__.co_names]
@@ -63,7 +64,7 @@ def _referents(item: Any) -> list[Any]:
     return gc.get_referents(item)
 
 
-def _is_installed(code: type | FunctionType) -> bool:
+def _is_library_code(code: type | FunctionType) -> bool:
     module = str(code.__module__)
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     return module.partition(".")[0] in sys.stdlib_module_names or is_library(file)

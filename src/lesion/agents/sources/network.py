@@ -41,6 +41,7 @@ class NetworkSource(Source):
         return replace(runs, networks=[self._fitting_config(file, task) for file in files])
 
     def _fitting_config(self, file: AgentFile, task: Task) -> NetworkConfig:
+        """The file's config. Raises if its inputs or actions differ from the task's."""
         config = self.config(file)
         if misfit := config.misfit(task):
             raise LesionError(f"{file.path} {misfit} {self.misfit_remedy}".rstrip())

@@ -20,7 +20,9 @@ from lesion.tasks.base import Task
 
 Shape = tuple[int, ...]
 _AFFIX = "(in|out|input|output|next|new|prev)"
-_DECORATION = rf"^{_AFFIX}_|_{_AFFIX}$|(?<=^[hc])_?[0n]$"
+_NAME_AFFIXES = rf"^{_AFFIX}_|_{_AFFIX}$|(?<=^[hc])_?[0n]$"
+"""Matches what sets an input's name apart from its output's, as in h_in and h_out, or h0 and hn."""
+# The names of flags: inputs of one value, which say whether the episode has just begun.
 _TRUE_AT_START = r"dones?|episode_starts?|(is_)?first|resets?"
 _FALSE_AT_START = r"masks?|not_dones?"
 _RECURRENT = rb'"(?:\x03(GRU|RNN)|\x04(LSTM))'  # a node's op_type, as protobuf writes it
@@ -62,9 +64,9 @@ class OnnxAgent(ExportedAgent):
         self._outputs = {port.name: port for port in self._session.get_outputs()}
         self._assign_inputs()
         self.heeds_mask = self._mask is not None
-        self.initial = {name: self._zeros(name) for name in self._feedback}
+        self.initial = {name: self._zero_input(name) for name in self._feedback}
         self.initial |= {name: 1 - later for name, later in self._flags.items()}
-        self._types = {name: self._zeros(name).dtype for name in self._inputs}
+        self._types = {name: self._zero_input(name).dtype for name in self._inputs}
         for name, key in self._observed.items():
             if self._types[name].kind == "f":
                 self.warn_of_pixels(name, key)
@@ -88,7 +90,7 @@ class OnnxAgent(ExportedAgent):
         self._flags = {}
         """Each flag's value after the first step. Flags are state, so a reset begins anew."""
         for name in left:
-            zeros = self._zeros(name)
+            zeros = self._zero_input(name)
             if zeros.size == 1 and re.fullmatch(f"{_TRUE_AT_START}|{_FALSE_AT_START}", name):
                 later = not re.fullmatch(_TRUE_AT_START, name)
                 self._flags[name] = np.full(zeros.shape, later, np.int8)
@@ -102,6 +104,7 @@ class OnnxAgent(ExportedAgent):
 
     @contextmanager
     def aside(self) -> Iterator[None]:
+        """Meanwhile, runs a model that draws random numbers in a spare session."""
         playing = self._session
         if self.draws:
             self._session = self._spare
@@ -157,10 +160,10 @@ class OnnxAgent(ExportedAgent):
                 if name not in self._inputs or str(output) not in self._outputs:
                     raise self.error(f"{self._listing()}; state should be {{input: output}}")
             return {name: str(output) for name, output in pairs.items()}
-        by_stem = {re.sub(_DECORATION, "", name): name for name in self._outputs}
+        by_stem = {re.sub(_NAME_AFFIXES, "", name): name for name in self._outputs}
         found = {}
         for name in self._inputs:
-            namesake = by_stem.get(re.sub(_DECORATION, "", name))
+            namesake = by_stem.get(re.sub(_NAME_AFFIXES, "", name))
             if namesake and self._same_shape(name, namesake):
                 found[name] = namesake
         # Some input must be the observation, even where it is input_0 beside output_0.
@@ -196,10 +199,11 @@ class OnnxAgent(ExportedAgent):
         return len(shape) == len(declared) and all(a == b for a, b in sizes if isinstance(b, int))
 
     def _is_mask(self, name: str) -> bool:
-        fits = bool(self.actions.counts) and self._zeros(name).size == self.actions.size
+        """Whether that input takes the mask of legal actions, to judge by its name and size."""
+        fits = bool(self.actions.counts) and self._zero_input(name).size == self.actions.size
         return fits and "mask" in name.lower() and name not in self.parts
 
-    def _zeros(self, name: str) -> np.ndarray:
+    def _zero_input(self, name: str) -> np.ndarray:
         kind = self._inputs[name].type.removeprefix("tensor(").removesuffix(")")
         return np.zeros(_shape(self._inputs[name]), _TYPES.get(kind, kind))
 
@@ -210,7 +214,11 @@ class OnnxAgent(ExportedAgent):
         return f"takes {inputs} and gives {outputs}"
 
     def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
-        feed = {name: self._fitted(name, key, observation) for name, key in self._observed.items()}
+        """Runs one step, and returns the outputs that are no state, and the next state, by name."""
+        feed = {
+            name: self._shaped_for_input(name, key, observation)
+            for name, key in self._observed.items()
+        }
         if self._mask:
             feed[self._mask] = mask.reshape(_shape(self._inputs[self._mask]))
         feed = {name: values.astype(self._types[name]) for name, values in (feed | state).items()}
@@ -226,12 +234,13 @@ class OnnxAgent(ExportedAgent):
         return others, next_state | self._flags
 
     def _run_session(self, feed: Arrays) -> list[np.ndarray]:
+        """The model's outputs for the inputs in `feed`, with bfloat16 converted to float32."""
         if all(port.type != _BFLOAT16 for port in self._outputs.values()):
             return self._session.run(None, feed)
         values = {name: self._runtime.OrtValue.ortvalue_from_numpy(x) for name, x in feed.items()}
         return [_as_array(result) for result in self._session.run_with_ort_values(None, values)]
 
-    def _fitted(self, name: str, key: str, observation: Arrays) -> np.ndarray:
+    def _shaped_for_input(self, name: str, key: str, observation: Arrays) -> np.ndarray:
         """A part of the observation in the input's shape: one-hot, channels first, or flat."""
         values, space = self.part(key, observation), self.parts.get(key)
         shape = _shape(self._inputs[name])

@@ -78,8 +78,8 @@ def read_inert(content: bytes) -> Any:
 
 
 def rebuilt(value: Any, classes: bool = True) -> Any:
-    """What `read_inert` gave, with real arrays, spaces and classes. Raises Untrusted for any other
-    object. Without `classes`, their names are checked but nothing is imported."""
+    """Converts what `read_inert` gave to real arrays, spaces and classes. Raises Untrusted for any
+    other object. Without `classes`, their names are checked but nothing is imported."""
     if isinstance(value, dict):
         return {key: rebuilt(item, classes) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -89,11 +89,11 @@ def rebuilt(value: Any, classes: bool = True) -> Any:
     if isinstance(value, type) and issubclass(value, StandIn):
         if not (_MODULES_OF_CLASSES.fullmatch(value.module) and value.name.isidentifier()):
             raise Untrusted(value)
-        return _class(value) if classes else value
+        return _import_class(value) if classes else value
     return value
 
 
-def _class(kind: type[StandIn]) -> type:
+def _import_class(kind: type[StandIn]) -> type:
     """Imports the class. It must be defined in an allowed module, and not just imported there."""
     found = getattr(importlib.import_module(kind.module), kind.name)
     if not (isinstance(found, type) and _MODULES_OF_CLASSES.fullmatch(found.__module__)):
@@ -110,7 +110,8 @@ def _instance(call: StandIn) -> Any:
 
 
 def _dtype(call: StandIn) -> np.dtype[Any]:
-    """A dtype of numbers. The bytes of an array of objects would be taken for addresses."""
+    """Rebuilds a dtype, and refuses all but those of numbers: the bytes of an array of objects
+    would be taken for addresses."""
     dtype = np.dtype(str(call.arguments[0]))
     if dtype.kind not in "biuf":
         raise Untrusted(type(call))
@@ -118,6 +119,7 @@ def _dtype(call: StandIn) -> np.dtype[Any]:
 
 
 def _array(content: Any, dtype: Any, shape: Any, order: str = "C", axes: Any = None) -> np.ndarray:
+    """Rebuilds an array from its pickled bytes and the stand-in for its dtype."""
     flat = np.frombuffer(rebuilt(content), _dtype(dtype)).copy()
     if axes:
         return flat.reshape(shape).transpose(axes)
@@ -130,7 +132,7 @@ def _reconstructed_array(call: StandIn) -> np.ndarray:
 
 
 def _fields(call: StandIn, *names: str) -> dict[str, Any]:
-    """Those of the named attributes that it has. A space's random generator is never among them."""
+    """Rebuilds those named attributes that it has. A space's generator is never among them."""
     return {name: rebuilt(call.state[name]) for name in names if name in call.state}
 
 

@@ -1,4 +1,5 @@
-"""Finds the source of an agent's files. The built-in sources are listed in builtin.py."""
+"""Finds an agent's files, and their source: the class that loads that kind of file. The built-in
+sources are listed in builtin.py."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,7 +70,7 @@ def _recognising(file: AgentFile, named: Source | None) -> Source | None:
 
 
 def _built_in() -> Iterator[Source]:
-    """Imports each source only when its turn comes."""
+    """Yields the built-in sources, and imports each only when its turn comes."""
     for name in SOURCES.names():
         yield SOURCES.find(name)()
 
@@ -86,6 +87,7 @@ def _foreign_format(file: AgentFile) -> str | None:
 
 
 def _why_not_loaded(file: AgentFile) -> str:
+    """The error message for a file that no source recognises."""
     cause = _foreign_format(file)
     if not cause and file.content.startswith(b"PK") and not file.members:
         return f"{file.path} is damaged: it begins as a zip archive. Copy it again."

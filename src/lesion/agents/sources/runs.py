@@ -17,6 +17,7 @@ _STAGE = re.compile(
     | (?<![a-z])(?:best|final|last|latest)(?![a-z])""",
     re.IGNORECASE | re.VERBOSE,
 )
+"""Matches the part of a path that names a stage of training, and so tells checkpoints apart."""
 _NAMED_ALIKE = "their names differ only in the stage of training; if they are not, rename them"
 
 
@@ -42,10 +43,10 @@ def find_files(pattern: str, is_run: Callable[[Path], bool] = lambda folder: Fal
         raise NoMatch(f"no file matches '{pattern}' (paths start at the project folder).")
     for path in paths:
         check_outside_results(path)
-    return sorted(paths, key=_natural_order)
+    return sorted(paths, key=_natural_sort_key)
 
 
-def _natural_order(path: Path) -> str:
+def _natural_sort_key(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
 
 
@@ -60,7 +61,8 @@ def check_outside_results(path: Path) -> None:
 
 
 def matching(pattern: str) -> list[str]:
-    """As `glob`, but brackets are first tried as part of a name, as in `layers=[64,64]`."""
+    """The paths that match a glob pattern. Brackets are first tried as part of a name, as in
+    `layers=[64,64]`."""
     if Path(pattern).exists():
         return [pattern]
     escaped = Path()

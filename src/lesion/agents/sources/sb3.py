@@ -40,13 +40,14 @@ class Sb3Source(Source):
         return agent
 
     def check_runs(self, files: list[AgentFile], task: Task, settings: TaskSettings) -> Runs:
-        """The Zoo's settings count for a folder, and for its zips unless the study gives any."""
+        """Describes the runs, and raises if they do not fit the task. A Zoo folder brings its own
+        settings, and so do its zips unless the study gives `normalize` or `frame_stack`."""
         paths = [file.path for file in files]
         trust = files[0].trust
-        described = self.normalize or self.frame_stack
-        if not (_any_folder(paths) or (all(map(ZooRun.is_model, paths)) and not described)):
+        has_settings = self.normalize or self.frame_stack
+        if not (_any_folder(paths) or (all(map(ZooRun.is_model, paths)) and not has_settings)):
             return self._check_zips(self._with_statistics(paths), task, trust)
-        if described:
+        if has_settings:
             with blame("normalize" if self.normalize else "frame_stack"):
                 raise LesionError("this applies only to Stable-Baselines3 zips.")
         zoo_runs = ZooRun.read_alike(paths)
@@ -69,6 +70,8 @@ class Sb3Source(Source):
         return [list(pair) for pair in zip(zips, cycle(statistics))]
 
     def _check_zips(self, files: list[list[Path]], task: Task, trust: bool) -> Runs:
+        """Describes runs that are each a zip and perhaps its statistics. Raises unless they are
+        independent, fit the task and have the same kind of memory."""
         zips = _independent_zips([run[0] for run in files], trust)
         for saved in zips:
             saved.check(task, self.normalize, self.frame_stack)
@@ -83,6 +86,8 @@ class Sb3Source(Source):
         return Runs(files, stateful=recurrent or frames > 1)
 
     def setup(self, files: list[AgentFile], env: str | None, wrapped: bool) -> Setup:
+        """The files and settings for `lesion examine`. A Zoo run's own settings are used, unless
+        the user gave its zips with another `env` or with wrappers."""
         paths = [file.path for file in files]
         trust = files[0].trust
         zoo_folders = [path.parent for path in paths if ZooRun.is_run(path.parent)]

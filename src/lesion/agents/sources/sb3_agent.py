@@ -63,6 +63,7 @@ class Sb3Agent(Agent):
         chance.seed_torch(seed)
 
     def greedy(self) -> Agent | None:
+        """A copy that takes its best actions, or None if this one does so already."""
         if not self._sampled:
             return None
         agent = copy(self)
@@ -71,6 +72,7 @@ class Sb3Agent(Agent):
 
     @contextmanager
     def aside(self) -> Iterator[None]:
+        """A context that restores the random generators, the step count and the critic's state."""
         kept = {name: value for name, value in vars(self).items() if name in _OUTSIDE_THE_STATE}
         with chance.restoring():
             yield
@@ -89,6 +91,8 @@ class Sb3Agent(Agent):
     def step(
         self, observation: Observation, state: State, mask: np.ndarray | None, hooks: StepHooks
     ) -> Output:
+        """Acts through the policy's `predict`, and adds its value and logits where it has them. A
+        DQN that is sampled acts ε-greedily."""
         policy = self.module
         observation, frames = self._inputs(observation, state.frames)
         lstm = (np.stack(leaves(state.h)), np.stack(leaves(state.c))) if self._recurrent else None

@@ -1,4 +1,5 @@
-"""What VecNormalize, VecFrameStack and VecTransposeImage do to an observation."""
+"""Does to an observation what Stable-Baselines3's VecNormalize, VecFrameStack and VecTransposeImage
+did in training."""
 
 from typing import Any
 
@@ -34,17 +35,18 @@ class VecInputs:
             try:
                 self._scaled_shapes = _shapes(statistics.observation_space)
                 self._scales_first = self._statistics_fit_one_frame(_shapes(task_space))
-                self(_whole(self._zeros), self.initial(1))
+                self(_from_keys(self._zeros), self.initial(1))  # a trial, to fail early
             except Exception as error:
                 raise no_statistics(error) from None
 
     def _statistics_fit_one_frame(self, shapes: dict[str, Shape]) -> bool:
-        """False if they fit the whole stack. Raises if they fit neither."""
+        """Whether the statistics have the shape of one frame rather than of the whole stack. Raises
+        if they have neither."""
         scaled = self._scaled_shapes
         for frames in (1, self._frames):
             if all(stack_axis(shapes[key], scaled[key], frames) is not None for key in shapes):
                 return frames == 1
-        raise ValueError(f"they are for shape {_whole(scaled)}, not {_whole(shapes)}")
+        raise ValueError(f"they are for shape {_from_keys(scaled)}, not {_from_keys(shapes)}")
 
     def initial(self, batch: int) -> Observation:
         """The older frames before the first step, which are zeros; None without a stack."""
@@ -52,7 +54,9 @@ class VecInputs:
             return None
         first = self._normalized(self._zeros) if self._scales_first else self._zeros
         older = {key: x.repeat(self._frames - 1, self._axis(key, x)) for key, x in first.items()}
-        return _whole({key: np.zeros((batch, *x.shape[1:]), x.dtype) for key, x in older.items()})
+        return _from_keys(
+            {key: np.zeros((batch, *x.shape[1:]), x.dtype) for key, x in older.items()}
+        )
 
     def __call__(self, observation: Observation, older: Observation) -> tuple[Observation, Any]:
         """The policy's input, and the older frames for the next step."""
@@ -65,10 +69,10 @@ class VecInputs:
                 axis = self._axis(key, newest)
                 parts[key] = np.concatenate([past[key], newest], axis)
                 kept[key] = np.split(parts[key], [newest.shape[axis]], axis)[1]
-            older = _whole(kept)
+            older = _from_keys(kept)
         if not self._scales_first:
             parts = self._normalized(parts)
-        return _whole(_arranged(parts, self._policy_shapes)), older
+        return _from_keys(_arranged(parts, self._policy_shapes)), older
 
     def _axis(self, key: str, frame: np.ndarray) -> int:
         """The axis of a batch of frames along which they are stacked."""
@@ -78,7 +82,7 @@ class VecInputs:
         if self._normalizer is None:
             return dict(parts)
         return _by_key(
-            self._normalizer.normalize_obs(_whole(_arranged(parts, self._scaled_shapes)))
+            self._normalizer.normalize_obs(_from_keys(_arranged(parts, self._scaled_shapes)))
         )
 
 
@@ -86,7 +90,7 @@ def _by_key(whole: Any) -> dict[str, Any]:
     return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {"": whole}
 
 
-def _whole(parts: dict[str, Any]) -> Any:
+def _from_keys(parts: dict[str, Any]) -> Any:
     """The inverse of `_by_key`."""
     return parts.get("", parts)
 

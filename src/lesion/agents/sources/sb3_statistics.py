@@ -13,8 +13,9 @@ from lesion.tasks.spaces import Observation, Space
 _VEC_NORMALIZE = "stable_baselines3.common.vec_env.vec_normalize:VecNormalize"
 _CLIP = 10  # VecNormalize's default
 _ROUNDING = 1e-4
-_DEGREES = 8  # of freedom, of Student's t
-_MOST_VALUES_IN_A_LAW = 48
+"""Differences below this count as rounding errors."""
+_DEGREES_OF_FREEDOM = 8  # of Student's t
+_MOST_VALUES_IN_AN_EQUATION = 48
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,9 @@ def looks_normalized(original: np.ndarray, last: np.ndarray, episodes: list[np.n
     seen = np.concatenate(episodes)
     if np.abs(last).max() > _CLIP or (last == np.round(last)).all() or (last == original).all():
         return False
-    lawful = _obeys_laws(original, last, seen)
-    if lawful is not None:
-        return not lawful
+    keeps_equations = _keeps_equations(original, last, seen)
+    if keeps_equations is not None:
+        return not keeps_equations
     steps = np.concatenate([np.diff(episode, axis=0) for episode in episodes])
     starts = np.array([episode[0] for episode in episodes])
     scaled = np.clip((original - seen.mean(0)) / (seen.std(0) + _ROUNDING), -_CLIP, _CLIP)
@@ -101,10 +102,14 @@ def looks_normalized(original: np.ndarray, last: np.ndarray, episodes: list[np.n
     informative = (original != 0) | (last != 0)
 
     def log_likelihood(expected: np.ndarray, spread: Any) -> np.ndarray:
-        """That of `last` in each environment, under Student's t. Its tails allow for a trained
-        agent that strays from random play."""
+        """The log-likelihood of `last` in each environment, under Student's t. Its tails allow for
+        a trained agent that strays from random play."""
         spread = np.maximum(spread, _ROUNDING)
-        surprise = (_DEGREES + 1) / 2 * np.log1p(((last - expected) / spread) ** 2 / _DEGREES)
+        surprise = (
+            (_DEGREES_OF_FREEDOM + 1)
+            / 2
+            * np.log1p(((last - expected) / spread) ** 2 / _DEGREES_OF_FREEDOM)
+        )
         return -(np.log(spread) + surprise).sum(axis=1, where=informative)
 
     after_step = log_likelihood(original, np.sqrt(np.square(steps).mean(0)))
@@ -116,19 +121,20 @@ def looks_normalized(original: np.ndarray, last: np.ndarray, episodes: list[np.n
     return bool(normalized.sum() > np.maximum(after_step, after_reset).sum())
 
 
-def _obeys_laws(original: np.ndarray, last: np.ndarray, seen: np.ndarray) -> bool | None:
-    """Whether `last` keeps the equations that all other observations do, such as cos² + sin² = 1,
-    which no scaling would. None if there are none."""
+def _keeps_equations(original: np.ndarray, last: np.ndarray, seen: np.ndarray) -> bool | None:
+    """Whether `last` keeps the equations among squares that all other observations do, such as cos²
+    + sin² = 1, which no scaling would. None if there are none."""
     known = np.unique(np.concatenate([seen, original]), axis=0)
-    # Values that take few levels in random play would suggest laws that do not hold.
+    # Values that take few levels in random play would suggest equations that do not hold.
     varied = [len(np.unique(column)) > len(known) / 2 for column in known.T]
-    if not 0 < sum(varied) <= min(_MOST_VALUES_IN_A_LAW, len(known) / 4):
+    if not 0 < sum(varied) <= min(_MOST_VALUES_IN_AN_EQUATION, len(known) / 4):
         return None
 
     def terms(values: np.ndarray) -> np.ndarray:
         relative = values[:, varied] / np.abs(known[:, varied]).max(0)
         return np.column_stack([np.ones(len(values)), relative**2])
 
+    # An equation is a direction in which the terms of all known observations are zero.
     _, sizes, directions = np.linalg.svd(terms(known), full_matrices=False)
-    laws = directions[sizes < _ROUNDING / 10]
-    return bool(np.abs(terms(last) @ laws.T).max() < _ROUNDING) if len(laws) else None
+    equations = directions[sizes < _ROUNDING / 10]
+    return bool(np.abs(terms(last) @ equations.T).max() < _ROUNDING) if len(equations) else None

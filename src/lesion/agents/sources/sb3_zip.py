@@ -111,12 +111,12 @@ class Sb3Zip:
         trained, actual = self.get("observation_space"), task.declared_space
         count = stated or max(1, _value_count(trained) // _value_count(actual))
         same_keys = parts_of(trained).keys() == parts_of(actual).keys()
-        fits = same_keys and all(_fits(*pair, count) for pair in self._pairs(task))
-        if fits and (stated or count == 1 or not self._other_bounds(task, count)):
+        fits = same_keys and all(_fits(*pair, count) for pair in self._space_pairs(task))
+        if fits and (stated or count == 1 or not self._differing_bounds(task, count)):
             return count
         stacked = f", stacked {stated} times" if (stated or 1) > 1 else ""
         remedy = f" If VecFrameStack joined them, give frame_stack: {count}." if fits else ""
-        raise self._mismatch("observation", trained, _brief(actual) + stacked, remedy)
+        raise self._mismatch("observation", trained, _describe_space(actual) + stacked, remedy)
 
     def check(self, task: Task, normalize: str | None, frame_stack: int | None) -> None:
         """Raises if the policy cannot be loaded, or would not play the task as it was trained."""
@@ -130,7 +130,7 @@ class Sb3Zip:
         frames = self.frames(task, frame_stack)
         trained, actual = self.get("action_space"), task.actions.space
         if not _fits(trained, actual, 1):
-            raise self._mismatch("action", trained, _brief(actual))
+            raise self._mismatch("action", trained, _describe_space(actual))
         if isinstance(actual, spaces.Box) and not np.allclose(_bounds(trained), _bounds(actual)):
             raise LesionError(
                 f"{self.path} was trained with the actions {trained}, but the task's are {actual}. "
@@ -142,7 +142,7 @@ class Sb3Zip:
                 f"{self.path} {sign}, and would act at random without its statistics. "
                 f"{_GIVE_STATISTICS}"
             )
-        for trained, actual in self._other_bounds(task, frames):
+        for trained, actual in self._differing_bounds(task, frames):
             if frames == 1 and _same_bounds_in_any_order(trained, actual):
                 raise LesionError(
                     f"{self.path} was trained on the task's observations in another order, as "
@@ -151,26 +151,26 @@ class Sb3Zip:
                 )
             if normalize in (None, NOT_NORMALIZED) and _is_rescaled(trained):
                 raise LesionError(
-                    f"{self.path} was trained on observations {_range(trained)}, but the task's "
-                    f"are {_range(actual)}. Add the wrapper that rescaled or normalised them, with "
-                    "the statistics that it had."
+                    f"{self.path} was trained on observations {_describe_range(trained)}, but "
+                    f"the task's are {_describe_range(actual)}. Add the wrapper that rescaled or "
+                    "normalised them, with the statistics that it had."
                 )
 
     def caveats(self, task: Task, normalize: str | None, frame_stack: int | None) -> list[str]:
         """What the zip leaves open about the observations that it was trained on."""
         frames = self.frames(task, frame_stack)
-        found = []
+        caveats = []
         if frames > 1 and not frame_stack:
-            found.append(
+            caveats.append(
                 f"its observations are {frames} times the task's, so it was played under "
                 f"VecFrameStack({frames}). To confirm that, give frame_stack (--frame-stack)."
             )
-        other = self._other_bounds(task, frames)
+        other = self._differing_bounds(task, frames)
         if other and normalize in (None, NOT_NORMALIZED):
-            trained, actual = map(_range, other[0])
+            trained, actual = map(_describe_range, other[0])
             cause = f"it was trained on observations {trained}, but the task's are {actual}."
-            found.append(f"{cause} If a wrapper changed them, add it.")
-        return found
+            caveats.append(f"{cause} If a wrapper changed them, add it.")
+        return caveats
 
     def _sign_of_normalization(self, task: Task, frames: int) -> str | None:
         """Says what shows that it was trained under VecNormalize, if anything does.
@@ -210,30 +210,30 @@ class Sb3Zip:
                 return True
         return False
 
-    def _pairs(self, task: Task) -> list[tuple[Any, Any]]:
+    def _space_pairs(self, task: Task) -> list[tuple[Any, Any]]:
         """For each part of the observation, its space in training and its space in the task."""
         trained, actual = parts_of(self.get("observation_space")), parts_of(task.declared_space)
         return [(trained[name], actual[name]) for name in actual if name in trained]
 
-    def _other_bounds(self, task: Task, frames: int) -> list[tuple[spaces.Box, spaces.Box]]:
-        """Those of the `_pairs` that are Boxes with different bounds."""
+    def _differing_bounds(self, task: Task, frames: int) -> list[tuple[spaces.Box, spaces.Box]]:
+        """Those of the `_space_pairs` that are Boxes with different bounds."""
         return [
             (trained, actual)
-            for trained, actual in self._pairs(task)
+            for trained, actual in self._space_pairs(task)
             if isinstance(actual, spaces.Box) and not _same_bounds(trained, actual, frames)
         ]
 
     def _mismatch(self, kind: str, trained: Space, actual: str, remedy: str = "") -> LesionError:
         return LesionError(
-            f"{self.path} was trained with the {kind} space {_brief(trained)}, but the task's is "
-            f"{actual}. Name the environment that it was trained on, with the same options and "
-            f"wrappers.{remedy}"
+            f"{self.path} was trained with the {kind} space {_describe_space(trained)}, but the "
+            f"task's is {actual}. Name the environment that it was trained on, with the same "
+            f"options and wrappers.{remedy}"
         )
 
 
 def stack_axis(shape: Shape, trained: Shape, frames: int) -> int | None:
-    """The axis along which that many observations give the `trained` shape, or None. The library
-    may then have moved a picture's channels first."""
+    """The axis along which `frames` observations of `shape` stack to the `trained` shape, or None.
+    The library may then have moved a picture's channels first."""
     stacked = {}
     for axis in (len(shape) - 1, 0):
         stacked[axis] = tuple(size * frames if i == axis else size for i, size in enumerate(shape))
@@ -289,13 +289,15 @@ def _is_rescaled(space: spaces.Box) -> bool:
     return any((low == a).all() and (high == b).all() for a, b in usual)
 
 
-def _range(space: spaces.Box) -> str:
+def _describe_range(space: spaces.Box) -> str:
     return f"from {space.low.min():g} to {space.high.max():g}"
 
 
-def _brief(space: Space) -> str:
+def _describe_space(space: Space) -> str:
     if isinstance(space, spaces.Dict):
-        return f"Dict({', '.join(f'{key}: {_brief(part)}' for key, part in space.items())})"
+        return (
+            f"Dict({', '.join(f'{key}: {_describe_space(part)}' for key, part in space.items())})"
+        )
     if isinstance(space, spaces.Box):
         return f"Box{space.shape}"
     return f"{space!s:.60}" if space.shape is not None else type(space).__name__

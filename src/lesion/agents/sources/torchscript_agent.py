@@ -19,6 +19,7 @@ from lesion.tasks.base import Task
 from lesion.tasks.trees import named_leaves
 
 _MOST_LAYERS = 4
+"""The most recurrent layers that are tried when the state's shape is guessed."""
 _RECURRENT = r"aten::(gru|lstm|rnn_tanh|rnn_relu)(_cell)?\("
 _RANDOM = r"aten::(rand\w*|normal_?|uniform_|multinomial|bernoulli_?|exponential_)\("
 _ARITHMETIC = r"aten::(tanh|linear|addmm|matmul|_?conv\w*|mul|div|add|sub|clamp|clip)_?\("
@@ -111,7 +112,7 @@ class TorchScriptAgent(ExportedAgent):
         weights = dict(self._script.named_parameters())
         read = _attributes(self._script, "GetAttr")
         written = _attributes(self._script, "SetAttr")
-        tensors = [name for name in read if name not in weights and self._place(name)]
+        tensors = [name for name in read if name not in weights and self._locate_tensor(name)]
         buffers = [name for name, _ in self._script.named_buffers()]
         held = self._hold([*tensors, *buffers, *written])
         passed = self._find_passed_state(held)
@@ -128,7 +129,7 @@ class TorchScriptAgent(ExportedAgent):
         """Makes those buffers or attributes the held state, and returns their values."""
         self._held = {}
         for name in names:
-            place = self._place(name)
+            place = self._locate_tensor(name)
             if place is None:
                 raise self.error(
                     f"has no tensor '{name}' to keep state in. Export it with all of its state "
@@ -137,7 +138,7 @@ class TorchScriptAgent(ExportedAgent):
             self._held[name] = place
         return self._read_held()
 
-    def _place(self, name: str) -> tuple[Any, str] | None:
+    def _locate_tensor(self, name: str) -> tuple[Any, str] | None:
         """The module and the attribute that hold the tensor of that dotted name, if there is
         one."""
         *path, attribute = name.split(".")
@@ -161,7 +162,9 @@ class TorchScriptAgent(ExportedAgent):
         weights = [weight for weight in self._script.parameters() if weight.is_floating_point()]
         types = dict.fromkeys([torch.float32, *(weight.dtype for weight in weights)])
         failure = ""
-        for shapes, as_float, float_type in product(self._candidates(names), (True, False), types):
+        for shapes, as_float, float_type in product(
+            self._candidate_shapes(names), (True, False), types
+        ):
             # An embedding wants whole numbers, and other layers floats of their own precision.
             self._as_float, self._float_type = as_float, float_type
             zeros = {name: np.zeros(shapes[name], np.float32) for name in names}
@@ -181,7 +184,7 @@ class TorchScriptAgent(ExportedAgent):
             f"state: {{{names[0]}: [1, 64]}} {UNDER_OPTIONS}"
         )
 
-    def _candidates(self, names: list[str]) -> Iterator[dict[str, Any]]:
+    def _candidate_shapes(self, names: list[str]) -> Iterator[dict[str, Any]]:
         """Yields shapes to try for these leaves: the stated ones, or else the widest first."""
         stated = self.options.state
         if isinstance(stated, dict):
@@ -200,15 +203,16 @@ class TorchScriptAgent(ExportedAgent):
             yield dict.fromkeys(names, (*leading, size))
 
     def run(self, observation: Arrays, state: Arrays, mask: np.ndarray) -> tuple[Arrays, Arrays]:
+        """Calls `forward` once, and returns the outputs that are no state, and the next state."""
         arguments: dict[str, Any] = {}
         for name, key in self._observed.items():
             if self._takes_dict:
                 parts = self._task.in_given_order(observation)
-                arguments[name] = {part: self._input(values) for part, values in parts.items()}
+                arguments[name] = {part: self._as_tensor(values) for part, values in parts.items()}
             else:
-                arguments[name] = self._input(self.part(key, observation))
+                arguments[name] = self._as_tensor(self.part(key, observation))
         for name, leaf_names in self._passed.items():
-            tensors = tuple(self._input(state[leaf]) for leaf in leaf_names)
+            tensors = tuple(self._as_tensor(state[leaf]) for leaf in leaf_names)
             arguments[name] = tensors[0] if leaf_names == [name] else tensors
         if self._mask:
             arguments[self._mask] = torch.tensor(mask, device=self._device)
@@ -223,7 +227,7 @@ class TorchScriptAgent(ExportedAgent):
         passed = _pop_state(self._passed_leaves, state, outputs)
         return outputs, self._read_held() | passed
 
-    def _input(self, values: np.ndarray) -> torch.Tensor:
+    def _as_tensor(self, values: np.ndarray) -> torch.Tensor:
         as_float = self._as_float or values.dtype.kind == "f"
         return torch.tensor(
             values, dtype=self._float_type if as_float else None, device=self._device

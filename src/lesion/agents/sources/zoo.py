@@ -71,6 +71,7 @@ class ZooRun:
 
     @staticmethod
     def is_run(folder: Path) -> bool:
+        """Whether it is a run folder of the Zoo."""
         return folder.is_dir() and any(folder.glob(_ARGUMENTS))
 
     @classmethod
@@ -88,7 +89,7 @@ class ZooRun:
         if len(found) != 1:
             raise LesionError(f"{folder} should have one <environment>/args.yml, as a Zoo run has.")
         inner = found[0].parent
-        arguments, config = _read(found[0]), _read(inner / "config.yml")
+        arguments, config = _read_yaml(found[0]), _read_yaml(inner / "config.yml")
         model = folder / f"{inner.name}.zip" if path.is_dir() else path
         statistics = _statistics_of(model, inner) if config.get("normalize") else None
         for file in filter(None, (model, statistics)):
@@ -205,13 +206,15 @@ def _statistics_of(model: Path, inner: Path) -> Path:
 
 
 def _is_installed(name: str) -> bool:
-    """False for a package of that name that merely lies in the working folder."""
+    """Whether the top package of `name` is an installed library or is absent, rather than one that
+    merely lies in the working folder."""
     found = locate(re.split("[.:]", name)[0])
     return found is None or is_library(found.origin or "")
 
 
 def _may_have(env: gymnasium.Env[Any, Any], key: str, value: Any) -> bool:
-    """False if the environment shows that it was made without that argument."""
+    """Whether the environment may have been made with `key=value`: false only if its attributes or
+    its spec show otherwise."""
     held = [vars(layer).get(name) for layer in layers(env) for name in (key, f"_{key}")]
     held = [item for item in held if item is not None]
     if spec := env.unwrapped.spec:
@@ -225,7 +228,7 @@ def _as_data(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read_yaml(path: Path) -> dict[str, Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:

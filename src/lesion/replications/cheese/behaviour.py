@@ -1,4 +1,5 @@
-"""`do: field` and `do: forks`: how the cheese sways the policy, by its distance."""
+"""`do: field` and `do: forks`: two analyses of how the cheese in a maze sways the policy, by its
+distance from the mouse."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -74,6 +75,7 @@ class VectorField(Analysis):
             yield f"In {self.mazes} mazes, the radius of the cheese's pull, in cells, is {radii}."
 
     def draw_figure(self, plot: "Plot") -> "Figure":
+        """Draws the first run's steps in an example maze, and all runs' pull by distance."""
         agent, runs = next(iter(plot.exhibits.items()))
         seed, maze = next(iter(runs.items()))
         figure, axes = plot.panels(8, 4, 1.6)
@@ -124,7 +126,8 @@ def _mean_steps(lab: Lab, scenes: Scenes) -> np.ndarray:
 
 
 def _radius(distances: np.ndarray, pull: np.ndarray) -> float:
-    """Returns the distance at which the mean pull falls to half of the nearest, or the largest."""
+    """Returns the distance at which the mean pull falls to half of that at the smallest distance;
+    if it never does, the largest distance."""
     steps = np.unique(distances)
     curve = np.array([pull[distances == step].mean() for step in steps])
     fallen = curve < curve[0] / 2
@@ -181,6 +184,7 @@ class Forks(Analysis):
         scenes, to_cheese, to_corner = scenes.take(forks), to_cheese[forks], to_corner[forks]
 
         def cheese_share(scenes: Scenes) -> np.ndarray:
+            """The cheese's share of the probability of the two moves, in each scene."""
             chances, rows = move_chances(lab, scenes) + 1e-12, np.arange(len(scenes))
             return 1 / (1 + chances[rows, to_corner] / chances[rows, to_cheese])
 

@@ -1,4 +1,5 @@
-"""`do: subtract`, `retarget` and `farther`. Each adds a vector; its control is a random one."""
+"""Three interventions for the maze in which a mouse seeks cheese: `do: subtract`, `retarget` and
+`farther`. Each adds a vector to a site, and can add a random one for comparison."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -34,6 +35,7 @@ class _MazeEdit(lesion.Intervention):
         """Prepares the trial, and returns the function that gives the vectors."""
 
     def edit(self, trial: Trial) -> HookFn:
+        """Returns the hook function that adds `dose` times each episode's vector to the site."""
         shift, batch_size = self.shift(trial), trial.lab.task.batch_size
         # Only the current batch's are kept: all vectors of a large site do not fit in memory.
         vectors: dict[int, np.ndarray] = {}
@@ -71,7 +73,7 @@ class Subtract(_MazeEdit):
 
 
 class Retarget(_MazeEdit):
-    """Moves the cheese, as the channels that show it best hold it, to another cell of its region.
+    """Edits the channels that show the cheese best, as if it lay in another cell of its region.
 
     Channels are ranked on validation episodes. An episode counts only if the two cells have
     different pixels, and neither lies on the way to the other. `at_target`: the mouse visits the
@@ -88,10 +90,14 @@ class Retarget(_MazeEdit):
     metrics = (lesion.Metric.rate("at_target", "share at the new goal", plotted=True),)
 
     def shift(self, trial: Trial) -> Shift:
+        """Picks the channels and each episode's new cell, drops the episodes that do not count, and
+        returns the function that gives the vectors."""
         lab = trial.lab
         task, seeds = maze_of(lab), lab.test.schedule.seeds
         scenes = task.scenes(seeds)
-        heights, spreads, side = lab.once(("retarget", self.site), lambda: self._channels(lab))
+        heights, spreads, side = lab.once(
+            ("retarget", self.site), lambda: self._channel_responses(lab)
+        )
         strength = np.abs(heights) if self.move == "peak" else spreads
         count = len(strength) if self.channels == "all" else self.channels
         chosen = np.argsort(-strength, kind="stable").argsort() < count
@@ -106,19 +112,19 @@ class Retarget(_MazeEdit):
         trial.metrics["at_target"] = lambda fork: _visits(task, scenes, fork, targets)
         trial.ring = "the new goal", task.in_picture(targets)
 
-        def of_map(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        def map_shift(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
             moved = replace(scenes, cheese=targets).take(episodes)
             return self._difference(lab, moved, scenes.take(episodes)) * chosen[:, None, None]
 
-        def of_peak(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        def peak_shift(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
             move, rows = np.zeros((len(episodes), *shape), np.float32), np.arange(len(episodes))
             for (row, column), sign in ((old, -1), (new, 1)):
                 move[rows, :, row[episodes], column[episodes]] += sign * heights * chosen
             return move
 
-        return of_peak if self.move == "peak" else of_map
+        return peak_shift if self.move == "peak" else map_shift
 
-    def _channels(self, lab: Lab) -> tuple[np.ndarray, np.ndarray, int]:
+    def _channel_responses(self, lab: Lab) -> tuple[np.ndarray, np.ndarray, int]:
         """Returns what the cheese adds at its own pixel [channel], the mean square of all that it
         adds [channel], and the side of the site's maps."""
         scenes = maze_of(lab).scenes(lab.validation.schedule.seeds)

@@ -1,4 +1,5 @@
-"""The maze's own `top-k` and `difference`, on placed scenes."""
+"""The cheese maze's own `top-k` probes and activation `difference`. They use scenes, which are
+mazes with a mouse and a cheese put in place, rather than played episodes."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -21,8 +22,9 @@ from lesion import (
 from lesion.replications.cheese.scenes import ABSENT, Scenes, join_scenes
 from lesion.replications.cheese.staging import maze_of, show_differences, staged, unconstrained
 
-_FAR = 4
+_FAR_CELLS = 4
 _PENALTIES = (1e-2, 1e-4, 1e-6)
+"""The probes' regularisation strengths to choose from, by the replicated study's protocol."""
 
 
 class MazeTopK(TopKProbes):
@@ -30,8 +32,9 @@ class MazeTopK(TopKProbes):
     or the `distance` between the two.
 
     By the `strict` protocol they are scored on test seeds, at other positions than they were
-    fitted on: other mouse cells, or for `distance` other pairs of mouse and cheese. The `source`'s
-    splits all placings in an empty maze at random, and chooses the penalty on the fitting ones.
+    fitted on: other mouse cells, or for `distance` other pairs of mouse and cheese. The protocol
+    `source`, of the replicated study, splits all placings of the two in an empty maze at random,
+    and chooses the penalty on the fitting ones.
     """
 
     target: Literal["cheese", "distance", "wall"] = "cheese"
@@ -40,7 +43,7 @@ class MazeTopK(TopKProbes):
     """By the strict protocol: placings of mouse and cheese per validation seed."""
     protocol: Literal["strict", "source"] = "strict"
     scenes: Annotated[Count, Field(ge=40)] = 2400
-    """By the source's protocol: if there are more placings than this, so many are drawn."""
+    """By the source's protocol: the most placings to draw."""
 
     grouped_by = "distance to the cheese"
 
@@ -63,6 +66,8 @@ class MazeTopK(TopKProbes):
         return self.target == "distance"
 
     def rows(self, lab: Lab, splits: Sequence[str]) -> tuple[Stimuli, np.ndarray, np.ndarray]:
+        """Returns the scenes of those splits as stimuli, their targets, and their rounded distances
+        to the cheese (−1 without one)."""
         scenes = join_scenes(*(self._scenes(lab, held_out=split == "test") for split in splits))
         distances = np.where(scenes.cheese[:, 0] == ABSENT, -1, scenes.distance().round())
         return staged(lab, scenes), self._targets(scenes), distances.astype(int)
@@ -79,6 +84,8 @@ class MazeTopK(TopKProbes):
         return scenes.take(np.unique(flattened, axis=0, return_index=True)[1])
 
     def _split_at_random(self, lab: Lab, held_out: bool) -> Scenes:
+        """Returns three quarters of the drawn placings in an empty maze, or if `held_out` the rest.
+        For the target `cheese`, every other one has no cheese."""
         side = maze_of(lab).side
         pairs = np.argwhere(~np.eye(side**2, dtype=bool))
         pairs = chance.generator("placings").permutation(pairs)[: self.scenes]
@@ -90,6 +97,8 @@ class MazeTopK(TopKProbes):
         return scenes.take(testing if held_out else fitting)
 
     def _split_by_position(self, lab: Lab, held_out: bool) -> Scenes:
+        """Returns the test seeds' scenes at a fixed third of the positions if `held_out`, and else
+        the validation seeds' scenes at the other positions."""
         task = unconstrained(lab, self.mazes)
         seeds = (lab.test if held_out else lab.validation).schedule.seeds
         copies = 1 if held_out else self.placings
@@ -151,8 +160,8 @@ class MazeDifference(ActivationDifference):
         for site, values in sizes.items():
             for cell, value in zip(cells.tolist(), values, strict=True):
                 yield Measure.mean({"site": site, "cells": cell}, "difference", np.array([value]))
-            if side > _FAR:
-                locality = values[:1] - values[cells >= _FAR].mean()
+            if side > _FAR_CELLS:
+                locality = values[:1] - values[cells >= _FAR_CELLS].mean()
                 yield Measure.mean({"site": site, "cells": 1}, "locality", locality)
 
     def figure_caption(self) -> str:

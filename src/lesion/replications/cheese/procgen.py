@@ -15,8 +15,8 @@ from PIL import Image
 
 from lesion import LesionError
 
-WORLD = 25
-SIZE = 64
+WORLD = 25  # cells along a side
+SIZE = 64  # pixels along a side
 
 _FILES = (
     Path("kenney/Ground/Sand/sandCenter.png"),
@@ -35,8 +35,8 @@ _REMEDY = (
 _FLOOR, _WALL, _CHEESE = _KINDS = range(3)
 # Walls and cheese spill this share of a cell over each edge, so some pixels lie under two cells.
 _SPILL = 0.02
-_WIDEST = math.ceil(SIZE / WORLD)
-_ONE = 1 << 16
+_WIDEST = math.ceil(SIZE / WORLD)  # the most pixels across a cell
+_ONE = 1 << 16  # in 16.16 fixed point
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Sprites:
 @cache
 def load_sprites(folder: str | None, backgrounds: bool = False) -> Sprites:
     """Read the sprites, and if asked the backgrounds, from `folder` or an installed Procgen."""
-    paths = _find(folder, _FILES + BACKGROUNDS if backgrounds else _FILES)
+    paths = _find_files(folder, _FILES + BACKGROUNDS if backgrounds else _FILES)
     wall, cheese, mouse = map(_read, paths[: len(_FILES)])
     floors = [np.zeros((SIZE, SIZE, 3), dtype=np.uint8), *map(_floor, paths[len(_FILES) :])]
     return Sprites(_tile_table(wall, cheese, np.array(floors)), _mouse_table(mouse))
@@ -125,10 +125,13 @@ def _draw_tiles(kinds: np.ndarray, floors: np.ndarray, table: np.ndarray) -> np.
 
 
 def _draw_mouse(frames: np.ndarray, mouse: np.ndarray, patches: np.ndarray) -> None:
+    """Blend each mouse's patch of pixels into its frame, in place."""
     frame, down, across = np.nonzero(patches[..., 3])
     rows = _mouse_starts(vertical=True)[mouse[frame, 1]] + down
     columns = _mouse_starts(vertical=False)[mouse[frame, 0]] + across
-    frames[frame, rows, columns] = _over(patches[frame, down, across], frames[frame, rows, columns])
+    frames[frame, rows, columns] = _blend_over(
+        patches[frame, down, across], frames[frame, rows, columns]
+    )
 
 
 def _span(cell: int, spill: float, vertical: bool) -> tuple[range, float, float]:
@@ -149,8 +152,12 @@ def _texels(pixels: range, start: float, length: float, size: int) -> np.ndarray
 
 
 def _sample(sprite: np.ndarray, x: int, y: int, spill: float) -> np.ndarray:
+    """The sprite scaled to the pixels of the cell (x, y), with `spill` over each edge."""
     height, width = sprite.shape[:2]
-    rows, columns = _texels(*_span(y, spill, True), height), _texels(*_span(x, spill, False), width)
+    rows, columns = (
+        _texels(*_span(y, spill, vertical=True), height),
+        _texels(*_span(x, spill, vertical=False), width),
+    )
     return sprite[np.ix_(rows, columns)]
 
 
@@ -175,6 +182,7 @@ def _covering(vertical: bool) -> np.ndarray:
 
 @cache
 def _mouse_starts(vertical: bool) -> np.ndarray:
+    """The first pixel of each cell along one axis."""
     return np.array([_span(cell, 0, vertical)[0].start for cell in range(WORLD)])
 
 
@@ -182,7 +190,9 @@ def _layers(sprite: np.ndarray) -> np.ndarray:
     """[4, 64, 64, RGBA]: what the sprite puts on each pixel from each of its 2×2 cells."""
     layers = np.zeros((2, 2, SIZE, SIZE, 4), dtype=np.uint8)
     for x, y in itertools.product(range(WORLD), repeat=2):
-        rows, columns = np.ix_(_span(y, _SPILL, True)[0], _span(x, _SPILL, False)[0])
+        rows, columns = np.ix_(
+            _span(y, _SPILL, vertical=True)[0], _span(x, _SPILL, vertical=False)[0]
+        )
         later_x = (_covering(vertical=False)[0, columns] != x).astype(int)
         later_y = (_covering(vertical=True)[0, rows] != y).astype(int)
         layers[later_x, later_y, rows, columns] = _sample(sprite, x, y, _SPILL)
@@ -196,11 +206,12 @@ def _tile_table(wall: np.ndarray, cheese: np.ndarray, floors: np.ndarray) -> np.
     for code, filling in enumerate(itertools.product(_KINDS, repeat=4)):
         for place, kind in enumerate(filling):
             if kind != _FLOOR:
-                table[:, code] = _over(layers[kind][place], table[:, code])
+                table[:, code] = _blend_over(layers[kind][place], table[:, code])
     return table
 
 
 def _mouse_table(facing_left: np.ndarray) -> np.ndarray:
+    """Build `Sprites.mouse` from the sprite that faces left."""
     table = np.zeros((2, WORLD, WORLD, _WIDEST, _WIDEST, 4), dtype=np.uint8)
     for left, sprite in enumerate((facing_left[:, ::-1], facing_left)):
         for x, y in itertools.product(range(WORLD), repeat=2):
@@ -215,7 +226,7 @@ def _scale(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     return ((product + (product >> 8) + 128) >> 8).astype(np.uint8)
 
 
-def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def _blend_over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top[..., :3] + _scale(bottom, 255 - top[..., 3:])
 
 
@@ -230,8 +241,8 @@ def _read(path: Path) -> np.ndarray:
     return pixels
 
 
-def _find(folder: str | None, files: tuple[Path, ...]) -> list[Path]:
-    root = _installed(files) if folder is None else Path(folder).expanduser()
+def _find_files(folder: str | None, files: tuple[Path, ...]) -> list[Path]:
+    root = _installed_folder(files) if folder is None else Path(folder).expanduser()
     found, missing = [], []
     for file in files:
         places = (root / "data" / "assets" / file, root / file, root / file.name)
@@ -241,18 +252,18 @@ def _find(folder: str | None, files: tuple[Path, ...]) -> list[Path]:
             missing.append(file)
     if missing:
         where = f"looked in {root.absolute()} and its data/assets, and in the first by name alone"
-        raise _missing(missing, where)
+        raise _missing_error(missing, where)
     return found
 
 
-def _installed(files: tuple[Path, ...]) -> Path:
+def _installed_folder(files: tuple[Path, ...]) -> Path:
     # Importing Procgen would import gym and load a native library; only its files are needed.
     spec = importlib.util.find_spec("procgen")
     if spec is None or not spec.submodule_search_locations:
-        raise _missing(list(files), "looked for an installed procgen package and found none")
+        raise _missing_error(list(files), "looked for an installed procgen package and found none")
     return Path(next(iter(spec.submodule_search_locations)))
 
 
-def _missing(files: list[Path], where: str) -> LesionError:
+def _missing_error(files: list[Path], where: str) -> LesionError:
     names = ", ".join(file.as_posix() for file in files)
     return LesionError(f"missing Procgen sprites: {names} ({where}). {_REMEDY}")

@@ -12,7 +12,9 @@ from lesion.replications.dungeon.room import NOTHING, OFFSETS
 MOVES = ("left", "down", "up", "right")
 STEPS = np.array([(-1, 0), (0, -1), (0, 1), (1, 0)])
 ABSENT = -1
+"""Both coordinates of a cheese that is not there."""
 FAR = 10_000
+"""The path length of a cell that cannot reach the goal."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Shows an agent placed scenes of the maze."""
+"""Shows an agent scenes of the cheese maze, each with its mouse and cheese put in place."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -48,7 +48,7 @@ class Cheese(lesion.BatchedTask):
     """With `pixels: procgen`, draw each maze on one of Procgen's backgrounds, not on black."""
 
     @model_validator(mode="after")
-    def _possible(self) -> Self:
+    def _check_options(self) -> Self:
         if any(size % 2 == 0 or not 3 <= size <= procgen.WORLD for size in self.size):
             raise KeyMistake(("size",), f"should be odd, from 3 to {procgen.WORLD}.")
         for name in ("mouse", "cheese"):
@@ -69,6 +69,7 @@ class Cheese(lesion.BatchedTask):
         return self
 
     def _check_place(self, name: str, cell: tuple[int, int]) -> None:
+        """Raises if the `cell` of the option `name` may lie outside the maze or in a wall."""
         if max(cell) >= min(self.size):
             raise KeyMistake((name,), f"coordinates go from 0 to {min(self.size) - 1}.")
         if self.walls == "maze" and (cell[0] % 2 or cell[1] % 2):
@@ -203,6 +204,7 @@ class Chases(lesion.Batch):
         return Frame(self._task.draw(self.scenes, self._facing_left), answer=self._answers())
 
     def _answers(self) -> np.ndarray | None:
+        """Returns each next action of a shortest path to the cheese, if the task gives answers."""
         if self._best_moves is None:
             return None
         moves = self._best_moves[np.arange(len(self.scenes)), *self.scenes.mouse.T]
@@ -210,6 +212,7 @@ class Chases(lesion.Batch):
         return np.where((moves < 0) | (self.scenes.cheese[:, 0] == ABSENT), NO_ANSWER, actions)
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        """Moves the active mice. An episode ends at the cheese, or is cut at the time limit."""
         scenes, moves = self.scenes, self._task.moves[actions]
         target = scenes.mouse + STEPS[moves]
         moving = active & (moves >= 0) & scenes.is_open(target)

@@ -30,7 +30,7 @@ class Binding(lesion.BatchedTask):
     """
 
     pairs: Counts = [8]
-    """The load; of a list, each seed draws one."""
+    """The number of pairs; of a list, each seed draws one."""
     slots: Counts = [16]
     """Of a list, each seed draws one, and holds at most that many pairs."""
     query: Literal["after", "before"] = "after"
@@ -75,17 +75,18 @@ class Sequences(lesion.Batch):
     """Episodes of `Binding`, whose tokens are `keys` and `values` [episode, step]."""
 
     def __init__(self, task: Binding, seeds: np.ndarray) -> None:
+        """Draws each episode's length, its pairs and their slots, and its query."""
         self.cues = [None] * len(seeds)
         self._task, self._rows = task, np.arange(len(seeds))
         self.time = np.zeros(len(seeds), np.int64)
-        loads = chance.choice(task.pairs, "load", seeds)
+        pair_counts = chance.choice(task.pairs, "load", seeds)
         slots = chance.choice(task.slots, "length", seeds)
         self.last = slots + 1
-        # The slots of rank below the load hold pairs, and that of rank 0 is the one asked for.
+        # The slots of rank below the pair count hold pairs, and that of rank 0 is asked for.
         places = np.arange(max(task.slots))
         inside = places < slots[:, None]
         ranks = _ranks(np.where(inside, chance.uniform("slots", seeds[:, None], places), 1))
-        paired = inside & (ranks < loads[:, None])
+        paired = inside & (ranks < pair_counts[:, None])
         asked = ranks.argmin(axis=1)
         shuffled = _ranks(chance.bits("keys", seeds[:, None], np.arange(task.keys)))
         keys = np.take_along_axis(shuffled, ranks % task.keys, 1)

@@ -49,7 +49,8 @@ class Door(DungeonTask):
 
 
 class Errands(Batch):
-    """Episodes of `Door`, each with its door in one of the `arms`."""
+    """Episodes of `Door`, each with its door in one of the `arms`. `detours` [episode, move] has
+    the directions that lead to the key, of which the first `lengths` count."""
 
     def __init__(
         self, seeds: np.ndarray, arms: np.ndarray, detours: np.ndarray, lengths: np.ndarray
@@ -86,6 +87,7 @@ class Errands(Batch):
         return Outcome(success.astype(float), ended, np.zeros_like(ended), success)
 
     def _arrived(self) -> np.ndarray:
+        """Marks the episodes that have had the time to reach the end of the chosen arm."""
         return self._time >= self._choice_time + _ARM_LENGTH
 
     def _forced_move(self) -> np.ndarray:

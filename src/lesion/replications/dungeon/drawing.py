@@ -41,6 +41,7 @@ def draw_map(chart: Map, caption: str = "") -> np.ndarray:
     draw = ImageDraw.Draw(image)
 
     def box(centre: np.ndarray | Place, size: np.ndarray | float) -> list[float]:
+        """Returns the corners, in pixels, of a rectangle that is given in cells."""
         middle, half = origin + cell * np.asarray(centre), cell * size / 2
         return [*(middle - half), *(middle + half)]
 

@@ -16,7 +16,7 @@ from lesion.replications.dungeon.room import NOTHING
 from lesion.replications.dungeon.task import DungeonEnv, DungeonTask, true_map
 
 KEY_REWARD, ROOM_REWARD = 0.1, 0.05
-LARGEST = 16
+LARGEST = 16  # rooms along a side
 
 
 class Locks(DungeonTask):
@@ -41,7 +41,7 @@ class Locks(DungeonTask):
     it follows from what the agent has seen."""
 
     @model_validator(mode="after")
-    def _possible(self) -> Self:
+    def _check_options(self) -> Self:
         if not 2 <= self.size <= LARGEST:
             raise KeyMistake(("size",), f"should be from 2 to {LARGEST}, but is {self.size}.")
         if self.locks > most_locks(self.size):
@@ -163,17 +163,18 @@ class Unsolvable(LesionError):
 
 
 def shortest_solution(layout: Layout, row: int) -> list[int]:
-    """Searches breadth-first over (room, keys held, locks opened). The last two are bit sets."""
+    """Returns the fewest moves that lead to the exit of the dungeon `row`, or raises Unsolvable. It
+    searches breadth-first over (room, keys held, locks opened); the last two are bit sets."""
     neighbours, locks, keys = (
         a[row].tolist() for a in (layout.neighbours, layout.locks, layout.keys)
     )
     goal = int(layout.exit[row])
 
-    def entering(place: int, held: int, opened: int) -> tuple[int, int, int]:
+    def state_on_entering(place: int, held: int, opened: int) -> tuple[int, int, int]:
         found = 0 if keys[place] == NOTHING else 1 << keys[place]
         return place, (held | found) & ~opened, opened
 
-    start = entering(int(layout.start[row]), 0, 0)
+    start = state_on_entering(int(layout.start[row]), 0, 0)
     queue: deque[tuple[tuple[int, int, int], list[int]]] = deque([(start, [])])
     seen = {start}
     while queue:
@@ -183,7 +184,7 @@ def shortest_solution(layout: Layout, row: int) -> list[int]:
         for way, (beyond, lock) in enumerate(zip(neighbours[place], locks[place], strict=True)):
             needed = 0 if lock == NOTHING else 1 << lock
             if beyond != NOTHING and not needed & ~(held | opened):
-                state = entering(beyond, held, opened | needed)
+                state = state_on_entering(beyond, held, opened | needed)
                 if state not in seen:
                     seen.add(state)
                     queue.append((state, [*moves, way]))

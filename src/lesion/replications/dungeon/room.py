@@ -14,6 +14,7 @@ DIRECTIONS = ("north", "east", "south", "west")
 NORTH, EAST, SOUTH, WEST = range(4)
 OFFSETS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])  # x to the right, y down
 SEALS = ("raven", "moon")
+"""The symbols that a room can show, and that an agent can later invoke at an altar."""
 ACTIONS = (*DIRECTIONS, *(f"invoke {seal}" for seal in SEALS))
 NOTHING = -1
 

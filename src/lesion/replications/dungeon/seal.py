@@ -1,4 +1,4 @@
-"""The seal task: recall a cue after a corridor."""
+"""The seal task: see one of two symbols (seals), walk a corridor, and name it at the altar."""
 
 from collections.abc import Sequence
 
@@ -91,6 +91,7 @@ class SealEnv(DungeonEnv[Corridors]):
     rules = Seal
 
     def world(self) -> Map:
+        """Returns a map of the whole corridor, with the agent's place."""
         place, move = (0, 0), np.array([room.NOTHING])
         chart = Map(rooms={place: set()}, marks={place: "seal"})
         for position in range(self.batch.delays[0]):

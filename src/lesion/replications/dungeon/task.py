@@ -17,7 +17,8 @@ Episodes = TypeVar("Episodes", bound=Batch)
 
 
 class DungeonTask(BatchedTask):
-    """A task whose observation is a room, and whose actions are moves and invocations."""
+    """A task whose observation describes the agent's room, and whose actions are four moves and the
+    naming of one of two symbols (seals)."""
 
     @property
     def in_standard_units(self) -> bool:

@@ -51,7 +51,7 @@ class TMazeEnv(MiniGridEnv):
         self.action_space = spaces.Discrete(3)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        self._seed, self._asked = seed, (options or {}).get("cue")
+        self._seed, self._requested_cue = seed, (options or {}).get("cue")
         observation, _ = super().reset(seed=seed)
         return observation, {**self._labels(observation), "cue": CUES[self.cue]}
 
@@ -75,7 +75,9 @@ class TMazeEnv(MiniGridEnv):
 
     def _gen_grid(self, width: int, height: int) -> None:
         seed = self._rand_int(0, 2**31) if self._seed is None else self._seed
-        self.cue = seed % len(CUES) if self._asked is None else CUES.index(self._asked)
+        self.cue = (
+            seed % len(CUES) if self._requested_cue is None else CUES.index(self._requested_cue)
+        )
         self.junction = int(self.options.junctions(np.array([seed]))[0])
         self.grid = Grid(width, height)
         for column, colour in enumerate(self.options.wall_colours(np.array([seed]))[0]):
@@ -91,6 +93,8 @@ class TMazeEnv(MiniGridEnv):
         self.furthest = layout.START
 
     def _labels(self, observation: Any) -> Info:
+        """The step's `info`: whether the cue is in view, whether the agent is at the junction, and
+        the correct turn if it faces east there."""
         shown = np.isin(observation["image"][..., 0], [OBJECT_TO_IDX[cue] for cue in CUES])
         deciding = tuple(self.agent_pos) == (self.junction, AXIS)
         labels: Info = {"cue_visible": bool(shown.any()), "decision": deciding}

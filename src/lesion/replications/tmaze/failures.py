@@ -81,6 +81,7 @@ class Failures(lesion.Analysis):
         return readable
 
     def figure_finding(self, result: lesion.Result) -> Iterator[str]:
+        """Yields a sentence for each agent and checkpoint, on how often and how it fails."""
         shares = result.estimates().pivot_table(
             "estimate", ["agent", "checkpoint"], "metric", sort=False
         )

@@ -1,4 +1,5 @@
-"""The source's motivating case: a policy whose mean success hides that it ignores the cue."""
+"""A scripted T-maze policy whose mean success hides that it ignores the cue. It is the case that
+motivates the replicated study."""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""`do: exchange`, `attribution` and `signature`: which source of the retrieval matters."""
+"""`do: exchange`, `attribution` and `signature`: which source of the retrieval matters.
+
+The retrieval is what the Transformer's attention reads from its window. It is the sum of two
+sources: the slots with real transitions, and those with padding.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -84,7 +88,7 @@ class Signature(Attribution):
     """
 
     solved: lesion.Share = 0.95
-    """The least `smin` of a solved run."""
+    """A run is solved if the success rate of its worst cue is at least this."""
     notable: lesion.Share = 0.33
 
     metrics = (_SHARE, *map(Metric.rate, ("flips", "solved", "signature", "disagrees")))
@@ -113,6 +117,8 @@ class Signature(Attribution):
         yield Measure.of_run(both, "disagrees", disagrees)
 
     def state_findings(self, result: "Result") -> Iterator[str]:
+        """Yields a sentence for each agent that attends to padding, on how many of its solved runs
+        have the signature, and how many disagree."""
         for row in result.estimates("signature").itertuples():
             shares = result.per_run("share", row.agent)
             if not shares[shares["source"] == "padding"]["value"].any():
@@ -128,7 +134,8 @@ class Signature(Attribution):
             )
 
     def draw_figure(self, plot: "Plot") -> "Figure | None":
-        runs = list(dict.fromkeys(plot.per_run("share")[["agent", "run"]].itertuples(False)))
+        """Draws bars of each source's share and flipped choices, for each solved run."""
+        runs = list(dict.fromkeys(plot.per_run("share")[["agent", "run"]].itertuples(index=False)))
         if not runs:
             return None
         values = plot.per_run().set_index(["metric", "source", "agent", "run"])["value"]

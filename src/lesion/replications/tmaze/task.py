@@ -35,7 +35,7 @@ class TMazeOptions(lesion.Settings):
     time_limit: Count = 32
 
     @model_validator(mode="after")
-    def _playable(self) -> "TMazeOptions":
+    def _check_options(self) -> "TMazeOptions":
         if self.view % 2 == 0:
             raise KeyMistake(("view",), "should be 3, 5 or 7.")
         needed = CUE_COLUMN - START + max(self.length) + 2
@@ -58,7 +58,8 @@ class TMazeOptions(lesion.Settings):
 
 
 class TMaze(TMazeOptions, lesion.BatchedTask):
-    """A key or a ball in a corridor says which way to turn at its end. `TMazeEnv` has the rules."""
+    """A key or a ball in a corridor says which way to turn at its end: left after a key. `TMazeEnv`
+    has the full rules."""
 
     @property
     def in_standard_units(self) -> bool:
@@ -107,6 +108,7 @@ class Mazes(lesion.Batch):
         self._view = (task.view - 1 - forwards) * ahead + (sideways - task.view // 2) * right
 
     def observe(self) -> Frame:
+        """Returns each agent's view as MiniGrid gives it, with the labels of the step."""
         x, y = np.moveaxis(self._place[:, None, None] + self._view[self._direction], -1, 0)
         image = self._cells[self._rows[:, None, None], x + self._margin, y + self._margin]
         image[:, self._task.view // 2, -1] = (_EMPTY, 0, 0)
@@ -122,6 +124,8 @@ class Mazes(lesion.Batch):
         )
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        """Turns or moves the active agents. The cue goes once it is stepped on. Either arm ends an
+        episode; the correct one pays, as does each new column."""
         self._steps = self._steps + active
         target = self._place + _AHEAD[self._direction]
         ahead = self._cells[self._rows, *(target + self._margin).T, 0]
@@ -129,7 +133,7 @@ class Mazes(lesion.Batch):
         self._place = np.where(moving[:, None], target, self._place)
         self._direction = (self._direction + active * np.array([-1, 1, 0])[actions]) % 4
         column, row = self._place.T
-        self._cells[column == CUE_COLUMN, *self._at(CUE_COLUMN, AXIS)] = (_EMPTY, 0, 0)
+        self._cells[column == CUE_COLUMN, *self._cell_index(CUE_COLUMN, AXIS)] = (_EMPTY, 0, 0)
         success = row == np.array(ARM_ROWS)[self._cues]
         prize = 1 - 0.9 * (self._steps / self._task.time_limit)
         reward = np.where(success & moving, prize, 0) + PROGRESS_REWARD * (column > self._furthest)
@@ -137,7 +141,7 @@ class Mazes(lesion.Batch):
         ended = moving & (ahead == _GOAL)
         return Outcome(reward, ended, self._steps >= self._task.time_limit, success)
 
-    def _at(self, column: np.ndarray | int, row: int) -> tuple[np.ndarray | int, int]:
+    def _cell_index(self, column: np.ndarray | int, row: int) -> tuple[np.ndarray | int, int]:
         """Returns a grid cell's index in `_cells`, which has a margin."""
         return column + self._margin, row + self._margin
 

@@ -29,7 +29,7 @@ def ratio_of_sums(
 
 
 def sum_by_episode(values: np.ndarray, episodes: np.ndarray) -> np.ndarray:
-    """Sums `values` [row] over the rows of each distinct one of `episodes` [row], in its order."""
+    """Sums `values` [row] for each distinct number in `episodes` [row], from the lowest."""
     return np.bincount(np.unique(episodes, return_inverse=True)[1], values)
 
 

@@ -26,6 +26,7 @@ def replace_units(values: np.ndarray, donor: np.ndarray, chosen: np.ndarray) -> 
 
 class CorrelationRanking:
     """Ranks units by their correlation with each of some targets, from batches of rows.
+    Here each number of the flattened activation is a unit, even in a feature map.
 
     A target y is [row], or [column, row] if it has several columns, such as one-hot classes. A
     unit x is ranked by ‖Σ (y − ȳ) x‖ / √Σ(x − x̄)², which for one column is in proportion to

@@ -170,7 +170,8 @@ class ReplaySpec(Spec):
 
 
 class PdfSpec(Spec):
-    """The studies of a report, and for each rule those that it reads from."""
+    """The studies of a report, and how each stands to its registration. `rules` maps each rule of
+    the workflow to the rules whose outputs it reads."""
 
     preset: str
     studies: dict[str, Study]

@@ -23,6 +23,12 @@ class StateQuestion(Question):
         """Returns the answer for an agent that has a state which edits can reach."""
 
     def judge(self, agent: Evidence) -> Finding:
+        """Returns `judge_state` for an agent with a state, and `no` for one without.
+
+        It is `n/a` if the agent may keep memory outside its state, or if it has a state but all
+        test episodes are the same one. A `no` becomes `inconclusive` if the observation itself
+        holds history, which no edit of the state reaches.
+        """
         if agent.hides_memory:
             return Finding("n/a", HIDDEN)
         if agent.stateful:

@@ -55,7 +55,14 @@ class UsesCue(StateQuestion):
 
     def judge_state(self, agent: Evidence) -> Finding:
         """Judges by the twin's state if twins differ in the cue alone; else by the forced twin's,
-        and failing that by donors'. The verdict is left open where those could mislead."""
+        and failing that by donors'. It is `inconclusive` in three cases where those could mislead:
+
+        - They do harm, but the cue is in view at every decision (`always_shown`), and the lent
+          state may come from other moves.
+        - Donors do harm, but forced twins do none, though they keep their own cues at every
+          decision (`complete_twins`).
+        - Donors do no harm, but a twin's state does, or may.
+        """
         twin = _harm(agent, TWIN, "with the twin's state at every step")
         if all(run.exact_twins for run in agent.runs):
             return twin

@@ -142,8 +142,12 @@ def _question_cards(questions: list[Question], results: Results, as_it: bool) ->
 
 
 def _main_caveat(study: Study, results: Results, words: int, agent: str = "") -> str:
-    """Returns what bears on the results, and then the study's own caveat. It is about that `agent`,
-    or else about all that the leading claims name, except for baselines by design."""
+    """Returns the warnings that fit into `words` (leaks, diverged runs, the agents' caveats, the
+    study's scale), and then the study's own caveat. With none, it says how many runs there are.
+
+    The agents are the given `agent`, or else those that the claims in `report.answer` name (all,
+    if it has none), without baselines that have no memory or too short a window.
+    """
     if agent:
         agents = [agent]
     else:

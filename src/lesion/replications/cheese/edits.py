@@ -62,7 +62,8 @@ class _MazeEdit(lesion.Intervention):
 
 
 class Subtract(_MazeEdit):
-    """Subtracts the cheese difference: the site with the cheese less without, at the start."""
+    """Subtracts what the cheese adds to the site at the episode's start: the site's value with the
+    cheese, minus its value without."""
 
     along: Literal["cheese", "random"] = "cheese"
     """`random` is the control: a vector of the same norm, fixed for the episode."""
@@ -100,7 +101,8 @@ class Retarget(_MazeEdit):
         )
         strength = np.abs(heights) if self.move == "peak" else spreads
         count = len(strength) if self.channels == "all" else self.channels
-        chosen = np.argsort(-strength, kind="stable").argsort() < count
+        ranks = np.argsort(-strength, kind="stable").argsort()  # 0 for the strongest channel
+        chosen = ranks < count
         targets = task.other_cell(seeds, scenes)
         in_line = _passes(scenes, targets, scenes.cheese) | _passes(scenes, scenes.cheese, targets)
         trial.keep_only(~in_line)
@@ -113,10 +115,13 @@ class Retarget(_MazeEdit):
         trial.ring = "the new goal", task.in_picture(targets)
 
         def map_shift(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+            """Returns all that moving the cheese would change in the chosen channels."""
             moved = replace(scenes, cheese=targets).take(episodes)
             return self._difference(lab, moved, scenes.take(episodes)) * chosen[:, None, None]
 
         def peak_shift(episodes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+            """Returns a vector that takes what the cheese adds at its own pixel on average, in the
+            chosen channels, from the old pixel to the new one."""
             move, rows = np.zeros((len(episodes), *shape), np.float32), np.arange(len(episodes))
             for (row, column), sign in ((old, -1), (new, 1)):
                 move[rows, :, row[episodes], column[episodes]] += sign * heights * chosen
@@ -213,7 +218,11 @@ class Farther(_MazeEdit):
         return left * np.linalg.norm(move) / max(np.linalg.norm(left), 1e-12)
 
     def _unit_step(self, lab: Lab, scenes: Scenes, amounts: np.ndarray) -> np.ndarray:
-        """Returns the move [unit] of the flattened site that stands for 1 more of `amounts`."""
+        """Returns the move [unit] of the flattened site that stands for 1 more of `amounts`.
+
+        With `fit: probe` it is the shortest move, in standard deviations, that raises a ridge
+        probe's reading by 1. With `means`, each unit moves by its regression slope on `amounts`.
+        """
         stimuli = staged(lab, scenes)
         ranks = stimuli.rank_units(lab, [self.site], [amounts])[self.site]
         units = ranks[:, : self.units]

@@ -30,7 +30,7 @@ def test_the_worked_examples_of_parts(here):
     assert read(folder, "analyses").query("analysis == 'norm'")["estimate"].tolist() == [1, 1]
     assert "norm (a.u.)" in pdf_text()
     page_one = pdf_text().partition("Findings")[0]
-    assert "Does noise in its state hurt it? Yes. It is hurt by noise in its state." in page_one
+    assert "Does noise of 2 in its state hurt it? Yes. It is hurt by noise of 2." in page_one
 
 
 def test_the_listed_interface_is_the_exported_one():

@@ -8,8 +8,8 @@ class Forgets(Question):
 
     at: int
 
-    title = "Does a reset hurt?"
-    phrases = ("is hurt by a reset", "survives a reset")
+    title = "Does a reset at {at} hurt?"
+    phrases = ("is hurt by a reset at {at}", "survives a reset at {at}")
 
     def conditions(self, study):
         return {"resets": {"do": "reset", "at": [0, 1]}}
@@ -33,6 +33,15 @@ class Solves(Question):
 
     def judge(self, agent):
         return agent.exceeds("control", "success", self.above)
+
+
+class Terse(Solves):
+    phrases = "is good"
+
+
+class Forgetful(Solves):
+    def conditions(self):
+        return {}
 
 
 class Slip(Question):

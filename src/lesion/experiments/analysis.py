@@ -136,7 +136,9 @@ class Analysis(Method):
         if sentences:
             return sentences
         metrics = result.estimates()["metric"]
-        return [] if metrics.empty else [f"The {result.spans(metrics.iloc[0])}."]
+        return (
+            [] if metrics.empty else [f"The {result.spans(metrics.iloc[0]).removeprefix('the ')}."]
+        )
 
     def summary_label(self, level: Point) -> str | None:
         """Returns the level's name in the report's table of totals, or None to leave it out."""

@@ -68,7 +68,8 @@ class Examination(dict[str, pd.DataFrame]):
 
         name, study = self._jobs.checked.name, self._jobs.checked.study
         results = Results(self._context(self._pdf).group(name), study.report.labels)
-        table = pd.DataFrame(cards(study, results))
+        with self._given.importable():
+            table = pd.DataFrame(cards(study, results))
         return table.drop(columns="bars").map(plain)
 
     @cached_property
@@ -78,7 +79,7 @@ class Examination(dict[str, pd.DataFrame]):
         from lesion.results.style import use_style
 
         by_name = {}
-        with _restoring_style():
+        with _restoring_style(), self._given.importable():
             use_style()
             for figure, entry in drawn(self._context(self._jobs.figures)):
                 figure.draw_without_rendering()  # its ticks take the style now
@@ -108,15 +109,14 @@ class Examination(dict[str, pd.DataFrame]):
     def _replay(self) -> Path:
         """The replay's page, which is made when it is first needed."""
         try:
-            with self._given.importable():
-                return self._run(self._jobs.replay)["replay"] / "replay.html"
+            return self._run(self._jobs.replay)["replay"] / "replay.html"
         except LesionError as error:
             cause = str(error).partition(" Run the workflow")[0]
             hint = "If the agent or the environment has changed since, call lesion.examine again."
             raise LesionError(f"{cause} {hint}") from None
 
     def _run(self, job: Job) -> dict[str, Path]:
-        with _restoring_style():
+        with _restoring_style(), self._given.importable():
             return run_inline(job, self._root, self._root)
 
     def _context(self, job: Job) -> Context:

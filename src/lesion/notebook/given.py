@@ -40,6 +40,8 @@ class Given:
         taken = {*self._objects, *globals(), *gymnasium.registry, "partial"}
         if name in taken or not re.fullmatch(r"[A-Za-z]\w*", name):
             name = f"your_{role}"
+        while name in taken:
+            name += "_"
         self._objects[name] = thing
         return f"{__name__}:{name}"
 

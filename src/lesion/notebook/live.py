@@ -37,7 +37,8 @@ def examine(
     `env` is a Gymnasium id, a function that makes an environment, or an environment.
     `agent` is a Stable-Baselines3 model, whatever a study's `load` takes, or an object with
     `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`;
-    `task={"labels": …}` may hold the function itself, and `task={"parts": …}` Python's slices.
+    `task={"labels": …}` may hold the function itself, a `do` the class itself,
+    and `task={"parts": …}` Python's slices.
     With `trust`, the agent's files may run code of their own; a live model needs none.
     `agent_source` is a subclass of `lesion.Source` that loads those files, or its `module:Class`.
 
@@ -56,9 +57,11 @@ def examine(
         base = merge(base, {"agents": {scaffold.AGENT: {"trust": True}}})
     if isinstance(agent_source, type):
         agent_source = given.name(agent_source, agent_source, "source")
+    if not isinstance(agent_source, str | None):
+        raise LesionError("agent_source should be a class, but is an object. Leave out the ().")
     if agent_source:
         base = merge(base, {"agents": {scaffold.AGENT: {"source": agent_source}}})
-    study = _with_written_parts(_with_named_labels(study, given))
+    study = _with_written_parts(_with_named_classes(_with_named_labels(study, given), given))
     study = merge({**base, "title": _TITLE, "splits": scaffold.splits_for(episodes)}, study)
     with given.importable():
         examination = Examination(_checked(study, root / f"{scaffold.NAME}.yaml"), given, folder)
@@ -86,6 +89,17 @@ def _with_named_labels(study: dict[str, Any], given: Given) -> dict[str, Any]:
         return study
     labels = given.name(task["labels"], task["labels"], "labels")
     return {**study, "task": {**task, "labels": labels}}
+
+
+def _with_named_classes(study: dict[str, Any], given: Given) -> dict[str, Any]:
+    """Replaces each class under the `do` of a condition, an analysis or a question by a name."""
+    for section in ("conditions", "analyses", "questions"):
+        entries = study.get(section)
+        for name, entry in entries.items() if isinstance(entries, dict) else ():
+            if isinstance(entry, dict) and isinstance(entry.get("do"), type):
+                reference = given.name(entry["do"], entry["do"], "class")
+                study = {**study, section: {**study[section], name: {**entry, "do": reference}}}
+    return study
 
 
 def _with_written_parts(study: dict[str, Any]) -> dict[str, Any]:

@@ -91,8 +91,8 @@ def _is_wanted(default: Default, study: Study) -> bool:
 
 
 def _add_needs(planned: dict[str, Planned], study: Study, question: Question) -> None:
-    """Adds what a question needs. It may share an experiment with the standard battery or with
-    another question, if both define it alike."""
+    """Adds what a question needs. It may share an experiment with the study, the standard battery
+    or another question, if both define it alike."""
     wanted = {"conditions": question.conditions(study), "analyses": question.analyses(study)}
     with blame("questions", question.name):
         needs = _Needs.parse(wanted)
@@ -100,6 +100,8 @@ def _add_needs(planned: dict[str, Planned], study: Study, question: Question) ->
     entries: dict[str, Condition | AnalysisEntry] = {**needs.analyses, **needs.conditions}
     for name, entry in entries.items():
         keys = "questions", question.name, name
+        if name in written and _alike(planned[name].entry, entry):
+            continue
         if name in written:
             cause = f"the question {question.name} needs this name; pick another."
             raise SettingError(planned[name].keys, cause)

@@ -10,6 +10,7 @@ from lesion.errors import LesionError, unknown
 from lesion.results.findings import Finding, Verdict
 from lesion.results.labels import level_text
 from lesion.results.records import LevelRecord, RunFacts, TaskAudit
+from lesion.results.wording import as_given, unit
 from lesion.stats.estimate import Estimate, rate
 from lesion.stats.harm import Contrast, unavailable
 from lesion.stats.measurements import Key, Measurements
@@ -59,11 +60,17 @@ class Evidence:
         record = self.data.experiments[experiment]
         if metric not in (names := [declared.name for declared in record.metrics]):
             raise LesionError(unknown(f"metric of '{experiment}':", metric, names))
+        declared = record.metric(metric)
+        if not declared.limits[0] <= threshold <= declared.limits[1]:
+            raise LesionError(
+                f"{metric} lies within {declared.bounds}, and {threshold:g} does not."
+            )
         estimate = self.data.estimate(*self.key(experiment, level.level), metric)
         if estimate is None:
             return Finding("n/a", f"{experiment} gave no value of {metric}.")
-        declared = record.metric(metric)
         finding = self.finding(_side_of(estimate, threshold), declared.label, estimate)
+        remark = f"the threshold is {as_given(threshold, declared)}{unit(declared)}"
+        finding = finding.but(finding.verdict, remark)
         return replace(
             finding, in_points=declared.unit == "%", experiment=experiment, level=level.level
         )
@@ -162,9 +169,10 @@ class Evidence:
             return unavailable(picked[0]) if picked[0].unavailable else self.no_sample or picked[0]
         if all(level.unavailable for level in levels):
             return self.missing(experiment) or Finding("n/a", f"{experiment} was not asked of it.")
+        choices = "; ".join(label(level.settings) or "its only one" for level in levels)
         raise LesionError(
             f"a question picks {len(picked)} levels of {experiment} with ({label(where)}), but has "
-            f"to pick one of: {'; '.join(level.level for level in levels)}."
+            f"to pick one of: {choices}."
         )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from lesion.errors import LesionError
@@ -11,7 +12,7 @@ from lesion.results.findings import Finding
 from lesion.results.indexes import FigureEntry
 from lesion.results.records import Kind, variant_of
 from lesion.results.wording import code, effect_metric, the_agent, uncapitalised, with_interval
-from lesion.study.conditions import QuestionEntry
+from lesion.study.conditions import QuestionEntry, spell
 from lesion.study.fields import Settings, blame
 from lesion.study.registry import Registry
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 Entries = dict[str, dict[str, Any]]
 """Conditions or analyses by name, each as a study file would give it."""
+_ARGUMENTS = {"conditions": "study", "analyses": "study", "judge": "agent"}
+_ARGUMENTS |= dict.fromkeys(("answer", "say", "draw_figure"), "results")
 SHORT_ANSWERS = {"yes": "Yes.", "no": "No.", "inconclusive": "It is not settled."}
 
 
@@ -49,7 +52,8 @@ class Question(Settings):
     """Its name in the tables, which is the key of its entry. lesion sets it."""
 
     title: ClassVar[str] = ""
-    """Its heading on page one. Questions with the same title share one answer there."""
+    """Its heading on page one. Questions with the same title share one answer there. Here and in
+    `phrases`, `{sigma}` stands for the value of the option `sigma`."""
     phrases: ClassVar[tuple[str, str]] = ("gets a yes to {name}", "gets a no to {name}")
     """What follows "The agent" for a `yes`, and for a `no`."""
     method: ClassVar[str] = ""
@@ -76,14 +80,15 @@ class Question(Settings):
     def judge_all(self, agents: Sequence[Evidence]) -> Iterator[Finding]:
         """Yields the findings for all agents, each marked with its agent."""
         for agent in agents:
-            judged = self.judge(agent)
-            for finding in judged if isinstance(judged, list | tuple | Iterator) else [judged]:
-                if not isinstance(finding, Finding):
-                    raise LesionError(
-                        f"judge() of the question {self.name} gave {finding!r:.60}, which is no "
-                        "lesion.Finding."
-                    )
-                yield self.about(agent, finding)
+            judged: Any = self.judge(agent)
+            findings = list(judged) if isinstance(judged, list | tuple | Iterator) else [judged]
+            is_too_many = self.table == "verdicts" and len(findings) > 1
+            if is_too_many or not all(isinstance(finding, Finding) for finding in findings):
+                raise LesionError(
+                    f"judge() of the question {self.name} should return one lesion.Finding, but "
+                    f"gave {judged!r:.60}."
+                )
+            yield from (self.about(agent, finding) for finding in findings)
 
     def about(self, agent: Evidence, finding: Finding) -> Finding:
         """Marks a finding as this question's, about that agent."""
@@ -94,7 +99,18 @@ class Question(Settings):
     def phrase(self, verdict: str) -> str:
         """Returns what a `no` says of the agent, or for any other verdict what a `yes` would."""
         yes, no = self.phrases
-        return (no if verdict == "no" else yes).replace("{name}", code(self.name))
+        return self._filled_in(no if verdict == "no" else yes)
+
+    @property
+    def heading(self) -> str:
+        """Its `title` with the options filled in, or else its name."""
+        return self._filled_in(self.title) or self.name
+
+    def is_untested(self, results: Results) -> bool:
+        """Whether it is a study's own, and `n/a` for every agent. Its methods would then have no
+        result to word or to draw, so they are not called."""
+        verdicts = {finding.verdict for finding in results.findings(self.name)}
+        return self.name in results.facts.questions and verdicts == {"n/a"}
 
     def answer(self, results: Results) -> Iterable[str]:
         """Returns its sentences for page one. `results` has just the agent that the page is about.
@@ -120,13 +136,23 @@ class Question(Settings):
 
     def figure_caption(self) -> str:
         """Says what that figure shows."""
-        return self.title
+        return self.heading
 
     def figures(self, results: Results) -> Iterator[Drawn]:
         """Yields its figures, each with its entry for the index. By default, `draw_figure`'s."""
-        if figure := self.draw_figure(results):
+        figure = None if self.is_untested(results) else self.draw_figure(results)
+        if figure is not None:
+            if not hasattr(figure, "figure"):
+                raise LesionError(
+                    f"draw_figure() of {self.name} should return a Matplotlib figure."
+                )
             name, caption = f"question-{self.name}", self.figure_caption()
             yield figure.figure, FigureEntry(name=name, kind="question", caption=caption)
+
+    def _filled_in(self, text: str) -> str:
+        for option, value in self.model_dump(mode="json").items():
+            text = text.replace(f"{{{option}}}", code(value) if option == "name" else spell(value))
+        return text
 
     def _in_words(self, finding: Finding) -> list[str]:
         """Returns a sentence for the verdict, and one for what it rests on."""
@@ -141,7 +167,10 @@ class Question(Settings):
         if finding.effect is None:
             return [verdict, f"That rests on this: {note}."]
         size = with_interval(finding.effect, effect_metric(finding.in_points))
-        return [verdict, f"That rests on {size} ({note})."]
+        return [
+            verdict,
+            f"The {finding.basis.removeprefix('the ')} is {'; '.join([size, *finding.remarks])}.",
+        ]
 
 
 QUESTIONS = Registry[Question]("question", "do", Question)
@@ -154,5 +183,22 @@ def asked(own: Mapping[str, QuestionEntry]) -> list[Question]:
         with blame("questions", name):
             if name in QUESTIONS.names():
                 raise LesionError("a built-in question has this name; pick another.")
-            questions.append(QUESTIONS.of(entry).model_copy(update={"name": name}))
+            question = QUESTIONS.of(entry).model_copy(update={"name": name})
+            _check_own(question, questions)
+            questions.append(question)
     return questions
+
+
+def _check_own(question: Question, earlier: list[Question]) -> None:
+    """Raises for the slips in a user's class that would otherwise show only after the test."""
+    if isinstance(question.phrases, str) or len(question.phrases) != 2:
+        raise LesionError("its `phrases` should be two texts: one for yes, and one for no.")
+    for method, argument in _ARGUMENTS.items():
+        if len(signature(getattr(question, method)).parameters) != 1:
+            raise LesionError(f"its method should be {method}(self, {argument}).")
+    for other in earlier:
+        if other.phrase("yes") == question.phrase("yes"):
+            raise LesionError(
+                f"it has the same phrases as the question {other.name}, so the report could not "
+                "tell them apart. Put an option in them, as in 'withstands a sigma of {sigma}'."
+            )

@@ -32,7 +32,8 @@ def all_answers(results: Results) -> list[str]:
     of_task: list[str] = []
     for question in asked(results.facts.questions):
         texts = of_task if isinstance(question, TaskQuestion) else of_agents
-        texts += sentences(question.say(results))
+        if not question.is_untested(results):
+            texts += sentences(question.say(results))
     for method, result in methods_of(results):
         of_agents += sentences(method.state_findings(result))
     return [*dict.fromkeys(of_agents), *of_task]

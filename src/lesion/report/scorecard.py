@@ -121,9 +121,12 @@ def _question_cards(questions: list[Question], results: Results, as_it: bool) ->
     texts: dict[str, list[str]] = defaultdict(list)
     scores: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
     for question in questions:
-        title = question.title or question.name
-        texts[title] += sentences(question.answer(results))
-        scores[title] |= question.bars(results)
+        untested = question.is_untested(results)
+        answer = Question.answer(question, results) if untested else question.answer(results)
+        texts[question.heading] += sentences(answer)
+        scores[question.heading] |= question.bars(results)
+    # The chapter does not repeat what a study's own question answers, so that is never cut.
+    uncut = {question.heading for question in questions if question.name in results.facts.questions}
     metric, answered = results.metric(results.headline), []
     for title, answer in texts.items():
         rows = [
@@ -131,14 +134,18 @@ def _question_cards(questions: list[Question], results: Results, as_it: bool) ->
             for label, (condition, level) in scores[title].items()
             for row in results.find(source=condition, level=level, metric=metric.name).itertuples()
         ]
-        if text := _fitted(answer, _ANSWER_WORDS):
-            if as_it:
-                agent = the_agent(results.agents[0])
-                text = text.replace(agent, "It").replace(
-                    f"whether {uncapitalised(agent)}", "whether it"
-                )
+        text = " ".join(answer) if title in uncut else _fitted(answer, _ANSWER_WORDS)
+        if text:
+            text = _called_it(text, results.agents[0]) if as_it else text
             answered.append(Card(title, text, bars=bars(rows, metric, results)))
     return answered
+
+
+def _called_it(text: str, agent: str) -> str:
+    """Puts a pronoun in place of the agent's name, where that is the subject of a sentence."""
+    subject = the_agent(agent)
+    text = text.replace(f"{subject}'s ", "Its ").replace(f"{subject} ", "It ")
+    return text.replace(f"whether {uncapitalised(subject)} ", "whether it ")
 
 
 def _main_caveat(study: Study, results: Results, words: int, agent: str = "") -> str:

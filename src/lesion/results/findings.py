@@ -64,6 +64,10 @@ class Finding:
     def __post_init__(self) -> None:
         if self.verdict not in get_args(Verdict):
             raise ValueError(f"a verdict is yes, no, inconclusive or n/a, not {self.verdict!r}")
+        if not isinstance(self.effect, Effect | None):
+            raise ValueError(
+                "a Finding's effect comes from a test; put your own number in its text"
+            )
 
     @property
     def note(self) -> str:

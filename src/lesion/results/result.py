@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lesion.errors import unknown
+from lesion.errors import LesionError, unknown
 from lesion.results.labels import level_text
 from lesion.results.records import base_of
 from lesion.results.wording import listing, names, value, with_interval
@@ -27,8 +27,10 @@ class Result:
 
     def __init__(self, results: Results, name: str) -> None:
         self.name, self._results = name, results
+        if name not in results.facts.experiments:
+            raise LesionError(unknown("condition or analysis", name, results.facts.experiments))
         self._record = results.facts.experiments[name]
-        self.levels = results.experiments(self._record.kind)[name]
+        self.levels = results.experiments(self._record.kind).get(name, {})
         """The swept settings of each level that has a result, by its label."""
 
     def estimates(self, metric: str = "", agent: str = "") -> pd.DataFrame:
@@ -89,7 +91,7 @@ class Result:
         agents_by_text: dict[str, list[str]] = {}
         for agent, agents_rows in rows.groupby("agent", sort=False):
             text = self._spans_of_agent(agents_rows, declared, series)
-            agents_by_text.setdefault(text, []).append(base_of(agent))
+            agents_by_text.setdefault(text, []).append(agent if agents is None else base_of(agent))
         return f"{declared.label} {'; it '.join(self._with_agents(agents_by_text))}"
 
     @property

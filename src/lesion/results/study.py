@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lesion.builtin import PARTS
+from lesion.errors import LesionError, unknown
 from lesion.files import read_json
 from lesion.results.csv_files import read_csv
 from lesion.results.facts import StudyFacts
@@ -83,6 +85,8 @@ class Results:
 
     def findings(self, question: str, agent: str = "") -> list[Finding]:
         """Returns the findings of the question of that name, for one agent or for all."""
+        if question not in (known := [*PARTS["question"], *self.facts.questions]):
+            raise LesionError(unknown("question", question, known))
         return [
             finding
             for table in self.facts.findings.values()

@@ -34,6 +34,8 @@ class Registry(Generic[Part]):
         part = import_object(name)
         if not (isinstance(part, type) and issubclass(part, self.base)):
             raise LesionError(f"'{name}' is not a subclass of lesion.{self.base.__name__}.")
+        if lacking := sorted(getattr(part, "__abstractmethods__", ())):
+            raise LesionError(f"'{name}' has no method {lacking[0]}(), which it needs.")
         return part
 
     def of(self, entry: PartSettings, options: Options | None = None) -> Part:

@@ -150,7 +150,8 @@ class Source(Settings):
     def companions(self, path: Path) -> list[Path]:
         """The files that `reads` lists, with each folder replaced by the files in it."""
         files = []
-        for listed in map(Path, self.reads(path)):
+        read = self.reads(path)
+        for listed in map(Path, [read] if isinstance(read, str | Path) else read):
             if listed.is_dir():
                 files += sorted(inside for inside in listed.rglob("*") if inside.is_file())
             else:

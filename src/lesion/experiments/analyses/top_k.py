@@ -15,6 +15,7 @@ from lesion.experiments.lab import Lab
 from lesion.experiments.stimuli import Stimuli
 from lesion.experiments.timing import Timing
 from lesion.methods.probes import PENALTY, Probe, RidgeProbe, r_squared_terms, shuffled_targets
+from lesion.results.labels import short_site
 from lesion.rollout.trace import NEVER
 from lesion.study.conditions import Moment, Point
 from lesion.study.fields import Counts
@@ -192,7 +193,7 @@ class TopKProbes(LayerAnalysis):
         for agent, scores in rows.groupby("agent", sort=False):
             key = scores["estimate"].idxmax()
             best = scores.loc[key]
-            site = best["site"].removeprefix("embedder.").removesuffix(".resadd_out")
+            site = short_site(best["site"])
             text = f"In `{agent}`, the best probe for the {self.target_label} has "
             text += f"{name} of {best['estimate']:{spec}}, at {site}"
             if key in baselines.index:

@@ -309,7 +309,7 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]
             raise SettingError((key,), f"'{gap.source}' does not apply to '{agent}': {obstacle}")
     experiment = experiments[gap.agent][gap.source]
     if experiment.question:  # a registration could not tell if the question's code changed it
-        cause = f"the question {experiment.question} defines it. Define it in the study instead."
+        cause = f"the question {experiment.question} defines it. Copy it into the study too."
         raise SettingError((kind,), cause)
     if gap.metric == HORIZON.name and gap.metric not in experiment.metrics:
         _check_horizon(gap, experiment)

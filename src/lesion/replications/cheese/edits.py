@@ -85,8 +85,8 @@ class Retarget(_MazeEdit):
     """`random` is the control: a vector of the same norm, fixed for the episode."""
     channels: lesion.Count | Literal["all"] = 1
     move: Literal["peak", "map"] = "peak"
-    """One pixel, of the peak's mean height; or all that differs at the episode's start if the
-    cheese lies in the other cell."""
+    """What is moved. `peak` moves one pixel, of the peak's mean height. `map` moves everything
+    that would differ, at the episode's start, if the cheese lay in the new cell."""
 
     metrics = (lesion.Metric.rate("at_target", "share at the new goal", plotted=True),)
 
@@ -198,9 +198,10 @@ class Farther(_MazeEdit):
     odds of going left, which shows whether an edit of that size can matter."""
     cells: lesion.Number = 4
     fit: Literal["probe", "means"] = "probe"
-    """The shortest such move; or as the site's mean moves with the distance."""
+    """How the move is found. `probe` takes the shortest move that raises a ridge probe's reading of
+    the distance. `means` moves each unit by the slope of its regression on the distance."""
     units: lesion.Count = 1000
-    """It uses at most this many: those most correlated with the distance."""
+    """The most units to move. Those most correlated with the distance are taken."""
 
     def shift(self, trial: Trial) -> Shift:
         key = ("farther", self.model_dump_json(exclude={"dose"}))

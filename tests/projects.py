@@ -36,7 +36,7 @@ COPIED = (
     "src workflow profiles Snakefile dvc.yaml .dvc/config .dvc/.gitignore .dvcignore .gitignore"
 )
 RULES = (
-    "split|train|hash|select|gather|control|experiment|collect|audit"
+    "split|train|hash|select|gather|witness|suffices|control|experiment|collect|audit"
     "|statistics|claims|figures|replay|pdf"
 )
 PDF = "reports/quick/report.pdf"
@@ -138,12 +138,12 @@ def summaries(study):
 def from_control(run):
     study = run.partition("/")[0]
     own = {f"control {run}", f"collect {run}", *[f"experiment {run}/noise"] * (study == "one")}
-    return own | summaries(study)
+    return own | {f"suffices {run}"} | summaries(study)
 
 
 def from_hashing(run):
     own = {f"hash {run}", f"select {run}", f"gather {run.partition('/')[0]}"}
-    return own | from_control(run)
+    return own | {f"witness {run}"} | from_control(run)
 
 
 def from_training(run):

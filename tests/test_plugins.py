@@ -13,6 +13,7 @@ STUDY = f"""
 task: {{id: hallway:Hallway}}
 {SPLITS}
 agents: {{it: {{adapter: handmade:uses_hint}}}}
+witnesses: {{kinds: []}}
 conditions: {{idle: {{do: plugin:Idle, at: 1}}}}
 analyses: {{mine: {{do: plugin:Charge}}}}
 claims: {{charged: {{agent: it, analysis: mine, metric: charge, where: {{step: 2}}, above: 5}}}}

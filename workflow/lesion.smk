@@ -50,6 +50,7 @@ rule results:
 include: "rules/split.smk"
 include: "rules/train.smk"
 include: "rules/select.smk"
+include: "rules/witness.smk"
 include: "rules/experiment.smk"
 include: "rules/statistics.smk"
 include: "rules/report.smk"

@@ -68,6 +68,7 @@ PARTS = {
         "context": f"{_EDITS}.context:Context",
         "direction": f"{_EDITS}.direction:Direction",
         "exchange": f"{_TMAZE}.retrieval:Exchange",
+        "fault": f"{_EDITS}.fault:Fault",
         "farther": f"{_CHEESE}.edits:Farther",
         "noise": f"{_EDITS}.ablation:Noise",
         "occlude": f"{_EDITS}.observation:Occlude",
@@ -78,6 +79,7 @@ PARTS = {
         "subtract": f"{_CHEESE}.edits:Subtract",
         "subspace": f"{_EDITS}.subspace:Subspace",
         "swap": f"{_EDITS}.observation:Swap",
+        "window": f"{_EDITS}.window:Window",
         "zero": f"{_EDITS}.ablation:Zero",
     },
     "analysis": {
@@ -99,16 +101,19 @@ PARTS = {
     # In the order of page one.
     "question": {
         "needs-memory": f"{_QUESTIONS}.needs_memory:NeedsMemory",
+        "task-leaks": f"{_QUESTIONS}.task_leaks:TaskLeaks",
+        "memoryless-suffices": f"{_QUESTIONS}.memoryless_suffices:MemorylessSuffices",
+        "faults": f"{_QUESTIONS}.faults:Faults",
         "stores-cue": f"{_QUESTIONS}.stores_cue:StoresCue",
         "uses-cue": f"{_QUESTIONS}.uses_cue:UsesCue",
         "own-state": f"{_QUESTIONS}.own_state:OwnState",
         "remembers": f"{_QUESTIONS}.remembers:Remembers",
         "variables": f"{_QUESTIONS}.variables:Variables",
         "how-long": f"{_QUESTIONS}.how_long:HowLong",
+        "how-many-bits": f"{_QUESTIONS}.how_many_bits:HowManyBits",
         "where": f"{_QUESTIONS}.where:Where",
         "sight": f"{_QUESTIONS}.sight:Sight",
-        "task-leaks": f"{_QUESTIONS}.task_leaks:TaskLeaks",
-        "memoryless-suffices": f"{_QUESTIONS}.memoryless_suffices:MemorylessSuffices",
+        "suffices": f"{_QUESTIONS}.suffices:Suffices",
     },
 }
 

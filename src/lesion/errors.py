@@ -28,6 +28,7 @@ Cause = Literal[
     "unchanged", "broke", "constant", "unread", "entangled", "no-room", "other",
 ]  # fmt: skip
 """Why there is no result, for code that has to tell such cases apart."""
+NO_STATE = "the agent has no state."
 
 
 class Unavailable(LesionError):

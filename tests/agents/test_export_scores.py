@@ -14,6 +14,7 @@ import lesion
 from lesion.errors import LesionError
 
 SEEDS = range(200_000, 200_008)
+ONLY_THE_CONTROL = {"conditions": {}, "analyses": {}, "witnesses": {"kinds": []}}
 
 
 def plain_loop(env, act):
@@ -28,7 +29,7 @@ def plain_loop(env, act):
 
 
 def examined(env, agent, study=None, **options):
-    study = {"conditions": {}, "analyses": {}, "episodes": len(SEEDS), **(study or {})}
+    study = {**ONLY_THE_CONTROL, "episodes": len(SEEDS), **(study or {})}
     return lesion.examine(env, agent, agents={"agent": {"options": options}}, **study)["episodes"]
 
 

@@ -26,7 +26,12 @@ def success(tables):
 
 
 def control(env, agent, **entry):
-    study = {"conditions": {}, "analyses": {}, "agents": {"agent": entry}}
+    study = {
+        "conditions": {},
+        "analyses": {},
+        "witnesses": {"kinds": []},
+        "agents": {"agent": entry},
+    }
     return success(lesion.examine(env, agent, episodes=20, **study))["control"]
 
 

@@ -38,7 +38,9 @@ def test_an_agent_that_needs_its_state_only_as_a_clock(here):
 @pytest.mark.slow
 def test_an_agent_that_reads_a_leak(here):
     folder = study(
-        "{id: hallway:Hallway, options: {leak: pixel}}", "{adapter: handmade:LeakReader}"
+        "{id: hallway:Hallway, options: {leak: pixel}}",
+        "{adapter: handmade:LeakReader}",
+        "report: {figures: [wiped]}",
     )
     assert verdicts(folder) == {"it": ["no", "yes", "no"], "": ["yes", "yes"]}
     swaps = [answer for name, answer in reliance(folder).items() if name.startswith("swap")]
@@ -67,12 +69,12 @@ def test_an_agent_without_state_learns_what_it_looks_at(here):
     task = "{id: hallway:Echo, options: {sees: dict, delay: 0}}"
     folder = study(task, "{adapter: handmade:Looker}", until="pdf")
     assert reliance(folder) == {
-        "occlude key=idle": "no",
+        "occlude key=idle": "n/a",
         "occlude key=number": "yes",
         "swap key=number": "yes",
     }
     text = pdf_text()
-    assert "relies on number; it does not rely on idle" in text
+    assert "relies on number. Nothing changes in idle" in text
     assert not any(
         word in text.lower() for word in ("seal", "maze", "cheese", "dungeon", "binding")
     )

@@ -12,7 +12,7 @@ from contents import PARTS, Case, Planted, examine
 import lesion
 from lesion.errors import LesionError
 
-PROFILE = {"conditions": {}, "analyses": {"profile": {"do": "profile"}}}
+PROFILE = {"conditions": {}, "analyses": {"profile": {"do": "profile"}}, "witnesses": {"kinds": []}}
 NAMED = {"parts": {name: place for place, name in enumerate(PARTS)}}
 
 

@@ -10,7 +10,7 @@ import lesion
 from lesion.errors import LesionError
 
 BITS, WIDTH, PLANTED = 3, 96, [5, 41, 77]
-UNITS = {"conditions": {}, "analyses": {"units": {"do": "units"}}}
+UNITS = {"conditions": {}, "analyses": {"units": {"do": "units"}}, "witnesses": {"kinds": []}}
 
 
 class Recite(gymnasium.Env):

@@ -251,7 +251,7 @@ def test_twins_that_differ_in_one_trial_of_many_deny_nothing():
     assert verdicts(lambda: Rounds(True), latch, episodes=100).loc["task-leaks", "verdict"] != "no"
 
 
-@pytest.mark.parametrize(("label", "verdict"), [("answer", "yes"), ("decision", "inconclusive")])
+@pytest.mark.parametrize(("label", "verdict"), [("answer", "yes"), ("decision", "yes")])
 def test_a_dense_reward_drowns_no_decision(label, verdict):
     class Dense(Hallway):
         def step(self, action):

@@ -27,7 +27,10 @@ class Informed(gymnasium.Wrapper):
 
 
 def examine(names, more=lambda env, info: {}, case=None, agent=Planted, episodes=80, **study):
-    case, study = case or Case(), {"conditions": {}, "analyses": {}, **study}
+    case, study = (
+        case or Case(),
+        {"conditions": {}, "analyses": {}, "witnesses": {"kinds": []}, **study},
+    )
     env, task = lambda: Informed(case.env(), more), {"variables": names}
     return lesion.examine(env, agent(case), episodes=episodes, task=task, **study)
 

@@ -31,6 +31,7 @@ def test_hand_built_agents_on_the_seal(here):
           wrong: {{agent: uses, condition: opposite, above: 0.9}}
           close: {{agent: uses, condition: wiped, where: {{every: 1}}, above: 0.49}}
           blank: {{agent: stateless, condition: reset, above: 0}}
+        report: {{figures: [noise]}}
     """)
     # needs-memory, stores-cue, uses-cue; then task-leaks, memoryless-suffices
     assert verdicts(folder) == {
@@ -55,7 +56,7 @@ def test_hand_built_agents_on_the_seal(here):
 def test_a_cue_with_four_values(here):
     assert verdicts(hallway("", cues=4)) == {
         "it": ["yes", "yes", "yes"],
-        "": ["no", "inconclusive"],
+        "": ["no", "no"],
     }
 
 
@@ -84,7 +85,7 @@ def test_a_task_that_ignores_the_cue_option(here):
 def test_success_that_is_only_set_when_true(here):
     """Under another cue's state no episode succeeds, so none has the key."""
     folder = hallway("labels: sparse")
-    assert verdicts(folder) == {"it": ["yes", "yes", "yes"], "": ["no", "inconclusive"]}
+    assert verdicts(folder) == {"it": ["yes", "yes", "yes"], "": ["no", "no"]}
     other = read(folder, "estimates").query("condition == 'verdict-other'").set_index("metric")
     assert other.loc["success", "estimate"] == 0
     assert other.loc["return", "high"] > 0  # a return of 0 or 1 is a rate too

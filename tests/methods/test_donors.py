@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lesion.methods.donors import NO_DONOR, draw_donors, step_donors
+from lesion.methods.donors import NO_DONOR, draw_donors, redraw_donors, step_donors
 
 GROUPS, SEEDS = np.array([0, 1, 0, 1, 2]), np.arange(100, 105)
 
@@ -36,3 +36,10 @@ def test_a_step_that_one_episode_alone_reaches_takes_another_step():
 def test_the_steps_of_a_single_episode_are_their_own_donors():
     donors, same_step = step_donors(np.zeros(3, int), np.arange(3))
     assert donors.tolist() == [0, 1, 2] and not same_step.any()
+
+
+def test_a_new_donor_is_one_that_is_available_and_follows_the_rule():
+    rows, available = np.array([0, 1, 4]), np.array([True, False, True, False, False])
+    assert redraw_donors(rows, available, GROUPS, SEEDS, "same").tolist() == [2, NO_DONOR, NO_DONOR]
+    first, *others = redraw_donors(rows, available, GROUPS, SEEDS, "other")
+    assert first == NO_DONOR and set(others) <= {0, 2}

@@ -5,6 +5,7 @@ import pytest
 
 from lesion.methods import lags
 from lesion.methods.estimators import doublings, ratio_of_sums, smallest_count, sum_by_episode
+from lesion.methods.scales import range_unit
 
 
 def test_the_ratio_of_sums_and_its_error():
@@ -45,3 +46,8 @@ def test_sampled_sums_fit_the_budget_and_are_unbiased_at_every_lag():
 def test_a_missed_effect_is_as_large_as_any_seen_at_half_its_lag():
     seen = np.array([[5, 0.2, 0]])
     assert lags.missed_effect(seen, typical=1, lag_count=5).tolist() == [1, 1, 0.2, 0.2, 1]
+
+
+def test_a_range_counts_as_at_least_the_usual_change():
+    drops = np.array([0, 0, 0, 1, -3, 2, np.nan])
+    assert [range_unit(0.1, drops), range_unit(5, drops), range_unit(0.1, 0 * drops)] == [2, 5, 0.1]

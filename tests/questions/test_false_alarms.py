@@ -11,6 +11,7 @@ from lesion.questions.evidence import Evidence
 from lesion.questions.needs_memory import WIPED
 from lesion.questions.question import asked
 from lesion.questions.stores_cue import BEST_PROBE
+from lesion.questions.suffices import NO_PAST
 from lesion.questions.tables import as_table, judge
 from lesion.questions.uses_cue import TWIN
 from lesion.results.records import RunFacts, TaskAudit
@@ -28,7 +29,7 @@ def simulated(rng, runs, episodes, labelled, harm):
             "cue": rng.choice(list("abc"), episodes),
             "cue_hidden": rng.random(episodes) < 0.3,
         }
-        for name in ("control", WIPED, TWIN):
+        for name in ("control", WIPED, NO_PAST, TWIN):
             shift = rng.normal(0, 0.3 * (runs > 1), (runs, 1)) - harm * (name != "control")
             won = (rng.random((runs, episodes)) < expit(skill + shift)).ravel()
             outcome = {"success": np.where(labelled, won, np.nan), "return": 3.0 * won + 2}

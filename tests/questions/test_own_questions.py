@@ -19,6 +19,7 @@ task: {{id: hallway:Hallway}}
 agents: {{it: {{adapter: keeper:Keeper}}}}
 conditions: {{}}
 analyses: {{}}
+witnesses: {{kinds: []}}
 questions:
 """
 

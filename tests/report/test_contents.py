@@ -1,11 +1,9 @@
 """What page one says an agent remembers, and claims about it."""
 
-import numpy as np
 import pytest
 from builders import pdf_text, read, run_steps
 
 from lesion.errors import LesionError
-from lesion.questions.remembers import main_lags
 
 STUDY = """
     task:
@@ -33,8 +31,8 @@ def test_page_one_says_it_in_words_and_claims_can_name_it(here):
     folder = run_steps(STUDY + CLAIMS, "pdf")
     first = pdf_text().partition("needs-memory")[0]
     for sentence in (
-        "relies on its memory of the signal, mostly from 3 steps back.",
-        "It does without its memory of =decoy $x$ and rest.",
+        "relies on its memory of the signal.",
+        "It does as well with the past of only the signal.",
         "holds and uses used; it holds but does not use unused; it does not hold neither",
         "Of the 32 units of the state of line, replacing the top 1 does at least 90%",
         "line relies on the signal;",
@@ -50,7 +48,9 @@ def test_page_one_speaks_only_of_the_parts_that_were_tested(here):
     study = STUDY.replace("the signal: 0, ", "").replace("claims:", "analyses: {}")
     study = study.replace("variables: [used, unused, neither]", "")
     remembers = "{do: swap, into: memory, during: all, part: ['=decoy $x$', rest]}"
-    run_steps(f"{study}    conditions: {{remembers: {remembers}}}", "pdf")
+    run_steps(
+        f"{study}    conditions: {{remembers: {remembers}}}\n    witnesses: {{kinds: []}}", "pdf"
+    )
     assert "without its memory of =decoy $x$ and rest, taken one at a time." in pdf_text()
 
 
@@ -65,16 +65,3 @@ def test_page_one_speaks_only_of_the_parts_that_were_tested(here):
 def test_a_claim_that_names_nothing_is_refused(here, claim, message):
     with pytest.raises(LesionError, match=message):
         run_steps(f"{STUDY}      it: {{agent: line, {claim}, above: 0}}")
-
-
-@pytest.mark.parametrize(
-    ("shares", "lags"),
-    [
-        ([0, 0, 1, 0], (3, 3)),
-        ([0.4, 0.3, 0.2, 0.1], (1, 2)),
-        ([0, 1, 0, 0, 1], (2, 5)),
-        ([0.05, 0.05, 0.4, 0.4, 0.1], (3, 4)),
-    ],
-)
-def test_mostly_is_the_shortest_range_of_lags_with_most_of_the_effect(shares, lags):
-    assert main_lags(np.array(shares)) == lags

@@ -165,6 +165,28 @@ def test_the_profile_and_the_probes_follow_the_step_in_view(here, visit):
     assert page.locator("#treatment .variables td").first.inner_text() == true
 
 
+def test_the_page_follows_the_state_of_a_machine_that_does_as_well(here, visit):
+    run_steps("""
+        task: {id: lesion/Seal-v0, options: {delay: 6}}
+        splits: {train: [0, 500], validation: [1000, 1040], test: [2000, 2200]}
+        agents: {keeper: {adapter: handmade:uses_seal}}
+        conditions: {opposite: {do: patch, donor: twin, at: 3}}
+        analyses: {}
+    """)
+    page = visit(replay())
+
+    def states():
+        return page.locator(".machine output").all_inner_texts()
+
+    assert states() == ["the start"] * 2
+    page.keyboard.press("ArrowRight")
+    before, same = states()
+    assert before == same and re.fullmatch(r"[12] of 2 \(decides: .+ \(100%\)\)", before)
+    for _ in range(2):
+        page.keyboard.press("ArrowRight")
+    assert states()[0] == before != states()[1]
+
+
 def test_the_report_shows_the_most_harmful_intervention(study):
     shown = read_json(Path("reports/quick/replays/it/replay.json"))["shown"]
     assert (shown["agent"], shown["condition"], shown["first_difference"]) == (

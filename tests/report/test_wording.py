@@ -23,6 +23,7 @@ STUDY = """
 """
 MASK = "action_mask"
 WIPED = "    conditions: {wiped: {do: reset, every: 1}}\n    analyses: {}\n"
+NO_WITNESSES = "    witnesses: {kinds: []}\n"
 
 
 def cards(agent, more="", episodes=200):
@@ -35,12 +36,11 @@ def test_a_planted_memory_is_found_and_page_one_is_short(here):
     said = cards("keeper:Keeper")
     assert said["Does it need its memory?"].startswith("Yes. Its success is 100.0% [98.1, 100.0]†")
     assert said["Does it use the cue?"] == "Yes. It stores the cue, and follows it."
-    assert (
-        "relies on its memory of the cue, mostly from 3 steps back"
-        in said["What does it remember?"]
+    assert said["What does it remember?"] == (
+        "It relies on its memory of the cue. It does as well with the past of only the cue."
     )
-    assert "does without its memory of noise" in said["What does it remember?"]
-    assert re.match(r"Its memory horizon is [23]\.\d", said["For how long?"])
+    assert said["For how long?"].startswith("It does as well with a window of 3 past steps.")
+    assert said["How many bits?"].endswith("is worth at most 1 bit.")
     assert "relies on the cue; it does not rely on noise" in said["What does it look at?"]
     assert "one training run" in said["What to bear in mind"]
 
@@ -48,7 +48,7 @@ def test_a_planted_memory_is_found_and_page_one_is_short(here):
     assert len(first.extract_text().split()) <= 400 and "steps ago" in first.extract_text()
     assert "What to bear in mind" in first.extract_text() and "Red marks the best" in pdf_text()
     body = pdf_text().partition("Appendix")[0]
-    assert "With the state reset at every step" in body or "with the state reset" in body.lower()
+    assert "with only a window of its past" in body.lower()
     assert not re.search(r"n/a|success_change|p_correct|verdict-", body)
 
 
@@ -72,7 +72,8 @@ def test_an_edit_that_helps_is_no_harm(here):
 @pytest.mark.slow
 def test_too_few_episodes_settle_nothing(here):
     said = cards("keeper:Keeper", WIPED, episodes=4)
-    assert not any(text.startswith(("Yes", "No")) for text in said)
+    # That all four choices follow the cue does rule out a share as small as the margin.
+    assert not any(text.startswith(("Yes", "No")) for text in said.drop("Does it use the cue?"))
     assert "falls to" not in pdf_text() and "stays at" not in pdf_text()
 
 
@@ -86,7 +87,9 @@ def test_too_few_episodes_settle_nothing(here):
 )
 def test_a_claim_is_put_as_its_verdict_allows(here, bound, expected):
     claim = f"says: a wipe hurts, agent: it, condition: wiped, metric: success_change, {bound}"
-    answer = cards("keeper:Keeper", f"{WIPED}    claims: {{c: {{{claim}}}}}")["The answer"]
+    answer = cards("keeper:Keeper", f"{WIPED}{NO_WITNESSES}    claims: {{c: {{{claim}}}}}")[
+        "The answer"
+    ]
     assert answer == expected.replace(".", " (exploratory).")
 
 

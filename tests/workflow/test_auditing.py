@@ -136,12 +136,11 @@ def test_one_run_counted_twice(lesion, project):
     assert "selects the very weights that the run mine/0 does" in lesion("verify two", 1)
 
 
-def test_a_test_result_upstream_of_a_selection(lesion):
-    replace(ONE / "receipts/select/gru/0.json", '"inputs": {', f'"inputs": {{"{RUN}": "0",')
-    assert (
-        "split quick/one/test → control quick/one/gru/0 → collect quick/one/gru/0 → select"
-        in lesion("verify", 1)
-    )
+@pytest.mark.parametrize("rule", ["select", "witness"])
+def test_a_test_result_upstream_of_a_selection(lesion, rule):
+    replace(ONE / f"receipts/{rule}/gru/0.json", '"inputs": {', f'"inputs": {{"{RUN}": "0",')
+    chain = f"split quick/one/test → control quick/one/gru/0 → collect quick/one/gru/0 → {rule}"
+    assert chain in lesion("verify", 1)
 
 
 def test_changed_settings_code_and_files_are_named_and_versions_noted(lesion):

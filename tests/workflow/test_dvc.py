@@ -35,7 +35,7 @@ def test_pull_edit_and_go_back(clone, built):
 
     clone.edit(ONE, "learning_rate: 1e-3", "learning_rate: 5e-1")
     clone.edit("hallway.py", "over and action == self.cue", "False")
-    users = {"audit two"} | from_control("two/mine/0")
+    users = {"audit two", "witness two/mine/0"} | from_control("two/mine/0")
     assert clone.jobs("dvc repro") == from_training("one/gru/0") | users
     assert clone.is_idle()
     changes = json.loads(clone.run("dvc metrics diff --json"))["reports/quick/metrics.json"]

@@ -101,7 +101,7 @@ def test_a_cluster_gives_the_same_bytes(project, built):
     submitted = (project.folder / "submitted").read_text()
     rules = re.findall(r'"rule": "(\w+)"', submitted)
     assert sorted(rules) == sorted(
-        "train control experiment statistics claims figures replay pdf".split()
+        "train witness control suffices experiment statistics claims figures replay pdf".split()
     )
     assert re.search(r'"rule": "train".*"mem_mb": 2000.*"runtime": 1440', submitted)
     assert project.artifacts() == built.artifacts()

@@ -29,7 +29,7 @@ def test_nothing_runs_after_touch_comments_docstrings_or_a_reverted_edit(project
 def test_a_title_caption_or_template_edit_runs_the_report(project):
     project.edit(ONE, "title: First", "title: Second")
     assert project.jobs() == {"pdf"}
-    project.edit("src/lesion/report/captions.py", "A random policy in", "Random play in")
+    project.edit("src/lesion/report/figure_text.py", "A random policy in", "Random play in")
     assert project.jobs() == {"pdf"}
     project.edit("src/lesion/report/templates/report.typ", "size: 10pt", "size: 11pt")
     project.run("touch -d tomorrow reports/quick/*.* reports/quick/receipts/*.json logs/quick/*.*")
@@ -90,7 +90,7 @@ def test_a_hyperparameter_and_a_loaded_file_run_the_jobs_that_use_them(project):
 def test_code_runs_the_jobs_that_import_it_and_no_other_study(project):
     project.edit("src/lesion/agents/memories/lstm.py", "2 * width", "width * 2")
     project.edit("hallway.py", "0.01 *", "0.02 *")
-    assert project.jobs() == {"audit two"} | from_control("two/mine/0")
+    assert project.jobs() == {"audit two", "witness two/mine/0"} | from_control("two/mine/0")
     project.edit("src/lesion/agents/memories/gru.py", "2 * width", "width * 2")
     assert project.jobs() == from_training("one/gru/0")
 

@@ -36,7 +36,9 @@ rule replay:
         test=ancient("results/{preset}/{study}/splits/test.json"),
         lock=flow.made("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
         control=flow.made("results/{preset}/{study}/played/{agent}/{run}/control"),
+        witnesses=flow.made("results/{preset}/{study}/witnesses/{agent}/{run}"),
         episodes=ancient("results/{preset}/{study}/episodes.parquet"),
+        suffices=ancient("results/{preset}/{study}/suffices.csv"),
         outside=flow.outside("replay"),
     output:
         receipt="reports/{preset}/receipts/replay/{study}.json",

@@ -10,6 +10,7 @@ rule statistics:
         levels=flow.made(
             "results/{preset}/{study}/experiments/{agent}/{run}/levels.json"
         ),
+        witnesses=flow.made("results/{preset}/{study}/witnesses/{agent}/{run}"),
         audit=flow.made("results/{preset}/{study}/audit"),
         outside=flow.outside("statistics"),
     output:
@@ -31,6 +32,8 @@ rule statistics:
             category="{study}",
             labels={"result": "verdicts"},
         ),
+        suffices="results/{preset}/{study}/suffices.csv",
+        faults="results/{preset}/{study}/faults.csv",
         reliance="results/{preset}/{study}/reliance.csv",
         profile="results/{preset}/{study}/profile.csv",
         variables="results/{preset}/{study}/variables.csv",

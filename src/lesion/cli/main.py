@@ -223,6 +223,27 @@ def replay(
 
 
 @app.command()
+def export(
+    study: str,
+    out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
+    agent: Annotated[str | None, typer.Option(help="By default the study's only one.")] = None,
+    stand_in: Annotated[
+        bool, typer.Option("--stand-in", help="Write the small network that imitates the agent.")
+    ] = False,
+    run: Annotated[
+        int | None, typer.Option(help="A training seed; by default the first that has learned.")
+    ] = None,
+    preset: Preset = None,
+) -> None:
+    """Write an agent that was trained here, or any agent's stand-in, as ONNX."""
+    from lesion.cli.export import write_export
+
+    with _in_project() as from_project:
+        about = write_export(study, preset, agent, run, stand_in, from_project(out))
+    typer.echo(f"Wrote {out}. {about}")
+
+
+@app.command()
 def why(
     subject: Annotated[
         str, typer.Argument(metavar="FILE|STUDY", help="A result or figure; or a claim's study.")

@@ -80,7 +80,7 @@ def _broken_links(
     for job in jobs:
         if not Path(job.receipt).exists():
             continue
-        if job.rule in ("control", "experiment"):
+        if job.rule in ("control", "experiment", "suffices"):
             yield from recomputing.check_seeds(job)
         elif job.rule in FOLLOWS_FROM and _same_code(plan, job):
             yield from recomputing.recompute(job, same_typst)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from lesion.agents.base import STATE, is_state
-from lesion.errors import Unavailable
+from lesion.errors import NO_STATE, Unavailable
 from lesion.study.fields import Settings, as_list
 from lesion.study.metrics import Metric
 from lesion.tasks.base import Task
@@ -70,7 +70,7 @@ class Method(Settings):
                 raise Unavailable(HIDDEN)
             if site not in abilities.sites:
                 if site == STATE:
-                    raise Unavailable("the agent has no state.", "stateless")
+                    raise Unavailable(NO_STATE, "stateless")
                 raise Unavailable(f"the agent has no site '{site}'.", "no-site")
         if self.needs_cues and not abilities.cues:
             raise Unavailable("the task gives no info['cue'] with two or more values.", "no-cue")

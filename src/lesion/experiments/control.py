@@ -15,7 +15,7 @@ from lesion.experiments.episodes import EpisodeSet, StoredChecks
 from lesion.experiments.lab import Lab, PlayMode
 from lesion.files import Record, data_hash
 from lesion.results.records import RunFacts
-from lesion.rollout.trace import Trace
+from lesion.rollout.trace import NEVER, Trace, first_difference
 
 _METRIC_PREFIX = "metric:"
 _SAMPLE_EPISODES, _SAMPLE_STEPS = 4, 32  # how much play `_play_hash` covers
@@ -27,6 +27,7 @@ def run_facts(lab: Lab) -> RunFacts:
     test, control = lab.test, lab.test.control
     frames = test.state_columns.get(f"{STATE}.frames", ())
     has_twins = bool(lab.task.cues) and not test.unrepeatable
+    exact_twins = has_twins and test.yoked_twins.exact
     caveats = list(lab.agent.caveats)
     for name in lab.task.drifting_wrappers:
         caveats.append(
@@ -50,13 +51,26 @@ def run_facts(lab: Lab) -> RunFacts:
         frames_only=test.initial_state.size == len(frames) > 0,
         unreachable=lab.mode.unreachable,
         one_episode=distinct_episodes(control) == 1,
-        exact_twins=has_twins and test.yoked_twins.exact,
+        exact_twins=exact_twins,
+        open_loop=exact_twins and _is_open_loop(test),
         complete_twins=not has_twins or test.yoked_twins.complete,
         runs_user_code=lab.agent.runs_user_code,
         always_shown=control.shown is not None and bool(control.shown[control.asked].all()),
         leak=find_leak(lab.validation, test),
         caveats=caveats,
     )
+
+
+def _is_open_loop(test: EpisodeSet) -> bool:
+    """Whether random actions show the same observations as the agent's, and win no episode early.
+    A policy can then keep nothing in the world, as it could in its position or its last action."""
+    control = test.control
+    random = test.at_random().control
+    shared_steps = np.minimum(control.length, random.length)
+    differs_at = first_difference(control.views, random.views, 0)
+    may_have_won = np.ones(len(shared_steps), bool) if control.success is None else random.success
+    wins_early = may_have_won is not None and may_have_won[random.length < control.length].any()
+    return bool(((differs_at == NEVER) | (differs_at >= shared_steps)).all() and not wins_early)
 
 
 class _ControlNotes(Record):

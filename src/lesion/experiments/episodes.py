@@ -18,6 +18,7 @@ from lesion.experiments.store import StepStore
 from lesion.experiments.timing import DECISION, Timing
 from lesion.experiments.twins import YokedTwins, play_yoked
 from lesion.rollout.runner import Runner, Schedule
+from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
 from lesion.tasks.spaces import OBSERVATION
 
@@ -76,6 +77,11 @@ class EpisodeSet:
     def first_episodes(self, count: int) -> "EpisodeSet":
         """Returns the set, cut to at most `count` episodes."""
         return self if count >= len(self.schedule) else self.take(np.arange(count))
+
+    def at_random(self) -> "EpisodeSet":
+        """Returns the same episodes, for a policy that acts at random."""
+        policy, selector = UniformPolicy(self.runner.task), ActionSelector(sampled=True)
+        return EpisodeSet(replace(self.runner, agent=policy, selector=selector), self.schedule)
 
     @cached_property
     def control(self) -> Trace:

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from lesion import chance
-from lesion.agents.hooks import Hook, HookFn
+from lesion.agents.hooks import TRANSITION, Hook, HookFn
 from lesion.errors import LesionError, SettingError
 from lesion.experiments.abilities import Method
 from lesion.experiments.lab import Lab
@@ -35,6 +35,8 @@ class Trial:
     """The only units that the edit reaches, if the condition names any."""
     watcher: Watcher | None = None
     """Set by the replay, to be shown what each edit leaves."""
+    unvaried: Lab | None = None
+    """The lab without the condition's `task` or `checkpoint`, if that is another one."""
     first: np.ndarray = field(init=False)
     """The step of each test episode's first edit; NEVER leaves the pair out."""
     changed: np.ndarray = field(init=False)
@@ -55,6 +57,8 @@ class Trial:
 
     def noting_changes(self, hook: Hook) -> Hook:
         """Wraps the hook so that it marks `changed`. An edit in place needs no `return`."""
+        if hook.site == TRANSITION:  # it can only be read
+            return hook
 
         def hook_fn(values: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
             self.reached[episodes] = True
@@ -110,6 +114,8 @@ class Intervention(Method):
     condition's name."""
     invents_values: ClassVar[bool] = True
     """Whether it may put in values that no episode has, on which a sound agent can fail."""
+    default_timing: ClassVar[Timing | None] = None
+    """When it edits if the condition does not say."""
 
     @abstractmethod
     def edit(self, trial: Trial) -> HookFn:
@@ -151,6 +157,8 @@ def intervention_of(condition: Condition, level: Level) -> tuple[Intervention, T
     intervention = INTERVENTIONS.of(condition, options)
     timing = Timing(level.edit.get("at"), level.edit.get("every"), condition.during)
     if timing == Timing():
-        raise SettingError((), "say when to edit: at, every or during is missing.")
+        if intervention.default_timing is None:
+            raise SettingError((), "say when to edit: at, every or during is missing.")
+        timing = intervention.default_timing
     intervention.check_timing(timing)
     return intervention, timing

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,12 +11,16 @@ import numpy as np
 from lesion.agents.base import Agent
 from lesion.agents.random_policy import UniformPolicy
 from lesion.agents.stacked import StackedAgent
+from lesion.agents.stand_in import StandInAgent
+from lesion.errors import NO_STATE, Unavailable
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.hidden_state import hides_memory
+from lesion.results.witnesses import Witnesses, named_under
 from lesion.rollout.plain_loop import check_plain_loop
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import Trace
+from lesion.study.conditions import STAND_INS
 from lesion.study.fields import Options
 from lesion.study.metrics import GREEDY_RETURN
 from lesion.study.task import TaskSettings
@@ -46,6 +51,7 @@ class Lab:
     and take results from the episodes `test`.
 
     Unless its `mode` is known, making one plays the control and checks it against a plain loop.
+    `witnesses` is the folder of the run's locked witnesses, in a job that may play those.
     """
 
     def __init__(
@@ -57,15 +63,20 @@ class Lab:
         sampled: bool = False,
         checkpoint: str = "selected",
         mode: PlayMode | None = None,
+        witnesses: Path | None = None,
     ) -> None:
         self.run = run
+        self.witnesses = witnesses
         self.settings = task
         self._load, self._splits = load, splits
         self._sampled, self._checkpoint = sampled, checkpoint
         self._variants: dict[str, Lab] = {}
         self._cache: dict[Hashable, Any] = {}
         self.task = make_task(task)
-        self.agent = load(checkpoint, self.task)
+        if checkpoint in STAND_INS:
+            self.agent: Agent = _locked_stand_in(witnesses, STAND_INS.index(checkpoint), self.task)
+        else:
+            self.agent = load(checkpoint, self.task)
         selector = ActionSelector(sampled, ("test", run))
         runner = Runner(self.task, self.agent, task.max_steps, selector)
         validation = Schedule.for_testing(self.task, splits["validation"])
@@ -123,6 +134,18 @@ class Lab:
             # An option may be what upsets a batch of Gymnasium environments.
             same_mode = isinstance(self.task, BatchedTask) or not options
             mode = self.mode if same_mode else None
-            lab = Lab(self._load, task, self._splits, self.run, self._sampled, checkpoint, mode)
+            same_run = self._splits, self.run, self._sampled
+            lab = Lab(self._load, task, *same_run, checkpoint, mode, self.witnesses)
             self._variants = {key: lab}  # the latest only: a sweep must not pile up traces
         return self._variants[key]
+
+
+def _locked_stand_in(folder: Path | None, index: int, task: Task) -> StandInAgent:
+    """Returns a stand-in among the witnesses in that folder: the one that sees only the present for
+    the index 0, and the one that sees past frames for 1. Raises Unavailable if there is none."""
+    if folder is None:
+        raise Unavailable(NO_STATE, "stateless")
+    witnesses = Witnesses.in_folder(folder)
+    if index >= len(witnesses.stand_ins):
+        witnesses.raise_missing("stand-in", "a few past frames gave no further stand-in.")
+    return StandInAgent(task, named_under(f"stand-in.{index}", witnesses.arrays(folder)))

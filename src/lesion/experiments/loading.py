@@ -12,8 +12,7 @@ from lesion.agents.base import Agent
 from lesion.agents.sources.adapter import AdapterAgent, PolicyAgent, seed_for_building
 from lesion.agents.sources.base import AgentFile, Source
 from lesion.agents.sources.registry import SOURCES, source_of
-from lesion.errors import LesionError, SettingError
-from lesion.experiments.abilities import Unavailable
+from lesion.errors import LesionError, SettingError, Unavailable
 from lesion.files import content_hash
 from lesion.study.fields import blame
 from lesion.study.secrets import resolve

@@ -50,7 +50,9 @@ class Played:
         trace, trial, baseline = self.trace, self.trial, self.baseline.test
         control, count = baseline.control, len(trace.seeds)
         unknown = pa.nulls(count, pa.bool_())
-        has_answers = trial is not None and (control.answer != NO_ANSWER).any()
+        # An edit, or another checkpoint on the same task, meets the control's own decisions.
+        same_task = trace is not control and self.lab.settings == self.baseline.settings
+        has_answers = same_task and (control.answer != NO_ANSWER).any()
         has_control = trace is control or not baseline.unrepeatable
         control_success = control.success if has_control else None
         columns = {
@@ -60,7 +62,7 @@ class Played:
             "edit_step": trial.first if trial else np.full(count, NEVER),
             "edit_changed": trial.changed if trial else unknown,
             "cue_hidden": unknown if baseline.cue_hidden is None else baseline.cue_hidden,
-            "choice_changed": trace.choices() != control.choices() if trial else unknown,
+            "choice_changed": trace.choices() != control.choices() if same_task else unknown,
             "answered": trace.answered() if has_answers else unknown,
             "control_answered": control.answered() if has_answers else unknown,
             "first_difference": first_difference(trace.actions, control.actions, NEVER),
@@ -109,7 +111,7 @@ def play_level(
     intervention, timing = intervention_of(condition, level)
     intervention.check(lab.test.abilities)
     lab.test.check_repeats()
-    trial = Trial(lab, name, timing, units_of(condition, level), watcher)
+    trial = Trial(lab, name, timing, units_of(condition, level), watcher, base)
     if (trial.first == NEVER).all():
         if "decision" in (timing.at, timing.during):
             raise Unavailable("no episode has a decision step.", "no-decision")

@@ -51,6 +51,34 @@ def draw_donors(
     return np.where(needed, donors, NO_DONOR)
 
 
+def redraw_donors(
+    rows: np.ndarray,
+    available: np.ndarray,
+    groups: np.ndarray,
+    keys: np.ndarray,
+    rule: Literal["same", "other"],
+) -> np.ndarray:
+    """Draws new donors for some rows, by the `rule` of `draw_donors`, from among the available.
+
+    Args:
+        rows: [drawn], the indices of the rows that need a new donor.
+        available: [row], which rows can be donors, such as the episodes that are still running.
+        groups, keys: [row], as in `draw_donors`.
+
+    Returns:
+        [drawn]: the index of each new donor, or NO_DONOR.
+    """
+    donors = np.full(len(rows), NO_DONOR)
+    for group in np.unique(groups[rows]):
+        pool = np.flatnonzero(available & ((groups == group) == (rule == "same")))
+        drawing = groups[rows] == group
+        if len(pool):
+            places = chance.integers(len(pool), "donor", keys[rows[drawing]])
+            places += pool[places] == rows[drawing]  # a row that drew itself takes the next
+            donors[drawing] = pool[places % len(pool)]
+    return np.where(donors == rows, NO_DONOR, donors)
+
+
 def step_donors(episodes: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Draws a donor for each recorded step: the same step of another episode, so that a clock
     is alike in both. Failing that it is any step of another episode, or else the row itself.

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TABLES = (
-    *("verdicts", "reliance", "profile", "variables", "units"),
+    *("verdicts", "reliance", "profile", "variables", "units", "suffices", "faults"),
     *("estimates", "analyses", "by_cue", "per_run", "claims", "comparison"),
 )
 _DOTS_PER_INCH = 130

@@ -6,6 +6,7 @@ Those settings are the job's spec. A subject is one agent under one variant of t
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from lesion.agents.base import STATE
 from lesion.errors import SettingError, unknown
 from lesion.pipeline import specs
 from lesion.pipeline.checks.study import CheckedStudy, check_study
@@ -100,7 +101,8 @@ class StudyJobs:
         self.pilots[f"{subject.name}/{number}"] = job
 
     def _add_run(self, checked: CheckedSubject, seed: int) -> None:
-        """Adds a run's jobs: its training, the locking of a checkpoint, and its experiments."""
+        """Adds a run's jobs: its training, the locking of a checkpoint and of witnesses, and its
+        experiments."""
         agent = checked.subject.agent
         name = f"{checked.subject.name}/{seed}"
         add = partial(self._add, agent=checked.subject.name, run=str(seed))
@@ -111,13 +113,21 @@ class StudyJobs:
 
         spec = self._runs[name] = self._run_spec(checked, seed)
         names = [*spec.conditions, *spec.analyses]
-        # The control's job also plays the experiments behind the standard verdicts.
-        battery = [experiment for experiment in names if experiment.startswith(RESERVED_PREFIX)]
+        experiments = self.checked.experiments_of(checked.subject.name)
         device = "cpu" if agent.built_by_user else self._device
+        witnessed = []
+        if STATE in checked.abilities.sites:
+            witnessed = [key for key, entry in spec.conditions.items() if entry.plays_a_witness]
+            add("witness", self._witness_spec(spec), device=device)
+        # The control's job also plays the other experiments behind the standard verdicts.
+        others = [experiment for experiment in names if experiment not in witnessed]
+        battery = [experiment for experiment in others if experiment.startswith(RESERVED_PREFIX)]
         self.controls[name] = add("control", spec.only(battery, ()), device=device)
         self.playing.append(self.controls[name])
-        experiments = self.checked.experiments_of(checked.subject.name)
-        for experiment in names:
+        if witnessed:
+            read = {"parts"}.union(*(experiments[key].names_read for key in witnessed))
+            self.playing.append(add("suffices", spec.only(witnessed, read), device=device))
+        for experiment in others:
             if experiment not in battery:
                 narrowed = spec.only([experiment], experiments[experiment].names_read)
                 job = add("experiment", narrowed, device=device, experiment=experiment)
@@ -156,6 +166,13 @@ class StudyJobs:
             analyses=analyses,
         )
 
+    def _witness_spec(self, run: RunSpec) -> specs.WitnessSpec:
+        return specs.WitnessSpec(
+            **dict(run.only([], ["parts"])),
+            witnesses=self._study.witnesses,
+            margin=self._study.verdicts.margin,
+        )
+
     def _audit_spec(self) -> specs.AuditSpec:
         tasks = self._study.tasks()
         return specs.AuditSpec(
@@ -181,8 +198,6 @@ class StudyJobs:
                 if experiment.record() != records[name]
             }
             environments[environment] = Environment(variants=variants, experiments=differing)
-        is_swept = any(subject.swept for subject in subjects.values())
-        asks_to_compare = "comparison" in self._study.model_fields_set
         return specs.StatisticsSpec(
             runs=list(self.controls),
             variants={name: subject.variant for name, subject in subjects.items()},
@@ -194,7 +209,7 @@ class StudyJobs:
                 name for name, subject in subjects.items() if subject.agent.adapter == RANDOM_POLICY
             ],
             environments=environments,
-            compared=len(environments) > 1 or asks_to_compare or is_swept,
+            compared=self._study.is_compared,
             comparison=self._study.comparison,
             origins=self._origins(),
         )

@@ -16,12 +16,13 @@ _JOB_LINE = re.compile(r"(\w+ \S+): (.*)")
 _DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current|restored")
 _TRAINED = re.compile(r"(\d+)% of the steps")
 # First guesses, by rule. They are scaled by what the rule's finished jobs took in that study.
-_SECONDS = {"control": 4, "experiment": 2, "audit": 5, "figures": 8, "replay": 5, "pdf": 5}
+_SECONDS = {"control": 4, "witness": 4, "suffices": 2, "experiment": 2, "audit": 5}
+_SECONDS |= {"figures": 8, "replay": 5, "pdf": 5}
 _SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}  # for each environment step
 _SECONDS_OF_OTHER_RULES = 0.3
 _SECONDS_TO_START = 0.2
 _SUPERVISED_SHARE = 0.2  # of the time that a step of PPO takes
-_PLAYING = ("pilot", "train", "control", "experiment")  # the rules that play episodes
+_PLAYING = ("pilot", "train", "witness", "control", "suffices", "experiment")  # these play episodes
 _PERCENT_TO_KNOW_SPEED = 2
 
 

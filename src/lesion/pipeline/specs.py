@@ -22,6 +22,7 @@ from lesion.study.conditions import AnalysisEntry, Condition, Point, QuestionEnt
 from lesion.study.model import Study
 from lesion.study.task import TaskSettings
 from lesion.study.training import Selection, Training
+from lesion.study.witnesses import WitnessSettings
 
 
 class Spec(BaseModel, defer_build=True):
@@ -105,6 +106,13 @@ class RunSpec(Spec, AgentLoader):
             "task": self.task.without_names(keep=task_keys),
         }
         return self.model_copy(update=changes)
+
+
+class WitnessSpec(RunSpec):
+    """The witnesses to build of one run. It has no conditions or analyses."""
+
+    witnesses: WitnessSettings
+    margin: float
 
 
 class CollectSpec(Spec):

@@ -18,20 +18,19 @@ _SECTIONS: dict[Kind, tuple[str, type[Condition | AnalysisEntry]]] = {
 }
 # These give figures, but no question is judged by them.
 _PROBES = Default("analysis", "probes", {"do": "probe"})
+_NOISE = {"do": "noise", "at": "50%", "sigma": [0, 0.5, 1, 2], "scaled": True}
 _DESCRIPTIVE = [
-    Default("condition", "reset", {"do": "reset", "at": ["25%", "50%", "75%"]}),
-    Default(
-        "condition", "noise", {"do": "noise", "at": "50%", "sigma": [0, 0.5, 1, 2], "scaled": True}
-    ),
+    Default("condition", "reset", {"do": "reset", "at": ["25%", "50%", "75%"]}, if_named=True),
+    Default("condition", "noise", _NOISE, if_named=True),
     Default("condition", "opposite", {"do": "patch", "donor": "twin", "at": "decision"}),
     _PROBES,
 ]
 # The order of the tables and figures. Any other name comes after these.
-_ORDER = ["reset", "wiped", "donor", "noise", "opposite", "occlude", "swap", "remembers", "probes"]
+_ORDER = "reset wiped window donor noise opposite occlude swap remembers probes".split()
 
 
 def standard_battery(task: Task) -> list[Default]:
-    """Returns all that runs if a study has neither `conditions` nor `analyses`."""
+    """Returns all that may run if a study has neither `conditions` nor `analyses`."""
     defaults = _DESCRIPTIVE + [part for question in asked({}) for part in question.defaults(task)]
     places = {name: place for place, name in enumerate(_ORDER)}
     return sorted(defaults, key=lambda default: places.get(default.name, len(_ORDER)))
@@ -87,7 +86,18 @@ def _is_wanted(default: Default, study: Study) -> bool:
     if default.kind == "analysis":
         return study.analyses is None and (default is _PROBES or study.conditions is None)
     yields_its_name = default.asked_of != "all" and default.name in (study.analyses or {})
-    return study.conditions is None and not yields_its_name
+    if study.conditions is not None or yields_its_name:
+        return False
+    return not default.if_named or default.name in _named_experiments(study)
+
+
+def _named_experiments(study: Study) -> set[str]:
+    """Returns the names that the study's claims, published figures and report refer to. A
+    comparison of agents gives their horizons, which takes `wiped`."""
+    quantities = [*study.claims.values(), *study.published.values()]
+    gaps = [gap for quantity in quantities for gap in (quantity, quantity.minus) if gap]
+    names = {*(gap.source for gap in gaps), *study.report.labels, *(study.report.figures or ())}
+    return names | {"wiped"} if study.is_compared else names
 
 
 def _add_needs(planned: dict[str, Planned], study: Study, question: Question) -> None:

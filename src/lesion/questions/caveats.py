@@ -15,7 +15,7 @@ from lesion.questions.task_leaks import TASK_LEAKS
 from lesion.questions.uses_cue import USES_CUE
 from lesion.results.facts import Caveat, Unlearned
 from lesion.results.findings import Finding
-from lesion.results.wording import plain
+from lesion.results.wording import listing, plain
 from lesion.stats.estimate import rate
 from lesion.study.conditions import CONTROL
 
@@ -97,7 +97,12 @@ def _on_verdicts(agent: Evidence, findings: dict[str, Finding]) -> Iterator[str]
     if not agent.skill.learned:
         lead = "lead in success" if agent.skill.lead else "lead"
         yield f"it has no clear {lead} over a trivial policy, so it says little of a skilled agent."
-    if (needs, uses) == ("no", "yes"):
+    elif behind := [str(seed) for seed, run in agent.witnesses.items() if not run.learned]:
+        runs = f"{'runs' if len(behind) > 1 else 'run'} {listing(behind)}"
+        yield f"it had no clear lead over a trivial policy in the validation of {runs}."
+    if uses == "yes" and findings[USES_CUE].scale == "choices":
+        yield "its choices follow the cue, but the test shows no gain in its score from that."
+    elif (needs, uses) == ("no", "yes"):
         yield "it follows the cue in its state, yet recovers from a wipe: it has a second source."
     if (needs, uses) == ("yes", "no"):
         yield "it needs its memory for something other than the cue."

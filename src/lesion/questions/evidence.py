@@ -1,6 +1,6 @@
 """One agent as a question sees it: its results, its task's audit, and the facts of its runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from lesion.errors import LesionError, unknown
 from lesion.results.findings import Finding, Verdict
 from lesion.results.labels import level_text
 from lesion.results.records import LevelRecord, RunFacts, TaskAudit
+from lesion.results.witnesses import Witnesses
 from lesion.results.wording import as_given, unit
 from lesion.stats.estimate import Estimate, rate
 from lesion.stats.harm import Contrast, unavailable
@@ -42,6 +43,8 @@ class Evidence:
     """Whether the agent is the random policy."""
     variables: Sequence[str] = ()
     """The names in `task.variables`."""
+    witnesses: Mapping[int, Witnesses] = field(default_factory=dict)
+    """Each run's locked witnesses, by its seed."""
     _contrasts: dict[tuple[object, ...], Finding] = field(default_factory=dict, repr=False)
 
     def harm(self, condition: str, **where: object) -> Finding:
@@ -78,7 +81,9 @@ class Evidence:
     def harm_at(self, level: LevelRecord) -> Finding:
         """Tests one level of a condition for harm, unless its edit changed nothing."""
         key = self.key(level.name, level.level)
-        if self.no_sample:
+        if level.unavailable:
+            finding = unavailable(level)
+        elif self.no_sample:
             finding = self.no_sample
         elif self.unchanged(key):
             finding = Finding("n/a", _UNCHANGED, cause="unchanged")
@@ -97,12 +102,12 @@ class Evidence:
             self._contrasts[after, before, gains_count] = finding
         return self._contrasts[after, before, gains_count]
 
-    def above_chance(self, accuracy: Estimate, chance: float, basis: str) -> Finding:
-        """Tests whether a probe's accuracy exceeds chance by more than the margin."""
-        lead = accuracy.transformed(shift=-chance)
+    def beyond_margin(self, share: Estimate, basis: str, chance: float = 0) -> Finding:
+        """Tests whether a share of the episodes exceeds `chance` by more than the margin."""
+        lead = share.transformed(shift=-chance)
         finding = self.finding(_side_of(lead, self.margin), basis, lead)
         finding = replace(finding, in_points=True, nonzero=lead.interval()[0] > 0)
-        alone = [rate(np.array([value]), accuracy.episodes) for value in accuracy.per_run]
+        alone = [rate(np.array([value]), share.episodes) for value in share.per_run]
         return finding.with_runs(sum(run.interval()[0] - chance > self.margin for run in alone))
 
     @staticmethod
@@ -128,6 +133,17 @@ class Evidence:
         """The levels of conditions that have episodes."""
         levels = self.data.levels[self.name]
         return [level for level in levels if self.key(level.name, level.level) in self.data.played]
+
+    @cached_property
+    def by_run(self) -> dict[int, "Evidence"]:
+        """The same with each run alone, by its seed."""
+        return {seed: self._of_runs([seed]) for seed in self.data.runs(self.name)}
+
+    @cached_property
+    def learned_runs(self) -> "Evidence":
+        """The same without the runs that have no witnesses since they had not learned; or with all
+        runs, if none had."""
+        return self._of_runs([seed for seed, locked in self.witnesses.items() if locked.learned])
 
     @cached_property
     def skill(self) -> Skill:
@@ -157,6 +173,18 @@ class Evidence:
     def no_sample(self) -> Finding | None:
         """An `n/a` if all test episodes are the same one."""
         return Finding("n/a", _ONE_EPISODE) if all(run.one_episode for run in self.runs) else None
+
+    def _of_runs(self, seeds: list[int]) -> "Evidence":
+        facts = dict(zip(self.data.runs(self.name), self.runs, strict=False))
+        if len(seeds) in (0, len(facts)):
+            return self
+        return replace(
+            self,
+            data=self.data.of_runs(self.name, *seeds),
+            runs=[facts[seed] for seed in seeds],
+            witnesses={seed: self.witnesses[seed] for seed in seeds if seed in self.witnesses},
+            _contrasts={},
+        )
 
     def _only_level(self, experiment: str, kind: str | None, where: Point) -> LevelRecord | Finding:
         """Returns the level that `where` picks, or an `n/a` if it has no result for this agent."""

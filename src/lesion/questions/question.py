@@ -39,6 +39,8 @@ class Default(NamedTuple):
     name: str
     entry: dict[str, Any]
     asked_of: Literal["all", "stateful", "stateless"] = "all"
+    if_named: bool = False
+    """Whether it runs only if a claim, a published figure or the report's settings name it."""
 
 
 class Question(Settings):

@@ -1,26 +1,25 @@
-"""`remembers`: on its memory of which parts of the observation does the agent rely?
+"""`remembers`: of which parts of the observation does the agent need the past?
 
-Swapping a part for another episode's, in what the state takes in, shows what the score depends on.
-The analysis `profile` shows from how many steps back (the lag).
+The witness `parts` shows which suffice. Swapping a part for another episode's, in what the state
+takes in, shows which the score depends on.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from lesion.experiments.analyses.profile import EFFECT, Profile, draw_map
-from lesion.experiments.stored import analysis_of
+from lesion.experiments.analyses.profile import EFFECT, draw_map
+from lesion.questions.needs_memory import NeedsMemory, needs_no_memory
 from lesion.questions.question import Default, Question
-from lesion.questions.sight import EDITS_OF_SIGHT, judged_by_return
-from lesion.results.findings import Finding
+from lesion.questions.sight import EDITS_OF_SIGHT, Sight, judged_by_return
+from lesion.questions.suffices import PARTS, confirmed, does_as_well, in_runs, tested
+from lesion.results.findings import Finding, Verdict
 from lesion.results.indexes import FigureEntry
 from lesion.results.result import Result
-from lesion.results.wording import counted, names, the_agent
+from lesion.results.wording import names, the_agent, uncapitalised
+from lesion.study.conditions import label
 from lesion.tasks.parts import remembered_parts
 
 if TYPE_CHECKING:
@@ -29,9 +28,8 @@ if TYPE_CHECKING:
     from lesion.results.style import Drawn
     from lesion.tasks.base import Task
 
-_MOSTLY = 0.6  # the share of the effect that "mostly" stands for
+_MOSTLY = 0.6  # the share of the effect that the parts which are named make up
 _FAINT = 0.02  # an effect over all lags that is not worth a word
-_TAIL = 0.1  # with this share of its effect in the last quarter of the lags, a memory lasts
 _CAPTION = "How much its action depends on each thing that it saw so many steps ago."
 
 
@@ -55,31 +53,38 @@ class Remembers(Question):
     def judge(self, agent: Evidence) -> Iterator[Finding]:
         for level in agent.played:
             if level.do in EDITS_OF_SIGHT and level.settings.get("into") == "memory":
-                yield agent.harm_at(level)
+                yield _unless_misled(agent, agent.harm_at(level))
 
     def say(self, results: Results) -> Iterator[str]:
-        """Yields a sentence for each agent on which parts it remembers, and from how far back."""
+        """Yields sentences for each agent on the parts whose past it needs, and does without."""
         for agent in results.agents:
+            if needs_no_memory(results, agent):
+                continue
             swaps = [
                 finding
                 for finding in results.findings(self.name, agent)
                 if finding.about["do"] == "swap" and finding.about["during"] == "all"
             ]
-            relied = _parts(finding for finding in swaps if finding.verdict == "yes")
-            harmless = _parts(finding for finding in swaps if finding.verdict == "no")
-            unneeded = [part for part in harmless if part not in relied]
-            profile, subject = _LagProfile(results, agent), the_agent(agent)
+            relied = _parts(swaps, "yes")
+            unneeded = [part for part in _parts(swaps, "no") if part not in relied]
+            unsettled = [part for part in _parts(swaps, "inconclusive") if part not in relied]
+            subject, enough = the_agent(agent), list(_enough(results, agent))
             if relied:
-                what = profile.described(relied) + judged_by_return(results, swaps, names)
-                rest = f" It does without its memory of {names(unneeded)}." if unneeded else ""
-                yield f"{subject} relies on its memory of {what}.{rest}"
-            elif unneeded and len(unneeded) == len(_parts(swaps)):
+                judged = judged_by_return(results, swaps, names)
+                yield f"{subject} relies on its memory of {names(relied)}{judged}."
+            yield from enough
+            if unneeded and not enough:
                 singly = ", taken one at a time" if len(unneeded) > 1 else ""
                 yield f"{subject} does without its memory of {names(unneeded)}{singly}."
-            elif largest := profile.largest_parts():
+            if unsettled:
                 yield (
-                    f"{subject} acts on its memory of {profile.described(largest)}, but it is not "
-                    "settled whether its score depends on that."
+                    f"It is not settled whether {uncapitalised(subject)} needs the past of "
+                    f"{names(unsettled)}."
+                )
+            if not (swaps or enough) and (moving := _moving_parts(results, agent)):
+                yield (
+                    f"{subject} acts on its memory of {names(moving)}, but it was not tested "
+                    "whether its score depends on that."
                 )
 
     def figures(self, results: Results) -> Iterator[Drawn]:
@@ -99,76 +104,82 @@ class Remembers(Question):
             yield figure, FigureEntry(name=name, kind="profile", agents=[agent], caption=_CAPTION)
 
 
-def _parts(findings: Iterable[Finding]) -> list[str]:
-    return list(dict.fromkeys(str(finding.about["part"]) for finding in findings))
+def _unless_misled(agent: Evidence, harm: Finding) -> Finding:
+    """A false past can mislead an agent that needs no true one. So harm is no `yes` if the agent
+    does as well without that part's past, or without that part altogether."""
+    if harm.verdict == "no" or harm.effect is None:
+        return harm
+    if _does_without(agent, str(harm.about["part"])):
+        return harm.but("no", "a false past may mislead it, but it does as well without this one")
+    same_part = [
+        finding.verdict
+        for finding in Sight().judge(agent)
+        if all(finding.about[key] == harm.about[key] for key in ("part", "during"))
+    ]
+    if set(same_part) == {"no"}:
+        return harm.but("inconclusive", "but it does without that part, so it may only be misled")
+    return harm
 
 
-class _LagProfile:
-    """How much each part's past moves an agent's actions, as the first profile measured it."""
-
-    def __init__(self, results: Results, agent: str) -> None:
-        self._effects: dict[str, np.ndarray] = {}
-        """By part, the mean over runs for each lag from 1."""
-        if not (profiles := results.analyses_by("profile")):
-            return
-        analysis = analysis_of(results, profiles[0])
-        assert isinstance(analysis, Profile)
-        self._longest_lag = analysis.lags
-        runs = Result(results, profiles[0]).exhibits.get(agent, {}).values()
-        for part in dict.fromkeys(part for run in runs for part in run):
-            self._effects[part] = _padded_sum([run.get(part, [])[1:] for run in runs]) / len(runs)
-
-    def largest_parts(self) -> list[str]:
-        """Returns the fewest parts that make up most of the effect."""
-        totals = {part: effects.sum() for part, effects in self._effects.items()}
-        totals = {part: total for part, total in totals.items() if total > _FAINT}
-        parts, covered = [], 0.0
-        for part in sorted(totals, key=lambda part: -totals[part]):
-            if covered < _MOSTLY * sum(totals.values()):
-                parts.append(part)
-                covered += totals[part]
-        return parts
-
-    def described(self, parts: Sequence[str]) -> str:
-        """Returns a text like "a and b, mostly from the last 4 steps"."""
-        effects = {part: self._effects.get(part, np.zeros(0)) for part in parts}
-        if all(lags.sum() > _FAINT and main_lags(lags)[0] == 1 for lags in effects.values()):
-            return names(parts) + self._when(_padded_sum(list(effects.values())))
-        parts_by_when = defaultdict(list)
-        for part, lags in effects.items():
-            parts_by_when[self._when(lags)].append(part)
-        return "; and of ".join(names(alike) + when for when, alike in parts_by_when.items())
-
-    def _when(self, effects: np.ndarray) -> str:
-        """Returns a clause on how far back the effects lie."""
-        if effects.sum() <= _FAINT:
-            return ""
-        lasts = effects[len(effects) * 3 // 4 :].sum() > _TAIL * effects.sum()
-        first, last = main_lags(effects)
-        if lasts and len(effects) == self._longest_lag:
-            return f", from as far back as was tested ({counted(self._longest_lag, 'step')})"
-        if lasts and first == 1 and last < len(effects):
-            return f", from as far back as its episodes go ({counted(len(effects), 'step')})"
-        if first == 1:
-            return (
-                f", mostly from the last {last} steps"
-                if last > 1
-                else ", mostly from the last step"
-            )
-        lags = f"{first} to {last}" if first < last else last
-        return f", mostly from {lags} steps back"
+def _does_without(agent: Evidence, part: str) -> bool:
+    """Whether it needs no memory, or in each run does as well with the past of other parts only."""
+    if NeedsMemory().judge(agent).verdict == "no":
+        return True
+    return bool(agent.witnesses) and all(
+        part in witnesses.all_parts
+        and any(
+            does_as_well(agent.by_run[run], PARTS, label({"choice": choice})).verdict == "yes"
+            for choice, window in enumerate(witnesses.parts)
+            if part not in (window.parts or ())
+        )
+        for run, witnesses in agent.learned_runs.witnesses.items()
+    )
 
 
-def _padded_sum(rows: Sequence[Sequence[float] | np.ndarray]) -> np.ndarray:
-    """Adds rows of unequal lengths, as if the short ones ended in zeros."""
-    return np.array([sum(column) for column in zip_longest(*rows, fillvalue=0.0)])
+def _enough(results: Results, agent: str) -> Iterator[str]:
+    """Yields sentences on the fewest parts whose past suffices, and on what stands in for them."""
+    fewest, swaps = Counter[tuple[str, ...]](), Counter[tuple[str, str]]()
+    working = {(f.about["run"], f.level) for f in confirmed(tested(results, agent, PARTS))}
+    for run, witnesses in results.facts.witnesses.get(agent, {}).items():
+        sets = [
+            window.parts or []
+            for choice, window in enumerate(witnesses.parts)
+            if window.k and (run, label({"choice": choice})) in working
+        ]
+        if sets and 0 < len(sets[0]) < len(witnesses.all_parts):
+            fewest[tuple(sets[0])] += 1
+        for other in sets[1:]:
+            instead = [part for part in other if part not in sets[0]]
+            replaced = [part for part in sets[0] if part not in other]
+            if instead and replaced:
+                swaps[names(instead), names(replaced)] += 1
+    if fewest:
+        pasts = [
+            f"of only {names(parts)}{in_runs(results, agent, runs)}"
+            for parts, runs in fewest.most_common()
+        ]
+        yield f"{the_agent(agent)} does as well with the past {'; '.join(pasts)}."
+    for (instead_of, those), runs in swaps.most_common():
+        yield f"The past of {instead_of} can stand in for {those}{in_runs(results, agent, runs)}."
 
 
-def main_lags(effects: np.ndarray) -> tuple[int, int]:
-    """Returns the first and last lag of the shortest range that holds most of the `effects`, which
-    start at lag 1. Of equally short ranges it takes the nearest."""
-    sums = np.concatenate([[0], effects.cumsum()])
-    ends = np.searchsorted(sums, sums + _MOSTLY * sums[-1])  # for each start, where most is reached
-    widths = np.where(ends < len(sums), ends - np.arange(len(sums)), len(sums))
-    start = int(widths.argmin())
-    return start + 1, int(ends[start])
+def _parts(findings: Iterable[Finding], verdict: Verdict) -> list[str]:
+    """Returns the parts that the findings with this verdict are about."""
+    return list(dict.fromkeys(str(f.about["part"]) for f in findings if f.verdict == verdict))
+
+
+def _moving_parts(results: Results, agent: str) -> list[str]:
+    """Returns the fewest parts whose past makes up most of the effect on the agent's actions, as
+    the first profile measured it."""
+    totals = Counter[str]()
+    for profile in results.analyses_by("profile")[:1]:
+        runs = Result(results, profile).exhibits.get(agent, {}).values()
+        for run in runs:
+            totals.update({part: sum(effects[1:]) / len(runs) for part, effects in run.items()})
+    clear = [(part, total) for part, total in totals.most_common() if total > _FAINT]
+    parts, covered = [], 0.0
+    for part, total in clear:
+        if covered < _MOSTLY * sum(total for _, total in clear):
+            parts.append(part)
+            covered += total
+    return parts

@@ -45,7 +45,8 @@ class Sight(Question):
         ]
 
     def judge(self, agent: Evidence) -> Iterator[Finding]:
-        for level in agent.played:
+        constant = [level for level in agent.data.levels[agent.name] if level.cause == "constant"]
+        for level in agent.played + constant:
             if level.do in EDITS_OF_SIGHT and level.settings.get("into") != "memory":
                 yield agent.harm_at(level)
 
@@ -64,9 +65,11 @@ class Sight(Question):
             if clauses:
                 singly = ", taken one at a time" if len(parts["no"]) > 1 else ""
                 yield f"{the_agent(agent)} {'; it '.join(clauses)}{singly}."
+            who = code(agent) if len(results.agents) > 1 else "it"
             if unsettled := parts["inconclusive"]:
-                who = code(agent) if len(results.agents) > 1 else "it"
                 yield f"It is not settled whether {who} relies on {part_names(unsettled)}."
+            if constant := parts["constant"]:
+                yield f"Nothing changes in {part_names(constant)}, so that tells {who} nothing."
 
     def bars(self, results: Results) -> dict[str, tuple[str, str]]:
         """Its score with each part swapped, or else hidden, if the parts are few."""
@@ -103,11 +106,18 @@ def _parts_by_outcome(findings: list[Finding]) -> dict[str, list[str]]:
     by_level: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_level[finding.level].append(finding)
-    parts: dict[str, list[str]] = defaultdict(list)
+    parts = defaultdict(list)
     for edits in by_level.values():
-        verdicts = {finding.verdict for finding in edits}
-        of_swaps = {finding.verdict for finding in edits if finding.about["do"] == "swap"}
-        outcome = next(word for word in ("yes", "inconclusive", "n/a", "no") if word in verdicts)
-        needs_presence = outcome == "yes" and of_swaps == {"no"}
-        parts["presence" if needs_presence else outcome].append(str(edits[0].about["label"]))
+        parts[_outcome(edits)].append(str(edits[0].about["label"]))
     return parts
+
+
+def _outcome(edits: list[Finding]) -> str:
+    """Returns a verdict, `constant`, or `presence` for a part that only has to be there."""
+    verdicts = {finding.verdict for finding in edits}
+    of_swaps = {finding.verdict for finding in edits if finding.about["do"] == "swap"}
+    if any(finding.cause == "constant" for finding in edits):
+        return "constant"
+    if "yes" in verdicts and of_swaps == {"no"}:
+        return "presence"
+    return next(verdict for verdict in ("yes", "inconclusive", "n/a", "no") if verdict in verdicts)

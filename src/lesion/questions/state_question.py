@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
+from lesion.errors import NO_STATE
 from lesion.experiments.abilities import HIDDEN
 from lesion.questions.question import Question
 from lesion.results.findings import Finding
@@ -36,7 +37,7 @@ class StateQuestion(Question):
         elif agent.memory_unchecked:
             finding = Finding("n/a", _UNCHECKED)
         else:
-            finding = Finding("no", "the agent has no state.", cause="stateless")
+            finding = Finding("no", NO_STATE, cause="stateless")
         if finding.verdict == "no" and agent.unreachable:
             remedy = "hide it with an occlude condition to test it"
             return finding.but("inconclusive", f"but {agent.unreachable}: {remedy}")

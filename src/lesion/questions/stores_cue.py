@@ -73,11 +73,11 @@ def _linear_probe(agent: Evidence) -> Finding | None:
     cues = len(agent.audit.cues)
     if tested := agent.data.cues(*agent.key(CONTROL)):  # a rare cue may be missing from the test
         cues = min(cues, len(tested))
-    return agent.above_chance(accuracy, 1 / cues, "probe accuracy above chance")
+    return agent.beyond_margin(accuracy, "probe accuracy above chance", chance=1 / cues)
 
 
 def _best_probe(agent: Evidence) -> Finding | None:
     """Tests the best probe's accuracy between two cues against 50%; None if not measured."""
     accuracy = agent.data.estimate(*agent.key(BEST_PROBE), "two_way")
     basis = "probe accuracy above chance between two cues, by the best of three probes"
-    return agent.above_chance(accuracy, 0.5, basis) if accuracy else None
+    return agent.beyond_margin(accuracy, basis, chance=0.5) if accuracy else None

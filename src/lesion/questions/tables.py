@@ -15,6 +15,11 @@ _VERDICT = ["verdict", *describe(None), "note", "slight"]
 COLUMNS = {
     "verdicts": ["agent", "question", *_VERDICT],
     "reliance": ["agent", "condition", "level", "do", *_VERDICT],
+    "suffices": [
+        *("agent", "run", "kind", "size", "parts", "verdict", "estimate", "low", "high", "note"),
+        *("all_runs_verdict", "all_runs_estimate", "all_runs_low", "all_runs_high"),
+    ],
+    "faults": ["agent", "condition", "level", *_VERDICT],
     "variables": [
         *("agent", "variable", "site", "question", *_VERDICT),
         *(metric.name for metric in BASELINES),
@@ -32,7 +37,7 @@ def judge(questions: Sequence[Question], agents: Sequence[Evidence]) -> dict[str
     subjects = [(agent.name, agent.audit.variant) for agent in agents]
     subjects += [("", variant) for _, variant in subjects]
     tables["verdicts"].sort(key=lambda f: subjects.index((f.agent, f.variant)))
-    levels = [agent.key(level.name, level.level) for agent in agents for level in agent.played]
+    levels = [a.key(at.name, at.level) for a in agents for at in a.data.levels[a.name]]
     places = {key: place for place, key in enumerate(levels)}
     tables["reliance"].sort(key=lambda f: places[f.agent, f.experiment, f.level])
     return tables

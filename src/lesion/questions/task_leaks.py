@@ -78,7 +78,7 @@ def _judge_leak(agent: Evidence, leak: Leak, path: str) -> Finding:
     basis = f"probe accuracy above chance at its best step of {path}"
     if differing:
         basis = f"{differing}but {basis}"
-    finding = agent.above_chance(rate(np.array([leak.accuracy]), leak.episodes), 0.5, basis)
+    finding = agent.beyond_margin(rate(np.array([leak.accuracy]), leak.episodes), basis, chance=0.5)
     if finding.verdict != "yes":
         return finding
     step = f"step {leak.step}" if isinstance(leak.step, int) else f"the {leak.step}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
@@ -31,7 +31,7 @@ class TaskQuestion(Question):
             meeting = [agent for agent in agents if agent.audit.variant == variant]
             yield replace(self.judge_task(meeting), question=self.name, variant=variant)
 
-    def answer(self, results: Results) -> list[str]:
+    def answer(self, results: Results) -> Iterable[str]:
         return []
 
     def say(self, results: Results) -> list[str]:

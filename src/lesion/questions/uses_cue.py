@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from lesion.experiments.interventions.cue_use import OTHER_CHOICE
 from lesion.questions.question import Entries
 from lesion.questions.state_question import StateQuestion
 from lesion.results.findings import Finding
@@ -63,10 +64,10 @@ class UsesCue(StateQuestion):
           decision (`complete_twins`).
         - Donors do no harm, but a twin's state does, or may.
         """
-        twin = _harm(agent, TWIN, "with the twin's state at every step")
+        twin = _effect(agent, TWIN, "with the twin's state at every step")
         if all(run.exact_twins for run in agent.runs):
             return twin
-        forced = _harm(agent, FORCED_TWIN, "with a twin's state after each sight of the cue")
+        forced = _effect(agent, FORCED_TWIN, "with a twin's state after each sight of the cue")
         always_shown = all(run.always_shown for run in agent.runs)
         forced_is_harmless = forced.verdict == "no" and all(
             run.complete_twins for run in agent.runs
@@ -102,11 +103,19 @@ class UsesCue(StateQuestion):
             yield "It is not settled, though it stores it." if is_stored else "It is not settled."
 
 
-def _harm(agent: Evidence, condition: str, how: str) -> Finding:
-    """Tests the harm of an edit of the state. `how` describes the edit, for the note."""
+def _effect(agent: Evidence, condition: str, how: str) -> Finding:
+    """Tests whether an edit of the state changes the agent's score, or else its choice: an agent
+    whose choices follow the cue uses it, whatever it earns. `how` describes the edit."""
     if agent.unchanged(agent.key(condition)):
         return Finding("no", SAME_STATE)
-    return _described(agent.contrast(agent.key(condition)), how)
+    harm = agent.contrast(agent.key(condition))
+    changed = agent.data.estimate(*agent.key(condition), OTHER_CHOICE.name)
+    if harm.verdict == "yes" or changed is None:
+        return _described(harm, how)
+    choices = agent.beyond_margin(changed, OTHER_CHOICE.label)
+    if choices.verdict == "yes" or (harm.verdict == "no" and choices.verdict != "no"):
+        return _described(replace(choices, scale="choices"), how)
+    return _described(harm, how)
 
 
 def _by_donors(agent: Evidence) -> Finding:
@@ -123,7 +132,7 @@ def _by_donors(agent: Evidence) -> Finding:
             return contrast
         elif contrast.verdict == "inconclusive":
             unsettled.append(contrast)
-    always = _harm(agent, ALWAYS_OTHER, f"{_WITH_DONOR} at every step")
+    always = _effect(agent, ALWAYS_OTHER, f"{_WITH_DONOR} at every step")
     if always.verdict in ("no", "n/a") and not unsettled:
         return always
     if open_findings := failed_controls + unsettled:

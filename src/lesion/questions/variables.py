@@ -212,6 +212,9 @@ class _Variable:
         no = agent.finding("no", _GAIN, gain)
         if high >= margin or any((estimate.per_run > margin).any() for estimate in gains):
             return no.but("inconclusive", "more episodes or runs may settle it")
+        if self._is_above(metrics.FINE_GAIN, margin):
+            remark = "the observation tells nearly all of it, but the site tells it more exactly"
+            return no.but("inconclusive", remark)
         if self._value_or(metrics.R2_SEEN, 0) >= _VISIBLE:
             return no.but("no", "the observation alone tells it")
         if low > _TRACE:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from lesion.agents.base import is_state
 from lesion.experiments.stored import analysis_of
+from lesion.questions.needs_memory import needs_no_memory
 from lesion.questions.question import Default, Question
 from lesion.results.findings import Finding
 from lesion.results.result import Result
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
     from lesion.questions.evidence import Evidence
     from lesion.results.study import Results
     from lesion.tasks.base import Task
+
+RANKINGS = ("units", "layers")
+"""The analyses whose sentences answer this question."""
 
 
 class Where(Question):
@@ -32,6 +37,15 @@ class Where(Question):
     def judge(self, agent: Evidence) -> list[Finding]:
         return []
 
+    def say(self, results: Results) -> Iterator[str]:
+        """Locates nothing in the state of an agent that needs no memory."""
+        in_need = [agent for agent in results.agents if not needs_no_memory(results, agent)]
+        for name in results.analyses_by(*RANKINGS):
+            analysis = analysis_of(results, name)
+            is_of_state = all(map(is_state, analysis.used_sites)) and analysis.used_sites
+            shown = results.of_agents(in_need) if is_of_state else results
+            if name in shown.experiments("analysis"):
+                yield from sentences(analysis.state_findings(Result(shown, name)))
+
     def answer(self, results: Results) -> Iterator[str]:
-        for name in results.analyses_by("units", "layers"):
-            yield from sentences(analysis_of(results, name).state_findings(Result(results, name)))
+        return self.say(results)

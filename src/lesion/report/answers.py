@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from lesion.experiments.stored import methods_of
 from lesion.questions.question import asked
 from lesion.questions.task_question import TaskQuestion
+from lesion.questions.where import RANKINGS
 from lesion.results.study import Results
 from lesion.results.wording import (
     ONE_RUN_MARK,
@@ -35,7 +36,8 @@ def all_answers(results: Results) -> list[str]:
         if not question.is_untested(results):
             texts += sentences(question.say(results))
     for method, result in methods_of(results):
-        of_agents += sentences(method.state_findings(result))
+        if result.name not in results.analyses_by(*RANKINGS):  # the question `where` says those
+            of_agents += sentences(method.state_findings(result))
     return [*dict.fromkeys(of_agents), *of_task]
 
 

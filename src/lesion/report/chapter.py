@@ -129,6 +129,7 @@ class Chapter:
         yield from map(blocks.paragraph, disagreements(results))
         yield from tables.analyses(results)
         yield from tables.verdicts(results, margin)
+        yield from tables.witnesses(results)
         yield from tables.reliance(results, margin)
         yield from tables.variables(results, margin)
 

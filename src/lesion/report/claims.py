@@ -47,7 +47,7 @@ def claim_row(results: Results, name: str) -> Any:
 
 def claimed_levels(results: Results, gap: Gap, agent: str) -> list[LevelRecord]:
     """Returns the levels of its condition or analysis that a claim is about."""
-    levels = results.facts.agents[agent]
+    levels = [] if gap.is_history else results.facts.agents[agent]
     return [
         level for level in levels if level.name == gap.source and matches(level.settings, gap.where)
     ]
@@ -89,7 +89,7 @@ def claim_number(results: Results, claim: Claim, row: Any, with_condition: bool 
         text = f"the lead in {metric.label} differs by {amount}"
     elif claim.versus or claim.minus:
         text = f"{metric.label} differs by {amount}"
-    elif with_condition and claim.condition and levels[0].do:
+    elif with_condition and levels and levels[0].do:
         text = f"{metric.label} {amount} with {results.label(claim.source)}"
     else:
         text = f"{metric.label} {amount}"
@@ -193,7 +193,7 @@ def _gap_in_words(results: Results, gap: Gap) -> str:
     text = f"the {metric} of {code(gap.agent)}"
     if gap.versus:
         text = f"the lead in {metric} of {code(gap.agent)} over {code(gap.versus)}"
-    if gap.source != CONTROL:
+    if gap.source != CONTROL and not gap.is_history:
         text += f" {'by' if gap.analysis else 'with'} {results.label(gap.source)}"
     return with_detail(text, level_text(gap.where | {"cue": gap.cue} if gap.cue else gap.where))
 

@@ -38,6 +38,7 @@ def methods(study: Study, results: Results) -> str:
         protocol(study, results),
         f"Their seeds were {first:,} to {stop - 1:,}, and {_choice_of_actions(study, results)}.",
         *_interventions(results),
+        *_witnesses(results),
         "Intervals are at 95%. They join Student's interval over the runs with a score interval "
         "over episodes (Student's, for a mean); with a single run they cover episodes only.",
         *_between_agents(results),
@@ -224,6 +225,15 @@ def _outsiders(study: Study, results: Results) -> Iterator[str]:
                 f"The agent {code(name)} came from outside, as {counted(len(runs), 'run')}; "
                 "its selection was not locked by this workflow."
             )
+
+
+def _witnesses(results: Results) -> Iterator[str]:
+    """Yields a sentence on the witnesses, if any was tested."""
+    if any(finding.effect for finding in results.facts.findings["suffices"]):
+        yield (
+            "Simpler agents were built from each run that has a state, picked on validation seeds, "
+            "and then tested once against it."
+        )
 
 
 def _interventions(results: Results) -> Iterator[str]:

@@ -89,6 +89,7 @@ def page(replay: Replay, title: str) -> str:
             "policy": side.policy,
             "values": side.values,
             "readings": list(side.readings.items()),
+            "machine_states": side.machine_states,
             "heat": picture_index(heat),
             "success": side.success,
             "total": side.total,

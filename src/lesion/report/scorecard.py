@@ -18,7 +18,7 @@ from lesion.study.conditions import CONTROL
 from lesion.study.model import RANDOM_POLICY, Study
 
 # The most words for an answer and for a caveat, and for a caveat if several studies share the page.
-_ANSWER_WORDS, _CAVEAT_WORDS, _SHARED_CAVEAT_WORDS = 42, 70, 24
+_ANSWER_WORDS, _CAVEAT_WORDS, _SHARED_CAVEAT_WORDS = 48, 70, 24
 _MOST_BARS = 6
 
 

@@ -15,7 +15,15 @@ from lesion.results.findings import Finding
 from lesion.results.indexes import numbered
 from lesion.results.result import Result
 from lesion.results.study import Results
-from lesion.results.wording import code, effect_metric, number, settings_text, unit, with_interval
+from lesion.results.wording import (
+    code,
+    effect_metric,
+    number,
+    settings_text,
+    unit,
+    with_detail,
+    with_interval,
+)
 from lesion.study.conditions import CONTROL
 from lesion.study.metrics import Metric
 from lesion.training.selection import Lock
@@ -90,6 +98,28 @@ def verdicts(results: Results, margin: float) -> Iterator[Block]:
         )
         header = ["agent", "question", "verdict", "effect", "basis"]
         yield blocks.table("verdicts", caption, header, rows, wide=(4,))
+
+
+def witnesses(results: Results) -> Iterator[Block]:
+    """Yields the table of each run's witnesses, and that of the stand-ins under faults, if any."""
+    rows = []
+    for finding in results.facts.findings["suffices"]:
+        about, size = finding.about, finding.about.get("size")
+        if size is not None:
+            witness = with_detail(f"{about['kind']} of {size}", str(about["parts"]))
+            rows.append([finding.agent, str(about["run"]), witness, *_verdict_cells(finding)])
+    if rows:
+        caption = (
+            "Witnesses: windows and stand-ins of so many past steps, sets of so many parts, and "
+            f"machines of so many states. {_methods(results, 'suffices')}"
+        )
+        header = ["agent", "run", "witness", "as good", "loss", "basis"]
+        yield blocks.table("suffices", caption, header, rows, wide=(2, 5))
+    findings = results.facts.findings["faults"]
+    if rows := [[f.agent, str(f.about["fault"]), *_verdict_cells(f)] for f in findings]:
+        caption = "Whether the stand-in, which has no memory, does worse than the agent in a fault."
+        header = ["agent", "fault", "worse", "loss", "basis"]
+        yield blocks.table("faults", caption, header, rows, wide=(4,))
 
 
 def reliance(results: Results, margin: float) -> Iterator[Block]:

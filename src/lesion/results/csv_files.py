@@ -16,6 +16,7 @@ _NUMBERS = {
 _FURTHER_NUMBERS = {
     *("lag", "gradient", "gradient_low", "gradient_high", "unit", "rank", "effect"),
     *("r2", "r2_observation", "untrained", "shuffled", "threshold"),
+    *("size", "all_runs_estimate", "all_runs_low", "all_runs_high"),
 }
 _FORMULA = re.compile(r"\s*[=+@'-]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")

@@ -5,6 +5,7 @@ from typing import Any
 from lesion.files import Record
 from lesion.results.findings import Finding
 from lesion.results.records import Environment, ExperimentRecord, Levels
+from lesion.results.witnesses import History, Witnesses
 from lesion.study.conditions import QuestionEntry
 
 
@@ -49,9 +50,15 @@ class StudyFacts(Record):
     """By agent, why its episodes do not repeat."""
     exhibits: dict[str, dict[str, Any]]
     """The data for the analyses' figures, by `agent/run` and then by analysis."""
+    witnesses: dict[str, dict[int, Witnesses]]
+    """The locked witnesses, by agent and seed."""
+    histories: dict[str, History]
+    """By agent with a state."""
     environments: dict[str, Environment]
     origins: dict[str, str]
     """For an agent whose runs are the very networks of an earlier agent, that agent's name."""
+    random_returns: dict[str, float]
+    """By agent, the mean return of a random policy on its task."""
     compared: bool
     """Whether the report compares the agents over tasks or swept settings."""
     comparison_reasons: list[str]

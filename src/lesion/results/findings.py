@@ -6,9 +6,12 @@ from typing import Literal, Self, get_args
 from lesion.errors import Cause
 
 Verdict = Literal["yes", "no", "inconclusive", "n/a"]
-Scale = Literal["success", "answers", "lead", "lead-over-random", "own-return", "return-range"]
-"""The measure on which a loss is judged: the rate of success or of right answers, or return as a
-share of the lead over a trivial or a random policy, of the agent's own return, or of its range."""
+Scale = Literal[
+    "success", "answers", "lead", "lead-over-random", "own-return", "return-range", "choices"
+]
+"""The measure on which an effect is judged: the rate of success, of right answers or of changed
+choices; or return, as a share of the lead over a trivial or a random policy, of the agent's own
+return, or of its range."""
 Group = Literal["worst-cue", "cue-hidden"]
 """A part of the episodes in which a loss may show that the whole does not."""
 
@@ -52,7 +55,7 @@ class Finding:
     experiment: str = ""
     """The condition or analysis that gave the evidence, and the label of its `level`."""
     level: str = ""
-    about: dict[str, str | float | None] = field(default_factory=dict)
+    about: dict[str, str | int | float | None] = field(default_factory=dict)
     """What a question with many findings tells them apart by, such as the part that was hidden."""
 
     # lesion fills in these three.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from lesion.results.records import ExperimentRecord
-from lesion.study.conditions import CONTROL, Condition, Point, levels, spell
+from lesion.study.conditions import CONTROL, STAND_INS, Condition, Point, levels, spell
 from lesion.study.model import RESERVED_PREFIX
 
 _IN_EDIT_LABEL = ("site", "into", "donor")  # settings that an edit's label already names
@@ -67,7 +67,9 @@ def _label(name: str, record: ExperimentRecord) -> str:
         words.append("at the decision")
 
     details = [level_text({key: at for key, at in fixed.items() if key not in _IN_EDIT_LABEL})]
-    if condition.checkpoint != "selected":
+    if condition.checkpoint in STAND_INS:
+        details.append("for its stand-in")
+    elif condition.checkpoint != "selected":
         details.append(f"{condition.checkpoint} checkpoint")
     detail = ", ".join(filter(None, details))
     if not words:  # it changes only the task or the checkpoint

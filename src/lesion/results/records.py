@@ -119,6 +119,8 @@ class RunFacts(Record):
     """Whether an episode and its twin differ in nothing but the cue."""
     complete_twins: bool = True
     """Whether twins keep their own cues at every decision."""
+    open_loop: bool = False
+    """Whether twins are exact, and no action changes what is seen later."""
     runs_user_code: bool = False
     """Whether the agent runs a user's code."""
     always_shown: bool = False

@@ -17,7 +17,7 @@ from lesion.results.findings import Finding
 from lesion.results.labels import experiment_labels
 from lesion.results.records import Kind, StudyAudit, variant_of
 from lesion.study.conditions import CONTROL, Point
-from lesion.study.metrics import STANDARD, Metric
+from lesion.study.metrics import HISTORY, STANDARD, WINDOW, Metric
 from lesion.study.model import RESERVED_PREFIX
 from lesion.training.selection import Lock, StudyLocks
 
@@ -150,6 +150,8 @@ class Results:
 
     def metric(self, name: str, experiment: str = CONTROL) -> Metric:
         """Returns a metric as that experiment declares it."""
+        if (experiment, name) == (WINDOW, HISTORY.name):
+            return HISTORY
         return self.facts.experiments[experiment].metric(name)
 
     @cached_property

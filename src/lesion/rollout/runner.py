@@ -171,7 +171,7 @@ class Runner:
                 recorder.trace.final_value[cut] = output.value[cut]
             if not active.any():
                 break
-            actions = self._select_actions(context, output, seeds, free)
+            actions = self.select_actions(context, output, seeds, free)
             if forced and not free[active].all():
                 held = active & ~free
                 actions[held] = forced.moves[held, step]
@@ -200,7 +200,7 @@ class Runner:
         if self.detailed and context.frame.decision is None:  # for the mean of the values
             return context.active
         if context.frame.mask is not None:
-            free = free & (context.legal.sum(axis=1) > len(self.task.actions.counts))
+            free = free & self.task.actions.leaves_choice(context.legal)
         return (free | recorder.first_decisions(context)) if self.detailed else free
 
     def step_agent(
@@ -267,7 +267,7 @@ class Runner:
             return output
         return replace(output, logits=hooks(POLICY, output.logits))
 
-    def _select_actions(
+    def select_actions(
         self, context: StepContext, output: Output, seeds: np.ndarray, free: np.ndarray
     ) -> np.ndarray:
         """The agent's own actions, in the `free` rows."""

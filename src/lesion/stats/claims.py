@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
+from lesion.errors import NO_STATE
 from lesion.results.facts import Unlearned
 from lesion.stats.estimate import Estimate
 from lesion.stats.horizon import NO_COST, wipe_periods
@@ -116,7 +117,7 @@ def _test(data: Measurements, claim: Claim, trained: Collection[str]) -> _Test:
     """Tests one claim, before Holm's correction, and counts the runs in which it holds."""
     pooled = _bounds(data, claim, {})
     runs = data.runs(claim.agent) if "run" in claim.each else []
-    by_run = {run: _bounds(data.of_run(claim.agent, run), claim, {"run": run}) for run in runs}
+    by_run = {run: _bounds(data.of_runs(claim.agent, run), claim, {"run": run}) for run in runs}
     bounds = [bound for of_run in by_run.values() for bound in of_run] if runs else pooled
     if not (bounds and pooled):
         note = f"not measured: {_why_missing(data, claim)}"
@@ -208,6 +209,8 @@ def _why_missing(data: Measurements, claim: Claim) -> str:
     if claim.metric == HORIZON.name and wipe_periods(data, claim.agent, claim.source):
         return NO_COST
     for agent in claim.agents:
+        if claim.is_history and not data.history(agent):
+            return data.histories[agent].note if agent in data.histories else NO_STATE
         if level := data.missing(agent, claim.source, claim.where):
             return str(level.unavailable)
     return f"no run has a value of {claim.metric} for this level and cue."

@@ -51,6 +51,9 @@ class Estimate:
     """The agent whose networks the runs are. Only runs of one origin are paired by their seeds."""
     summands: tuple[Term, ...] = ()
     """In a difference, a term for each origin. `per_run` is the first, plus the others' means."""
+    undrawn: float = 0.0
+    """How far off an episode may be that is so rare that none was drawn. The interval allows for as
+    large a share of those as Wilson's does for an event that was never seen."""
 
     @property
     def value(self) -> float:
@@ -82,6 +85,8 @@ class Estimate:
             return self.sampling(alpha)
         between, skew = _over_runs(self.terms, alpha, runs)
         down, up = np.maximum(np.hypot(between, self.sampling(alpha)), skew)
+        if self.undrawn:
+            down, up = np.maximum([down, up], self.undrawn * wilson(0, self.episodes, alpha)[1])
         return float(down), float(up)
 
     def interval(self, alpha: float = 0.05) -> Interval:
@@ -135,6 +140,7 @@ class Estimate:
             skew=scaled(self.skew),
             limits=(low, high),
             summands=tuple(terms),
+            undrawn=self.undrawn * abs(scale),
         )
 
 
@@ -232,6 +238,7 @@ def difference(one: Estimate, other: Estimate) -> Estimate:
         seeds=first.seeds,
         origin=first.origin,
         summands=(first, *others) if others else (),
+        undrawn=max(one.undrawn, other.undrawn),
     )
 
 

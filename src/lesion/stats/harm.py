@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lesion.methods.scales import range_unit
 from lesion.results.findings import Finding, Group, Scale, Verdict
 from lesion.results.records import LevelRecord
 from lesion.stats.estimate import Estimate
@@ -20,6 +21,9 @@ from lesion.stats.rows import as_effect
 from lesion.stats.skill import Skill
 
 NO_LEAD = "the agent has no clear lead over a trivial policy, so no edit could show harm."
+_UNSURE_LEAD = (
+    "but it has no clear lead over a trivial policy, and may have lost all of a small one"
+)
 _SCALES: dict[Scale, str] = {
     "success": "drop in success",
     "answers": "drop in right answers at the decision",
@@ -56,6 +60,8 @@ class _Loss:
     """False for a scale that can prevent a `no`, but never give a `yes`."""
     comparisons: int = 1
     """The number of groups of which this is the worst, for Bonferroni's correction."""
+    unit_error: float = 0.0
+    """The 95% half-width of the unit in which the loss is measured, as a share of that unit."""
 
     def says_yes(self, margin: float) -> bool:
         if not self.can_prove or self.size.value <= margin:
@@ -67,6 +73,8 @@ class _Loss:
         if self.group == "worst-cue":
             return self.size.value < margin
         low, high = self.size.interval()
+        # The loss has to be below margin × unit, and both are uncertain (Fieller, 1954).
+        high = self.size.value + float(np.hypot(high - self.size.value, margin * self.unit_error))
         if self.group == "cue-hidden":
             return self.size.value < margin and high < _GROUP_MARGINS * margin
         return high < margin and (low > -margin or not gains_count)
@@ -80,6 +88,11 @@ class _Loss:
             scale=self.scale,
             group=self.group,
         )
+
+
+def _as_share(drop: Estimate, unit: float) -> Estimate:
+    """Divides a drop in return by its unit. An episode that was not drawn may lose a whole unit."""
+    return replace(drop.transformed(1 / unit), undrawn=1)
 
 
 @dataclass(frozen=True)
@@ -127,12 +140,19 @@ class Contrast:
         for loss in losses:
             if not loss.allows_no(self.margin, gains_count):
                 return loss.finding("inconclusive")
-        intervals = (loss.size.interval() for loss in losses if not loss.group)
+        # Whether the drawn episodes show an effect; those that were not drawn cannot undo that.
+        intervals = (replace(loss.size, undrawn=0).interval() for loss in losses if not loss.group)
         nonzero = any(low > 0 or high < 0 for low, high in intervals)
         finding = replace(losses[0].finding("no"), nonzero=nonzero)
+        if not (self.skill.learned or self.skill.lead) and self._changes_a_score():
+            return finding.but("inconclusive", _UNSURE_LEAD)
         if nonzero and (reason := self._why_it_may_be_large()):
             return finding.but("inconclusive", reason)
         return finding
+
+    def _changes_a_score(self) -> bool:
+        sides = (self._both_sides(column) for column in ("success", "return"))
+        return any((np.abs(before - after) > 0).any() for before, after in sides)
 
     def _why_it_may_be_large(self) -> str | None:
         """Returns why a slight loss may be large on a scale that cannot be measured, or None."""
@@ -175,9 +195,10 @@ class Contrast:
             return
         spread = float(np.ptp(np.nanquantile(returns, [0.025, 0.975])))
         size = max(spread, float(np.nanmean(np.abs(returns))))
-        yield _Loss("own-return", drop.transformed(1 / size), can_prove=not has_success)
+        yield _Loss("own-return", _as_share(drop, size), can_prove=not has_success)
         if spread > 1e-6 * size and not has_success:
-            yield _Loss("return-range", drop.transformed(1 / spread), can_prove=False)
+            unit = range_unit(spread, np.subtract(*self._both_sides("return")))
+            yield _Loss("return-range", _as_share(drop, unit), can_prove=False)
 
     def _is_zero(self, returns: np.ndarray) -> bool:
         return not np.nanmean(np.abs(returns)) > _ROUNDING * (self.skill.lead or 0)
@@ -190,7 +211,9 @@ class Contrast:
         drop = self._drop(column, runs)
         if drop is None:
             return
-        yield _Loss(scale, drop.transformed(1 / unit))
+        in_return = column == "return"
+        unit_error = self.skill.lead_error / unit if in_return else 0
+        yield _Loss(scale, _as_share(drop, unit) if in_return else drop, unit_error=unit_error)
         edited = self._outcomes(self.after)
         hidden = edited.cue_hidden
         if hidden is not None and not hidden.all() and (drop := self._drop(column, runs, hidden)):

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from lesion.errors import LesionError
 from lesion.results.records import ExperimentRecord, LevelRecord, Levels
+from lesion.results.witnesses import History
 from lesion.stats import estimate as estimates
 from lesion.stats.estimate import Estimate
 from lesion.stats.outcomes import Outcomes
@@ -20,6 +21,7 @@ from lesion.study.conditions import CONTROL, Point, matches
 from lesion.study.metrics import (
     CHANGE_OF,
     EPISODE_COLUMNS,
+    HISTORY,
     RETURN,
     SMIN,
     SUCCESS,
@@ -53,6 +55,7 @@ class Measurements:
     """The conditions' episodes and the analyses' measures, for all agents and runs.
 
     `origins` gives, for an agent whose runs are the very networks of another agent, that agent.
+    `random_returns` gives the mean return of a random policy on each agent's task.
     """
 
     def __init__(
@@ -62,13 +65,17 @@ class Measurements:
         levels: Levels,
         experiments: Mapping[str, ExperimentRecord],
         origins: Mapping[str, str] | None = None,
+        random_returns: Mapping[str, float] | None = None,
     ) -> None:
         self.levels, self.experiments = levels, experiments
         self.played = episodes.keys.keys()
         """The keys that have episodes."""
         self.outcomes = lru_cache(_LEVELS_IN_MEMORY)(self._read)
         """Returns the episodes of a key, or None if it has none."""
+        self.histories: Mapping[str, History] = {}
+        """By agent. They rest on tests of these very data, so they are set afterwards."""
         self._episodes = episodes
+        self._random_returns = random_returns or {}
         self._origins = {agent: agent for agent in levels} | dict(origins or {})
         self._further_columns = _further_columns(episodes, levels)
         self._measures: dict[Key, list[_RunMeasure]] = {}
@@ -81,16 +88,16 @@ class Measurements:
         outcomes = self.outcomes((agent, first.name, first.level))
         return outcomes.runs.tolist() if outcomes else []
 
-    def of_run(self, agent: str, run: int) -> Self:
-        """Returns a copy with just this run of the agent, and of all that share its networks."""
+    def of_runs(self, agent: str, *runs: int) -> Self:
+        """Returns a copy with just these runs of the agent, and of all that share its networks."""
         alike = {name for name, origin in self._origins.items() if origin == self._origins[agent]}
         narrowed = copy(self)
         narrowed._measures = {
-            key: [row for row in rows if row["run"] == run or key[0] not in alike]
+            key: [row for row in rows if row["run"] in runs or key[0] not in alike]
             for key, rows in self._measures.items()
         }
         narrowed.outcomes = lru_cache(_LEVELS_IN_MEMORY)(
-            lambda key: self._read(key, run if key[0] in alike else None)
+            lambda key: self._read(key, runs if key[0] in alike else ())
         )
         return narrowed
 
@@ -149,6 +156,8 @@ class Measurements:
         else:
             outcomes = self.outcomes((agent, experiment, level))
             estimate = self._from_episodes(outcomes, metric, cue) if outcomes else None
+            if outcomes and estimate and CHANGE_OF.get(metric, metric) == RETURN.name:
+                estimate = replace(estimate, undrawn=self._return_at_stake(agent, outcomes))
         if estimate is None:
             return None
         low, high = declared.limits
@@ -159,6 +168,24 @@ class Measurements:
             )
         limits = max(low, estimate.limits[0]), min(high, estimate.limits[1])
         return replace(estimate, limits=limits, origin=self._origins[agent])
+
+    def history(self, agent: str) -> Estimate | None:
+        """Estimates the fewest past steps with which the agent does as well. Its interval also
+        covers the shorter windows that were not ruled out."""
+        steps = self.histories[agent].steps if agent in self.histories else {}
+        runs = [run for run in self.runs(agent) if run in steps]
+        control = self.outcomes((agent, CONTROL, ""))
+        if not (runs and control):
+            return None
+        least, found = np.array([steps[run] for run in runs], float).T
+        return Estimate(
+            found,
+            control.values("return").shape[1],
+            lambda alpha: (float(np.mean(found - least)), 0.0),
+            limits=HISTORY.limits,
+            seeds=tuple(runs),
+            origin=self._origins[agent],
+        )
 
     def difference(self, first: Key, second: Key, metric: str, cue: str = "") -> Estimate | None:
         """Estimates `first` − `second`, paired by episode and by run where that is possible."""
@@ -175,7 +202,7 @@ class Measurements:
             change = change and replace(change, origin=minuend.origin)
         else:
             change = self.unpaired(column, {first: values, second: others})
-        return change and replace(change, limits=independent.limits)
+        return change and replace(change, limits=independent.limits, undrawn=independent.undrawn)
 
     def unpaired(self, column: str, sides: dict[Key, np.ndarray]) -> Estimate | None:
         """Estimates the first side's mean less the second's. Each is [run, episode] with runs of
@@ -212,13 +239,22 @@ class Measurements:
             estimate = estimates.paired_change(values[kept], minus[kept])
         return _with_seeds(estimate, runs[kept])
 
-    def _read(self, key: Key, run: int | None = None) -> Outcomes | None:
+    def _read(self, key: Key, runs: tuple[int, ...] = ()) -> Outcomes | None:
         if key not in self.played:
             return None
         rows = self._episodes.read(key, [*_COLUMNS_TO_READ, *self._further_columns.values()])
-        if run is not None:
-            rows = rows.filter(pc.equal(rows["run"], run))
+        if runs:
+            rows = rows.filter(pc.is_in(rows["run"], pa.array(runs, rows["run"].type)))
         return Outcomes(rows) if len(rows) else None
+
+    def _return_at_stake(self, agent: str, outcomes: Outcomes) -> float:
+        """Guesses how far off a return may be that no episode had: as far as the episodes are from
+        one another, or as a random policy's mean is, up to the return's own size. If that leaves
+        nothing, it is the size of the latter, or 1."""
+        returns = outcomes.values("return")
+        random = self._random_returns.get(agent, returns.mean())
+        lost = min(abs(returns.mean() - random), abs(returns.mean()))
+        return float(max(np.ptp(returns), lost) or abs(random) or 1)
 
     def _column_of(self, metric: str) -> str | None:
         return metric if metric in CHANGE_OF.values() else self._further_columns.get(metric)

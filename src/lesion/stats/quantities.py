@@ -31,6 +31,9 @@ def estimate_quantity(data: Measurements, quantity: Quantity) -> ByLevel:
 
 def _estimate_gap(data: Measurements, gap: Gap) -> ByLevel:
     """Estimates the metric of `gap.agent`, less that of `gap.versus` if there is one."""
+    if gap.is_history:
+        estimate = data.history(gap.agent)
+        return {"": _difference(estimate, data.history(gap.versus)) if gap.versus else estimate}
     if gap.metric == HORIZON.name and wipe_periods(data, gap.agent, gap.source):
         estimate = horizon(data, gap.agent, gap.source)
         if gap.versus:

@@ -25,6 +25,8 @@ class Skill:
     """Its lead in return over a random policy, if that lead is clear."""
     can_fall: bool
     """Whether it has enough to lose for an edit to show harm."""
+    lead_error: float = 0.0
+    """The 95% half-width of `lead`, or if that is None of `lead_over_random`."""
 
     @classmethod
     def of(cls, data: Measurements, agent: str, audit: TaskAudit, margin: float) -> Self:
@@ -47,6 +49,7 @@ class Skill:
             lead=lead,
             lead_over_random=clear_lead(returns, random, strict),
             can_fall=some_succeed or lead is not None,
+            lead_error=_lead_error(returns, audit.trivial["return"] if lead else random),
         )
 
 
@@ -55,7 +58,11 @@ def clear_lead(score: Estimate | None, rival: Baseline, strict: bool = False) ->
     that. This is about the runs at hand, so only the error from episodes counts."""
     if score is None:
         return None
-    error = np.hypot(score.sampling(0.05)[0], rival.half_width)
+    error = _lead_error(score, rival)
     least = (2 * error if strict else error) + 1e-9 * abs(rival.value)
     lead = score.value - rival.value
     return lead if lead > least else None
+
+
+def _lead_error(score: Estimate | None, rival: Baseline) -> float:
+    return float(np.hypot(score.sampling(0.05)[0], rival.half_width)) if score else 0.0

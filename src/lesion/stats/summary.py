@@ -12,7 +12,7 @@ from lesion.stats.horizon import NO_COST, horizons
 from lesion.stats.measurements import Key, Measurements, swept_column
 from lesion.stats.rows import EstimateRow, RunRow, describe
 from lesion.study.conditions import spell
-from lesion.study.metrics import HORIZON, P_CORRECT, SMIN, SUCCESS
+from lesion.study.metrics import HISTORY, HORIZON, P_CORRECT, SMIN, SUCCESS, WINDOW
 
 _MOST_CUES = 8
 _NUMBERS = ["metric", "estimate", "low", "high", "runs", "episodes"]
@@ -55,6 +55,7 @@ def _by_level(
                     per_run += _run_rows(row, estimate)
     if kind == "condition":
         rows += map(dict, _horizon_rows(data))
+        rows += map(dict, _history_rows(data, per_run))
     columns = ["agent", "source", *_NUMBERS, *swept_columns, "level", "missing", "scope", "note"]
     return pd.DataFrame(rows, columns=columns).rename(columns={"source": kind})
 
@@ -84,6 +85,16 @@ def _horizon_rows(data: Measurements) -> Iterator[EstimateRow]:
         for condition, estimate in horizons(data, agent):
             row = _row((agent, condition, ""), HORIZON.name, estimate)
             yield row if estimate else {**row, "note": f"n/a: {NO_COST}"}
+
+
+def _history_rows(data: Measurements, per_run: list[RunRow]) -> Iterator[EstimateRow]:
+    """Yields the rows of the fewest past steps that suffice, and adds their runs to `per_run`."""
+    for agent, history in data.histories.items():
+        estimate = data.history(agent)
+        row = _row((agent, WINDOW, ""), HISTORY.name, estimate)
+        if estimate:
+            per_run += _run_rows(row, estimate)
+        yield {**row, "note": history.note if estimate else f"n/a: {history.note}"}
 
 
 def _row(key: Key, metric: str, estimate: Estimate | None) -> EstimateRow:

@@ -12,6 +12,7 @@ from pydantic import model_validator
 
 from lesion.study.conditions import CONTROL
 from lesion.study.fields import ONE_OR_MORE, KeyMistake, Number, Settings
+from lesion.study.metrics import HISTORY, WINDOW
 
 
 class Gap(Settings):
@@ -41,6 +42,11 @@ class Gap(Settings):
     def source(self) -> str:
         """The name of the condition or the analysis that the metric comes from."""
         return self.analysis or self.condition
+
+    @property
+    def is_history(self) -> bool:
+        """Whether it is the fewest past steps that suffice, which every study measures."""
+        return (self.source, self.metric) == (WINDOW, HISTORY.name)
 
 
 class Quantity(Gap):

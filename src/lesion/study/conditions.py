@@ -24,6 +24,10 @@ CONTROL = "control"
 Point = dict[str, Any]
 """The settings that pick out one level of an experiment, such as `{"at": 8}`."""
 MAX_LEVELS = 1000
+Checkpoint = Literal["selected", "solved", "early", "initial", "stand-in", "stand-in-frames"]
+STAND_INS = ("stand-in", "stand-in-frames")
+WITNESS = "lesion.experiments.witnesses.locked:PlayWitness"
+"""The intervention that plays a locked window or machine."""
 
 
 def parse_moment(value: Any) -> int | str:
@@ -60,10 +64,16 @@ class Condition(PartSettings):
     """Edit at every decision step, or at every step."""
     task: dict[str, Any] = {}
     """Task options to change; the agents are not retrained."""
-    checkpoint: Literal["selected", "solved", "early", "initial"] = "selected"
-    """`solved` is the first with 95% validation success on each cue, `early` the first trained."""
+    checkpoint: Checkpoint = "selected"
+    """`solved` is the first with 95% validation success on each cue, `early` the first trained.
+    `stand-in` puts the agent's stand-in in its place, and `stand-in-frames` the one that sees a few
+    past steps."""
     agents: AgentNames | None = None
     """The agents to test; by default all that can take the condition."""
+
+    @property
+    def plays_a_witness(self) -> bool:
+        return self.do == WITNESS or self.checkpoint in STAND_INS
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -54,6 +54,10 @@ GREEDY_RETURN = "greedy_return"
 """The return with greedy actions, reported for a Stable-Baselines3 agent that is sampled."""
 HORIZON = Metric("horizon", decimals=1)
 """How many steps apart wipes of the state cost half as much as a wipe at every step."""
+HISTORY = Metric("history", bounds=(0, None), decimals=1)
+"""The fewest past steps with which the agent does as well."""
+WINDOW = "window"
+"""The condition under which the tables give `HISTORY`."""
 _CHANGES = (
     Metric("success_change", "change in success", "%", (-1, 1)),
     Metric("return_change", "change in return"),

@@ -33,6 +33,7 @@ from lesion.study.grid import points, suffix
 from lesion.study.report import ReportSettings
 from lesion.study.task import Evaluation, Splits, TaskSettings
 from lesion.study.training import Selection, Training
+from lesion.study.witnesses import WitnessSettings
 
 MAX_RUNS = 1000
 MAX_PRESETS = 50
@@ -148,6 +149,7 @@ class Study(Settings):
     """Without this key the cue is probed over time."""
     questions: dict[Name, QuestionEntry] = {}
     """Further questions, each from a class of the user's own."""
+    witnesses: WitnessSettings = WitnessSettings()
     verdicts: Verdicts = Verdicts()
     comparison: Comparison = Comparison()
     claims: dict[Name, Claim] = {}
@@ -329,6 +331,12 @@ class Study(Settings):
         """Returns the variant's name if it has an environment of its own, and else an empty name,
         which stands for the study's environment."""
         return variant if variant and self.task.is_replaced_by(self.variants[variant].task) else ""
+
+    @property
+    def is_compared(self) -> bool:
+        """Whether the report compares the agents, over tasks or swept settings."""
+        is_swept = any(subject.swept for subject in self.subjects().values())
+        return len(self.environments()) > 1 or "comparison" in self.model_fields_set or is_swept
 
     def environments(self) -> dict[str, list[str]]:
         """Returns the variants of each environment, by its name from `environment_of`."""

@@ -62,6 +62,17 @@ class Actions:
             return np.clip(action, space.low, space.high) if self.clips else action.copy()
         return (action + self._start).astype(space.dtype).reshape(space.shape or ())
 
+    def clipped(self, actions: np.ndarray) -> np.ndarray:
+        """A batch of actions, with any value beyond a Box clipped if `clips` says so."""
+        space = self.space
+        if not (isinstance(space, spaces.Box) and self.clips):
+            return actions
+        return np.clip(actions, space.low.ravel(), space.high.ravel())
+
+    def leaves_choice(self, legal: np.ndarray) -> np.ndarray:
+        """Marks the rows of a mask in which some part of the action has several legal values."""
+        return legal.sum(axis=1) > len(self.counts)
+
     def beyond_box(self, actions: np.ndarray) -> bool:
         """Whether the space is a Box, and any of these actions lies outside it."""
         space = self.space

@@ -1,24 +1,28 @@
 """Parts of an observation: those that a study names, or else a split of our own."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from lesion.errors import SettingError, unknown
 from lesion.study.conditions import Point, spell
 from lesion.study.fields import blame
 from lesion.tasks.base import Task
-from lesion.tasks.spaces import OBSERVATION, Space, parts_of
+from lesion.tasks.spaces import OBSERVATION, Space, flat_size, parts_of
 
 _END = r"(-?\d{1,9})?"
 _AXIS = re.compile(rf"\.\.\.|-?\d{{1,9}}|{_END}:{_END}(:[1-9]\d{{0,8}})?")
 _MOST_CHANNELS = 6  # a last axis up to this long is split by channel
 _SLICES = 4  # how many pieces a longer axis is cut into
 OLDER_FRAMES = "this part lies in the older frames of a stack, which are memory already."
+THE_REST = "the rest"
+Masks = dict[str, np.ndarray]
+"""For each of the observation's arrays, by its name in `parts_of`: which elements are marked."""
 Sweep = dict[str, list[Any]]
 """One of the options `part`, `key`, `channel` and `slice` with its values; empty for the whole."""
 
@@ -88,15 +92,18 @@ class Part:
                 hint = " A comma starts the next axis." if too_many_axes else ""
                 raise SettingError((key,), f"lies outside {name}, of shape {shape}.{hint}")
 
+    def masks(self, space: Space) -> Masks:
+        """Marks its elements in a batch of one observation."""
+        masks = _blank_masks(space)
+        for name in self.arrays(space):
+            masks[name][self.index] = True
+        return masks
+
     def is_new(self, task: Task) -> bool:
         """Whether any of it lies outside the older frames of a frame stack."""
-        for name, space in self.arrays(task.observation_space).items():
-            picked = np.zeros((1, *(space.shape or ())), bool)
-            picked[self.index] = True
-            stack = task.observed_history.stacks.get(name)
-            if stack is None or stack.frames(picked)[:, :, -1].any():
-                return True
-        return False
+        newest = _newest_masks(task)
+        masks = self.masks(task.observation_space)
+        return any((mask & newest[name]).any() for name, mask in masks.items())
 
 
 def is_slice(text: str) -> bool:
@@ -137,6 +144,45 @@ def remembered_parts(task: Task) -> Sweep:
     return {}
 
 
+def remembered_masks(task: Task) -> dict[str, Masks]:
+    """Each of the `remembered_parts` by its name, and as `THE_REST` whatever none of them covers.
+    A part that lies in a stack's older frames is left out, since nothing new arrives there."""
+    parts = by_name(remembered_parts(task), task)
+    space = task.observation_space
+    masks = {name: part.masks(space) for name, part in parts.items() if part.is_new(task)}
+    rest = _newest_masks(task)
+    for of_part in masks.values():
+        rest = {name: mask & ~of_part[name] for name, mask in rest.items()}
+    if any(mask.any() for mask in rest.values()):
+        masks[THE_REST] = rest
+    return masks
+
+
+def joined_masks(task: Task, names: Iterable[str]) -> Masks:
+    """Marks what lies in any of the `remembered_masks` with these names."""
+    parts, joined = remembered_masks(task), _blank_masks(task.observation_space)
+    for part in names:
+        joined = {name: mask | parts[part][name] for name, mask in joined.items()}
+    return joined
+
+
+def flat_mask(space: Space, masks: Masks) -> np.ndarray:
+    """Marks the columns of the flattened observation that come from the marked elements."""
+    columns = []
+    for name, part in parts_of(space).items():
+        marked = masks[name].ravel()
+        if isinstance(part, spaces.MultiDiscrete):
+            columns.append(marked.repeat(part.nvec.ravel()))
+        else:
+            columns.append(marked.repeat(flat_size(part) // len(marked)))
+    return np.concatenate(columns)
+
+
+def newest_columns(task: Task) -> np.ndarray:
+    """The columns of the flattened observation that lie outside the older frames of any stack."""
+    return np.flatnonzero(flat_mask(task.observation_space, _newest_masks(task)))
+
+
 def by_name(sweep: Sweep, task: Task) -> dict[str, Part]:
     """The parts of a sweep, under the names that the tables give them."""
     return {part_name(level): Part.at(level, task) for level in _levels(sweep)}
@@ -147,6 +193,20 @@ def part_name(level: Mapping[str, object]) -> str:
     named = [spell(level[key]) for key in ("part", "key") if key in level]
     named += [f"{key} {spell(level[key])}" for key in ("channel", "slice") if key in level]
     return " ".join(named) or OBSERVATION
+
+
+def _blank_masks(space: Space) -> Masks:
+    return {
+        name: np.zeros((1, *(part.shape or ())), bool) for name, part in parts_of(space).items()
+    }
+
+
+def _newest_masks(task: Task) -> Masks:
+    """Marks all but the older frames of any stack."""
+    masks = {name: ~blank for name, blank in _blank_masks(task.observation_space).items()}
+    for name, stack in task.observed_history.stacks.items():
+        masks[name] = stack.joined(~stack.frames(masks[name])[:, :, :-1], masks[name])
+    return masks
 
 
 def _levels(sweep: Sweep) -> list[Point]:

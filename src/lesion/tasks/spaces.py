@@ -33,6 +33,16 @@ def is_text(space: Space) -> bool:
     return space.dtype is not None and space.dtype.kind == "U"
 
 
+def is_numeric(space: Space) -> bool:
+    """Whether it is an array of numbers or of categories."""
+    return isinstance(space, _NUMERIC)
+
+
+def byte_scale(space: Space, plain_bytes: bool) -> int:
+    """What `Flattener` divides the numbers of this part by."""
+    return 255 if _is_picture(space) or (_is_bytes(space) and not plain_bytes) else 1
+
+
 def stack(space: Space, items: Sequence[Any]) -> Observation:
     """Joins single observations of `space` into one batch, with its keys in the space's order."""
 
@@ -206,7 +216,7 @@ def _encoder(space: Space, plain_bytes: bool) -> Encode:
         counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
         firsts = np.cumsum(counts, dtype=np.int64) - counts - np.ravel(space.start)
         return partial(_one_hot, firsts.astype(np.int64), _size(space))
-    if _is_picture(space) or (_is_bytes(space) and not plain_bytes):
+    if byte_scale(space, plain_bytes) == 255:
         return lambda value: value.reshape(len(value), -1).astype(np.float32) / 255
     if isinstance(space, _NUMERIC):
         return lambda value: value.reshape(len(value), -1).astype(np.float32, copy=False)

@@ -7,6 +7,7 @@ None is a node with no leaves. Anything else, such as an array or a tensor, is a
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from copy import copy
+from functools import lru_cache
 from typing import Any
 
 import optree
@@ -64,11 +65,9 @@ def with_leaves(like: Tree, new: Iterable[Any]) -> Tree:
     return structure.unflatten(by_index[i] for i in range(structure.num_leaves))
 
 
+@lru_cache  # accessors are slow, and a state has the same structure at every step
 def _sorted_order(structure: optree.PyTreeSpec) -> list[int]:
     """The indices of the leaves, in the order that they have once all dicts' keys are sorted."""
-    is_flat_tuple = structure.type is tuple and structure.num_nodes == structure.num_leaves + 1
-    if is_flat_tuple or structure.is_leaf():  # the usual states, for which accessors are slow
-        return list(range(structure.num_leaves))
     keys = [
         [str(step.entry) if isinstance(step, optree.MappingEntry) else step.entry for step in steps]
         for steps in structure.accessors()

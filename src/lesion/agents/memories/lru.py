@@ -47,9 +47,13 @@ class LruLayer(MemoryLayer):
     def step(
         self, features: Tensor, state: LayerState, hooks: StepHooks
     ) -> tuple[Tensor, LayerState]:
-        hidden = _complex_to_pairs(
-            self._decay() * _pairs_to_complex(state[0]) + self._drive(features)
-        )
+        # In real numbers, since ONNX has no others.
+        radius, angle = (-self.nu.exp()).exp(), self.theta.exp()
+        real, imaginary = state[0].reshape(len(features), -1, 2).unbind(-1)
+        cos, sin = radius * angle.cos(), radius * angle.sin()
+        turned = torch.stack([cos * real - sin * imaginary, sin * real + cos * imaginary], -1)
+        drive = self.log_gamma.exp()[:, None] * self.input(features).reshape(turned.shape)
+        hidden = (turned + drive).flatten(1)
         return self._readout(features, hidden), (hidden,)
 
     def unroll(self, features: Tensor, actions: Tensor, state: LayerState) -> Tensor:

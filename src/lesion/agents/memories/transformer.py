@@ -146,15 +146,18 @@ class TransformerLayer(MemoryLayer):
     ) -> Tensor:
         """One step's retrieval. Slots before the batch's first real one need no encoding."""
         real = kinds >= REAL
-        padded = (kinds == PADDING) & self.attends_padding
+        padded = (kinds == PADDING) & torch.tensor(self.attends_padding)  # ONNX takes no bool
         first = int(real.any(0).int().argmax()) if real.any() else self.window - 1
         if self._hooked():
             first = 0  # so that a site keeps its shape
         keys, values = self._keys_and_values(self._encode(tokens[:, first:], real[:, first:]))
         pad_key, pad_value = self._keys_and_values(self.padding[None, None])
         query = self._queries(features[:, None])
-        scores = pad((query @ keys.mT)[:, :, 0], (first, 0))
-        scores = torch.where(real[:, None], scores, (query @ pad_key.mT)[:, :, 0]) + self.slot_bias
+        scores = pad((query @ keys.transpose(2, 3))[:, :, 0], (first, 0))
+        scores = (
+            torch.where(real[:, None], scores, (query @ pad_key.transpose(2, 3))[:, :, 0])
+            + self.slot_bias
+        )
         weights = hooks("attention", _softmax(scores, (real | padded)[:, None]))
         from_real = (weights * real[:, None])[:, :, None, first:] @ values
         from_padding = (weights * padded[:, None]).sum(-1)[..., None, None] * pad_value

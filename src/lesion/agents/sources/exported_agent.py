@@ -320,7 +320,8 @@ def _shaped(rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """[episode, size] → the `shape` of one episode's state, grown along the batch's axis."""
     if len(rows) == 1:
         return rows.reshape(shape)
-    return np.concatenate(rows.reshape(len(rows), *shape), _batch_axis(shape))
+    stacked = rows.reshape(len(rows), *shape)  # `shape` has a 1 on the batch's axis
+    return stacked.swapaxes(0, 1 + _batch_axis(shape))[0].copy()
 
 
 def brief(error: Exception) -> str:

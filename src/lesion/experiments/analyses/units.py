@@ -27,6 +27,7 @@ from lesion.tasks.base import Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
     from lesion.results.plot import Plot
     from lesion.results.result import Result
@@ -155,17 +156,17 @@ class Units(Analysis):
             if rows.empty:
                 continue
             for_half, run_count = rows["estimate"].iloc[0], int(rows["runs"].iloc[0])
-            for_most = result.estimates(UNITS[0.9].name, agent)["estimate"].iloc[0]
+            most_rows = result.estimates(UNITS[0.9].name, agent)
+            for_most = most_rows["estimate"].iloc[0]
             ranked = next(iter(runs.values()))["rankings"][0]["units"]
             sentence = (
                 f"Of the {len(ranked):,} units of the {self.site} of `{agent}`, replacing the top "
-                f"{for_half:.3g} does at least "
             )
             if f"{for_half:.3g}" == f"{for_most:.3g}":
-                sentence += "90% of the harm of replacing all"
+                sentence += f"{_count(most_rows)} does at least 90% of the harm of replacing all"
             else:
-                sentence += f"half of the harm of replacing all, and the top {for_most:.3g}"
-                sentence += " at least 90%"
+                sentence += f"{_count(rows)} does at least half of the harm of replacing all, "
+                sentence += f"and the top {_count(most_rows)} at least 90%"
             for rank in result.estimates(RANKS[0.9].name, agent)["estimate"]:
                 if rank < for_most:
                     sentence += f", as a subspace of rank {rank:.3g} does"
@@ -202,6 +203,12 @@ class Units(Analysis):
 
     def summary_label(self, level: Point) -> str | None:
         return None if level else ""
+
+
+def _count(rows: "DataFrame") -> str:
+    """Returns the first row's number of units, with its interval if that holds other numbers."""
+    count, low, high = rows[["estimate", "low", "high"]].iloc[0]
+    return f"{count:.3g} [{low:.0f}, {high:.0f}]" if high - low >= 1 else f"{count:.3g}"
 
 
 class _ClosedLoop:

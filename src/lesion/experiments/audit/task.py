@@ -39,13 +39,13 @@ def audit_task(variant: str, lab: Lab, trainer: Runner, test: range, train: rang
         cues=[str(cue) for cue in lab.task.cues],
         random=control.scores(),
         random_half_width=_scores(control)["return"].half_width,
-        trivial=_trivial_baseline(lab.validation, lab.test),
+        trivial=trivial_baseline(lab.validation, lab.test),
         leak=find_leak(lab.validation, lab.test),
     )
     return audit.model_copy(update=_overlap(lab.test.runner, trainer, test, train))
 
 
-def _trivial_baseline(validation: EpisodeSet, test: EpisodeSet) -> dict[str, Baseline]:
+def trivial_baseline(validation: EpisodeSet, test: EpisodeSet) -> dict[str, Baseline]:
     """Returns, for success and for return, the best score of the random policy, one that takes a
     single action throughout (for a Box, its centre), and one that ignores the cue."""
     task = test.runner.task

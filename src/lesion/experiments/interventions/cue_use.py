@@ -13,19 +13,30 @@ from lesion import chance
 from lesion.agents.base import STATE
 from lesion.agents.hooks import Hook, HookFn
 from lesion.errors import Unavailable
+from lesion.experiments.donors import lasting_playback
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.store import StepStore
 from lesion.experiments.twins import YokedTwins, play_yoked
 from lesion.methods.donors import NO_DONOR, draw_donors
-from lesion.rollout.trace import NEVER, first_true, last_true
+from lesion.rollout.trace import NEVER, Trace, first_true, last_true
+from lesion.study.metrics import Metric
+from lesion.tasks.actions import Actions
 
 _NOT_NEEDED = "the task's twins are exact, so this further test is not needed."
+_ANOTHER_ACTION = 0.2  # how far a continuous action must move, where its Box runs from −1 to 1
+OTHER_CHOICE = Metric.rate("other_choice", "share of episodes in which its choice changes")
 
 
 class _CueEdit(Intervention):
     invents_values = False
     needs_cues = True
+    metrics = (OTHER_CHOICE,)
+
+    def hooks(self, trial: Trial) -> list[Hook]:
+        control, actions = trial.lab.test.control, trial.lab.task.actions
+        trial.metrics[OTHER_CHOICE.name] = lambda fork: _chooses_otherwise(fork, control, actions)
+        return super().hooks(trial)
 
 
 class TwinState(_CueEdit):
@@ -82,11 +93,23 @@ class MatchedState(_CueEdit):
         split = trial.lab.test
         if split.yoked_twins.exact:
             raise Unavailable(_NOT_NEEDED)
-        donors = _matched_donors(split, self.cue)
+        labels, seeds = split.labels_at(split.control.recall), split.control.seeds
+        donors = _matched_donors(split.control, labels, self.cue)
         trial.keep_only(donors != NO_DONOR)
         states = StepStore(len(split.schedule))
-        split.observe([Hook.always(STATE, states.keep)])
-        return lambda values, episodes, step: states.overlay(values, donors[episodes], step)
+        split.observe([Hook.always(STATE, states.append)])
+        return lasting_playback(states, donors, labels, seeds, self.cue)
+
+
+def _chooses_otherwise(fork: Trace, control: Trace, actions: Actions) -> np.ndarray:
+    """Marks the episodes whose fork and control act otherwise where each has to recall the cue."""
+    episodes = np.arange(len(control.seeds))
+    decided = (fork.recall != NEVER) & (control.recall != NEVER)
+    after, before = (trace.moves[episodes, trace.recall] for trace in (fork, control))
+    if actions.counts:
+        return decided & (actions.codes(after) != actions.codes(before))
+    distances = np.abs(actions.for_network(after) - actions.for_network(before))
+    return decided & (distances.max(axis=1) > _ANOTHER_ACTION)
 
 
 def _usable_twins(split: EpisodeSet) -> YokedTwins:
@@ -100,10 +123,11 @@ def _usable_twins(split: EpisodeSet) -> YokedTwins:
     return split.yoked_twins
 
 
-def _matched_donors(split: EpisodeSet, cue: Literal["same", "other"]) -> np.ndarray:
+def _matched_donors(
+    control: Trace, labels: np.ndarray, cue: Literal["same", "other"]
+) -> np.ndarray:
     """Returns each episode's donor [episode], if possible from among its look-alikes."""
-    control = split.control
-    labels, seeds = split.labels_at(control.recall), control.seeds
+    seeds = control.seeds
     donors = draw_donors(labels, [seeds], cue)
     if control.shown is None:
         return donors

@@ -12,6 +12,7 @@ from lesion.agents.base import STATE
 from lesion.agents.hooks import REMEMBERED, Hook, HookFn
 from lesion.errors import Unavailable
 from lesion.experiments.donors import DonorKind, Donors
+from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.study.fields import Index, KeyMistake, Number
 from lesion.tasks.base import Task
@@ -19,6 +20,7 @@ from lesion.tasks.parts import OLDER_FRAMES, Part, bad_slice, is_slice
 from lesion.tasks.spaces import OBSERVATION, Space, is_text, parts_of
 
 _UNCHANGED = "the edit changed nothing, as that part is the same in every episode at each step."
+_CONSTANT = "this part never changes, so it tells the agent nothing. Hiding it could only upset it."
 
 
 class ObservationEdit(Intervention):
@@ -103,13 +105,43 @@ class Occlude(ObservationEdit):
             return "a part of the observation hidden from its memory"
         return "a part of the observation hidden"
 
+    def hooks(self, trial: Trial) -> list[Hook]:
+        part, space = self.picked(trial.lab.task), trial.lab.task.observation_space
+        if not any(_varies(trial.lab.test, site, part.index) for site in part.arrays(space)):
+            raise Unavailable(_CONSTANT, "constant")
+        return super().hooks(trial)
+
     def edit(self, trial: Trial, site: str = OBSERVATION) -> HookFn:
         space = parts_of(trial.lab.task.observation_space)[site]
-        if is_text(space):
-            return lambda values, episodes, step: np.full(len(values), "", object)
-        blank = np.clip(np.full(space.shape or (), self.value), *_bounds(space))
-        picked = np.asarray(blank)[None][self.picked(trial.lab.task).index]
+        picked = blank_of(space, self.value)[None][self.picked(trial.lab.task).index]
         return lambda values, episodes, step: picked
+
+
+def _varies(split: EpisodeSet, site: str, index: Any) -> bool:
+    """Whether a part of one of the observation's arrays ever changes, in time or between episodes.
+    A few episodes of random play mostly show that, and spare playing the control again."""
+    samples = split.runner.task.observed_in_random_play.get(site)
+    if samples:
+        seen = np.concatenate(samples)[index]
+        if (seen != seen[0]).any():
+            return True
+    first, varies = None, False
+
+    def compare(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+        nonlocal first, varies
+        if first is None:
+            first = values[index][0]
+        varies = varies or bool((values[index] != first).any())
+
+    split.observe([Hook.always(site, compare)])
+    return varies
+
+
+def blank_of(space: Space, value: float) -> np.ndarray:
+    """Returns the element of the space that is nearest to `value` throughout; empty text."""
+    if is_text(space):
+        return np.array("", object)
+    return np.asarray(np.clip(np.full(space.shape or (), value), *_bounds(space)))
 
 
 def _bounds(space: Space) -> tuple[Any, Any]:

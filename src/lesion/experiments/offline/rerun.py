@@ -157,7 +157,9 @@ class OfflineRunner:
     def _choices(self) -> np.ndarray:
         """Marks the steps [episode, step] at which the mask left a choice."""
         choices = self.recording.played.copy()
-        choices[self.recording.played] = self._has_choice(self._legal(self.recording.every_step))
+        choices[self.recording.played] = self._space.leaves_choice(
+            self._legal(self.recording.every_step)
+        )
         return choices
 
     @cached_property
@@ -214,7 +216,7 @@ class OfflineRunner:
             if edit and lag == 0:
                 frame = replace(frame, observation=edit(frame.observation, rows))
             context = StepContext(lag, rows, active, frame, legal)
-            choosing = active & self._has_choice(legal)
+            choosing = active & self._space.leaves_choice(legal)
             output = self._runner.step_agent(context, state, hooks, Demand(active, choosing))
             vectors.append(np.where(choosing[:, None], self._vectors(output, legal), 0))
             state = agent.remember(output.state, recording.actions(at))
@@ -226,7 +228,7 @@ class OfflineRunner:
         rows, lags = np.nonzero(np.arange(longest) < windows.lengths[:, None])
         at = Steps(windows.start.episodes[rows], windows.start.steps[rows] + lags)
         vectors = np.zeros((len(windows.lengths), longest, self._space.size))
-        choosing = self._has_choice(self._legal(at))
+        choosing = self._space.leaves_choice(self._legal(at))
         vectors[rows, lags] = self._recorded_vectors(at) * choosing[:, None]
         return vectors
 
@@ -239,10 +241,6 @@ class OfflineRunner:
         if mask is None or not self._runner.agent.heeds_mask:
             return np.ones((len(at.steps), self._space.size), bool)
         return mask
-
-    def _has_choice(self, legal: np.ndarray) -> np.ndarray:
-        """Marks the rows in which some component of the action has several legal values."""
-        return legal.sum(axis=1) > len(self._space.counts)
 
     @cached_property
     def _samples_actions(self) -> bool:

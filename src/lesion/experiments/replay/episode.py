@@ -1,6 +1,6 @@
 """Chooses a recorded episode and plays it again, keeping what went on inside the agent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -40,6 +40,8 @@ from lesion.tables import Groups, Key
 from lesion.tasks.base import BatchedTask
 from lesion.tasks.spaces import OBSERVATION
 
+StateNamer = Callable[[np.ndarray], str]
+"""An agent's state [unit] → the nearest state of its machine, in words."""
 _CHECKED_COLUMNS = ("length", "return", "control_return", "first_difference", "edit_step")
 
 
@@ -119,6 +121,8 @@ class Side:
     """The episode's return."""
     readings: dict[str, dict[int, tuple[str, str]]] = field(default_factory=dict)
     """By variable and step: its value, and what a probe reads."""
+    machine_states: list[str] = field(default_factory=list)
+    """For each step, the state of the run's machine that the agent's own is nearest to."""
 
 
 @dataclass(frozen=True)
@@ -153,11 +157,20 @@ class _Follower:
         self.edited: dict[int, np.ndarray | str] = {}
         """By step, what an edit made of the observation."""
         self.into_memory = False
+        self.machine_states: list[str] = []
         self._bytes_left = PICTURE_BYTES
         self.hooks = [
             Hook(site, self._in_episode, self._keep_heat),
             Hook.always(TRANSITION, self._keep_step),
         ]
+
+    def follow_machine(self, name_state: StateNamer) -> None:
+        """Adds a hook that keeps the machine's state at each step."""
+
+        def keep(values: np.ndarray, episodes: np.ndarray, step: int) -> None:
+            self.machine_states.append(name_state(values[0]) if step else "the start")
+
+        self.hooks.append(Hook(STATE, self._in_episode, keep))
 
     def watch(self, site: str, values: np.ndarray, episodes: np.ndarray, step: int) -> None:
         """Is shown what each edit leaves, and keeps that if it is this episode's observation."""
@@ -199,12 +212,17 @@ class _Follower:
 
 
 def record(
-    lab: Lab, condition: Condition, row: pd.Series, analyses: Sequence[Analysis] = ()
+    lab: Lab,
+    condition: Condition,
+    row: pd.Series,
+    analyses: Sequence[Analysis] = (),
+    machine_state: StateNamer | None = None,
 ) -> Replay:
     """Plays the episode of that `row` again, with and without the condition.
 
     All test episodes are played, since donors and fitted edits depend on the others. The study's
-    `analyses` say whether to add a profile and the variables.
+    `analyses` say whether to add a profile and the variables. `machine_state` is given if the run
+    has a machine that does as well.
     """
     level = next((each for each in levels(condition) if label(each.swept) == row["level"]), None)
     if level is None or row["episode"] not in lab.test.schedule.seeds:
@@ -212,6 +230,9 @@ def record(
     episode = lab.test.schedule.seeds.tolist().index(row["episode"])
     site = "attention" if "attention" in lab.test.abilities.sites else STATE
     treated, untouched = _Follower(lab, episode, site), _Follower(lab, episode, site)
+    if machine_state and condition.checkpoint == "selected":
+        treated.follow_machine(machine_state)
+        untouched.follow_machine(machine_state)
     probes = _variable_probes(lab, analyses)
     if probes:
         treated_split = lab.variant(level.task, condition.checkpoint).test
@@ -315,4 +336,5 @@ def _side(lab: Lab, trace: Trace, episode: int, follower: _Follower, key_steps: 
         heat=np.array(follower.heat) if follower.heat and follower.heat[0].size else None,
         success=None if trace.success is None else bool(trace.success[episode]),
         total=float(trace.returns[episode]),
+        machine_states=follower.machine_states,
     )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from lesion.agents.base import STATE
 from lesion.builtin import TASKS
-from lesion.errors import LesionError, SettingError, Unavailable, unknown
+from lesion.errors import NO_STATE, LesionError, SettingError, Unavailable, unknown
 from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of, units_of
@@ -19,9 +19,18 @@ from lesion.questions.battery import plan_experiments
 from lesion.results.labels import short_site
 from lesion.results.records import ExperimentRecord, Kind
 from lesion.study.claims import Claim, Gap, Quantity
-from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point, levels, matches, spell
+from lesion.study.conditions import (
+    CONTROL,
+    STAND_INS,
+    AnalysisEntry,
+    Condition,
+    Point,
+    levels,
+    matches,
+    spell,
+)
 from lesion.study.fields import as_list, blame
-from lesion.study.metrics import CHANGE_OF, HORIZON, STANDARD, Metric
+from lesion.study.metrics import CHANGE_OF, HISTORY, HORIZON, STANDARD, Metric
 from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX, Study
 from lesion.study.report import OWN_FIGURES
 from lesion.tasks.base import Task
@@ -75,7 +84,11 @@ class Experiment:
                 method.check(subject.abilities_for(method.used_sites))
         except Unavailable as error:
             return str(error)
-        if isinstance(self.entry, Condition) and self.entry.checkpoint != "selected":
+        if not isinstance(self.entry, Condition):
+            return None
+        if self.entry.checkpoint in STAND_INS:
+            return None if STATE in subject.abilities.sites else NO_STATE
+        if self.entry.checkpoint != "selected":
             return None if subject.subject.agent.trained else "it has only the one checkpoint."
         return None
 
@@ -255,7 +268,9 @@ def _check_quantity(
     """Raises unless a claim's or a published figure's quantity will be measured, in its own
     units."""
     kept = _check_gap(quantity, subjects, experiments)
-    metric = experiments[quantity.agent][quantity.source].record().metric(quantity.metric)
+    metric = HISTORY
+    if not quantity.is_history:
+        metric = experiments[quantity.agent][quantity.source].record().metric(quantity.metric)
     if metric.unit == "%" and metric.limits[1] == 1:
         largest = 2 if quantity.minus else 1
         for key in ("above", "below", "value"):
@@ -278,7 +293,7 @@ def _check_each(claim: Claim, subjects: Subjects) -> None:
     """Raises unless the claim can be tested for each cue or in each run, as its `each` asks."""
     if "cue" in claim.each and not subjects[claim.agent].cues:
         raise LesionError("the task gives no info['cue'] with two or more values.")
-    if "cue" in claim.each and claim.metric in ("smin", HORIZON.name):
+    if "cue" in claim.each and claim.metric in ("smin", HORIZON.name, HISTORY.name):
         raise LesionError(f"{claim.metric} is over all cues.")
     if "run" in claim.each and len({tuple(subjects[name].runs) for name in claim.agents}) > 1:
         raise LesionError("its agents have different runs, so they cannot be compared in each.")
@@ -287,6 +302,12 @@ def _check_each(claim: Claim, subjects: Subjects) -> None:
 def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]) -> list[Point]:
     """Raises unless the gap (an agent's metric, or that less another agent's) will be measured.
     Returns the levels that its `where` keeps. `experiments` are by agent."""
+    for key, agent in (("agent", gap.agent), ("versus", gap.versus)):
+        if agent is not None and agent not in subjects:
+            raise SettingError((key,), unknown("agent", agent, subjects))
+    if gap.is_history:
+        _check_whole(gap, "is of all windows and all cues.")
+        return [{}]
     kind = "analysis" if gap.analysis else "condition"
     valid = [
         name
@@ -299,8 +320,6 @@ def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]
     for key, agent in (("agent", gap.agent), ("versus", gap.versus)):
         if agent is None:
             continue
-        if agent not in subjects:
-            raise SettingError((key,), unknown("agent", agent, subjects))
         obstacle: str | None = "it is not among its agents."
         asked = experiments[agent].get(gap.source)
         if asked and agent in asked.agents:
@@ -333,9 +352,14 @@ def _check_horizon(gap: Gap, experiment: Experiment) -> None:
     if not (resets and {"every": 1} in experiment.levels):
         cause = "needs a condition that only resets at several periods from 1, as `wiped` does."
         raise SettingError(("metric",), f"{HORIZON.name} {cause}")
+    _check_whole(gap, "is of all periods and all cues.")
+
+
+def _check_whole(gap: Gap, reason: str) -> None:
+    """Raises if the gap has a `where` or a `cue`, which its metric cannot take."""
     for key in ("where", "cue"):
         if getattr(gap, key):
-            raise SettingError((key,), f"{HORIZON.name} is of all periods and all cues.")
+            raise SettingError((key,), f"{gap.metric} {reason}")
 
 
 def _check_where(gap: Gap, experiment: Experiment) -> None:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -203,7 +204,9 @@ class Graph:
             edges.setdefault(job.rule, {}).update(
                 {earlier.rule: None for earlier in self.before(job)}
             )
-        return {rule: list(before) for rule, before in edges.items()}
+        # In one order, whichever agent comes first, and each rule after those that it reads from.
+        order = TopologicalSorter({rule: sorted(edges[rule]) for rule in sorted(edges)})
+        return {rule: sorted(edges[rule]) for rule in order.static_order()}
 
 
 def _filled(pattern: str, wildcards: Wildcards) -> str:

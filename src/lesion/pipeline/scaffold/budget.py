@@ -25,6 +25,7 @@ from lesion.questions.question import Entries
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import Trace
 from lesion.study.conditions import Condition, levels
+from lesion.study.witnesses import WitnessKind, WitnessSettings, search_episodes
 from lesion.tasks.base import Task
 
 _EPISODE_COUNTS = (4, 6, 8, 12, 16, 20, 30, 50, 100, 200, 500, 1000)
@@ -40,13 +41,21 @@ _CHECK_EPISODES = 7  # that the control plays one at a time, as a check
 _JOB_RESETS = 14  # that a job makes before it plays
 _PROBE_SECONDS = 4  # to fit one variable's probes
 _PROFILE_STEPS = 40_000  # the fewest that the profile takes
-# The most important first. `periods` stands for `wiped` at all periods, not just the coarse ones.
+_FITTING_SECONDS = 10  # to fit a stand-in
+_LEAST_EFFORT = 40  # of the search for a witness, where time is short
+_USUAL_WINDOW = 16  # the agent's steps for each step of a window's test, at most
+# The most important first. `effort` stands for the witnesses' full searches.
 _BY_IMPORTANCE = (
-    *("donor", "profile", "wiped", "swap", "remembers", "opposite", "probes", "layers"),
-    *("occlude", "periods", "variables", "units", "reset", "noise"),
+    *("donor", "profile", "shortest", "swap", "remembers", "stand-in", "opposite", "probes"),
+    *("layers", "occlude", "parts", "machine", "effort", "window", "variables", "units"),
 )
 _CORE_QUESTIONS = 4  # the first questions, which are worth more than further episodes
-_COARSE_PERIODS = [4, 32]  # steps between two wipes of the state, where time is short
+_WITNESSES: dict[str, WitnessKind] = {
+    "shortest": "window",
+    "parts": "parts",
+    "stand-in": "stand-in",
+    "machine": "machine",
+}
 _ANALYSES = PARTS["analysis"]
 # How the report names each question that was left out.
 _LEFT_OUT = {
@@ -56,14 +65,16 @@ _LEFT_OUT = {
     "layers": "which layers and units carry each part (layers)",
     "variables": "probes of past observations (variables)",
     "units": "which units carry the memory (units)",
-    "wiped": "how far back its memory matters (wiped)",
+    "window": "its score with a few fixed windows (window)",
+    "shortest": "the shortest window that suffices",
+    "parts": "the fewest parts that it has to remember",
+    "stand-in": "a stand-in without memory",
+    "machine": "a state machine",
+    "effort": "a longer search for witnesses",
     "swap": "swapping each part of the observation (swap)",
     "opposite": "the twin's state at the decision (opposite)",
     "probes": "probes of the cue over time (probes)",
     "occlude": "hiding each part of the observation (occlude)",
-    "periods": "wiping at periods other than 4 and 32 steps",
-    "reset": "a single reset of the state (reset)",
-    "noise": "noise in the state (noise)",
 }
 
 
@@ -236,14 +247,12 @@ class Work:
     def _questions(self) -> list[str]:
         """Returns the names in the battery that could be given up, the most important first."""
         asked = self.battery.keys() - {"variables"} if self.sizes.variables else self.battery
-        return [name for name in _BY_IMPORTANCE if name.replace("periods", "wiped") in asked]
+        witnesses = [*_WITNESSES, "effort"] if self.sizes.state else []
+        return [name for name in _BY_IMPORTANCE if name in asked or name in witnesses]
 
     def _kept(self, questions: list[str]) -> Entries:
         """Returns the part of the battery that these questions need."""
-        kept = {name: entry for name, entry in self.battery.items() if name in questions}
-        if "wiped" in kept and "periods" not in questions:
-            kept["wiped"] = {**kept["wiped"], "every": _COARSE_PERIODS}
-        return kept
+        return {name: entry for name, entry in self.battery.items() if name in questions}
 
     def _costs(self, questions: list[str], episodes: int) -> list[_Cost]:
         """Returns the cost of each job that one run needs for these questions."""
@@ -261,7 +270,7 @@ class Work:
             "units": _Cost(curves, 2 * ranking),
             "layers": _Cost(2 * self._play_seconds(min(episodes, MOST_EPISODES)), 3 * ranking),
         }
-        costs = []
+        costs = [self._witnesses_cost(questions, episodes)] if self.sizes.state else []
         for name, entry in self._kept(questions).items():
             if name in analyses:
                 costs.append(analyses[name])
@@ -272,6 +281,8 @@ class Work:
                 seconds += play
             if "into" in entry:  # the agent is stepped twice
                 seconds += level_count * stepping
+            if entry["do"] == "window":
+                seconds += sum(k + 4 for k in entry["k"]) * stepping
             costs.append(_Cost(seconds))
         # The study's own variables take one job to probe for them, and one to edit them.
         if self.sizes.variables and self.sizes.state:
@@ -279,17 +290,57 @@ class Work:
             costs.append(_Cost((5 * self.sizes.variables + 4) * play))
         return costs
 
+    def _witnesses_cost(self, questions: list[str], episodes: int) -> _Cost:
+        """Returns the cost of testing one run's witnesses, and as `fixed` that of finding them."""
+        length = self.agent.lengths.mean()
+        searched = min(episodes, search_episodes(length))
+        search, test = self._play_seconds(searched), self._play_seconds(episodes)
+        searching, testing = (self._stepping_seconds(count) for count in (searched, episodes))
+        effort = min(_settings(questions).effort, 2 * length + 20)
+        window = _Cost(
+            test + min(length / 4, _USUAL_WINDOW) * testing, 4 * search + effort * searching
+        )
+        by_kind = {
+            "window": window,
+            "parts": window,
+            "stand-in": _Cost(test, 8 * search + _FITTING_SECONDS),
+            "machine": _Cost(test, 8 * search),
+        }
+        # With no kind, the job still checks the agent, plays trivial policies and denies its past.
+        checks = self.agent.seconds(_CHECK_EPISODES, singly=True) + self.random.seconds(
+            searched + 24
+        )
+        costs = [_Cost(test + 4 * testing, checks + 6 * search + 24 * searching)]
+        costs += [by_kind[kind] for kind in _settings(questions).kinds]
+        return _Cost(*np.sum(costs, axis=0))
+
+    def _stepping_seconds(self, episodes: int) -> float:
+        """Returns the seconds that the agent alone takes for a play of that many episodes."""
+        whole = self.agent.seconds(episodes)
+        task = replace(self.random, lengths=self.agent.lengths).seconds(episodes)
+        return max(whole - task, whole / 10)
+
     def _sections(self, questions: list[str], count: int, minutes: float) -> dict[str, Any]:
         """Returns the study's keys for asking only the first `count` questions, and saying so."""
-        kept = questions[:count]
-        missing = [name for name in questions[count:] if name != "periods" or "wiped" in kept]
+        kept, missing = questions[:count], questions[count:]
+        if not _settings(kept).kinds:
+            missing = [name for name in missing if name != "effort"]
         if not missing:
             return {}
         listed = "; ".join(_LEFT_OUT[name] for name in missing)
         unit = "minute" if minutes == 1 else "minutes"
         entries = self._kept(kept).items()
+        witnesses = _settings(kept).model_dump(exclude_defaults=True) if self.sizes.state else {}
         return {
+            **({"witnesses": witnesses} if witnesses else {}),
             "scale": f"To fit into {minutes:g} {unit}, these were left out: {listed}.",
             "conditions": {name: entry for name, entry in entries if entry["do"] not in _ANALYSES},
             "analyses": {name: entry for name, entry in entries if entry["do"] in _ANALYSES},
         }
+
+
+def _settings(questions: list[str]) -> WitnessSettings:
+    """Returns the study's section `witnesses` for asking these questions."""
+    kinds = [kind for name, kind in _WITNESSES.items() if name in questions]
+    effort = {} if "effort" in questions or not kinds else {"effort": _LEAST_EFFORT}
+    return WitnessSettings.parse({"kinds": kinds, **effort})

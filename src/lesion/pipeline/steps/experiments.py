@@ -5,7 +5,6 @@ names a run's selected checkpoint, with its hash.
 """
 
 from functools import partial
-from pathlib import Path
 
 from lesion.agents.random_policy import UniformPolicy
 from lesion.experiments.audit.task import audit_task, save_pictures
@@ -23,7 +22,7 @@ def control(job: Context) -> None:
     standard verdicts."""
     spec = job.spec(RunSpec)
     folder = job.outputs["control"]
-    lab = open_lab(job, spec, job.inputs["lock"])
+    lab = open_lab(job, spec)
     experiments = ExperimentRunner(lab, job.show_progress)
     experiments.run_control()
     experiments.run_all(spec.conditions, spec.analyses)
@@ -34,9 +33,10 @@ def control(job: Context) -> None:
 
 
 def experiment(job: Context) -> None:
-    """Runs one condition or analysis on a run's locked checkpoint, beside its stored control."""
+    """Runs one condition or analysis on a run's locked checkpoint, beside its stored control; or
+    all those that play its locked witnesses."""
     spec = job.spec(RunSpec)
-    lab = reopen_lab(job, spec, job.inputs["lock"], job.inputs["control"])
+    lab = reopen_lab(job, spec)
     experiments = ExperimentRunner(lab, job.show_progress)
     experiments.run_all(spec.conditions, spec.analyses)
     experiments.write(job.outputs["played"])
@@ -59,16 +59,18 @@ def audit(job: Context) -> None:
     audited.save(folder / "audit.json")
 
 
-def open_lab(job: Context, spec: RunSpec, lock: Path, mode: PlayMode | None = None) -> Lab:
+def open_lab(job: Context, spec: RunSpec, run: str = "", mode: PlayMode | None = None) -> Lab:
     """Returns a lab with the run's agent, loaded through its lock, on the validation and test
-    seeds."""
+    seeds. In a job that reads several runs, `run` starts the names of this one's: `gru/0/`."""
     splits = {name: job.split(name) for name in ("validation", "test")}
-    load = partial(spec.load, Lock.load(lock))
-    return Lab(load, spec.task, splits, spec.seed, spec.sampled, mode=mode)
+    load = partial(spec.load, Lock.load(job.inputs[f"{run}lock"]))
+    witnesses = job.inputs.get(f"{run}witnesses")
+    return Lab(load, spec.task, splits, spec.seed, spec.sampled, mode=mode, witnesses=witnesses)
 
 
-def reopen_lab(job: Context, spec: RunSpec, lock: Path, control: Path) -> Lab:
-    """Returns the lab of `open_lab`, with the control episodes that are stored in that folder."""
-    lab = open_lab(job, spec, lock, read_mode(control))
+def reopen_lab(job: Context, spec: RunSpec, run: str = "") -> Lab:
+    """Returns the lab of `open_lab`, with the run's stored control episodes."""
+    control = job.inputs[f"{run}control"]
+    lab = open_lab(job, spec, run, read_mode(control))
     restore_control(lab, control)
     return lab

@@ -8,11 +8,13 @@ from lesion.questions.analysis_tables import profile_table, unit_table
 from lesion.questions.caveats import caveats, unlearned, warnings
 from lesion.questions.comparison.table import comparison_table
 from lesion.questions.evidence import Evidence
+from lesion.questions.how_long import history
 from lesion.questions.question import asked
 from lesion.questions.tables import COLUMNS, as_table, judge
 from lesion.results.csv_files import write_csv
 from lesion.results.facts import Caveat, StudyFacts
 from lesion.results.records import RunLevels, StudyAudit, TaskAudit
+from lesion.results.witnesses import Witnesses
 from lesion.stats.claims import judge_claims
 from lesion.stats.join import Run, join_episodes, join_levels, join_tables
 from lesion.stats.measurements import Measurements
@@ -30,6 +32,10 @@ def statistics(job: Context) -> None:
     for name in spec.runs:
         agent, seed = name.split("/")
         runs[agent, int(seed)] = RunLevels.load(job.group(name)["levels"])
+    witnesses: dict[str, dict[int, Witnesses]] = {}
+    for name, folder in job.each("witnesses").items():
+        agent, seed = name.split("/")
+        witnesses.setdefault(agent, {})[int(seed)] = Witnesses.in_folder(folder)
     data = _join_runs(job, spec, runs, audits)
     agents = [
         Evidence(
@@ -40,9 +46,11 @@ def statistics(job: Context) -> None:
             spec.margin,
             is_random=name in spec.random_agents,
             variables=spec.variables,
+            witnesses=witnesses.get(name, {}),
         )
         for name, variant in spec.variants.items()
     ]
+    data.histories = {agent.name: history(agent) for agent in agents if agent.stateful}
     questions = asked(spec.questions)
     findings = judge(questions, agents)
     found_caveats = list(caveats(agents, questions, findings))
@@ -71,8 +79,11 @@ def statistics(job: Context) -> None:
         exhibits={
             f"{agent}/{seed}": by_analysis for (agent, seed), by_analysis in exhibits.items()
         },
+        witnesses=witnesses,
+        histories=data.histories,
         environments=spec.environments,
         origins=spec.origins,
+        random_returns=_random_returns(spec, audits),
         compared=spec.compared,
         comparison_reasons=comparison_reasons,
     ).save(job.outputs["levels"])
@@ -82,7 +93,10 @@ def claims(job: Context) -> None:
     """Tests the study's claims, and sets the published figures beside ours."""
     spec, facts = job.spec(ClaimsSpec), StudyFacts.load(job.inputs["levels"])
     episodes, measures = Groups(job.inputs["episodes"]), read_table(job.inputs["measures"])
-    data = Measurements(episodes, measures, facts.agents, facts.experiments, facts.origins)
+    data = Measurements(
+        episodes, measures, facts.agents, facts.experiments, facts.origins, facts.random_returns
+    )
+    data.histories = facts.histories
     judged = judge_claims(data, spec.claims, spec.trained, spec.standing, facts.unlearned)
     write_csv(job.outputs["claims"], judged)
     write_csv(job.outputs["published"], compare_published(data, spec.published))
@@ -108,7 +122,12 @@ def _join_runs(
     measures = join_tables({run: read_table(files[run]["measures"]) for run in runs})
     write_table(job.outputs["measures"], measures)
     joined = Groups(job.outputs["episodes"])
-    return Measurements(joined, measures, levels, spec.experiments, spec.origins)
+    random_returns = _random_returns(spec, audits)
+    return Measurements(joined, measures, levels, spec.experiments, spec.origins, random_returns)
+
+
+def _random_returns(spec: StatisticsSpec, audits: dict[str, TaskAudit]) -> dict[str, float]:
+    return {agent: audits[variant].random.return_ or 0 for agent, variant in spec.variants.items()}
 
 
 def _note_caveats(estimates: pd.DataFrame, found: list[Caveat]) -> None:

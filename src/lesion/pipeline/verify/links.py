@@ -18,7 +18,7 @@ from lesion.training.selection import Lock
 from lesion.training.tuning import Pilot
 
 # The rules that nothing from the test episodes may reach.
-_BLIND_TO_THE_TEST = ("pilot", "train", "hash", "select")
+_BLIND_TO_THE_TEST = ("pilot", "train", "hash", "select", "witness")
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,8 @@ def check_tuning(jobs: StudyJobs) -> Iterator[Broken]:
 
 
 def check_order(history: History) -> Iterator[Broken]:
-    """Checks that no chain of jobs leads from a test split to a training or a selection."""
+    """Checks that no chain of jobs leads from a test split to a training, a selection or the
+    picking of a witness."""
     visited: set[str] = set()
 
     def path_from_test(receipt: Receipt) -> list[str]:

@@ -126,7 +126,7 @@ def _episodes_of(job: Job) -> str:
 def _play(job: Job, name: str, level: str) -> pd.DataFrame | None:
     """Plays one level of a condition, and returns its episodes; None if the run does not repeat."""
     spec = RunSpec(**job.settings)
-    lab = open_lab(job.context(), spec, Path(job.inputs["lock"]))
+    lab = open_lab(job.context(), spec)
     if lab.test.unrepeatable:
         return None
     if name == CONTROL:

@@ -95,7 +95,7 @@ def draw_sweeps(results: Results, featured: Collection[str] = ()) -> Iterator[st
     conditions share no figure with the others."""
     levels = results.experiments("condition")
     swept = [name for name in levels if len(levels[name]) > 1]
-    controls = {name: control for name in swept if (control := _random_control(results, name))}
+    controls = {name: control for name in swept if (control := _companion(results, name))}
     sweeps = [
         _Sweep(name, variant, metric)
         for name in swept
@@ -128,7 +128,9 @@ def _sweeps_figure(
         labels.append(declared.label)
         if control := controls.get(condition):
             Plot(results, control).sweep(panel, metric, results.agents_under(variant), dashed=True)
-            style.name_lines(panel, {"the edit": "-", "at random": "--"})
+            is_fault = results.facts.experiments[condition].entry.get("do") == "fault"
+            lines = ("the agent", "its stand-in") if is_fault else ("the edit", "at random")
+            style.name_lines(panel, dict(zip(lines, ("-", "--"), strict=True)))
             drawn.append((control, variant, metric))
         title = ", ".join(filter(None, [results.label(condition), variant]))
         panel.set(title=fill(title, 48), ylabel=axis_label(declared))
@@ -143,12 +145,15 @@ def _sweeps_figure(
     return figure, FigureEntry(name=name, kind="sweeps", metrics=metrics, panels=drawn)
 
 
-def _random_control(results: Results, condition: str) -> str | None:
-    """Finds the condition that differs from this one only in moving along a random direction."""
+def _companion(results: Results, condition: str) -> str | None:
+    """Finds the condition that differs from this one only in moving along a random direction, or
+    for a fault only in that the stand-in meets it."""
     if Plot(results, condition).series_key:
         return None
     records = results.facts.experiments
-    wanted = records[condition].entry | {"along": "random"}
+    entry = records[condition].entry
+    change = {"checkpoint": "stand-in"} if entry.get("do") == "fault" else {"along": "random"}
+    wanted = entry | change
     others = (name for name in results.experiments("condition") if name != condition)
     return next((name for name in others if records[name].entry == wanted), None)
 

@@ -15,6 +15,7 @@ from lesion.study.conditions import Point
 from lesion.study.metrics import Metric
 
 _LEAST_ERROR = 0.1  # of the variance: an error of next to nothing cannot be reduced by much
+_ROUNDING_ERROR = 1e-5  # of the variance: what a probe leaves of a target that it is given
 _LEAST_MOVE = 0.25  # the least change of a probe's reading that counts, in standard deviations
 _FEWEST_MOVED_EPISODES = 4
 _WHOLE_EPISODE = "all"
@@ -66,15 +67,18 @@ def _ratio_terms(
     """Returns each metric's numerators and denominators [row], to be summed over `rows`.
 
     R² is (variance − error) / variance. A gain is (baseline − error) / baseline, where the
-    denominator is at least a tenth of the variance.
+    denominator is at least a tenth of the variance; for the fine gain, at least its rounding error.
     """
 
-    def gain(error: np.ndarray, baseline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        floor = _LEAST_ERROR * variance
+    def gain(
+        error: np.ndarray, baseline: np.ndarray, least: float = _LEAST_ERROR
+    ) -> tuple[np.ndarray, np.ndarray]:
+        floor = least * variance
         return baseline - error, floor if floor[rows].sum() > baseline[rows].sum() else baseline
 
     return {
         metrics.GAIN: gain(errors[metrics.R2], errors[metrics.R2_SEEN]),
+        metrics.FINE_GAIN: gain(errors[metrics.R2], errors[metrics.R2_SEEN], _ROUNDING_ERROR),
         metrics.OWN_GAIN: gain(errors[metrics.R2], errors[metrics.SHUFFLED]),
         metrics.PLANTED: gain(planted, errors[metrics.R2_SEEN]),
         **{metric: (variance - error, variance) for metric, error in errors.items()},

@@ -5,6 +5,7 @@ from lesion.study.metrics import Metric
 _UP_TO_ONE = (None, 1)
 GAIN = Metric("gain", "error removed by the site", bounds=_UP_TO_ONE)
 OWN_GAIN = Metric("own_gain", "error removed beyond shuffled", bounds=_UP_TO_ONE)
+FINE_GAIN = Metric("fine_gain", "error removed, however small it was", bounds=_UP_TO_ONE)
 LOCAL_GAIN = Metric("local_gain", "error removed where the site moves the probe", bounds=_UP_TO_ONE)
 R2 = Metric("r2", "site and observation", bounds=_UP_TO_ONE)
 R2_SEEN = Metric("r2_observation", "observation alone", bounds=_UP_TO_ONE)
@@ -24,5 +25,5 @@ MOMENTS = ("25%", "50%", "75%", "100%", "decision")
 """The quarters of an episode, each by its end, and its decisions."""
 ALL_METRICS = (
     *(GAIN, OWN_GAIN, R2, R2_SEEN, R2_SITE, SHUFFLED, UNTRAINED, PLANTED, LEFT, KEPT),
-    *(LOCAL_GAIN, PROBE_SIZE, *OVER_TIME.values()),
+    *(FINE_GAIN, LOCAL_GAIN, PROBE_SIZE, *OVER_TIME.values()),
 )

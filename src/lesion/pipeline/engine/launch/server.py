@@ -28,6 +28,8 @@ _DRAWING = ("matplotlib.figure", *_STATISTICS)
 _SHARED = {
     "pilot": ("torch",),
     "train": ("torch",),
+    "witness": ("torch", "sklearn.cluster", "pandas"),
+    "suffices": ("torch", "pandas"),
     "control": ("torch", *_PROBING),
     "experiment": ("torch", *_PROBING),
     "audit": _PROBING,

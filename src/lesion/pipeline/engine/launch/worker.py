@@ -37,6 +37,8 @@ _STEPS = {
     "hash": "locks:hash_checkpoints",
     "select": "locks:select_checkpoint",
     "gather": "locks:gather_locks",
+    "witness": "witnesses:witness",
+    "suffices": "experiments:experiment",
     "control": "experiments:control",
     "experiment": "experiments:experiment",
     "audit": "experiments:audit",

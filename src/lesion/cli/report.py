@@ -69,10 +69,11 @@ def run_report(
             signal.signal(number, lambda *_: run.terminate())
         Thread(target=_end_leftovers, args=(run, spared), daemon=True).start()
         assert run.stdout
-        last, explained = _follow(run.stdout, log, Forecast(cores or os.cpu_count() or 1))
+        forecast = Forecast(cores or os.cpu_count() or 1)
+        last, explained, pdf = _follow(run.stdout, log, forecast)
     if run.returncode == 0:
-        if pdfs := list(filter(_PDF.fullmatch, last)):  # the workflow names a current report
-            return folder / pdfs[-1]
+        if pdf:  # the workflow names only a current report
+            return folder / pdf
         raise LesionError(
             "something that a job had read changed during the run, so the report is out of date "
             "already. `lesion verify` names it, and `lesion report` makes the report again."
@@ -91,11 +92,12 @@ def _end_leftovers(run: subprocess.Popen[str], spared: list[psutil.Process]) -> 
     end_descendants(spared)
 
 
-def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[str], bool]:
+def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[str], bool, str]:
     """Copies Snakemake's output to the log, and shows only progress, errors and notices. Returns
-    its last lines, and whether an error has been shown."""
+    its last lines, whether an error has been shown, and the path of any PDF that it named."""
     console, last = Console(stderr=True), deque[str](maxlen=_LAST_LINES)
     explained = in_message = False
+    pdf = ""  # a library may print any number of lines after it, as it exits
     status_shown_at = time.monotonic()
     lock = Lock()  # the display is drawn in a thread of its own
 
@@ -108,6 +110,7 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
             line, now = raw.rstrip("\n"), time.monotonic()
             log.write(f"{line}\n")
             last.append(line)
+            pdf = line if _PDF.fullmatch(line) else pdf
             with lock:
                 forecast.read_line(line, now)
             is_error = bool(_ERROR.match(line))
@@ -119,7 +122,7 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
             elif not console.is_terminal and now - status_shown_at > _SECONDS_BETWEEN_LINES:
                 console.print(Text(_progress_text(forecast)), soft_wrap=True)
                 status_shown_at = now
-    return last, explained
+    return last, explained, pdf
 
 
 def _progress_row(forecast: Forecast) -> Table:

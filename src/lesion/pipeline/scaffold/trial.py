@@ -6,7 +6,6 @@ from time import time
 
 import psutil
 
-from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import blaming_users_code
 from lesion.experiments.ambiguities import check_score_is_settled
 from lesion.experiments.lab import Lab
@@ -16,7 +15,6 @@ from lesion.pipeline.machine import usable_cores
 from lesion.pipeline.scaffold.budget import Fit, Pace, Sizes, Work, reset_seconds
 from lesion.questions.battery import standard_battery
 from lesion.questions.question import Entries
-from lesion.rollout.selector import ActionSelector
 from lesion.tasks.make import make_task
 from lesion.tasks.spaces import flat_size
 from lesion.training.selection import Lock
@@ -56,9 +54,7 @@ def try_out(
         unrepeatable = lab.test.unrepeatable
         abilities = lab.test.abilities
         runner = replace(lab.test.runner, max_steps=max_steps)
-        random = replace(
-            runner, agent=UniformPolicy(lab.task), selector=ActionSelector(sampled=True)
-        )
+        random = replace(lab.test.at_random().runner, max_steps=max_steps)
         agent_pace = Pace.of(runner, lab.test.schedule, steps, reset)
         random_pace = Pace.of(random, lab.test.schedule, steps, reset)
 

@@ -26,6 +26,8 @@ from lesion.study.agents import AgentSettings
 from lesion.study.conditions import Condition
 from lesion.study.task import TaskSettings
 from lesion.tables import Groups, write_groups
+from lesion.tasks.gymnasium_adapter import GymnasiumTask
+from lesion.tasks.instances import Instances
 from lesion.tasks.make import make_task
 
 ROOT = Path(__file__).parents[1]
@@ -35,6 +37,10 @@ SEAL = "lesion/Seal-v0"
 
 def task(task_id=SEAL, **options):
     return make_task(TaskSettings(id=task_id, options=options))
+
+
+def gymnasium_task(make, metrics=()):
+    return GymnasiumTask(Instances(make), metrics)
 
 
 def network(on, memory="gru", width=16, **options):

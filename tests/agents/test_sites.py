@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import torch
-from builders import ROOT, runner, schedule, write_project
+from builders import ROOT, gymnasium_task, runner, schedule, write_project
 from hallway import Hallway
 from planted import Adapter
 from sb3_contrib import RecurrentPPO
@@ -14,7 +14,6 @@ import lesion
 from lesion.agents.hooks import Hook
 from lesion.cli.main import app
 from lesion.errors import LesionError
-from lesion.tasks.gymnasium_adapter import GymnasiumTask
 
 
 def means(tables, metric):
@@ -89,7 +88,7 @@ def test_nested_tensors_do_not_stop_an_agent():
     ("memory", "site"), [("gru", "core"), ("lstm", "core"), ("transformer", "blocks.0.feed")]
 )
 def test_a_memory_of_ours_has_sites_inside_and_plays_alike_when_they_are_hooked(memory, site):
-    task, site = GymnasiumTask(Hallway), f"module.memory.{site}"
+    task, site = gymnasium_task(Hallway), f"module.memory.{site}"
     player = runner(task, memory, layers=2)
     plain, read, zeroed = (
         player.play(schedule(task, 8), hooks).p_correct()

@@ -4,13 +4,13 @@ import builders
 import gymnasium
 import numpy as np
 import pytest
+from builders import gymnasium_task
 from gymnasium.utils.env_checker import check_env
 
 from lesion.agents.random_policy import UniformPolicy
 from lesion.builtin import TASKS
 from lesion.rollout.runner import Runner
 from lesion.rollout.selector import ActionSelector
-from lesion.tasks.gymnasium_adapter import GymnasiumTask
 
 pytestmark = pytest.mark.parametrize("task_id", TASKS)
 
@@ -32,7 +32,7 @@ def test_it_passes_gymnasiums_checks_and_renders(task_id):
 
 def test_both_forms_give_the_same_episodes(task_id):
     batched = builders.task(task_id)
-    plain = GymnasiumTask(lambda: gymnasium.make(task_id), batched.metrics)
+    plain = gymnasium_task(lambda: gymnasium.make(task_id), batched.metrics)
     one, other = random_play(batched, 24), random_play(plain, 24)
     np.testing.assert_equal(vars(one), vars(other) | {"cue_in_force": None})
 

@@ -3,14 +3,13 @@
 import gymnasium
 import numpy as np
 import pytest
-from builders import run_steps
+from builders import gymnasium_task, run_steps
 from hallway import Hallway
 from handmade import uses_hint
 
 import lesion
 from lesion.errors import LesionError
-from lesion.experiments import store
-from lesion.tasks.gymnasium_adapter import GymnasiumTask
+from lesion.rollout import store
 
 
 class Counted(Hallway):
@@ -83,7 +82,7 @@ def test_a_multibinary_mask_is_read_as_gymnasium_reads_it():
         env.reset()
         return env
 
-    mask = GymnasiumTask(make).start(np.arange(1), [None]).observe().mask
+    mask = gymnasium_task(make).start(np.arange(1), [None]).observe().mask
     assert mask.tolist() == [[True, False, False, True, True, True]]
 
 

@@ -6,13 +6,12 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from builders import network
+from builders import gymnasium_task, network
 from gymnasium import spaces
 from gymnasium.wrappers import FlattenObservation, FrameStackObservation, TransformObservation
 from hallway import Echo, Hallway
 
 import lesion
-from lesion.tasks.gymnasium_adapter import GymnasiumTask
 
 
 class Homemade(gymnasium.Wrapper):
@@ -99,7 +98,7 @@ def test_history_that_cannot_be_reached_is_not_denied(make, frames):
 
 
 def test_every_part_of_a_dict_is_found():
-    history = GymnasiumTask(lambda: FrameStackObservation(Echo("dict"), 3)).observed_history
+    history = gymnasium_task(lambda: FrameStackObservation(Echo("dict"), 3)).observed_history
     layouts = {name: stack.layout for name, stack in history.stacks.items()}
     assert layouts == {"observation.idle": (1, 3, 2), "observation.number": (1, 3, 1)}
 
@@ -115,7 +114,7 @@ def test_what_only_shifts_is_no_stack(show):
             self.track = self.np_random.random(9) if self.time == 0 else self.track
             return np.float32(show(self.track, self.time)), {}
 
-    history = GymnasiumTask(Shifting).observed_history
+    history = gymnasium_task(Shifting).observed_history
     assert (history.stacks, history.unreachable) == ({}, None)
 
 
@@ -124,7 +123,7 @@ def test_channels_may_come_first(encoder):
     def encoded(shape, pictures):
         env = Hallway()
         env.observation_space = spaces.Box(0, 1, shape)
-        return network(GymnasiumTask(lambda: env), "none", encoder=encoder).encoder(
+        return network(gymnasium_task(lambda: env), "none", encoder=encoder).encoder(
             pictures.flatten(1)
         )
 

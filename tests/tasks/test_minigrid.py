@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from builders import network, pdf_text, read, verdicts
+from builders import gymnasium_task, network, pdf_text, read, verdicts
 from imitator import TASK, labels_without_twins, trained
 from minigrid.core.constants import OBJECT_TO_IDX
 from minigrid.wrappers import (
@@ -20,8 +20,7 @@ import lesion
 from lesion.agents.hooks import NO_HOOKS
 from lesion.agents.sources.checkpoint import open_checkpoint
 from lesion.errors import LesionError
-from lesion.tasks.gymnasium_adapter import GymnasiumTask
-from lesion.tasks.make import Labelled
+from lesion.tasks.labels import Labelled
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +89,7 @@ def test_labels_that_do_not_fit_are_refused(labels, message):
     [(lambda env: ViewSizeWrapper(env, 5), 25, 20), (FullyObsWrapper, 49, 21)],
 )
 def test_a_wrapped_grid_is_categories(wrap, cells, planes):
-    task = GymnasiumTask(lambda: ImgObsWrapper(wrap(gymnasium.make(TASK))))
+    task = gymnasium_task(lambda: ImgObsWrapper(wrap(gymnasium.make(TASK))))
     batch = task.start(np.arange(2), [None] * 2)
     batch.step(np.zeros(2, int), np.ones(2, bool))  # facing up, whose code is the largest
     numbers = task.numbers(batch.observe().observation).reshape(2, cells, planes)
@@ -100,13 +99,13 @@ def test_a_wrapped_grid_is_categories(wrap, cells, planes):
 
 
 def test_pictures_stay_pixels():
-    task = GymnasiumTask(lambda: ImgObsWrapper(RGBImgPartialObsWrapper(gymnasium.make(TASK), 1)))
+    task = gymnasium_task(lambda: ImgObsWrapper(RGBImgPartialObsWrapper(gymnasium.make(TASK), 1)))
     assert task.observation_space == task.declared_space
 
 
 def test_a_checkpoint_that_read_a_grid_as_pixels_still_does(tmp_path):
     task, as_pixels = (
-        GymnasiumTask(lambda: ImgObsWrapper(FullyObsWrapper(gymnasium.make(TASK))))
+        gymnasium_task(lambda: ImgObsWrapper(FullyObsWrapper(gymnasium.make(TASK))))
         for _ in range(2)
     )
     as_pixels._space = as_pixels.declared_space
@@ -119,6 +118,6 @@ def test_a_checkpoint_that_read_a_grid_as_pixels_still_does(tmp_path):
 
 
 def test_one_hot_planes_are_not_divided():
-    task = GymnasiumTask(lambda: ImgObsWrapper(OneHotPartialObsWrapper(gymnasium.make(TASK))))
+    task = gymnasium_task(lambda: ImgObsWrapper(OneHotPartialObsWrapper(gymnasium.make(TASK))))
     seen = task.start(np.arange(2), [None] * 2).observe().observation
     assert set(task.numbers(seen).ravel()) == {0, 1}

@@ -13,7 +13,7 @@ from lesion import chance
 from lesion.agents.hooks import NO_HOOKS, StepHooks
 from lesion.errors import LesionError
 from lesion.tasks.spaces import Observation
-from lesion.tasks.trees import leaves, named_leaves, with_leaves
+from lesion.tasks.trees import is_tensor, leaves, named_leaves, to_numpy, with_leaves
 
 State = Any
 """An array or tensor, or a tuple or dict of them, batch first. None holds nothing."""
@@ -177,15 +177,6 @@ def state_columns(agent: Agent, state: State) -> dict[str, np.ndarray]:
     return {site: np.concatenate(parts) for site, parts in columns.items()}
 
 
-def to_numpy(value: Any) -> np.ndarray:
-    """Converts an array, or a tensor on any device, to a NumPy array."""
-    if not is_tensor(value):
-        return np.asarray(value)
-    if "bfloat16" in str(value.dtype):  # NumPy has no such type
-        value = value.float()
-    return value.numpy(force=True)
-
-
 def like_leaf(values: np.ndarray, like: Any) -> Any:
     """`values` in the type of `like`, and on its device. Whole numbers are rounded."""
     dtype = to_numpy(like[:0]).dtype
@@ -209,8 +200,3 @@ def unflatten_state(matrix: np.ndarray, like: State) -> State:
     parts = np.split(matrix, np.cumsum([prod(leaf.shape[1:]) for leaf in old])[:-1], axis=1)
     shaped = (x.reshape(len(x), *leaf.shape[1:]) for x, leaf in zip(parts, old, strict=False))
     return with_leaves(like, map(like_leaf, shaped, old))
-
-
-def is_tensor(value: Any) -> bool:
-    """Whether it is a torch tensor. This does not import torch."""
-    return hasattr(value, "new_tensor")

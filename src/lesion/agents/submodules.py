@@ -14,10 +14,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lesion.agents.base import is_tensor, like_leaf, to_numpy
+from lesion.agents.base import like_leaf
 from lesion.agents.hooks import StepHooks
 from lesion.errors import LesionError
-from lesion.tasks.trees import leaves, with_leaves
+from lesion.tasks.trees import is_tensor, leaves, to_numpy, with_leaves
 
 MODULE = "module."
 Shape = tuple[int, ...]

@@ -55,7 +55,6 @@ def _record(job: Job, request: Request, stale: str) -> Replay:
     except LesionError as error:
         raise LesionError(f"{error} Also, {stale}" if stale else str(error)) from None
     if stale or replay is None:
-        raise LesionError(
-            stale or f"no agent of {spec.name} took any condition, so there is nothing to replay."
-        )
+        cause = f"no agent of {spec.name} took any condition in an episode that repeats"
+        raise LesionError(stale or f"{cause}, so there is nothing to replay.")
     return replay

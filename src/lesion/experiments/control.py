@@ -11,7 +11,7 @@ from lesion.errors import LesionError
 from lesion.experiments.ambiguities import check_score_is_settled
 from lesion.experiments.audit.leaks import find_leak
 from lesion.experiments.audit.task import distinct_episodes
-from lesion.experiments.episodes import EpisodeSet, StoredChecks
+from lesion.experiments.episodes import EpisodeSet, Stored
 from lesion.experiments.lab import Lab, PlayMode
 from lesion.files import Record, data_hash
 from lesion.results.records import RunFacts
@@ -26,8 +26,7 @@ def run_facts(lab: Lab) -> RunFacts:
     check_score_is_settled(lab)
     test, control = lab.test, lab.test.control
     frames = test.state_columns.get(f"{STATE}.frames", ())
-    has_twins = bool(lab.task.cues) and not test.unrepeatable
-    exact_twins = has_twins and test.yoked_twins.exact
+    exact_twins = test.has_twins and test.yoked_twins.exact
     caveats = list(lab.agent.caveats)
     for name in lab.task.drifting_wrappers:
         caveats.append(
@@ -46,6 +45,8 @@ def run_facts(lab: Lab) -> RunFacts:
         out_of_reach=float(control.cue_further_back_than(lab.agent.reach or np.inf).mean()),
         cut=float(control.cut.mean()),
         unrepeatable=test.unrepeatable,
+        unpaired=test.unpaired,
+        paired_by_slot=lab.task.seeded_as_a_whole and not test.unpaired,
         hides_memory=test.hides_memory,
         singly=lab.mode.singly,
         frames_only=test.initial_state.size == len(frames) > 0,
@@ -53,7 +54,7 @@ def run_facts(lab: Lab) -> RunFacts:
         one_episode=distinct_episodes(control) == 1,
         exact_twins=exact_twins,
         open_loop=exact_twins and _is_open_loop(test),
-        complete_twins=not has_twins or test.yoked_twins.complete,
+        complete_twins=not test.has_twins or test.yoked_twins.complete,
         runs_user_code=lab.agent.runs_user_code,
         always_shown=control.shown is not None and bool(control.shown[control.asked].all()),
         leak=find_leak(lab.validation, test),
@@ -77,7 +78,6 @@ class _ControlNotes(Record):
     """The contents of `control.json`."""
 
     mode: PlayMode
-    unrepeatable: str | None
     sample: str
     """A hash of the first steps of a few episodes."""
     other_cues: list[str]
@@ -95,9 +95,8 @@ def save_control(lab: Lab, folder: Path) -> None:
     others = []
     if any(cue is not None for cue in control.cues):
         others = [str(control.cues[row]) for row in np.flatnonzero(test.labels < 0)]
-    _ControlNotes(
-        mode=lab.mode, unrepeatable=test.unrepeatable, sample=_play_hash(test), other_cues=others
-    ).save(folder / "control.json")
+    notes = _ControlNotes(mode=lab.mode, sample=_play_hash(test), other_cues=others)
+    notes.save(folder / "control.json")
 
 
 def read_mode(folder: Path) -> PlayMode:
@@ -109,7 +108,8 @@ def restore_control(lab: Lab, folder: Path) -> None:
     """Gives the lab the control in that folder. Raises an error if this process's task or agent
     is not the one that played it."""
     notes = _ControlNotes.load(folder / "control.json")
-    if not notes.unrepeatable and _play_hash(lab.test) != notes.sample:
+    repeats = not (notes.mode.unrepeatable or notes.mode.unpaired)
+    if repeats and _play_hash(lab.test) != notes.sample:
         raise LesionError(
             "the task or the agent plays otherwise here than in the process that played the "
             "control. Seed whatever it draws when it is made, and name any file that it reads "
@@ -125,8 +125,7 @@ def restore_control(lab: Lab, folder: Path) -> None:
     }
     columns = {field.name: arrays.get(field.name) for field in fields(Trace)}
     control = Trace(**columns | {"cues": cues, "metrics": metrics})  # type: ignore[arg-type]
-    checks = StoredChecks(notes.unrepeatable, arrays.get("cue_hidden"))
-    lab.test = replace(lab.test, played=control, stored_checks=checks)
+    lab.test = replace(lab.test, stored=Stored(control, arrays.get("cue_hidden")))
 
 
 def _play_hash(split: EpisodeSet) -> str:

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 
 from lesion.experiments.episodes import EpisodeSet
-from lesion.experiments.store import Playback, StepStore
 from lesion.experiments.timing import RECALL, Timing
 from lesion.methods.donors import NO_DONOR, draw_donors, redraw_donors
+from lesion.rollout.store import Playback, StepStore
 from lesion.rollout.trace import NEVER
 
 DonorKind = Literal["twin", "same", "other", "any"]

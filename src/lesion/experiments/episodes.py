@@ -10,23 +10,25 @@ import numpy as np
 
 from lesion import chance
 from lesion.agents.base import flatten_state, state_columns
-from lesion.agents.hooks import Hook
+from lesion.agents.hooks import Hook, StepContext
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import Unavailable
 from lesion.experiments.abilities import Abilities
-from lesion.experiments.store import StepStore
 from lesion.experiments.timing import DECISION, Timing
 from lesion.experiments.twins import YokedTwins, play_yoked
+from lesion.rollout.repeats import scores_differ, task_differs
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
-from lesion.rollout.trace import NEVER, Trace, first_difference, first_true
+from lesion.rollout.store import StepStore
+from lesion.rollout.trace import NEVER, Trace, first_true
 from lesion.tasks.spaces import OBSERVATION
 
-_TASK_DIFFERS = "the task does not repeat: episode"
-_UNDER_SAME_SEED = (
-    "under the same seed and actions. The environment carries something over reset(), or draws "
-    "from a generator that reset() does not seed."
+_DRIFTS = (
+    "the task changes from one play to the next: the untouched agent no longer scores as in its "
+    "control. Let reset() clear what the environment carries over."
 )
+_DRIFT_ALPHA = 0.001  # it is tested after every fork, so false alarms have to be rare
+_NOT_YET = np.iinfo(np.int32).max  # in place of the step of a decision that has yet to come
 _ONCE = Timing(at=0)  # its `firing(steps)` fires only at `steps`; the 0 is not used
 
 
@@ -50,10 +52,10 @@ class Activations:
         return self.values.reshape(len(self.found), self.values[0].size)[self.found]
 
 
-class StoredChecks(NamedTuple):
-    """What an earlier job found out about the control."""
+class Stored(NamedTuple):
+    """The control as an earlier job played it, and what that job found out about it."""
 
-    unrepeatable: str | None
+    control: Trace
     cue_hidden: np.ndarray | None
 
 
@@ -66,13 +68,17 @@ class EpisodeSet:
     played: Trace | None = None
     """The control, if it has been played already."""
     hides_memory: bool = False
-    stored_checks: StoredChecks | None = None
+    unpaired: str | None = None
+    """Why the task does not repeat. Forks are then fresh episodes, and there are no twins."""
+    unrepeatable: str | None = None
+    """Why the agent does not repeat. There can then be no fork."""
+    stored: Stored | None = None
     _last_read: dict[tuple[str, bytes], Activations] = field(default_factory=dict, init=False)
     _last_recorded: dict[tuple[str, Timing], StepStore] = field(default_factory=dict, init=False)
 
     def take(self, rows: np.ndarray) -> "EpisodeSet":
         """Returns the set of just these episodes, whose control is played anew if needed."""
-        return replace(self, schedule=self.schedule.take(rows), played=None, stored_checks=None)
+        return replace(self, schedule=self.schedule.take(rows), played=None, stored=None)
 
     def first_episodes(self, count: int) -> "EpisodeSet":
         """Returns the set, cut to at most `count` episodes."""
@@ -81,34 +87,29 @@ class EpisodeSet:
     def at_random(self) -> "EpisodeSet":
         """Returns the same episodes, for a policy that acts at random."""
         policy, selector = UniformPolicy(self.runner.task), ActionSelector(sampled=True)
-        return EpisodeSet(replace(self.runner, agent=policy, selector=selector), self.schedule)
+        runner = replace(self.runner, agent=policy, selector=selector, records=False)
+        return EpisodeSet(runner, self.schedule)
 
     @cached_property
     def control(self) -> Trace:
-        """The episodes, played with no edit."""
-        return self.played or self.runner.play(self.schedule)
+        """The episodes, played with no edit. If the task does not repeat, each job has its own."""
+        if self.stored and not self.unpaired:
+            return self.stored.control
+        return self.played or self.runner.play(self.schedule, replayable=True)
 
-    @cached_property
-    def unrepeatable(self) -> str | None:
-        """Plays the control again, and returns a message if it differs, or else None."""
-        if self.stored_checks:
-            return self.stored_checks.unrepeatable
-        control, again = self.control, self.runner.play(self.schedule)
-        diverges_at = first_difference(control.actions, again.actions, NEVER)
-        if cause := task_differs(control, again, diverges_at):
-            return cause
-        if (diverges_at != NEVER).any():
-            row = (diverges_at != NEVER).argmax()
-            return (
-                f"the agent does not repeat: it acted otherwise at step {diverges_at[row]} of "
-                f"episode {control.seeds[row]}. Keep all memory in its state, and draw from the "
-                "global random generators or from one that it holds."
-            )
-        differs = ~np.isclose(control.returns, again.returns)
-        if differs.any():
-            seed = control.seeds[differs][0]
-            return f"{_TASK_DIFFERS} {seed} gave another return {_UNDER_SAME_SEED}"
-        return None
+    @property
+    def reported_control(self) -> Trace:
+        """The control that the tables hold, and that every edit is set against."""
+        return self.stored.control if self.stored else self.control
+
+    def as_played(self, rows: np.ndarray) -> "EpisodeSet":
+        """Returns the set of just these episodes, which shows what the control saw in them for as
+        long as it takes the same actions."""
+        control = self.control
+        if self.runner.task.episodes_depend_on_batch and not control.recorded:
+            recording = replace(self.runner, records=True)
+            control = recording.play(self.schedule, (), control.forced_actions(), replayable=True)
+        return replace(self.take(rows), runner=self.runner.showing(control))
 
     def check_repeats(self) -> None:
         """Raises Unavailable if the control is `unrepeatable`."""
@@ -136,9 +137,17 @@ class EpisodeSet:
 
     @cached_property
     def twins(self) -> "EpisodeSet":
-        """The same seeds, asked for the cues of `twin_labels`."""
+        """The same seeds, asked for the cues of `twin_labels`. Raises Unavailable if the task does
+        not repeat."""
+        if self.unpaired:
+            raise Unavailable(f"there are no twins, as {self.unpaired}")
         cues = [self.runner.task.cues[label] for label in self.twin_labels]
         return EpisodeSet(self.runner, Schedule(self.schedule.seeds, cues))
+
+    @property
+    def has_twins(self) -> bool:
+        """Whether an episode can be asked for again with another cue."""
+        return bool(self.runner.task.cues) and not (self.unpaired or self.unrepeatable)
 
     def true_twins(self) -> np.ndarray:
         """Marks the episodes whose twin really has the cue that it was asked for. Raises
@@ -169,11 +178,13 @@ class EpisodeSet:
     @cached_property
     def cue_hidden(self) -> np.ndarray | None:
         """Marks the episodes that decide with the cue out of sight; None if that is unknown."""
-        if self.stored_checks:
-            return self.stored_checks.cue_hidden
+        if self.unpaired:  # that would hold for the control's episode alone
+            return None
+        if self.stored:
+            return self.stored.cue_hidden
         if self.control.shown is not None:
             return first_true(self.control.from_memory) != NEVER
-        if not self.runner.task.cues or self.unrepeatable or not self.yoked_twins.exact:
+        if not (self.has_twins and self.yoked_twins.exact):
             return None
         return self.yoked_twins.decides_from_memory
 
@@ -240,30 +251,50 @@ class EpisodeSet:
 
     def observe(self, hooks: Sequence[Hook]) -> None:
         """Replays the control for hooks that only read."""
-        self.fork(hooks, np.full(len(self.schedule), NEVER))
+        self.replay(hooks, np.full(len(self.schedule), NEVER))
 
-    def fork(self, hooks: Sequence[Hook], first: np.ndarray) -> Trace:
+    def replay(self, hooks: Sequence[Hook], first: np.ndarray) -> Trace:
         """Plays again with `hooks`. Each episode takes its control's actions before its step in
-        `first` [episode], and its own from there; with NEVER it takes the control's throughout."""
+        `first` [episode], and its own from there; with NEVER it takes the control's throughout. If
+        the task does not repeat, the agent sees what the control saw even so."""
         self.check_repeats()
         control = self.control
+        runner = self.runner.showing(control) if self.unpaired else self.runner
         forced_until = np.where(first == NEVER, control.length, first)
-        trace = self.runner.play(self.schedule, hooks, control.forced_actions(forced_until))
+        trace = runner.play(self.schedule, hooks, control.forced_actions(forced_until))
         if cause := task_differs(control, trace, first):
             raise Unavailable(cause)
         return trace
 
+    def fork(self, hooks: Sequence[Hook], first: np.ndarray, timing: Timing | None = None) -> Trace:
+        """Plays the episodes with `hooks` that start to edit at the steps `first` [episode], and
+        lets the edit take its course.
 
-def task_differs(control: Trace, other: Trace, actions_diverge_at: np.ndarray) -> str | None:
-    """Returns a message if two plays saw different observations under the same actions.
+        If the task does not repeat, these are fresh episodes. Where the `timing` waits for a
+        decision, `first` is then changed in place to each one's own.
+        """
+        if not self.unpaired:
+            return self.replay(hooks, first)
+        self.check_repeats()
+        if timing and timing.waits_for_decision:
+            hooks = [_awaiting_decisions(first), *hooks]
+        trace = self.runner.play(self.schedule, hooks)
+        first[first == _NOT_YET] = NEVER
+        # A task that drifts would make any edit seem to matter.
+        if scores_differ(self.reported_control, self.runner.play(self.schedule), _DRIFT_ALPHA):
+            raise Unavailable(_DRIFTS)
+        return trace
 
-    `actions_diverge_at` [episode] is the first step at which their actions may differ, or NEVER.
-    """
-    alike_until = np.where(actions_diverge_at == NEVER, control.length, actions_diverge_at)
-    views_diverge_at = first_difference(control.views, other.views, 0)
-    too_early = (views_diverge_at != NEVER) & (views_diverge_at <= alike_until)
-    if not too_early.any():
-        return None
-    row = too_early.argmax()
-    seed = control.seeds[row]
-    return f"{_TASK_DIFFERS} {seed} differed at step {views_diverge_at[row]} {_UNDER_SAME_SEED}"
+
+def _awaiting_decisions(first: np.ndarray) -> Hook:
+    """Returns a hook that writes the step of each episode's first decision into `first` [episode]
+    when it comes. It marks no row."""
+    first[first != NEVER] = _NOT_YET
+
+    def note(context: StepContext) -> np.ndarray:
+        if context.frame.decision is not None:
+            due = context.active & context.frame.decision & (first[context.episodes] == _NOT_YET)
+            first[context.episodes[due]] = context.step
+        return np.zeros_like(context.active)
+
+    return Hook("", note, lambda values, episodes, step: None)

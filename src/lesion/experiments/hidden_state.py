@@ -12,7 +12,7 @@ import numpy as np
 from lesion import chance
 from lesion.agents.base import Agent, AgentWrapper, Output, State, flatten_state, unflatten_state
 from lesion.agents.hooks import NO_HOOKS, StepHooks
-from lesion.experiments.episodes import task_differs
+from lesion.rollout.repeats import task_differs
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.trace import NEVER, first_difference
 from lesion.tasks.spaces import Observation

@@ -17,6 +17,7 @@ from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.hidden_state import hides_memory
 from lesion.results.witnesses import Witnesses, named_under
 from lesion.rollout.plain_loop import check_plain_loop
+from lesion.rollout.repeats import why_agent_varies, why_slots_interact, why_task_varies
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import Trace
@@ -44,6 +45,10 @@ class PlayMode:
     """Whether a frame stack is part of its state."""
     unreachable: str | None
     """Describes any history in the observation that no edit of the state can reach."""
+    unpaired: str | None = None
+    """Why the task does not repeat its episodes, if it does not."""
+    unrepeatable: str | None = None
+    """Why the agent does not repeat its actions, if it does not."""
 
 
 class Lab:
@@ -51,7 +56,8 @@ class Lab:
     and take results from the episodes `test`.
 
     Unless its `mode` is known, making one plays the control and checks it against a plain loop.
-    `witnesses` is the folder of the run's locked witnesses, in a job that may play those.
+    `witnesses` is the folder of the run's locked witnesses, in a job that may play those. `made`
+    is the task, if it exists already.
     """
 
     def __init__(
@@ -64,6 +70,7 @@ class Lab:
         checkpoint: str = "selected",
         mode: PlayMode | None = None,
         witnesses: Path | None = None,
+        made: Task | None = None,
     ) -> None:
         self.run = run
         self.witnesses = witnesses
@@ -72,7 +79,7 @@ class Lab:
         self._sampled, self._checkpoint = sampled, checkpoint
         self._variants: dict[str, Lab] = {}
         self._cache: dict[Hashable, Any] = {}
-        self.task = make_task(task)
+        self.task = made or make_task(task)
         if checkpoint in STAND_INS:
             self.agent: Agent = _locked_stand_in(witnesses, STAND_INS.index(checkpoint), self.task)
         else:
@@ -87,12 +94,13 @@ class Lab:
         self.mode = mode
         self.task.actions.clips = mode.clips
         agent = StackedAgent(self.agent, self.task) if mode.stacked else self.agent
-        runner = replace(runner, agent=agent, singly=bool(mode.singly))
+        runner = replace(runner, agent=agent, singly=bool(mode.singly), records=bool(mode.unpaired))
         greedy = self.agent.greedy() if control else None
         if control and greedy:
             control.metrics[GREEDY_RETURN] = replace(runner, agent=greedy).play(test).returns
-        self.validation = EpisodeSet(runner, validation, hides_memory=mode.hides_memory)
-        self.test = EpisodeSet(runner, test, control, mode.hides_memory)
+        limits = mode.hides_memory, mode.unpaired, mode.unrepeatable
+        self.validation = EpisodeSet(runner, validation, None, *limits)
+        self.test = EpisodeSet(runner, test, control, *limits)
 
     def _find_mode(
         self, runner: Runner, validation: Schedule, test: Schedule
@@ -100,14 +108,27 @@ class Lab:
         """Plays the control, and finds out how the run has to be played. Returns both."""
         checked = check_plain_loop(runner, test)
         runner, control = checked.runner, checked.control
+        again = runner.play(test)
+        unpaired = why_task_varies(control, again)
+        if not unpaired and self.task.episodes_depend_on_batch and not runner.singly:
+            unpaired = why_slots_interact(runner, test, control)
+        if unpaired:
+            if not control.recorded:
+                control = replace(runner, records=True).play(test, replayable=True)
+            # The agent can still be checked, on the episodes as they were recorded.
+            runner, validation = runner.showing(control), test
+            again = runner.play(test)
+        unrepeatable = why_agent_varies(control, again)
         history = self.task.observed_history
-        hides = hides_memory(runner, validation, control.length.mean())
         mode = PlayMode(
             singly=checked.cause,
             clips=self.task.actions.clips,
-            hides_memory=hides and not EpisodeSet(runner, test, control).unrepeatable,
+            hides_memory=not unrepeatable
+            and hides_memory(runner, validation, control.length.mean()),
             stacked=False,
             unreachable=history.unreachable,
+            unpaired=unpaired,
+            unrepeatable=unrepeatable,
         )
         if not history.stacks or isinstance(self.agent, UniformPolicy):
             return mode, control
@@ -135,7 +156,8 @@ class Lab:
             same_mode = isinstance(self.task, BatchedTask) or not options
             mode = self.mode if same_mode else None
             same_run = self._splits, self.run, self._sampled
-            lab = Lab(self._load, task, *same_run, checkpoint, mode, self.witnesses)
+            made = None if options else self.task
+            lab = Lab(self._load, task, *same_run, checkpoint, mode, self.witnesses, made)
             self._variants = {key: lab}  # the latest only: a sweep must not pile up traces
         return self._variants[key]
 

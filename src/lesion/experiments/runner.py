@@ -19,6 +19,7 @@ from lesion.experiments.analysis import ANALYSES, Exhibit, Measure, Missing, Yie
 from lesion.experiments.intervention import Trial, Watcher, intervention_of, units_of
 from lesion.experiments.lab import Lab
 from lesion.experiments.units import confined
+from lesion.experiments.unpaired import leave_out_unedited, rows_beside
 from lesion.results.records import JobLevels, Kind, LevelRecord, RunFacts, RunLevels
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Level, Point, label, levels
@@ -48,7 +49,7 @@ class Played:
     def columns(self) -> Columns:
         """Returns its rows of episodes.parquet, by column."""
         trace, trial, baseline = self.trace, self.trial, self.baseline.test
-        control, count = baseline.control, len(trace.seeds)
+        control, count = baseline.reported_control, len(trace.seeds)
         unknown = pa.nulls(count, pa.bool_())
         # An edit, or another checkpoint on the same task, meets the control's own decisions.
         same_task = trace is not control and self.lab.settings == self.baseline.settings
@@ -78,7 +79,28 @@ class Played:
                 columns[name] = values
         for name, values in (trace.metrics | self._intervention_metrics()).items():
             columns[metric_column(name)] = values
-        return columns
+        return self._unpaired(columns, control) if self.is_unpaired else columns
+
+    @property
+    def is_unpaired(self) -> bool:
+        """Whether its episodes are other ones than its control's."""
+        unpaired = self.lab.test.unpaired or self.baseline.test.unpaired
+        return bool(unpaired) and self.trace is not self.baseline.test.reported_control
+
+    def _unpaired(self, columns: Columns, control: Trace) -> Columns:
+        """Returns the columns with each episode beside a control of its cue, and without those
+        that compare the two step by step."""
+        rows, found = rows_beside(control, self.trace, self.trial)
+        moved = {
+            name: values if name.startswith("control_") else values.take(rows)
+            for name, values in columns.items()
+        }
+        if self.trial:
+            moved["paired"] = found
+        moved["first_difference"] = pa.nulls(len(rows), pa.int64())
+        return moved | dict.fromkeys(
+            ("choice_changed", "cue_hidden"), pa.nulls(len(rows), pa.bool_())
+        )
 
     def _intervention_metrics(self) -> dict[str, np.ndarray]:
         """Returns the intervention's own metrics [episode], and checks their shapes."""
@@ -113,7 +135,7 @@ def play_level(
     lab.test.check_repeats()
     trial = Trial(lab, name, timing, units_of(condition, level), watcher, base)
     if (trial.first == NEVER).all():
-        if "decision" in (timing.at, timing.during):
+        if timing.waits_for_decision:
             raise Unavailable("no episode has a decision step.", "no-decision")
         raise Unavailable("no episode is that long.", "too-short")
     edits = intervention.hooks(trial)
@@ -124,11 +146,13 @@ def play_level(
         ]
     hooks = [*map(trial.noting_changes, edits), *readers]
     try:
-        fork = lab.test.fork(hooks, trial.first)
+        fork = lab.test.fork(hooks, trial.first, timing)
     except AgentFailed as error:
         if error.__cause__ and not intervention.invents_values:
             raise  # on values that it meets anyway, an exception is a bug
         raise Unavailable(f"the edit broke the agent: {error}", "broke") from error
+    if lab.test.unpaired:
+        leave_out_unedited(trial, fork, intervention.needs_cues)
     for objection in trial.objections:
         if reason := objection():
             raise Unavailable(reason)
@@ -250,6 +274,8 @@ class ExperimentRunner:
         count = len(played.trace.seeds)
         names = {"condition": pa.repeat(condition, count), "level": pa.repeat(level, count)}
         self.played[condition, level] = pa.table({**names, **played.columns()})
+        if played.is_unpaired:
+            self.levels[-1].unpaired = True
         self.levels[-1].trivial = played.lab.task.trivial_success(played.trace.seeds)
 
     @contextmanager

@@ -62,7 +62,7 @@ class Stimuli:
                     for site, fn in fns.items()
                 ]
                 episodes = getattr(other, split)
-                episodes.runner.play(episodes.schedule, hooks, control.forced_actions())
+                episodes.runner.replay(control, episodes.schedule, hooks)
 
         return cls(int(rows[-1]) + 1, show)
 

@@ -20,9 +20,13 @@ class Timing:
     during: str | None = None
     """Fires at `all` steps, or at each `decision`."""
 
+    @property
+    def waits_for_decision(self) -> bool:
+        return "decision" in (self.at, self.during)
+
     def first(self, trace: Trace) -> np.ndarray:
         """Returns the first step at which it fires in each episode [episode], or NEVER."""
-        if "decision" in (self.at, self.during):
+        if self.waits_for_decision:
             return trace.decision
         if self.at == "recall":
             return trace.recall

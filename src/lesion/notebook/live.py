@@ -19,6 +19,7 @@ from lesion.results.facts import StudyFacts
 from lesion.study.document import FileError
 from lesion.study.file import StudyFile, merge
 from lesion.tasks.instances import borrow
+from lesion.tasks.make import is_gymnax_style
 
 _ZIP, _TITLE = "agent.zip", "What does this agent use?"
 
@@ -34,7 +35,8 @@ def examine(
 ) -> Examination:
     """Run the standard experiments, and return the tables and the report of `lesion examine`.
 
-    `env` is a Gymnasium id, a function that makes an environment, or an environment.
+    `env` is a Gymnasium id, an environment, a VectorEnv, a gymnax-style `(env, params)`, or a
+    function that makes one of those.
     `agent` is a Stable-Baselines3 model, whatever a study's `load` takes, or an object with
     `initial_state` and `step`. Further keywords are keys of a study file, such as `conditions`;
     `task={"labels": …}` may hold the function itself, a `do` the class itself,
@@ -125,13 +127,17 @@ def _task_section(env: Any, given: Given) -> Mapping[str, object]:
     """Returns the study's `task` for an id, an environment or a function that makes one."""
     if isinstance(env, str):
         return {"id": env}
-    if isinstance(env, gymnasium.Env):
+    if isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv):
         return {"id": given.name(lambda: borrow(env), env.unwrapped, "environment")}
+    if is_gymnax_style(env):
+        return {"id": given.name(lambda: env, env[0], "environment")}
     if callable(env):
         return {"id": given.name(env, env, "environment")}
+    if hasattr(env, "step"):  # another library's, which a wrapper under `task` may turn into one
+        return {"id": given.name(lambda: borrow(env), env, "environment")}
     raise LesionError(
-        f"env should be an id, a single Gymnasium environment or a function that makes one, "
-        f"but is a {type(env).__name__}."
+        f"env should be an id, a Gymnasium environment or vector, a gymnax-style (env, params) or "
+        f"a function that makes one, but is a {type(env).__name__}."
     )
 
 

@@ -85,7 +85,7 @@ def _check(lab: Lab, agent: Agent, content: bytes) -> None:
     """Raises unless the file, led along a few of the agent's greedy episodes, acts as that did."""
     runner = replace(lab.validation.runner, agent=agent, selector=ActionSelector())
     schedule = lab.validation.first_episodes(_CHECKED_EPISODES).schedule
-    original, space = runner.play(schedule), lab.task.actions
+    original, space = runner.play(schedule, replayable=True), lab.task.actions
     rounding = 0 if space.counts else _ROUNDING * np.abs(original.moves).max()
     agree: list[bool] = []
 
@@ -96,7 +96,7 @@ def _check(lab: Lab, agent: Agent, content: bytes) -> None:
 
     loaded = OnnxSource(clip=False, rescale=False).build(AgentFile(Path("it"), content), lab.task)
     hooks = [Hook.always(TRANSITION, compare)]
-    replace(runner, agent=loaded).play(schedule, hooks, original.forced_actions())
+    replace(runner, agent=loaded).replay(original, schedule, hooks)
     if np.mean(agree) < _LEAST_AGREEMENT:
         raise LesionError(
             f"the exported file acts as the agent does at only {np.mean(agree):.0%} of the steps, "

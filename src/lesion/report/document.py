@@ -30,7 +30,8 @@ _SMOKE = (
 )
 _INTERVENTIONS = (
     "An intervention edits one site of the agent in a fork of a test episode, which has the same "
-    "weights, seed and earlier actions as its untouched control. A twin is the same episode with "
+    "weights, seed and earlier actions as its untouched control; if the task does not repeat, it "
+    "is a fresh episode. A twin is the same episode with "
     "another cue. A donor plays its own episode, and is aligned by step, by percentage of its "
     "length or by its first decision. smin is the success rate of a run's worst cue."
 )

@@ -41,6 +41,7 @@ def methods(study: Study, results: Results) -> str:
         *_witnesses(results),
         "Intervals are at 95%. They join Student's interval over the runs with a score interval "
         "over episodes (Student's, for a mean); with a single run they cover episodes only.",
+        *_pairing(results),
         *_between_agents(results),
         _margin(study, results),
     ]
@@ -113,6 +114,21 @@ def _margin(study: Study, results: Results) -> str:
         size = f"{margin}% of {lead} over the best trivial policy, or of its own return"
     where = ", in all episodes, for one cue, or where the cue is hidden" if results.cues else ""
     return f"An effect counts if its whole interval lies beyond {size}{where}."
+
+
+def _pairing(results: Results) -> Iterator[str]:
+    """Says whether an edited episode was set against its own untouched self."""
+    by_agent = results.facts.agents
+    unpaired = [name for name, levels in by_agent.items() if any(at.unpaired for at in levels)]
+    if len(unpaired) < len(by_agent):
+        how = "batch and slot" if results.facts.paired_by_slot else "seed"
+        yield f"Each edited episode is paired with its control, by {how}."
+    if unpaired:
+        whose = "" if len(unpaired) == len(by_agent) else f" for {names(unpaired)}"
+        yield (
+            f"Where the task does not repeat{whose}, each edit played fresh episodes, and its "
+            "effect has an unpaired interval (Newcombe's, for a rate)."
+        )
 
 
 def _between_agents(results: Results) -> Iterator[str]:

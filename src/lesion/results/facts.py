@@ -48,6 +48,8 @@ class StudyFacts(Record):
     """By agent, the largest share of a run's episodes that the step limit ended."""
     unrepeatable: dict[str, str]
     """By agent, why its episodes do not repeat."""
+    paired_by_slot: bool = False
+    """Whether some task is seeded as a whole, so that episodes are paired by batch and slot."""
     exhibits: dict[str, dict[str, Any]]
     """The data for the analyses' figures, by `agent/run` and then by analysis."""
     witnesses: dict[str, dict[int, Witnesses]]

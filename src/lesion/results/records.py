@@ -40,6 +40,8 @@ class LevelRecord(Record):
     cause: Cause = "other"
     trivial: float = 0.0
     """For a condition, the task's `trivial_success` at this level."""
+    unpaired: bool = False
+    """Whether its episodes are other ones than its control's, since the task does not repeat."""
 
 
 Levels = dict[str, list[LevelRecord]]
@@ -104,7 +106,11 @@ class RunFacts(Record):
     cut: float = 0.0
     """The share of test episodes that `task.max_steps` ended."""
     unrepeatable: str | None = None
-    """Why the same seed does not give the same episode, if it does not."""
+    """Why the agent does not act alike in the same episode, if it does not."""
+    unpaired: str | None = None
+    """Why the task does not give the same episode again, if it does not."""
+    paired_by_slot: bool = False
+    """Whether the task is seeded as a whole, and its episodes are paired by batch and slot."""
     hides_memory: bool = False
     """Whether the agent keeps memory outside the state that it returns."""
     singly: str | None = None

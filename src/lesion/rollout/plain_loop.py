@@ -14,14 +14,17 @@ from lesion.agents.base import Agent, AgentWrapper, Output
 from lesion.agents.hooks import TRANSITION, Hook, StepContext
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, described
+from lesion.rollout.repeats import scores_differ, why_task_varies
 from lesion.rollout.runner import Runner, Schedule, Transition
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import NEVER, Trace, first_difference
 from lesion.tasks.base import BatchedTask, Task
+from lesion.tasks.simulator_task import SimulatorTask
 
 _EPISODES = 8
 _FEWEST_EPISODES, _STEPS = 3, 400  # of long episodes, fewer are played again
 _ROWS, _ROW_STEPS = 32, 64  # for comparing the rows of a batch
+_FEWEST_COMPARED, _MOST_COMPARED, _COMPARED_STEPS = 40, 400, 40_000
 _ROUNDING = 1e-3  # a difference in actions or logits up to this counts as none
 
 
@@ -39,14 +42,19 @@ class Checked:
 def check_plain_loop(runner: Runner, schedule: Schedule) -> Checked:
     """Plays the schedule in batches if that gives a plain loop's episodes, and else singly."""
     cause, failure = runner.task.unbatchable, None
+    # A vector's own batches are its plain loop. Its agent is checked on a recording of them.
+    runner = replace(runner, records=runner.task.episodes_depend_on_batch)
     if not cause:
         try:
             control = _play_control(runner, schedule)
         except Exception as error:
             failure, cause = error, f"a batch of episodes fails ({_brief(error)})"
         else:
-            cause = _task_differs(runner, schedule, control)
-            cause = cause or _agent_differs(runner, schedule, control)
+            cause = None if runner.records else _task_differs(runner, schedule, control)
+            if cause and _differs_only_by_chance(runner, schedule, control):
+                runner, cause = replace(runner, records=True), None
+                control = _play_control(runner, schedule)
+            cause = cause or _agent_differs(runner.showing(control), schedule, control)
             if not cause:
                 return Checked(runner, control)
     runner = replace(runner, singly=True)
@@ -60,8 +68,8 @@ def check_plain_loop(runner: Runner, schedule: Schedule) -> Checked:
 
 def needs_single_play(task: Task, max_steps: int, seeds: Sequence[int]) -> bool:
     """Whether a batch plays the task otherwise than a plain loop, under random actions. Training
-    asks this before it has an agent. A batched task has no other form to differ from."""
-    if isinstance(task, BatchedTask):
+    asks this before it has an agent. A batched task or simulator has no other form."""
+    if isinstance(task, BatchedTask | SimulatorTask):
         return False
     runner = Runner(task, UniformPolicy(task), min(max_steps, _STEPS), ActionSelector(sampled=True))
     return check_plain_loop(runner, Schedule.balanced(task, seeds[:_EPISODES])).runner.singly
@@ -70,7 +78,7 @@ def needs_single_play(task: Task, max_steps: int, seeds: Sequence[int]) -> bool:
 def _play_control(runner: Runner, schedule: Schedule) -> Trace:
     """Plays the control. A plain loop does not clip an adapter's actions to their Box, so if any
     lie beyond it, this turns the task's clipping off and plays again."""
-    control = runner.play(schedule)
+    control = runner.play(schedule, replayable=True)
     actions = runner.task.actions
     if (
         not runner.agent.clipped
@@ -79,7 +87,7 @@ def _play_control(runner: Runner, schedule: Schedule) -> Trace:
     ):
         actions.clips = False
         try:
-            return runner.play(schedule)
+            return runner.play(schedule, replayable=True)
         except Exception:  # the environment insists on its Box
             actions.clips = True
     return control
@@ -110,6 +118,22 @@ def _task_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | N
         if _succeeded(plain, i) != _succeeded(control, row):
             return f"{where} has another is_success than alone"
     return None
+
+
+def _differs_only_by_chance(runner: Runner, schedule: Schedule, control: Trace) -> bool:
+    """Whether single episodes do not repeat either, and score as a batch's do. No step of such a
+    task can be compared, so this takes a sample of both."""
+    count = min(_MOST_COMPARED, int(_COMPARED_STEPS / control.length.mean()))
+    if count < _FEWEST_COMPARED:
+        return False
+    alone, few = replace(runner, singly=True), schedule.take(_sample_rows(control))
+    sample = schedule.take(np.arange(count) % len(schedule))
+    try:
+        if not why_task_varies(alone.play(few), alone.play(few)):
+            return False
+        return not scores_differ(alone.play(sample), runner.play(sample), alpha=0.01)
+    except Exception:  # playing singly will show the error
+        return False
 
 
 def _agent_differs(runner: Runner, schedule: Schedule, control: Trace) -> str | None:

@@ -28,6 +28,7 @@ from lesion.agents.hooks import (
 )
 from lesion.agents.submodules import MODULE, Submodules, noting_shapes
 from lesion.errors import LesionError
+from lesion.rollout.recorded import RecordedEpisodes
 from lesion.rollout.recorder import EpisodeRecorder
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import ForcedActions, Trace, join
@@ -87,6 +88,10 @@ class Runner:
     """Whether to note views and decisions, which training has no use for."""
     singly: bool = False
     """Whether to play one episode at a time, for a task or an agent that a batch upsets."""
+    records: bool = False
+    """Whether an episode can be played again only from a recording of it."""
+    recorded: RecordedEpisodes | None = None
+    """Episodes to show in place of the task's."""
 
     def play(
         self,
@@ -94,8 +99,10 @@ class Runner:
         hooks: Sequence[Hook] = (),
         forced: ForcedActions | None = None,
         batch_size: int | None = None,
+        replayable: bool = False,
     ) -> Trace:
-        """Plays each episode of `schedule` to its end, and returns a row for each."""
+        """Plays each episode of `schedule` to its end, and returns a row for each. Only a
+        `replayable` trace may be given to `replay` and `showing`."""
         size = 1 if self.singly else (batch_size or self.task.batch_size)
         size = min(size, self.task.largest_batch or size)
         if self.detailed:  # finding this plays episodes, which would end a batch in progress
@@ -103,11 +110,22 @@ class Runner:
         if any(hook.site.startswith(MODULE) for hook in hooks):  # and so does finding these
             _ = self.submodules
         batches = np.split(np.arange(len(schedule)), range(size, len(schedule), size))
+        keeper = None
+        if replayable and self.records:
+            keeper = RecordedEpisodes(self.task.observation_space, schedule.seeds)
         traces = [
-            self._play_batch(schedule.take(rows), rows, hooks, forced and forced.take(rows))
+            self._play_batch(schedule.take(rows), rows, hooks, forced and forced.take(rows), keeper)
             for rows in batches
         ]
-        return join(traces)
+        return replace(join(traces), recorded=keeper)
+
+    def replay(self, trace: Trace, schedule: Schedule, hooks: Sequence[Hook]) -> Trace:
+        """Plays the trace of that schedule again, with the same actions whatever the agent does."""
+        return self.showing(trace).play(schedule, hooks, trace.forced_actions())
+
+    def showing(self, trace: Trace) -> "Runner":
+        """A runner that shows the trace's episodes again, as long as it takes the same actions."""
+        return replace(self, recorded=trace.recorded) if trace.recorded else self
 
     @cached_property
     def submodules(self) -> Submodules:
@@ -126,7 +144,7 @@ class Runner:
         for batch in range(max(1, largest - 1), largest + 1):
             schedule = Schedule.balanced(self.task, [0] * batch)
             with noting_shapes(module, calls) as by_batch[batch]:
-                short = replace(self, max_steps=min(self.max_steps, 3))
+                short = replace(self, max_steps=min(self.max_steps, 3), recorded=None)
                 short.play(schedule, [Hook("", each_step, lambda *_: None)], batch_size=batch)
         return Submodules.of(module, by_batch)
 
@@ -136,15 +154,18 @@ class Runner:
         episodes: np.ndarray,
         hooks: Sequence[Hook],
         forced: ForcedActions | None,
+        keeper: RecordedEpisodes | None,
     ) -> Trace:
         """Plays the episodes of `schedule` side by side, and returns their trace. `episodes` are
-        their rows in the whole schedule."""
+        their rows in the whole schedule. Any `keeper` is given what the task shows."""
         task, seeds, count = self.task, schedule.seeds, len(schedule)
         # Seeded before the reset, as in a plain loop: an environment may seed them anew there.
         seed = int(chance.integers(2**32, *self.selector.key, int(seeds[0]))[0])
         chance.seed_globals(seed)
         self.agent.begin(seed)
-        batch = task.start(seeds, schedule.cues)
+        batch = self.recorded.start(seeds) if self.recorded else task.start(seeds, schedule.cues)
+        if keeper:
+            keeper.cues.update(zip(episodes.tolist(), batch.cues, strict=True))
         state = self.agent.initial_state(count)
         recorder = EpisodeRecorder(task, seeds, batch.cues, self.detailed, self.agent)
         after_step = [hook for hook in hooks if hook.site == TRANSITION]
@@ -179,6 +200,8 @@ class Runner:
 
             outcome = self._step_task(batch, context, actions, seeds)
             _check_finite("reward", outcome.reward, active, seeds, step)
+            if keeper:
+                keeper.keep(frame, outcome, active, episodes)
             for hook in after_step:
                 transition: Any = Transition(context, output, actions, outcome)
                 hook.fn(transition, episodes, step)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from lesion.files import Record
+from lesion.rollout.recorded import RecordedEpisodes
 from lesion.tasks.actions import Actions
 from lesion.tasks.base import NO_ANSWER, Cue
 
@@ -69,6 +70,8 @@ class Trace:
     metrics: dict[str, np.ndarray] = field(default_factory=dict)
     success_lost: np.ndarray | None = None
     """Whether a failed episode had success at an earlier step; None if no episode had."""
+    recorded: RecordedEpisodes | None = None
+    """What the task showed, if it may not show the same again."""
 
     @property
     def mask(self) -> np.ndarray:
@@ -100,6 +103,13 @@ class Trace:
         """Its actions, to be taken again: all of them, or those before each step in `until`."""
         steps = self.length if until is None else np.minimum(until, self.length)
         return ForcedActions(self.moves, steps)
+
+    def take(self, rows: np.ndarray) -> "Trace":
+        """These episodes, in this order."""
+        taken = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        taken["cues"] = [self.cues[row] for row in rows]
+        taken["metrics"] = {name: values[rows] for name, values in self.metrics.items()}
+        return Trace(**{field.name: taken.get(field.name) for field in fields(Trace)})  # type: ignore[arg-type]
 
     def scores(self) -> Scores:
         """The mean success and return, and the success of the worst cue."""

@@ -193,6 +193,22 @@ def paired_change(treatment: np.ndarray, control: np.ndarray) -> Estimate:
     return Estimate(np.nanmean(change, axis=1), episodes, sampling, skew, limits=(-1, 1))
 
 
+def unpaired_change(treatment: np.ndarray, control: np.ndarray, binary: bool) -> Estimate:
+    """Estimates a change between two samples of other episodes, of the same runs.
+
+    The error from episodes is the two sides' own, added in quadrature. For a rate that is
+    Newcombe's (1998) interval, from Wilson's of each side.
+    """
+    change = treatment - control
+    sides = np.where(np.isnan(change), np.nan, [treatment, control])
+    after, before = (
+        rate(np.nanmean(side, axis=1), episode_count(side)) if binary else mean(side)
+        for side in sides
+    )
+    over_runs = paired_change(treatment, control) if binary else mean(change)
+    return replace(over_runs, sampling=_combined(after.sampling, before.transformed(-1).sampling))
+
+
 def mean(outcomes: np.ndarray) -> Estimate:
     """Estimates the mean of `outcomes` [run, episode]. Runs share their episodes, so the error
     from episodes comes from each episode's mean over the runs."""

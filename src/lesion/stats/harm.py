@@ -251,11 +251,12 @@ class Contrast:
         edited = self._outcomes(self.after)
         if self.before and not self._same_runs():
             after = np.where(within, edited.matrix(column), np.nan)
-            return self.data.unpaired(
+            return self.data.between_agents(
                 column, {self.before: self._before(column), self.after: after}
             )
         before, after = (np.where(within, side, np.nan)[runs] for side in self._both_sides(column))
-        return self.data.mean(column, edited.runs[runs], before, minus=after)
+        paired = self.data.is_paired(self.after, self.before)
+        return self.data.mean(column, edited.runs[runs], before, minus=after, paired=paired)
 
     def _both_sides(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Returns before and after as [run, episode]. If `before` has other runs, their mean

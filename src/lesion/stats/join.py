@@ -32,6 +32,8 @@ def join_levels(levels: dict[Run, list[LevelRecord]]) -> Levels:
             kept = merged.setdefault(agent, {}).setdefault((entry.name, entry.level), entry)
             if entry.unavailable is None:
                 kept.unavailable = None
+            if entry.unpaired:
+                kept.unpaired = True
     return {agent: list(entries.values()) for agent, entries in merged.items()}
 
 

@@ -107,6 +107,10 @@ class Measurements:
         same_origin = self._origins[first[0]] == self._origins[second[0]]
         return bool(same_origin and a and b and np.array_equal(a.runs, b.runs))
 
+    def is_paired(self, *keys: Key | None) -> bool:
+        """Whether all of these levels played the very episodes of the control."""
+        return not any(level.unpaired for key in keys if key and (level := self.level(key)))
+
     def levels_of(self, agent: str, experiment: str) -> list[LevelRecord]:
         """Returns the levels of an experiment that were asked of the agent."""
         return [level for level in self.levels[agent] if level.name == experiment]
@@ -154,8 +158,9 @@ class Measurements:
             rows = [row for row in rows if (row["metric"], row["cue"]) == (metric, cue)]
             estimate = _from_measures(rows, declared) if rows else None
         else:
-            outcomes = self.outcomes((agent, experiment, level))
-            estimate = self._from_episodes(outcomes, metric, cue) if outcomes else None
+            key = agent, experiment, level
+            outcomes, paired = self.outcomes(key), self.is_paired(key)
+            estimate = self._from_episodes(outcomes, metric, cue, paired) if outcomes else None
             if outcomes and estimate and CHANGE_OF.get(metric, metric) == RETURN.name:
                 estimate = replace(estimate, undrawn=self._return_at_stake(agent, outcomes))
         if estimate is None:
@@ -198,13 +203,14 @@ class Measurements:
             return independent
         values, others = a.matrix(column, cue), b.matrix(column, cue)
         if self.same_runs(first, second):
-            change = self.mean(column, a.runs, values, minus=others)
+            paired = self.is_paired(first, second)
+            change = self.mean(column, a.runs, values, minus=others, paired=paired)
             change = change and replace(change, origin=minuend.origin)
         else:
-            change = self.unpaired(column, {first: values, second: others})
+            change = self.between_agents(column, {first: values, second: others})
         return change and replace(change, limits=independent.limits, undrawn=independent.undrawn)
 
-    def unpaired(self, column: str, sides: dict[Key, np.ndarray]) -> Estimate | None:
+    def between_agents(self, column: str, sides: dict[Key, np.ndarray]) -> Estimate | None:
         """Estimates the first side's mean less the second's. Each is [run, episode] with runs of
         its own, and only the episodes that both have count."""
         shared = np.all([~np.isnan(values).all(axis=0) for values in sides.values()], axis=0)
@@ -221,16 +227,25 @@ class Measurements:
         return replace(estimates.difference(*means), sampling=sampling)
 
     def mean(
-        self, column: str, runs: np.ndarray, values: np.ndarray, minus: np.ndarray | None = None
+        self,
+        column: str,
+        runs: np.ndarray,
+        values: np.ndarray,
+        minus: np.ndarray | None = None,
+        paired: bool = True,
     ) -> Estimate | None:
         """Estimates the mean of `values` [run, episode], or of `values` − `minus`, over the runs
-        that have any. `column` tells whether they are rates."""
+        that have any. `column` tells whether they are rates, and `paired` whether the two hold
+        the same episodes."""
         outcomes = values if minus is None else values - minus
         kept = ~np.isnan(outcomes).all(axis=1)
         if not kept.any():
             return None
         # Whatever its type, a column of 0 and 1 is a rate, so that no interval has zero width.
-        if column not in self._episodes.binary:
+        binary = column in self._episodes.binary
+        if minus is not None and not paired:
+            estimate = estimates.unpaired_change(values[kept], minus[kept], binary)
+        elif not binary:
             estimate = estimates.mean(outcomes[kept])
         elif minus is None:
             count = estimates.episode_count(values[kept])
@@ -259,7 +274,9 @@ class Measurements:
     def _column_of(self, metric: str) -> str | None:
         return metric if metric in CHANGE_OF.values() else self._further_columns.get(metric)
 
-    def _from_episodes(self, outcomes: Outcomes, metric: str, cue: str) -> Estimate | None:
+    def _from_episodes(
+        self, outcomes: Outcomes, metric: str, cue: str, paired: bool
+    ) -> Estimate | None:
         """Estimates a metric of a condition, for one cue if given; None if it has no values."""
         if metric == SMIN.name:
             return _worst_cues_success(outcomes)
@@ -268,7 +285,7 @@ class Measurements:
                 outcomes.matrix(changed, cue),
                 outcomes.matrix(f"control_{changed}", cue),
             )
-            return self.mean(changed, outcomes.runs, after, minus=before)
+            return self.mean(changed, outcomes.runs, after, minus=before, paired=paired)
         if column := self._column_of(metric):
             return self.mean(column, outcomes.runs, outcomes.matrix(column, cue))
         return None

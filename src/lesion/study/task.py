@@ -57,14 +57,15 @@ class TaskSettings(Settings):
     """The environment, and how it is wrapped and labelled."""
 
     id: str = ""
-    """A Gymnasium id, `module:Id` or `module:factory`; not needed if each variant has its own."""
+    """A Gymnasium id, `module:Id` or `module:factory`; not needed if each variant has its own. A
+    factory may also return a VectorEnv, or a gymnax-style `(env, params)`."""
     options: dict[str, Any] = {}
     """Keyword arguments of the environment."""
     wrappers: Annotated[list[Wrapper], ONE_OR_MORE] = []
     """Gymnasium wrappers, innermost first: `module:Class`, or `{module:Class: {key: value}}`."""
     labels: str | None = None
-    """`module:function` of (env, observation, info), whose dict is merged into `info`; or the
-    ready labels `minigrid-memory`."""
+    """`module:function` of (env, observation, info), whose dict is merged into `info`; for a
+    gymnax-style task, of (state, params). Or the ready labels `minigrid-memory`."""
     metrics: Annotated[list[Name], ONE_OR_MORE] = []
     """Keys of an episode's last `info` to report as metrics."""
     success: Literal["last", "any"] | None = None

@@ -54,13 +54,16 @@ class Actions:
 
     def for_env(self, action: np.ndarray) -> Any:
         """One action as the environment takes it."""
+        return self.batch_for_env(np.reshape(action, (1,) if self.single else (1, -1)))[0]
+
+    def batch_for_env(self, actions: np.ndarray) -> np.ndarray:
+        """A batch of actions as the environment takes them, in a new array."""
         space = self.space
         if self.single:
-            return np.int64(action) + self._start[0]  # as the space's own samples are
-        if isinstance(space, spaces.Box):
-            action = action.reshape(space.shape)
-            return np.clip(action, space.low, space.high) if self.clips else action.copy()
-        return (action + self._start).astype(space.dtype).reshape(space.shape or ())
+            return actions.astype(np.int64) + self._start[0]  # as the space's own samples are
+        if self.counts:
+            actions = (actions + self._start).astype(space.dtype)
+        return np.array(self.clipped(actions)).reshape(len(actions), *(space.shape or ()))
 
     def clipped(self, actions: np.ndarray) -> np.ndarray:
         """A batch of actions, with any value beyond a Box clipped if `clips` says so."""

@@ -152,6 +152,21 @@ class Task(ABC):
         return None
 
     @property
+    def episodes_depend_on_batch(self) -> bool:
+        """Whether a seed may give another episode in another batch, or in another place in it."""
+        return False
+
+    @property
+    def seeded_as_a_whole(self) -> bool:
+        """Whether a batch has one seed, so that an episode is known by its batch and its slot."""
+        return False
+
+    @property
+    def environment_name(self) -> str:
+        """What to call it, if the study names only a function that makes it."""
+        return type(self).__name__
+
+    @property
     def enforces_mask(self) -> bool:
         """Whether a masked action is an error. In Gymnasium a mask is only advice."""
         return True

@@ -1,20 +1,22 @@
 """Any Gymnasium environment as a task: one instance per episode, stepped in a loop."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 from scipy.special import chdtrc
 
 from lesion.errors import LesionError
 from lesion.tasks.actions import Actions
-from lesion.tasks.atari import RESTART, frame_limit
-from lesion.tasks.base import NO_ANSWER, Batch, Cue, Env, Frame, Info, Outcome, Task
+from lesion.tasks.atari import frame_limit
+from lesion.tasks.base import Batch, Cue, Env, Frame, Info, Outcome, Task
 from lesion.tasks.frame_stack import History, anything_varies, find_history
+from lesion.tasks.infos import InfoReader, cue_of
 from lesion.tasks.instances import Instances, layers, wrapper_names
 from lesion.tasks.minigrid import with_categories
 from lesion.tasks.spaces import Observation, flat_size, stack
@@ -26,24 +28,19 @@ _MOST_HISTORY_STEPS = 512
 
 
 class GymnasiumTask(Task):
-    """The environments that `make` returns, with labels and `metrics` read from `info`."""
+    """The environments of a pool, with labels and `metrics` read from `info`."""
 
     def __init__(
-        self,
-        make: Callable[[], Env],
-        metrics: Sequence[str] = (),
-        instances: int | None = None,
-        success: Reading | None = None,
+        self, instances: Instances, metrics: Sequence[str] = (), success: Reading | None = None
     ) -> None:
-        self._instances = Instances(make, instances)
+        self._instances = instances
         self._metrics = metrics
-        self._limit = instances
         self.actions = Actions(self._env.action_space)
         self._space = with_categories(self._env)
         self._declared = self._env.observation_space
-        self.success_reader = SuccessReader(self._env, success)
+        self._success = SuccessReader(self._env, success)
         self.gave_mask = False
-        self._example: Any = None
+        self.example: Any = None
         """An observation as the environment gave it."""
         if not flat_size(self.observation_space):
             raise LesionError(f"the observations ({self.observation_space}) hold no numbers.")
@@ -70,11 +67,11 @@ class GymnasiumTask(Task):
 
     @property
     def batch_size(self) -> int:
-        return min(_BATCH, self._limit or _BATCH)
+        return min(_BATCH, self.largest_batch or _BATCH)
 
     @property
     def largest_batch(self) -> int | None:
-        return self._limit
+        return self._instances.limit
 
     @property
     def enforces_mask(self) -> bool:
@@ -85,16 +82,26 @@ class GymnasiumTask(Task):
         return self.gave_mask
 
     @property
-    def gymnasium_env(self) -> Env:
+    def environment_name(self) -> str:
+        """Its id in a registry, its `name` as gymnax gives it, or else the name of its class."""
+        innermost = [*layers(self._env)][-1]
+        names = (
+            getattr(innermost, "spec", None) and innermost.spec.id,
+            getattr(innermost, "name", None),
+        )
+        return next((name for name in names if isinstance(name, str)), type(innermost).__name__)
+
+    @property
+    def gymnasium_env(self) -> Env | None:
         return self._env
 
     @property
     def success_is_ambiguous(self) -> bool:
-        return self.success_reader.ambiguous
+        return self._success.ambiguous
 
     def in_given_order(self, observation: Observation) -> Observation:
         """The observation with its keys in the order in which the environment gives them."""
-        return _ordered_like(self._example, observation)
+        return _ordered_like(self.example, observation)
 
     @property
     def class_names(self) -> set[str]:
@@ -147,10 +154,14 @@ class GymnasiumTask(Task):
     @cached_property
     def _cue_counts(self) -> Counter[Cue]:
         """How often each cue comes up in a few hundred resets."""
-        if _cue(self._env.reset(seed=0)[1]) is None:
+        if not any(cue_of(info) is not None for info in self._first_infos(1)):
             return Counter()
-        seen = (_cue(self._env.reset(seed=seed)[1]) for seed in range(_RESETS_TO_FIND_CUES))
+        seen = map(cue_of, self._first_infos(_RESETS_TO_FIND_CUES))
         return Counter(cue for cue in seen if cue is not None)
+
+    def _first_infos(self, count: int) -> Iterable[Info]:
+        """The `info` of a reset with each of the first `count` seeds."""
+        return (self._env.reset(seed=seed)[1] for seed in range(count))
 
     @cached_property
     def observed_history(self) -> History:
@@ -163,130 +174,56 @@ class GymnasiumTask(Task):
 
     def start(self, seeds: np.ndarray, cues: Sequence[Cue]) -> Batch:
         """Starts a batch. The environments are reused, so this ends the batch before."""
-        batch = _GymnasiumBatch(self, self._instances.take(len(seeds)), seeds, cues, self._metrics)
-        self._example = batch.first_observation
-        return batch
+        return _GymnasiumBatch(self, self._instances.take(len(seeds)), seeds, cues)
+
+    def reader(self, infos: Sequence[Info], keys: Collection[str]) -> InfoReader:
+        """The reader of a batch whose reset gave these `infos`, which have these `keys`."""
+        return InfoReader(self, self._success, self._metrics, infos, keys)
 
 
 class _GymnasiumBatch(Batch):
     """One episode in each of `envs`, which are reset with these seeds and cues."""
 
     def __init__(
-        self,
-        task: GymnasiumTask,
-        envs: list[Env],
-        seeds: np.ndarray,
-        cues: Sequence[Cue],
-        metrics: Sequence[str],
+        self, task: GymnasiumTask, envs: list[Env], seeds: np.ndarray, cues: Sequence[Cue]
     ) -> None:
-        self._task, self._envs, self._metrics = task, envs, metrics
+        self._task, self._envs = task, envs
         self._maskers = [_masker(env) for env in envs] if task.actions.counts else []
-        self._indices = {cue: i for i, cue in enumerate(task.cues)}
-        self._in_force = np.full(len(envs), -1)
         self._ended = np.zeros(len(envs), bool)
+        _ = task.cues  # finding them resets the first environment
         starts = [
             env.reset(seed=int(seed), options=None if cue is None else {"cue": cue})
             for env, seed, cue in zip(envs, seeds, cues, strict=True)
         ]
         self._observations = [observation for observation, _ in starts]
-        self.first_observation = self._observations[0]
-        self._succeeded = np.zeros(len(envs), bool)
+        task.example = self._observations[0]
         self._infos = [info for _, info in starts]
-        self._keys: set[str] = set().union(*self._infos)
-        self.cues = [_cue(info) if task.cues else None for info in self._infos]
+        self._reader = task.reader(list(self._infos), set().union(*self._infos))
+        self.cues = self._reader.cues
 
     def observe(self) -> Frame:
-        return Frame(
-            stack(self._task.observation_space, self._observations),
-            self._mask(),
-            self._label("cue_visible"),
-            self._label("decision"),
-            self._answer(),
-            self._cues_in_force(),
-            list(self._infos),
-            self._label(RESTART),
-        )
+        observation = stack(self._task.observation_space, self._observations)
+        frame = self._reader.frame(observation, self._masks if any(self._maskers) else None)
+        self._task.gave_mask |= frame.mask is not None
+        return frame
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
-        space = self._task.actions
-        rows = np.flatnonzero(active).tolist()
-        if space.single:  # all at once, by adding the space's first action
-            moves = list(actions + space.for_env(np.zeros(())))
-        else:
-            moves = [space.for_env(action) for action in actions]
+        moves = self._task.actions.batch_for_env(actions)
         reward = np.zeros(len(active))
         terminated, truncated = np.zeros((2, len(active)), bool)
-        for i in rows:
+        for i in np.flatnonzero(active).tolist():
             result = self._envs[i].step(moves[i])
             self._observations[i], reward[i], terminated[i], truncated[i], self._infos[i] = result
         self._ended |= terminated
         for i in np.flatnonzero(terminated | truncated).tolist():
             self._infos[i] = final_info(self._infos[i])
-        self._keys = set().union(*self._infos)
-        metrics = {
-            key: np.array([info.get(key, np.nan) for info in self._infos], float)
-            for key in self._metrics
-        }
-        success, lost = self._success(rows)
-        return Outcome(reward, terminated, truncated, success, metrics, lost)
+        infos, keys = list(self._infos), set().union(*self._infos)
+        step = reward, terminated, truncated
+        return self._reader.outcome(step, infos, keys, active, self._envs)
 
-    def _success(self, rows: list[int]) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """Each episode's success, and whether it succeeded earlier but no longer does. The first is
-        None if no episode reports success, and the second also if it is known which steps count."""
-        reader = self._task.success_reader
-        now = reader.read(self._envs, self._infos, self._keys, rows)
-        if now is None and not self._succeeded.any():
-            return None, None
-        if now is None:
-            now = np.zeros_like(self._succeeded)
-        self._succeeded = self._succeeded | now
-        if reader.reading == "any":
-            return self._succeeded, None
-        if reader.reading == "last":
-            return now, None
-        return now, self._succeeded & ~now
-
-    def _label(self, key: str) -> np.ndarray | None:
-        """Each episode's flag under that key of `info`, or None if none has it. A missing flag is
-        false, since many environments set one only where it is true."""
-        if key not in self._keys:
-            return None
-        return np.array([bool(info.get(key, False)) for info in self._infos])
-
-    def _cues_in_force(self) -> np.ndarray | None:
-        """Each episode's cue, as an index. A cue holds until `info` names another."""
-        if self._indices and "cue" in self._keys:
-            named = np.array([self._indices.get(_cue(info), -1) for info in self._infos])
-            self._in_force = np.where(named < 0, self._in_force, named)
-        return self._in_force if self._indices else None
-
-    def _answer(self) -> np.ndarray | None:
-        """Each episode's `info["answer"]`, counted from the space's first action."""
-        if not (self._task.actions.single and "answer" in self._keys):
-            return None
-        first = self._task.actions.for_env(np.zeros(()))
-        return np.array([info.get("answer", NO_ANSWER + first) - first for info in self._infos])
-
-    def _mask(self) -> np.ndarray | None:
-        """The legal actions [episode, action], from `info` or from sb3-contrib's method."""
-        actions = self._task.actions
-        if actions.counts and "action_mask" in self._keys:
-            name = "info['action_mask']"
-            given = [info.get("action_mask") for info in self._infos]
-        elif any(self._maskers):
-            name = "action_masks()"
-            pairs = zip(self._maskers, self._ended, strict=True)
-            given = [None if ended else masker() for masker, ended in pairs]
-        else:
-            return None
-        self._task.gave_mask = True
-        all_legal = np.ones(actions.size, bool)
-        masks = [all_legal if mask is None else _flat_mask(mask, actions) for mask in given]
-        for mask in masks:
-            if mask.shape != all_legal.shape:
-                cause = f"has shape {mask.shape}, but the task has {actions.size} actions"
-                raise LesionError(f"{name} {cause}.")
-        return np.stack(masks)
+    def _masks(self) -> list[Any]:
+        pairs = zip(self._maskers, self._ended, strict=True)
+        return [None if ended else masker() for masker, ended in pairs]
 
 
 def _ordered_like(example: Any, observation: Observation) -> Observation:
@@ -309,26 +246,7 @@ def _frame_counts(env: Env) -> set[int]:
     """The sizes that a frame stack in it might have: the lengths of its queues, and the factors by
     which its wrappers multiply the observation."""
     held = (value for layer in layers(env) for value in vars(layer).values())
-    sizes = [max(1, flat_size(layer.observation_space)) for layer in layers(env)]
+    single = [layer for layer in layers(env) if isinstance(layer, gymnasium.Env)]
+    sizes = [max(1, flat_size(layer.observation_space)) for layer in single]
     factors = {outer // inner for outer, inner in pairwise(sizes) if not outer % inner}
     return factors | {value.maxlen or 0 for value in held if isinstance(value, deque)}
-
-
-def _flat_mask(mask: Any, actions: Actions) -> np.ndarray:
-    """Converts Gymnasium's mask to one row of truth values.
-
-    Gymnasium masks each part of a MultiDiscrete space apart, and gives each bit of a MultiBinary
-    one the value that it must take, or 2 for either.
-    """
-    mask = np.asarray(np.hstack(mask) if isinstance(mask, tuple) else mask)
-    if isinstance(actions.space, spaces.MultiBinary) and mask.shape == actions.space.shape:
-        return np.stack([mask != 1, mask != 0], axis=-1).ravel()
-    return mask.astype(bool)
-
-
-def _cue(info: Info) -> Cue:
-    """`info["cue"]` as a hashable Python value, or None."""
-    cue = info.get("cue")
-    if isinstance(cue, np.generic | np.ndarray):
-        cue = cue.tolist()
-    return tuple(cue) if isinstance(cue, list) else cue

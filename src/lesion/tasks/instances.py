@@ -10,17 +10,21 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.vector import SyncVectorEnv, VectorWrapper
 
 from lesion.errors import described
 from lesion.tasks.base import Env
+from lesion.tasks.simulator import Simulator
 
 
-def layers(env: Env) -> Iterator[Env]:
-    """The wrappers from the outside in, then the environment itself."""
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
+def layers(env: Any) -> Iterator[Any]:
+    """The wrappers from the outside in, then the environment itself. Of a vector of environments in
+    this process, those of its first one follow."""
     yield env
+    if isinstance(env, gymnasium.Wrapper | VectorWrapper | Simulator):
+        yield from layers(env.env)
+    elif isinstance(env, SyncVectorEnv):
+        yield from layers(env.envs[0])
 
 
 def wrapper_names(env: Env) -> set[str]:
@@ -30,18 +34,18 @@ def wrapper_names(env: Env) -> set[str]:
 
 class Instances:
     """A pool of environments, each from a call of `make`. If that always gives one environment, the
-    others are its copies.
+    others are its copies. A Simulator holds a whole batch, so the pool needs only one.
 
     With a `limit`, no more than that exist in this process: those of other Instances are closed to
     make room, and are made again when they are next needed.
     """
 
-    def __init__(self, make: Callable[[], Env], limit: int | None = None) -> None:
-        self._make, self._limit = make, limit
-        self._envs: list[Env] = []
+    def __init__(self, make: Callable[[], Any], limit: int | None = None) -> None:
+        self._make, self.limit = make, limit
+        self._envs: list[Any] = []
         self.obstacle: str | None = None
         """Why there can be only one environment, if that is so."""
-        envs = self.take(min(2, limit or 2))
+        envs = self.take(1 if isinstance(self.first, Simulator) else min(2, limit or 2))
         if len(envs) == 2 and envs[0].unwrapped is envs[1].unwrapped:
             shared = borrow(envs[0])
             self._envs = [shared]
@@ -53,7 +57,7 @@ class Instances:
         return copy.deepcopy(shared) if self._envs and not self.obstacle else shared
 
     @property
-    def first(self) -> Env:
+    def first(self) -> Any:
         """The first environment, which is the user's own object and no copy."""
         return self.take(1)[0]
 
@@ -61,7 +65,9 @@ class Instances:
         """Returns `count` environments, and makes those that the pool lacks."""
         if len(self._envs) < count:
             others = [pool for pool in _OPEN if pool is not self]
-            if self._limit and count + sum(len(pool._envs) for pool in others) > self._limit:
+            held = (env for pool in others for env in pool._envs)
+            in_use = sum(env.slots or 0 if isinstance(env, Simulator) else 1 for env in held)
+            if self.limit and count + in_use > self.limit:
                 _close(others)
             _OPEN[self] = None
         while len(self._envs) < count:
@@ -83,9 +89,9 @@ _SHARED: dict[int, Env] = {}
 """Environments that their owner handed out rather than made for us, and may use again."""
 
 
-def borrow(env: Env) -> Env:
+def borrow(env: Any) -> Any:
     """Marks an environment as the user's to close."""
-    _SHARED[id(env.unwrapped)] = env
+    _SHARED[id(getattr(env, "unwrapped", env))] = env
     return env
 
 
@@ -100,7 +106,7 @@ def closing_envs(last: bool = False) -> Iterator[None]:
             close_quietly(_SHARED.popitem()[1])
 
 
-def close_quietly(env: Env) -> None:
+def close_quietly(env: Any) -> None:
     """Closes the environment, with only a warning if that fails. A failure must not keep the others
     open, nor hide an earlier error."""
     try:

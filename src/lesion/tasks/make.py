@@ -1,12 +1,15 @@
 """Turns a study's `task` section into a task: its environment, wrappers and labels."""
 
 import re
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from inspect import Parameter, signature
 from typing import Any
 
 import gymnasium
+from gymnasium.vector import VectorEnv
 
 from lesion.builtin import TASKS
 from lesion.errors import LesionError, SettingError, described, unknown
@@ -15,11 +18,21 @@ from lesion.study.fields import Options, blame
 from lesion.study.secrets import resolve
 from lesion.study.task import TaskSettings
 from lesion.tasks.atari import as_whole_games
-from lesion.tasks.base import BatchedTask, Env, Info, Task
+from lesion.tasks.base import BatchedTask, Task
 from lesion.tasks.gymnasium_adapter import GymnasiumTask
-from lesion.tasks.instances import close_quietly
+from lesion.tasks.instances import Instances, close_quietly
+from lesion.tasks.labels import Labelled, Labels
+from lesion.tasks.simulator import Simulator
+from lesion.tasks.simulator_task import SimulatorTask
+from lesion.tasks.vector import VectorSimulator
 
-READY_LABELS = {"minigrid-memory": "lesion.tasks.minigrid:memory_labels"}
+_SLOTS = 64
+"""How many environments a vector is asked for."""
+_WRAPPER_FOR = {
+    "gym": ("an environment of the old gym", "lesion.tasks.wrappers:from_old_gym"),
+    "pettingzoo": ("a PettingZoo game of several players", "lesion.tasks.wrappers:OnePlayer"),
+}
+"""For a library, what its environments are, and the wrapper that makes them Gymnasium's."""
 _USUAL_MODULES = {
     "MiniGrid-|BabyAI-": "minigrid",
     "popgym-": "popgym",
@@ -41,8 +54,9 @@ def _batched_or_gymnasium_task(settings: TaskSettings) -> Task:
     batched = _batched_form(settings)
     if batched is None:
         with blame():
-            make = partial(make_env, settings)
-            return GymnasiumTask(make, settings.metrics, settings.instances, settings.success)
+            pool = Instances(partial(make_env, settings), settings.instances)
+            kind = SimulatorTask if isinstance(pool.first, Simulator) else GymnasiumTask
+            return kind(pool, settings.metrics, settings.success)
     if settings.labels:
         raise SettingError(("labels",), "a batched task gives its labels in its frames.")
     if settings.success:
@@ -51,29 +65,81 @@ def _batched_or_gymnasium_task(settings: TaskSettings) -> Task:
         return batched.parse(resolve(settings.options))
 
 
-def make_env(settings: TaskSettings, **extra: Any) -> Env:
-    """One environment, with its wrappers and labels; `extra` joins its options."""
+def make_env(settings: TaskSettings, **extra: Any) -> Any:
+    """One Gymnasium environment or a Simulator, with its wrappers and labels; `extra` joins its
+    options."""
     factory = _factory(settings.id)
     with blame("options"):
         options = resolve(settings.options)
     try:
-        env = factory(**options, **extra)
+        made = _call_factory(factory, {**options, **extra}, settings.instances or _SLOTS)
     except SettingError as error:
         raise SettingError(("options", *error.keys), error.cause) from None
     except Exception as error:
         cause = f"the environment could not be made: {described(error)}."
         raise SettingError(("options",) if settings.options else ("id",), cause) from error
-    if not isinstance(env, gymnasium.Env):
-        raise SettingError(("id",), f"gave a {type(env).__name__}, not a Gymnasium environment.")
+    env, *params = made if is_gymnax_style(made) else [made]
     try:
         for wrapper, options in settings.wrapping:
             env = _wrap(env, wrapper, options)
+        return _ready(env, params, settings)
+    except LesionError:
+        if hasattr(env, "close"):
+            close_quietly(env)
+        raise
+
+
+def is_gymnax_style(made: Any) -> bool:
+    """Whether it is the pair `(env, params)`."""
+    return isinstance(made, tuple) and len(made) == 2 and hasattr(made[0], "step")
+
+
+def _call_factory(factory: Callable[..., Any], options: Options, slots: int) -> Any:
+    """Calls the factory. One that takes `num_envs` and makes a vector is asked for `slots`, unless
+    the options say how many."""
+    wanted = None
+    with suppress(ValueError):  # compiled code may tell no signature
+        wanted = None if "num_envs" in options else signature(factory).parameters.get("num_envs")
+    if wanted is None:
+        return factory(**options)
+    if wanted.default is not Parameter.empty:  # with its default, it may make a single environment
+        made = factory(**options)
+        if not isinstance(made, VectorEnv):
+            return made
+        made.close()
+    return factory(**options, num_envs=slots)
+
+
+def _ready(env: Any, params: list[Any], settings: TaskSettings) -> Any:
+    """The wrapped environment with its labels, in the form that lesion plays. `params` holds those
+    of a gymnax-style one, and is empty for any other."""
+    if isinstance(env, gymnasium.Env):
         env = as_whole_games(env)
         with blame("labels"):
             return Labelled(env, settings.labels) if settings.labels else env
-    except LesionError:
-        close_quietly(env)
-        raise
+    with blame("labels"):
+        labels = Labels(settings.labels) if settings.labels else None
+    if isinstance(env, VectorEnv):
+        return VectorSimulator(env, labels, settings.metrics)
+    if not params:
+        raise SettingError(("id",), _why_refused(env))
+    with blame("id"):
+        simulator = import_object("lesion.tasks.gymnax:GymnaxSimulator")  # it imports JAX
+        return simulator(env, *params, labels, settings.metrics)
+
+
+def _why_refused(made: Any) -> str:
+    """Says that this is no environment that lesion plays, and what would make it one."""
+    for kind in type(made).__mro__:
+        if known := _WRAPPER_FOR.get(kind.__module__.partition(".")[0]):
+            what, wrapper = known
+            return f"gave {what}. Add the wrapper {wrapper}, under task.wrappers or with --wrapper."
+    if hasattr(made, "default_params"):
+        return "gave a gymnax-style environment alone. Return the pair (env, params)."
+    return (
+        f"gave a {type(made).__name__}, not a Gymnasium environment, a VectorEnv or a "
+        "gymnax-style (env, params)."
+    )
 
 
 def _batched_form(settings: TaskSettings) -> type[BatchedTask] | None:
@@ -94,6 +160,8 @@ def _factory(task_id: str) -> Callable[..., Any]:
             return partial(gymnasium.make, name, disable_env_checker=True)
         if module_name and name.replace(".", "_").isidentifier():
             return import_object(task_id)
+        if "gym" in sys.modules and name in sys.modules["gym"].envs.registry:
+            return partial(sys.modules["gym"].make, name)
         cause = unknown("task", name, gymnasium.registry).partition(" Valid:")[0]
         raise LesionError(f"{cause} If a module registers it, write module:{name}.")
 
@@ -106,58 +174,10 @@ def usual_module(task_id: str) -> str:
     return "gymnasium"
 
 
-def _wrap(env: Env, reference: str, options: Options) -> Env:
+def _wrap(env: Any, reference: str, options: Options) -> Any:
     with blame("wrappers"):
         wrapper, options = import_object(reference), resolve(options)
         try:
             return wrapper(env, **options)
         except Exception as error:
             raise LesionError(f"{reference} failed: {described(error)}.") from error
-
-
-class LabelsFailed(LesionError):
-    """The labels' function is at fault, not the environment."""
-
-
-def _reference(name: str) -> str:
-    """The `module:function` of the labels, which may be given as that or by a ready name."""
-    if ":" in name:
-        return name
-    if name.strip().lower() not in READY_LABELS:
-        raise LesionError(
-            f"{unknown('labels', name, READY_LABELS)} Name your own as module:function."
-        )
-    return READY_LABELS[name.strip().lower()]
-
-
-class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Merges `labels(env, observation, info)` into `info`, after each reset and each step.
-
-    Where the environment itself ignores the option `cue`, the function can supply twins: its
-    attribute `twin(env, cue)` is a context manager, inside which a reset gives that cue.
-    """
-
-    def __init__(self, env: Env, name: str) -> None:
-        super().__init__(env)
-        self._labels: Callable[[Env, Any, Info], Any] = import_object(_reference(name))
-
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        twin = getattr(self._labels, "twin", None)
-        cue = (options or {}).get("cue")
-        with twin(self.env, cue) if twin and cue is not None else nullcontext():
-            observation, info = self.env.reset(seed=seed, options=options)
-        return observation, self._merged(observation, info)
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, Info]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        return observation, reward, terminated, truncated, self._merged(observation, info)
-
-    def _merged(self, observation: Any, info: Info) -> Info:
-        try:
-            labels = self._labels(self.env, observation, info)
-        except Exception as error:
-            cause = str(error) if isinstance(error, LesionError) else f"{described(error)}."
-            raise LabelsFailed(f"the labels failed: {cause}") from error
-        if not isinstance(labels, Mapping):
-            raise LabelsFailed(f"the labels should be a dict, but they are {labels!r:.40}.")
-        return {**info, **labels}

@@ -25,6 +25,7 @@ Encode = Callable[[np.ndarray], np.ndarray]
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _TEXT_SIZE = 32  # numbers in the vector of a text
 _CHANNELS, _LARGE_SIDE = (1, 3, 4), 32  # either marks an array of bytes as a picture
+_NUMBERS_PER_COMPILED_BATCH = 2**18
 _FAR_IN_SPREADS = 1000  # this far from 0, float32 keeps only four digits of a change
 
 
@@ -57,6 +58,25 @@ def stack(space: Space, items: Sequence[Any]) -> Observation:
     return map_with_path(stack_part, space)
 
 
+def as_batch(space: Space, observation: Observation) -> Observation:
+    """A simulator's batch of observations in the form that `stack` gives, in new arrays."""
+
+    def copy_part(path: Path, part: Space) -> np.ndarray:
+        values = reduce(getitem, path, observation)
+        if isinstance(part, _NUMERIC):
+            return _as_declared(np.array(values), part)
+        return np.fromiter(values, object, len(values))
+
+    return map_with_path(copy_part, space)
+
+
+def compiled_batch_size(space: Space) -> int:
+    """The one batch size at which JAX code is called, since it compiles anew for each. Smaller
+    batches are padded and larger ones split, so an episode rounds alike in all of them."""
+    fitting = np.clip(_NUMBERS_PER_COMPILED_BATCH / max(1, flat_size(space)), 8, 256)
+    return 2 ** int(np.log2(fitting))
+
+
 def parts_of(space: Space, name: str = OBSERVATION) -> dict[str, Space]:
     """The spaces inside any nesting of Dict and Tuple, by names such as `observation.image`."""
     paths, parts, _ = flatten(space)
@@ -79,6 +99,11 @@ def edited(observation: Observation, edits: Mapping[str, Encode], name: str = OB
         return part if edit is None else edit(part.copy())
 
     return map_with_path(edit_part, observation)
+
+
+def with_arrays(observation: Observation, arrays: dict[str, np.ndarray]) -> Observation:
+    """Returns the observation with these of its arrays replaced, by their names in `parts_of`."""
+    return edited(observation, {name: lambda _, new=new: new for name, new in arrays.items()})
 
 
 def _dotted(name: str, path: Path) -> str:

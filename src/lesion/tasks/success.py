@@ -9,7 +9,7 @@ from lesion.tasks.base import Env, Info
 from lesion.tasks.instances import layers
 
 Reading = Literal["last", "any"]
-_KEYS = ("is_success", "success_once", "success")
+SUCCESS_KEYS = ("is_success", "success_once", "success")
 """The keys of `info` for success, in order of preference. ManiSkill has the second, and Meta-World
 the third."""
 _COUNT_ANY_STEP = {"metaworld", "mani_skill", "robosuite"}
@@ -35,18 +35,19 @@ class SuccessReader:
         return self.reading is None and self._keys_read == {"success"}
 
     def read(
-        self, envs: Sequence[Env], infos: Sequence[Info], keys: Collection[str], rows: list[int]
+        self, envs: Sequence[Env], infos: Sequence[Info], keys: Collection[str], active: np.ndarray
     ) -> np.ndarray | None:
         """Each episode's success at this step, if any reports it. `keys` are all those in `infos`,
-        and `rows` the episodes that took the step."""
+        and `active` marks the episodes that took the step."""
         if "episode" in keys:  # a wrapper's summary
             infos = [_summary(info) | info for info in infos]
             keys = set().union(*infos)
         succeeded = np.zeros(len(infos), bool)
-        if key := next((key for key in _KEYS if key in keys), None):
+        rows = np.flatnonzero(active).tolist()
+        if key := next((key for key in SUCCESS_KEYS if key in keys), None):
             self._keys_read.add(key)
             succeeded[rows] = [_is_true(infos[row].get(key, False)) for row in rows]
-        elif self._asks_env:  # robosuite puts nothing in info
+        elif self._asks_env and envs:  # robosuite puts nothing in info
             succeeded[rows] = [_is_true(envs[row].unwrapped._check_success()) for row in rows]  # type: ignore[attr-defined]
         else:
             return None

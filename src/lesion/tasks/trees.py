@@ -10,6 +10,7 @@ from copy import copy
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import optree
 from gymnasium import spaces
 
@@ -63,6 +64,20 @@ def with_leaves(like: Tree, new: Iterable[Any]) -> Tree:
     structure = flatten(like)[2]
     by_index = dict(zip(_sorted_order(structure), new, strict=False))
     return structure.unflatten(by_index[i] for i in range(structure.num_leaves))
+
+
+def is_tensor(leaf: Any) -> bool:
+    """Whether it is a torch tensor. This does not import torch."""
+    return hasattr(leaf, "new_tensor")
+
+
+def to_numpy(leaf: Any) -> np.ndarray:
+    """Converts an array, or a tensor on any device, to a NumPy array."""
+    if not is_tensor(leaf):
+        return np.asarray(leaf)
+    if "bfloat16" in str(leaf.dtype):  # NumPy has no such type
+        leaf = leaf.float()
+    return leaf.numpy(force=True)
 
 
 @lru_cache  # accessors are slow, and a state has the same structure at every step

@@ -4,6 +4,7 @@ import gc
 import random
 import sys
 from collections import deque
+from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from gymnasium import Space
 
 from lesion import chance
+from lesion.agents.sources.jax_values import HeldKey, is_from_jax, is_key
 from lesion.bundled import is_library
 
 _MOST_OBJECTS = 2000
@@ -18,26 +20,30 @@ _MOST_OBJECTS = 2000
 
 
 def find_generators(policy: Any) -> list[Any]:
-    """The generators of Python, NumPy and torch that a breadth-first search finds among the
-    policy's attributes, its functions' closures and the globals that they name."""
+    """The generators of Python, NumPy and torch that the policy can reach, and the keys of JAX
+    among its attributes."""
     kinds: tuple[type, ...] = (np.random.BitGenerator, random.Random)
     if "torch" in sys.modules:
         kinds += (sys.modules["torch"].Generator,)
-    generators = []
+    attributes = getattr(policy, "__dict__", {})
+    keys = [HeldKey(policy, name) for name, value in attributes.items() if is_key(value)]
+    return [*(item for item in reachable(policy) if isinstance(item, kinds)), *keys]
+
+
+def reachable(policy: Any) -> Iterator[Any]:
+    """Yields what a breadth-first search finds among the policy's attributes, its functions'
+    closures and the globals that they name."""
     seen = {id(policy): policy}  # holding them keeps their ids from being used again
     pending = deque([policy])
     while pending and len(seen) < _MOST_OBJECTS:
         item = pending.popleft()
         if isinstance(item, Space):
             item = item.np_random  # a space makes its generator when it is first asked for it
-        if isinstance(item, kinds):
-            generators.append(item)
-            continue
+        yield item
         for referent in _referents(item)[:_MOST_OBJECTS]:
             if id(referent) not in seen:
                 seen[id(referent)] = referent
                 pending.append(referent)
-    return generators
 
 
 def reseed(generators: list[Any], seed: int) -> None:
@@ -55,6 +61,8 @@ def reseed(generators: list[Any], seed: int) -> None:
 def _referents(item: Any) -> list[Any]:
     """The objects that it refers to. Modules, arrays, tensors and libraries' code have none."""
     if isinstance(item, ModuleType | np.ndarray) or hasattr(type(item), "new_tensor"):
+        return []
+    if is_from_jax(item):
         return []
     if isinstance(item, type | FunctionType) and _is_library_code(item):
         return []

@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from lesion.agents.base import to_numpy
 from lesion.agents.sources.base import AgentFile
 from lesion.agents.sources.exported import UNDER_OPTIONS, ExportSource
 from lesion.agents.sources.exported_agent import NOT_STATE, Arrays, ExportedAgent, brief
 from lesion.tasks.base import Task
-from lesion.tasks.trees import named_leaves
+from lesion.tasks.trees import named_leaves, to_numpy
 
 _MOST_LAYERS = 4
 """The most recurrent layers that are tried when the state's shape is guessed."""

@@ -115,7 +115,7 @@ class CueStorage(Analysis):
         kind, _ = best_kind(fit.values, fit.labels)
         score = TwoWayProbe(fit.values, fit.labels, kind).score(test.values, test.labels)
         yield Measure({}, "two_way", "rate", score.value, score.count)
-        if score.value < _EVIDENT:
+        if score.value < _EVIDENT and lab.test.has_twins:
             twins = lab.test.yoked_twins
             if twins.usable and not twins.differs_while_hidden.any():
                 yield Measure.of_run({}, "twins_differ", _twin_states_differ(lab.test))

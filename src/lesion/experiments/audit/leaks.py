@@ -16,12 +16,12 @@ from lesion.agents.hooks import ARRIVAL, TRANSITION, Hook, StepContext
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import Unavailable
 from lesion.experiments.episodes import Activations, EpisodeSet
-from lesion.experiments.store import StepStore
 from lesion.methods.donors import NO_DONOR, draw_donors
 from lesion.methods.probes import TwoWayProbe, best_kind
 from lesion.results.records import Leak
 from lesion.rollout.recorder import visible
 from lesion.rollout.runner import Schedule, Transition
+from lesion.rollout.store import StepStore
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true, widen
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import channel_names, parts_of
@@ -43,8 +43,7 @@ def find_leak(validation: EpisodeSet, test: EpisodeSet) -> Leak:
         return Leak(method=None, reason="the task gives no info['cue_visible'].")
     if not (test.control.mask & ~test.control.shown).any():
         return Leak(method=None, reason="the cue is never hidden.")
-    # The twins of a task that does not repeat always differ.
-    if test.unrepeatable or not (test.yoked_twins.usable and test.yoked_twins.complete):
+    if not (test.has_twins and test.yoked_twins.usable and test.yoked_twins.complete):
         return _probe_for_leak(validation, test, paired=False)
     twins = test.yoked_twins
     compared = twins.comparable & twins.up_to_last_decision & ~twins.cue_shown
@@ -170,7 +169,7 @@ def _record_sightings(split: EpisodeSet) -> dict[str, StepStore]:
     sites = parts_of(split.runner.task.observation_space, ARRIVAL)
     sightings = {site: StepStore(len(split.schedule)) for site in sites}
     hooks = [Hook(site, _cue_visible, store.append) for site, store in sightings.items()]
-    split.runner.play(split.schedule, hooks, split.control.forced_actions())
+    split.runner.replay(split.control, split.schedule, hooks)
     return sightings
 
 

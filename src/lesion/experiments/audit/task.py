@@ -152,8 +152,8 @@ def save_pictures(
     last = int(control.decision[row] if decided[row] else control.length[row] - 1)
     cue = split.schedule.cues[row]
     pictures: list[Picture] = []
-    with open_for_viewing(settings) as env:
-        if env is None:
+    with open_for_viewing(settings, split.runner.task) as env:
+        if env is None or split.unpaired:  # the control's actions would not fit a new episode
             return []
         env.reset(seed=int(control.seeds[row]), options=None if cue is None else {"cue": cue})
         for step in range(last + 1):

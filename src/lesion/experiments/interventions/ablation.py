@@ -5,15 +5,15 @@ from typing import ClassVar
 import numpy as np
 
 from lesion import chance
-from lesion.agents.base import is_state, to_numpy
-from lesion.agents.hooks import Hook, HookFn
+from lesion.agents.base import is_state
+from lesion.agents.hooks import Hook, HookFn, StepContext
 from lesion.errors import SettingError, Unavailable
 from lesion.experiments.episodes import Activations, EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.timing import Timing
 from lesion.rollout.trace import NEVER
 from lesion.study.fields import Index, NonNegative, Share
-from lesion.tasks.trees import leaves
+from lesion.tasks.trees import leaves, to_numpy
 
 
 class Reset(Intervention):
@@ -53,11 +53,15 @@ class Restore(Reset):
 
     def hooks(self, trial: Trial) -> list[Hook]:
         saved = Activations(len(trial.first))
-        later = np.where(trial.first == NEVER, NEVER, trial.first + self.after)
+
+        def later(context: StepContext) -> np.ndarray:
+            first = trial.first[context.episodes]
+            return (first != NEVER) & (first + self.after == context.step)
+
         return [
             Hook(self.site, trial.timing.firing(trial.first), saved.keep),
             *super().hooks(trial),
-            Hook(self.site, trial.timing.firing(later), lambda _, rows, step: saved.values[rows]),
+            Hook(self.site, later, lambda _, rows, step: saved.values[rows]),
         ]
 
 

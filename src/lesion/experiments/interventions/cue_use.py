@@ -16,9 +16,9 @@ from lesion.errors import Unavailable
 from lesion.experiments.donors import lasting_playback
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
-from lesion.experiments.store import StepStore
 from lesion.experiments.twins import YokedTwins, play_yoked
 from lesion.methods.donors import NO_DONOR, draw_donors
+from lesion.rollout.store import StepStore
 from lesion.rollout.trace import NEVER, Trace, first_true, last_true
 from lesion.study.metrics import Metric
 from lesion.tasks.actions import Actions
@@ -34,8 +34,12 @@ class _CueEdit(Intervention):
     metrics = (OTHER_CHOICE,)
 
     def hooks(self, trial: Trial) -> list[Hook]:
-        control, actions = trial.lab.test.control, trial.lab.task.actions
-        trial.metrics[OTHER_CHOICE.name] = lambda fork: _chooses_otherwise(fork, control, actions)
+        test, actions = trial.lab.test, trial.lab.task.actions
+        # A fresh episode may choose otherwise by chance, so then the control's own is shown again.
+        again = test.replay(super().hooks(trial), test.control.recall) if test.unpaired else None
+        trial.metrics[OTHER_CHOICE.name] = lambda fork: _chooses_otherwise(
+            again or fork, test.control, actions
+        )
         return super().hooks(trial)
 
 
@@ -91,7 +95,7 @@ class MatchedState(_CueEdit):
 
     def edit(self, trial: Trial) -> HookFn:
         split = trial.lab.test
-        if split.yoked_twins.exact:
+        if split.has_twins and split.yoked_twins.exact:
             raise Unavailable(_NOT_NEEDED)
         labels, seeds = split.labels_at(split.control.recall), split.control.seeds
         donors = _matched_donors(split.control, labels, self.cue)

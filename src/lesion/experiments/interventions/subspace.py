@@ -11,9 +11,9 @@ from lesion.experiments.donors import Donors
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.intervention import Intervention, Trial
 from lesion.experiments.offline.probing import fit_subspaces, record_for_probes
-from lesion.experiments.store import StepStore
 from lesion.experiments.timing import Timing
 from lesion.methods.subspaces import ALONG, Along, Subspaces
+from lesion.rollout.store import StepStore
 from lesion.rollout.trace import Trace
 from lesion.tasks.base import Task
 
@@ -130,5 +130,6 @@ class _Fork:
         return self._subspaces.apply(flat, move).reshape(values.shape)
 
     def play(self) -> Trace:
-        first = self._timing.first(self._split.control)
-        return self._split.fork([Hook(self._site, self._timing.firing(first), self.hook_fn)], first)
+        first = self._timing.first(self._split.control).copy()
+        hook = Hook(self._site, self._timing.firing(first), self.hook_fn)
+        return self._split.fork([hook], first, self._timing)

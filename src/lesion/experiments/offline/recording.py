@@ -13,12 +13,12 @@ from lesion.agents.hooks import TRANSITION, Hook, StepContext
 from lesion.errors import Unavailable
 from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.offline.variables import VariableLog
-from lesion.experiments.store import StepStore
 from lesion.methods.donors import step_donors
 from lesion.rollout.runner import Runner, Transition
+from lesion.rollout.store import StepStore
 from lesion.rollout.trace import ForcedActions, Trace
 from lesion.tasks.base import Frame
-from lesion.tasks.spaces import Observation, edited, values_of
+from lesion.tasks.spaces import Observation, values_of, with_arrays
 
 _GROUP_SIZE = 4  # episodes that are sampled at the same steps, so that each sample has a donor
 
@@ -66,7 +66,7 @@ class Recording:
         if with_variables:
             self.variables = VariableLog(split, self._when_sampled)
             hooks.append(self.variables.hook)
-        self.trace = self.runner.play(self.schedule, hooks, forced)
+        self.trace = self.runner.play(self.schedule, hooks, forced, replayable=True)
         self.lengths = self.trace.length
         """Each episode's number of steps [episode]."""
 
@@ -105,7 +105,7 @@ class Recording:
         assert self.site
         held = StepStore(len(self.schedule))
         hook = Hook(self.site, self._when_sampled, held.keep)
-        runner.play(self.schedule, [hook], self.trace.forced_actions())
+        runner.replay(self.trace, self.schedule, [hook])
         if not held.has(*self.sampled).all():
             return None
         return finite_rows(held.read(*self.sampled))
@@ -172,11 +172,6 @@ def stride_for(split: EpisodeSet, control: Trace, rows: float) -> int:
     """Returns the stride that samples about `rows` rows of the split, if its episodes are as
     long as those of `control`."""
     return max(1, ceil(len(split.schedule) * control.length.mean() / rows))
-
-
-def with_arrays(observation: Observation, arrays: dict[str, np.ndarray]) -> Observation:
-    """Returns the observation with these of its arrays replaced, by their names in `parts_of`."""
-    return edited(observation, {name: lambda _, new=new: new for name, new in arrays.items()})
 
 
 def finite_rows(values: np.ndarray) -> np.ndarray:

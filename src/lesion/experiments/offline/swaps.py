@@ -12,16 +12,15 @@ import numpy as np
 from gymnasium import spaces
 
 from lesion import chance
-from lesion.agents.base import to_numpy
 from lesion.agents.hooks import FLATTENED, Hook
 from lesion.errors import Unavailable
-from lesion.experiments.offline.recording import Recording, Steps, with_arrays
+from lesion.experiments.offline.recording import Recording, Steps
 from lesion.experiments.offline.rerun import OfflineRunner, Windows, at_start
 from lesion.methods import lags
 from lesion.methods.donors import step_donors
 from lesion.tasks.parts import Part
-from lesion.tasks.spaces import Observation, flat_size, values_of
-from lesion.tasks.trees import leaves
+from lesion.tasks.spaces import Observation, flat_size, values_of, with_arrays
+from lesion.tasks.trees import leaves, to_numpy
 
 _NUMBERS_AT_ONCE = 5_000_000
 _FINITE_DIFFERENCE = 0.01  # of the way to the donor's observation

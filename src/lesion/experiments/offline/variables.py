@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from lesion.agents.base import to_numpy
 from lesion.agents.hooks import Hook, StepContext
 from lesion.agents.random_policy import UniformPolicy
 from lesion.errors import LesionError, unknown
@@ -16,6 +15,7 @@ from lesion.methods.features import Value, category_of
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.tasks.base import NO_ANSWER, BatchedTask, Frame, Info, Task
+from lesion.tasks.trees import to_numpy
 
 _MAX_VARIABLE_SIZE = 256
 _RANDOM_PLAYS = ((4, 32), (16, 1000))  # (episodes, steps) of the short play and the long one

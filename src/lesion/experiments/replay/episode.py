@@ -20,6 +20,7 @@ from lesion.experiments.replay.rendering import (
     View,
     action_names,
     as_seen,
+    named_text,
     open_for_viewing,
     raw_text,
     views,
@@ -37,11 +38,12 @@ from lesion.rollout.selector import probabilities
 from lesion.rollout.trace import NEVER, Trace
 from lesion.study.conditions import Condition, label, levels
 from lesion.tables import Groups, Key
-from lesion.tasks.base import BatchedTask
-from lesion.tasks.spaces import OBSERVATION
+from lesion.tasks.spaces import OBSERVATION, Observation
+from lesion.tasks.trees import map_with_path
 
 StateNamer = Callable[[np.ndarray], str]
 """An agent's state [unit] → the nearest state of its machine, in words."""
+_TOO_MANY = "(too many pictures to keep)"
 _CHECKED_COLUMNS = ("length", "return", "control_return", "first_difference", "edit_step")
 
 
@@ -153,7 +155,8 @@ class _Follower:
         self.heat: list[np.ndarray] = []
         self.policy: list[list[float]] = []
         self.values: list[float] = []
-        self.observations: list[str] = []
+        self.observations: list[np.ndarray | str] = []
+        """What it saw, in a task that has no Gymnasium form to draw that."""
         self.edited: dict[int, np.ndarray | str] = {}
         """By step, what an edit made of the observation."""
         self.into_memory = False
@@ -179,13 +182,20 @@ class _Follower:
             return
         self.into_memory = stem == REMEMBERED
         before = self.edited.get(step, "")
-        shown = as_seen(values[episodes == self._episode][0])
-        if isinstance(shown, np.ndarray):
-            self._bytes_left -= shown.size
-            self.edited[step] = shown if self._bytes_left > 0 else "(too many pictures to keep)"
+        shown = self._shown(values[episodes == self._episode], is_whole=not key)
+        if isinstance(shown, np.ndarray) or shown == _TOO_MANY:
+            self.edited[step] = shown
         elif isinstance(before, str):  # of several parts, a picture is the one shown
             line = f"{key}: {shown}" if key else shown
             self.edited[step] = f"{before}\n{line}".lstrip("\n")
+
+    def _shown(self, observation: Observation, is_whole: bool = True) -> np.ndarray | str:
+        """A batch of one observation, or of one of its arrays, as a picture or else as text."""
+        shown = as_seen(map_with_path(lambda _, part: part[0], observation))
+        if isinstance(shown, str):
+            return (is_whole and named_text(self._task, observation)) or shown
+        self._bytes_left -= shown.size
+        return shown if self._bytes_left > 0 else _TOO_MANY
 
     def _in_episode(self, context: StepContext) -> np.ndarray:
         return context.episodes == self._episode
@@ -196,10 +206,9 @@ class _Follower:
         rows = self._in_episode(context) & context.active
         if not rows.any():
             return
-        if isinstance(self._task, BatchedTask):
-            self.observations.append(
-                raw_text(self._task.numbers(context.frame.observation)[rows][0])
-            )
+        if self._task.gymnasium_env is None:
+            seen = map_with_path(lambda _, part: part[rows], context.frame.observation)
+            self.observations.append(self._shown(seen))
         if output.logits is not None and self._task.actions.single:
             legal = context.legal[rows] | (not self._agent.heeds_mask)
             self.policy.append(probabilities(output.logits[rows], legal)[0].round(4).tolist())
@@ -246,7 +255,7 @@ def record(
     played.baseline.test.observe(untouched.hooks)
     key_steps = [int(row[key]) for key in ("edit_step", "first_difference") if row[key] != NEVER]
     control = _side(played.baseline, played.baseline.test.control, episode, untouched, key_steps)
-    with open_for_viewing(lab.settings) as env:
+    with open_for_viewing(lab.settings, lab.task) as env:
         names = action_names(env, lab.task.action_count if lab.task.actions.single else 0)
     treatment = _side(played.lab, played.trace, episode, treated, key_steps)
     if probes and condition.checkpoint == "selected":  # the probes are of those weights
@@ -322,12 +331,12 @@ def _side(lab: Lab, trace: Trace, episode: int, follower: _Follower, key_steps: 
     moves = trace.moves[episode, : trace.length[episode]]
     actions = [lab.task.actions.for_env(move) for move in moves]
     seed, cue = int(trace.seeds[episode]), lab.test.schedule.cues[episode]
-    with open_for_viewing(lab.settings) as env:
+    with open_for_viewing(lab.settings, lab.task) as env:
         if env is None:
             texts = [*follower.observations, ""]
             shown = [View(None, text, None, step) for step, text in enumerate(texts)]
         else:
-            shown = list(views(env, seed, cue, actions, key_steps))
+            shown = list(views(lab.task, env, seed, cue, actions, key_steps))
     return Side(
         views=[replace(view, edited=follower.edited.get(step)) for step, view in enumerate(shown)],
         actions=moves.tolist() if lab.task.actions.single else list(map(raw_text, actions)),

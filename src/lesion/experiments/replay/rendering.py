@@ -15,9 +15,12 @@ import numpy as np
 
 from lesion.errors import LesionError
 from lesion.study.task import TaskSettings
-from lesion.tasks.base import Cue, Env
+from lesion.tasks.base import Cue, Env, Task
 from lesion.tasks.instances import Instances
 from lesion.tasks.make import make_env
+from lesion.tasks.parts import THE_REST, Part
+from lesion.tasks.simulator_task import SimulatorTask
+from lesion.tasks.spaces import Observation, stack, values_of
 
 PICTURE_BYTES = 40_000_000  # for one episode
 _FEWEST_PICTURES = 40
@@ -39,9 +42,10 @@ class View:
 
 
 @contextmanager
-def open_for_viewing(settings: TaskSettings) -> Iterator[Env | None]:
+def open_for_viewing(settings: TaskSettings, task: Task) -> Iterator[Env | None]:
     """Opens the task's Gymnasium form, able to render if it can. Gives None if it has none."""
-    for extra in ({"render_mode": "rgb_array"}, {}):
+    attempts = [] if isinstance(task, SimulatorTask) else [{"render_mode": "rgb_array"}, {}]
+    for extra in attempts:
         try:
             pool = Instances(partial(make_env, settings, **extra), settings.instances)
         except LesionError:
@@ -52,7 +56,9 @@ def open_for_viewing(settings: TaskSettings) -> Iterator[Env | None]:
     yield None
 
 
-def views(env: Env, seed: int, cue: Cue, actions: list[Any], marks: list[int]) -> Iterator[View]:
+def views(
+    task: Task, env: Env, seed: int, cue: Cue, actions: list[Any], marks: list[int]
+) -> Iterator[View]:
     """Plays the actions, and yields a View before each and one of the end.
 
     If pictures of all steps would take too much memory, only evenly spaced steps and those around
@@ -74,7 +80,9 @@ def views(env: Env, seed: int, cue: Cue, actions: list[Any], marks: list[int]) -
             size = sum(x.size for x in (view.world, sees, view.map) if isinstance(x, np.ndarray))
             stride = ceil(len(actions) / max(_FEWEST_PICTURES, PICTURE_BYTES // max(size, 1)))
         if isinstance(view.sees, str) and not hasattr(unwrapped, "agent_view"):
-            yield replace(view, sees=raw_text(observation))  # numbers are cheap at every step
+            # Numbers are cheap at every step.
+            named = named_text(task, stack(task.observation_space, [observation]))
+            yield replace(view, sees=named or raw_text(observation))
         else:
             yield view
         if action is not None:
@@ -116,6 +124,24 @@ def raw_text(observation: Any) -> str:
         parts = observation.items() if isinstance(observation, dict) else enumerate(observation)
         return "\n".join(f"{key}: {raw_text(part)}" for key, part in parts)
     return np.array2string(np.asarray(observation), 48, 3, suppress_small=True, threshold=400)
+
+
+def named_text(task: Task, observation: Observation) -> str:
+    """Writes a batch of one observation with a line for each of `task.parts`, and one for the rest.
+    It is empty if the study names no parts."""
+    space = task.observation_space
+    arrays = values_of(space, observation)
+    rest = {name: np.ones(values.shape, bool) for name, values in arrays.items()}
+    lines = []
+    for label, text in task.study_names.parts.items():
+        part = Part.parse(text, space)
+        for name in part.arrays(space):
+            lines.append(f"{label}: {raw_text(arrays[name][part.index][0])}")
+            rest[name][part.index] = False
+    for name, unnamed in rest.items() if lines else ():
+        if unnamed.any():
+            lines.append(f"{name.partition('.')[2] or THE_REST}: {raw_text(arrays[name][unnamed])}")
+    return "\n".join(lines)
 
 
 def _agent_view(env: Any, observation: Any) -> np.ndarray | str:

@@ -44,7 +44,8 @@ def step_profile(lab: Lab, episode: int, most_lags: int, around: int) -> StepPro
     steps near the step `around` are swapped."""
     test, parts = lab.test, profile_parts(lab.task)
     rows = (episode + np.arange(min(len(test.schedule), 1 + _DONORS))) % len(test.schedule)
-    recording = Recording(test.take(rows), STATE, forced=test.control.forced_actions().take(rows))
+    forced = test.control.forced_actions().take(rows)
+    recording = Recording(test.as_played(rows), STATE, forced=forced)
     offline, length = OfflineRunner(recording), recording.lengths[0]
     budget = offline.budget / 2
     nearest_first = np.argsort(np.abs(np.arange(length) - around), kind="stable")

@@ -37,7 +37,7 @@ def describe_machine(
     order = np.array(list(dict.fromkeys([*by_time.tolist(), *range(1, size + 1)])))
     numbers = np.concatenate([[_START], order.argsort() + 1, [_NO_STATE]])
     states = numbers[states]
-    with open_for_viewing(lab.settings) as env:
+    with open_for_viewing(lab.settings, lab.task) as env:
         names = action_names(env, lab.task.action_count if lab.task.actions.single else 0)
     described = [
         MachineState(

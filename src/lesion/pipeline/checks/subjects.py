@@ -23,7 +23,8 @@ from lesion.study.metrics import STANDARD
 from lesion.study.model import Study, Subject, Variant
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
-from lesion.tasks.make import LabelsFailed, make_task
+from lesion.tasks.labels import LabelsFailed
+from lesion.tasks.make import make_task
 from lesion.tasks.parts import check_named_parts
 from lesion.tasks.spaces import flat_size
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
@@ -90,6 +91,7 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
         try:
             with chdir(draft), closing_envs(last=True):
                 checked = check_study(StudyFile(STUDIES / f"{NAME}.yaml"), "quick")
+                study["title"] = f"What does this agent use in {_name_of_task(checked)}?"
                 limit = study["task"]["max_steps"] = request.max_steps or step_limit(checked)
                 trial = try_out(checked, limit, request.episodes, request.minutes)
         except LesionError as error:
@@ -149,6 +151,15 @@ def step_limit(checked: CheckedStudy) -> int:
     return max(MAX_STEPS, make_task(checked.study.task).declared_time_limit or 0)
 
 
+def _name_of_task(checked: CheckedStudy) -> str:
+    """Returns the task's id or class. A function's name, such as `make`, would say nothing."""
+    settings = checked.study.task
+    name = settings.id.rpartition(":")[2]
+    if name in gymnasium.registry or name[0].isupper():
+        return name
+    return make_task(settings).environment_name
+
+
 def splits_for(episodes: int) -> dict[str, list[int]]:
     """Returns the default seed ranges, cut to that many test episodes."""
     validation, end = Splits().validation
@@ -198,7 +209,7 @@ def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
     }
     study: dict[str, Any] = {
         "format": 1,
-        "title": f"What does this agent use in {env.rpartition(':')[2]}?",
+        "title": "",  # it names the environment, which has yet to be made
         "task": {key: value for key, value in task.items() if value},
         "evaluation": {"actions": "sampled" if request.sampled else "greedy"},
         "agents": {AGENT: agent},

@@ -51,7 +51,6 @@ def try_out(
         for files in reversed(agent.runs.values()):  # so that `lab` ends as the first run's
             lab = Lab(partial(agent.loader.load, Lock.of_paths(files.values())), task, splits, 0)
         check_score_is_settled(lab)
-        unrepeatable = lab.test.unrepeatable
         abilities = lab.test.abilities
         runner = replace(lab.test.runner, max_steps=max_steps)
         random = replace(lab.test.at_random().runner, max_steps=max_steps)
@@ -59,8 +58,10 @@ def try_out(
         random_pace = Pace.of(random, lab.test.schedule, steps, reset)
 
     warnings = []
-    if unrepeatable:
-        warnings.append(f"there will be no paired result, as {unrepeatable}")
+    if lab.test.unrepeatable:
+        warnings.append(f"there will be no paired result, as {lab.test.unrepeatable}")
+    elif lab.test.unpaired:
+        warnings.append(f"the intervals will be unpaired, as {lab.test.unpaired}")
     if task_warning := checked.warnings.get(""):  # it reads "file:line: key: text"
         warnings.append(task_warning.split(": ", 2)[-1])
     if (agent_pace.lengths == max_steps).any() and max_steps != lab.task.declared_time_limit:
@@ -93,8 +94,8 @@ def _battery(checked: CheckedStudy, lab: Lab) -> Entries:
         for name, entry in standard.items()
         if name in asked and not asked[name].obstacle(agent)
     }
-    if not lab.test.abilities.cues:
-        battery.pop("opposite", None)  # it puts in the state of a twin, which takes a cue
+    if not lab.test.has_twins:
+        battery.pop("opposite", None)  # it puts in the state of a twin
     if lab.test.initial_state.size:
         battery.pop("layers", None)  # it is for agents with no state
     return battery

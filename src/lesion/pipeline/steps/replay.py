@@ -17,6 +17,8 @@ from lesion.results.indexes import ReplayIndex
 from lesion.study.conditions import CONTROL
 from lesion.tables import Groups
 
+_PARTING = "first_difference"
+
 
 def replay(job: Context) -> None:
     """Writes the replay of the study's most harmful intervention, and a still of it for the PDF."""
@@ -41,6 +43,8 @@ def record_replay(job: Context, request: Request, among: list[str] | None = None
     # A key is (agent, condition, level).
     levels = [key for key in episodes.keys if key[0] in agents and key[1] != CONTROL]
     levels = [key for key in levels if among is None or key[1] in among]
+    # In a task that does not repeat, an edited episode has no untouched self to be shown beside.
+    levels = [key for key in levels if not episodes.read(key, [_PARTING])[_PARTING].null_count]
     if not request.condition:  # a witness is a poor example of an edit
         conditions = {
             name: entry for run in runs.values() for name, entry in run.conditions.items()

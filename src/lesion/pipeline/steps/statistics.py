@@ -75,7 +75,12 @@ def statistics(job: Context) -> None:
         warnings=warnings(found_caveats, findings["verdicts"], name_agents=len(agents) > 1),
         out_of_reach={a.name: max(run.out_of_reach for run in a.runs) for a in agents},
         cut={a.name: max(run.cut for run in a.runs) for a in agents},
-        unrepeatable={a.name: r.unrepeatable for a in agents for r in a.runs if r.unrepeatable},
+        unrepeatable={
+            agent: cause
+            for (agent, _), run in runs.items()
+            if (cause := run.unrepeatable or run.unpaired)
+        },
+        paired_by_slot=any(run.paired_by_slot for run in runs.values()),
         exhibits={
             f"{agent}/{seed}": by_analysis for (agent, seed), by_analysis in exhibits.items()
         },

@@ -127,7 +127,7 @@ def _play(job: Job, name: str, level: str) -> pd.DataFrame | None:
     """Plays one level of a condition, and returns its episodes; None if the run does not repeat."""
     spec = RunSpec(**job.settings)
     lab = open_lab(job.context(), spec)
-    if lab.test.unrepeatable:
+    if lab.test.unrepeatable or lab.test.unpaired:
         return None
     if name == CONTROL:
         played = Played(lab, lab, lab.test.control)

@@ -18,7 +18,8 @@ from lesion.pipeline.stopping import stop_on_signals
 from lesion.tasks.instances import closing_envs
 
 # Sums split over threads round differently, and results must not depend on `--cores`.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC")
+_ONE_THREAD = dict.fromkeys(_THREAD_COUNTS, "1")  # the last is JAX's
 # Variables that keep torch, oneDNN, MKL and OpenBLAS to AVX2 instructions.
 _AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",

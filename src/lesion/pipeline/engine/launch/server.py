@@ -21,6 +21,7 @@ from lesion.pipeline.job import Job
 from lesion.pipeline.stopping import adopt_orphans
 
 # By rule: libraries that are slow to import, and start no thread that a forked child would miss.
+# JAX does start threads, so it is never imported here, nor is any code of a study.
 _COMMON = ("gymnasium", "scipy.special", "pydantic.main", "pydantic.fields")
 _PROBING = ("sklearn.linear_model", "sklearn.ensemble", "sklearn.kernel_ridge", "pandas")
 _STATISTICS = ("pandas", "statsmodels.stats.proportion", "statsmodels.stats.weightstats")

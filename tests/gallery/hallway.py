@@ -58,7 +58,7 @@ class Countdown(gymnasium.Env):
         self.steps, self.short, self.cut, self.mask = steps, short, cut, mask
 
     def reset(self, *, seed=None, options=None):
-        self.time, self.long = 0, seed % 2 == 0
+        self.time, self.long = 0, (seed or 0) % 2 == 0
         return self._observe()
 
     def step(self, action):

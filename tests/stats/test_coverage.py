@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from lesion.stats.estimate import difference, paired_change, rate
+from lesion.stats.estimate import difference, paired_change, rate, unpaired_change
 
 EPISODES = 1000
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
@@ -69,3 +69,19 @@ def test_gaps_between_agents(runs, one, other, shared):
         return difference(first, replace(second, origin="other"))
 
     assert coverage(draw, true_rate(one) - true_rate(other), 600) >= 0.93
+
+
+@pytest.mark.parametrize("episodes", [30, 1000])
+@pytest.mark.parametrize(("before", "after"), [(0, 0), (5, 0), (6, 4), (3, 3)])
+def test_unpaired_changes_of_a_rate(runs, episodes, before, after):
+    """The runs are the same on both sides, and the episodes are not."""
+    rng = np.random.default_rng(0)
+
+    def draw():
+        skill = rng.normal(size=(runs, 1))
+        sides = (
+            1.0 * (x + skill + rng.logistic(size=(runs, episodes)) > 0) for x in (after, before)
+        )
+        return unpaired_change(*sides, binary=True)
+
+    assert coverage(draw, true_rate(after) - true_rate(before), 500) >= 0.93

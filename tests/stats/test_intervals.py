@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.stats import ttest_ind
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 from lesion.stats import estimate as estimates
+from lesion.stats.estimate import unpaired_change
 from lesion.stats.intervals import clopper_pearson, tango
 
 
@@ -78,3 +80,31 @@ def test_a_count_of_runs_gets_the_exact_interval():
     assert estimates.share_of_runs(np.array([1, 1, 1, 0, 0, 0.0])).interval() == pytest.approx(
         clopper_pearson(3, 6)
     )
+
+
+def test_an_unpaired_change_of_a_rate_has_newcombes_interval():
+    after, before = ((np.arange(80) < hits)[None] * 1.0 for hits in (64, 48))
+    expected = confint_proportions_2indep(64, 80, 48, 80, method="newcomb")
+    assert unpaired_change(after, before, binary=True).interval() == pytest.approx(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("episodes", [20, 200])
+@pytest.mark.parametrize(
+    ("draw", "after", "before"),
+    [
+        *(
+            (lambda rng, p, n: 1.0 * (rng.random(n) < p), *rates)
+            for rates in [(0.5, 0.5), (0.9, 0.99)]
+        ),
+        (lambda rng, mean, n: rng.normal(mean, mean, n), 1, 5),
+        (lambda rng, mean, n: rng.exponential(mean, n), 1, 2),
+    ],
+)
+def test_unpaired_intervals_of_one_run_keep_their_coverage(episodes, draw, after, before):
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(2000):
+        sides = np.array([draw(rng, mean, episodes)[None] for mean in (after, before)])
+        low, high = unpaired_change(*sides, binary=after < 1).interval()
+        covered.append(low <= after - before <= high)
+    assert np.mean(covered) >= 0.93

@@ -28,7 +28,7 @@ def protocol(study: Study, results: Results) -> str:
         steps = listing([f"{limit:,}" for limit in limits], "or")
         test += f", each cut after {steps} steps if it had not ended"
     texts = [*_tasks(study), *_training(study, results), *_outsiders(study, results), f"{test}."]
-    return " ".join(texts)
+    return " ".join([*texts, *_pairing(results)])
 
 
 def methods(study: Study, results: Results) -> str:
@@ -41,7 +41,6 @@ def methods(study: Study, results: Results) -> str:
         *_witnesses(results),
         "Intervals are at 95%. They join Student's interval over the runs with a score interval "
         "over episodes (Student's, for a mean); with a single run they cover episodes only.",
-        *_pairing(results),
         *_between_agents(results),
         _margin(study, results),
     ]

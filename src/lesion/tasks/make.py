@@ -161,7 +161,7 @@ def _factory(task_id: str) -> Callable[..., Any]:
         if module_name and name.replace(".", "_").isidentifier():
             return import_object(task_id)
         if "gym" in sys.modules and name in sys.modules["gym"].envs.registry:
-            return partial(sys.modules["gym"].make, name)
+            return partial(sys.modules["gym"].make, name, disable_env_checker=True)
         cause = unknown("task", name, gymnasium.registry).partition(" Valid:")[0]
         raise LesionError(f"{cause} If a module registers it, write module:{name}.")
 

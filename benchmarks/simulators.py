@@ -1,5 +1,5 @@
-"""Times the control of a Flax GRU on gymnax's CartPole: as a gymnax task, and behind gymnax's single
-Gymnasium wrapper. It also counts JAX's compilations in each job of a whole study of that agent."""
+"""Times the control of a Flax GRU on gymnax's CartPole, as a gymnax task and behind a Gymnasium
+wrapper. It also counts JAX's compilations in each job of a whole study of that agent."""
 
 import json
 import sys
@@ -10,11 +10,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import gymnasium
 import gymnax
 import jax
 import numpy as np
 from flax.serialization import to_bytes
-from gymnax.wrappers.gym import GymnaxToGymWrapper
 
 from lesion.agents.sources.adapter import AdapterAgent
 from lesion.pipeline.engine import run_inline
@@ -32,17 +32,30 @@ def batched() -> tuple[Any, Any]:
     return gymnax.make("CartPole-v1")
 
 
-class Single(GymnaxToGymWrapper):
-    """All instances share one environment object, so that JAX compiles it only once."""
+ENV, PARAMS = batched()
 
-    shared = batched()
 
-    def __init__(self) -> None:
-        super().__init__(*self.shared)
-        self.spaces = super().observation_space, super().action_space
+class Single(gymnasium.Env):
+    """A lean wrapper: one jitted call a step, compiled once for all instances. gymnax's own takes
+    several times as long."""
 
-    observation_space = property(lambda self: self.spaces[0])
-    action_space = property(lambda self: self.spaces[1])
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (4,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[np.ndarray, dict]:
+        self.key, self.time = jax.random.PRNGKey(seed), 0
+        observation, self.state = ENV.reset(jax.random.fold_in(self.key, 0), PARAMS)
+        return np.asarray(observation), {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        self.time += 1
+        observation, self.state, reward, done = _step(self.key, self.time, self.state, action)
+        return np.asarray(observation), float(reward), bool(done), False, {}
+
+
+@jax.jit
+def _step(key: jax.Array, time: int, state: Any, action: int) -> tuple[Any, ...]:
+    return ENV.step(jax.random.fold_in(key, time), state, action, PARAMS)[:4]
 
 
 def steps_a_second(runner: Runner, episodes: int) -> float:
@@ -70,6 +83,7 @@ def compilations_by_job(weights: Path) -> dict[str, int]:
         events.clear()
         run_inline(job, Path(), Path())
         counts[job.label] = sum(name.endswith("backend_compile_duration") for name in events)
+        print(f"{job.label}: {counts[job.label]} compilations", flush=True)
     return counts
 
 
@@ -92,8 +106,8 @@ def main() -> None:
     for name, each in speeds.items():
         print(f"{name}: {median(each):,.0f} steps a second {np.round(sorted(each))}")
     ratio = median(speeds["batched"]) / median(speeds["Single"])
+    print(f"ratio: {ratio:.0f}", flush=True)
     counts = compilations_by_job(weights)
-    print(f"ratio: {ratio:.0f}\ncompilations: {counts}")
     sys.exit(ratio < LEAST_RATIO or max(counts.values()) > MOST_COMPILATIONS)
 
 

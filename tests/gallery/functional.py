@@ -130,8 +130,8 @@ class Carry:
 
 
 class Everything:
-    """For the hallway. Its state has every usual kind of leaf, and it checks their types. It acts on
-    its cue only at the step that a counter, which the batch shares, says is the last."""
+    """For the hallway. Its state has every usual kind of leaf, and it checks their types. It acts
+    on its cue only at the step that a counter, which the batch shares, says is the last."""
 
     def __init__(self):
         self.batches, self.keys_met = set(), []

@@ -24,7 +24,7 @@ def study(agent, options="{}", until="claims", more=""):
     return run_steps(
         f"""
         task: {{id: vectors:Unseeded, options: {options}}}
-        splits: {{validation: [100000, 100200], test: [200000, 200600]}}
+        splits: {{validation: [100000, 100200], test: [200000, 202000]}}
         agents: {{it: {{adapter: vectors:{agent}}}}}
         {more}
         """,

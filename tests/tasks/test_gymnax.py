@@ -1,4 +1,4 @@
-"""A gymnax-style (env, params) is a task. JAX is imported inside the tests, as that takes seconds."""
+"""A gymnax-style (env, params) is a task. The tests import JAX late, as that takes seconds."""
 
 import subprocess
 import sys

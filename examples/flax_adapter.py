@@ -7,16 +7,18 @@ import numpy as np
 from flax.serialization import msgpack_restore
 from flax_ppo import ActorCriticRNN, ScannedRNN
 
+apply = jax.jit(ActorCriticRNN.apply, static_argnums=0)
+
 
 class build:
     def __init__(self, path, actions=2, width=32):
-        self.params, self.width = jax.device_put(msgpack_restore(Path(path).read_bytes())), width
-        self.apply = jax.jit(ActorCriticRNN(actions, width).apply)
+        self.params = jax.device_put(msgpack_restore(Path(path).read_bytes()))
+        self.network = ActorCriticRNN(actions, width)
 
     def initial_state(self, batch):
-        return ScannedRNN.initialize_carry(batch, self.width)
+        return ScannedRNN.initialize_carry(batch, self.network.width)
 
     def step(self, observation, state, mask):
         done = np.zeros((1, len(observation)), bool)  # lesion starts each episode afresh itself
-        state, logits, value = self.apply(self.params, state, (observation[None], done))
+        state, logits, value = apply(self.network, self.params, state, (observation[None], done))
         return None, state, {"logits": logits, "value": value}

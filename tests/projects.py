@@ -33,10 +33,11 @@ conditions: {{}}
 analyses: {{}}
 """
 COPIED = (
-    "src workflow profiles Snakefile dvc.yaml .dvc/config .dvc/.gitignore .dvcignore .gitignore"
+    "src workflow profiles Snakefile dvc.yaml .dvc/config .dvc/plots .dvc/.gitignore .dvcignore "
+    ".gitignore"
 )
 RULES = (
-    "split|train|hash|select|gather|witness|suffices|control|experiment|collect|audit"
+    "split|train|hash|validate|select|over_training|gather|witness|suffices|control|experiment|collect|audit"
     "|statistics|claims|figures|replay|pdf"
 )
 PDF = "reports/quick/report.pdf"

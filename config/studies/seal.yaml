@@ -47,6 +47,8 @@ conditions:
   cue-direction: {do: direction, along: cue, fit: [probe, means], at: 50%, agents: *recurrent}
   random-direction: {do: direction, along: random, fit: [probe, means], at: 50%, agents: *recurrent}
 
+over_training: [opposite]
+
 analyses:
   probes: {do: probe, at: [0, 1, 4, 5, 8, 16, 33]}
 

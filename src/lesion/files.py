@@ -8,7 +8,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -39,6 +39,20 @@ def file_hash(path: Path) -> str:
     check it out with others."""
     with path.open("rb") as file:
         return _stream_hash(file)
+
+
+def files_in(path: Path) -> list[Path]:
+    """Returns all files in a folder and below it, in order; or else the path itself."""
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+
+
+def path_hash(path: Path, hash_file: Callable[[Path], str] = file_hash) -> str:
+    """Returns the hash of a file, or one of the names and the hashes of a folder's files."""
+    if not path.is_dir():
+        return hash_file(path)
+    return data_hash(
+        {file.relative_to(path).as_posix(): hash_file(file) for file in files_in(path)}
+    )
 
 
 def content_hash(content: bytes) -> str:

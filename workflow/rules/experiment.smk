@@ -53,6 +53,34 @@ rule experiment:
         "{params.step:q} {log:q}"
 
 
+rule over_training:
+    """Some conditions at every checkpoint of a run, once its selection is locked."""
+    input:
+        lock=ancient("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
+        control=flow.made("results/{preset}/{study}/played/{agent}/{run}/control"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        test=ancient("results/{preset}/{study}/splits/test.json"),
+        outside=flow.outside("over_training"),
+    output:
+        receipt="results/{preset}/{study}/receipts/over_training/{agent}/{run}.json",
+    log:
+        "logs/{preset}/{study}/over_training/{agent}/{run}.log",
+    benchmark:
+        "logs/{preset}/{study}/over_training/{agent}/{run}.tsv"
+    resources:
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(30),
+        gpu=flow.gpus("over_training"),
+        simulator=flow.simulators,
+    params:
+        over_training="results/{preset}/{study}/over_training/{agent}/{run}",
+        step=flow.step("over_training"),
+    message:
+        "Following {wildcards.study}, {wildcards.agent}, run {wildcards.run} over training"
+    shell:
+        "{params.step:q} {log:q}"
+
+
 rule collect:
     """Joins a run's control and experiments."""
     input:

@@ -2,6 +2,10 @@ rule hash:
     """The SHA-256 of every checkpoint of a run: trained here, or else from outside."""
     input:
         run=flow.made("results/{preset}/{study}/runs/{agent}/{run}"),
+        # It lists what a user's own trainer wrote.
+        train_receipt=flow.made(
+            "results/{preset}/{study}/receipts/train/{agent}/{run}.json"
+        ),
         outside=flow.outside("hash"),
     output:
         hashes="results/{preset}/{study}/locks/{agent}/{run}/hashes.json",
@@ -20,11 +24,38 @@ rule hash:
         "{params.step:q} {log:q}"
 
 
+rule validate:
+    """Scores the checkpoints of another trainer's run on validation seeds."""
+    input:
+        hashes=ancient("results/{preset}/{study}/locks/{agent}/{run}/hashes.json"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        outside=flow.outside("validate"),
+    output:
+        scores="results/{preset}/{study}/locks/{agent}/{run}/validation.json",
+        receipt="results/{preset}/{study}/receipts/validate/{agent}/{run}.json",
+    log:
+        "logs/{preset}/{study}/validate/{agent}/{run}.log",
+    benchmark:
+        "logs/{preset}/{study}/validate/{agent}/{run}.tsv"
+    resources:
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(15),
+        gpu=flow.gpus("validate"),
+        simulator=flow.simulators,
+    params:
+        step=flow.step("validate"),
+    message:
+        "Validating the checkpoints of {wildcards.study}, {wildcards.agent}, run {wildcards.run}"
+    shell:
+        "{params.step:q} {log:q}"
+
+
 rule select:
     """Locks the checkpoint with the best validation scores, and any pilots' choice of settings."""
     input:
         hashes=ancient("results/{preset}/{study}/locks/{agent}/{run}/hashes.json"),
         run=flow.made("results/{preset}/{study}/runs/{agent}/{run}"),
+        scores=flow.made("results/{preset}/{study}/locks/{agent}/{run}/validation.json"),
         pilot=flow.made("results/{preset}/{study}/pilots/{agent}/{pilot}.json"),
         outside=flow.outside("select"),
     output:

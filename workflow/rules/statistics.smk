@@ -11,6 +11,7 @@ rule statistics:
             "results/{preset}/{study}/experiments/{agent}/{run}/levels.json"
         ),
         witnesses=flow.made("results/{preset}/{study}/witnesses/{agent}/{run}"),
+        over_training=flow.made("results/{preset}/{study}/over_training/{agent}/{run}"),
         audit=flow.made("results/{preset}/{study}/audit"),
         outside=flow.outside("statistics"),
     output:
@@ -38,6 +39,8 @@ rule statistics:
         profile="results/{preset}/{study}/profile.csv",
         variables="results/{preset}/{study}/variables.csv",
         comparison="results/{preset}/{study}/comparison.csv",
+        over_training="results/{preset}/{study}/over_training.csv",
+        over_training_means="results/{preset}/{study}/over_training_means.csv",
         units="results/{preset}/{study}/units.csv",
         receipt="results/{preset}/{study}/receipts/statistics.json",
     log:

@@ -26,7 +26,7 @@ rule pilot:
 
 
 rule train:
-    """PPO on train seeds, with checkpoints scored on validation seeds."""
+    """PPO on train seeds, with checkpoints scored on validation seeds; or a user's trainer."""
     input:
         train=ancient("results/{preset}/{study}/splits/train.json"),
         validation=ancient("results/{preset}/{study}/splits/validation.json"),

@@ -65,8 +65,11 @@ def _agents_by_sites(checked: CheckedStudy) -> dict[str, list[str]]:
     with checked.file.locating(checked.preset):
         for name, agent in checked.subjects.items():
             shapes = agent.find_sites().items()
+            nothing = (
+                "those that its checkpoints will have" if agent.subject.agent.train else "none"
+            )
             listed = (f"{site}[{'×'.join(map(str, shape))}]" for site, shape in shapes)
-            agents_by_text[", ".join(listed) or "none"].append(name)
+            agents_by_text[", ".join(listed) or nothing].append(name)
     return agents_by_text
 
 

@@ -11,18 +11,24 @@ from lesion.cli.report import print_answers, run_report
 from lesion.errors import LesionError
 from lesion.pipeline.engine import Launcher, job_environment
 from lesion.pipeline.scaffold.examine import NAME, ExamineRequest, scaffold_study
-from lesion.pipeline.scaffold.folder import bundled_study, fill, new_folder
+from lesion.pipeline.scaffold.folder import bundled_study, copy_example_code, fill, new_folder
 from lesion.results.facts import StudyFacts
 from lesion.study.config import STUDIES
 from lesion.study.fields import Options
 
 
-def init_folder(folder: Path, study: str) -> None:
-    """Makes a study folder around a copy of a bundled study."""
+def init_folder(folder: Path, study: str, report: bool = False) -> None:
+    """Makes a study folder around a copy of a bundled study, and with `report` runs it."""
     text = bundled_study(study)
     with new_folder(folder) as draft:
         fill(draft, study, text)
-    typer.echo(f"Wrote {folder / STUDIES / study}.yaml. To run it:\n  {_report_command(folder)}")
+        copy_example_code(text, draft)
+    wrote = f"Wrote {folder / STUDIES / study}.yaml."
+    if report:
+        typer.echo(wrote, err=True)
+        print_answers(run_report(folder, cores=None))
+    else:
+        typer.echo(f"{wrote} To run it:\n  {_report_command(folder)}")
 
 
 def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = None) -> None:

@@ -40,7 +40,10 @@ def keep_training(names: list[str], overrides: dict[str, object]) -> bool:
         carry_over(plan.graph, plan.preset, kept)
         for job, source in candidates:
             was = "" if source.name == job.name else f" (was {source.name})"
-            typer.echo(f"kept {job.name}{was}: its validation scores reproduce.")
+            ground = "its validation scores reproduce"
+            if job.runs_a_command:
+                ground = "on your word, as lesion cannot check your trainer"
+            typer.echo(f"kept {job.name}{was}: {ground}.")
     return True
 
 

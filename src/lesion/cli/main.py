@@ -58,12 +58,13 @@ def _overrides(preset: str | None, studies: Texts = None) -> dict[str, object]:
 def init(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     study: Annotated[str, typer.Option(help="The built-in study or example to copy.")] = "first",
+    report: Annotated[bool, typer.Option("--report", help="Also run it, up to its PDF.")] = False,
 ) -> None:
     """Make a study folder, in which `snakemake --cores 8 report` and `dvc repro` work."""
     from lesion.cli.examine import init_folder
 
     with exit_on_error():
-        init_folder(folder, study)
+        init_folder(folder, study, report)
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -80,6 +81,10 @@ def examine(
     env: Annotated[
         str | None,
         typer.Option(help="A Gymnasium id, module:Id or module:factory. A Zoo run has its own."),
+    ] = None,
+    checkpoints: Annotated[
+        str | None,
+        typer.Option(help="A pattern of checkpoints, within each folder that --agent names."),
     ] = None,
     option: Annotated[Texts, typer.Option(help="key=value, for the environment.")] = None,
     wrapper: Annotated[Texts, typer.Option(help="module:Class, innermost first.")] = None,
@@ -154,6 +159,7 @@ def examine(
             trust=trust,
             success=success,
             source=agent_source,
+            checkpoints=checkpoints,
         )
         examine_agent(request, out, cores)
 
@@ -250,13 +256,15 @@ def why(
     ],
     claim: Annotated[str | None, typer.Argument()] = None,
     preset: Preset = None,
+    whole: Annotated[bool, typer.Option("--all", help="Every job, as a tree.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="With every hash and setting.")] = False,
 ) -> None:
     """Trace a file or a claim back to its checkpoints, code, settings and seed ranges."""
     from lesion.cli.why import show_chain
 
     with _in_project() as from_project:
-        show_chain(subject if claim else str(from_project(Path(subject))), claim, preset, as_json)
+        subject = subject if claim else str(from_project(Path(subject)))
+        show_chain(subject, claim, preset, whole, as_json)
 
 
 @app.command()

@@ -120,7 +120,8 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
             if in_message:
                 console.print(Text(line), soft_wrap=True)
             elif not console.is_terminal and now - status_shown_at > _SECONDS_BETWEEN_LINES:
-                console.print(Text(_progress_text(forecast)), soft_wrap=True)
+                status = filter(None, [_progress_text(forecast), forecast.trainer_says])
+                console.print(Text(" · ".join(status)), soft_wrap=True)
                 status_shown_at = now
     return last, explained, pdf
 
@@ -128,7 +129,12 @@ def _follow(lines: IO[str], log: IO[str], forecast: Forecast) -> tuple[Sequence[
 def _progress_row(forecast: Forecast) -> Table:
     row = Table.grid("", "", padding=(0, 1))
     bar = ProgressBar(forecast.total or None, len(forecast.done), width=24)
-    row.add_row(bar, Text(f"{_progress_text(forecast)} · {forecast.latest}", no_wrap=True))
+    row.add_row(
+        bar,
+        Text(
+            f"{_progress_text(forecast)} · {forecast.trainer_says or forecast.latest}", no_wrap=True
+        ),
+    )
     return row
 
 

@@ -1,8 +1,10 @@
-"""`lesion why` prints the tree of jobs behind a file or a claim."""
+"""`lesion why` prints the jobs behind a file or a claim: in brief, or all of them as a tree."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import wrap
 
 import typer
 
@@ -12,17 +14,89 @@ from lesion.pipeline.verify.why import Node, why_claim, why_file
 from lesion.results.wording import settings_text
 from lesion.study.config import Project
 
-_FILES_SHOWN, _SETTINGS_SHOWN = 3, 200
+_FILES_SHOWN, _SETTINGS_SHOWN, _AMISS_SHOWN, _WIDTH = 3, 200, 4, 98
+_NO_RECEIPT = "NO RECEIPT says what made this"
+_CHAIN = (
+    "split pilot train hash validate select gather audit witness control experiment suffices "
+    "over_training collect statistics claims figures replay pdf"
+).split()
 
 
-def show_chain(subject: str, claim: str | None, preset: str | None, as_json: bool) -> None:
+def show_chain(
+    subject: str, claim: str | None, preset: str | None, whole: bool, as_json: bool
+) -> None:
     """Prints the jobs behind a file, or behind a claim of the study `subject`."""
     if claim is None:
         node = why_file(Path(subject))
     else:
         node = why_claim(preset or Project({}).preset, subject, claim)
-    text = json.dumps({"format": FORMAT, **node}, indent=2) if as_json else "\n".join(_tree(node))
-    typer.echo(text)
+    if as_json:
+        typer.echo(json.dumps({"format": FORMAT, **node}, indent=2))
+    else:
+        typer.echo("\n".join(_tree(node) if whole else _in_brief(node)))
+
+
+def _in_brief(root: Node) -> Iterator[str]:
+    """Yields what fits on a screen: a line for each rule, from the last to the first, with the gist
+    of its first job. Whatever is amiss in any job comes at the end."""
+    nodes = list(_nodes(root))
+    if "claim" in root:
+        title, *details = _lines(root)
+        yield title
+        for line in details:
+            yield from wrap(line, _WIDTH, initial_indent="  ", subsequent_indent="    ")
+    by_rule: dict[str, dict[str, Node]] = defaultdict(dict)
+    for node in nodes:
+        if "settings" in node:
+            by_rule[node["job"].partition(" ")[0]][node["job"]] = node
+    for rule in sorted(by_rule, key=_CHAIN.index, reverse=True):
+        first, *others = by_rule[rule].values()
+        if rule == "split":
+            yield from (f"{node['job']}: {next(_job_lines(node))}" for node in (first, *others))
+            continue
+        yield first["job"] + (f", and {len(others):,} more" if others else "")
+        yield from (f"  {_fitted(line)}" for line in _gist(rule, first))
+    amiss = list(dict.fromkeys(line for node in nodes for line in _amiss(node)))
+    yield from amiss[:_AMISS_SHOWN]
+    more = f"{len(amiss) - _AMISS_SHOWN:,} more such lines, and " if amiss[_AMISS_SHOWN:] else ""
+    yield f"--all shows {more}every job with its files, code and settings."
+
+
+def _nodes(node: Node) -> Iterator[Node]:
+    yield node
+    for child in node.get("from", []):
+        yield from _nodes(child)
+
+
+def _gist(rule: str, node: Node) -> Iterator[str]:
+    """Yields what a reader most wants to know of a job."""
+    if rule == "select":
+        yield from _selection_lines(node)
+    elif rule == "train":
+        settings = node["settings"]
+        yield " ".join(settings["command"]) if "command" in settings else _brief(settings["agent"])
+        own = [key for key in (*node["code"]["modules"], *node["used"]) if _is_users(key)]
+        yield from [f"used: {', '.join(own)}"] if own else []
+
+
+def _is_users(key: str) -> bool:
+    return not key.startswith(("lesion.", "lesion:", "installed:")) and key != "lesion"
+
+
+def _amiss(node: Node) -> Iterator[str]:
+    yield from (f"{path} HAS CHANGED since" for path in node.get("changed", []))
+    if "files" in node and "job" not in node and _is_made_here(node):
+        yield f"{_NO_RECEIPT}: {next(iter(node['files']))}"
+    if node.get("kept"):
+        yield f"{node['job']} was {Kept(**node['kept'])}"
+
+
+def _is_made_here(node: Node) -> bool:
+    return any(path.startswith(("results/", "reports/")) for path in node["files"])
+
+
+def _fitted(line: str) -> str:
+    return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 1]}…"
 
 
 def _tree(node: Node) -> Iterator[str]:
@@ -50,8 +124,8 @@ def _lines(node: Node) -> Iterator[str]:
         yield f"{node['job']} (see above)"
     elif "job" in node:
         yield node["job"]
-    elif any(path.startswith(("results/", "reports/")) for path in node["files"]):
-        yield "NO RECEIPT says what made this"
+    elif _is_made_here(node):
+        yield _NO_RECEIPT
     else:
         yield "from outside the workflow"
     yield from (f"{path} HAS CHANGED since" for path in node["changed"])
@@ -71,12 +145,7 @@ def _job_lines(node: Node) -> Iterator[str]:
     if node["job"].startswith("split "):
         yield f"seeds [{settings['start']:,}, {settings['stop']:,})"
         return
-    selection = node.get("selection")
-    if selection and selection["selected"]:
-        rule = ", then ".join(selection["rule"] or ["its owner, outside the workflow"])
-        yield f"selected by {rule}: {settings_text(selection['selected'])}"
-        if selection["tuned"]:
-            yield f"picked by pilots: {settings_text(selection['tuned'])}"
+    yield from _selection_lines(node)
     if brief := _brief(settings):
         yield f"settings: {brief}"
     yield f"code: {node['code']['fingerprint'][:12]}, of {len(node['code']['modules'])} modules"
@@ -84,6 +153,20 @@ def _job_lines(node: Node) -> Iterator[str]:
         yield f"used: {', '.join(node['used'])[:_SETTINGS_SHOWN]}"
     if node["kept"]:
         yield str(Kept(**node["kept"]))
+
+
+def _selection_lines(node: Node) -> Iterator[str]:
+    """Yields which checkpoint a job has selected and why, if it is such a job."""
+    selection = node.get("selection")
+    if not (selection and selection["selected"]):
+        return
+    scores = {key: value for key, value in selection["selected"].items() if value not in (None, [])}
+    yield f"{scores.pop('file')}  sha256 {scores.pop('sha256')[:12]}"
+    rule = ", then ".join(selection["rule"] or ["its owner, outside the workflow"])
+    shown = {key: scores[key] for key in selection["rule"] or [] if key in scores}
+    yield f"selected by {rule}: {settings_text(shown)}".removesuffix(": ")
+    if selection["tuned"]:
+        yield f"picked by pilots: {settings_text(selection['tuned'])}"
 
 
 def _brief(settings: Node) -> str:

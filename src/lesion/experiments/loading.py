@@ -13,7 +13,7 @@ from lesion.agents.sources.adapter import AdapterAgent, PolicyAgent, seed_for_bu
 from lesion.agents.sources.base import AgentFile, Source
 from lesion.agents.sources.registry import SOURCES, source_of
 from lesion.errors import LesionError, SettingError, Unavailable
-from lesion.files import content_hash
+from lesion.files import content_hash, path_hash
 from lesion.study.fields import blame
 from lesion.study.secrets import resolve
 from lesion.tasks.base import Task
@@ -43,7 +43,7 @@ class AgentLoader(BaseModel, defer_build=True):
     def load(self, lock: Lock, checkpoint: str, task: Task) -> Agent:
         """The agent at the lock's `selected`, `solved`, `early` or `initial` checkpoint."""
         locked = getattr(lock, checkpoint)
-        if locked is None and lock.rule:
+        if locked is None and lock.rule and checkpoint == "solved":
             if lock.validation[-1].success is None:
                 raise Unavailable("without info['is_success'], no checkpoint counts as solved.")
             raise Unavailable(f"no checkpoint reached {SOLVED:.0%} success in validation.")
@@ -54,7 +54,8 @@ class AgentLoader(BaseModel, defer_build=True):
         file = self._verified(locked)
         if self.adapter:
             return AdapterAgent(self.adapter, task, str(file.path), **self.options)
-        file.companions = [self._verified(companion) for companion in lock.companions]
+        companions = locked.companions or lock.companions
+        file.companions = [self._verified(companion) for companion in companions]
         source = self.source_of([file])
         seed_for_building()
         built = source.build(file, task)
@@ -100,10 +101,10 @@ class AgentLoader(BaseModel, defer_build=True):
     def _verified(self, locked: Checkpoint) -> AgentFile:
         """Reads a locked file, and raises unless it has the hash that was locked."""
         path = Path(locked.file)
-        if not path.is_file():
+        if not path.exists():
             raise LesionError(f"the selected checkpoint {path} is missing. Run the workflow again.")
-        content = path.read_bytes()
-        digest = content_hash(content)
+        content = None if path.is_dir() else path.read_bytes()
+        digest = path_hash(path) if content is None else content_hash(content)
         if digest != locked.sha256:
             raise LesionError(
                 f"{path} has SHA-256 {digest[:12]}…, but the selection locked "

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _TABLES = (
     *("verdicts", "reliance", "profile", "variables", "units", "suffices", "faults"),
     *("estimates", "analyses", "by_cue", "per_run", "claims", "comparison"),
+    *("over_training", "over_training_means"),
 )
 _DOTS_PER_INCH = 130
 

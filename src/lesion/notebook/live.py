@@ -45,8 +45,9 @@ def examine(
     `agent_source` is a subclass of `lesion.Source` that loads those files, or its `module:Class`.
 
     The tables are `verdicts`, `suffices`, `faults`, `reliance`, `profile`, `variables`, `units`,
-    `estimates`, `analyses`, `by_cue`, `per_run`, `claims`, `comparison` and `episodes`. Mistakes
-    raise `lesion.LesionError`, and each caveat of the report is a `lesion.LesionWarning`.
+    `estimates`, `analyses`, `by_cue`, `per_run`, `claims`, `comparison`, `over_training`,
+    `over_training_means` and `episodes`. Mistakes raise `lesion.LesionError`, and each caveat of
+    the report is a `lesion.LesionWarning`.
     """
     folder, given = tempfile.TemporaryDirectory(prefix="lesion-"), Given()
     root = Path(folder.name)

@@ -1,7 +1,7 @@
 """One spelling for each number, so that `"8"`, `8.0` and `8e0` give the jobs that `8` gives.
 
 The study's own keys have types, which see to that. This does it for the options of parts and of
-built-in tasks. Those of a user's environment or adapter stay as written: its code may want text.
+built-in tasks. Those of a user's environment, adapter or trainer stay as written: it may want text.
 """
 
 from contextlib import suppress
@@ -28,6 +28,8 @@ def canonical(study: Study) -> Study:
         for entry in (data.get(section) or {}).values():
             entry |= _part_options(entry, registry)
     for name, agent in data["agents"].items():
+        if agent.get("train"):
+            continue
         agent |= _as_numbers(study.agents[name].model_extra)
         for grid in (agent.get("sweep", {}), agent.get("tune", {})):
             for key in grid:

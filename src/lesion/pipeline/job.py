@@ -13,6 +13,8 @@ from lesion.files import read_json
 Model = TypeVar("Model", bound=BaseModel)
 TRAINING = ("pilot", "train")
 """The rules whose finished jobs outlast an upgrade."""
+OWN_LOG = "<the job's log>"
+"""In a step's error, this stands for the path of its log."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Job:
     def label(self) -> str:
         return f"{self.rule} {self.name}"
 
+    @property
+    def runs_a_command(self) -> bool:
+        """Whether it is a training by the user's own trainer."""
+        return self.rule == "train" and "command" in self.settings
+
     def context(self) -> "Context":
         """Returns a context for reading the job's inputs where they lie, outside a run."""
         return Context(self.settings, {name: Path(path) for name, path in self.inputs.items()}, {})
@@ -60,6 +67,9 @@ class Context:
     outputs: dict[str, Path]
     """Where to write; they are moved into place once the step has finished."""
     show_progress: Callable[[str], None] = lambda text: None
+    note_event: Callable[[str, list[Any], list[str]], None] = lambda *_: None
+    """Records an audit event of another process as this job's: its name, its arguments, and the
+    files of the calls that led to it."""
 
     def spec(self, kind: type[Model]) -> Model:
         """Returns the settings as the step's own kind of spec."""

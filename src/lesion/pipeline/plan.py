@@ -3,8 +3,9 @@
 Those settings are the job's spec. A subject is one agent under one variant of the task.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from lesion.agents.base import STATE
 from lesion.errors import SettingError, unknown
@@ -15,7 +16,8 @@ from lesion.pipeline.engine import Graph
 from lesion.pipeline.job import Job, sorted_keys
 from lesion.pipeline.specs import RunSpec, Spec
 from lesion.results.records import Environment
-from lesion.study.conditions import AnalysisEntry, Condition, Point
+from lesion.study.command import OUT, SEED, TRAIN_RANGE, placeholders
+from lesion.study.conditions import CONTROL, AnalysisEntry, Condition, Point
 from lesion.study.config import Project
 from lesion.study.file import StudyFile
 from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX
@@ -76,9 +78,11 @@ class StudyJobs:
         spec: Spec,
         outside: Mapping[str, str] | None = None,
         device: str = "cpu",
+        unread: Collection[str] = (),
         **wildcards: str,
     ) -> Job:
-        """Adds the study's job of a rule. `outside` names its inputs that no job makes."""
+        """Adds the study's job of a rule. `outside` names its inputs that no job makes, and
+        `unread` those of the rule that it does without."""
         wildcards |= {"preset": self.checked.preset, "study": self.checked.name}
         return self._graph.add(
             rule,
@@ -87,6 +91,7 @@ class StudyJobs:
             outside,
             import_path=self.checked.import_path,
             device=device,
+            unread=unread,
         )
 
     def _add_pilot(self, checked: CheckedSubject, number: int, values: Point) -> None:
@@ -101,20 +106,45 @@ class StudyJobs:
         self.pilots[f"{subject.name}/{number}"] = job
 
     def _add_run(self, checked: CheckedSubject, seed: int) -> None:
-        """Adds a run's jobs: its training, the locking of a checkpoint and of witnesses, and its
-        experiments."""
-        agent = checked.subject.agent
+        """Adds a run's jobs: those up to the lock of its checkpoint, and then its experiments."""
+        spec = self._runs[f"{checked.subject.name}/{seed}"] = self._run_spec(checked, seed)
+        device = "cpu" if checked.subject.agent.built_by_user else self._device
+        self._add_selection(checked, spec, device)
+        self._add_experiments(checked, spec, device)
+
+    def _add_selection(self, checked: CheckedSubject, spec: RunSpec, device: str) -> None:
+        """Adds a run's training, and the hashing, validation and locking of its checkpoints."""
+        agent, seed = checked.subject.agent, spec.seed
         name = f"{checked.subject.name}/{seed}"
         add = partial(self._add, agent=checked.subject.name, run=str(seed))
         if agent.trained:
             self.training[name] = add("train", self._train_spec(checked, seed), device=self._device)
-        add("hash", Spec(), checked.runs[seed])
-        add("select", specs.SelectSpec(selection=self._study.selection if agent.trained else None))
+        elif agent.train:
+            command = self._command_spec(checked, seed)
+            unread = (
+                ["validation"] if command.values.keys() & TRAIN_RANGE else ["validation", "train"]
+            )
+            self.training[name] = add("train", command, device=self._device, unread=unread)
+        add("hash", Spec(), checked.runs[seed], unread=[] if agent.train else ["train_receipt"])
+        if agent.train or agent.checkpoints:
+            folder = (
+                self.training[name].outputs["run"] if agent.train else checked.origin.folders[seed]
+            )
+            to_validate = specs.ValidateSpec(
+                **dict(spec.only([], ())),
+                folder=Path(folder).as_posix(),
+                checkpoints=agent.checkpoints,
+            )
+            add("validate", to_validate, device=device)
+        selection = self._study.selection if agent.has_checkpoints else None
+        add("select", specs.SelectSpec(selection=selection))
 
-        spec = self._runs[name] = self._run_spec(checked, seed)
+    def _add_experiments(self, checked: CheckedSubject, spec: RunSpec, device: str) -> None:
+        """Adds the jobs that play a run's locked checkpoint and its witnesses."""
+        name = f"{checked.subject.name}/{spec.seed}"
+        add = partial(self._add, agent=checked.subject.name, run=str(spec.seed))
         names = [*spec.conditions, *spec.analyses]
         experiments = self.checked.experiments_of(checked.subject.name)
-        device = "cpu" if agent.built_by_user else self._device
         witnessed = []
         if STATE in checked.abilities.sites:
             witnessed = [key for key, entry in spec.conditions.items() if entry.plays_a_witness]
@@ -133,6 +163,24 @@ class StudyJobs:
                 job = add("experiment", narrowed, device=device, experiment=experiment)
                 self.playing.append(job)
         add("collect", specs.CollectSpec(order=names))
+        followed = [
+            key
+            for key in self._study.over_training
+            if key == CONTROL or (key in experiments and not experiments[key].obstacle(checked))
+        ]
+        if followed and checked.subject.agent.has_checkpoints:
+            read = {
+                key for each in followed if each != CONTROL for key in experiments[each].names_read
+            }
+            add("over_training", spec.only(followed, read), device=device)
+
+    def _command_spec(self, checked: CheckedSubject, seed: int) -> specs.CommandSpec:
+        """Returns the spec of a run of the user's trainer, with only the values that it is told."""
+        agent, words = checked.subject.agent, checked.subject.agent.train or []
+        values = agent.command_values(checked.subject.task.options) | {SEED: seed}
+        values |= dict(zip(TRAIN_RANGE, self._study.splits.train, strict=True))
+        told = {key: values[key] for key in sorted(placeholders(words)) if key != OUT}
+        return specs.CommandSpec(command=words, values=sorted_keys(told), inputs=self._inputs)
 
     def _train_spec(self, checked: CheckedSubject, seed: int) -> specs.TrainSpec:
         subject = checked.subject
@@ -180,7 +228,7 @@ class StudyJobs:
                 name: _with_sorted_options(task.without_names()) for name, task in tasks.items()
             },
             training={name: sorted_keys(self._study.training_under(name).task) for name in tasks},
-            trains=bool(self.training),
+            trains=any("train" in job.inputs for job in self.training.values()),
             pictured=[variants[0] for variants in self._study.environments().values()],
             inputs=self._inputs,
         )
@@ -223,6 +271,8 @@ class StudyJobs:
             training = None
             if checked.subject.agent.trained:
                 training = self._train_spec(checked, 0).settings(), checked.pilots
+            elif checked.subject.agent.train:
+                training = self._command_spec(checked, 0).settings(), []
             origin = first_with.setdefault(repr((training, checked.runs)), name)
             if origin != name:
                 origins[name] = origin
@@ -235,7 +285,7 @@ class StudyJobs:
                 for name, claim in self._study.claims.items()
             },
             published=self._study.published,
-            trained=[name for name, s in self.checked.subjects.items() if s.subject.agent.trained],
+            trained=list(dict.fromkeys(run.partition("/")[0] for run in self.training)),
             standing=self.checked.standing.claims,
         )
 

@@ -10,6 +10,8 @@ from lesion.pipeline.job import Job
 
 WANTED = "LESION_PROGRESS"
 """With this environment variable set, the workflow first writes the jobs that are due."""
+TRAINER_SAYS = "> "
+"""Comes before each line of a user's trainer, so that none is taken for lesion's own."""
 _DUE = "due: "
 # A job's line is its label and a text. The text may say that it is done, or how far it has trained.
 _JOB_LINE = re.compile(r"(\w+ \S+): (.*)")
@@ -17,9 +19,10 @@ _DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current|restored")
 _TRAINED = re.compile(r"(\d+)% of the steps")
 # First guesses, by rule. They are scaled by what the rule's finished jobs took in that study.
 _SECONDS = {"control": 4, "witness": 4, "suffices": 2, "experiment": 2, "audit": 5}
-_SECONDS |= {"figures": 8, "replay": 5, "pdf": 5}
+_SECONDS |= {"validate": 4, "over_training": 6, "figures": 8, "replay": 5, "pdf": 5}
 _SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}  # for each environment step
 _SECONDS_OF_OTHER_RULES = 0.3
+_SECONDS_OF_A_COMMAND = 60
 _SECONDS_TO_START = 0.2
 _SUPERVISED_SHARE = 0.2  # of the time that a step of PPO takes
 _PLAYING = ("pilot", "train", "witness", "control", "suffices", "experiment")  # these play episodes
@@ -32,6 +35,8 @@ def announcement(due: Iterable[Job]) -> str:
 
 
 def _first_guess(job: Job) -> float:
+    if job.runs_a_command:
+        return _SECONDS_OF_A_COMMAND
     if job.rule not in _SECONDS_A_STEP:
         return _SECONDS.get(job.rule, _SECONDS_OF_OTHER_RULES)
     training = job.settings["training"]
@@ -53,6 +58,8 @@ class Forecast:
         self._last_news = 0.0
         self.done: set[str] = set()
         self.latest = "planning"
+        self.trainer_says = ""
+        """The latest line of a user's trainer that is still running, with its job."""
 
     @property
     def total(self) -> int:
@@ -69,8 +76,11 @@ class Forecast:
             return
         job, text = match.groups()
         self.latest = job
+        self.trainer_says = f"{job}: {text}" if text.startswith(TRAINER_SAYS) else self.trainer_says
         if done := _DONE.match(text):
             self.done.add(job)
+            if self.trainer_says.startswith(f"{job}: "):
+                self.trainer_says = ""
             self._last_news = now
             if done[1]:
                 self._took[job] = float(done[1])
@@ -84,6 +94,8 @@ class Forecast:
     def seconds_left(self, now: float) -> float | None:
         """Returns the seconds that are left. That is None until a job has told its speed, which
         must be a job that plays episodes if there are any."""
+        if self.trainer_says and not any(job.startswith("train ") for job in self._took):
+            return None
         playing = [job for job in self._guesses if job.startswith(_PLAYING)]
         if not self._took.keys() & (playing or self._guesses):
             return None

@@ -46,7 +46,7 @@ class SplitSpec(Spec):
 
 
 class SelectSpec(Spec):
-    """How a run's checkpoint is selected; None for an agent from outside."""
+    """How a run's checkpoint is selected; None if it has only one."""
 
     selection: Selection | None
 
@@ -80,6 +80,15 @@ class TrainSpec(Spec):
         return sorted_keys(settings)
 
 
+class CommandSpec(Spec):
+    """One run of a user's own trainer. `values` fill the command's placeholders, but for
+    `{out}`."""
+
+    command: list[str]
+    values: dict[str, Any]
+    inputs: list[str]
+
+
 class PilotSpec(TrainSpec):
     """A pilot that tries one combination of the `values` to tune. `written` lists the dotted keys
     that the study sets, which a recipe (a ready set of training settings) must leave alone."""
@@ -106,6 +115,13 @@ class RunSpec(Spec, AgentLoader):
             "task": self.task.without_names(keep=task_keys),
         }
         return self.model_copy(update=changes)
+
+
+class ValidateSpec(RunSpec):
+    """The checkpoints of a run from another trainer: those of that pattern in the `folder`."""
+
+    folder: str
+    checkpoints: str | None
 
 
 class WitnessSpec(RunSpec):

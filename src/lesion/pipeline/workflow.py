@@ -264,7 +264,8 @@ class Flow:
         if not self._snakemake.is_local:
             return
         for jobs in self.plan.studies:
-            due = (run for run, job in jobs.training.items() if not self._graph.is_current(job))
+            ours = {run: job for run, job in jobs.training.items() if not job.runs_a_command}
+            due = (run for run, job in ours.items() if not self._graph.is_current(job))
             agents = list(dict.fromkeys(run.partition("/")[0] for run in due))
             check_memory(jobs.checked, agents, machine_memory())
 

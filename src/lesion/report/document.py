@@ -210,7 +210,7 @@ def _checkpoints_table(chapter: Chapter) -> Block:
     for agent, runs in chapter.results.locks.items():
         for seed, lock in runs.items():
             digest = lock.selected.sha256 if lock.selected else "no file"
-            rows.append([agent, seed, f"{lock.parameters:,}" if lock.rule else "", digest])
+            rows.append([agent, seed, f"{lock.parameters:,}" if lock.is_ours else "", digest])
     header = ["agent", "run", "parameters", "SHA-256"]
     return blocks.table("checkpoints", f"The selected checkpoints of {chapter.name}.", header, rows)
 

@@ -1,4 +1,4 @@
-"""The report's tables as files, and its file for `dvc metrics`."""
+"""The report's tables as files, and `metrics.json`."""
 
 import csv
 import re

@@ -12,7 +12,9 @@ from typing import Any
 from lesion.experiments.analysis import MARKS
 from lesion.experiments.stored import analysis_of
 from lesion.questions.comparison.text import Compared
+from lesion.report.figures.over_training import losses
 from lesion.results.indexes import FigureEntry, Still
+from lesion.results.records import variant_of
 from lesion.results.result import Result
 from lesion.results.study import Results
 from lesion.results.wording import (
@@ -39,6 +41,8 @@ def takeaway(figure: FigureEntry, results: Results, margin: float) -> str:
             texts = [_baseline(results)]
         case "learning":
             texts = [_learning(results, figure.agents)]
+        case "over-training":
+            texts = [_onset(results, *panel, margin) for panel in figure.panels]
         case "effects":
             texts = [scores(results)] if CONTROL in figure.sources else []
             texts += [_effect(results, name, margin) for name in figure.sources if name != CONTROL]
@@ -68,10 +72,20 @@ def caption(figure: FigureEntry, results: Results) -> str:
             return "A random policy in one test episode, as the task draws it for people."
         case "learning":
             stages = " Dotted lines end the stages of the curriculum." if figure.staged else ""
+            lines = "on validation episodes"
+            if any(next(iter(results.locks[agent].values())).is_ours for agent in figure.agents):
+                lines += (
+                    " (solid) and in training (faint), both with the task's options for training"
+                )
             return (
-                f"Learning curves, a line per run: {figure.metrics[0]} on validation episodes "
-                "(solid) and in training (faint), both with the task's options for training. "
+                f"Learning curves, a line per run: {figure.metrics[0]} {lines}. "
                 f"A star is the selected checkpoint.{stages}"
+            )
+        case "over-training":
+            return (
+                f"Test {figure.metrics[0]} at each checkpoint, and how much of it each condition "
+                "costs there. A band is the 95% interval over runs and episodes, and each thin "
+                "line is a run. These episodes had no part in the selection."
             )
         case "comparison":
             return (
@@ -166,6 +180,31 @@ def _learning(results: Results, agents: list[str]) -> str:
         agents_by_span[" to ".join(ends)].append(agent)
     spans = "; ".join(f"{span} for {names(alike)}" for span, alike in agents_by_span.items())
     return f"Over the runs, the selected checkpoints have a validation {metric.label} of {spans}."
+
+
+def _onset(results: Results, condition: str, level: str, metric: str, margin: float) -> str:
+    """Says from which checkpoint on a condition clearly costs each run more than the margin. A
+    return's margin is that share of the lead over a random policy, at the run's best checkpoint."""
+    table, clauses = results.table("over_training"), []
+    lost = losses(table[(table["condition"] == condition) & (table["level"] == level)], metric)
+    scores = table[(table["condition"] == CONTROL) & (table["metric"] == metric)]
+    for agent, rows in lost.groupby("agent", sort=False):
+        onsets = []
+        for run, of_run in rows.groupby("run"):
+            unit = 1.0
+            if not results.metric(metric).is_rate:
+                best = scores[(scores["agent"] == agent) & (scores["run"] == run)]["estimate"].max()
+                unit = abs(best - results.floor(variant_of(agent)))
+            # From the last checkpoint backwards, for as long as the loss is clear.
+            lasting = of_run["step"][(of_run["low"] > margin * unit)[::-1].cummin()[::-1]]
+            onsets += list(lasting[:1])
+        count = rows["run"].nunique()
+        if onsets:
+            steps = " to ".join(dict.fromkeys(f"{step:,}" for step in (min(onsets), max(onsets))))
+            runs = f" in {len(onsets)} of {count} runs" if count > 1 else ""
+            clauses.append(f"{called(agent)} clearly loses {metric} from step {steps} on{runs}")
+    edit = with_detail(results.label(condition), level)
+    return f"With {edit}, {'; '.join(clauses) or 'no run ends with a clear loss'}."
 
 
 def _effect(results: Results, condition: str, margin: float) -> str:

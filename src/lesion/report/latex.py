@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+import pandas as pd
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from lesion.report.blocks import Block
@@ -21,6 +22,7 @@ _ENCODER = UnicodeToLatexEncoder(
 )
 _FOREIGN = ("CYRILLIC", "CJK")  # pdflatex needs further packages for these
 _DIGITS = "zero one two three four five six seven eight nine".split()
+_ENDINGS = ("", "Interval", "Verdict", "Standing")  # of the names of one estimate's macros
 _SIGNS = {"-": " minus ", "−": " minus ", "%": " percent ", "+": " plus "}
 # Of an article's text at \scriptsize: characters across, and lines down.
 _CHARACTERS, _LINES, _LONGEST_WORD = 88, 50, 12
@@ -107,16 +109,18 @@ def paragraphs(texts: dict[str, str]) -> str:
 
 def macros(studies: dict[str, tuple[Study, Results]]) -> str:
     r"""Defines `\lesionSealGruControlSuccess`, and the same with `Interval` at the end. A claim
-    has one with `Standing` too, which says whether it was registered."""
+    also has one with `Verdict`, and one with `Standing`, which says whether it was registered."""
     lines: dict[str, str] = {}
     for title, (study, results) in studies.items():
         for words, row, metric in _estimates(study, results):
             names = _macro_names(" ".join([title, *words]))
-            name = next(n for n in names if n not in lines and f"{n}Interval" not in lines)
+            name = next(n for n in names if lines.keys().isdisjoint(n + end for end in _ENDINGS))
             value, low, high = (number(x, metric) for x in (row.estimate, row.low, row.high))
-            lines[name] = latex(value + unit(metric))
-            lines[f"{name}Interval"] = latex(f"[{low},\u00a0{high}]")
+            is_measured = not pd.isna(row.estimate)
+            lines[name] = latex(value + unit(metric) if is_measured else "n/a")
+            lines[f"{name}Interval"] = latex(f"[{low},\u00a0{high}]" if is_measured else "")
             if hasattr(row, "standing"):
+                lines[f"{name}Verdict"] = latex(row.verdict)
                 lines[f"{name}Standing"] = latex(row.standing)
     return "".join(f"\\newcommand{{\\{name}}}{{{text}}}\n" for name, text in lines.items())
 
@@ -131,7 +135,7 @@ def _estimates(study: Study, results: Results) -> Iterator[tuple[list[str], Any,
         if finding.effect:
             words = [finding.agent or finding.variant, finding.question]
             yield words, finding.effect, effect_metric(finding.in_points)
-    for row in results.table("claims").dropna(subset="estimate").itertuples():
+    for row in results.table("claims").itertuples():
         claim = study.claims[row.claim]
         yield ["claim", row.claim], row, results.metric(claim.metric, claim.source)
 

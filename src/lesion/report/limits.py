@@ -10,11 +10,26 @@ from lesion.results.records import LevelRecord
 from lesion.results.study import Results
 from lesion.results.wording import code, counted, listing, names
 from lesion.stats.intervals import clopper_pearson
+from lesion.study.command import TRAIN_RANGE, placeholders
 from lesion.study.model import RESERVED_PREFIX, Study
 from lesion.study.task import TaskSettings
 
 _RISING = 0.03  # a gain in validation success that is worth a remark
 _MOST_NAMED = 6  # experiments in a sentence; more are only counted
+_UNCHECKED = "lesion cannot check which episodes it played, nor that it used its seed."
+_NOT_TOLD = (
+    "The trainer of {} was not told the test seeds, but it chose its own episodes, which may "
+    f"include those of the test: {_UNCHECKED}"
+)
+_TOLD_THE_RANGE = f"The trainer of {{}} was told the train seeds and no others, but {_UNCHECKED}"
+_TRAINED_BEFORE = (
+    "The checkpoints of {} were selected here, but made elsewhere. lesion cannot tell which "
+    "episodes they were trained on, nor whether runs were left out."
+)
+_SAME_WEIGHTS = (
+    "Some runs of {} have the very same weights, so they are no replication and their intervals "
+    "are too narrow. The trainer may be ignoring its seed."
+)
 
 
 def limits(results: Results, study: Study) -> list[str]:
@@ -25,6 +40,7 @@ def limits(results: Results, study: Study) -> list[str]:
         yield from _runs(part)
         yield from _still_rising(part)
         yield from _imitated_only(part, study)
+        yield from _other_trainers(part, study)
         yield from _protocol(part, study, task)
         yield from _labels(part, task)
 
@@ -98,6 +114,8 @@ def _imitated_only(results: Results, study: Study) -> Iterator[str]:
     """Yields a limit for each agent with a selected checkpoint from before PPO began, in a training
     that starts by another method."""
     for agent, runs in results.locks.items():
+        if not study.subjects()[agent].agent.trained:
+            continue
         spans = study.subjects()[agent].training.spans()
         start = next((span.steps.start for span in spans if span.settings.method == "ppo"), 0)
         if early := sum(lock.selected.steps < start for lock in runs.values() if lock.selected):
@@ -105,6 +123,24 @@ def _imitated_only(results: Results, study: Study) -> Iterator[str]:
                 f"In {early} of {counted(len(runs), 'run')} of {code(agent)}, the selected "
                 "checkpoint is from before PPO began, so PPO had no part in it."
             )
+
+
+def _other_trainers(results: Results, study: Study) -> Iterator[str]:
+    """Yields what lesion could not enforce in runs whose checkpoints it selected, but did not
+    make."""
+    agents_by_text = defaultdict(list)
+    for name, runs in results.locks.items():
+        agent = study.subjects()[name].agent
+        if agent.train:
+            told = set(TRAIN_RANGE) & set(placeholders(agent.train))
+            agents_by_text[_TOLD_THE_RANGE if told else _NOT_TOLD].append(name)
+        elif agent.checkpoints:
+            agents_by_text[_TRAINED_BEFORE].append(name)
+        weights = {lock.selected.sha256 for lock in runs.values() if lock.selected}
+        if agent.train and len(weights) < len(runs):
+            agents_by_text[_SAME_WEIGHTS].append(name)
+    for text, agents in agents_by_text.items():
+        yield text.format(names(agents))
 
 
 def _protocol(results: Results, study: Study, task: TaskSettings) -> Iterator[str]:

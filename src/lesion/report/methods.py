@@ -63,7 +63,7 @@ def outsiders(study: Study) -> list[str]:
     return [
         name
         for name, agent in _agents(study).items()
-        if not agent.trained and not (agent.adapter or "").startswith("lesion.")
+        if not agent.has_checkpoints and not (agent.adapter or "").startswith("lesion.")
     ]
 
 
@@ -165,6 +165,13 @@ def _training(study: Study, results: Results) -> Iterator[str]:
         yield from _networks(study, results)
         yield from scaling.protocol(study, results)
         yield from tuning.protocol(results)
+    for name, agent in _agents(study).items():
+        if agent.train:
+            command, runs = code(" ".join(agent.train)), counted(len(study.seeds), "run")
+            yield f"The agent {code(name)} was trained by the command {command}, in {runs}."
+        elif agent.checkpoints:
+            yield f"The runs of {code(name)} came from outside, with their checkpoints."
+    if any(agent.has_checkpoints for agent in _agents(study).values()):
         yield _selection(study, results)
     for name, agent in study.agents.items():
         if agent.training:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -199,7 +200,11 @@ def _selection_cells(lock: Lock, metric: Metric) -> list[str]:
     if not (lock.rule and lock.selected):
         return ["", ""]
     score = lock.selected.by_name()[metric.name] or 0
-    return [f"{lock.selected.steps:,} of {lock.steps:,}", _score(score, metric)]
+    step = f"{lock.selected.steps:,} of {lock.steps:,}"
+    return [
+        step if lock.selected.numbered else Path(lock.selected.file).name,
+        _score(score, metric),
+    ]
 
 
 def _score(value: float, metric: Metric) -> str:

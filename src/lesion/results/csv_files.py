@@ -41,6 +41,8 @@ def read_csv(path: Path | BinaryIO) -> pd.DataFrame:
     or `1` keeps its name."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
     numbers = _NUMBERS if "level" in table else _NUMBERS | _FURTHER_NUMBERS
+    if list(table)[2:3] == ["step"]:  # the tables over training
+        numbers = numbers | {"step"}
     for name, cells in table.items():
         if name == "slight":
             table[name] = cells == "True"

@@ -17,7 +17,8 @@ class FigureEntry(Record):
     sources: list[str] = []
     """The conditions in its rows; for the comparison, the tasks."""
     panels: list[tuple[str, str, str]] = []
-    """For sweeps, each panel's condition, variant and metric."""
+    """Each panel's condition, then its variant in a sweep or its level over training, and
+    metric."""
     agents: list[str] = []
     analysis: str = ""
     caption: str = ""

@@ -23,6 +23,7 @@ from lesion.training.selection import Lock, StudyLocks
 
 _STUDYS_TASK = "_task"  # no variant can have this name
 _TABLES_BY_AGENT = ("estimates", "analyses", "by_cue", "per_run", "profile")
+_OVER_TRAINING = ("over_training", "over_training_means")
 
 
 class Results:
@@ -208,7 +209,7 @@ class Results:
         """Returns the results as if the study had only these agents."""
         variants = list(dict.fromkeys(map(variant_of, agents)))
         narrowed = Results(self.files, self.labels)
-        for name in _TABLES_BY_AGENT:
+        for name in (*_TABLES_BY_AGENT, *_OVER_TRAINING):
             if name in self.files:
                 rows = self.table(name)
                 narrowed._tables[name] = rows[rows["agent"].isin(agents)]

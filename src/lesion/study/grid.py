@@ -22,7 +22,7 @@ def _lists(value: Any) -> Any:
     one."""
     if not isinstance(value, dict):
         return value
-    lists = {key: as_list(values) for key, values in _dotted(value).items()}
+    lists = {key: as_list(values) for key, values in dotted(value).items()}
     for key, values in lists.items():
         if not values:
             raise KeyMistake((key,), "an empty list tries nothing.")
@@ -33,12 +33,12 @@ def _lists(value: Any) -> Any:
     return lists
 
 
-def _dotted(nested: Mapping[str, Any]) -> Point:
+def dotted(nested: Mapping[str, Any]) -> Point:
     """Flattens nested mappings, so that `{a: {b: 1}}` becomes `{"a.b": 1}`."""
     flat: Point = {}
     for key, value in nested.items():
         if isinstance(value, dict) and value:
-            flat |= {f"{key}.{inner}": item for inner, item in _dotted(value).items()}
+            flat |= {f"{key}.{inner}": item for inner, item in dotted(value).items()}
         else:
             flat[key] = value
     return flat

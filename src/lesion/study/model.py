@@ -147,6 +147,8 @@ class Study(Settings):
     """Without this key the standard battery runs."""
     analyses: dict[Name, AnalysisEntry] | None = None
     """Without this key the cue is probed over time."""
+    over_training: Annotated[list[Name], ONE_OR_MORE] = []
+    """Conditions that are also played at every checkpoint, once the selection is locked."""
     questions: dict[Name, QuestionEntry] = {}
     """Further questions, each from a class of the user's own."""
     witnesses: WitnessSettings = WitnessSettings()

@@ -7,7 +7,7 @@ from pydantic import Field
 from lesion.study.fields import ONE_OR_MORE, Settings
 from lesion.study.task import Label
 
-OWN_FIGURES = ("task", "learning", "choices", "replay")
+OWN_FIGURES = ("task", "learning", "over-training", "choices", "replay")
 """The figures that belong to no condition or analysis."""
 
 
@@ -21,5 +21,5 @@ class ReportSettings(Settings):
     labels: dict[str, Label] = {}
     """Plain names for conditions and analyses."""
     figures: Annotated[list[str], ONE_OR_MORE] | None = None
-    """The sweeps and analyses to draw in the chapter, and any of task, learning, choices and
-    replay. The others go to the appendix."""
+    """The sweeps and analyses to draw in the chapter, and any of task, learning, over-training,
+    choices and replay. The others go to the appendix."""

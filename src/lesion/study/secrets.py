@@ -10,11 +10,13 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import pairwise
 from typing import Any
 
 from lesion.errors import SECRETS, Keys, LesionError
+from lesion.study.command import split
 
 _VARIABLE = re.compile(r"\$\{env:(\w+)\}")
 _HIDDEN = re.compile(r"<hidden ([0-9a-f]{8})>")
@@ -34,7 +36,18 @@ _HEADER = re.compile(r"([\w-]+): ")  # the name of an HTTP header, before its va
 _RANDOM_TEXT = re.compile(r"(?=.*\d)[\w+/=-]{16,}")
 _SHORTEST_SECRET, _SHORTEST_TOKEN = 4, 6  # characters; shorter values are not taken for secrets
 # A study's own keys, whose values are never hidden.
-_NO_OPTIONS = {"id", "labels", "parts", "load", "normalize", "adapter", "inputs", "says", "note"}
+_NO_OPTIONS = {
+    "id",
+    "labels",
+    "parts",
+    "load",
+    "checkpoints",
+    "normalize",
+    "adapter",
+    "inputs",
+    "says",
+    "note",
+}
 _WITH_NAMED_ENTRIES = (
     "variants",
     "agents",
@@ -54,13 +67,23 @@ def hide_in_study(study: dict[str, Any]) -> dict[str, Any]:
         if section in ("task", "training"):
             hidden[section] = hide(content)
         elif section in _WITH_NAMED_ENTRIES and isinstance(content, dict):
-            hidden[section] = {name: hide(entry) for name, entry in content.items()}
+            entries = (
+                map(_with_words, content.values()) if section == "agents" else content.values()
+            )
+            hidden[section] = dict(zip(content, map(hide, entries), strict=True))
         elif section == "presets" and isinstance(content, dict):
             hidden[section] = {
                 name: hide_in_study(preset) if isinstance(preset, dict) else preset
                 for name, preset in content.items()
             }
     return hidden
+
+
+def _with_words(agent: Any) -> Any:
+    """Splits an agent's `train` command, so that a flag such as `--api-key` names the next word."""
+    with suppress(ValueError, KeyError, TypeError):  # the study's model reports a faulty one
+        return {**agent, "train": split(agent["train"])}
+    return agent
 
 
 def hide(value: Any, keys: Keys = ()) -> Any:

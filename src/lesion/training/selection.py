@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from lesion.errors import LesionError
-from lesion.files import Record, file_hash
+from lesion.files import Record, path_hash
 from lesion.rollout.trace import Scores
 from lesion.study.conditions import Point
 from lesion.study.training import Selection
@@ -19,11 +19,15 @@ SOLVED = 0.95
 
 
 class Checkpoint(Scores):
-    """A file of weights. One that was trained here has its validation scores."""
+    """A file or a folder of weights. One of a run's several has its validation scores."""
 
     file: str
     steps: int = 0
     sha256: str = ""
+    numbered: bool = True
+    """False if nothing tells its step, as for `final.pt`. Its `steps` are then the run's last."""
+    companions: list["Checkpoint"] = []
+    """The files that are loaded with this one alone, such as its VecNormalize statistics."""
 
     @model_serializer(mode="wrap")
     def _file_first(self, dump: SerializerFunctionWrapHandler) -> Any:
@@ -43,7 +47,8 @@ class Units(Record):
 
 
 class RunSummary(Record):
-    """What a finished training run records in its `run.json`."""
+    """What a finished training run records in its `run.json`. For a run of another trainer, the
+    rule `validate` writes it."""
 
     failure: str | None = None
     """How training diverged, if it did."""
@@ -57,6 +62,16 @@ class RunSummary(Record):
     """None if it measured none before training."""
     plain_bytes: bool = False
     """Whether it read bytes that are no picture as they are, and not divided by 255."""
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether lesion's own trainer made it. Of no other is the network known."""
+        return bool(self.parameters)
+
+    @property
+    def by_step(self) -> dict[int, Checkpoint]:
+        """The checkpoints whose step is known, in their order. Of several, a step has the last."""
+        return {each.steps: each for each in self.validation if each.numbered}
 
     @property
     def scaling(self) -> list[str]:
@@ -114,9 +129,21 @@ class Lock(RunSummary, _Chosen):
         )
 
     @classmethod
+    def of_validation(cls, summary: RunSummary, selection: Selection) -> Self:
+        """The lock of a run from another trainer, whose checkpoints have been scored here."""
+        rule, numbered = rule_for(selection, summary.validation), summary.by_step.values()
+        return cls(
+            rule=rule,
+            selected=best(summary.validation, rule),
+            initial=summary.by_step.get(0),
+            early=next((checkpoint for checkpoint in numbered if checkpoint.steps), None),
+            **dict(summary),
+        )
+
+    @classmethod
     def of_paths(cls, paths: Iterable[str]) -> Self:
         """Locks these files as they are now, for a trial before the workflow runs."""
-        return cls.of_files({path: file_hash(Path(path)) for path in paths})
+        return cls.of_files({path: path_hash(Path(path)) for path in paths})
 
     @classmethod
     def of_files(cls, hashes: dict[str, str]) -> Self:
@@ -145,9 +172,9 @@ class Lock(RunSummary, _Chosen):
 
     def late_gain(self) -> float | None:
         """What validation success gained over about the last quarter of the run, if it is known."""
-        if len(self.validation) < 5:
+        if len(self.by_step) < 5:
             return None
-        *earlier, last = self.validation
+        *earlier, last = self.by_step.values()
         before = min(earlier, key=lambda checkpoint: abs(checkpoint.steps - 0.75 * last.steps))
         return None if last.success is None else last.success - (before.success or 0)
 

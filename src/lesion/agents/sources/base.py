@@ -132,6 +132,11 @@ class Source(Settings):
         sources return an `Agent`, which the runner plays as it is.
         """
 
+    def steps(self, file: AgentFile) -> int | None:
+        """How many steps of training the file has had, if it records that. By default a
+        checkpoint's step is read from its name."""
+        return None
+
     def check_runs(self, files: list[AgentFile], task: Task, settings: TaskSettings) -> Runs:
         """Describes the runs in the files. Raises if they are not independent, or cannot be
         played on the task, which was made from `settings`."""

@@ -35,9 +35,14 @@ def find_runs(pattern: str, named: Source | None = None, folders: bool = True) -
     a source recognises it."""
 
     def is_run(folder: Path) -> bool:
-        return folders and _recognising(AgentFile(folder), named) is not None
+        return folders and is_recognised(folder, named)
 
     return without_companions(find_files(pattern, is_run), named)
+
+
+def is_recognised(path: Path, named: Source | None = None) -> bool:
+    """Whether the source that the user `named`, or else a built-in one, loads this file."""
+    return _recognising(AgentFile(path), named) is not None
 
 
 def without_companions(paths: list[Path], named: Source | None = None) -> list[Path]:

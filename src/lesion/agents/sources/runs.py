@@ -43,10 +43,22 @@ def find_files(pattern: str, is_run: Callable[[Path], bool] = lambda folder: Fal
         raise NoMatch(f"no file matches '{pattern}' (paths start at the project folder).")
     for path in paths:
         check_outside_results(path)
-    return sorted(paths, key=_natural_sort_key)
+    return sorted(paths, key=natural_sort_key)
 
 
-def _natural_sort_key(path: Path) -> str:
+def find_folders(pattern: str) -> list[Path]:
+    """The folders that a glob pattern matches, in natural order. Each is to hold one run."""
+    folders = sorted(filter(Path.is_dir, map(Path, matching(pattern))), key=natural_sort_key)
+    if not folders:
+        raise NoMatch(f"no folder matches '{pattern}'. With checkpoints, name each run's folder.")
+    for folder in folders:
+        check_outside_results(folder)
+    check_independent(folders)
+    return folders
+
+
+def natural_sort_key(path: Path) -> str:
+    """Sorts the numbers in a path by their values."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
 
 

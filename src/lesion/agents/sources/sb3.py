@@ -39,6 +39,9 @@ class Sb3Source(Source):
         agent.caveats += tuple(saved.caveats(task, self.normalize, self.frame_stack))
         return agent
 
+    def steps(self, file: AgentFile) -> int:
+        return Sb3Zip(file.path, file.content, file.trust).progress.steps
+
     def check_runs(self, files: list[AgentFile], task: Task, settings: TaskSettings) -> Runs:
         """Describes the runs, and raises if they do not fit the task. A Zoo folder brings its own
         settings, and so do its zips unless the study gives `normalize` or `frame_stack`."""
@@ -63,7 +66,8 @@ class Sb3Source(Source):
         if self.normalize is None or self.normalize == NOT_NORMALIZED:
             return [[path] for path in zips]
         with blame("normalize"):
-            statistics = find_files(self.normalize)
+            named = Path(self.normalize)
+            statistics = [named] if named.is_file() else find_files(self.normalize)
             if len(statistics) not in (1, len(zips)):
                 counts = f"{len(statistics)} files for {len(zips)} runs"
                 raise LesionError(f"this gives {counts}; give one for all, or one for each.")

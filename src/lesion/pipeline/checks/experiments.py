@@ -1,4 +1,4 @@
-"""Checks a study's conditions and analyses, and that its claims name what these measure.
+"""Checks a study's conditions and analyses.
 
 A subject is one agent under one variant of the task. A method is an intervention or an analysis.
 The battery is the set of standard experiments that lesion adds to a study's own.
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from lesion.agents.base import STATE
 from lesion.builtin import TASKS
-from lesion.errors import NO_STATE, LesionError, SettingError, Unavailable, unknown
+from lesion.errors import NO_STATE, SettingError, Unavailable, unknown
 from lesion.experiments.abilities import Method
 from lesion.experiments.analysis import ANALYSES
 from lesion.experiments.intervention import intervention_of, units_of
@@ -18,7 +18,6 @@ from lesion.pipeline.checks.subjects import CheckedSubject, Tasks
 from lesion.questions.battery import plan_experiments
 from lesion.results.labels import short_site
 from lesion.results.records import ExperimentRecord, Kind
-from lesion.study.claims import Claim, Gap, Quantity
 from lesion.study.conditions import (
     CONTROL,
     STAND_INS,
@@ -26,17 +25,15 @@ from lesion.study.conditions import (
     Condition,
     Point,
     levels,
-    matches,
-    spell,
 )
-from lesion.study.fields import as_list, blame
-from lesion.study.metrics import CHANGE_OF, HISTORY, HORIZON, STANDARD, Metric
-from lesion.study.model import RANDOM_POLICY, RESERVED_PREFIX, Study
-from lesion.study.report import OWN_FIGURES
+from lesion.study.fields import blame
+from lesion.study.metrics import CHANGE_OF, STANDARD, Metric
+from lesion.study.model import RANDOM_POLICY, Study
 from lesion.tasks.base import Task
 from lesion.tasks.spaces import OBSERVATION
 
 Subjects = dict[str, CheckedSubject]
+_ONE_CHECKPOINT = "it has only the one checkpoint."
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ class Experiment:
         if self.entry.checkpoint in STAND_INS:
             return None if STATE in subject.abilities.sites else NO_STATE
         if self.entry.checkpoint != "selected":
-            return None if subject.subject.agent.trained else "it has only the one checkpoint."
+            return None if subject.subject.agent.has_checkpoints else _ONE_CHECKPOINT
         return None
 
 
@@ -141,14 +138,14 @@ def check_experiments(
 
 
 def _by_memory(subjects: Subjects) -> dict[str, list[str]]:
-    """Sorts agents into `stateful` and `stateless`. An adapter is among both, since only playing it
-    tells, and the random policy is among neither."""
+    """Sorts agents into `stateful` and `stateless`. An adapter or a user's trainer's agent is among
+    both, since only playing it tells, and the random policy is among neither."""
     agents: dict[str, list[str]] = {"stateful": [], "stateless": []}
     for name, checked in subjects.items():
-        has_state, adapter = STATE in checked.abilities.sites, checked.subject.agent.adapter
+        has_state, agent = STATE in checked.abilities.sites, checked.subject.agent
         if has_state:
             agents["stateful"].append(name)
-        if adapter != RANDOM_POLICY and (adapter or not has_state):
+        if agent.adapter != RANDOM_POLICY and (agent.adapter or agent.train or not has_state):
             agents["stateless"].append(name)
     return agents
 
@@ -228,149 +225,3 @@ def _check_units(experiment: Experiment, condition: Condition, subjects: Subject
         reasons = [units_out_of_range(units, method.site, shape) for shape in shapes if shape]
         if reasons and all(reasons):
             raise SettingError((UNITS,), str(reasons[0]))
-
-
-def check_statements(
-    study: Study, subjects: Subjects, by_environment: dict[str, Experiments]
-) -> None:
-    """Raises unless each claim and published figure names something that will be measured."""
-    experiments = {
-        name: by_environment[study.environment_of(checked.subject.variant)]
-        for name, checked in subjects.items()
-    }
-    for section in ("claims", "published"):
-        for name, quantity in getattr(study, section).items():
-            with blame(section, name):
-                _check_quantity(quantity, subjects, experiments)
-
-
-def check_report(study: Study, by_environment: dict[str, Experiments]) -> None:
-    """Raises for a claim that is worded as a question, and for a label or a figure of something
-    that the study does not run."""
-    names = [name for experiments in by_environment.values() for name in experiments]
-    known = [name for name in names if not name.startswith(RESERVED_PREFIX)]
-    for name, claim in study.claims.items():
-        if claim.says.strip().endswith("?"):
-            cause = "put it as a statement, not as a question."
-            raise SettingError(("claims", name, "says"), cause)
-    for name in study.report.labels:
-        if name not in known:
-            raise SettingError(("report", "labels", name), unknown("experiment", name, known))
-    figures = [*OWN_FIGURES, *known]
-    for name in study.report.figures or []:
-        if name not in figures:
-            raise SettingError(("report", "figures"), unknown("figure", name, figures))
-
-
-def _check_quantity(
-    quantity: Quantity, subjects: Subjects, experiments: dict[str, Experiments]
-) -> None:
-    """Raises unless a claim's or a published figure's quantity will be measured, in its own
-    units."""
-    kept = _check_gap(quantity, subjects, experiments)
-    metric = HISTORY
-    if not quantity.is_history:
-        metric = experiments[quantity.agent][quantity.source].record().metric(quantity.metric)
-    if metric.unit == "%" and metric.limits[1] == 1:
-        largest = 2 if quantity.minus else 1
-        for key in ("above", "below", "value"):
-            value = getattr(quantity, key, None) or 0
-            if abs(value) > largest:
-                cause = f"{quantity.metric} is a share: for {value:g}% write {value / 100:g}."
-                raise SettingError((key,), cause)
-    if quantity.minus:
-        with blame("minus"):
-            others = _check_gap(quantity.minus, subjects, experiments)
-            if len(others) > 1 and others != kept:
-                cause = "keep one level with `where`, or the same levels as the first quantity."
-                raise SettingError((), cause)
-    if isinstance(quantity, Claim):
-        with blame("each"):
-            _check_each(quantity, subjects)
-
-
-def _check_each(claim: Claim, subjects: Subjects) -> None:
-    """Raises unless the claim can be tested for each cue or in each run, as its `each` asks."""
-    if "cue" in claim.each and not subjects[claim.agent].cues:
-        raise LesionError("the task gives no info['cue'] with two or more values.")
-    if "cue" in claim.each and claim.metric in ("smin", HORIZON.name, HISTORY.name):
-        raise LesionError(f"{claim.metric} is over all cues.")
-    if "run" in claim.each and len({tuple(subjects[name].runs) for name in claim.agents}) > 1:
-        raise LesionError("its agents have different runs, so they cannot be compared in each.")
-
-
-def _check_gap(gap: Gap, subjects: Subjects, experiments: dict[str, Experiments]) -> list[Point]:
-    """Raises unless the gap (an agent's metric, or that less another agent's) will be measured.
-    Returns the levels that its `where` keeps. `experiments` are by agent."""
-    for key, agent in (("agent", gap.agent), ("versus", gap.versus)):
-        if agent is not None and agent not in subjects:
-            raise SettingError((key,), unknown("agent", agent, subjects))
-    if gap.is_history:
-        _check_whole(gap, "is of all windows and all cues.")
-        return [{}]
-    kind = "analysis" if gap.analysis else "condition"
-    valid = [
-        name
-        for of_agent in experiments.values()
-        for name, experiment in of_agent.items()
-        if experiment.kind == kind
-    ]
-    if gap.source not in valid:
-        raise SettingError((kind,), unknown(kind, gap.source, valid))
-    for key, agent in (("agent", gap.agent), ("versus", gap.versus)):
-        if agent is None:
-            continue
-        obstacle: str | None = "it is not among its agents."
-        asked = experiments[agent].get(gap.source)
-        if asked and agent in asked.agents:
-            obstacle = asked.obstacle(subjects[agent])
-        if obstacle:
-            raise SettingError((key,), f"'{gap.source}' does not apply to '{agent}': {obstacle}")
-    experiment = experiments[gap.agent][gap.source]
-    if experiment.question:  # a registration could not tell if the question's code changed it
-        cause = f"the question {experiment.question} defines it. Copy it into the study too."
-        raise SettingError((kind,), cause)
-    if gap.metric == HORIZON.name and gap.metric not in experiment.metrics:
-        _check_horizon(gap, experiment)
-        return [{}]
-    if gap.metric not in experiment.metrics:
-        cause = unknown(f"metric of '{gap.source}':", gap.metric, experiment.metrics)
-        raise SettingError(("metric",), cause)
-    cues = subjects[gap.agent].cues
-    if gap.cue and gap.metric == "smin":
-        raise SettingError(("cue",), "smin is over all cues; for one of them, use success.")
-    if gap.cue and gap.cue not in cues:
-        raise SettingError(("cue",), unknown("cue", gap.cue, cues))
-    _check_where(gap, experiment)
-    return [level for level in experiment.levels if matches(level, gap.where)]
-
-
-def _check_horizon(gap: Gap, experiment: Experiment) -> None:
-    """Raises unless the gap can be about the memory horizon. That takes a condition which resets
-    the state at several periods, 1 among them, and no `where` or `cue`."""
-    resets = experiment.entry and experiment.entry.do == "reset" and len(experiment.levels) > 1
-    if not (resets and {"every": 1} in experiment.levels):
-        cause = "needs a condition that only resets at several periods from 1, as `wiped` does."
-        raise SettingError(("metric",), f"{HORIZON.name} {cause}")
-    _check_whole(gap, "is of all periods and all cues.")
-
-
-def _check_whole(gap: Gap, reason: str) -> None:
-    """Raises if the gap has a `where` or a `cue`, which its metric cannot take."""
-    for key in ("where", "cue"):
-        if getattr(gap, key):
-            raise SettingError((key,), f"{gap.metric} {reason}")
-
-
-def _check_where(gap: Gap, experiment: Experiment) -> None:
-    """Raises unless each key and value of the gap's `where` occurs in the experiment's levels."""
-    keys = {key: None for level in experiment.levels for key in level}
-    for key, wanted in gap.where.items():
-        if key not in keys:
-            cause = unknown(f"setting of '{gap.source}':", key, keys)
-            raise SettingError(("where", key), cause)
-        values = {spell(level[key]): None for level in experiment.levels if key in level}
-        for value in as_list(wanted) or ["[]"]:
-            if spell(value) not in values:
-                cause = unknown(f"value of {key}:", spell(value), values)
-                raise SettingError(("where", key), cause)

@@ -1,4 +1,4 @@
-"""Checks what a study takes from outside the workflow: agents, their runs' files, and `inputs`."""
+"""Checks what a study takes from outside the workflow: agents, trainers, files and `inputs`."""
 
 from dataclasses import dataclass, field
 from importlib.util import decode_source
@@ -7,14 +7,20 @@ from symtable import symtable
 
 from lesion.agents.config import NetworkConfig
 from lesion.agents.sources.registry import find_runs
-from lesion.agents.sources.runs import check_independent, check_outside_results
+from lesion.agents.sources.runs import check_independent, check_outside_results, find_folders
 from lesion.errors import LesionError, SettingError, blaming_users_code, unknown
+from lesion.experiments.checkpoints import RunFolder
 from lesion.experiments.loading import AgentLoader
+from lesion.files import files_in
 from lesion.parts import locate
 from lesion.study.agents import AgentSettings
+from lesion.study.command import OUT, SEED, TRAIN_RANGE, placeholders
 from lesion.study.fields import blame
+from lesion.study.grid import dotted
+from lesion.study.model import Study, Subject
 from lesion.study.task import Evaluation, TaskSettings
 from lesion.tasks.base import Task
+from lesion.training.selection import Lock
 
 Files = dict[str, str]
 """The paths of a run's files, by their names among a job's inputs. Its own `file` comes first."""
@@ -30,6 +36,15 @@ class Origin:
     """The configs of its networks, if they are lesion's own."""
     stateful: bool = True
     """False only if the agent is known to have no state."""
+    folders: dict[int, Path] = field(default_factory=dict)
+    """Each run's folder, if it exists already and holds several checkpoints."""
+    last: dict[int, list[Path]] = field(default_factory=dict)
+    """The files of the last checkpoint in each of the `folders`."""
+
+    def to_try(self, run: int) -> Lock:
+        """Returns a lock with which to try a run before the workflow has selected anything."""
+        paths = map(Path.as_posix, self.last[run]) if self.last else self.runs[run].values()
+        return Lock.of_paths(paths)
 
 
 def check_outside(
@@ -37,6 +52,8 @@ def check_outside(
 ) -> Origin:
     """Finds the runs of a loaded agent or an adapter, and checks that they fit the task."""
     loader = AgentLoader(**dict(agent), sampled=evaluation.actions == "sampled")
+    if agent.checkpoints:
+        return _check_folders(agent, loader, settings, task, evaluation)
     if agent.adapter:
         with blame("load"):
             paths = find_runs(agent.load, folders=False) if agent.load else []
@@ -58,6 +75,65 @@ def check_outside(
     if "actions" not in evaluation.model_fields_set:
         loader.sampled = runs.sampled
     return Origin(_numbered(runs.files), loader, runs.networks, runs.stateful)
+
+
+def check_trainer(study: Study, subject: Subject) -> Origin:
+    """Checks the command of a user's trainer without running it, and how its files are to load."""
+    agent, words = subject.agent, subject.agent.train or []
+    values = agent.command_values(subject.task.options)
+    named = placeholders(words)
+    for name in named:
+        if name not in (valid := [SEED, OUT, *TRAIN_RANGE, *values]):
+            raise SettingError(("train",), unknown("placeholder", name, valid))
+    for key in dotted(agent.model_extra or {}):
+        if key in (SEED, OUT, *TRAIN_RANGE):
+            raise SettingError(
+                (key,), "lesion gives this value. The study's seeds are under seeds."
+            )
+        if key not in named:
+            cause = unknown("key", key, AgentSettings.model_fields).partition(" Valid:")[0]
+            raise SettingError(
+                (key,), f"{cause} To pass it to the trainer, write {{{key}}} in train."
+            )
+    loader = AgentLoader(**dict(agent), sampled=study.evaluation.actions == "sampled")
+    if agent.adapter:
+        _check_adapter(agent.adapter)
+    loader.named_source()
+    return Origin({seed: {} for seed in study.seeds}, loader)
+
+
+def _check_folders(
+    agent: AgentSettings,
+    loader: AgentLoader,
+    settings: TaskSettings,
+    task: Task,
+    evaluation: Evaluation,
+) -> Origin:
+    """Finds the runs of an agent whose `load` names folders of checkpoints."""
+    if agent.adapter:
+        _check_adapter(agent.adapter)
+    with blame("load"):
+        folders = find_folders(str(agent.load))
+    with blame("checkpoints"), blaming_users_code():
+        found = [
+            RunFolder(folder, agent.checkpoints, loader).checkpoints(task, settings)
+            for folder in folders
+        ]
+    files = [
+        sorted({file for each in run for path in each.paths for file in files_in(path)})
+        for run in found
+    ]
+    last = [run[-1].runs for run in found]
+    if "actions" not in evaluation.model_fields_set:
+        loader.sampled = last[0].sampled
+    return Origin(
+        _numbered(files),
+        loader,
+        configs=[network for runs in last for network in runs.networks],
+        stateful=any(runs.stateful for runs in last),
+        folders=dict(enumerate(folders)),
+        last=dict(enumerate(runs.files[0] for runs in last)),
+    )
 
 
 def _numbered(runs: list[list[Path]]) -> dict[int, Files]:

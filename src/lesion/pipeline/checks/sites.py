@@ -21,14 +21,15 @@ from lesion.study.model import Study, Subject
 from lesion.tasks.base import Task
 from lesion.tasks.instances import closing_envs
 from lesion.tasks.make import make_task
-from lesion.training.selection import Lock
 
 _EPISODES, _STEPS = 3, 3  # how many episodes are played, and for how many steps
 
 
 def find_sites(study: Study, subject: Subject, origin: Origin) -> dict[str, Shape]:
     """Returns the shape of one episode's value at each site. It plays a few steps of the agent's
-    first run, which is untrained if lesion is to train it."""
+    first run, which is untrained if lesion is to train it. Of a user's trainer nothing is known."""
+    if subject.agent.train:
+        return {}
     with blame("agents", subject.base), blaming_users_code(), closing_envs(), ExitStack() as stack:
         task = make_task(subject.task)
         agent = _agent(study, subject, origin, task, stack)
@@ -50,7 +51,7 @@ def _agent(study: Study, subject: Subject, origin: Origin, task: Task, stack: Ex
     """Loads the agent's first run, or builds a stand-in for one that is yet to be trained."""
     if not subject.agent.trained:
         with blame("adapter" if subject.agent.adapter else "load"):
-            return origin.loader.load(Lock.of_paths(origin.runs[0].values()), "selected", task)
+            return origin.loader.load(origin.to_try(0), "selected", task)
     import torch
 
     from lesion.agents.hollow import hollow_network

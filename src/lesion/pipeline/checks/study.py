@@ -11,11 +11,10 @@ from lesion.pipeline.canonical import canonical
 from lesion.pipeline.checks.experiments import (
     Experiment,
     check_experiments,
-    check_report,
-    check_statements,
 )
 from lesion.pipeline.checks.limits import check_jobs, check_size
 from lesion.pipeline.checks.outside import check_inputs
+from lesion.pipeline.checks.statements import check_over_training, check_report, check_statements
 from lesion.pipeline.checks.subjects import (
     CheckedSubject,
     Tasks,
@@ -98,6 +97,7 @@ def check_study(file: StudyFile, preset: str) -> CheckedStudy:
         }
         check_jobs(_job_count(subjects, experiments))
         check_statements(study, subjects, experiments)
+        check_over_training(study, subjects, experiments)
         check_report(study, experiments)
     warnings = {
         name: str(FileError(file.path, *file.locate(warning, preset)))

@@ -15,7 +15,7 @@ from lesion.experiments.abilities import Abilities
 from lesion.experiments.loading import AgentLoader
 from lesion.experiments.offline.variables import BadVariable, in_random_play
 from lesion.pipeline.checks.limits import check_agent_size, check_options
-from lesion.pipeline.checks.outside import Files, Origin, check_outside
+from lesion.pipeline.checks.outside import Files, Origin, check_outside, check_trainer
 from lesion.pipeline.checks.sites import find_sites
 from lesion.study.conditions import Point
 from lesion.study.fields import Options, blame
@@ -81,9 +81,7 @@ class CheckedSubject:
     """One agent under one variant, with its runs and what it and its task can offer."""
 
     subject: Subject
-    runs: dict[int, Files]
-    """Each run's seed, with its files if it is loaded."""
-    loader: AgentLoader
+    origin: Origin
     abilities: Abilities
     """What it offers an experiment, with only the sites that are known without running it."""
     find_sites: Callable[[], dict[str, Shape]]
@@ -96,8 +94,19 @@ class CheckedSubject:
     pilots: list[Point]
     """The values that each of its pilots tries."""
 
+    @property
+    def runs(self) -> dict[int, Files]:
+        """Each run's seed, with its files if it is loaded."""
+        return self.origin.runs
+
+    @property
+    def loader(self) -> AgentLoader:
+        return self.origin.loader
+
     def abilities_for(self, sites: Iterable[str]) -> Abilities:
         """Returns its abilities with enough of its sites to tell whether it has these."""
+        if self.subject.agent.train:  # only its checkpoints will tell
+            return replace(self.abilities, sites=(*self.abilities.sites, *sites))
         if not any(site.startswith((MODULE, f"{STATE}.")) for site in sites):
             return self.abilities
         return replace(self.abilities, sites=tuple(self.find_sites()))
@@ -149,6 +158,8 @@ def check_subject(
             loader = AgentLoader(adapter=None, options={}, sampled=sampled, critic=critic)
             forms = [NetworkConfig.of(agent.varied(point), task) for point in pilots or [{}]]
             origin = Origin(runs, loader, forms)
+        elif agent.train:
+            origin = check_trainer(study, subject)
         else:
             origin = check_outside(agent, subject.task, task, study.evaluation)
     configs = origin.configs
@@ -158,8 +169,7 @@ def check_subject(
         sites = (STATE, *sites)
     return CheckedSubject(
         subject=subject,
-        runs=origin.runs,
-        loader=origin.loader,
+        origin=origin,
         abilities=Abilities(sites, bool(task.cues)),
         find_sites=cache(partial(find_sites, study, subject, origin)),
         reach=max((config.declaration().reach or 0 for config in configs), default=0) or None,

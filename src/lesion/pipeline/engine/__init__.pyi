@@ -22,5 +22,6 @@ from .migration import migrate_registration as migrate_registration
 # Keeping and deleting finished work.
 from .keeping import carry_over as carry_over
 from .keeping import rehearse as rehearse
+from .keeping import uses_today as uses_today
 from .cleaning import Garbage as Garbage
 from .cleaning import Leftovers as Leftovers

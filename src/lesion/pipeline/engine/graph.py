@@ -7,7 +7,7 @@ that commands and `lesion.examine` see the graph that an auditor sees.
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from graphlib import TopologicalSorter
@@ -91,14 +91,16 @@ class Graph:
         studies: Iterable[str] = (),
         import_path: Iterable[str] = (),
         device: str = "cpu",
+        unread: Collection[str] = (),
     ) -> Job:
         """Adds and returns the rule's job for those values of its wildcards.
 
-        `outside` names the inputs that no job makes. A job that spans several `studies` makes each
-        output whose pattern has `{study}` once for each of them.
+        `outside` names the inputs that no job makes, and `unread` those of the rule that the job is
+        not handed. A job that spans several `studies` makes each output whose pattern has `{study}`
+        once for each of them.
         """
         declared = _declared_rules()[rule]
-        inputs = self._inputs(rule, wildcards)
+        inputs = {k: path for k, path in self._inputs(rule, wildcards).items() if k not in unread}
         outputs = {}
         for name, pattern in declared.outputs.items():
             path = _filled(pattern, wildcards)

@@ -46,6 +46,17 @@ def rehearse(job: Job, source: Receipt, check: Callable[[Path], None]) -> Used:
     return used._replace(code=code)
 
 
+def uses_today(job: Job, source: Receipt, code: list[str]) -> Used:
+    """Returns what the finished run `source` used, and the modules in `code`, as they are today."""
+    recorder = recorder_for(job)
+    with recorder.recording(job.settings):
+        pass  # this notes what the settings name
+    recorder.add(code, [key for key in source.files if not key.endswith("/**")])
+    if not job.settings["inputs"]:
+        _refuse_moved_files(source, recorder.uses())
+    return recorder.uses().without_lesion()
+
+
 def _refuse_moved_files(source: Receipt, used: Used) -> None:
     """Raises if a data file has moved to where no job sees it, and could be edited unnoticed."""
     for key, digest in source.files.items():

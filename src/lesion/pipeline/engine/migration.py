@@ -42,7 +42,8 @@ def migrate_receipt(receipt: Json) -> Json:
 
     # Other jobs run again after an upgrade anyway. A damaged receipt has to stay recognisable.
     is_training = receipt["job"].partition(" ")[0] in TRAINING
-    if is_training and receipt["settings"] == data_hash(receipt["study"]):
+    is_ours = "command" not in receipt["study"]
+    if is_training and is_ours and receipt["settings"] == data_hash(receipt["study"]):
         settings = _with_added_keys(receipt["study"])
         if receipt["format"] <= 2:
             settings = hide(settings)

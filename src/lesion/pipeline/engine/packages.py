@@ -62,6 +62,15 @@ class StudyPackages:
         ):
             yield
 
+    def note_loading(self, file: str, callers: list[str]) -> None:
+        """Notes that another process has read this file of an installed package. It counts if the
+        study's code imports it, or the program itself does. `callers` are innermost first."""
+        importers = [caller for caller in callers if "importlib" not in caller]
+        is_import = bool(callers) and "importlib" in callers[0] and file.endswith((".py", ".pyc"))
+        if is_import and (len(set(importers)) < 2 or self._counts_as_importer(importers[0])):
+            package = _package_of(file.removeprefix("__pycache__/").replace("/", "."))
+            self.names.update(filter(None, [package]))
+
     def contains_file(self, file: str) -> bool:
         """Whether the file belongs to one of the collected packages."""
         inside = path_in_library(file)

@@ -10,7 +10,15 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from lesion.files import NEWEST_FORMAT, UNREADABLE, Record, check_format, data_hash, file_hash
+from lesion.files import (
+    NEWEST_FORMAT,
+    UNREADABLE,
+    Record,
+    check_format,
+    data_hash,
+    file_hash,
+    files_in,
+)
 from lesion.pipeline.engine.migration import migrate_receipt
 from lesion.pipeline.engine.packages import versions
 from lesion.pipeline.engine.usage import Hashes, Used, Uses, changed_uses
@@ -72,7 +80,7 @@ class Receipt(Record):
         """Returns this training's receipt as that job's, for a copy of the files in its place."""
         (place,) = job.outputs.values()
         outputs = {
-            f"{place}/{Path(path).name}" if job.rule == "train" else place: digest
+            f"{place}/{within_run(path)}" if job.rule == "train" else place: digest
             for path, digest in self.outputs.items()
         }
         changes = {
@@ -91,6 +99,11 @@ class Difference(NamedTuple):
     kind: Literal["receipt", "settings", "used", "input", "output"]
     name: str
     """A key of the settings or of a use, or a path."""
+
+
+def within_run(path: str) -> str:
+    """Returns the rest of a path after `results/<preset>/<study>/runs/<agent>/<run>/`."""
+    return path.split("/", 6)[-1]
 
 
 def input_hashes(job: Job) -> dict[str, str]:
@@ -191,8 +204,8 @@ def _differing(first: dict[str, str], second: dict[str, str]) -> list[str]:
 
 
 def _files(path: Path) -> list[Path]:
-    """Returns the files directly in a folder, or else the path itself."""
+    """Returns the files in a folder and below it, or else the path itself."""
     if not path.is_dir():
         return [path]
-    # Hidden files are a file manager's or an editor's, not results.
-    return [file for file in path.glob("[!.]*") if file.is_file()]
+    # Hidden files at its top are a file manager's or an editor's, not results.
+    return [file for entry in path.glob("[!.]*") for file in files_in(entry)]

@@ -12,7 +12,7 @@ from pathlib import Path
 from shutil import copyfile
 
 from lesion.files import data_hash, file_hash, read_json, write_atomically
-from lesion.pipeline.engine.receipts import Receipt, read_receipt
+from lesion.pipeline.engine.receipts import Receipt, read_receipt, within_run
 from lesion.pipeline.engine.usage import Hashes, changed_uses
 from lesion.pipeline.job import TRAINING, Job
 from lesion.study.secrets import hide
@@ -83,7 +83,7 @@ def is_whole(receipt: Receipt, hashes: Hashes) -> bool:
 def copy_out(receipt: Receipt, target: Path) -> None:
     """Writes a pilot's file to `target`, or a run's files into that folder."""
     for path, digest in receipt.outputs.items():
-        copy = target / Path(path).name if receipt.rule == "train" else target
+        copy = target / within_run(path) if receipt.rule == "train" else target
         copy.parent.mkdir(parents=True, exist_ok=True)
         is_stored = (_FILES / digest).exists() and file_hash(_FILES / digest) == digest
         copyfile(_FILES / digest if is_stored else path, copy)

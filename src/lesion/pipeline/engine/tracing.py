@@ -90,6 +90,8 @@ class UsageRecorder:
         self._started = time.time()
         self._is_on = False
         self._busy_threads: set[int] = set()
+        self._foreign_callers: list[str] | None = None
+        """While an event of another process is noted, the files of the calls that led to it."""
 
     @contextmanager
     def recording(self, settings: Mapping[str, Any]) -> Iterator[None]:
@@ -147,6 +149,22 @@ class UsageRecorder:
         for key in files:
             if self._hashes.data(key) != MISSING:
                 self._note("files", key)
+
+    def note_foreign_event(self, event: str, arguments: list[Any], callers: list[str]) -> None:
+        """Notes an audit event of a process that the job has started, whose paths are absolute.
+        `callers` are the files of the calls that led to it, innermost first.
+
+        A file that the process writes is its own log or cache, even if it has read that first.
+        """
+        if event == "open" and (module := path_in_library(arguments[0])):
+            self.packages.note_loading(module, callers)
+        self._foreign_callers = callers
+        try:
+            self._on_audit_event(event, tuple(arguments))
+        finally:
+            self._foreign_callers = None
+        for key in self._written & self.files.keys():
+            del self.files[key]
 
     def _note_settings(self, settings: Mapping[str, Any]) -> None:
         """Notes the `inputs`, environment variables and files that the job's settings name."""
@@ -303,7 +321,7 @@ class UsageRecorder:
     def _called_by_study(self, directly: bool = False) -> bool:
         """Whether the study's code made this call, and not lesion or Python's search for packages.
         `directly` allows only Python's own library in between."""
-        for file in _callers():
+        for file in _callers() if self._foreign_callers is None else self._foreign_callers:
             if _PACKAGE_SEARCH.search(file) or file.startswith(f"{PACKAGE}{os.sep}"):
                 return False
             if self.packages.is_study_code(file):

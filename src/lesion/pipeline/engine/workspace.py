@@ -11,6 +11,7 @@ from tempfile import mkdtemp
 from lesion.files import (
     data_hash,
     file_hash,
+    files_in,
     read_json,
     write_atomically,
     write_json,
@@ -98,8 +99,10 @@ class Workspace:
             if staged.is_dir():
                 target.mkdir(parents=True, exist_ok=True)
                 self._remove_outdated(target, receipt)
-                for file in list(staged.iterdir()):
-                    shutil.move(file, target / file.name)
+                for file in files_in(staged):
+                    place = target / file.relative_to(staged)
+                    place.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(file, place)
             elif staged.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(staged, target)
@@ -110,7 +113,7 @@ class Workspace:
 
     def _remove_outdated(self, folder: Path, receipt: Receipt) -> None:
         """Deletes the files that an earlier job wrote into the folder, and this one has not."""
-        others = [file for file in folder.iterdir() if file.as_posix() not in receipt.outputs]
+        others = [file for file in files_in(folder) if file.as_posix() not in receipt.outputs]
         written = _written(Path(self._job.receipt)) if others else {}
         for file in others:
             if file.as_posix() in written and file_hash(file) == written[file.as_posix()]:

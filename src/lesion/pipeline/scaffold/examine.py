@@ -17,9 +17,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
 from lesion.agents.sources.base import Setup, Source
-from lesion.agents.sources.runs import check_independent
+from lesion.agents.sources.runs import check_independent, find_folders
 from lesion.agents.sources.sb3_zip import NOT_NORMALIZED
 from lesion.errors import LesionError, blaming_users_code
+from lesion.experiments.checkpoints import RunFolder
 from lesion.experiments.loading import AgentLoader
 from lesion.parts import extend_import_path
 from lesion.pipeline.checks.study import CheckedStudy, check_study
@@ -74,6 +75,13 @@ class ExamineRequest:
     success: str | None = None
     source: str | None = None
     """A `lesion.Source` for the files, as `module:Class` or `file.py:Class`."""
+    checkpoints: str | None = None
+    """A pattern of checkpoints. The `agents` then name the runs' folders."""
+
+    @property
+    def patterns(self) -> list[str]:
+        """Those of the `agents` that name files or folders."""
+        return [name for name in self.agents if not _is_adapter(name)]
 
 
 def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
@@ -81,6 +89,8 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
     agent has played some episodes."""
     if request.minutes and request.baseline:
         raise LesionError("--minutes cannot allow for the training that --baseline asks for.")
+    if request.minutes and request.checkpoints:
+        raise LesionError("--minutes cannot allow for playing all of the --checkpoints.")
     with new_folder(folder) as draft:
         sys.dont_write_bytecode = True
         with blaming_users_code():
@@ -96,7 +106,9 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
                 trial = try_out(checked, limit, request.episodes, request.minutes)
         except LesionError as error:
             cause = error.cause if isinstance(error, FileError) else str(error)
-            cause = re.sub(r"\b(agents|normalize)/\d+[-/]", "", cause)  # as the user named it
+            cause = re.sub(
+                r"\b(agents|normalize)/(run-)?\d+[-/]", "", cause
+            )  # as the user named it
             if "FileNotFoundError" in cause:
                 cause += " Bring data files along with --include."
             raise LesionError(cause) from None
@@ -108,11 +120,11 @@ def scaffold_study(request: ExamineRequest, folder: Path) -> TryOut:
 def _read_files(request: ExamineRequest) -> tuple[Source | None, Setup]:
     """Returns the source that the user names, if any, and what the agent's files tell of their
     setup."""
-    patterns = [name for name in request.agents if not _is_adapter(name)]
+    patterns = request.patterns
     if len(patterns) < len(request.agents):
         if request.source:
             raise LesionError("--agent-source loads files, so give it no adapter as --agent.")
-        paths = named_files(patterns)
+        paths = _run_folders(request) if request.checkpoints else named_files(patterns)
         check_independent(paths)
         return None, Setup(paths)
     if request.source:
@@ -126,8 +138,20 @@ def _read_files(request: ExamineRequest) -> tuple[Source | None, Setup]:
         trust=request.trust,
     )
     named = loader.named_source()
-    files = [loader.file(path) for path in named_files(patterns, folders=True, source=named)]
-    return named, loader.source_of(files).setup(files, request.env, wrapped=bool(request.wrappers))
+    if request.checkpoints:
+        paths = [
+            RunFolder(run, request.checkpoints, loader).paths()[-1] for run in _run_folders(request)
+        ]
+    else:
+        paths = named_files(patterns, folders=True, source=named)
+    files = list(map(loader.file, paths))
+    setup = loader.source_of(files).setup(files, request.env, wrapped=bool(request.wrappers))
+    # A folder is copied whole, and so keeps what it says of each checkpoint's statistics.
+    return named, replace(setup, normalize=(), frame_stack=None) if request.checkpoints else setup
+
+
+def _run_folders(request: ExamineRequest) -> list[Path]:
+    return list(dict.fromkeys(run for name in request.patterns for run in find_folders(name)))
 
 
 def _filled_in(request: ExamineRequest, setup: Setup) -> ExamineRequest:
@@ -216,6 +240,8 @@ def _study(request: ExamineRequest, agent: dict[str, object]) -> dict[str, Any]:
     }
     if included := [name for name in map(_place_of, request.include) if name != "."]:
         study["inputs"] = included
+    if request.checkpoints:
+        study["over_training"] = ["donor"]
     if request.baseline:
         study["agents"]["none"] = {"memory": "none"}
         study["training"] = {"recipe": "auto", "steps": request.baseline}
@@ -238,10 +264,14 @@ def _copy_into_draft(
         "source": request.source and _reference(request.source),
     }
     agent: dict[str, object] = {key: value for key, value in keys.items() if value}
-    if setup.files:
+    if request.checkpoints:
+        for number, run in enumerate(_run_folders(request)):
+            copy(run, draft / "agents" / f"run-{number}")
+        agent |= {"load": "agents/*", "checkpoints": request.checkpoints}
+    elif setup.files:
         agent["load"] = copy_files(setup.files, draft, "agents", source)
-    if request.normalize == [NOT_NORMALIZED]:
-        agent["normalize"] = NOT_NORMALIZED
+    if request.normalize == [NOT_NORMALIZED] or (request.normalize and request.checkpoints):
+        agent["normalize"] = request.normalize[0]
     elif request.normalize:
         agent["normalize"] = copy_files(named_files(request.normalize), draft, "normalize")
     wrappers = [name if isinstance(name, str) else next(iter(name)) for name in request.wrappers]

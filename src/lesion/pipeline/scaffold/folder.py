@@ -1,29 +1,27 @@
 """Lays out a study folder, with copies of the user's files. It appears whole or not at all."""
 
-import ast
 import os
 import re
-import shlex
 import shutil
 import subprocess
-import sys
 import sysconfig
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import product
 from pathlib import Path
 
 from lesion.agents.sources.base import Source
 from lesion.agents.sources.registry import companions_of, find_runs, without_companions
 from lesion.agents.sources.runs import NoMatch
-from lesion.bundled import ROOT, is_library
+from lesion.bundled import ROOT
 from lesion.errors import LesionError, unknown
-from lesion.parts import locate
+from lesion.pipeline.local_modules import local_modules
 from lesion.study.config import CONFIG, STUDIES
 
 # What each study folder gets from lesion's own project, unchanged.
-_COPIED = ("Snakefile", "profiles", ".gitignore", ".dvc/config", ".dvc/.gitignore")
+_COPIED = ("Snakefile", "profiles", ".gitignore", "dvc.yaml")
+_COPIED_FOR_DVC = (".dvc/config", ".dvc/plots", ".dvc/.gitignore")
+_SCRIPTS = ".dvc/tmp/scripts"
 
 
 def bundled_study(name: str) -> str:
@@ -33,6 +31,12 @@ def bundled_study(name: str) -> str:
     if name not in by_name:
         raise LesionError(unknown("study", name, by_name))
     return re.sub(r"# yaml-language-server.*\n", "", by_name[name].read_text(encoding="utf-8"))
+
+
+def copy_example_code(study: str, draft: Path) -> None:
+    """Copies the bundled examples' scripts and modules that the text of a study names."""
+    uncommented = re.sub(r"#.*", "", study)
+    copy_modules(re.findall(r"(\w+)(?:\.py\b|:\w)", uncommented), [ROOT / "examples"], draft)
 
 
 @contextmanager
@@ -55,16 +59,15 @@ def new_folder(folder: Path) -> Iterator[Path]:
 def fill(folder: Path, name: str, study: str) -> None:
     """Writes all that `snakemake report` and `dvc repro` need to run one study, given as text."""
     (folder / STUDIES).mkdir(parents=True)
-    for path in _COPIED:
+    for path in (*_COPIED, *_COPIED_FOR_DVC):
         copy(ROOT / path, folder / path)
-    # The folder has no .venv of its own, in which DVC would look for Snakemake.
-    scripts = shlex.quote(sysconfig.get_path("scripts"))
-    stages = (ROOT / "dvc.yaml").read_text(encoding="utf-8")
-    stages = stages.replace('"$DVC_ROOT/.venv/bin:$PATH"', f'"$PATH":{scripts}')
+    # The folder has no .venv of its own, in which dvc.yaml would look for Snakemake.
+    (folder / _SCRIPTS).parent.mkdir()
+    (folder / _SCRIPTS).symlink_to(sysconfig.get_path("scripts"))
     config = (
         f"preset: quick # smoke, quick, full or paper\nstudies: # files in {STUDIES}\n  - {name}\n"
     )
-    texts = {Path("dvc.yaml"): stages, CONFIG: config, STUDIES / f"{name}.yaml": study}
+    texts = {CONFIG: config, STUDIES / f"{name}.yaml": study}
     for file, text in texts.items():
         (folder / file).write_text(text, encoding="utf-8")
 
@@ -135,37 +138,8 @@ def copy_files(files: list[Path], draft: Path, folder: str, source: Source | Non
 def copy_modules(modules: list[str], folders: list[Path], draft: Path) -> None:
     """Copies those of the modules that lie in `folders`, and in turn all that they import from
     there. A package is copied whole."""
-    pending = [name.partition(".")[0] for name in modules]
-    seen = {"lesion", *sys.stdlib_module_names}
-    while pending:
-        name = pending.pop()
-        if name in seen:
-            continue
-        seen.add(name)
-        if is_library(getattr(locate(name), "origin", None) or ""):
-            continue
-        for folder, file_name in product(folders, (f"{name}.py", name)):
-            path = folder / file_name
-            sources = (
-                [path] if path.suffix == ".py" and path.is_file() else list(path.rglob("*.py"))
-            )
-            if sources:
-                copy(path, draft / file_name)
-                pending += [imported for source in sources for imported in _imported(source)]
-                break
-
-
-def _imported(source: Path) -> Iterator[str]:
-    """Yields the top-level name of each module that a Python file imports."""
-    try:
-        tree = ast.parse(source.read_bytes())
-    except SyntaxError:  # it is reported if it is ever imported
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
+    for path in local_modules(modules, folders):
+        copy(path, draft / path.name)
 
 
 def copy(source: Path, target: Path) -> None:

@@ -17,7 +17,6 @@ from lesion.questions.battery import standard_battery
 from lesion.questions.question import Entries
 from lesion.tasks.make import make_task
 from lesion.tasks.spaces import flat_size
-from lesion.training.selection import Lock
 
 AGENT = "agent"
 """The name of the agent in a study that `lesion examine` writes."""
@@ -48,8 +47,8 @@ def try_out(
         reset = reset_seconds(make_task(task))
         count = _EPISODES if reset < _SLOW_RESET_SECONDS else _EPISODES_IF_RESETS_ARE_SLOW
         splits = dict.fromkeys(("validation", "test"), range(first_seed, first_seed + count))
-        for files in reversed(agent.runs.values()):  # so that `lab` ends as the first run's
-            lab = Lab(partial(agent.loader.load, Lock.of_paths(files.values())), task, splits, 0)
+        for run in reversed(agent.runs):  # so that `lab` ends as the first run's
+            lab = Lab(partial(agent.loader.load, agent.origin.to_try(run)), task, splits, 0)
         check_score_is_settled(lab)
         abilities = lab.test.abilities
         runner = replace(lab.test.runner, max_steps=max_steps)

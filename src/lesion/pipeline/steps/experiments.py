@@ -11,9 +11,11 @@ from lesion.experiments.audit.task import audit_task, save_pictures
 from lesion.experiments.control import read_mode, restore_control, run_facts, save_control
 from lesion.experiments.lab import Lab, PlayMode
 from lesion.experiments.runner import ExperimentRunner
+from lesion.files import write_json
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import AuditSpec, RunSpec
 from lesion.results.records import StudyAudit
+from lesion.tasks.make import make_task
 from lesion.training.selection import Lock
 
 
@@ -40,6 +42,28 @@ def experiment(job: Context) -> None:
     experiments = ExperimentRunner(lab, job.show_progress)
     experiments.run_all(spec.conditions, spec.analyses)
     experiments.write(job.outputs["played"])
+
+
+def over_training(job: Context) -> None:
+    """Plays the control and some conditions on the test episodes, at each checkpoint of a run whose
+    selection is locked already. Each step gets a folder."""
+    spec, lock = job.spec(RunSpec), Lock.load(job.inputs["lock"])
+    folder, mode = job.outputs["over_training"], read_mode(job.inputs["control"])
+    splits = {name: job.split(name) for name in ("validation", "test")}
+    task = make_task(spec.task)
+    folder.mkdir(exist_ok=True)
+    for steps, checkpoint in lock.by_step.items():
+        load = partial(spec.load, lock.model_copy(update={"selected": checkpoint}))
+        lab = Lab(load, spec.task, splits, spec.seed, spec.sampled, mode=mode, made=task)
+        experiments = ExperimentRunner(lab, partial(_at_step, job, steps))
+        experiments.run_control()
+        experiments.run_all(spec.conditions, {})
+        experiments.write(folder / str(steps))
+    write_json(folder / "steps.json", {"steps": list(lock.by_step)})
+
+
+def _at_step(job: Context, steps: int, text: str) -> None:
+    job.show_progress(f"step {steps:,}: {text}")
 
 
 def audit(job: Context) -> None:

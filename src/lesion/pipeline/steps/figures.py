@@ -8,6 +8,7 @@ from lesion.pipeline.specs import FiguresSpec
 from lesion.questions.comparison.figures import draw_comparison
 from lesion.report.figures.analyses import draw_analyses, draw_questions
 from lesion.report.figures.conditions import draw_effects, draw_sweeps
+from lesion.report.figures.over_training import draw_over_training
 from lesion.report.figures.setup import draw_learning, draw_task
 from lesion.results import style
 from lesion.results.indexes import FigureIndex
@@ -33,7 +34,8 @@ def drawn(job: Context) -> Iterator[style.Drawn]:
     sweeps = partial(draw_sweeps, featured=spec.featured)
     yield from draw_comparison(results)
     for environment, part in results.by_environment.items():
-        for draw in (draw_task, draw_learning, draw_effects, sweeps, draw_analyses, draw_questions):
+        opening = draw_task, draw_learning, draw_over_training
+        for draw in (*opening, draw_effects, sweeps, draw_analyses, draw_questions):
             for figure, entry in draw(part):
                 if environment:
                     entry.name, entry.environment = f"{environment}-{entry.name}", environment

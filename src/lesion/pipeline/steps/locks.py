@@ -3,6 +3,8 @@
 A lock is the file that names a run's selected checkpoint, with its hash.
 """
 
+from pathlib import Path
+
 from lesion.files import file_hash, read_json, write_json
 from lesion.pipeline.job import Context
 from lesion.pipeline.specs import SelectSpec
@@ -19,7 +21,9 @@ def write_split(job: Context) -> None:
 def hash_checkpoints(job: Context) -> None:
     """Records the SHA-256 of every checkpoint of a run, or of the files it is loaded from."""
     files = list(job.inputs.values())
-    if folder := job.inputs.get("run"):
+    if "train_receipt" in job.inputs:  # which of these are checkpoints is found in validation
+        files = list(map(Path, read_json(job.inputs["train_receipt"])["outputs"]))
+    elif folder := job.inputs.get("run"):
         files = [
             folder / checkpoint.file
             for checkpoint in RunSummary.load(folder / "run.json").validation
@@ -31,7 +35,11 @@ def select_checkpoint(job: Context) -> None:
     """Locks a run's checkpoint, seeing validation scores only."""
     hashes = read_json(job.inputs["hashes"])["sha256"]
     selection = job.spec(SelectSpec).selection
-    if selection:
+    if selection and "scores" in job.inputs:
+        Lock.of_validation(RunSummary.load(job.inputs["scores"]), selection).save(
+            job.outputs["lock"]
+        )
+    elif selection:
         tuning = read_tuning(job, selection)
         Lock.of_training(job.inputs["run"], hashes, selection, tuning).save(job.outputs["lock"])
     else:

@@ -18,6 +18,7 @@ from lesion.results.witnesses import Witnesses
 from lesion.stats.claims import judge_claims
 from lesion.stats.join import Run, join_episodes, join_levels, join_tables
 from lesion.stats.measurements import Measurements
+from lesion.stats.over_training import over_training_tables
 from lesion.stats.published import compare_published
 from lesion.stats.summary import estimate_tables
 from lesion.study.conditions import CONTROL
@@ -28,14 +29,11 @@ def statistics(job: Context) -> None:
     """Joins the runs' episodes, computes the estimates, and puts the questions to each agent."""
     spec = job.spec(StatisticsSpec)
     audits = StudyAudit.load(job.inputs["audit"] / "audit.json").variants
-    runs: dict[Run, RunLevels] = {}
-    for name in spec.runs:
-        agent, seed = name.split("/")
-        runs[agent, int(seed)] = RunLevels.load(job.group(name)["levels"])
+    runs = {_run_of(name): RunLevels.load(job.group(name)["levels"]) for name in spec.runs}
     witnesses: dict[str, dict[int, Witnesses]] = {}
     for name, folder in job.each("witnesses").items():
-        agent, seed = name.split("/")
-        witnesses.setdefault(agent, {})[int(seed)] = Witnesses.in_folder(folder)
+        agent, seed = _run_of(name)
+        witnesses.setdefault(agent, {})[seed] = Witnesses.in_folder(folder)
     data = _join_runs(job, spec, runs, audits)
     agents = [
         Evidence(
@@ -62,6 +60,9 @@ def statistics(job: Context) -> None:
     tables["profile"] = profile_table(tables["analyses"], spec.experiments, spec.margin)
     tables["units"] = unit_table(exhibits, spec.experiments)
     tables["comparison"] = comparison_table(agents, spec.comparison)
+    followed = {_run_of(name): folder for name, folder in job.each("over_training").items()}
+    scoring = _telling_success(spec, runs, audits), _random_returns(spec, audits)
+    tables |= over_training_tables(followed, spec.experiments, *scoring)
     comparison_reasons = tables["comparison"].pop("reason").tolist()
     for name, table in tables.items():
         write_csv(job.outputs[name], table)
@@ -113,7 +114,20 @@ def _join_runs(
     """Writes the study's `episodes.parquet` and `measures.parquet`, and returns their contents."""
     files = {(agent, seed): job.group(f"{agent}/{seed}") for agent, seed in runs}
     levels = join_levels({run: facts.levels for run, facts in runs.items()})
-    tells_success = []  # the agents in whose environment any episode reported success
+    episodes = {run: Groups(files[run]["episodes"]) for run in runs}
+    join_episodes(job.outputs["episodes"], episodes, levels, _telling_success(spec, runs, audits))
+    measures = join_tables({run: read_table(files[run]["measures"]) for run in runs})
+    write_table(job.outputs["measures"], measures)
+    joined = Groups(job.outputs["episodes"])
+    random_returns = _random_returns(spec, audits)
+    return Measurements(joined, measures, levels, spec.experiments, spec.origins, random_returns)
+
+
+def _telling_success(
+    spec: StatisticsSpec, runs: dict[Run, RunLevels], audits: dict[str, TaskAudit]
+) -> list[str]:
+    """Returns the agents in whose environment any episode reported success."""
+    tells_success = []
     for environment in spec.environments.values():
         agents = [
             name for name, variant in spec.variants.items() if variant in environment.variants
@@ -122,13 +136,13 @@ def _join_runs(
         in_audit = any(audits[v].random.success is not None for v in environment.variants)
         if in_tests or in_audit:
             tells_success += agents
-    episodes = {run: Groups(files[run]["episodes"]) for run in runs}
-    join_episodes(job.outputs["episodes"], episodes, levels, tells_success)
-    measures = join_tables({run: read_table(files[run]["measures"]) for run in runs})
-    write_table(job.outputs["measures"], measures)
-    joined = Groups(job.outputs["episodes"])
-    random_returns = _random_returns(spec, audits)
-    return Measurements(joined, measures, levels, spec.experiments, spec.origins, random_returns)
+    return tells_success
+
+
+def _run_of(name: str) -> Run:
+    """Returns the agent and the seed of a name such as `gru/0`."""
+    agent, seed = name.split("/")
+    return agent, int(seed)
 
 
 def _random_returns(spec: StatisticsSpec, audits: dict[str, TaskAudit]) -> dict[str, float]:

@@ -18,7 +18,7 @@ from lesion.training.selection import Lock
 from lesion.training.tuning import Pilot
 
 # The rules that nothing from the test episodes may reach.
-_BLIND_TO_THE_TEST = ("pilot", "train", "hash", "select", "witness")
+_BLIND_TO_THE_TEST = ("pilot", "train", "hash", "validate", "select", "witness")
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,8 @@ def check_seeds(job: Job) -> Iterator[Broken]:
         seeds = job.context().split("test")
         episodes = Groups(Path(path))
         for key in episodes.keys:
-            if not np.array_equal(episodes.read(key, ["episode"])["episode"], np.array(seeds)):
+            played = np.sort(episodes.read(key, ["episode"])["episode"])  # unpaired ones are mixed
+            if not np.array_equal(played, np.array(seeds)):
                 yield Broken(path, f"the episodes of {key[0]} are not those of the test split.")
                 return
     except Exception as error:

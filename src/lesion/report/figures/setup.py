@@ -33,9 +33,8 @@ def draw_task(results: Results) -> Iterator[Drawn]:
 
 
 def draw_learning(results: Results) -> Iterator[Drawn]:
-    """Yields figures with a panel for each agent trained here, with a curve for each run."""
-    # Only a run that was trained here has a rule by which its checkpoint was selected.
-    trained = [a for a, runs in results.locks.items() if next(iter(runs.values())).rule]
+    """Yields figures with a panel for each agent that has checkpoints, and a curve for each run."""
+    trained = [a for a, runs in results.locks.items() if all(run.by_step for run in runs.values())]
     for index, start in enumerate(range(0, len(trained), _PANELS_PER_FIGURE)):
         agents = trained[start : start + _PANELS_PER_FIGURE]
         yield _learning(results, agents, numbered("learning", index))
@@ -49,7 +48,9 @@ def _learning(results: Results, trained: list[str], name: str) -> Drawn:
     staged = False
     for panel, agent in zip(axes, trained, strict=True):
         for seed, lock in results.locks[agent].items():
-            curve = pd.read_csv(results.files[f"{agent}/{seed}/run"] / "curve.csv")
+            curve = pd.DataFrame()
+            if lock.is_ours:
+                curve = pd.read_csv(results.files[f"{agent}/{seed}/run"] / "curve.csv")
             _draw_run(panel, curve, lock, metric, styles[agent])
         if "stage" in curve:
             staged = True
@@ -71,10 +72,10 @@ def _draw_run(panel: Axes, curve: pd.DataFrame, lock: Lock, metric: str, look: L
     cross the step at which the run diverged."""
     if metric in curve:
         panel.plot(curve["steps"], curve[metric], color=look.colour, lw=0.5, alpha=0.3)
-    scores = {scored.steps: scored.by_name()[metric] or 0 for scored in lock.validation}
+    scores = {steps: scored.by_name()[metric] or 0 for steps, scored in lock.by_step.items()}
     panel.plot(list(scores), list(scores.values()), color=look.colour)
     assert lock.selected
-    selected = lock.selected.steps
-    panel.plot(selected, scores[selected], "*", ms=8, mfc="white", mec="black", mew=0.7)
+    selected = lock.selected.steps, lock.selected.by_name()[metric] or 0
+    panel.plot(*selected, "*", ms=8, mfc="white", mec="black", mew=0.7)
     if lock.failure:
         panel.plot(lock.steps, scores[max(scores)], "x", color="black", ms=7)

@@ -29,6 +29,8 @@ _DRAWING = ("matplotlib.figure", *_STATISTICS)
 _SHARED = {
     "pilot": ("torch",),
     "train": ("torch",),
+    "validate": ("torch",),
+    "over_training": ("torch", "pandas"),
     "witness": ("torch", "sklearn.cluster", "pandas"),
     "suffices": ("torch", "pandas"),
     "control": ("torch", *_PROBING),

@@ -23,7 +23,7 @@ from lesion.pipeline.engine.receipts import receipt_matches
 from lesion.pipeline.engine.tracing import UsageRecorder
 from lesion.pipeline.engine.usage import Hashes
 from lesion.pipeline.engine.workspace import Workspace, exclusively, forced_marker
-from lesion.pipeline.job import TRAINING, Context, Job
+from lesion.pipeline.job import OWN_LOG, TRAINING, Context, Job
 from lesion.pipeline.machine import use_device
 from lesion.pipeline.tested import record_test_seeds
 from lesion.tasks.instances import closing_envs
@@ -35,12 +35,14 @@ _STEPS = {
     "pilot": "train:pilot",
     "train": "train:train",
     "hash": "locks:hash_checkpoints",
+    "validate": "validate:validate",
     "select": "locks:select_checkpoint",
     "gather": "locks:gather_locks",
     "witness": "witnesses:witness",
     "suffices": "experiments:experiment",
     "control": "experiments:control",
     "experiment": "experiments:experiment",
+    "over_training": "experiments:over_training",
     "audit": "experiments:audit",
     "collect": "collect:collect",
     "statistics": "statistics:statistics",
@@ -73,7 +75,7 @@ class JobLogger:
         if time.monotonic() - self._shown >= _SECONDS_BETWEEN_UPDATES:
             self.log_and_show(text)
         else:
-            self.log(text)
+            self.log(redacted(text))
 
     def log(self, text: str) -> None:
         with suppress(OSError):  # a full disk is the job's to report
@@ -106,10 +108,14 @@ def _run_job(job: Job, logger: JobLogger) -> None:
         with recorder.recording(job.settings):
             step = _import_step(job)
             logger.log(f"started ({time.process_time():.2f} s of CPU)")
-            step(Context(job.settings, inputs, outputs, logger.progress))
+            step(
+                Context(job.settings, inputs, outputs, logger.progress, recorder.note_foreign_event)
+            )
         if job.rule == "control":
             record_test_seeds(job)
-        workspace.publish(recorder.uses(), recorder.packages.names)
+        # No edit of lesion can change what a user's own trainer makes.
+        used = recorder.uses().without_lesion() if job.runs_a_command else recorder.uses()
+        workspace.publish(used, recorder.packages.names)
         forced_marker(job).unlink(missing_ok=True)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
@@ -144,7 +150,7 @@ def main(job: Job, log_path: str) -> int:
         except KeyboardInterrupt:
             return 130
         except LesionError as error:
-            logger.log_and_show(f"error: {error}")
+            logger.log_and_show(f"error: {error}".replace(OWN_LOG, log_path))
             return 1
         except (Exception, SystemExit) as error:  # whatever its code, an exit is no result
             logger.log(redacted(traceback.format_exc()))
@@ -168,7 +174,7 @@ def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
 
 
 def _import_step(job: Job) -> Callable[[Context], None]:
-    module, _, name = _STEPS[job.rule].partition(":")
+    module, _, name = ("command:train" if job.runs_a_command else _STEPS[job.rule]).partition(":")
     return getattr(import_module(f"lesion.pipeline.steps.{module}"), name)
 
 

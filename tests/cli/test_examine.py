@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import ROOT
+from builders import ROOT, read
+from projects import Project
 from typer.testing import CliRunner
 
 from lesion.cli.main import app
@@ -98,3 +99,21 @@ def test_a_study_of_outside_agents_is_played_to_the_tasks_own_limit(here, agent,
     task = "{id: CartPole-v1, options: {max_episode_steps: 9000}}"
     Path("it.yaml").write_text(f"task: {task}\nagents: {{it: {{{agent}}}}}")
     assert check_study(StudyFile(Path("it.yaml")), "quick").study.task.max_steps == limit
+
+
+@pytest.mark.slow
+def test_checkpoints_are_selected_among_and_followed(tmp_path):
+    for name in ("hallway.py", "handmade.py"):
+        shutil.copy(ROOT / "tests/gallery" / name, tmp_path)
+    for run in "ab":
+        (tmp_path / run).mkdir()
+        for steps, weights in ((10, "ignores"), (20, "uses"), (30, "ignores")):
+            (tmp_path / run / f"net_{steps}.txt").write_text(weights)
+    Project(tmp_path).run(
+        "lesion examine --env hallway:Hallway --agent handmade:from_file --agent a b "
+        "--checkpoints 'net_*.txt' --episodes 40 --out study"
+    )
+    results = tmp_path / "study/results/quick/examine"
+    assert read(results, "estimates").query("metric == 'success'")["estimate"].iloc[0] == 1
+    scores = read(results, "over_training").query("condition == 'control' and metric == 'success'")
+    assert scores["estimate"].tolist() == [0.5, 1, 0.5] * 2

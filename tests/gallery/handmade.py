@@ -53,6 +53,10 @@ def from_file(path):
     return Keeper(slice(0, 2), uses=Path(path).read_text().strip() == "uses")
 
 
+def from_folder(path):
+    return from_file(Path(path, "weights"))
+
+
 class Clock:
     """Counts steps, and acts at the one that it is told. It keeps nothing of the episode."""
 

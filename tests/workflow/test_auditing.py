@@ -162,10 +162,11 @@ def test_changed_settings_code_and_files_are_named_and_versions_noted(lesion):
 def test_why_leads_from_a_claim_or_a_figure_to_the_seeds(lesion):
     selected = json.loads((ONE / "locks/gru/0/selection.json").read_text())["selected"]
     for command in ("why one good", "why reports/quick/figures/one/effects.svg"):
-        tree = lesion(command)
+        tree = lesion(f"{command} --all")
+        assert "[200, 220)" in lesion(command)
         steps = ["statistics", "control", "experiment", "select", "hash", "train", "split"]
         assert all(f"─ {rule} quick/one" in tree for rule in steps)
-        assert all(text in tree for text in (selected["sha256"], "[0, 100)", "[200, 220)"))
+        assert all(text in tree for text in (selected["sha256"][:12], "[0, 100)", "[200, 220)"))
     node = json.loads(lesion("why one good --json"))
     for rule in ("claims", "statistics", "collect", "control", "select", "hash", "train"):
         node = next(one for one in node["from"] if one["job"].startswith(rule))

@@ -38,9 +38,9 @@ def test_pull_edit_and_go_back(clone, built):
     users = {"audit two", "witness two/mine/0"} | from_control("two/mine/0")
     assert clone.jobs("dvc repro") == from_training("one/gru/0") | users
     assert clone.is_idle()
-    changes = json.loads(clone.run("dvc metrics diff --json"))["reports/quick/metrics.json"]
+    changes = json.loads(clone.run("dvc metrics diff --json"))["reports/quick/headline.json"]
     assert "differs: two estimates: mine control success: 1 [" in clone.run("lesion compare")
-    assert changes["studies.two.agents.mine.success"]["diff"] == -1
+    assert changes["studies.two.success.mine"]["diff"] == -1
 
     clone.run(f"{COMMIT} && git checkout -q HEAD~ && dvc checkout")
     assert clone.is_idle()

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from textwrap import wrap
 
 import typer
 
@@ -41,10 +40,9 @@ def _in_brief(root: Node) -> Iterator[str]:
     of its first job. Whatever is amiss in any job comes at the end."""
     nodes = list(_nodes(root))
     if "claim" in root:
-        title, *details = _lines(root)
-        yield title
-        for line in details:
-            yield from wrap(line, _WIDTH, initial_indent="  ", subsequent_indent="    ")
+        result = {key: root["result"].get(key) for key in ("verdict", "estimate", "low", "high")}
+        title, *details = _lines(root | {"result": result})
+        yield from (title, *(f"  {_fitted(line)}" for line in details))
     by_rule: dict[str, dict[str, Node]] = defaultdict(dict)
     for node in nodes:
         if "settings" in node:
@@ -52,7 +50,8 @@ def _in_brief(root: Node) -> Iterator[str]:
     for rule in sorted(by_rule, key=_CHAIN.index, reverse=True):
         first, *others = by_rule[rule].values()
         if rule == "split":
-            yield from (f"{node['job']}: {next(_job_lines(node))}" for node in (first, *others))
+            splits = {node["settings"]["name"]: _seeds(node) for node in (first, *others)}
+            yield "seeds: " + ", ".join(f"{name} {seeds}" for name, seeds in splits.items())
             continue
         yield first["job"] + (f", and {len(others):,} more" if others else "")
         yield from (f"  {_fitted(line)}" for line in _gist(rule, first))
@@ -143,7 +142,7 @@ def _job_lines(node: Node) -> Iterator[str]:
     """Yields what a job's receipt says of its settings, its code and the files that it used."""
     settings = node["settings"]
     if node["job"].startswith("split "):
-        yield f"seeds [{settings['start']:,}, {settings['stop']:,})"
+        yield f"seeds {_seeds(node)}"
         return
     yield from _selection_lines(node)
     if brief := _brief(settings):
@@ -153,6 +152,10 @@ def _job_lines(node: Node) -> Iterator[str]:
         yield f"used: {', '.join(node['used'])[:_SETTINGS_SHOWN]}"
     if node["kept"]:
         yield str(Kept(**node["kept"]))
+
+
+def _seeds(split: Node) -> str:
+    return "[{start:,}, {stop:,})".format(**split["settings"])
 
 
 def _selection_lines(node: Node) -> Iterator[str]:

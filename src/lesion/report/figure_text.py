@@ -200,9 +200,11 @@ def _onset(results: Results, condition: str, level: str, metric: str, margin: fl
             onsets += list(lasting[:1])
         count = rows["run"].nunique()
         if onsets:
-            steps = " to ".join(dict.fromkeys(f"{step:,}" for step in (min(onsets), max(onsets))))
             runs = f" in {len(onsets)} of {count} runs" if count > 1 else ""
-            clauses.append(f"{called(agent)} clearly loses {metric} from step {steps} on{runs}")
+            start = f"at step {min(onsets):,}"
+            if max(onsets) > min(onsets):
+                start = f"between steps {min(onsets):,} and {max(onsets):,}"
+            clauses.append(f"{called(agent)} clearly loses {metric}{runs}, starting {start}")
     edit = with_detail(results.label(condition), level)
     return f"With {edit}, {'; '.join(clauses) or 'no run ends with a clear loss'}."
 

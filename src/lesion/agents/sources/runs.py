@@ -103,7 +103,8 @@ def check_independent(paths: list[Path], progress: list[Progress] | None = None)
         if sign:
             raise LesionError(
                 f"there are several checkpoints of one run, {paths[i]} and {paths[j]} ({sign}). "
-                "Counted as runs they would make every interval too narrow: name one of each run."
+                "Counted as runs they would make every interval too narrow: name one of each run, "
+                "or name their folders and give a pattern under checkpoints (--checkpoints)."
             )
 
 

@@ -26,7 +26,15 @@ def test_a_jax_state_comes_back_in_its_own_types_at_one_batch_size():
     assert played.test.control.success.all()
     assert not (played.mode.singly or played.mode.hides_memory or played.mode.unrepeatable)
     assert set(played.test.state_columns) == {
-        *("state", "state.cue", "state.step", "state.layers", "state.layers.0", "state.layers.1")
+        *(
+            "state",
+            "state.cue",
+            "state.step",
+            "state.slots",
+            "state.layers",
+            "state.layers.0",
+            "state.layers.1",
+        )
     }
     assert played.test.site_size("state.layers.1") == 4  # two complex numbers
     for site, success in (("state.cue", 0.5), ("state.step", 0.5), ("state.layers", 1)):

@@ -31,6 +31,27 @@ def chain(wrapped=False):
     return Doubled(LogWrapper(FlattenObservationWrapper(env))) if wrapped else env, params
 
 
+class Trials(GymnaxWrapper):
+    """As in meta-RL, three of the inner episodes make one."""
+
+    def reset(self, key, params):
+        observation, state = self._env.reset(key, params)
+        return observation, (state, 0)
+
+    def step(self, key, state, action, params):
+        observation, inner, reward, done, info = self._env.step(key, state[0], action, params)
+        return observation, (inner, state[1] + done), reward, state[1] + done == 3, info
+
+
+def trials():
+    env, params = chain()
+    return Trials(env), params
+
+
+def trial_labels(state, params):
+    return {"trial": state[1]}
+
+
 def chain_labels(state, params):
     state = getattr(state, "env_state", state)
     return {"cue": state.context[0], "is_success": state.total_perfect > 0}
@@ -126,6 +147,7 @@ class Carry:
     step: jax.Array
     key: jax.Array
     keys: jax.Array
+    slots: jax.Array
     name: str = struct.field(pytree_node=False, default="carry")
 
 
@@ -140,7 +162,9 @@ class Everything:
         self.batches.add(batch)
         layers = jnp.zeros((2, batch, 3), jnp.bfloat16), jnp.zeros((batch, 2), jnp.complex64)
         keys = jax.random.split(jax.random.PRNGKey(0), batch)
-        return Carry(jnp.zeros(batch, jnp.int32), layers, jnp.int32(0), jax.random.key(0), keys)
+        return Carry(
+            jnp.zeros(batch, jnp.int32), layers, jnp.int32(0), jax.random.key(0), keys, jnp.zeros(5)
+        )
 
     def step(self, observation, state, mask):
         self.batches.add(len(observation))

@@ -33,5 +33,9 @@ class Since26(Before26):
 gym.register("OldCoin-v0", Since26)
 
 
+def made():
+    return gym.make("OldCoin-v0")
+
+
 def always_rock(player, observation, generator):
     return 0

@@ -139,3 +139,13 @@ class Unseeded(gymnasium.Env):
         shown = np.eye(2)[self.cue] * (self.time == 0)
         observation = np.float32([*shown, asking, asking * self.hint * self.cue])
         return observation, {"cue_visible": self.time == 0, "decision": asking, **info}
+
+
+class SeedsItself(Unseeded):
+    def __init__(self):
+        super().__init__()
+        self.generator = np.random.default_rng(0)
+
+
+def copies(num_envs):
+    return SyncVectorEnv([SeedsItself] * num_envs)

@@ -89,3 +89,11 @@ def test_a_task_that_drifts_gives_no_effect(monkeypatch):
 
 def test_memory_outside_the_state_is_still_caught():
     assert lab_of(Hoarder()).mode.hides_memory
+
+
+@pytest.mark.parametrize(("name", "options"), [("SeedsItself", {}), ("copies", {"num_envs": 16})])
+def test_copies_of_one_episode_do_not_pass_for_a_sample(name, options):
+    in_lab = lab(lambda on: PolicyAgent(Recaller(), "it", on), f"vectors:{name}", 32, **options)
+    assert in_lab.mode.unpaired
+    assert in_lab.mode.singly
+    assert len(np.unique(in_lab.test.control.views[:16], axis=0)) > 3

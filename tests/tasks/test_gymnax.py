@@ -15,7 +15,7 @@ from lesion.rollout.selector import ActionSelector
 from lesion.study.task import TaskSettings
 from lesion.tasks.make import make_task
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -34,9 +34,9 @@ def at_random(on, count=40):
     ("name", "options", "inputs"),
     [
         ("cartpole", {}, 4),
-        pytest.param("pendulum", {}, 3, marks=slow),
-        pytest.param("chain", {"wrapped": True}, 3, marks=slow),
-        pytest.param("drift", {}, 2, marks=slow),
+        ("pendulum", {}, 3),
+        ("chain", {"wrapped": True}, 3),
+        ("drift", {}, 2),
     ],
 )
 def test_scores_are_a_plain_loops_at_any_batch_size(functional, name, options, inputs):
@@ -55,7 +55,6 @@ def test_scores_are_a_plain_loops_at_any_batch_size(functional, name, options, i
         assert (again.views == whole.views[rows, : again.views.shape[1]]).all()
 
 
-@slow
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_success_is_read_from_the_last_state_and_not_from_the_next_episodes(functional, wrapped):
     settings = {"options": {"wrapped": wrapped}, "labels": "functional:chain_labels"}
@@ -64,7 +63,14 @@ def test_success_is_read_from_the_last_state_and_not_from_the_next_episodes(func
     assert trace.success.tolist() == (trace.returns > 0).tolist()
 
 
-@slow
+def test_resets_within_an_episode_stay_part_of_the_task(functional):
+    trace = at_random(
+        make_task(TaskSettings(id="functional:trials", labels="functional:trial_labels"))
+    )
+    assert set(trace.length) == {18}
+    assert set(trace.returns) == {-3, -1, 1, 3}
+
+
 def test_the_users_own_environment_still_resets(functional):
     import jax
 
@@ -79,7 +85,6 @@ def test_the_users_own_environment_still_resets(functional):
     assert (done, state.env_state.time) == (True, 0)
 
 
-@slow
 def test_a_time_limit_is_told_from_an_end(functional):
     on = make_task(TaskSettings(id="functional:drift", labels="functional:stayed"))
     batch, active = on.start(np.arange(50), [None] * 50), np.ones(50, bool)
@@ -92,14 +97,12 @@ def test_a_time_limit_is_told_from_an_end(functional):
     assert 0 < active.sum() < 50
 
 
-@slow
 def test_labels_cannot_score_an_episode_whose_last_state_is_lost(functional):
     settings = {"options": {"own_reset": True}, "labels": "functional:stayed"}
     with pytest.raises(LesionError, match="cannot give is_success"):
         at_random(make_task(TaskSettings(id="functional:drift", **settings)))
 
 
-@slow
 def test_a_twin_differs_in_its_cue_alone(functional):
     on = make_task(TaskSettings(id="functional:chain", labels="memory_chain:labels"))
     runner = Runner(on, UniformPolicy(on, 0), 100)
@@ -108,7 +111,6 @@ def test_a_twin_differs_in_its_cue_alone(functional):
     assert ((one.views != other.views) == one.shown).all()
 
 
-@slow
 def test_a_control_compiles_little(functional):
     import jax
 
@@ -125,7 +127,6 @@ def test_a_control_compiles_little(functional):
     assert 3 <= len(compiled) <= 10
 
 
-@slow
 def test_our_trainer_learns_a_gymnax_task_and_its_variables_are_found(here, functional):
     folder = run_steps("""
         task:
@@ -144,7 +145,6 @@ def test_our_trainer_learns_a_gymnax_task_and_its_variables_are_found(here, func
     assert set(read(folder, "variables").query("variable == 'cue'")["verdict"]) == {"yes"}
 
 
-@slow
 def test_without_a_jax_task_nothing_imports_jax(tmp_path):
     code = """if True:
         import sys, lesion, handmade

@@ -7,6 +7,7 @@ import pytest
 import torch
 from builders import lab, schedule
 
+import lesion
 from lesion.agents.random_policy import UniformPolicy
 from lesion.agents.sources.adapter import PolicyAgent
 from lesion.errors import LesionError
@@ -29,7 +30,7 @@ def returns(on, action=1):
     return Runner(on, UniformPolicy(on, action), 99).play(schedule(on, 12)).returns.tolist()
 
 
-@pytest.mark.parametrize("name", ["Before26", "Since26", "OldCoin-v0"])
+@pytest.mark.parametrize("name", ["Before26", "Since26", "OldCoin-v0", "made"])
 def test_the_old_gym(name):
     expected = [np.random.default_rng(seed).integers(2) for seed in range(12)]
     assert returns(with_the_named_wrapper(f"old_libraries:{name}")) == expected
@@ -71,6 +72,8 @@ def test_a_torchrl_actor_acts_as_in_its_own_library():
     module, name = re.findall(r"(lesion[\w.]+)\.(\w+)\(module\)", str(refusal.value))[0]
     played = lab_of(import_object(f"{module}:{name}")(actor))
     assert played.test.initial_state.size == 16
+    policy = import_object(f"{module}:{name}")(actor)
+    assert len(lesion.examine(Hallway, policy, episodes=8, witnesses={"kinds": []})["verdicts"])
 
     control = played.test.control
     for seed, cue, actions in zip(control.seeds, control.cues, control.actions, strict=True):
@@ -82,3 +85,13 @@ def test_a_torchrl_actor_acts_as_in_its_own_library():
         env.append_transform(memory.make_tensordict_primer())
         assert env.rollout(9, actor)["action"].argmax(dim=1).tolist() == actions.tolist()
     assert len({tuple(actions) for actions in control.actions}) > 1
+
+
+def test_a_torchrl_index_with_an_axis_of_its_own_is_not_taken_for_one_hot():
+    from tensordict.nn import TensorDictModule
+
+    from lesion.agents.torchrl import TorchRLPolicy
+
+    actor = TensorDictModule(lambda seen: (seen[:, 2:3] > 0).long(), ["observation"], ["action"])
+    played = lab(lambda on: PolicyAgent(TorchRLPolicy(actor), "it", on), "CartPole-v1", 8)
+    assert played.test.control.returns.min() > 20  # always pushing left lasts 10 steps

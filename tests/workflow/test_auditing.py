@@ -218,7 +218,9 @@ def test_compare_lists_what_differs_and_fails_on_a_reversal(lesion, built):
 
 
 def test_the_docs_rule_graph_is_current(lesion):
-    assert lesion("graph") == (ROOT / "docs/rule-graph.md").read_text()
+    """The docs' graph is of the built-in studies, which also follow a condition over training."""
+    lines = (ROOT / "docs/rule-graph.md").read_text().splitlines()
+    assert lesion("graph").splitlines() == [line for line in lines if "over_training" not in line]
 
 
 @pytest.mark.slow

@@ -19,7 +19,8 @@ task: {{id: hallway:Hallway}}
 seeds: [0, 1]
 agents:
   mine:
-    train: python counting_trainer.py {{seed}} {{out}} --note={{note}} "{{train_start}} {{train_stop}}"
+    train: python counting_trainer.py {{seed}} {{out}} --note={{note}}
+      "{{train_start}} {{train_stop}}"
     note: it's $HOME; "x" {{seed}}
     checkpoints: saved/net-*.txt
     adapter: handmade:from_file

@@ -23,7 +23,8 @@ from lesion.training.selection import Checkpoint, Lock, RunSummary
 
 _NUMBER = r"(?<!\d)(?<!\d\.)(\d+(?:\.\d+(?=[km]))?)([km](?![a-z]))?"  # 500, 20k or 1.5M
 _WORD = r"(?:time|env)?steps?"
-_BY_ITS_WORD = re.compile(rf"{_WORD}[-_=]?{_NUMBER}|{_NUMBER}[-_]?{_WORD}", re.IGNORECASE)
+_AFTER_ITS_WORD = re.compile(rf"{_WORD}[-_=]?{_NUMBER}", re.IGNORECASE)
+_BEFORE_ITS_WORD = re.compile(rf"{_NUMBER}[-_]?{_WORD}", re.IGNORECASE)
 _MOST_LISTED = 6
 
 
@@ -173,8 +174,8 @@ def steps_in_names(names: list[Path]) -> list[int | None]:
     place = next((i for i, column in enumerate(columns) if len(set(column)) > 1), most - 1)
     steps: list[int | None] = []
     for name, each in zip(names, numbers, strict=True):
-        if named := _BY_ITS_WORD.search(_stem(name)):
-            steps.append(_value(named[1] or named[3], named[2] or named[4] or ""))
+        if named := _AFTER_ITS_WORD.search(_stem(name)) or _BEFORE_ITS_WORD.search(_stem(name)):
+            steps.append(_value(named[1], named[2] or ""))
         else:
             steps.append(each[place] if 0 <= place < len(each) else None)
     return steps

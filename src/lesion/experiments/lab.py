@@ -17,7 +17,13 @@ from lesion.experiments.episodes import EpisodeSet
 from lesion.experiments.hidden_state import hides_memory
 from lesion.results.witnesses import Witnesses, named_under
 from lesion.rollout.plain_loop import check_plain_loop
-from lesion.rollout.repeats import why_agent_varies, why_slots_interact, why_task_varies
+from lesion.rollout.repeats import (
+    play_again,
+    why_agent_varies,
+    why_batch_is_no_sample,
+    why_slots_interact,
+    why_task_varies,
+)
 from lesion.rollout.runner import Runner, Schedule
 from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import Trace
@@ -108,12 +114,15 @@ class Lab:
         """Plays the control, and finds out how the run has to be played. Returns both."""
         checked = check_plain_loop(runner, test)
         runner, control = checked.runner, checked.control
-        again = runner.play(test)
+        again = play_again(runner, test)
         unpaired = why_task_varies(control, again)
         if not unpaired and self.task.episodes_depend_on_batch and not runner.singly:
             unpaired = why_slots_interact(runner, test, control)
+        singly = checked.cause
         if unpaired:
-            if not control.recorded:
+            singly = singly or why_batch_is_no_sample(runner, test, control)
+            runner = replace(runner, singly=bool(singly))
+            if singly or not control.recorded:
                 control = replace(runner, records=True).play(test, replayable=True)
             # The agent can still be checked, on the episodes as they were recorded.
             runner, validation = runner.showing(control), test
@@ -121,7 +130,7 @@ class Lab:
         unrepeatable = why_agent_varies(control, again)
         history = self.task.observed_history
         mode = PlayMode(
-            singly=checked.cause,
+            singly=singly,
             clips=self.task.actions.clips,
             hides_memory=not unrepeatable
             and hides_memory(runner, validation, control.length.mean()),

@@ -83,7 +83,8 @@ def _on_score(agent: Evidence) -> Iterator[str]:
         yield from run.caveats
     if cause := next((run.unrepeatable for run in agent.runs if run.unrepeatable), None):
         yield f"there is no paired result, as {cause}"
-    elif cause := next((run.unpaired for run in agent.runs if run.unpaired), None):
+        return
+    if cause := next((run.unpaired for run in agent.runs if run.unpaired), None):
         yield f"its intervals are unpaired, which makes them wider, as {cause}"
     if cause := next((run.singly for run in agent.runs if run.singly), None):
         yield f"episodes were played one at a time, which is slower but right: {cause}."

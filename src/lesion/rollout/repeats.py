@@ -11,10 +11,24 @@ from lesion.rollout.selector import ActionSelector
 from lesion.rollout.trace import NEVER, Trace, first_difference
 
 _TASK_DIFFERS = "the task does not repeat: episode"
+_STIRRED_EPISODES, _STIRRED_STEPS = 4, 16
+_SINGLES, _MORE_EQUAL_PAIRS = 32, 0.1  # episodes that a batch is set against, and by what margin
 _UNDER_SAME_SEED = (
     "under the same seed and actions. The environment carries something over reset(), or draws "
     "from a generator that reset() does not seed."
 )
+
+
+def play_again(runner: Runner, schedule: Schedule) -> Trace:
+    """Plays the schedule after a little random play. An environment that carries something over its
+    reset might otherwise carry the same into both plays."""
+    few = schedule.take(np.arange(min(_STIRRED_EPISODES, len(schedule))))
+    replace(_at_random(runner), max_steps=min(_STIRRED_STEPS, runner.max_steps)).play(few)
+    return runner.play(schedule)
+
+
+def _at_random(runner: Runner) -> Runner:
+    return replace(runner, agent=UniformPolicy(runner.task), selector=ActionSelector(sampled=True))
 
 
 def task_differs(control: Trace, other: Trace, actions_diverge_at: np.ndarray) -> str | None:
@@ -52,7 +66,7 @@ def why_agent_varies(control: Trace, again: Trace) -> str | None:
     return (
         f"the agent does not repeat: it acted otherwise at step {diverges_at[row]} of "
         f"episode {control.seeds[row]}. Keep all memory in its state, and draw from the "
-        "global random generators or from one that it holds."
+        "global random generators, from one that it holds, or from a JAX key in its state."
     )
 
 
@@ -61,14 +75,28 @@ def why_slots_interact(runner: Runner, schedule: Schedule, control: Trace) -> st
     if they draw from one generator, for a reset of one slot then shifts the noise of the rest."""
     rows = np.arange(min(len(schedule), runner.task.batch_size))
     first, kept = control.take(rows), rows % 2 == 1
-    random = replace(
-        runner, agent=UniformPolicy(runner.task), selector=ActionSelector(sampled=True)
-    )
     forced = replace(first.forced_actions(np.where(kept, first.length, 0)), legal_only=True)
-    mixed = random.play(schedule.take(rows), forced=forced)
+    mixed = _at_random(runner).play(schedule.take(rows), forced=forced)
     if not kept.any() or not why_task_varies(first.take(rows[kept]), mixed.take(rows[kept])):
         return None
     return "the task does not repeat: an episode changes with the actions in the other slots."
+
+
+def why_batch_is_no_sample(runner: Runner, schedule: Schedule, control: Trace) -> str | None:
+    """For a task that ignores its seeds, returns a message if the episodes of a batch are copies of
+    one another. They are if each environment seeds itself alike when it is made."""
+    in_batch = _share_of_equal_pairs(control.views[: runner.task.batch_size])
+    if in_batch < _MORE_EQUAL_PAIRS:
+        return None
+    alone = replace(runner, singly=True).play(schedule.take(np.arange(_SINGLES) % len(schedule)))
+    if in_batch - _share_of_equal_pairs(alone.views) < _MORE_EQUAL_PAIRS:
+        return None
+    return "side by side, its environments play copies of one episode"
+
+
+def _share_of_equal_pairs(views: np.ndarray) -> float:
+    _, counts = np.unique(views, axis=0, return_counts=True)
+    return float((counts * (counts - 1)).sum() / max(1, len(views) * (len(views) - 1)))
 
 
 def scores_differ(one: Trace, other: Trace, alpha: float) -> bool:

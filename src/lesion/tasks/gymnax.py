@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
-from lesion.errors import LesionError, described
+from lesion.errors import LesionError, SettingError, described
 from lesion.tasks.base import Cue, Info
 from lesion.tasks.labels import Labels, LabelsFailed
 from lesion.tasks.simulator import Infos, Simulator, Step, ends_unseen
@@ -31,18 +31,22 @@ class GymnaxSimulator(Simulator):
     ) -> None:
         self.env, self._params = env, params
         self._labels, self._scores = labels, {*SUCCESS_KEYS, *metrics}
-        self._stepping = WithoutReset(env)
+        self._without_reset = WithoutReset(env)
         self.max_episode_steps = int(getattr(params, "max_steps_in_episode", 0))
         try:
             observation, _, info = jax.eval_shape(self._plain_reset, np.zeros(2, np.uint32))
             self.observation_space = _space_of(observation, env.observation_space(params))
             self.action_space = _action_space(env.action_space(params))
+        except LabelsFailed as error:
+            hint = "For a gymnax-style task they take (state, params), and JAX traces them."
+            raise SettingError(("labels",), f"{error} {hint}") from None
         except LesionError:
             raise
         except Exception as error:
             raise LesionError(
                 f"a gymnax-style environment has reset(key, params), observation_space(params) and "
-                f"action_space(params), but this one failed: {described(error)}."
+                f"action_space(params), but this one failed: {described(error)}. It has to play "
+                "one episode, so leave out any wrapper that vmaps it."
             ) from error
         self._cue = info.get("cue", jax.ShapeDtypeStruct((), np.int32))
         self._size = compiled_batch_size(self.observation_space)
@@ -107,18 +111,20 @@ class GymnaxSimulator(Simulator):
         self, key: jax.Array, time: jax.Array, state: Any, action: jax.Array
     ) -> tuple[Any, Any]:
         key = jax.random.fold_in(key, time)
-        observation, after, reward, *ends, info = self._stepping.step(
-            key, state, action, self._params
-        )
+        observation, after, reward, *ends, info = self.env.step(key, state, action, self._params)
         # Before gymnax 1.0 there is only `done`, so a time limit counts as an end like any other.
         terminated, truncated = (jnp.reshape(end, ()).astype(bool) for end in [*ends, False][:2])
+        ended = terminated | truncated
+        if self._labels or len(ends) > 1:  # they read the last state, and PPO the last observation
+            last = self._without_reset.step(key, state, action, self._params)[:2]
+            observation, after = _where(ended, last, (observation, after))
         labels = self._labels_of(after)
-        if self._stepping.resets and (cause := ends_unseen(labels, self._scores)):
+        if self._without_reset.resets and (cause := ends_unseen(labels, self._scores)):
             raise LabelsFailed(cause)
         arrays = {name: value for name, value in info.items() if _is_column(name, value)}
         shown = _as_containers(observation), jnp.reshape(reward, ()), terminated, truncated
         # A finished episode stays at its last but one state, from which a step is always valid.
-        return _firmly_typed(_where(terminated | truncated, state, after)), (
+        return _firmly_typed(_where(ended, state, after)), (
             *shown,
             arrays | labels,
         )

@@ -123,9 +123,13 @@ def _ready(env: Any, params: list[Any], settings: TaskSettings) -> Any:
         return VectorSimulator(env, labels, settings.metrics)
     if not params:
         raise SettingError(("id",), _why_refused(env))
-    with blame("id"):
+    try:
         simulator = import_object("lesion.tasks.gymnax:GymnaxSimulator")  # it imports JAX
         return simulator(env, *params, labels, settings.metrics)
+    except SettingError:
+        raise
+    except LesionError as error:
+        raise SettingError(("id",), str(error)) from error
 
 
 def _why_refused(made: Any) -> str:
@@ -134,6 +138,8 @@ def _why_refused(made: Any) -> str:
         if known := _WRAPPER_FOR.get(kind.__module__.partition(".")[0]):
             what, wrapper = known
             return f"gave {what}. Add the wrapper {wrapper}, under task.wrappers or with --wrapper."
+    if hasattr(made, "input_spec"):
+        return "gave a TorchRL environment. Return the Gymnasium environment that it wraps."
     if hasattr(made, "default_params"):
         return "gave a gymnax-style environment alone. Return the pair (env, params)."
     return (
@@ -163,6 +169,8 @@ def _factory(task_id: str) -> Callable[..., Any]:
         if "gym" in sys.modules and name in sys.modules["gym"].envs.registry:
             return partial(sys.modules["gym"].make, name, disable_env_checker=True)
         cause = unknown("task", name, gymnasium.registry).partition(" Valid:")[0]
+        if name.endswith(("-bsuite", "-misc", "-MinAtar")):
+            raise LesionError(f"for gymnax's {name}, write gymnax:make with the option env_id.")
         raise LesionError(f"{cause} If a module registers it, write module:{name}.")
 
 

@@ -4,6 +4,7 @@ Dicts, tuples, lists and Gymnasium's Dict and Tuple spaces are nodes, and so are
 None is a node with no leaves. Anything else, such as an array or a tensor, is a leaf.
 """
 
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from copy import copy
@@ -68,7 +69,7 @@ def with_leaves(like: Tree, new: Iterable[Any]) -> Tree:
 
 def is_tensor(leaf: Any) -> bool:
     """Whether it is a torch tensor. This does not import torch."""
-    return hasattr(leaf, "new_tensor")
+    return "torch" in sys.modules and isinstance(leaf, sys.modules["torch"].Tensor)
 
 
 def to_numpy(leaf: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
+from lesion.errors import LesionError
 from lesion.tasks.actions import Actions
 from lesion.tasks.base import Cue, Info
 from lesion.tasks.infos import stacked_masks
@@ -99,6 +100,8 @@ class VectorSimulator(Simulator):
 
     def _read(self, observation: Any, info: Mapping[str, Any]) -> list[Info]:
         """Each slot's `info`, with the labels."""
+        if not isinstance(info, Mapping):
+            raise LesionError("a vector's info should be one dict. Leave out DictInfoToList.")
         labels = self._labels(self.env, observation, info) if self._labels else {}
         sees_last_state = self._mode in ("NextStep", "Disabled")
         if not sees_last_state and (cause := ends_unseen(labels, self._scores)):

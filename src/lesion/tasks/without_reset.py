@@ -1,9 +1,12 @@
-"""Steps a gymnax-style environment without its automatic reset.
+"""Finds the last state of a gymnax-style episode, by a step without the automatic reset.
 
 Its `step` replaces an episode's last state with a new one, but success is read from that state.
 `step_env` does not reset, but it would bypass any wrapper, and what `step` adds to it differs
 between versions. So `step` is called on copies of the environment and its wrappers, in which a
 reset that follows a step returns that very step's result.
+
+That also turns off resets within an episode, as between the trials of meta-RL. So the result is of
+use only for the step that ends one.
 """
 
 from typing import Any

@@ -16,9 +16,16 @@ def from_old_gym(env: Any) -> Env:
     """Shimmy's wrapper for an environment of the old `gym`. Since gym 0.26, `reset` takes a seed
     and `step` gives five values; an environment that was written before has a `seed` method."""
     shimmy = import_module("shimmy")
+    layer = env
+    while layer is not env.unwrapped:  # gym's checker of the first step fails under NumPy 2
+        if "checked_step" in vars(layer):
+            layer.checked_step = True
+        layer = layer.env
     parameters = signature(env.unwrapped.reset).parameters
     if "seed" in parameters and "return_info" not in parameters:
         return shimmy.GymV26CompatibilityV0(env=env)
+    if not hasattr(env.unwrapped, "seed"):  # it may draw from the global generators
+        env.unwrapped.seed = lambda seed=None: None
     return shimmy.GymV21CompatibilityV0(env=env)
 
 

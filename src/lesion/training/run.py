@@ -87,6 +87,9 @@ class TrainingConfig:
         return runner.play(Schedule.balanced(self.task, self.validation)).scores()
 
 
+_NOT_OF_TRAINING = {"sha256", "numbered", "companions"}  # among a checkpoint's fields
+
+
 class Progress(Record):
     """A run's record so far, saved with the weights so that a killed run can resume."""
 
@@ -99,7 +102,7 @@ class Progress(Record):
 
     def store(self, path: Path, optimizer: Optimizer, network: NetworkConfig) -> None:
         """Writes the record, with the weights and the optimizer's state, for `resume`."""
-        record = self.model_dump(exclude={"validation": {"__all__": {"sha256"}}})
+        record = self.model_dump(exclude={"validation": {"__all__": _NOT_OF_TRAINING}})
         metadata = {"progress": json.dumps(record), **network.metadata()}
         write_atomically(path, safetensors.torch.save(optimizer.state(), metadata))
 

@@ -66,6 +66,8 @@ class PolicyAgent(Agent):
             ) from None
         except ValueError:  # compiled code may tell no signature
             pass
+        if hasattr(policy, "set_action_space"):
+            policy.set_action_space(task.actions.space)
         self.module = getattr(policy, "module", None)
         if not hasattr(self.module, "named_modules"):  # the name may mean something else to it
             self.module = policy if hasattr(policy, "named_modules") else None

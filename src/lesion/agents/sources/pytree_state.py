@@ -2,23 +2,25 @@
 
 In lesion's form it is a dict of NumPy arrays, batch first. Two kinds of leaf need care:
 
-- A counter that the whole batch shares is memory, so each episode gets a copy that an edit can
-  change. The policy is then called once for each value that occurs.
-- A PRNG key is chance and not memory, so it is kept apart, where no edit reaches it. It is seeded
-  before each batch, as any other generator of a policy is.
+- A leaf that the whole batch shares, such as a counter, is memory, so each episode gets a copy that
+an edit can change. The policy is then called once for each value that occurs. - A PRNG key is
+chance and not memory, so it is kept apart, where no edit reaches it. It is seeded before each
+batch, as any other generator of a policy is.
 """
 
 import sys
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from lesion import chance
 from lesion.agents.sources import jax_values
-from lesion.agents.sources.array_state import InitialState, changed_shapes, without_batch
+from lesion.agents.sources.array_state import BadState, InitialState, changed_shapes, without_batch
 from lesion.tasks import trees
 
+_LARGEST_SHARED = 4096  # numbers in a leaf that the batch shares; more are taken for a mistake
 Rows = dict[str, np.ndarray]
 """For each leaf's name, an array [episode, …]."""
 
@@ -56,7 +58,8 @@ class PytreeState:
         shared = [values for name, values in state.items() if self._axes[name] is None]
         groups = [np.arange(self._batch)]
         if any((values != values[0]).any() for values in shared):
-            _, group_of = np.unique(np.column_stack(shared), axis=0, return_inverse=True)
+            by_row = np.hstack([values.reshape(self._batch, -1) for values in shared])
+            _, group_of = np.unique(by_row, axis=0, return_inverse=True)
             groups = [np.flatnonzero(group_of == group) for group in range(group_of.max() + 1)]
         if not (size := self._size):
             return groups
@@ -110,15 +113,16 @@ class PytreeState:
         """Finds each leaf's axis that is as long as the batch. Only if there are several is the
         policy asked for another batch size, for which JAX would compile."""
         other = shapes
-        if stated is None and any(shape.count(batch) > 1 for shape in shapes.values()):
+        is_clear = self._size and all(shape.count(batch) < 2 for shape in shapes.values())
+        if stated is None and not is_clear:
             other = self._shapes_of(self._flatten(self._initial_state(batch + 1))[0])
         axes: dict[str, int | None] = {}
         for name, shape in shapes.items():
             fitting = [axis for axis, length in enumerate(shape) if length == batch]
             growing = [axis for axis in fitting if other[name][axis] != batch or axis == stated]
-            if shape and not fitting and name not in self._key_names:
+            axes[name] = next(iter(fitting if is_clear else growing), None)
+            if axes[name] is None and prod(shape) > _LARGEST_SHARED:
                 raise without_batch(shapes, batch)
-            axes[name] = next(iter(growing or fitting), None)
         return axes
 
     def _as_rows(self, by_name: dict[str, Any], batch: int) -> Rows:
@@ -126,7 +130,10 @@ class PytreeState:
         for name, leaf in by_name.items():
             values, axis = _in_numpy(leaf), self._axes[name]
             if values.dtype == object:
-                raise without_batch(self._shapes_of(by_name), batch)
+                raise BadState(
+                    f"has a {type(leaf).__name__} in its state, which is no array. Use a dict or a "
+                    "tuple, or register that class as a pytree of JAX"
+                )
             rows[name] = (
                 values[None].repeat(batch, axis=0) if axis is None else np.moveaxis(values, axis, 0)
             )

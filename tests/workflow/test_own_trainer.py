@@ -163,8 +163,8 @@ def test_a_clone_pulls_and_trains_nothing_and_dvc_shows_few_figures(tmp_path):
     assert len(clone.run("dvc exp show --csv").splitlines()[0].split(",")) <= 15
     plots = json.loads(clone.run("dvc plots diff --json 2> /dev/null"))["data"]
     points = plots["reports/quick/learning.csv"][0]["content"]
-    assert len(json.loads(points)["data"]["values"]) >= 8
-    assert "opposite" in plots["reports/quick/effects.csv"][0]["content"]
+    assert len(points["data"]["values"]) >= 8
+    assert "opposite" in str(plots["reports/quick/effects.csv"])
 
 
 @pytest.mark.parametrize("example", ["own-sb3", "own-jax"])

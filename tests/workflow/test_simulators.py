@@ -22,7 +22,7 @@ def test_a_flax_agent_goes_from_its_weights_to_a_pdf(tmp_path):
     folder = project.folder / "study"
     verdicts = read(folder / "results/quick/examine", "verdicts").set_index("question")["verdict"]
     assert verdicts.to_dict() == {
-        **dict.fromkeys(["needs-memory", "stores-cue", "uses-cue", "learned"], "yes"),
+        **dict.fromkeys(["needs-memory", "stores-cue", "uses-cue"], "yes"),
         **dict.fromkeys(["memoryless-suffices", "task-leaks"], "no"),
     }
     assert "What does this agent use in MemoryChain-bsuite?" in pdf_text(folder / PDF)

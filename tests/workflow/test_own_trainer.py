@@ -125,6 +125,16 @@ def test_keep_carries_it_over_a_refactor_and_follows_the_new_module(project):
     assert "constants.py changed" in project.run("lesion check")
 
 
+def test_a_script_that_hides_python_from_lesion_still_counts_what_it_imports(tmp_path):
+    project = untrained(tmp_path / "hidden")
+    (project.folder / "go.sh").write_text('PYTHONPATH=. python counting_trainer.py "$@"\n')
+    project.edit(STUDY, "python counting_trainer.py", "sh go.sh")
+    project.run("snakemake --cores 1 results/quick/it/receipts/train/mine/0.json")
+    assert "will retrain" not in project.run("lesion check")
+    project.edit("trainer_settings.py", "100", "200")
+    assert "trainer_settings.py changed" in project.run("lesion check")
+
+
 def test_a_forged_checkpoint_or_choice_is_found(project):
     project.edit("results/quick/it/locks/mine/0/selection.json", "net-200", "net-100")
     project.edit("results/quick/it/runs/mine/1/saved/net-1000.txt", "ignores", "uses")

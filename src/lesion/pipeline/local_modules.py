@@ -23,18 +23,30 @@ def local_modules(modules: Iterable[str], folders: list[Path]) -> Iterator[Path]
         if is_library(getattr(locate(name), "origin", None) or ""):
             continue
         for folder, file_name in product(folders, (f"{name}.py", name)):
-            if sources := sources_of(folder / file_name):
+            if sources := _sources_of(folder / file_name):
                 yield folder / file_name
-                pending += [imported for source in sources for imported in imports_of(source)]
+                pending += [imported for source in sources for imported in _imports_of(source)]
                 break
 
 
-def sources_of(module: Path) -> list[Path]:
+def code_of(
+    scripts: Iterable[Path], modules: Iterable[str] = (), folders: Iterable[Path] = ()
+) -> list[Path]:
+    """Returns those of the scripts that exist, and the files of the user's modules that they or the
+    `modules` import: from the working folder, the scripts' own, and the `folders`."""
+    scripts = list(filter(Path.is_file, scripts))
+    folders = list(dict.fromkeys([Path(), *(script.parent for script in scripts), *folders]))
+    names = [*modules, *(name for script in scripts for name in _imports_of(script))]
+    found = local_modules(names, folders)
+    return [*scripts, *(file for module in found for file in _sources_of(module))]
+
+
+def _sources_of(module: Path) -> list[Path]:
     """Returns a module's file, or all Python files of a package."""
     return [module] if module.suffix == ".py" and module.is_file() else list(module.rglob("*.py"))
 
 
-def imports_of(source: Path) -> Iterator[str]:
+def _imports_of(source: Path) -> Iterator[str]:
     """Yields the top-level name of each module that a Python file imports."""
     try:
         tree = ast.parse(source.read_bytes())

@@ -9,7 +9,7 @@ import numpy as np
 from lesion.errors import LesionError
 from lesion.pipeline.engine import Receipt, Used, rehearse, uses_today
 from lesion.pipeline.job import Job
-from lesion.pipeline.local_modules import imports_of, local_modules, sources_of
+from lesion.pipeline.local_modules import code_of
 from lesion.pipeline.specs import SplitSpec, TrainSpec
 from lesion.training.selection import RunSummary
 
@@ -18,19 +18,12 @@ def revalidate(job: Job, source: Receipt, jobs_before: list[Job]) -> Used:
     """Returns the code and files that a training job would use today. Raises unless the finished
     run `source` reproduces under the job's settings."""
     if job.runs_a_command:  # no part of it can be done again alone, so the user's word has to do
-        return uses_today(job, source, _code_of_trainer(job, source))
+        named = [*job.settings["command"], *source.code]
+        code = code_of(Path(name) for name in named if name.endswith(".py"))
+        return uses_today(job, source, [file.as_posix() for file in code])
     splits = [SplitSpec(**other.settings) for other in jobs_before if other.rule == "split"]
     seeds = {split.name: split.seeds for split in splits}
     return rehearse(job, source, partial(_check_run, job, seeds, source.device))
-
-
-def _code_of_trainer(job: Job, source: Receipt) -> list[str]:
-    """Returns the user's modules that the trainer's command and its earlier code import today."""
-    named = map(Path, [*job.settings["command"], *source.code])
-    scripts = [path for path in named if path.suffix == ".py" and path.is_file()]
-    folders = list(dict.fromkeys([Path(), *(script.parent for script in scripts)]))
-    modules = local_modules((name for script in scripts for name in imports_of(script)), folders)
-    return [file.as_posix() for module in [*scripts, *modules] for file in sources_of(module)]
 
 
 def _check_run(job: Job, seeds: dict[str, range], device: str | None, folder: Path) -> None:

@@ -8,13 +8,16 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 from lesion.errors import LesionError
 from lesion.pipeline.job import OWN_LOG, Context
+from lesion.pipeline.local_modules import code_of
 from lesion.pipeline.progress import TRAINER_SAYS
 from lesion.pipeline.specs import CommandSpec
 from lesion.pipeline.stopping import signal_name
@@ -24,6 +27,7 @@ from lesion.study.secrets import resolve
 _TRACER = Path(__file__).with_name("command_tracer.py")
 _SECONDS_BETWEEN_LOOKS = 0.05
 _LAST_LINES = 5  # of the output, shown if the trainer fails
+_LARGEST_SCRIPT = 100_000  # bytes
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
@@ -31,18 +35,14 @@ _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 def train(job: Context) -> None:
     """Runs the command until it ends. The run's folder then holds whatever it has written there."""
     spec, folder = job.spec(CommandSpec), job.outputs["run"].absolute()
-    scratch = folder.with_name("tracing")
-    for path in (folder, scratch):  # what a failed attempt wrote must not pass for this one's
-        shutil.rmtree(path, ignore_errors=True)
-        path.mkdir()
+    shutil.rmtree(folder, ignore_errors=True)  # a failed attempt's files must not pass for new ones
+    folder.mkdir()
     words = filled(resolve(spec.command), {**resolve(spec.values), OUT: str(folder)})
-    # A program of any language may read the files that its arguments name.
-    scripts = [word for word in words if word.endswith(".py") and Path(word).is_file()]
-    for script in scripts:
-        job.note_event("open", [str(Path(script).absolute()), "r", os.O_RDONLY], [])
-    job.note_event("subprocess.Popen", ["", [word for word in words if word not in scripts]], [])
-
-    status, last_lines = _run(words, scratch, job)
+    _note_named_files(job, words)
+    with TemporaryDirectory(prefix="lesion-") as scratch:
+        status, last_lines = _run(words, Path(scratch), job)
+        if not Path(scratch, "events").stat().st_size:
+            _note_by_reading(job, words)
     if status:
         how = (
             f"was ended by {signal_name(-status)}" if status < 0 else f"failed with status {status}"
@@ -57,6 +57,30 @@ def train(job: Context) -> None:
         )
 
 
+def _note_named_files(job: Context, words: Iterable[str]) -> None:
+    """Notes the words that name files, which a program in any language may read. A Python file
+    counts as code, so that a new comment in it changes nothing."""
+    others = []
+    for word in words:
+        if word.endswith(".py") and os.path.isfile(word):  # noqa: PTH113, a word may be too long
+            job.note_event("open", [str(Path(word).absolute()), "r", os.O_RDONLY], [])
+        else:
+            others.append(word)
+    job.note_event("subprocess.Popen", ["", others], [])
+
+
+def _note_by_reading(job: Context, words: list[str]) -> None:
+    """Notes what the command and its shell scripts name, and all that this imports. That has to do
+    if no Python process was followed, as when a script sets PYTHONPATH anew."""
+    for file in [Path(word) for word in words if os.path.isfile(word)]:  # noqa: PTH113
+        if file.suffix in ("", ".sh") and file.stat().st_size < _LARGEST_SCRIPT:
+            words = [*words, *re.findall(r"[\w./-]+", file.read_text("utf-8", "replace"))]
+    scripts = [Path(word) for word in words if word.endswith(".py")]
+    modules = [word for flag, word in pairwise(words) if flag == "-m"]
+    folders = [Path(word) for word in words if os.path.isdir(word)]  # noqa: PTH112
+    _note_named_files(job, [*words, *map(str, code_of(scripts, modules, folders))])
+
+
 def _run(words: list[str], scratch: Path, job: Context) -> tuple[int, list[str]]:
     """Runs the command, and returns its exit status and the last lines of its output.
 
@@ -65,7 +89,7 @@ def _run(words: list[str], scratch: Path, job: Context) -> tuple[int, list[str]]
     """
     output_path, events_path = scratch / "output", scratch / "events"
     shutil.copyfile(_TRACER, scratch / "sitecustomize.py")
-    environment = _environment()
+    environment, words = _environment(), list(words)
     while _ASSIGNMENT.match(words[0]) and len(words) > 1:
         name, _, environment[name] = words.pop(0).partition("=")
     environment["PYTHONPATH"] = os.pathsep.join(

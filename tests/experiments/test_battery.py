@@ -81,22 +81,22 @@ def test_an_agent_without_state_learns_what_it_looks_at(here):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("task", "agent", "cause"),
-    [
-        ("{id: hallway:Fickle}", "uses_hint", "differed at step 1"),
-        ("{id: hallway:Fickle, options: {what: reward}}", "uses_hint", "gave another return"),
-        ("{id: hallway:Hallway}", "Moody", "the agent does not repeat"),
-    ],
-)
-def test_what_does_not_repeat_gets_no_paired_result(here, task, agent, cause):
-    more = "conditions: {a: {do: occlude, at: 0}, b: {checkpoint: selected, task: {what: it}}}"
-    more = more if "Fickle" in task else more.replace("what: it", "length: 2")
-    folder = study(task, f"{{adapter: handmade:{agent}}}", more)
+def test_an_agent_that_does_not_repeat_gets_no_paired_result(here):
+    more = "conditions: {a: {do: occlude, at: 0}, b: {checkpoint: selected, task: {length: 2}}}"
+    folder = study("{id: hallway:Hallway}", "{adapter: handmade:Moody}", more)
     estimates = read(folder, "estimates").dropna(subset="estimate")
     assert set(estimates["condition"]) == {"control", "b"}
     assert not estimates["metric"].str.endswith("_change").any()
-    assert cause in read_json(folder / "levels.json")["unrepeatable"]["it"]
+    assert "the agent does not repeat" in read_json(folder / "levels.json")["unrepeatable"]["it"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("what", ["observation", "reward"])
+def test_a_task_that_stops_repeating_after_its_start_is_played_unpaired(here, what):
+    task = f"{{id: hallway:Fickle, options: {{what: {what}}}}}"
+    folder = study(task, "{adapter: handmade:uses_hint}", "conditions: {a: {do: occlude, at: 0}}")
+    levels = read_json(folder / "levels.json")["agents"]["it"]
+    assert next(level for level in levels if level["name"] == "a")["unpaired"]
 
 
 @pytest.mark.slow

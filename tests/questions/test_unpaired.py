@@ -46,11 +46,13 @@ def test_an_agent_that_uses_its_memory_is_found_out(here):
 
 @pytest.mark.slow
 def test_noise_alone_is_no_effect(here):
-    more = "conditions: {wiped: {do: reset, during: all}}"
+    more = "conditions: {wiped: {do: reset, during: all}, blind: {do: occlude, during: all}}"
     folder = study("Reader", "{hint: true}", more=more)
     verdicts = read(folder, "verdicts").set_index("question")["verdict"]
     assert verdicts[QUESTIONS].tolist() == ["no", "yes", "no"]
-    rows = read(folder, "estimates").query("condition == 'wiped'").set_index("metric")
+    changes = read(folder, "estimates").query("metric == 'success_change'").set_index("condition")
+    assert changes.loc["wiped", "estimate"] == 0
+    rows = read(folder, "estimates").query("condition == 'blind'").set_index("metric")
     change, after = rows.loc["success_change"], rows.loc["success", "estimate"]
     count, before = change["episodes"], after - change["estimate"]
     down = after - wilson(after, count, 0.05)[0], wilson(before, count, 0.05)[1] - before
@@ -74,15 +76,24 @@ def test_an_edit_at_the_decision_waits_for_the_fresh_episodes_own(monkeypatch):
 
 def test_only_episodes_that_reach_a_step_are_compared_on_either_side():
     in_lab = lab_of(Recaller())
-    episodes = examine(in_lab, do="restore", at=4)[0].reset_index().query("paired")
+    episodes = examine(in_lab, do="reset", at=4)[0].reset_index().query("paired")
     assert set(episodes["length"]) == set(in_lab.test.control.length[episodes.index]) == {5}
     assert episodes["cue"].tolist() == [str(in_lab.test.control.cues[i]) for i in episodes.index]
+
+
+def test_an_edit_that_changes_no_action_changes_no_score(monkeypatch):
+    monkeypatch.setattr(Unseeded, "pays", 0.7)
+    in_lab = lab_of(Recaller())
+    idle = examine(in_lab, do="patch", donor="same", at="decision")[0].query("paired")
+    assert len(idle) > 170
+    assert (idle["success"] == idle["control_success"]).all()
+    assert not idle["success"].all()
 
 
 def test_a_task_that_drifts_gives_no_effect(monkeypatch):
     in_lab = lab_of(Recaller())
     monkeypatch.setattr(Unseeded, "pays", 0.7)
-    episodes, reasons = examine(in_lab, do="restore", at=1)
+    episodes, reasons = examine(in_lab, do="reset", at=1)
     assert episodes.empty
     assert "changes from one play to the next" in reasons[0]
 

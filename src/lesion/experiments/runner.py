@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from lesion.agents.hooks import Hook
 from lesion.agents.submodules import MODULE
 from lesion.errors import LesionError, Unavailable
 from lesion.experiments.analysis import ANALYSES, Exhibit, Measure, Missing, Yielded
-from lesion.experiments.intervention import Trial, Watcher, intervention_of, units_of
+from lesion.experiments.intervention import Intervention, Trial, Watcher, intervention_of, units_of
 from lesion.experiments.lab import Lab
 from lesion.experiments.units import confined
 from lesion.experiments.unpaired import leave_out_unedited, rows_beside
@@ -45,6 +46,8 @@ class Played:
     """The lab of its control. That has the changed task only if there is an edit too."""
     trace: Trace
     trial: Trial | None = None
+    idle: bool = False
+    """In a task that does not repeat: whether the edit changed no action in a recording."""
 
     def columns(self) -> Columns:
         """Returns its rows of episodes.parquet, by column."""
@@ -79,13 +82,24 @@ class Played:
                 columns[name] = values
         for name, values in (trace.metrics | self._intervention_metrics()).items():
             columns[metric_column(name)] = values
+        if self.idle:
+            return self._with_scores_of(control, self._unpaired(columns, control))
         return self._unpaired(columns, control) if self.is_unpaired else columns
 
     @property
     def is_unpaired(self) -> bool:
         """Whether its episodes are other ones than its control's."""
         unpaired = self.lab.test.unpaired or self.baseline.test.unpaired
-        return bool(unpaired) and self.trace is not self.baseline.test.reported_control
+        is_control = self.idle or self.trace is self.baseline.test.reported_control
+        return bool(unpaired) and not is_control
+
+    def _with_scores_of(self, control: Trace, columns: Columns) -> Columns:
+        """Returns the columns with the control's outcomes, which the same actions would give."""
+        own = Played(self.lab, self.baseline, control).columns()
+        outcomes = ("episode", "cue", "length", "success", "return")
+        names = (*outcomes, *map(metric_column, control.metrics))
+        same_answers = {"answered": columns["control_answered"]}
+        return columns | {name: own[name] for name in names} | same_answers
 
     def _unpaired(self, columns: Columns, control: Trace) -> Columns:
         """Returns the columns with each episode beside a control of its cue, and without those
@@ -133,7 +147,23 @@ def play_level(
     intervention, timing = intervention_of(condition, level)
     intervention.check(lab.test.abilities)
     lab.test.check_repeats()
-    trial = Trial(lab, name, timing, units_of(condition, level), watcher, base)
+    new_trial = partial(Trial, lab, name, timing, units_of(condition, level), watcher, base)
+    if lab.test.unpaired and not readers:
+        # An edit that changes no action changes no score, and fresh episodes would only add noise.
+        played = _play_edit(intervention, new_trial(), on_recording=True)
+        if np.array_equal(played.trace.actions, lab.test.control.actions):
+            return replace(played, idle=True)
+    return _play_edit(intervention, new_trial(), readers)
+
+
+def _play_edit(
+    intervention: Intervention,
+    trial: Trial,
+    readers: Sequence[Hook] = (),
+    on_recording: bool = False,
+) -> Played:
+    """Plays the trial's fork, or raises Unavailable."""
+    lab, timing = trial.lab, trial.timing
     if (trial.first == NEVER).all():
         if timing.waits_for_decision:
             raise Unavailable("no episode has a decision step.", "no-decision")
@@ -146,12 +176,15 @@ def play_level(
         ]
     hooks = [*map(trial.noting_changes, edits), *readers]
     try:
-        fork = lab.test.fork(hooks, trial.first, timing)
+        if on_recording:
+            fork = lab.test.replay(hooks, trial.first)
+        else:
+            fork = lab.test.fork(hooks, trial.first, timing)
     except AgentFailed as error:
         if error.__cause__ and not intervention.invents_values:
             raise  # on values that it meets anyway, an exception is a bug
         raise Unavailable(f"the edit broke the agent: {error}", "broke") from error
-    if lab.test.unpaired:
+    if lab.test.unpaired and not on_recording:
         leave_out_unedited(trial, fork, intervention.needs_cues)
     for objection in trial.objections:
         if reason := objection():

@@ -1,5 +1,6 @@
 """Runs that exist already, with several checkpoints each; and the keys of a user's own trainer."""
 
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,12 @@ witnesses: {kinds: []}
         ("model_10_0.52.pt model_20_0.87.pt", [10, 20]),
         ("model.40.tar model.80.tar", [40, 80]),
         ("ppo2_000500.pth", [500]),
+        ("ppo_nsteps128_128.pt ppo_nsteps128_640.pt", [128, 640]),
+        ("steps4096/ckpt_1e5.pt steps4096/ckpt_2.5e5.pt", [100_000, 250_000]),
+        ("ckpt_100.pt ckpt_200.pt best_0.93.pt best_7.pt", [100, 200, None, None]),
+        ("ckpt_100.pt ckpt_200.pt top_3.pt", [100, 200, None]),
+        ("run__0__1798758590/best.pt run__0__1798758590/final.pt", [None, None]),
+        ("r=-3.5_it10.pt r=2.25_it20.pt", [10, 20]),
     ],
 )
 def test_steps_are_read_from_names(names, steps):
@@ -84,10 +91,28 @@ def test_each_zip_gets_the_statistics_of_its_own_step(here):
     assert [(each.steps, each.paths[1].name) for each in found("*.pkl")] == [
         (steps, f"rl_model_vecnormalize_{steps}_steps.pkl") for steps in (16, 32)
     ]
+    Path("run/best_model.zip").write_bytes(Path("run/rl_model_16_steps.zip").read_bytes())
+    model.get_env().save("run/vecnormalize.pkl")
+    statistics = {each.paths[0].name: each.paths[1].name for each in found("*.pkl")}
+    assert statistics["best_model.zip"] == "rl_model_vecnormalize_16_steps.pkl"
     with pytest.raises(LesionError, match="VecNormalize"):
         found(None)
-    with pytest.raises(LesionError, match="has the step of rl_model_16_steps"):
+    with pytest.raises(LesionError, match="has the step of best_model"):
         found("*32_steps.pkl")
+
+
+@pytest.mark.slow
+def test_runs_with_the_same_weights_in_other_files_get_a_caveat(here):
+    from stable_baselines3 import PPO
+
+    for run in "ab":
+        Path("runs", run).mkdir(parents=True)
+        model = PPO("MlpPolicy", Hallway(), n_steps=16, batch_size=16, seed=1)
+        model.save(f"runs/{run}/it", exclude=["seed"])
+        with zipfile.ZipFile(f"runs/{run}/it.zip", "a") as saved:
+            saved.comment = run.encode()
+    folder = run_steps(START + "agents: {it: {load: runs/*, checkpoints: '*.zip'}}", "claims")
+    assert "very same weights" in str(read_json(folder / "levels.json")["warnings"])
 
 
 def planned(agent, more=""):

@@ -30,6 +30,16 @@ analyses: {{}}
 witnesses: {{kinds: []}}
 claims: {{good: {{agent: mine, above: 0.5}}}}
 """
+TRAIN = "snakemake --cores 1 results/quick/it/receipts/train/mine/0.json"
+TRAIN += " results/quick/it/receipts/train/mine/1.json"
+HABITS = """
+os.path.exists("local.json")
+os.makedirs("listed", exist_ok=True)
+os.mkdir(f"listed/run{len(os.listdir('listed'))}")
+os.makedirs(next(f"probed/{n}" for n in range(9) if not os.path.exists(f"probed/{n}")))
+Path(out + "_final.txt").write_text("uses")
+Path(out, "linked").symlink_to(Path(out, "saved"))
+"""
 
 
 def calls(project):
@@ -129,10 +139,27 @@ def test_a_script_that_hides_python_from_lesion_still_counts_what_it_imports(tmp
     project = untrained(tmp_path / "hidden")
     (project.folder / "go.sh").write_text('PYTHONPATH=. python counting_trainer.py "$@"\n')
     project.edit(STUDY, "python counting_trainer.py", "sh go.sh")
-    project.run("snakemake --cores 1 results/quick/it/receipts/train/mine/0.json")
+    project.run(TRAIN)
     assert "will retrain" not in project.run("lesion check")
+    project.edit("faults.txt", "none", "still none")
+    assert "faults.txt changed" in project.run("lesion check")
+    project.edit("faults.txt", "still none", "none")
     project.edit("trainer_settings.py", "100", "200")
     assert "trainer_settings.py changed" in project.run("lesion check")
+
+
+def test_numbered_logs_count_for_nothing_and_an_optional_file_counts(tmp_path):
+    project = untrained(tmp_path / "habits")
+    with (project.folder / "counting_trainer.py").open("a") as script:
+        script.write(HABITS)
+    project.run(TRAIN)
+    assert (project.folder / "results/quick/it/runs/mine/0/run_final.txt").read_text() == "uses"
+    assert (project.folder / "results/quick/it/runs/mine/0/linked/net-0.txt").is_file()
+    for logs in ("listed", "probed"):
+        shutil.rmtree(project.folder / logs)  # as in a clone
+    assert "will retrain" not in project.run("lesion check")
+    (project.folder / "local.json").write_text("{}")
+    assert "local.json" in project.run("lesion check")
 
 
 def test_a_forged_checkpoint_or_choice_is_found(project):

@@ -11,6 +11,7 @@ from lesion.files import FORMAT
 from lesion.pipeline.engine import Kept
 from lesion.pipeline.verify.why import Node, why_claim, why_file
 from lesion.results.wording import settings_text
+from lesion.study.command import OUT, filled
 from lesion.study.config import Project
 
 _FILES_SHOWN, _SETTINGS_SHOWN, _AMISS_SHOWN, _WIDTH = 3, 200, 4, 98
@@ -73,7 +74,10 @@ def _gist(rule: str, node: Node) -> Iterator[str]:
         yield from _selection_lines(node)
     elif rule == "train":
         settings = node["settings"]
-        yield " ".join(settings["command"]) if "command" in settings else _brief(settings["agent"])
+        if "command" in settings:
+            yield " ".join(filled(settings["command"], settings["values"] | {OUT: "{out}"}))
+        else:
+            yield _brief(settings["agent"])
         own = [key for key in (*node["code"]["modules"], *node["used"]) if _is_users(key)]
         yield from [f"used: {', '.join(own)}"] if own else []
 
@@ -164,7 +168,7 @@ def _selection_lines(node: Node) -> Iterator[str]:
     if not (selection and selection["selected"]):
         return
     scores = {key: value for key, value in selection["selected"].items() if value not in (None, [])}
-    yield f"{scores.pop('file')}  sha256 {scores.pop('sha256')[:12]}"
+    yield f"sha256 {scores.pop('sha256')[:12]}  {scores.pop('file')}"
     rule = ", then ".join(selection["rule"] or ["its owner, outside the workflow"])
     shown = {key: scores[key] for key in selection["rule"] or [] if key in scores}
     yield f"selected by {rule}: {settings_text(shown)}".removesuffix(": ")

@@ -1,17 +1,20 @@
 """Finds the checkpoints of a run that another trainer made, and scores them on validation seeds."""
 
 import glob
+import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
-from lesion.agents.base import AgentFailed
+from lesion.agents.base import Agent, AgentFailed
 from lesion.agents.sources.base import Runs
 from lesion.agents.sources.registry import is_recognised, without_companions
 from lesion.agents.sources.runs import natural_sort_key
 from lesion.agents.sources.sb3_zip import NOT_NORMALIZED
-from lesion.errors import LesionError
+from lesion.errors import LesionError, blaming_users_code
 from lesion.experiments.loading import AgentLoader
 from lesion.files import files_in, path_hash
 from lesion.rollout.plain_loop import check_plain_loop
@@ -21,10 +24,8 @@ from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
 from lesion.training.selection import Checkpoint, Lock, RunSummary
 
-_NUMBER = r"(?<!\d)(?<!\d\.)(\d+(?:\.\d+(?=[km]))?)([km](?![a-z]))?"  # 500, 20k or 1.5M
-_WORD = r"(?:time|env)?steps?"
-_AFTER_ITS_WORD = re.compile(rf"{_WORD}[-_=]?{_NUMBER}", re.IGNORECASE)
-_BEFORE_ITS_WORD = re.compile(rf"{_NUMBER}[-_]?{_WORD}", re.IGNORECASE)
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e\+?\d\d?(?!\d))?)([km](?![a-z]))?")  # 500, 1e5 or 1.5m
+_STEP_BEFORE, _STEP_AFTER = re.compile(r"steps?[-_=]?$"), re.compile(r"[-_]?(time|env)?step")
 _MOST_LISTED = 6
 
 
@@ -98,24 +99,27 @@ class RunFolder:
     ) -> Found:
         if self.loader.adapter:
             return Found(Runs([[path]]), steps)
-        loader = self.loader.model_copy(update={"normalize": self._statistics_of(path)})
-        file = loader.file(path)
-        source = loader.source_of([file])
-        recorded = source.steps(file)
+        file = self.loader.file(path)
+        recorded = self.loader.source_of([file]).steps(file)
+        statistics = self._statistics_of(path, steps, recorded)
+        source = self.loader.model_copy(update={"normalize": statistics}).source_of([file])
         return Found(
             source.check_runs([file], task, settings), steps if recorded is None else recorded
         )
 
-    def _statistics_of(self, path: Path) -> str | None:
-        """Returns the file of VecNormalize statistics whose name has the checkpoint's step. Those
-        of another step would make it play worse than it did."""
+    def _statistics_of(self, path: Path, named: int | None, recorded: int | None) -> str | None:
+        """Returns the file of VecNormalize statistics whose name has the step that the checkpoint's
+        name gives, or that it has `recorded`. Those of another step would make it play worse than
+        it did. Where no step is named, the most similar name decides."""
         pattern = self.loader.normalize
         if pattern in (None, NOT_NORMALIZED):
             return pattern
-        for statistics in self._matching(str(pattern)):
-            steps = [steps_in_names([each.relative_to(self.folder)]) for each in (statistics, path)]
-            if steps[0] == steps[1]:
-                return statistics.as_posix()
+        files = self._matching(str(pattern))
+        steps = steps_in_names([file.relative_to(self.folder) for file in files])
+        for wanted in [recorded, None] if named is None else [named, recorded]:
+            names = [f.as_posix() for f, step in zip(files, steps, strict=True) if step == wanted]
+            if names:
+                return get_close_matches(path.as_posix(), names, n=1, cutoff=0)[0]
         raise LesionError(
             f"no file in {self.folder} matches '{pattern}' and has the step of {path.name} in its "
             "name. Save the statistics with each checkpoint, as save_vecnormalize=True does."
@@ -140,7 +144,7 @@ class RunFolder:
             checkpoint.numbered = each.steps is not None
             checkpoint.steps = summary.steps if each.steps is None else each.steps
             report(checkpoint.file)
-            agent = self.loader.load(Lock(rule=None, selected=checkpoint), "selected", task)
+            agent = self._loaded(checkpoint, task)
             task.actions.clips = True  # the check of the checkpoint before may have turned it off
             runner = Runner(task, agent, settings.max_steps, selector)
             try:
@@ -153,6 +157,14 @@ class RunFolder:
                 summary.validation.append(checkpoint.model_copy(update=dict(played.scores())))
         return summary
 
+    def _loaded(self, checkpoint: Checkpoint, task: Task) -> Agent:
+        try:
+            with blaming_users_code():
+                return self.loader.load(Lock(rule=None, selected=checkpoint), "selected", task)
+        except LesionError as error:
+            remedy = "If it is no checkpoint, set the agent's checkpoints to leave it out"
+            raise LesionError(f"{checkpoint.file} cannot be loaded. {remedy}.\n  {error}") from None
+
     def _locked(self, path: Path) -> Checkpoint:
         hashes = self.hashes or {}
         digest = path_hash(path, lambda file: hashes.get(file.as_posix(), ""))
@@ -160,31 +172,46 @@ class RunFolder:
 
 
 def steps_in_names(names: list[Path]) -> list[int | None]:
-    """Reads each checkpoint's step from its name; None if the name has no number.
+    """Reads each checkpoint's step from its name; None if the name does not tell.
 
-    It is the number beside the word `step`. Failing that it is the first number that differs
-    between the names, as the others may be a seed or a date, or else the last number.
+    Names that differ only in their numbers form a series. A name that is in none, beside others
+    that are, is something like `best_0.93.pt`.
     """
-    numbers = [
-        [_value(*parts) for parts in re.findall(_NUMBER, _stem(name), re.IGNORECASE)]
-        for name in names
-    ]
-    most = max(map(len, numbers), default=0)
-    columns = zip(*(each for each in numbers if len(each) == most), strict=True)
-    place = next((i for i, column in enumerate(columns) if len(set(column)) > 1), most - 1)
-    steps: list[int | None] = []
-    for name, each in zip(names, numbers, strict=True):
-        if named := _AFTER_ITS_WORD.search(_stem(name)) or _BEFORE_ITS_WORD.search(_stem(name)):
-            steps.append(_value(named[1], named[2] or ""))
-        else:
-            steps.append(each[place] if 0 <= place < len(each) else None)
-    return steps
+    shared = os.path.commonpath([name.parent for name in names]) if len(names) > 1 else ""
+    stems = [_stem(name.relative_to(shared)) for name in names]
+    series: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for stem in stems:
+        series[tuple(text.strip("-") for text in _NUMBER.split(stem)[::3])].append(stem)
+    longer = [members for members in series.values() if len(members) > 1]
+    steps: dict[str, int] = {}
+    for members in longer or series.values():
+        steps |= _steps_of_series(members)
+    return [steps.get(stem) for stem in stems]
+
+
+def _steps_of_series(stems: list[str]) -> dict[str, int]:
+    """Of the whole numbers that differ between the names, takes the one beside the word `step`, or
+    else the first. A single name gives its last in place of the first."""
+    columns = list(zip(*map(_NUMBER.finditer, stems), strict=True))
+    whole = [column for column in columns if all(_value(n).is_integer() for n in column)]
+    varying = [column for column in whole if len(set(map(_value, column))) > 1]
+    candidates = varying if len(stems) > 1 else whole[::-1]
+    if not candidates:
+        return {}
+    column = max(candidates, key=lambda column: _is_called_step(column[0]))
+    return {number.string: int(_value(number)) for number in column}
+
+
+def _is_called_step(number: re.Match[str]) -> tuple[bool, bool]:
+    """Whether the word `step` stands before the number, and whether it stands after it."""
+    before, after = number.string[: number.start()], number.string[number.end() :]
+    return bool(_STEP_BEFORE.search(before)), bool(_STEP_AFTER.match(after))
 
 
 def _stem(name: Path) -> str:
-    """The name without an ending such as `.h5`."""
-    return re.sub(r"\.[A-Za-z]\w*$", "", name.as_posix())
+    """The name in lower case, without an ending such as `.h5`."""
+    return re.sub(r"\.[a-z]\w*$", "", name.as_posix().lower())
 
 
-def _value(digits: str, unit: str) -> int:
-    return round(float(digits) * {"": 1, "k": 10**3, "m": 10**6}[unit.lower()])
+def _value(number: re.Match[str]) -> float:
+    return round(float(number[1]) * {None: 1, "k": 1e3, "m": 1e6}[number[2]], 6)

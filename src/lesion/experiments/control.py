@@ -62,6 +62,14 @@ def run_facts(lab: Lab) -> RunFacts:
     )
 
 
+def critic_hash(control: Trace) -> str | None:
+    """Returns a hash of the critic's estimates, if they vary. Equal weights give the same hash even
+    where their files differ, as by a date in a zip."""
+    values = np.concatenate([control.value, control.mean_value])
+    values = values[~np.isnan(values)]
+    return data_hash(values.tolist()) if len(set(values)) > 1 else None
+
+
 def _is_open_loop(test: EpisodeSet) -> bool:
     """Whether random actions show the same observations as the agent's, and win no episode early.
     A policy can then keep nothing in the world, as it could in its position or its last action."""

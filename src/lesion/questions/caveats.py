@@ -72,6 +72,12 @@ def _on_score(agent: Evidence) -> Iterator[str]:
             "its runs were trained in two ways, by two versions of lesion, and every figure pools "
             "them. To train them alike, run Snakemake with -R train."
         )
+    weights = [run.weights for run in agent.runs if run.weights]
+    if len(set(weights)) < len(weights):
+        yield (
+            "some of its runs have the very same weights, so they are no replication and their "
+            "intervals are too narrow. The trainer may be ignoring its seed."
+        )
     if cut := max(run.cut for run in agent.runs):
         yield (
             f"up to {cut:.1%} of a run's episodes were cut before their end, which may lower its "

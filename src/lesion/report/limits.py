@@ -26,10 +26,6 @@ _TRAINED_BEFORE = (
     "The checkpoints of {} were selected here, but made elsewhere. lesion cannot tell which "
     "episodes they were trained on, nor whether runs were left out."
 )
-_SAME_WEIGHTS = (
-    "Some runs of {} have the very same weights, so they are no replication and their intervals "
-    "are too narrow. The trainer may be ignoring its seed."
-)
 
 
 def limits(results: Results, study: Study) -> list[str]:
@@ -129,16 +125,13 @@ def _other_trainers(results: Results, study: Study) -> Iterator[str]:
     """Yields what lesion could not enforce in runs whose checkpoints it selected, but did not
     make."""
     agents_by_text = defaultdict(list)
-    for name, runs in results.locks.items():
+    for name in results.locks:
         agent = study.subjects()[name].agent
         if agent.train:
             told = set(TRAIN_RANGE) & set(placeholders(agent.train))
             agents_by_text[_TOLD_THE_RANGE if told else _NOT_TOLD].append(name)
         elif agent.checkpoints:
             agents_by_text[_TRAINED_BEFORE].append(name)
-        weights = {lock.selected.sha256 for lock in runs.values() if lock.selected}
-        if agent.train and len(weights) < len(runs):
-            agents_by_text[_SAME_WEIGHTS].append(name)
     for text, agents in agents_by_text.items():
         yield text.format(names(agents))
 

@@ -133,6 +133,8 @@ class RunFacts(Record):
     """Whether the cue is labelled, and is in view at every decision."""
     leak: Leak = Field(default_factory=lambda: Leak(method=None))
     """The leak audit along the agent's own paths."""
+    weights: str | None = None
+    """For a run of another trainer, a hash that another run shares only with the same weights."""
     scaling: list[str] = []
     """How its training scaled observations, rewards and actions."""
     caveats: list[str] = []

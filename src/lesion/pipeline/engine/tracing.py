@@ -89,6 +89,7 @@ class UsageRecorder:
         """The files that C code or another process may have read, with their hashes."""
         self._started = time.time()
         self._is_on = False
+        self._follows_a_process = False
         self._busy_threads: set[int] = set()
         self._foreign_callers: list[str] | None = None
         """While an event of another process is noted, the files of the calls that led to it."""
@@ -124,7 +125,10 @@ class UsageRecorder:
         files = {}
         now = Hashes()
         folders_written_to = {f"{Path(key).parent}/*" for key in self._written}
+        logs = self._logs_of_a_process()
         for key, recorded in self.files.items():
+            if key in logs:
+                continue
             if key in folders_written_to and now.data(key) != recorded:
                 continue  # the job itself has changed the names there, and so may the next one
             if key in self._written:
@@ -152,19 +156,31 @@ class UsageRecorder:
 
     def note_foreign_event(self, event: str, arguments: list[Any], callers: list[str]) -> None:
         """Notes an audit event of a process that the job has started, whose paths are absolute.
-        `callers` are the files of the calls that led to it, innermost first.
-
-        A file that the process writes is its own log or cache, even if it has read that first.
-        """
+        `callers` are the files of the calls that led to it, innermost first."""
+        self._follows_a_process = True
         if event == "open" and (module := path_in_library(arguments[0])):
             self.packages.note_loading(module, callers)
         self._foreign_callers = callers
         try:
-            self._on_audit_event(event, tuple(arguments))
+            if event == "os.stat":
+                self._on_query(str, "?", arguments[0])
+            else:
+                self._on_audit_event(event, tuple(arguments))
         finally:
             self._foreign_callers = None
-        for key in self._written & self.files.keys():
-            del self.files[key]
+
+    def _logs_of_a_process(self) -> set[str]:
+        """Returns the keys of what another process writes, and of its looks into the folders that
+        it writes to, as for the next free run number. Each of its runs finds something else."""
+        if not self._follows_a_process:
+            return set()
+        written = [Path(key) for key in self._written]
+        folders = {path.parent for path in written}
+        logs = self._written | {f"{folder}/*" for folder in folders}
+        logs |= {f"{parent}/?" for path in written for parent in path.parents}
+        folders.discard(Path())  # what it looks for in the project folder itself does count
+        looks = (Path(key) for key in self.files if key.endswith("/?"))
+        return logs | {str(look) for look in looks if look.parent.parent in folders}
 
     def _note_settings(self, settings: Mapping[str, Any]) -> None:
         """Notes the `inputs`, environment variables and files that the job's settings name."""

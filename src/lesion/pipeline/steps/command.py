@@ -35,14 +35,18 @@ _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 def train(job: Context) -> None:
     """Runs the command until it ends. The run's folder then holds whatever it has written there."""
     spec, folder = job.spec(CommandSpec), job.outputs["run"].absolute()
-    shutil.rmtree(folder, ignore_errors=True)  # a failed attempt's files must not pass for new ones
+    folder.mkdir(exist_ok=True)
+    _take_in_siblings(folder)
+    shutil.rmtree(folder)  # a failed attempt's files must not pass for new ones
     folder.mkdir()
+    started = time.time()
     words = filled(resolve(spec.command), {**resolve(spec.values), OUT: str(folder)})
     _note_named_files(job, words)
     with TemporaryDirectory(prefix="lesion-") as scratch:
         status, last_lines = _run(words, Path(scratch), job)
         if not Path(scratch, "events").stat().st_size:
-            _note_by_reading(job, words)
+            _note_by_reading(job, words, started)
+    _take_in_siblings(folder)
     if status:
         how = (
             f"was ended by {signal_name(-status)}" if status < 0 else f"failed with status {status}"
@@ -69,16 +73,25 @@ def _note_named_files(job: Context, words: Iterable[str]) -> None:
     job.note_event("subprocess.Popen", ["", others], [])
 
 
-def _note_by_reading(job: Context, words: list[str]) -> None:
-    """Notes what the command and its shell scripts name, and all that this imports. That has to do
-    if no Python process was followed, as when a script sets PYTHONPATH anew."""
+def _note_by_reading(job: Context, words: list[str], started: float) -> None:
+    """Notes the code that the command and its shell scripts name or import, and the files that any
+    of it names. That has to do if no Python process was followed, as when a script sets PYTHONPATH
+    anew. A file that has changed since the trainer `started` is its own."""
     for file in [Path(word) for word in words if os.path.isfile(word)]:  # noqa: PTH113
         if file.suffix in ("", ".sh") and file.stat().st_size < _LARGEST_SCRIPT:
-            words = [*words, *re.findall(r"[\w./-]+", file.read_text("utf-8", "replace"))]
+            words = [*words, *_words_in(file)]
     scripts = [Path(word) for word in words if word.endswith(".py")]
     modules = [word for flag, word in pairwise(words) if flag == "-m"]
     folders = [Path(word) for word in words if os.path.isdir(word)]  # noqa: PTH112
-    _note_named_files(job, [*words, *map(str, code_of(scripts, modules, folders))])
+    code = code_of(scripts, modules, folders)
+    named = {*words, *(word for file in code for word in _words_in(file))}
+    files = [word for word in sorted(named) if os.path.isfile(word)]  # noqa: PTH113
+    read = [file for file in files if Path(file).stat().st_mtime < started]
+    _note_named_files(job, [*read, *map(str, code)])
+
+
+def _words_in(file: Path) -> list[str]:
+    return re.findall(r"[\w./-]+", file.read_text("utf-8", "replace"))
 
 
 def _run(words: list[str], scratch: Path, job: Context) -> tuple[int, list[str]]:
@@ -147,11 +160,19 @@ class _Tail:
         return (line.decode(errors="replace") for line in lines if line.strip())
 
 
+def _take_in_siblings(folder: Path) -> None:
+    """Moves into the folder what was saved as `{out}.zip` or `{out}_final.pt`."""
+    for sibling in list(folder.parent.glob(f"{folder.name}?*")):
+        sibling.rename(folder / sibling.name)
+
+
 def _replace_links(folder: Path) -> None:
-    """Replaces each link to a file by a copy, and removes other links. The folder is about to move,
+    """Replaces each link by a copy, but for one to a folder above it. The folder is about to move,
     which would break them."""
     for link in [path for path in folder.rglob("*") if path.is_symlink()]:
         target = link.resolve()
         link.unlink()
         if target.is_file():
             shutil.copyfile(target, link)
+        elif target.is_dir() and not link.resolve().is_relative_to(target):
+            shutil.copytree(target, link, ignore_dangling_symlinks=True)

@@ -11,6 +11,7 @@ import os
 import sys
 import sysconfig
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +19,7 @@ _HERE = os.path.dirname(__file__)  # noqa: PTH120
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _ON_A_PATH = {"open", "os.listdir", "os.scandir", "os.mkdir", "os.rename", "sqlite3.connect"}
+_STAT = "os.stat"  # no event of Python's, so that function is wrapped
 _told: set[str] = set()
 
 
@@ -56,9 +58,15 @@ def _told_as(event: str, arguments: tuple[Any, ...]) -> list[Any] | None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _ON_A_PATH or event == "subprocess.Popen":
+    if event in _ON_A_PATH or event in ("subprocess.Popen", _STAT):
         with suppress(Exception):  # the trainer is not to fail on this account
             _tell(_told_as(event, arguments))
+
+
+def _on_stat(stat: Any, path: Any, **options: Any) -> Any:
+    if options.get("dir_fd") is None:
+        _on_event(_STAT, (path,))
+    return stat(path, **options)
 
 
 def _tell(told: list[Any] | None) -> None:
@@ -78,3 +86,6 @@ if __name__ == "sitecustomize":
     except ModuleNotFoundError:
         sys.modules[__name__] = _this
     sys.addaudithook(_on_event)
+    os.stat = partial(_on_stat, os.stat)  # a plain function would bind as a method in old pathlib
+    for _abilities in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+        _abilities.add(os.stat)

@@ -8,7 +8,13 @@ from functools import partial
 
 from lesion.agents.random_policy import UniformPolicy
 from lesion.experiments.audit.task import audit_task, save_pictures
-from lesion.experiments.control import read_mode, restore_control, run_facts, save_control
+from lesion.experiments.control import (
+    critic_hash,
+    read_mode,
+    restore_control,
+    run_facts,
+    save_control,
+)
 from lesion.experiments.lab import Lab, PlayMode
 from lesion.experiments.runner import ExperimentRunner
 from lesion.files import write_json
@@ -29,7 +35,10 @@ def control(job: Context) -> None:
     experiments.run_control()
     experiments.run_all(spec.conditions, spec.analyses)
     facts = run_facts(lab)
-    facts.scaling = Lock.load(job.inputs["lock"]).scaling
+    lock = Lock.load(job.inputs["lock"])
+    facts.scaling = lock.scaling
+    if lock.rule and lock.selected and not lock.is_ours:
+        facts.weights = critic_hash(lab.test.control) or lock.selected.sha256
     experiments.write(folder, facts)
     save_control(lab, folder)
 

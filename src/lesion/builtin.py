@@ -41,19 +41,19 @@ TASKS = {
 }
 PARTS = {
     "memory": {
-        "elman": f"{_AGENTS}.memories.elman:Elman",
-        "gru": f"{_AGENTS}.memories.gru:Gru",
-        "history": f"{_AGENTS}.memories.history:History",
-        "lru": f"{_AGENTS}.memories.lru:Lru",
-        "lstm": f"{_AGENTS}.memories.lstm:Lstm",
-        "mingru": f"{_AGENTS}.memories.mingru:MinGru",
-        "none": f"{_AGENTS}.memories.none:NoMemory",
-        "transformer": f"{_AGENTS}.memories.transformer:Transformer",
+        "elman": f"{_AGENTS}.memories.options:Elman",
+        "gru": f"{_AGENTS}.memories.options:Gru",
+        "history": f"{_AGENTS}.memories.options:History",
+        "lru": f"{_AGENTS}.memories.options:Lru",
+        "lstm": f"{_AGENTS}.memories.options:Lstm",
+        "mingru": f"{_AGENTS}.memories.options:MinGru",
+        "none": f"{_AGENTS}.memories.options:NoMemory",
+        "transformer": f"{_AGENTS}.memories.options:Transformer",
     },
     "encoder": {
-        "conv": f"{_AGENTS}.encoders.conv:Conv",
-        "impala": f"{_AGENTS}.encoders.impala:Impala",
-        "mlp": f"{_AGENTS}.encoders.mlp:Mlp",
+        "conv": f"{_AGENTS}.encoders.options:Conv",
+        "impala": f"{_AGENTS}.encoders.options:Impala",
+        "mlp": f"{_AGENTS}.encoders.options:Mlp",
     },
     # The first that recognises a file loads it. TorchScript is a program, so it comes after zips.
     "source": {

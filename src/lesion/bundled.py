@@ -23,6 +23,7 @@ def is_library(file: str) -> bool:
     return file.startswith(_PYTHON_FOLDERS) or bool(installed)
 
 
+@cache
 def is_users(file: str) -> bool:
     """Whether the file is the user's code: neither a library's nor lesion's. A notebook's cell
     counts too."""

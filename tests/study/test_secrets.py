@@ -14,7 +14,7 @@ from lesion.study.secrets import hide_in_study, resolve
 CODE = """
 import gymnasium, handmade, lesion
 from hallway import Hallway
-from lesion.agents.memories.gru import Gru
+from lesion.agents.memories.options import Gru
 
 class Remote(Hallway):
     def __init__(self, url, login):

@@ -64,7 +64,7 @@ class Flow:
 
         def function(wildcards: Any) -> list[Any]:
             paths = self._graph.produced_paths(pattern, dict(wildcards.items())).values()
-            return [self._declared(path) for path in paths]
+            return [self._declared(path) for path in paths if not self._is_settled(path)]
 
         return function
 
@@ -173,6 +173,18 @@ class Flow:
         return self._snakemake.is_main and (
             job.label in self._forced or not self._graph.is_current(job)
         )
+
+    @cached_property
+    def _results_are_current(self) -> bool:
+        jobs = (job for job in self._graph.jobs.values() if job.receipt.startswith("results/"))
+        return not any(map(self._is_due, jobs))
+
+    def _is_settled(self, path: str) -> bool:
+        """Whether a run may leave this input undeclared. Once all results are current, Snakemake
+        would take seconds to go through the jobs behind it, and find nothing to do."""
+        job = self._graph.producer(path)
+        assert job
+        return self._snakemake.is_run and self._results_are_current and not self._is_due(job)
 
     def _due_ancestor(self, job: Job) -> Job | None:
         """Returns a job that is due and comes before this one, directly or not.

@@ -1,1 +1,1 @@
-"""The built-in encoders, each with its options and its torch module."""
+"""The built-in encoders: a torch module for each, and their options."""

@@ -4,21 +4,8 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from lesion.agents.encoder import POLICY_SITE, ImageEncoder
 from lesion.agents.hooks import StepHooks
 from lesion.agents.modules import ImageLayer, initialise, pixels_after_strides
-
-
-class Conv(ImageEncoder):
-    """Plain 3 × 3 convolutions, each but the first two with a stride of 2; then one layer."""
-
-    @property
-    def sites(self) -> tuple[str, ...]:
-        layers = (f"conv{i + 1}" for i in range(len(self.channels)))
-        return ("input", *layers, "fc", POLICY_SITE)
-
-    def build(self, shape: list[int], width: int) -> nn.Module:
-        return ConvLayer(shape, width, self.channels)
 
 
 class ConvLayer(ImageLayer):

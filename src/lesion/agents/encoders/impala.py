@@ -6,25 +6,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
-from lesion.agents.encoder import POLICY_SITE, ImageEncoder
 from lesion.agents.hooks import StepHooks
 from lesion.agents.modules import ImageLayer, initialise, pixels_after_strides
-
-
-class Impala(ImageEncoder):
-    """Blocks of a convolution, a max-pool and two residual layers; then one layer."""
-
-    first_pool: bool = True
-    """Whether the first block pools. Turn it off where a cell is a single pixel."""
-
-    @property
-    def sites(self) -> tuple[str, ...]:
-        inside = ("conv", "res1.resadd_out", "res2.resadd_out")
-        blocks = (f"embedder.block{i + 1}.{x}" for i in range(len(self.channels)) for x in inside)
-        return ("input", *blocks, "embedder.fc", POLICY_SITE)
-
-    def build(self, shape: list[int], width: int) -> nn.Module:
-        return ImpalaLayer(shape, width, self.channels, self.first_pool)
 
 
 class _Residual(nn.Module):

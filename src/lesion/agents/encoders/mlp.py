@@ -4,15 +4,7 @@ from math import prod
 
 from torch import Tensor, nn
 
-from lesion.agents.encoder import Encoder
 from lesion.agents.hooks import NO_HOOKS, StepHooks
-
-
-class Mlp(Encoder):
-    """One layer over the flattened observation."""
-
-    def build(self, shape: list[int], width: int) -> nn.Module:
-        return MlpLayer(shape, width)
 
 
 class MlpLayer(nn.Sequential):

@@ -1,1 +1,1 @@
-"""The built-in memories, each with its options and its torch module."""
+"""The built-in memories: a torch module for each, and their options."""

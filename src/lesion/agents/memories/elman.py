@@ -4,15 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lesion.agents.hooks import StepHooks
-from lesion.agents.memory import Memory
 from lesion.agents.modules import LayerState, MemoryLayer
-
-
-class Elman(Memory):
-    """A recurrent layer without gates; its state is h."""
-
-    def build(self, width: int, actions: int) -> MemoryLayer:
-        return ElmanLayer(width)
 
 
 class ElmanLayer(MemoryLayer):

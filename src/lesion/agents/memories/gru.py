@@ -7,15 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from lesion.agents.hooks import StepHooks
-from lesion.agents.memory import RecurrentMemory
 from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, layer_names
-
-
-class Gru(RecurrentMemory):
-    """A gated recurrent unit; its state is h."""
-
-    def build(self, width: int, actions: int) -> MemoryLayer:
-        return GruLayer(width, self.layers, self.horizon, self.gain)
 
 
 class GruLayer(MemoryLayer):

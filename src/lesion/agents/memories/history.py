@@ -5,23 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from lesion.agents.hooks import StepHooks
-from lesion.agents.memory import Memory
 from lesion.agents.modules import LayerState, MemoryLayer, as_vectors
-from lesion.study.fields import Count
-
-
-class History(Memory):
-    """Sees the last few observations and actions beside the current observation."""
-
-    window: Count = 4
-    """Past steps kept."""
-
-    @property
-    def reach(self) -> int:
-        return self.window
-
-    def build(self, width: int, actions: int) -> MemoryLayer:
-        return WindowLayer(width, actions, self.window)
 
 
 class WindowLayer(MemoryLayer):

@@ -6,19 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from lesion.agents.hooks import StepHooks
-from lesion.agents.memory import Memory
 from lesion.agents.modules import LayerState, MemoryLayer, linear_scan
-from lesion.study.fields import Count
-
-
-class Lru(Memory):
-    """A linear recurrent unit; its state is the real and imaginary parts of width ÷ 2 modes."""
-
-    horizon: Count = 64
-    """Its modes start with time scales of up to this many steps."""
-
-    def build(self, width: int, actions: int) -> MemoryLayer:
-        return LruLayer(width, self.horizon)
 
 
 class LruLayer(MemoryLayer):

@@ -4,15 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lesion.agents.hooks import StepHooks
-from lesion.agents.memory import RecurrentMemory
 from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, layer_names
-
-
-class Lstm(RecurrentMemory):
-    """A long short-term memory; its state is both h and c."""
-
-    def build(self, width: int, actions: int) -> MemoryLayer:
-        return LstmLayer(width, self.layers, self.horizon, self.gain)
 
 
 class LstmLayer(MemoryLayer):

@@ -4,19 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lesion.agents.hooks import StepHooks
-from lesion.agents.memory import Memory
 from lesion.agents.modules import LayerState, MemoryLayer, chrono_bias, linear_scan
-from lesion.study.fields import Count
-
-
-class MinGru(Memory):
-    """A GRU whose gate and candidate depend on the input alone; its state is h."""
-
-    horizon: Count = 64
-    """Its gates start with time scales of up to this many steps."""
-
-    def build(self, width: int, actions: int) -> MemoryLayer:
-        return MinGruLayer(width, self.horizon)
 
 
 class MinGruLayer(MemoryLayer):

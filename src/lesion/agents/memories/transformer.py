@@ -11,39 +11,16 @@ gated      [batch, width]
 """
 
 from math import ceil
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from lesion.agents.hooks import NO_HOOKS, StepHooks
-from lesion.agents.memory import PADDING, REAL, Memory
+from lesion.agents.memory import PADDING, REAL
 from lesion.agents.modules import LayerState, MemoryLayer, as_vectors
-from lesion.study.fields import Count
 
 _HIDDEN = -1e9  # a logit that softmax ignores, yet finite where every slot is hidden
-
-
-class Transformer(Memory):
-    """Retrieves from a left-padded window of past transitions, through a gate."""
-
-    window: Count = 32
-    layers: Count = 2
-    """Attention layers: the last retrieves, and those before it encode the window causally."""
-    heads: Count = 2
-    padding: Literal["attend", "mask"] = "attend"
-    """Whether retrieval may attend to the window's empty slots."""
-
-    sites = ("context", "attention", "sources", "retrieval", "gated")
-
-    @property
-    def reach(self) -> int:
-        return self.window
-
-    def build(self, width: int, actions: int) -> MemoryLayer:
-        attends = self.padding == "attend"
-        return TransformerLayer(width, actions, self.window, self.layers, self.heads, attends)
 
 
 class Block(nn.Module):

@@ -10,6 +10,7 @@ import platform
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import metadata
 from typing import Any
 from unittest.mock import patch
@@ -115,8 +116,13 @@ def path_in_library(file: str) -> str | None:
 
 def versions(packages: Iterable[str] = ()) -> dict[str, str]:
     """Returns the installed versions of Python, of lesion's libraries and of these packages."""
-    installed_versions = {"python": platform.python_version()}
-    for name in sorted({*_ALWAYS_NOTED, *(_DISTRIBUTIONS.get(name, name) for name in packages)}):
-        with suppress(metadata.PackageNotFoundError):
-            installed_versions[name] = metadata.version(name)
-    return installed_versions
+    names = sorted({*_ALWAYS_NOTED, *(_DISTRIBUTIONS.get(name, name) for name in packages)})
+    installed = {name: version for name in names if (version := _version(name))}
+    return {"python": platform.python_version(), **installed}
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(distribution)
+    return None

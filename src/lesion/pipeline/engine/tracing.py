@@ -34,6 +34,7 @@ from lesion.pipeline.engine.usage import (
     VARIABLE,
     Hashes,
     Used,
+    Uses,
     is_content,
     is_outside,
 )
@@ -145,6 +146,11 @@ class UsageRecorder:
         root = str(self._root) if any(map(is_outside, [*self.code, *files])) else None
         return Used(dict(sorted(self.code.items())), dict(sorted(files.items())), root)
 
+    def inherit(self, code: Uses) -> None:
+        """Adds code that was imported and hashed before this process was forked."""
+        self.code |= code
+        self._add_to_journal(*(("code", key, digest) for key, digest in code.items()))
+
     def add(self, code: Iterable[str], files: Iterable[str]) -> None:
         """Adds uses that are known from elsewhere, as far as they still exist."""
         for key in code:
@@ -196,7 +202,8 @@ class UsageRecorder:
         name."""
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and name not in _STARTUP_MODULES and self._is_code(file):
+            is_known = name in _STARTUP_MODULES or name in self.code
+            if isinstance(file, str) and not is_known and self._is_code(file):
                 self._note_code(_absolute(file))
                 if is_users(file):
                     named = filter(os.path.isfile, mentions.in_module(module))
@@ -258,7 +265,7 @@ class UsageRecorder:
         for key in (self._key(path), f"{self._key(path)}/?"):
             self._written.add(key)
             if key in self.files:
-                self._add_to_journal("written", key, "")
+                self._add_to_journal(("written", key, ""))
 
     def _hand_over(self, names: Iterable[str | Path]) -> None:
         """Notes those of the names that are files, since their reading could not be seen here."""
@@ -316,12 +323,13 @@ class UsageRecorder:
         uses = self.code if kind == "code" else self.files
         if key not in uses and key not in self._written:
             uses[key] = self._hashes.code(key) if kind == "code" else self._hashes.data(key)
-            self._add_to_journal(kind, key, uses[key])
+            self._add_to_journal((kind, key, uses[key]))
 
-    def _add_to_journal(self, kind: str, key: str, digest: str) -> None:
+    def _add_to_journal(self, *entries: tuple[str, str, str]) -> None:
+        """Appends entries, each a kind, a key and a hash."""
         if self._journal:
             with self._journal.open("a", encoding="utf-8") as journal:
-                journal.write(json.dumps([kind, key, digest]) + "\n")
+                journal.writelines(json.dumps(entry) + "\n" for entry in entries)
 
     def _is_code(self, file: str) -> bool:
         return self.packages.is_study_code(file) or file.startswith(f"{PACKAGE}{os.sep}")

@@ -19,9 +19,10 @@ from lesion.files import storage_errors
 from lesion.heap import keep_freed_memory
 from lesion.parts import extend_import_path
 from lesion.pipeline.engine import store
+from lesion.pipeline.engine.packages import versions
 from lesion.pipeline.engine.receipts import receipt_matches
 from lesion.pipeline.engine.tracing import UsageRecorder
-from lesion.pipeline.engine.usage import Hashes
+from lesion.pipeline.engine.usage import Hashes, Uses
 from lesion.pipeline.engine.workspace import Workspace, exclusively, forced_marker
 from lesion.pipeline.job import OWN_LOG, TRAINING, Context, Job
 from lesion.pipeline.machine import use_device
@@ -51,6 +52,8 @@ _STEPS = {
     "replay": "replay:replay",
     "pdf": "pdf:pdf",
 }
+_preloaded: Uses = {}
+"""The hashes of the code that was imported before this process was forked."""
 
 
 class JobLogger:
@@ -105,6 +108,7 @@ def _run_job(job: Job, logger: JobLogger) -> None:
         inputs = {name: Path(path) for name, path in job.inputs.items()}
         outputs = {name: workspace.output(name) for name in job.outputs}
         recorder = recorder_for(job, workspace.journal)
+        recorder.inherit(_preloaded)
         with recorder.recording(job.settings):
             step = _import_step(job)
             logger.log(f"started ({time.process_time():.2f} s of CPU)")
@@ -173,8 +177,23 @@ def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
     return outputs
 
 
+def step_of(job: Job) -> str:
+    """Returns the job's step, as `module:function`."""
+    return "command:train" if job.runs_a_command else _STEPS[job.rule]
+
+
+def preload_step(job: Job) -> None:
+    """Imports the step of such jobs, for all that are forked from this process. Their receipts get
+    the hashes that the code has now, since a later edit does not reach them."""
+    recorder = recorder_for(job)
+    with suppress(Exception), recorder.recording({}):  # a failure is each job's to report
+        _import_step(job)
+    _preloaded.update(recorder.code)
+    versions()  # which it remembers
+
+
 def _import_step(job: Job) -> Callable[[Context], None]:
-    module, _, name = ("command:train" if job.runs_a_command else _STEPS[job.rule]).partition(":")
+    module, _, name = step_of(job).partition(":")
     return getattr(import_module(f"lesion.pipeline.steps.{module}"), name)
 
 

@@ -23,6 +23,7 @@ from lesion.tasks.make import make_task
 from lesion.training.run import Run, TrainingConfig
 
 WIDTH, SOLVED, CUT_OFF = 64, 0.95, 30
+PEER_ENVS, PEER_SAMPLES = 32, 4096  # of an update, which has two minibatches of 2,048
 LSTM = AgentSettings(memory="lstm", width=WIDTH)
 SEAL = TaskSettings(id="lesion/Seal-v0", options={"delay": 33})
 VALIDATION = range(100_000, 100_100)
@@ -41,7 +42,7 @@ def new_run(settings: TaskSettings, training: Training, seed: int) -> Run:
     return Run(config, NetworkConfig.of(LSTM, task), seed, Path(tempfile.gettempdir(), "unused"))
 
 
-def training_seconds(task: TaskSettings, updates: int, envs: int, seed: int) -> Pair:
+def training_seconds(task: TaskSettings, updates: int, seed: int) -> Pair:
     """Seconds for 100,000 steps, after one update each, which makes the environments and warms the
     libraries."""
     training = Training(entropy=0.05)
@@ -50,24 +51,24 @@ def training_seconds(task: TaskSettings, updates: int, envs: int, seed: int) -> 
     before = run.progress.steps
     ours = timed(lambda: [run.update() for _ in range(updates)])
     steps = run.progress.steps - before
-    model = peer.recurrent_ppo(task, training, WIDTH, steps // updates, envs, seed).learn(1)
+    model = peer.recurrent_ppo(task, training, WIDTH, PEER_SAMPLES, PEER_ENVS, seed).learn(1)
     theirs = timed(lambda: model.learn(steps // 3))
     return 1e5 * ours / steps, 1e5 * theirs / model.num_timesteps
 
 
-def tmaze(envs: int, seed: int) -> Pair:
-    return training_seconds(TaskSettings(id="lesion/TMaze-v0"), 24, envs, seed)
+def tmaze(seed: int) -> Pair:
+    return training_seconds(TaskSettings(id="lesion/TMaze-v0"), 24, seed)
 
 
 def tmaze_in_minigrid(seed: int) -> Pair:
     """Without our batched maze: both sides step the same MiniGrid class."""
     return training_seconds(
-        TaskSettings(id="lesion.replications.tmaze.env:TMazeEnv"), 12, 128, seed
+        TaskSettings(id="lesion.replications.tmaze.env:TMazeEnv"), 12, seed
     )
 
 
-def popgym(envs: int, seed: int) -> Pair:
-    return training_seconds(TaskSettings(id="popgym-RepeatPreviousEasy-v0"), 8, envs, seed)
+def popgym(seed: int) -> Pair:
+    return training_seconds(TaskSettings(id="popgym-RepeatFirstEasy-v0"), 8, seed)
 
 
 def seal(seed: int) -> Pair:

@@ -32,11 +32,9 @@ def dry_run(seed: int) -> pairs.Pair:
 
 
 PAIRS = {
-    "tmaze": partial(pairs.tmaze, 128),
-    "tmaze-8": partial(pairs.tmaze, 8),
+    "tmaze": pairs.tmaze,
     "tmaze-minigrid": pairs.tmaze_in_minigrid,
-    "popgym": partial(pairs.popgym, 128),
-    "popgym-8": partial(pairs.popgym, 8),
+    "popgym": pairs.popgym,
     **{f"solve-{name}": partial(solving.solve, name) for name in solving.TASKS},
     "seal": pairs.seal,
     "conditions": pairs.conditions,

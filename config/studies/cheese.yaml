@@ -157,6 +157,16 @@ report:
   figures: [task, field, presence, distance, retarget-map, retarget-channels]
 
 presets:
+  quick:  # what only the longer presets have time for is left out
+    conditions: {retarget-peak: null, retarget-channels: {channels: [1, 4]}}
+    analyses:
+      presence: {k: [1, 1000]}
+      distance: {k: [1, 100, 10000]}
+      real-field: null
+      strict-presence: null
+      strict-distance: null
+      forks: null
+    report: {labels: {retarget-peak: null}}
   smoke:
     analyses:
       presence: {k: [1, 1000], scenes: 200}

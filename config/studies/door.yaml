@@ -56,6 +56,9 @@ report:
   figures: [task, detour]
 
 presets:
+  quick:  # what only the longer presets have time for is left out
+    agents: {history: null}
+    claims: {history-at-chance: null}
   paper: &final
     training: {steps: 100000}
     splits: {test: [400000, 401000]}

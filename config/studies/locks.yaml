@@ -71,6 +71,11 @@ report:
   figures: [task]
 
 presets:
+  quick:  # what only the longer presets have time for is left out
+    agents: {history: null}
+    variants: {with-move: {agents: [none]}}
+    claims: {gru-escapes-with-move: null, memory-shortens-paths: null}
+    witnesses: {kinds: [window]}
   paper: &final
     training: {steps: 400000}
     variants:

@@ -112,6 +112,25 @@ report:
   figures: [task, delay, reset, noise, noise-when-solved, probes]
 
 presets:
+  quick:  # what only the longer presets have time for is left out
+    splits: {test: [200000, 200600]}
+    agents: {lstm: null}
+    conditions:
+      delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63]}}
+      reset: &gru {agents: [gru]}
+      noise: *gru
+      noise-when-solved: *gru
+      opposite: *gru
+      same: *gru
+      cue-direction: *gru
+      random-direction: *gru
+      restore: null
+      zero: null
+      scaled-noise: null
+      other: null
+    analyses: {probes: *gru}
+    claims: {lstm-remembers: null}
+    report: {labels: {scaled-noise: null}}
   smoke:
     conditions:
       delay: {task: {delay: [2, 4, 7, 11, 19, 33, 53, 63]}}

@@ -103,6 +103,14 @@ report:
   figures: [task, choices, signature, context, keep-last]
 
 presets:
+  quick:  # what only the longer presets have time for is left out
+    training: {checkpoints: 4}
+    agents: {none: null, lstm: null}
+    analyses: {attention: null, retrieval-probe: null, gated-probe: null, failures: null, state-failures: null, twins: null}
+    claims: {lstm-solves: null, none-at-chance: null}
+    findings:
+      The Transformer solves the maze, and so does a matched LSTM: null
+    published: {smin of the matched LSTM: null}
   full:
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]
     splits: {test: [500000, 501000]}

@@ -172,13 +172,13 @@ class Runner:
         in_step = [hook for hook in hooks if hook.site != TRANSITION]
         # An episode that a time limit has `cut` stays for one more step, which gives its value.
         active, cut = np.ones(count, bool), np.zeros(count, bool)
-        all_legal = np.ones((count, task.action_count), bool)
+        all_legal, space = np.ones((count, task.action_count), bool), task.observation_space
 
         for step in range(self.max_steps + 1):
             frame = batch.observe()
             legal = all_legal if frame.mask is None else frame.mask
             context = StepContext(step, episodes, active, frame, legal)
-            for name, values in values_of(task.observation_space, frame.observation).items():
+            for name, values in values_of(space, frame.observation).items():
                 _check_finite(name, values, active | cut, seeds, step)
 
             # `free` rows choose their action; the other active ones repeat a forced one. The

@@ -9,7 +9,7 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from lesion.files import SCRATCH, content_hash, file_hash, write_atomically
 
@@ -22,12 +22,15 @@ class Fingerprints:
     """Hashes files, and remembers the hashes in the project. Otherwise parsing would take most of a
     short job's time."""
 
+    _known: ClassVar[dict[str, str]] = {}
+    """Its keys tell the content, so all instances share it, as does a forked job."""
+
     def __init__(self) -> None:
-        self._memo = _MEMO.absolute()
-        self._known: dict[str, str] = {}
+        self._memo, saved = _MEMO.absolute(), {}
         with suppress(OSError, ValueError):
-            self._known = json.loads(self._memo.read_bytes())
-        self._saved = len(self._known)
+            saved = json.loads(self._memo.read_bytes())
+        self._known.update(saved)
+        self._saved = len(saved)
 
     def of(self, path: Path) -> str:
         """Returns the fingerprint of a Python file: the hash of its syntax tree."""

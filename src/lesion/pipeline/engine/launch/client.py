@@ -19,7 +19,7 @@ def main() -> int:
     try:
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(os.environ["LESION_SERVER"])
-        connection.sendall(json.dumps([folder, sys.argv[1]]).encode() + b"\n")
+        connection.sendall(json.dumps(f"{folder}/{sys.argv[1]}").encode() + b"\n")
         if not connection.recv(1):  # it answers once a process is there to take the job
             raise ConnectionError
     except (KeyError, OSError):

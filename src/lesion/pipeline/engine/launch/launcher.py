@@ -13,7 +13,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from subprocess import PIPE, Popen
 
-from lesion.bundled import PACKAGE
 from lesion.files import SCRATCH, content_hash, write_atomically
 from lesion.pipeline.engine import store
 from lesion.pipeline.engine.graph import Graph
@@ -52,8 +51,6 @@ class Launcher:
         # A subset's report writes to the same folders as the whole one.
         reports = Path("reports", preset, "receipts").glob("pdf*.json")
         note_written([*reports, *(Path(job.receipt) for job in due)])
-        for path in PACKAGE.rglob("*.py"):  # once, rather than in every job
-            graph.hashes.fingerprints.of(path)
         graph.hashes.fingerprints.save()
 
     def start_server(self, is_local: bool) -> None:
@@ -62,16 +59,16 @@ class Launcher:
         os.environ.pop(_SERVER, None)
         address = os.environ.pop(_EARLY_SERVER, None)
         if is_local:
-            address = address or self._spawn_server(rules=[])
+            address = address or self._spawn_server(steps=[])
             if address:
                 os.environ[_SERVER] = address
 
-    def start_server_early(self, rules: list[str]) -> dict[str, str]:
-        """Starts a server that imports the libraries of those rules while the caller does other
-        work. Returns the environment variables through which a later Snakemake finds it."""
-        return {_EARLY_SERVER: self._spawn_server(rules) or ""}
+    def start_server_early(self, steps: list[str]) -> dict[str, str]:
+        """Starts a server that imports those modules of `pipeline/steps/` while the caller does
+        other work. Returns the environment variables through which a later Snakemake finds it."""
+        return {_EARLY_SERVER: self._spawn_server(steps) or ""}
 
-    def _spawn_server(self, rules: list[str]) -> str | None:
+    def _spawn_server(self, steps: list[str]) -> str | None:
         """Returns the address of a new server that lives as long as this process, or None if there
         can be no server here."""
         if not CAN_FORK or os.environ.get("LESION_FORK") == "0":
@@ -88,7 +85,8 @@ class Launcher:
             descriptor = listener.fileno()
             module = "lesion.pipeline.engine.launch.server"
             server = Popen(
-                [sys.executable, "-P", "-m", module, str(descriptor), *rules],
+                [sys.executable, "-P", "-m", module, str(descriptor), *steps],
+                cwd=folder if steps else None,  # an early one has no project folder yet
                 stdin=PIPE,
                 pass_fds=[descriptor],
                 env={**os.environ, **self._environment},

@@ -177,23 +177,25 @@ def run_inline(job: Job, read_from: Path, write_to: Path) -> dict[str, Path]:
     return outputs
 
 
-def step_of(job: Job) -> str:
-    """Returns the job's step, as `module:function`."""
-    return "command:train" if job.runs_a_command else _STEPS[job.rule]
+def step_of(job: Job) -> tuple[str, str]:
+    """Returns the job's module in `pipeline/steps/`, and its function there."""
+    module, _, name = ("command:train" if job.runs_a_command else _STEPS[job.rule]).partition(":")
+    return module, name
 
 
-def preload_step(job: Job) -> None:
-    """Imports the step of such jobs, for all that are forked from this process. Their receipts get
-    the hashes that the code has now, since a later edit does not reach them."""
-    recorder = recorder_for(job)
+def preload(module: str) -> None:
+    """Imports a module for all jobs that are forked from this process. Their receipts get the
+    hashes that the code has now, since a later edit does not reach them."""
+    recorder = UsageRecorder()
+    recorder.inherit(_preloaded)
     with suppress(Exception), recorder.recording({}):  # a failure is each job's to report
-        _import_step(job)
+        import_module(module)
     _preloaded.update(recorder.code)
     versions()  # which it remembers
 
 
 def _import_step(job: Job) -> Callable[[Context], None]:
-    module, _, name = step_of(job).partition(":")
+    module, name = step_of(job)
     return getattr(import_module(f"lesion.pipeline.steps.{module}"), name)
 
 

@@ -62,9 +62,7 @@ def tmaze(seed: int) -> Pair:
 
 def tmaze_in_minigrid(seed: int) -> Pair:
     """Without our batched maze: both sides step the same MiniGrid class."""
-    return training_seconds(
-        TaskSettings(id="lesion.replications.tmaze.env:TMazeEnv"), 12, seed
-    )
+    return training_seconds(TaskSettings(id="lesion.replications.tmaze.env:TMazeEnv"), 12, seed)
 
 
 def popgym(seed: int) -> Pair:

@@ -1,17 +1,10 @@
-"""Other people's agents: `python benchmarks/published.py WHAT CLONES`. See docs/speed.md.
-
-CLONES is the folder that holds the clones which docs/examine.md names. WHAT is `cartpole`,
-`humanoid` or `pong`, for the time to a PDF; or `zoo`, for each classic-control agent's score beside
-its own library's.
-"""
+"""`python benchmarks/published.py CLONES` sets the score of each of the RL Zoo's classic-control
+agents beside its own library's. CLONES holds the clones that docs/examine.md names."""
 
 import pickle
 import re
-import shlex
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir, suppress
 from pathlib import Path
 
@@ -23,28 +16,8 @@ from lesion.errors import LesionError
 from lesion.pipeline.engine.launch.worker import run_inline
 from lesion.pipeline.plan import Plan
 from lesion.pipeline.scaffold.examine import ExamineRequest, scaffold_study
-from workflow import job_costs
 
-EXAMPLES, EPISODES = Path(__file__).resolve().parents[1] / "examples", 5
-COMMANDS = {
-    "cartpole": "--agent rl-trained-agents/ppo/CartPole-v1_1",
-    "humanoid": f"--env {EXAMPLES}/humanoid.py:Humanoid --episodes 50 "
-    "--agent unitree_rl_gym/deploy/pre_train/h1/motion.pt "
-    "--include unitree_rl_gym/resources/robots/h1 --variable velocity --part spin=0:3 "
-    "--part gravity=3:6 --part command=6:9 --part 'joint angles=9:19' "
-    "--part 'joint speeds=19:29' --part 'last action=29:39' --part 'gait phase=39:41'",
-    "pong": f"--env {EXAMPLES}/pong.py:Pong --agent {EXAMPLES}/pong.py --minutes 10 "
-    "--agent baby-a3c/pong-v4/model.80.tar --part 'opponent=:, :12' --part 'court=:, 12:68' "
-    "--part 'own paddle=:, 68:'",
-}
-
-
-def time_to_pdf(name: str, clones: Path) -> None:
-    out, start = Path(tempfile.mkdtemp(prefix=f"{name}-")), time.monotonic()
-    command = [Path(sys.executable).with_name("lesion"), "examine", *shlex.split(COMMANDS[name])]
-    subprocess.run([*command, "--out", out], cwd=clones, check=True)
-    largest = job_costs(out / "logs/quick")["mb"].max()
-    print(f"{name}: {time.monotonic() - start:.0f} s to the PDF, at most {largest} MB a job")
+EPISODES = 5
 
 
 def our_returns(run: Path) -> np.ndarray:
@@ -98,5 +71,4 @@ def zoo(clones: Path) -> None:
 
 
 if __name__ == "__main__":
-    what, clones = sys.argv[1], Path(sys.argv[2]).resolve()
-    zoo(clones) if what == "zoo" else time_to_pdf(what, clones)
+    zoo(Path(sys.argv[1]).resolve())

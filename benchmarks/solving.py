@@ -27,7 +27,7 @@ from lesion.training.tuning import winner
 Settings = dict[str, Any]
 # The RL Zoo's tuned settings for tasks without velocities, from its hyperparams/ppo_lstm.yml.
 _SMALL = {"ortho_init": False, "activation_fn": nn.ReLU, "lstm_hidden_size": 64, "net_arch": [64]}
-STEPS, CUT_OFF, CHECKED = 100_000, 8, range(100_000, 100_016)
+STEPS, CUT_OFF, CHECKED = 100_000, 6, range(100_000, 100_016)
 _ZOO = {"normalize": True, "steps": STEPS, "policy_kwargs": _SMALL}
 CARTPOLE = _ZOO | {"envs": 8, "n_steps": 32, "batch_size": 256, "n_epochs": 20}
 CARTPOLE |= {"gamma": 0.98, "gae_lambda": 0.8}
@@ -36,6 +36,7 @@ PENDULUM = _ZOO | {"envs": 4, "n_steps": 1024, "gamma": 0.9, "learning_rate": 1e
 PENDULUM |= {"use_sde": True, "sde_sample_freq": 4}
 DEFAULTS: Settings = {}
 _STEPS_BETWEEN_CHECKS = 2048
+_better: dict[str, Settings] = {}
 
 
 def without_velocities(name: str, kept: list[int]) -> gymnasium.Env:
@@ -56,12 +57,15 @@ TASKS = {
 
 
 def solve(name: str, seed: int) -> tuple[float, float]:
-    """Our seconds, and the other's at the better of its settings; at most CUT_OFF times ours."""
+    """Our seconds, and the other's; at most CUT_OFF times ours. With the first seed the other tries
+    the Zoo's settings and its defaults, and it then keeps the better."""
     task, score, published = TASKS[name]
     ours = lesion_seconds(task, score, seed)
     theirs = CUT_OFF * min(ours, 60)
-    for settings in (published, DEFAULTS):
-        theirs = min(theirs, peer_seconds(task, settings, score, theirs, seed))
+    for settings in [_better[name]] if name in _better else [published, DEFAULTS]:
+        seconds = peer_seconds(task, settings, score, theirs, seed)
+        if seconds < theirs or name not in _better:
+            _better[name], theirs = settings, min(seconds, theirs)
     return ours, theirs
 
 

@@ -1,14 +1,12 @@
 """`make bench`: lesion beside its peers, on one thread, in CPU time. See docs/speed.md.
 
-Name pairs to run only those. The dry run needs a finished `quick`.
+Name pairs to run only those.
 """
 
 import os
 import statistics
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -16,19 +14,8 @@ import pairs
 import solving
 
 from lesion.heap import keep_freed_memory
-from workflow import snakemake
 
-ROUNDS = 3
-
-
-def dry_run(seed: int) -> pairs.Pair:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "Snakefile").write_text('rule one:\n    output: "a"\n    shell: "touch a"\n')
-        theirs = snakemake(Path(folder), "--dry-run").cpu
-    ours = snakemake(Path(__file__).parents[1], "--dry-run", "report")
-    if "Nothing to be done" not in ours.output:
-        sys.exit("The dry run is timed on finished results: run `make report` first.")
-    return ours.cpu, theirs
+ROUNDS = 5
 
 
 PAIRS = {
@@ -38,7 +25,6 @@ PAIRS = {
     **{f"solve-{name}": partial(solving.solve, name) for name in solving.TASKS},
     "seal": pairs.seal,
     "conditions": pairs.conditions,
-    "dry-run": dry_run,
 }
 
 

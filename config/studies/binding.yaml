@@ -86,11 +86,10 @@ report:
 presets:
   quick:  # what only the longer presets have time for is left out
     training:
-      steps: 1200000
       checkpoints: 4
-      curriculum: [{<<: *two, steps: 5%}, {<<: *three, steps: 7%}, {<<: *four, steps: 10%}, {<<: *six, steps: 15%}, {steps: 40%, task: *eight}]
+      curriculum: [{<<: *two, steps: 3%}, {<<: *three, steps: 5%}, {<<: *four, steps: 8%}, {<<: *six, steps: 12%}, {steps: 32%, task: *eight}]
     agents:
-      transformer: {training: {steps: 400000}}  # it has no mistake left in validation by then
+      transformer: {training: {steps: 300000}}  # it has no mistake left in validation by then
     witnesses: {kinds: []}
   full: &final
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]

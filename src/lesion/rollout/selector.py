@@ -46,7 +46,8 @@ class ActionSelector:
         self, logits: np.ndarray, mask: np.ndarray, key: tuple[chance.Key, ...]
     ) -> np.ndarray:
         """The index of each row's best legal logit, or one that is sampled from their softmax."""
-        if not self.sampled:
+        all_forced = np.count_nonzero(mask) == len(mask)
+        if all_forced or not self.sampled:
             return np.where(mask, logits, -np.inf).argmax(axis=1)
         totals = _weights(logits, mask).cumsum(axis=1)
         return (totals < (chance.uniform(*key) * totals[:, -1])[:, None]).sum(axis=1)

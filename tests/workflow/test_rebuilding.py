@@ -1,8 +1,11 @@
 """After each kind of change, exactly the jobs that it affects run."""
 
 import re
+import subprocess
+import sys
 
 import pytest
+from builders import ROOT
 from projects import from_control, from_hashing, from_training, summaries
 
 ONE = "config/studies/one.yaml"
@@ -101,3 +104,26 @@ def test_a_deleted_or_damaged_artifact_is_made_again_with_the_same_bytes(project
     (project.folder / "results/quick/two/estimates.csv").unlink()
     assert project.jobs() == from_hashing("one/gru/0") | summaries("two")  # training is restored
     assert project.artifacts() == built.artifacts()
+
+
+def test_planning_the_built_in_studies_imports_no_torch():
+    program = "import sys, lesion.pipeline.workflow as w; w.Plan({}); print('torch' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.split()[-1:] == ["False"], done.stderr
+
+
+@pytest.mark.slow
+def test_code_that_is_edited_after_a_server_imported_it_leaves_its_later_jobs_stale(project):
+    project.edit("config/studies/one.yaml", "seeds: [0]", "seeds: [0, 1]")
+    project.edit("config/studies/one.yaml", "test: [200, 220]", "test: [300, 320]")
+    folder = "results/quick/one/receipts/collect/gru"
+    with (project.folder / "Snakefile").open("a") as snakefile:
+        snakefile.write(f"""
+rule meddle:
+    input: "{folder}/0.json"
+    output: touch("meddled")
+    priority: 9
+    shell: "test ! -e {folder}/1.json && echo 'X = 1' >> src/lesion/pipeline/steps/collect.py"
+""")
+    project.run(f"snakemake --cores 1 meddled {folder}/1.json")
+    assert "collect one/gru/1" in project.jobs()

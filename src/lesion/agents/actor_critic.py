@@ -24,7 +24,7 @@ from lesion.errors import LesionError
 from lesion.files import write_atomically
 
 _FIRST_LOG_STD = -0.5
-_EPISODES_WORTH_A_GROUP = 12
+_EPISODES_WORTH_A_GROUP = 16
 """The fewest short episodes for which a separate pass through the memory pays."""
 
 
@@ -262,7 +262,7 @@ def _groups_by_length(lengths: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
     left = np.arange(len(lengths))
     while len(left):
         longest = int(lengths[left].max())
-        short = 3 * lengths[left] <= 2 * longest
+        short = 2 * lengths[left] <= longest
         if short.sum() < _EPISODES_WORTH_A_GROUP:
             short[:] = False
         yield left[~short], longest

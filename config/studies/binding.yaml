@@ -9,6 +9,7 @@ description: >-
 source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code. It gives neither the number of values nor the training budget, and the LSTMs' accuracy depends on both.
+  - Below the full preset the Transformer trains for far fewer steps than the LSTM, which can only understate its lead.
   - Scores are at 8 pairs unless stated. Training and validation mix several numbers of pairs.
   - The trivial baseline names the commonest value in the sequence, which takes no binding.
   - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
@@ -34,20 +35,21 @@ training:
   decay: true
   max_gradient_norm: 1
   curriculum:
-    - &two {steps: 60000, task: {pairs: 2, slots: 2}}
-    - &three {steps: 100000, task: {pairs: 3, slots: 3}}
-    - &four {steps: 160000, task: {pairs: 4, slots: 4}}
-    - &six {steps: 240000, task: {pairs: 6, slots: 6}}
+    - {steps: 3%, task: &two {pairs: 2, slots: 2}}
+    - {steps: 5%, task: &three {pairs: 3, slots: 3}}
+    - {steps: 8%, task: &four {pairs: 4, slots: 4}}
+    - {steps: 12%, task: &six {pairs: 6, slots: 6}}
     - {steps: 32%, task: &eight {pairs: 8, slots: 8}}
   task: &among-16 {pairs: [4, 8, 8, 16], slots: 16}
 
 agents:
-  transformer: {memory: transformer, width: 48, heads: 1, window: 17, padding: mask}
+  transformer: {memory: transformer, width: 48, heads: 1, window: 17, padding: mask, training: {steps: 300000}}
   lstm: &lstm {memory: lstm, match: transformer, gain: 30, horizon: 200, training: {learning_rate: 1e-2}}
 
 conditions:
   load: {task: {pairs: [1, 2, 4, 8, 16]}}
 analyses: {}
+witnesses: {kinds: []}
 
 claims:
   transformer-holds-every-load: {agent: transformer.retrospective, condition: load, above: 0.95, primary: true}
@@ -84,25 +86,25 @@ report:
   figures: [task, load, learning]
 
 presets:
-  quick:  # what only the longer presets have time for is left out
-    training:
-      checkpoints: 4
-      curriculum: [{<<: *two, steps: 3%}, {<<: *three, steps: 5%}, {<<: *four, steps: 8%}, {<<: *six, steps: 12%}, {steps: 32%, task: *eight}]
-    agents:
-      transformer: {training: {steps: 300000}}  # it has no mistake left in validation by then
-    witnesses: {kinds: []}
   full: &final
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]
     splits: {test: [10400000, 10401000]}
     task: {options: {slots: 64}}
+    witnesses: null
     variants:
       prospective: {agents: [transformer, lstm]}
     training: &long
       steps: 8000000
-      curriculum: [*two, *three, *four, *six, {steps: 20%, task: *eight}, {steps: 25%, task: *among-16}]
+      curriculum:
+        - {steps: 60000, task: *two}
+        - {steps: 100000, task: *three}
+        - {steps: 160000, task: *four}
+        - {steps: 240000, task: *six}
+        - {steps: 20%, task: *eight}
+        - {steps: 25%, task: *among-16}
       task: {pairs: [4, 8, 8, 8, 16, 32, 64], slots: 64}
     agents:
-      transformer: {window: 65}
+      transformer: {window: 65, training: null}
       lstm4x: {<<: *lstm, times: 4}
     conditions:
       load: {task: {pairs: [1, 2, 4, 8, 16, 32, 64]}}
@@ -121,5 +123,5 @@ presets:
     splits: {test: [10300000, 10301000]}
     training: {<<: *long, steps: 4e7, episodes: 1024}
     agents:
-      transformer: {window: 65, width: 128, heads: 2, training: {learning_rate: 1e-3}}
+      transformer: {window: 65, width: 128, heads: 2, training: {steps: null, learning_rate: 1e-3}}
       lstm4x: {<<: *lstm, times: 4}

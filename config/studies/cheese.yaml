@@ -50,19 +50,17 @@ conditions:
   anywhere: {task: {region: anywhere}}
   subtract: {do: subtract, site: &block1 embedder.block1.res2.resadd_out, dose: [0.5, 1, 4], along: &paired [cheese, random], during: all}
   subtract-input: {do: subtract, site: input, during: all}  # really removes it
-  retarget-peak: {do: retarget, site: *block1, channels: all, dose: [1, 4, 16], along: *paired, during: all}
   retarget-map: {do: retarget, site: *block1, move: map, channels: all, dose: [0.5, 1, 2], along: *paired, during: all}
-  retarget-channels: {do: retarget, site: *block1, move: map, dose: 2, channels: [1, 2, 4, 8], along: *paired, during: all}
+  retarget-channels: {do: retarget, site: *block1, move: map, dose: 2, channels: [1, 4], along: *paired, during: all}
   retarget-input: {do: retarget, site: input, during: all}  # really moves it
   farther: {do: farther, site: embedder.fc, fit: means, cells: 4, dose: [1, 4], along: [cheese, random, policy], during: all}
 
 analyses:
   field: {do: field}
-  real-field: {do: field, mazes: real}
   presence:
     do: top-k
     protocol: source
-    k: [1, 10, 100, 1000]
+    k: [1, 1000]
     sites: &layers
       - input
       - embedder.block1.res1.resadd_out
@@ -75,9 +73,8 @@ analyses:
       - fc_policy
   strict-presence: {do: top-k, k: [1, 10, 100, 1000], sites: *layers}
   difference: {do: difference, sites: *layers}
-  distance: {do: top-k, target: distance, protocol: source, k: [1, 10, 100, 10000], sites: *layers}
+  distance: {do: top-k, target: distance, protocol: source, k: [1, 100, 10000], sites: *layers}
   strict-distance: {do: top-k, target: distance, k: [1, 10, 100, 10000], sites: *layers}
-  forks: {do: forks}
 
 claims:
   has-learned: {agent: impala, above: 0.5, primary: true}
@@ -149,7 +146,6 @@ report:
     anywhere: the cheese anywhere
     subtract: the cheese subtracted in block 1
     subtract-input: the cheese hidden from view
-    retarget-peak: one pixel edited
     retarget-map: block 1 edited
     retarget-channels: some channels of block 1 edited
     retarget-input: the cheese shown elsewhere
@@ -157,26 +153,18 @@ report:
   figures: [task, field, presence, distance, retarget-map, retarget-channels]
 
 presets:
-  quick:  # what only the longer presets have time for is left out
-    conditions: {retarget-peak: null, retarget-channels: {channels: [1, 4]}}
-    analyses:
-      presence: {k: [1, 1000]}
-      distance: {k: [1, 100, 10000]}
-      real-field: null
-      strict-presence: null
-      strict-distance: null
-      forks: null
-    report: {labels: {retarget-peak: null}}
   smoke:
     analyses:
-      presence: {k: [1, 1000], scenes: 200}
+      presence: {scenes: 200}
       distance: {k: [100, 10000], scenes: 200}
   full: &final
     seeds: [3000, 3001, 3002, 3003]
     splits: {test: [10400000, 10400300]}
     scale: The maze has the source's size, but a cell is one pixel, the network is narrower, and it imitates shortest paths before PPO.
     scaled_down: false
-    report: {caveat: 'The cheese is plain in the input, and the network learns mostly by imitation.'}
+    report:
+      caveat: The cheese is plain in the input, and the network learns mostly by imitation.
+      labels: &labels {retarget-peak: one pixel edited}
     limits:
       - No layer has 10,000 units, so claims and figures at that k use the whole layer.
       - The source's probes see all 50,400 placings of mouse and cheese; these see 4,000 of them, which lowers the scores at the largest k. Only all-placings sees them all.
@@ -202,7 +190,12 @@ presets:
       impala: {width: 256, encoder: {channels: [16, 32, 32]}}
       small: *small
       conv: {memory: none, width: 128, encoder: {name: conv, channels: [16, 16, 32, 32]}}
+    conditions:
+      retarget-channels: {channels: [1, 2, 4, 8]}
+      retarget-peak: {do: retarget, site: *block1, channels: all, dose: [1, 4, 16], along: *paired, during: all}
     analyses:
+      real-field: {do: field, mazes: real}
+      forks: {do: forks}
       presence: {k: [1, 10, 50, 100, 500, 1000], scenes: 4000}
       distance: {k: [1, 10, 50, 100, 500, 1000, 10000], scenes: 4000}
       all-placings: {do: top-k, target: distance, protocol: source, scenes: 50400, k: 10000, sites: *block2, agents: impala}
@@ -222,7 +215,7 @@ presets:
     seeds: 6
     splits: {test: [10300000, 10301000]}
     scale: The maze has the source's size, but a cell is one pixel, and the network is narrower.
-    report: {caveat: 'A cell is one pixel, and the network is narrower.'}
+    report: {caveat: 'A cell is one pixel, and the network is narrower.', labels: *labels}
     training: {steps: 5e7, episodes: 1024, learning_rate: 1e-3, gamma: 0.97, task: {size: [5, 9, 15], time_limit: 100}, curriculum: []}
     agents:
       <<: *agents

@@ -25,7 +25,6 @@ training:
 
 agents:
   none: {memory: none}
-  history: {memory: history, window: 4}
   gru: {memory: gru}
 
 conditions:
@@ -42,8 +41,6 @@ claims:
     agent: gru, above: 0.9, primary: true}
   none-at-chance: {says: an agent without memory guesses,
     agent: none, above: 0.15, below: 0.35}
-  history-at-chance: {says: one that sees its last 4 steps guesses,
-    agent: history, above: 0.15, below: 0.35}
   twin-redirects: {says: a twin's state sends the GRU down the twin's arm,
     agent: gru, condition: twin, metric: as_donor, above: 0.9, primary: true}
   reset-hurts: {says: resetting the GRU's state makes it lose the door,
@@ -56,12 +53,14 @@ report:
   figures: [task, detour]
 
 presets:
-  quick:  # what only the longer presets have time for is left out
-    agents: {history: null}
-    claims: {history-at-chance: null}
   paper: &final
     training: {steps: 100000}
     splits: {test: [400000, 401000]}
+    agents:
+      history: {memory: history, window: 4}
+    claims:
+      history-at-chance: {says: one that sees its last 4 steps guesses,
+        agent: history, above: 0.15, below: 0.35}
   full:
     <<: *final
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]

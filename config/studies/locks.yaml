@@ -19,7 +19,7 @@ task:
   options: {size: 4, locks: 1}
   metrics: [efficiency]
 variants:
-  with-move: {task: {last_move: true}}
+  with-move: {task: {last_move: true}, agents: [none]}
   without-move:
     task: {last_move: false}
     training:
@@ -43,13 +43,13 @@ training:
 
 agents:
   none: {memory: none}
-  history: {memory: history, window: 4}
   gru: {memory: gru, horizon: 8}
 
 conditions:
   6x6-3-locks: {task: {size: 6, locks: 3}}
   wiped: {do: reset, every: 5}
 analyses: {}
+witnesses: {kinds: [window]}
 
 claims:
   gru-escapes: {agent: gru.without-move, above: 0.9, primary: true}
@@ -58,8 +58,6 @@ claims:
     agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes, primary: true}
   last-move-is-enough: {says: seeing the last move is memory enough,
     agent: none.with-move, above: 0.9, primary: true}
-  gru-escapes-with-move: {agent: gru.with-move, above: 0.9}
-  memory-shortens-paths: {agent: gru.with-move, versus: none.with-move, metric: efficiency, above: 0.05, given: gru-escapes-with-move}
 
 findings:
   Briefly trained agents are weak in generated dungeons: {untestable: The source gives no score and no budget.}
@@ -71,15 +69,17 @@ report:
   figures: [task]
 
 presets:
-  quick:  # what only the longer presets have time for is left out
-    agents: {history: null}
-    variants: {with-move: {agents: [none]}}
-    claims: {gru-escapes-with-move: null, memory-shortens-paths: null}
-    witnesses: {kinds: [window]}
   paper: &final
     training: {steps: 400000}
+    agents:
+      history: {memory: history, window: 4}
     variants:
+      with-move: {agents: null}
       without-move: {training: {steps: 100000}}
+    witnesses: null
+    claims:
+      gru-escapes-with-move: {agent: gru.with-move, above: 0.9}
+      memory-shortens-paths: {agent: gru.with-move, versus: none.with-move, metric: efficiency, above: 0.05, given: gru-escapes-with-move}
     conditions:
       5x5-2-locks: {task: {size: 5, locks: 2}}
       8x8-5-locks: {task: {size: 8, locks: 5}}

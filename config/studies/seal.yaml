@@ -18,7 +18,7 @@ task:
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 201000]
+  test: [200000, 200600]
 seeds: 3
 training:
   steps: 40000
@@ -31,31 +31,25 @@ agents:
   none: {memory: none}
   history: {memory: history, window: 4}
   gru: {memory: gru}
-  lstm: {memory: lstm}
 
 conditions:
-  delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63, 250]}}
-  reset: {do: reset, at: [8, 25%, 50%, 75%]}
-  restore: {do: restore, at: 8, after: [0, 16], agents: &recurrent [gru, lstm]}
-  zero: {do: zero, at: 50%, fraction: [0.25, 0.5, 0.75, 0.9], agents: *recurrent}
-  noise: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], agents: *recurrent}
-  noise-when-solved: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], checkpoint: solved, agents: *recurrent}
-  scaled-noise: {do: noise, at: 50%, sigma: [0, 1, 2, 4, 8], scaled: true, agents: *recurrent}
-  opposite: {do: patch, donor: twin, at: 50%}
-  same: {do: patch, donor: same, at: 50%}
-  other: {do: patch, donor: other, at: 50%}
-  cue-direction: {do: direction, along: cue, fit: [probe, means], at: 50%, agents: *recurrent}
-  random-direction: {do: direction, along: random, fit: [probe, means], at: 50%, agents: *recurrent}
+  delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63]}}
+  reset: {do: reset, at: [8, 25%, 50%, 75%], agents: gru}
+  noise: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], agents: gru}
+  noise-when-solved: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], checkpoint: solved, agents: gru}
+  opposite: {do: patch, donor: twin, at: 50%, agents: gru}
+  same: {do: patch, donor: same, at: 50%, agents: gru}
+  cue-direction: {do: direction, along: cue, fit: [probe, means], at: 50%, agents: gru}
+  random-direction: {do: direction, along: random, fit: [probe, means], at: 50%, agents: gru}
 
 over_training: [opposite]
 
 analyses:
-  probes: {do: probe, at: [0, 1, 4, 5, 8, 16, 33]}
+  probes: {do: probe, at: [0, 1, 4, 5, 8, 16, 33], agents: gru}
 
 claims:
   gru-remembers: {says: a GRU names the seal up to 63 steps later,
     agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95, primary: true}
-  lstm-remembers: {agent: lstm, above: 0.95}
   none-at-chance: {agent: none, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
   history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
   history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
@@ -106,38 +100,34 @@ report:
   labels:
     delay: another delay
     noise-when-solved: noise in the state when the task is first solved
-    scaled-noise: noise in the state, scaled by each unit's spread
     cue-direction: the state moved towards the other seal
     random-direction: the state moved as far at random
   figures: [task, delay, reset, noise, noise-when-solved, probes]
 
 presets:
-  quick:  # what only the longer presets have time for is left out
-    splits: {test: [200000, 200600]}
-    agents: {lstm: null}
-    conditions:
-      delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63]}}
-      reset: &gru {agents: [gru]}
-      noise: *gru
-      noise-when-solved: *gru
-      opposite: *gru
-      same: *gru
-      cue-direction: *gru
-      random-direction: *gru
-      restore: null
-      zero: null
-      scaled-noise: null
-      other: null
-    analyses: {probes: *gru}
-    claims: {lstm-remembers: null}
-    report: {labels: {scaled-noise: null}}
-  smoke:
-    conditions:
-      delay: {task: {delay: [2, 4, 7, 11, 19, 33, 53, 63]}}
   paper: &final
     training: {steps: 80000, checkpoints: 20}
+    splits: {test: [400000, 401000]}
+    agents:
+      lstm: {memory: lstm}
     conditions:
       delay: {task: {delay: [2, 3, 4, 5, 7, 11, 19, 33, 53, 63, 125, 250, 500, 1000]}}
+      reset: &everyone {agents: null}
+      opposite: *everyone
+      same: *everyone
+      noise: &recurrent {agents: [gru, lstm]}
+      noise-when-solved: *recurrent
+      cue-direction: *recurrent
+      random-direction: *recurrent
+      restore: {<<: *recurrent, do: restore, at: 8, after: [0, 16]}
+      zero: {<<: *recurrent, do: zero, at: 50%, fraction: [0.25, 0.5, 0.75, 0.9]}
+      scaled-noise: {<<: *recurrent, do: noise, at: 50%, sigma: [0, 1, 2, 4, 8], scaled: true}
+      other: {do: patch, donor: other, at: 50%}
+    analyses: {probes: *everyone}
+    claims:
+      lstm-remembers: {agent: lstm, above: 0.95}
+    report:
+      labels: {scaled-noise: "noise in the state, scaled by each unit's spread"}
   full:
     <<: *final
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]

@@ -23,9 +23,7 @@ seeds: 3
 training: {steps: 60000, episodes: 64, entropy: 0.05, decay: true}
 
 agents:
-  none: {memory: none, width: 48}
   transformer: &transformer {memory: transformer, width: 48, window: 32, padding: attend}
-  lstm: {memory: lstm, match: transformer}
   one-route: {adapter: lesion.replications.tmaze.one_route:OneRoute}
 
 conditions:
@@ -43,17 +41,9 @@ conditions:
 
 analyses:
   signature: {do: signature}
-  attention: {do: attention}
-  retrieval-probe: {do: probe, site: retrieval, at: decision}
-  gated-probe: {do: probe, site: gated, at: decision}
-  failures: {do: failures, site: retrieval}
-  state-failures: {do: failures, agents: lstm}
-  twins: {do: twins}
 
 claims:
   transformer-solves: {agent: transformer, metric: smin, above: 0.9, primary: true}
-  lstm-solves: {agent: lstm, metric: smin, above: 0.8}
-  none-at-chance: {agent: none, below: 0.6}
   one-route-scores-half: {agent: one-route, above: 0.4, below: 0.6}
   one-route-fails-a-cue: {agent: one-route, metric: smin, below: 0.05}
   block-leaves-no-preference:
@@ -73,7 +63,6 @@ claims:
 
 findings:
   A policy with one route has a success of 0.5, and an smin of 0: {claims: [one-route-scores-half, one-route-fails-a-cue]}
-  The Transformer solves the maze, and so does a matched LSTM: {claims: [transformer-solves, lstm-solves]}
   With retrieval blocked, the policy prefers neither arm: {claims: block-leaves-no-preference}
   The opposite cue's retrieval reverses the choice: {claims: opposite-reverses}
   Attribution gives padding a third or more of the difference between the cues: {claims: padding-has-a-share}
@@ -88,7 +77,6 @@ published:
   P(correct | ball), opposite: {agent: transformer, condition: opposite, metric: p_correct, cue: ball, value: 0.09, note: *order}
   Share of padding: {agent: transformer, analysis: signature, where: {source: padding}, metric: share, value: 0.455, interval: [0.33, 0.58], note: 'The source gives a range; the value is its middle.'}
   Runs with the signature: {agent: transformer, analysis: signature, where: {source: both}, metric: signature, value: 0.5, note: 3 of 6 checkpoints.}
-  smin of the matched LSTM: {agent: lstm, metric: smin, value: 0.898}
 
 report:
   answer: opposite-reverses
@@ -103,26 +91,36 @@ report:
   figures: [task, choices, signature, context, keep-last]
 
 presets:
-  quick:  # what only the longer presets have time for is left out
-    training: {checkpoints: 4}
-    agents: {none: null, lstm: null}
-    analyses: {attention: null, retrieval-probe: null, gated-probe: null, failures: null, state-failures: null, twins: null}
-    claims: {lstm-solves: null, none-at-chance: null}
-    findings:
-      The Transformer solves the maze, and so does a matched LSTM: null
-    published: {smin of the matched LSTM: null}
-  full:
+  full: &final
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]
     splits: {test: [500000, 501000]}
     training: {steps: 160000}
     agents:
+      none: {memory: none, width: 48}
+      lstm: &lstm {memory: lstm, match: transformer}
       masked: {<<: *transformer, padding: mask}
+    analyses:
+      attention: {do: attention}
+      retrieval-probe: {do: probe, site: retrieval, at: decision}
+      gated-probe: {do: probe, site: gated, at: decision}
+      failures: {do: failures, site: retrieval}
+      state-failures: {do: failures, agents: lstm}
+      twins: {do: twins}
+    claims:
+      lstm-solves: {agent: lstm, metric: smin, above: 0.8}
+      none-at-chance: {agent: none, below: 0.6}
+    findings:
+      The Transformer solves the maze, and so does a matched LSTM: {claims: [transformer-solves, lstm-solves]}
+    published:
+      smin of the matched LSTM: {agent: lstm, metric: smin, value: 0.898}
   paper:
+    <<: *final
     seeds: 6
     splits: {test: [400000, 401000]}
     report: {caveat: 'The source gives no code, so the networks are our reading.'}
     training: {steps: 2e6, episodes: 512, minibatches: 4, learning_rate: 3e-4}
     agents:
-      none: {width: 304}
+      none: {memory: none, width: 304}
+      lstm: *lstm
       transformer: &large {width: 384, layers: 3, heads: 4}
       masked: {<<: [*large, *transformer], padding: mask}

@@ -127,3 +127,13 @@ rule meddle:
 """)
     project.run(f"snakemake --cores 1 meddled {folder}/1.json")
     assert "collect one/gru/1" in project.jobs()
+
+
+@pytest.mark.slow
+def test_a_users_rule_that_makes_an_input_is_run_though_all_results_are_current(project):
+    with (project.folder / "Snakefile").open("a") as snakefile:
+        snakefile.write(
+            'rule w:\n    input: "raw"\n    output: "weights/a.txt"\n    shell: "cp raw {output}"\n'
+        )
+    (project.folder / "raw").write_text("ignores")
+    assert "rule w" in project.run("snakemake -n report")

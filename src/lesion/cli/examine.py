@@ -16,8 +16,6 @@ from lesion.results.facts import StudyFacts
 from lesion.study.config import STUDIES
 from lesion.study.fields import Options
 
-_STEPS = ["locks", "collect", "experiments", "statistics", "figures", "replay", "pdf"]
-
 
 def init_folder(folder: Path, study: str, report: bool = False) -> None:
     """Makes a study folder around a copy of a bundled study, and with `report` runs it."""
@@ -36,7 +34,7 @@ def init_folder(folder: Path, study: str, report: bool = False) -> None:
 def examine_agent(request: ExamineRequest, folder: Path, cores: int | None = None) -> None:
     """Makes a study folder, runs its workflow, and prints the caveats and the answers."""
     os.environ.update(job_environment(pin_instructions=False))  # so that the trial times one thread
-    server = Launcher(pin_instructions=True).start_server_early(_STEPS)
+    server = Launcher(pin_instructions=True).start_server_early()
     trial = scaffold_study(request, folder)
     for warning in trial.warnings:
         typer.echo(f"warning: {warning}", err=True)

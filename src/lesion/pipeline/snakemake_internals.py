@@ -4,6 +4,7 @@ pyproject.toml bounds Snakemake's version to those with which this has been test
 `is_main` and `source`, nothing here is known until the DAG is being built.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 
@@ -43,6 +44,10 @@ class Internals:
         """Returns the rules and the files that `--forceall`, `--force` and `-R` name."""
         dag = self._workflow.dag
         return {rule.name for rule in dag.forcerules}, set(map(str, dag.forcefiles))
+
+    def makes_any(self, files: Collection[str]) -> bool:
+        """Whether some rule has one of these files among its outputs."""
+        return any(rule.is_producer(file) for rule in self._workflow.rules for file in files)
 
     def force(self, file: str) -> None:
         """Runs the job that makes the file, if the targets need it. `-R` would make it a target

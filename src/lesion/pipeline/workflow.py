@@ -74,8 +74,7 @@ class Flow:
 
         def function(wildcards: Any) -> list[Any]:
             job = self._job(rule, wildcards)
-            paths = [path for path in job.inputs.values() if not self._graph.producer(path)]
-            paths += job.settings.get("inputs", [])
+            paths = self._outside_inputs(job)
             if not self._is_due(job):
                 return list(map(ancient, paths))
             self._schedule(job)
@@ -175,16 +174,23 @@ class Flow:
         )
 
     @cached_property
-    def _results_are_current(self) -> bool:
-        jobs = (job for job in self._graph.jobs.values() if job.receipt.startswith("results/"))
-        return not any(map(self._is_due, jobs))
+    def _results_are_settled(self) -> bool:
+        """Whether nothing under `results/` can be due. A user's own rule may make an input."""
+        jobs = self._graph.jobs.values()
+        outside = {path for job in jobs for path in self._outside_inputs(job)}
+        due = (self._is_due(job) for job in jobs if job.receipt.startswith("results/"))
+        return not (any(due) or self._snakemake.makes_any(outside))
+
+    def _outside_inputs(self, job: Job) -> list[str]:
+        paths = [path for path in job.inputs.values() if not self._graph.producer(path)]
+        return paths + job.settings.get("inputs", [])
 
     def _is_settled(self, path: str) -> bool:
         """Whether a run may leave this input undeclared. Once all results are current, Snakemake
         would take seconds to go through the jobs behind it, and find nothing to do."""
         job = self._graph.producer(path)
         assert job
-        return self._snakemake.is_run and self._results_are_current and not self._is_due(job)
+        return self._snakemake.is_run and self._results_are_settled and not self._is_due(job)
 
     def _due_ancestor(self, job: Job) -> Job | None:
         """Returns a job that is due and comes before this one, directly or not.

@@ -22,6 +22,8 @@ from lesion.pipeline.job import Job
 
 _CLIENT = Path(__file__).with_name("client.py")
 _SERVER, _EARLY_SERVER = "LESION_SERVER", "LESION_EARLY_SERVER"
+# The modules of `pipeline/steps/` that every study runs, in the order in which it needs them.
+_EXPECTED = ("locks", "experiments", "collect", "statistics", "figures", "replay", "pdf")
 
 
 class Launcher:
@@ -59,16 +61,16 @@ class Launcher:
         os.environ.pop(_SERVER, None)
         address = os.environ.pop(_EARLY_SERVER, None)
         if is_local:
-            address = address or self._spawn_server(steps=[])
+            address = address or self._spawn_server(early=False)
             if address:
                 os.environ[_SERVER] = address
 
-    def start_server_early(self, steps: list[str]) -> dict[str, str]:
-        """Starts a server that imports those modules of `pipeline/steps/` while the caller does
+    def start_server_early(self) -> dict[str, str]:
+        """Starts a server that imports the steps of every study while the caller does
         other work. Returns the environment variables through which a later Snakemake finds it."""
-        return {_EARLY_SERVER: self._spawn_server(steps) or ""}
+        return {_EARLY_SERVER: self._spawn_server(early=True) or ""}
 
-    def _spawn_server(self, steps: list[str]) -> str | None:
+    def _spawn_server(self, early: bool) -> str | None:
         """Returns the address of a new server that lives as long as this process, or None if there
         can be no server here."""
         if not CAN_FORK or os.environ.get("LESION_FORK") == "0":
@@ -84,9 +86,17 @@ class Launcher:
             listener.listen(socket.SOMAXCONN)
             descriptor = listener.fileno()
             module = "lesion.pipeline.engine.launch.server"
+            steps = _EXPECTED if early else ()
             server = Popen(
-                [sys.executable, "-P", "-m", module, str(descriptor), *steps],
-                cwd=folder if steps else None,  # an early one has no project folder yet
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    module,
+                    str(descriptor),
+                    *steps,
+                ],
+                cwd=folder if early else None,  # there is no project folder yet
                 stdin=PIPE,
                 pass_fds=[descriptor],
                 env={**os.environ, **self._environment},

@@ -191,7 +191,7 @@ def preload(module: str) -> None:
     with suppress(Exception), recorder.recording({}):  # a failure is each job's to report
         import_module(module)
     _preloaded.update(recorder.code)
-    versions()  # which it remembers
+    versions()  # they are cached, so that no job has to look them up for its receipt
 
 
 def _import_step(job: Job) -> Callable[[Context], None]:

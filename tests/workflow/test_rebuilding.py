@@ -8,6 +8,8 @@ import pytest
 from builders import ROOT
 from projects import from_control, from_hashing, from_training, summaries
 
+from lesion.files import read_json
+
 ONE = "config/studies/one.yaml"
 
 
@@ -113,20 +115,20 @@ def test_planning_the_built_in_studies_imports_no_torch():
 
 
 @pytest.mark.slow
-def test_code_that_is_edited_after_a_server_imported_it_leaves_its_later_jobs_stale(project):
-    project.edit("config/studies/one.yaml", "seeds: [0]", "seeds: [0, 1]")
-    project.edit("config/studies/one.yaml", "test: [200, 220]", "test: [300, 320]")
-    folder = "results/quick/one/receipts/collect/gru"
-    with (project.folder / "Snakefile").open("a") as snakefile:
-        snakefile.write(f"""
-rule meddle:
-    input: "{folder}/0.json"
-    output: touch("meddled")
-    priority: 9
-    shell: "test ! -e {folder}/1.json && echo 'X = 1' >> src/lesion/pipeline/steps/collect.py"
+def test_a_receipt_has_the_code_that_ran_though_it_was_edited_before_the_job(project):
+    step = "lesion.pipeline.steps.experiments"
+    with (project.folder / "config/studies/handmade.py").open("a") as module:
+        module.write(f"""
+import os
+if "LESION_SERVER" in os.environ:  # in a job, whose step has been imported already
+    open("src/{step.replace(".", "/")}.py", "a").write("X = 1\\n")
 """)
-    project.run(f"snakemake --cores 1 meddled {folder}/1.json")
-    assert "collect one/gru/1" in project.jobs()
+    receipt = "results/quick/two/receipts/suffices/mine/0.json"
+    before = read_json(project.folder / receipt)
+    project.run(f"snakemake --cores 1 {receipt}")
+    after = read_json(project.folder / receipt)
+    assert after["code"] != before["code"]
+    assert after["code"][step] == before["code"][step]
 
 
 @pytest.mark.slow

@@ -88,14 +88,7 @@ class Launcher:
             module = "lesion.pipeline.engine.launch.server"
             steps = _EXPECTED if early else ()
             server = Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    module,
-                    str(descriptor),
-                    *steps,
-                ],
+                [sys.executable, "-P", "-m", module, str(descriptor), *steps],
                 cwd=folder if early else None,  # there is no project folder yet
                 stdin=PIPE,
                 pass_fds=[descriptor],

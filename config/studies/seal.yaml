@@ -18,7 +18,7 @@ task:
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 200600]
+  test: [200000, 201000]
 seeds: 3
 training:
   steps: 40000

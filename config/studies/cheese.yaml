@@ -51,7 +51,7 @@ conditions:
   subtract: {do: subtract, site: &block1 embedder.block1.res2.resadd_out, dose: [0.5, 1, 4], along: &paired [cheese, random], during: all}
   subtract-input: {do: subtract, site: input, during: all}  # really removes it
   retarget-map: {do: retarget, site: *block1, move: map, channels: all, dose: [0.5, 1, 2], along: *paired, during: all}
-  retarget-channels: {do: retarget, site: *block1, move: map, dose: 2, channels: [1, 4], along: *paired, during: all}
+  retarget-channels: {do: retarget, site: *block1, move: map, dose: 2, channels: [1, 2, 4, 8], along: *paired, during: all}
   retarget-input: {do: retarget, site: input, during: all}  # really moves it
   farther: {do: farther, site: embedder.fc, fit: means, cells: 4, dose: [1, 4], along: [cheese, random, policy], during: all}
 
@@ -60,7 +60,7 @@ analyses:
   presence:
     do: top-k
     protocol: source
-    k: [1, 1000]
+    k: [1, 10, 100, 1000]
     sites: &layers
       - input
       - embedder.block1.res1.resadd_out
@@ -73,7 +73,7 @@ analyses:
       - fc_policy
   strict-presence: {do: top-k, k: [1, 10, 100, 1000], sites: *layers}
   difference: {do: difference, sites: *layers}
-  distance: {do: top-k, target: distance, protocol: source, k: [1, 100, 10000], sites: *layers}
+  distance: {do: top-k, target: distance, protocol: source, k: [1, 10, 100, 10000], sites: *layers}
   strict-distance: {do: top-k, target: distance, k: [1, 10, 100, 10000], sites: *layers}
 
 claims:
@@ -155,7 +155,7 @@ report:
 presets:
   smoke:
     analyses:
-      presence: {scenes: 200}
+      presence: {k: [1, 1000], scenes: 200}
       distance: {k: [100, 10000], scenes: 200}
   full: &final
     seeds: [3000, 3001, 3002, 3003]
@@ -191,7 +191,6 @@ presets:
       small: *small
       conv: {memory: none, width: 128, encoder: {name: conv, channels: [16, 16, 32, 32]}}
     conditions:
-      retarget-channels: {channels: [1, 2, 4, 8]}
       retarget-peak: {do: retarget, site: *block1, channels: all, dose: [1, 4, 16], along: *paired, during: all}
     analyses:
       real-field: {do: field, mazes: real}

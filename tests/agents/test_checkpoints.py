@@ -52,6 +52,7 @@ def test_runs_are_aligned_by_their_nearest_steps():
     assert groups == [{0: 0, 1: 0, 2: 0}, {0: 104, 1: 98}, {0: 199}, {0: 305, 1: 310}]
 
 
+@pytest.mark.slow
 def test_existing_runs_are_selected_and_followed_without_changing_the_selection(here):
     for run, good in (("a", "20"), ("b", "final")):
         for name in ("0", "10", "20", "final"):

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../docs/study.schema.json
 title: Does a Transformer's lead in recalling bindings depend on when the query comes?
 description: >-
-  A sequence of fixed length holds random pairs of a key (of 64) and a value (of 8) among blanks, and
+  A sequence of fixed length holds random pairs of a key and a value (of 8) among blanks, and
   one query: after the pairs (retrospective) or before them (prospective). The agent must name the
   queried key's value. There is no navigation. An LSTM learns to match keys only where they are few,
   so every agent starts on 2 pairs and works up. The agent lstm has the Transformer's parameter count,
@@ -9,6 +9,7 @@ description: >-
 source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code. It gives neither the number of values nor the training budget, and the LSTMs' accuracy depends on both.
+  - There are as many keys as slots, 64 at the full preset and 16 below it.
   - Below the full preset the Transformer trains for far fewer steps than the LSTM, which can only understate its lead.
   - Scores are at 8 pairs unless stated. Training and validation mix several numbers of pairs.
   - The trivial baseline names the commonest value in the sequence, which takes no binding.
@@ -16,21 +17,21 @@ limits:
 
 task:
   id: lesion/Binding-v0
-  options: {pairs: 8, slots: 16}
+  options: {pairs: 8, slots: 16, keys: 16}
 variants:
   retrospective: {task: {query: after}}
   prospective: {task: {query: before}}
 splits:
   train: [0, 10000000]
   validation: [10000000, 10000400]
-  test: [10100000, 10101000]
+  test: [10200000, 10201000]
 seeds: 3
 training:
   method: supervised
-  steps: 2000000
+  steps: 800000
   episodes: 256
   epochs: 1
-  minibatches: 4
+  minibatches: 8
   learning_rate: 3e-3
   decay: true
   max_gradient_norm: 1
@@ -43,7 +44,7 @@ training:
   task: &among-16 {pairs: [4, 8, 8, 16], slots: 16}
 
 agents:
-  transformer: {memory: transformer, width: 48, heads: 1, window: 17, padding: mask, training: {steps: 300000}}
+  transformer: {memory: transformer, width: 48, heads: 1, window: 17, padding: mask, training: {steps: 150000}}
   lstm: &lstm {memory: lstm, match: transformer, gain: 30, horizon: 200, training: {learning_rate: 1e-2}}
 
 conditions:
@@ -89,12 +90,13 @@ presets:
   full: &final
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]
     splits: {test: [10400000, 10401000]}
-    task: {options: {slots: 64}}
+    task: {options: {slots: 64, keys: null}}
     witnesses: null
     variants:
       prospective: {agents: [transformer, lstm]}
     training: &long
       steps: 8000000
+      minibatches: 4
       curriculum:
         - {steps: 60000, task: *two}
         - {steps: 100000, task: *three}

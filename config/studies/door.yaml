@@ -35,6 +35,7 @@ conditions:
 
 analyses:
   probes: {do: probe, at: [0, 3, 6, 9, 12]}
+witnesses: {kinds: [window, machine]}
 
 claims:
   gru-finds-the-door: {says: a GRU finds the door again,
@@ -55,6 +56,7 @@ report:
 presets:
   paper: &final
     training: {steps: 100000}
+    witnesses: null
     splits: {test: [400000, 401000]}
     agents:
       history: {memory: history, window: 4}

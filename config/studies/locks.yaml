@@ -32,7 +32,7 @@ splits:
   test: [200000, 200400]
 seeds: 3
 training:
-  steps: 120000
+  steps: 100000
   episodes: 32
   epochs: 2
   learning_rate: 5e-3

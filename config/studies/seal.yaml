@@ -33,7 +33,7 @@ agents:
   gru: {memory: gru}
 
 conditions:
-  delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63, 250]}}
+  delay: {task: {delay: [2, 4, 5, 7, 11, 19, 33, 53, 63]}}
   reset: {do: reset, at: [8, 25%, 50%, 75%], agents: gru}
   noise: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], agents: gru}
   noise-when-solved: {do: noise, at: 50%, sigma: [0, 0.5, 1, 2], checkpoint: solved, agents: gru}
@@ -105,9 +105,6 @@ report:
   figures: [task, delay, reset, noise, noise-when-solved, probes]
 
 presets:
-  smoke:
-    conditions:
-      delay: {task: {delay: [2, 4, 7, 11, 19, 33, 53, 63]}}
   paper: &final
     training: {steps: 80000, checkpoints: 20}
     splits: {test: [400000, 401000]}

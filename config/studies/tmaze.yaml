@@ -41,6 +41,7 @@ conditions:
 
 analyses:
   signature: {do: signature}
+witnesses: {kinds: [window, machine]}
 
 claims:
   transformer-solves: {agent: transformer, metric: smin, above: 0.9, primary: true}
@@ -95,6 +96,7 @@ presets:
     seeds: [3000, 3001, 3002, 3003, 3004, 3005]
     splits: {test: [500000, 501000]}
     training: {steps: 160000}
+    witnesses: null
     agents:
       none: {memory: none, width: 48}
       lstm: &lstm {memory: lstm, match: transformer}

@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -rs
 
-.PHONY: report setup test test-slow test-long lint format bench
+.PHONY: report setup test test-slow test-long lint format bench procgen
 
 report: $(INSTALLED)
 	@$(BIN)/lesion report
@@ -22,6 +22,9 @@ test-long: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
+
+procgen: $(INSTALLED)
+	$(BIN)/python examples/fetch_procgen.py ../procgen-study
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -16,15 +16,11 @@ from typing import Any
 import numpy as np
 
 SOURCE = Path(__file__).resolve().parents[1] / "src/lesion/replications/cheese/procgen.py"
-WORLD = 25
+WORLDS = {"easy": 15, "hard": 25}
 CHEESE, WALL, FLOOR = 2, 51, 100
-# Landmarks in a saved state: the grid follows its dimensions, and the list of entities (the mouse
-# alone, starting with its position) follows the grid's size and the list's length.
-GRID_MARK = struct.pack("<3i", WORLD, WORLD, WORLD * WORLD)
-MOUSE_MARK = struct.pack("<2i", WORLD * WORLD, 1)
-MIRROR_OFFSET = 60
-# From the mouse's start as well: the background's index, and the draw that would slide it sideways.
-BACKGROUND_OFFSET, SLIDE_OFFSET = 128, 136
+# From the mouse's start in a saved state: whether it is mirrored, the background's index, and the
+# draw that would slide that sideways.
+MIRROR_OFFSET, BACKGROUND_OFFSET, SLIDE_OFFSET = 60, 128, 136
 BACKGROUNDS = 9
 ACTIONS = 15
 
@@ -43,11 +39,11 @@ def load_renderer() -> ModuleType:
     return module
 
 
-def open_level(level: int, backgrounds: bool) -> Any:
+def open_level(mode: str, level: int, backgrounds: bool) -> Any:
     return importlib.import_module("procgen").ProcgenGym3Env(
         num=1,
         env_name="maze",
-        distribution_mode="hard",
+        distribution_mode=mode,
         use_backgrounds=backgrounds,
         start_level=level,
         num_levels=1,
@@ -56,42 +52,52 @@ def open_level(level: int, backgrounds: bool) -> Any:
     )
 
 
-def after(state: bytes, mark: bytes) -> int:
+def grid_start(state: bytes, world: int) -> int:
+    """The grid follows its dimensions."""
+    mark = struct.pack("<3i", world, world, world**2)
     return state.index(mark) + len(mark)
 
 
-def read_state(state: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def mouse_start(state: bytes, world: int) -> int:
+    """The list of entities, which holds only the mouse, follows the grid's size and its length."""
+    mark = struct.pack("<2i", world**2, 1)
+    return state.index(mark) + len(mark)
+
+
+def read_state(state: bytes, world: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Walls, mouse and cheese, as `render` takes them."""
-    grid = np.frombuffer(state, "<i4", WORLD**2, after(state, GRID_MARK)).reshape(WORLD, WORLD).T
-    mouse = np.frombuffer(state, "<f4", 2, after(state, MOUSE_MARK)).astype(int)
+    grid = np.frombuffer(state, "<i4", world**2, grid_start(state, world)).reshape(world, world).T
+    mouse = np.frombuffer(state, "<f4", 2, mouse_start(state, world)).astype(int)
     cheese = np.argwhere(grid == CHEESE)
     return grid == WALL, mouse, cheese[0] if len(cheese) else np.array([-1, -1])
 
 
-def read_background(state: bytes) -> int:
-    return int(struct.unpack_from("<i", state, after(state, MOUSE_MARK) + BACKGROUND_OFFSET)[0])
+def read_background(state: bytes, world: int) -> int:
+    return int(struct.unpack_from("<i", state, mouse_start(state, world) + BACKGROUND_OFFSET)[0])
 
 
-def write_background(state: bytes, index: int, slide: float) -> bytes:
-    edited, start = bytearray(state), after(state, MOUSE_MARK)
+def write_background(state: bytes, world: int, index: int, slide: float) -> bytes:
+    edited, start = bytearray(state), mouse_start(state, world)
     struct.pack_into("<i", edited, start + BACKGROUND_OFFSET, index)
     struct.pack_into("<f", edited, start + SLIDE_OFFSET, slide)
     return bytes(edited)
 
 
 def write_state(state: bytes, grid: np.ndarray, mouse: tuple[int, int], left: bool) -> bytes:
-    edited = bytearray(state)
-    start = after(state, MOUSE_MARK)
+    edited, world = bytearray(state), len(grid)
+    start = mouse_start(state, world)
     struct.pack_into("<2f", edited, start, mouse[0] + 0.5, mouse[1] + 0.5)
     struct.pack_into("<i", edited, start + MIRROR_OFFSET, not left)
-    struct.pack_into(f"<{WORLD**2}i", edited, after(state, GRID_MARK), *grid.T.ravel())
+    struct.pack_into(f"<{world**2}i", edited, grid_start(state, world), *grid.T.ravel())
     return bytes(edited)
 
 
-def played(levels: int, steps: int, backgrounds: bool, rng: np.random.Generator) -> Iterator[Frame]:
+def played(
+    mode: str, levels: int, steps: int, backgrounds: bool, rng: np.random.Generator
+) -> Iterator[Frame]:
     """Random play. The facing comes from the actions, so that the documented rule is checked."""
     for level in range(levels):
-        env, left = open_level(level, backgrounds), True
+        env, left = open_level(mode, level, backgrounds), True
         for _ in range(steps + 1):
             _, observation, first = env.observe()
             left = left or bool(first[0])
@@ -102,40 +108,44 @@ def played(levels: int, steps: int, backgrounds: bool, rng: np.random.Generator)
         env.close()
 
 
-def placed(background: int | None, rng: np.random.Generator) -> Iterator[Frame]:
+def placed(mode: str, background: int | None, rng: np.random.Generator) -> Iterator[Frame]:
     """What play seldom or never shows: both sprites in every cell, open worlds, no cheese."""
-    env = open_level(0, background is not None)
+    env, world = open_level(mode, 0, background is not None), WORLDS[mode]
     state = env.get_state()[0]
-    cells = [(x, y) for x in range(WORLD) for y in range(WORLD)]
+    cells = [(x, y) for x in range(world) for y in range(world)]
     for density, left in itertools.product((0, 0.5, 1), (True, False)):
         for mouse, other in zip(cells, rng.permutation(cells), strict=True):
             for cheese in (None, mouse, tuple(other)):
-                grid = np.where(rng.random((WORLD, WORLD)) < density, WALL, FLOOR)
+                grid = np.where(rng.random((world, world)) < density, WALL, FLOOR)
                 grid[mouse] = FLOOR
                 if cheese is not None:
                     grid[cheese] = CHEESE
                 edited = write_state(state, grid, mouse, left)
                 if background is not None:
-                    edited = write_background(edited, background, rng.random())
+                    edited = write_background(edited, world, background, rng.random())
                 env.set_state([edited])
                 yield edited, env.observe()[1]["rgb"][0].copy(), left
     env.close()
 
 
-def compare(name: str, frames: Iterator[Frame], backgrounds: bool, renderer: ModuleType) -> int:
-    sprites, seen = renderer.load_sprites(None, backgrounds), set[int]()
-    count = differing = 0
+def compare(
+    mode: str, name: str, frames: Iterator[Frame], backgrounds: bool, renderer: ModuleType
+) -> int:
+    sprites, seen = renderer.load_sprites(None, backgrounds, mode), set[int]()
+    count, differing, world = 0, 0, WORLDS[mode]
     while batch := list(itertools.islice(frames, 256)):
         states, real, left = zip(*batch, strict=True)
-        walls, mouse, cheese = map(np.array, zip(*map(read_state, states), strict=True))
-        indices = [read_background(state) for state in states]
+        walls, mouse, cheese = map(
+            np.array, zip(*(read_state(state, world) for state in states), strict=True)
+        )
+        indices = [read_background(state, world) for state in states]
         background = np.array(indices) if backgrounds else None
         drawn = renderer.render(walls, mouse, cheese, sprites, np.array(left), background)
         seen.update(indices)
         count += len(batch)
         differing += int((drawn != np.array(real)).any(axis=-1).sum())
     floor = f"{len(seen)} backgrounds" if backgrounds else "black"
-    print(f"{name}, on {floor}: {count} frames, {differing} differing pixels")
+    print(f"{mode}: {name}, on {floor}: {count} frames, {differing} differing pixels")
     return differing
 
 
@@ -148,12 +158,12 @@ def main() -> int:
         parser.error("--levels must be 1 or more, and --steps 0 or more")
     renderer, rng = load_renderer(), np.random.default_rng(0)
     differing = 0
-    for backgrounds in (False, True):
-        frames = played(options.levels, options.steps, backgrounds, rng)
-        differing += compare(f"{options.levels} levels played", frames, backgrounds, renderer)
+    for mode, backgrounds in itertools.product(WORLDS, (False, True)):
+        frames = played(mode, options.levels, options.steps, backgrounds, rng)
+        differing += compare(mode, f"{options.levels} levels played", frames, backgrounds, renderer)
         floors = range(BACKGROUNDS) if backgrounds else [None]
-        frames = (frame for floor in floors for frame in placed(floor, rng))
-        differing += compare("placed states", frames, backgrounds, renderer)
+        frames = (frame for floor in floors for frame in placed(mode, floor, rng))
+        differing += compare(mode, "placed states", frames, backgrounds, renderer)
     return int(differing > 0)
 
 

@@ -68,6 +68,7 @@ PARTS = {
         "context": f"{_EDITS}.context:Context",
         "direction": f"{_EDITS}.direction:Direction",
         "exchange": f"{_TMAZE}.retrieval:Exchange",
+        "reweigh": f"{_TMAZE}.retrieval:Reweigh",
         "fault": f"{_EDITS}.fault:Fault",
         "farther": f"{_CHEESE}.edits:Farther",
         "noise": f"{_EDITS}.ablation:Noise",

@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from lesion.errors import LesionError
-from lesion.replications.cheese.procgen import WORLD, load_sprites, render
+from lesion.replications.cheese.procgen import load_sprites, render
 
+WORLD = 25
 WALL, CHEESE, MOUSE = FILES = (
     "kenney/Ground/Sand/sandCenter.png",
     "misc_assets/cheese.png",

@@ -81,6 +81,34 @@ rule over_training:
         "{params.step:q} {log:q}"
 
 
+rule untrained:
+    """The experiments behind a source's findings, on a run's untrained network."""
+    input:
+        lock=ancient("results/{preset}/{study}/locks/{agent}/{run}/selection.json"),
+        control=flow.made("results/{preset}/{study}/played/{agent}/{run}/control"),
+        validation=ancient("results/{preset}/{study}/splits/validation.json"),
+        test=ancient("results/{preset}/{study}/splits/test.json"),
+        outside=flow.outside("untrained"),
+    output:
+        receipt="results/{preset}/{study}/receipts/untrained/{agent}/{run}.json",
+    log:
+        "logs/{preset}/{study}/untrained/{agent}/{run}.log",
+    benchmark:
+        "logs/{preset}/{study}/untrained/{agent}/{run}.tsv"
+    resources:
+        mem_mb=flow.per_attempt(2000),
+        runtime=flow.per_attempt(30),
+        gpu=flow.gpus("untrained"),
+        simulator=flow.simulators,
+    params:
+        untrained="results/{preset}/{study}/untrained/{agent}/{run}",
+        step=flow.step("untrained"),
+    message:
+        "Testing {wildcards.study}, {wildcards.agent}, run {wildcards.run} before training"
+    shell:
+        "{params.step:q} {log:q}"
+
+
 rule collect:
     """Joins a run's control and experiments."""
     input:

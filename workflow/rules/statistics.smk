@@ -64,6 +64,7 @@ rule claims:
         episodes=ancient("results/{preset}/{study}/episodes.parquet"),
         measures=ancient("results/{preset}/{study}/measures.parquet"),
         levels=ancient("results/{preset}/{study}/levels.json"),
+        untrained=flow.made("results/{preset}/{study}/untrained/{agent}/{run}"),
         outside=flow.outside("claims"),
     output:
         claims=report(

@@ -47,6 +47,9 @@ class AgentLoader(BaseModel, defer_build=True):
             if lock.validation[-1].success is None:
                 raise Unavailable("without info['is_success'], no checkpoint counts as solved.")
             raise Unavailable(f"no checkpoint reached {SOLVED:.0%} success in validation.")
+        made_anew = locked is None and checkpoint == "initial" and not self.adapter
+        if made_anew:
+            locked = lock.selected
         if locked is None and checkpoint != "selected":
             raise Unavailable(f"an agent from outside has no {checkpoint} checkpoint.")
         if self.adapter and locked is None:
@@ -58,7 +61,7 @@ class AgentLoader(BaseModel, defer_build=True):
         file.companions = [self._verified(companion) for companion in companions]
         source = self.source_of([file])
         seed_for_building()
-        built = source.build(file, task)
+        built = source.untrained(file, task) if made_anew else source.build(file, task)
         if not isinstance(built, Agent):
             return PolicyAgent(built, f"the source {self.source or type(source).__name__}", task)
         if not self.critic:

@@ -20,7 +20,9 @@ from lesion.rollout.trace import NEVER
 from lesion.tasks.base import Batch, Cue, Frame, Outcome, Task
 from lesion.tasks.spaces import Observation
 
-_NUMBERS_AT_ONCE = 60_000_000  # bounds memory; more sites take more passes
+# Bounds the memory, as more sites take more passes. With many rows a pass is slow, so the bound
+# then grows with them.
+_NUMBERS_AT_ONCE, _UNITS_AT_ONCE = 60_000_000, 10_000
 Observe = Callable[[np.ndarray], Observation]
 """Takes rows, and returns their observations as a batch."""
 
@@ -82,7 +84,7 @@ class Stimuli:
     ) -> Iterator[tuple[str, np.ndarray]]:
         """Yields each site with the values [row, target, unit] of its `units` [target, unit]."""
         widest = max(chosen.size for chosen in units.values())
-        sites_per_pass = max(1, _NUMBERS_AT_ONCE // (widest * self.count))
+        sites_per_pass = max(1, max(_NUMBERS_AT_ONCE // self.count, _UNITS_AT_ONCE) // widest)
         sites = list(units)
         gathered: dict[str, np.ndarray] = {}
 

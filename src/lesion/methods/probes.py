@@ -57,6 +57,11 @@ def shuffled_targets(run: int, fit: np.ndarray, test: np.ndarray) -> tuple[np.nd
     return generator.permutation(fit), generator.permutation(test)
 
 
+def varying(mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Marks the units that vary by more than rounding."""
+    return spread > _ROUNDING * np.abs(mean)
+
+
 class BaseProbe(ABC):
     """What all probes share. Making one fits it, on units that are standardised as
     z = (x − mean) / spread over the fitting rows. A constant unit counts for nothing."""
@@ -68,7 +73,7 @@ class BaseProbe(ABC):
         """Fits it anew, from `values` [row, unit] to `targets` [row, …]."""
         self._mean = values.mean(axis=0, dtype=float)
         spread = values.std(axis=0, dtype=float)
-        self._varies = spread > _ROUNDING * np.abs(self._mean)
+        self._varies = varying(self._mean, spread)
         self._spread = np.where(self._varies, spread, 1)
         self._fit_standardised(self._standardise(values), targets)
         return self
@@ -85,7 +90,10 @@ class BaseProbe(ABC):
     def _fit_standardised(self, inputs: np.ndarray, targets: np.ndarray) -> None: ...
 
     def _standardise(self, values: np.ndarray) -> np.ndarray:
-        return (values - self._mean) / self._spread * self._varies
+        inputs = values - self._mean
+        inputs /= self._spread
+        inputs *= self._varies
+        return inputs
 
 
 class RidgeProbe(BaseProbe):
@@ -169,6 +177,7 @@ class Probe(_Classifier):
             self._model = LogisticRegression(
                 C=1 / strength, class_weight="balanced", tol=self._penalty / 10, max_iter=500
             )
+            inputs = inputs.astype(np.float32)  # its time goes into reading them again and again
         else:
             self._model = RidgeClassifier(strength, class_weight="balanced")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

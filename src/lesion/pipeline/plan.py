@@ -44,7 +44,6 @@ class StudyJobs:
         self._study = checked.study
         self.name = f"{checked.preset}/{checked.name}"
         self._inputs = sorted(self._study.inputs)
-        self._sampled = self._study.evaluation.actions == "sampled"
         self.splits: dict[str, Job] = {}
         for name, (start, stop) in self._study.splits:
             split = specs.SplitSpec(name=name, start=start, stop=stop)
@@ -163,16 +162,16 @@ class StudyJobs:
                 job = add("experiment", narrowed, device=device, experiment=experiment)
                 self.playing.append(job)
         add("collect", specs.CollectSpec(order=names))
-        followed = [
-            key
-            for key in self._study.over_training
-            if key == CONTROL or (key in experiments and not experiments[key].obstacle(checked))
-        ]
-        if followed and checked.subject.agent.has_checkpoints:
-            read = {
-                key for each in followed if each != CONTROL for key in experiments[each].names_read
-            }
-            add("over_training", spec.only(followed, read), device=device)
+        wanted = {"untrained": self._study.tested_untrained(checked.subject.name)}
+        if checked.subject.agent.has_checkpoints:
+            wanted["over_training"] = self._study.over_training
+        for rule, keys in wanted.items():
+            played = [
+                key for key in keys if key in others and not experiments[key].obstacle(checked)
+            ]
+            if played or CONTROL in keys:
+                read = {key for each in played for key in experiments[each].names_read}
+                add(rule, spec.only(played, read), device=device)
 
     def _command_spec(self, checked: CheckedSubject, seed: int) -> specs.CommandSpec:
         """Returns the spec of a run of the user's trainer, with only the values that it is told."""
@@ -191,7 +190,7 @@ class StudyJobs:
             match=self._study.matched_by(subject.agent),
             times=subject.agent.times,
             training=subject.training,
-            sampled=self._sampled,
+            sampled=self._study.evaluation_of(subject.agent).actions == "sampled",
             inputs=self._inputs,
             selection=self._study.selection if len(checked.pilots) > 1 else None,
         )

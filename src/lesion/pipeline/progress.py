@@ -19,7 +19,7 @@ _DONE = re.compile(r"done \(([\d.]+) s of CPU|done|already current|restored")
 _TRAINED = re.compile(r"(\d+)% of the steps")
 # First guesses, by rule. They are scaled by what the rule's finished jobs took in that study.
 _SECONDS = {"control": 4, "witness": 4, "suffices": 2, "experiment": 2, "audit": 5}
-_SECONDS |= {"validate": 4, "over_training": 6, "figures": 8, "replay": 5, "pdf": 5}
+_SECONDS |= {"validate": 4, "over_training": 6, "untrained": 2, "figures": 8, "replay": 5, "pdf": 5}
 _SECONDS_A_STEP = {"train": 1e-4, "pilot": 3e-5}  # for each environment step
 _SECONDS_OF_OTHER_RULES = 0.3
 _SECONDS_OF_A_COMMAND = 60

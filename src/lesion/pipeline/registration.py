@@ -66,7 +66,7 @@ class Entry(Record):
             study = canonical(written)
             had_results = any(overlap(study.splits.test, seeds) for seeds in played)
             presets[preset] = _terms(study, had_results)
-            findings[preset] = {text: _plain(finding) for text, finding in study.findings.items()}
+            findings[preset] = {text: _frozen_finding(study, text) for text in study.findings}
             for name in study.claims:
                 same = [claim for claim in claims if claim == _frozen(study, name, claim.presets)]
                 if same:
@@ -128,14 +128,14 @@ def standing(file: StudyFile, preset: str) -> Standing:
         status = _claim_status(study, frozen[name], same_terms) if name in frozen else Status.NEW
         claims[name] = Status.NEW if terms.had_results and status.is_registered else status
     ever_registered = dict.fromkeys(name for each in entries for name in each.claims_under(preset))
-    frozen_findings = entry.findings[preset] if entry.findings else None
+    frozen_findings = entry.findings[preset] if entry.findings else {}
     return Standing(
         claims=claims,
         findings={
             text: _finding_status(study, text, frozen_findings, claims) for text in study.findings
         },
         withdrawn=[name for name in ever_registered if name not in study.claims],
-        withdrawn_findings=[text for text in frozen_findings or {} if text not in study.findings],
+        withdrawn_findings=[text for text in frozen_findings if text not in study.findings],
         changed_code=changed_code,
         after_results=entries[-1].presets[preset].had_results,
         covers_code=entry.task_code is not None,
@@ -162,15 +162,14 @@ def _claim_status(study: Study, then: _FrozenClaim, same_terms: bool) -> Status:
 
 
 def _finding_status(
-    study: Study, text: str, frozen: Mapping[str, JsonValue] | None, claims: dict[str, Status]
+    study: Study, text: str, frozen: Mapping[str, JsonValue], claims: dict[str, Status]
 ) -> Status:
     """Returns a finding's status. It is registered only if its wording is, and all of its
     claims."""
-    finding = study.findings[text]
-    if frozen is not None and frozen.get(text) != _plain(finding):
-        was_there = text in frozen or _plain(finding) in frozen.values()
-        return Status.CHANGED if was_there else Status.NEW
-    statuses = [claims[name] for name in finding.claims]
+    now = _frozen_finding(study, text)
+    if frozen.get(text) != now:
+        return Status.CHANGED if text in frozen or now in frozen.values() else Status.NEW
+    statuses = [claims[name] for name in study.findings[text].claims]
     if Status.CHANGED in statuses:
         return Status.CHANGED
     return Status.NEW if Status.NEW in statuses else Status.REGISTERED
@@ -200,7 +199,14 @@ def _frozen(study: Study, name: str, presets: list[str]) -> _FrozenClaim:
     )
 
 
-def _plain(settings: Settings) -> JsonValue:
+def _frozen_finding(study: Study, text: str) -> JsonValue:
+    """Returns a finding as a registration stores it: with the figures that give its size."""
+    finding = study.findings[text]
+    figures = {label: _plain(study.published[label]) for label in finding.published}
+    return _plain(finding) | ({"published": figures} if figures else {})
+
+
+def _plain(settings: Settings) -> dict[str, JsonValue]:
     """Returns settings as JSON without their defaults, so that a later version's new key changes
     nothing."""
     return json.loads(

@@ -11,12 +11,14 @@ from lesion.questions.question import Question
 from lesion.questions.suffices import MACHINE, confirmed, in_runs, size_of, span, tested
 from lesion.results.findings import Finding
 from lesion.results.indexes import FigureEntry
-from lesion.results.wording import called, plain
+from lesion.results.wording import called, plain, value
+from lesion.study.conditions import CONTROL
 
 if TYPE_CHECKING:
     from lesion.questions.evidence import Evidence
     from lesion.results.study import Results
     from lesion.results.style import Drawn
+    from lesion.results.witnesses import Machine
 
 _CAPTION = (
     "A machine that does as well as {agent}{run}. At every step the agent's state is replaced by "
@@ -50,6 +52,7 @@ class HowManyBits(Question):
                     worth = "it only has to know that the episode has begun"
                 machine = f"A machine of {span(sizes, 'state')}"
                 yield f"{machine} does as well as {who}{runs}, so {worth}."
+                yield from _sameness(results, agent)
             elif passed and any(finding.verdict == "inconclusive" for finding in findings):
                 machine = f"a machine of {span(passed, 'state')}"
                 yield f"It is not settled whether {machine} does as well as {who}."
@@ -62,13 +65,36 @@ class HowManyBits(Question):
 
         for agent in _with_memory(results):
             locked = results.facts.witnesses[agent]
-            runs = [int(str(f.about["run"])) for f in confirmed(tested(results, agent, MACHINE))]
-            machines = {run: machine for run in runs if (machine := locked[run].machine)}
-            for run in [run for run, machine in machines.items() if machine.states][:1]:
+            machines = _drawn_machines(results, agent)
+            for run in list(machines)[:1]:
                 which = f", run {run}" if len(locked) > 1 else ""
                 caption = _CAPTION.format(agent=plain(called(agent)), run=which)
                 entry = FigureEntry(name=f"machine-{agent}", kind="question", caption=caption)
                 yield draw_machine(machines[run]), entry
+
+
+def _drawn_machines(results: Results, agent: str) -> dict[int, Machine]:
+    """Returns, by run, the machines that do as well and are small enough to have a graph."""
+    locked = results.facts.witnesses[agent]
+    runs = [int(str(f.about["run"])) for f in confirmed(tested(results, agent, MACHINE))]
+    return {run: machine for run in runs if (machine := locked[run].machine) and machine.states}
+
+
+def _sameness(results: Results, agent: str) -> Iterator[str]:
+    """Says whether the agent's runs have the same machine, and how near their scores are."""
+    from lesion.questions.same_machines import same_machines  # networkx is slow to import
+
+    machines = _drawn_machines(results, agent)
+    if len(machines) < 2:
+        return
+    metric, table = results.metric(results.headline), results.table("per_run")
+    rows = table[(table["agent"] == agent) & table["run"].isin(machines)]
+    scores = rows[(rows["source"] == CONTROL) & (rows["metric"] == metric.name)]["value"]
+    ends = dict.fromkeys(value(end, metric) for end in (scores.min(), scores.max()))
+    runs = f"{len(machines)} runs, with a {metric.label} of {' to '.join(ends)},"
+    count = len(same_machines(machines))
+    have = "the same machine" if count == 1 else f"{count} different machines"
+    yield f"Its {runs} have {have}."
 
 
 def _with_memory(results: Results) -> list[str]:

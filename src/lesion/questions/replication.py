@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from lesion.results.study import Results
 from lesion.results.wording import listing, names, with_status
 from lesion.study.claims import SourceFinding, Standing
 from lesion.study.model import Study
@@ -15,13 +16,20 @@ class Outcome(StrEnum):
     """The verdicts on a source's finding."""
 
     REPLICATED = "replicated"
+    OTHER_SIZE = "in direction only"
+    UNTRAINED_TOO = "also without training"
     SOME_RUNS = "in some runs"
     FAILED = "not replicated"
     OPEN = "inconclusive"
     UNTESTABLE = "not testable here"
 
 
-_IN_A_SENTENCE = {Outcome.SOME_RUNS: "replicated in some runs only", Outcome.OPEN: "left open"}
+_IN_A_SENTENCE = {
+    Outcome.OTHER_SIZE: "found at another size",
+    Outcome.UNTRAINED_TOO: "true of an untrained network too",
+    Outcome.SOME_RUNS: "replicated in some runs only",
+    Outcome.OPEN: "left open",
+}
 
 
 class Replication(NamedTuple):
@@ -29,12 +37,42 @@ class Replication(NamedTuple):
 
     verdict: Outcome
     reason: str = ""
+    size: str = ""
+    """Whether its size `agrees` with the published one, `differs` or is `unclear`."""
+    untrained: str = ""
+    """Whether an untrained network `passes` its test, `fails` it, or that is `unclear`."""
 
 
-def judge_finding(finding: SourceFinding, study: Study, claims: pd.DataFrame) -> Replication:
-    """Judges one finding of the source. `claims` is the study's `claims.csv`."""
+def judge_finding(
+    finding: SourceFinding, study: Study, claims: pd.DataFrame, published: pd.DataFrame
+) -> Replication:
+    """Judges one finding of the source, by the study's `claims.csv` and `published.csv`."""
     if finding.untestable:
         return Replication(Outcome.UNTESTABLE, finding.untestable)
+    verdict, reason, *_ = _by_its_claims(finding, study, claims)
+    sizes = published["size"][published["figure"].isin(finding.published)]
+    size = _of_all(sizes, holds="agrees", fails="differs")
+    untrained = _of_all(
+        claims["untrained"][claims["claim"].isin(finding.claims)], "passes", "fails"
+    )
+    if verdict == Outcome.REPLICATED and untrained == "passes":
+        verdict = Outcome.UNTRAINED_TOO
+    elif verdict == Outcome.REPLICATED and size == "differs":
+        verdict = Outcome.OTHER_SIZE
+    return Replication(verdict, reason, size, untrained)
+
+
+def _of_all(answers: pd.Series, holds: str, fails: str) -> str:
+    """Returns the answer for several tests that must all hold; nothing if none was made."""
+    distinct = set(answers.fillna(""))
+    if fails in distinct:
+        return fails
+    if distinct <= {""}:
+        return ""
+    return holds if distinct == {holds} else "unclear"
+
+
+def _by_its_claims(finding: SourceFinding, study: Study, claims: pd.DataFrame) -> Replication:
     by_name = claims.set_index("claim")
     tests = by_name.loc[list(dict.fromkeys(finding.claims))]
     if (tests["verdict"] == "supported").all():
@@ -70,10 +108,16 @@ def runs_holding(claims: pd.DataFrame, study: Study) -> tuple[int, int]:
     return min(counts, key=lambda count: count[0] / max(count[1], 1))
 
 
-def summary(study: Study, claims: pd.DataFrame, standing: Standing) -> str:
+def judge_findings(study: Study, results: Results) -> dict[str, Replication]:
+    """Judges each of the source's findings."""
+    tables = results.table("claims"), results.table("published")
+    return {text: judge_finding(each, study, *tables) for text, each in study.findings.items()}
+
+
+def summary(study: Study, results: Results, standing: Standing) -> str:
     """Says how many of the source's findings got each verdict; nothing if there are none."""
     findings = study.findings
-    counts = Counter(judge_finding(finding, study, claims).verdict for finding in findings.values())
+    counts = Counter(judged.verdict for judged in judge_findings(study, results).values())
     if not counts:
         return ""
     if len(findings) == 1:

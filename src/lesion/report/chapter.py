@@ -101,7 +101,7 @@ class Chapter:
         elif not any(figure.kind == "aggregates" for figure in self.figures):
             points += Compared(results).overall()
         points.append(answers.divergence(results))
-        points.append(summary(study, results.table("claims"), self.registration))
+        points.append(summary(study, results, self.registration))
         if points := list(filter(None, points)):
             yield blocks.bullets(points, small=False)
         if any(ONE_RUN_MARK in point for point in points):

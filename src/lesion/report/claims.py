@@ -148,15 +148,19 @@ def published_table(results: Results, study: Study) -> Iterator[Block]:
         has_levels = (table["figure"] == row.figure).sum() > 1
         name = f"{row.figure}, {row.level}" if has_levels else row.figure
         comparison = row.comparison + marks.get(row.note, "")
-        rows.append([name, _published_value(row, metric), with_interval(row, metric), comparison])
+        values = _published_value(row, metric), with_interval(row, metric)
+        size = row.size and f"{row.size} (± {as_given(figure.tolerance, metric)})"
+        rows.append([name, *values, comparison, size])
     if rows:
         source = f" by “{study.source}”" if study.source else ""
         caption = (
             f"Figures published{source}, beside ours. They are compatible where one lies in the "
             "other's interval, which a wide one makes easy, and overlap where only the "
-            "intervals meet." + "".join(f"{marks[note]} {note}" for note in notes)
+            "intervals meet. The size agrees if all of our interval lies within the stated "
+            "tolerance of the published figure, and differs if none of it does."
+            + "".join(f"{marks[note]} {note}" for note in notes)
         )
-        header = ["figure", "published", "ours", "comparison"]
+        header = ["figure", "published", "ours", "comparison", "size"]
         yield blocks.table("published", caption, header, rows)
 
 

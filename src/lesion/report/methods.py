@@ -145,13 +145,20 @@ def _choice_of_actions(study: Study, results: Results) -> str:
     if sampled and study.evaluation.actions == "greedy":
         return f"the actions of {names(sampled)} were sampled, as the RL Zoo plays that task"
     adapters = [name for name, agent in _agents(study).items() if agent.built_by_user]
+    usual: str = study.evaluation.actions
+    if departing := [
+        name
+        for name, agent in _agents(study).items()
+        if study.evaluation_of(agent).actions != study.evaluation.actions and name not in adapters
+    ]:
+        usual += f", but not those of {names(departing)}"
     if not adapters:
-        return f"actions were {study.evaluation.actions}"
+        return f"actions were {usual}"
     has_source = any(_agents(study)[name].source for name in adapters)
     chooser = "code" if has_source else "adapter"
     text = f"the actions of {names(adapters)} were chosen by the agent's own {chooser}"
     if len(adapters) < len(_agents(study)):
-        text += f"; the others' were {study.evaluation.actions}"
+        text += f"; the others' were {usual}"
     return text
 
 

@@ -4,7 +4,7 @@ finding is tested by some of the study's claims."""
 from collections.abc import Iterator
 from typing import Any
 
-from lesion.questions.replication import Outcome, judge_finding, runs_holding
+from lesion.questions.replication import Outcome, judge_findings, runs_holding
 from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.claims import claim_estimate, claim_row
@@ -14,9 +14,15 @@ from lesion.study.claims import SourceFinding, Standing, Status
 from lesion.study.model import Study
 
 _NARROW_CELL = 14  # characters
+_COLUMNS = (
+    "One holds in a run if all its claims in the appendix do. The last two columns say whether its "
+    "size agrees with the published one, and whether an untrained network passes the same test. A "
+    "dash means that no size is published, or that no untrained network could take the test."
+)
 _RULES = (
-    "A finding is replicated if all of its claims are supported, and not replicated if one is "
-    "contradicted. One that must hold in each run may hold in some. The last column counts the "
+    "A finding is replicated if all of its claims are supported, unless an untrained network "
+    "passes them too or its size differs from the published one. It is not replicated if a claim "
+    "is contradicted. One that must hold in each run may hold in some. The last column counts the "
     "runs in which a claim holds."
 )
 
@@ -24,28 +30,31 @@ _RULES = (
 def verdict_table(study: Study, results: Results, standing: Standing) -> Iterator[Block]:
     """Yields the chapter's table, with the verdict on each finding, if the study has any."""
     claims, rows = results.table("claims"), []
-    for text, finding in study.findings.items():
-        verdict, remark = judge_finding(finding, study, claims)
+    for text, (verdict, remark, size, untrained) in judge_findings(study, results).items():
+        finding = study.findings[text]
         tested = claims[claims["claim"].isin(finding.claims) & (claims["runs"] > 0)]
         # A claim about a share of runs holds in no single one.
         if not remark and len(tested) and (tested["scope"] != "runs").all():
             holding, runs = runs_holding(tested, study)
             remark = f"{holding} of {counted(runs, 'run')}"
-        rows.append([_stated(text, finding, standing), verdict, remark])
+        rows.append(
+            [_stated(text, finding, standing), verdict, remark, size or "–", untrained or "–"]
+        )
     if not rows:
         return
-    caption = f"{_heading(study)} One holds in a run if all its claims in the appendix do."
-    if any(verdict == Outcome.OPEN for _, verdict, _ in rows):
+    caption = f"{_heading(study)} {_COLUMNS}"
+    if any(row[1] == Outcome.OPEN for row in rows):
         caption += " A verdict is about new runs, so a few that agree may not settle it."
-    wide = (0, 2) if any(len(remark) > _NARROW_CELL for _, _, remark in rows) else (0,)
-    yield blocks.table("replicated", caption, ["finding", "verdict", "holds in"], rows, wide)
+    wide = (0, 2) if any(len(row[2]) > _NARROW_CELL for row in rows) else (0,)
+    header = ["finding", "verdict", "holds in", "size", "untrained"]
+    yield blocks.table("replicated", caption, header, rows, wide)
 
 
 def evidence_table(study: Study, results: Results, standing: Standing) -> Iterator[Block]:
     """Yields the appendix's table, which has a row for each claim of each finding."""
     rows = []
-    for text, finding in study.findings.items():
-        verdict, reason = judge_finding(finding, study, results.table("claims"))
+    for text, (verdict, reason, *_) in judge_findings(study, results).items():
+        finding = study.findings[text]
         evidence = [[reason, "", ""]] if reason else []
         evidence += [_claim_cells(claim_row(results, n), study, results) for n in finding.claims]
         rows.append([_stated(text, finding, standing), verdict, *evidence[0]])

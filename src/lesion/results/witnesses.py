@@ -62,6 +62,8 @@ class MachineState(Record):
     share: float
     """The share of all steps that begin in this state."""
     does: str
+    usual_action: int | None = None
+    """The commonest of the Discrete actions that it decides on there, if any."""
 
 
 class Move(Record):

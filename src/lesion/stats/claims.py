@@ -83,7 +83,7 @@ def judge_claims(
             )
     p_values = {name: test.p for name, test in tests.items()}
     primary = {name: p for name, p in p_values.items() if claims[name].primary}
-    adjusted = _holm(p_values) | _holm(primary)
+    adjusted = _consistent(_holm(p_values) | _holm(primary), claims, tests)
     for name, test in tests.items():
         row, status = test.row, standing.get(name, Status.NEW)
         if adjusted[name] > ALPHA:
@@ -101,6 +101,44 @@ def judge_claims(
 def _holm(p_values: dict[str, float]) -> dict[str, float]:
     adjusted = multipletests(list(p_values.values()), method="holm")[1] if p_values else []
     return dict(zip(p_values, adjusted, strict=True))
+
+
+def _consistent(
+    adjusted: dict[str, float], claims: dict[str, Claim], tests: dict[str, _Test]
+) -> dict[str, float]:
+    """Gives each claim the least adjusted p among the claims whose verdict entails its own. That
+    adds no error, and two that say the same then fare alike, though only one be primary."""
+
+    def entails(first: str, second: str) -> bool:
+        verdict = tests[first].row.get("verdict")
+        if tests[second].row.get("verdict") != verdict or tests[second].p > ALPHA:
+            return False
+        if verdict == "contradicted":
+            first, second = second, first
+        return claims[first].implies(claims[second])
+
+    return {
+        name: min([p, *(adjusted[other] for other in claims if entails(other, name))])
+        for name, p in adjusted.items()
+    }
+
+
+def judge_untrained(
+    data: Measurements, untrained: Measurements | None, claim: Claim, trained: Collection[str]
+) -> str:
+    """Puts a claim's test, without a correction, to the `untrained` networks; or, if it is about
+    probes, to their baseline in `data`. Returns `passes`, `fails`, `unclear`, or nothing if they
+    could not take it."""
+    if of_probes := claim.for_untrained_probes():
+        claim, untrained = of_probes, data
+    if untrained is None or not set(claim.agents) <= set(untrained.levels):
+        return ""
+    test = _test(untrained, claim, trained)
+    if test.deciding is None:
+        return ""
+    if test.p > ALPHA:
+        return "unclear"
+    return "passes" if test.row["verdict"] == "supported" else "fails"
 
 
 def _require_premises(rows: list[ClaimRow], claims: dict[str, Claim]) -> None:

@@ -1,18 +1,38 @@
 """Joins the runs' own tables into a study's, one level of one agent at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lesion.results.records import LevelRecord, Levels
-from lesion.stats.measurements import swept_column
+from lesion.results.records import ExperimentRecord, JobLevels, LevelRecord, Levels
+from lesion.stats.measurements import Measurements, swept_column
 from lesion.study.conditions import Point, spell
-from lesion.tables import Groups, Key, write_groups
+from lesion.tables import Groups, Key, read_table, write_groups
 
 Run = tuple[str, int]
 """An agent and a seed."""
+
+
+@contextmanager
+def joined(
+    folders: Mapping[Run, Path],
+    experiments: Mapping[str, ExperimentRecord],
+    tells_success: Collection[str],
+    random_returns: Mapping[str, float],
+) -> Iterator[Measurements]:
+    """Yields the measurements in these folders, of which one job wrote each."""
+    records = {run: JobLevels.load(folder / "levels.json") for run, folder in folders.items()}
+    levels = join_levels({run: record.levels for run, record in records.items()})
+    episodes = {run: Groups(folder / "episodes.parquet") for run, folder in folders.items()}
+    measures = join_tables({run: read_table(f / "measures.parquet") for run, f in folders.items()})
+    with TemporaryDirectory(prefix="lesion-") as scratch:
+        path = Path(scratch, "episodes.parquet")
+        join_episodes(path, episodes, levels, tells_success)
+        yield Measurements(Groups(path), measures, levels, experiments, None, random_returns)
 
 
 def join_tables(tables: dict[Run, pa.Table]) -> pa.Table:

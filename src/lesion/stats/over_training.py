@@ -4,17 +4,13 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from lesion.files import read_json
-from lesion.results.records import ExperimentRecord, JobLevels
-from lesion.stats.join import Run, join_episodes, join_levels
-from lesion.stats.measurements import Measurements
-from lesion.tables import Groups
+from lesion.results.records import ExperimentRecord
+from lesion.stats.join import Run, joined
 
 _ESTIMATE = ["condition", "metric", "estimate", "low", "high", "level"]
 Row = list[object]
@@ -70,13 +66,7 @@ def _estimates(
     folders: Mapping[Run, Path],
 ) -> Iterator[Row]:
     """Yields each estimate over these runs of one agent, each at one checkpoint."""
-    records = {run: JobLevels.load(folder / "levels.json") for run, folder in folders.items()}
-    levels = join_levels({run: record.levels for run, record in records.items()})
-    episodes = {run: Groups(folder / "episodes.parquet") for run, folder in folders.items()}
-    with TemporaryDirectory(prefix="lesion-") as scratch:
-        joined = Path(scratch, "episodes.parquet")
-        join_episodes(joined, episodes, levels, tells_success)
-        data = Measurements(Groups(joined), pa.table({}), levels, experiments, None, random_returns)
+    with joined(folders, experiments, tells_success, random_returns) as data:
         for agent, condition, level in data.played:
             for metric in data.metrics(agent, condition, level):
                 if estimate := data.estimate(agent, condition, level, metric):

@@ -10,7 +10,7 @@ from lesion.study.claims import Published
 
 _COLUMNS = [
     *("figure", "level", "metric", "published", "published_low", "published_high"),
-    *("estimate", "low", "high", "runs", "episodes", "scope", "comparison", "note"),
+    *("estimate", "low", "high", "runs", "episodes", "scope", "comparison", "note", "size"),
 ]
 _ROUNDING = 1e-9
 
@@ -24,8 +24,20 @@ def compare_published(data: Measurements, figures: dict[str, Published]) -> pd.D
         for level, ours in estimate_quantity(data, figure).items():
             row = {"figure": name, "level": level, "metric": figure.metric, "note": figure.note}
             comparison = _comparison(figure, ours) if ours else "not measured"
-            rows.append({**row, **published, **describe(ours), "comparison": comparison})
+            judged = {"comparison": comparison, "size": _size(figure, ours) if ours else ""}
+            rows.append({**row, **published, **describe(ours), **judged})
     return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _size(figure: Published, ours: Estimate) -> str:
+    """Returns `agrees` if all of our interval lies within the tolerance of the published figure,
+    `differs` if none of it does, and else `unclear`."""
+    low, high = figure.interval or (figure.value, figure.value)
+    low, high = low - figure.tolerance - _ROUNDING, high + figure.tolerance + _ROUNDING
+    our_low, our_high = ours.interval()
+    if low <= our_low and our_high <= high:
+        return "agrees"
+    return "differs" if our_high < low or high < our_low else "unclear"
 
 
 def _comparison(figure: Published, ours: Estimate) -> str:

@@ -9,6 +9,7 @@ from lesion.study.command import Command, placeholders
 from lesion.study.conditions import Point
 from lesion.study.fields import Count, KeyMistake, Positive
 from lesion.study.grid import Grid, dotted, points, with_point
+from lesion.study.task import Evaluation
 
 # The keys that apply only to an agent that is trained here.
 _TRAINED_ONLY = ("encoder", "width", "match", "times", "training", "tune")
@@ -48,6 +49,8 @@ class AgentSettings(fields.PartSettings):
     """With `match`: this many times that parameter count."""
     training: dict[str, Any] = {}
     """Departures from the study's training protocol; the report discloses them."""
+    evaluation: Evaluation | None = None
+    """In place of the study's `evaluation`, for this agent alone."""
     sweep: Grid = {}
     """Lists of values by dotted key. Each combination is an agent of its own."""
     tune: Grid = {}

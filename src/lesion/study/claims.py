@@ -4,15 +4,17 @@ An agent's lead over another is its metric less the other's. To register a study
 claims in a file before they are tested.
 """
 
+import json
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import inf
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
 from lesion.study.conditions import CONTROL
-from lesion.study.fields import ONE_OR_MORE, KeyMistake, Number, Settings
-from lesion.study.metrics import HISTORY, WINDOW
+from lesion.study.fields import ONE_OR_MORE, KeyMistake, Number, Positive, Settings
+from lesion.study.metrics import HISTORY, UNTRAINED, WINDOW
 
 
 class Gap(Settings):
@@ -58,8 +60,30 @@ class Quantity(Gap):
     @property
     def agents(self) -> list[str]:
         """All agents that it names."""
-        gaps = [self, self.minus] if self.minus else [self]
-        return [agent for gap in gaps for agent in (gap.agent, gap.versus) if agent]
+        return [agent for gap in self.gaps for agent in (gap.agent, gap.versus) if agent]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return [self, self.minus] if self.minus else [self]
+
+    def terms(self, sign: int = 1) -> set[tuple[int, str]]:
+        """Returns it, times `sign`, as a sum of single agents' metrics, each with its own sign."""
+        terms = set()
+        for gap, of_gap in zip(self.gaps, (sign, -sign), strict=False):
+            measured = json.dumps([gap.source, sorted(gap.where.items()), gap.metric, gap.cue])
+            terms.add((of_gap, f"{gap.agent} {measured}"))
+            if gap.versus:
+                terms.add((-of_gap, f"{gap.versus} {measured}"))
+        return terms
+
+    def for_untrained_probes(self) -> Self | None:
+        """Returns it for the untrained network, if it is about probes, which score that too."""
+        if not all(gap.analysis and gap.metric in UNTRAINED for gap in self.gaps):
+            return None
+        minus = self.minus and self.minus.model_copy(
+            update={"metric": UNTRAINED[self.minus.metric]}
+        )
+        return self.model_copy(update={"metric": UNTRAINED[self.metric], "minus": minus})
 
 
 class Claim(Quantity):
@@ -87,12 +111,27 @@ class Claim(Quantity):
             raise KeyMistake(("each",), "give one cue or each cue, not both.")
         return self
 
+    def implies(self, other: "Claim") -> bool:
+        """Whether the other claim is about the same quantity, and asks no more of it."""
+        (low, high), (other_low, other_high) = self._range, other._range
+        if set(self.each) != set(other.each):
+            return False
+        if self.terms() == other.terms():
+            return other_low <= low and high <= other_high
+        return self.terms(-1) == other.terms() and other_low <= -high and -low <= other_high
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return -inf if self.above is None else self.above, inf if self.below is None else self.below
+
 
 class SourceFinding(Settings):
     """Something that a source reports, and the claims that test it here."""
 
     claims: Annotated[list[str], ONE_OR_MORE] = []
     """It is replicated if all of these are supported."""
+    published: Annotated[list[str], ONE_OR_MORE] = []
+    """The published figures that give its size, by their labels."""
     untestable: str = ""
     """Why this study cannot test it, in place of claims."""
 
@@ -108,6 +147,8 @@ class Published(Quantity):
 
     value: Number
     interval: tuple[Number, Number] | None = None
+    tolerance: Positive = 0.1
+    """Ours agrees in size if it lies no further than this from the value or its interval."""
     note: str = ""
     """What a reader should know when comparing."""
 

@@ -52,6 +52,8 @@ P_CORRECT = Metric.rate("p_correct", "P(correct)")
 VALUE = Metric("value_estimate")
 GREEDY_RETURN = "greedy_return"
 """The return with greedy actions, reported for a Stable-Baselines3 agent that is sampled."""
+UNTRAINED = {"accuracy": "untrained", "r2": "r2_untrained"}
+"""For each score of a probe, the metric that holds the same score on the untrained network."""
 HORIZON = Metric("horizon", decimals=1)
 """How many steps apart wipes of the state cost half as much as a wipe at every step."""
 HISTORY = Metric("history", bounds=(0, None), decimals=1)

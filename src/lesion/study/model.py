@@ -212,8 +212,8 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _claims_exist(self) -> Self:
-        """Raises for a reference to an unknown claim, and for claims whose `given` form a
-        circle."""
+        """Raises for a reference to an unknown claim or figure, and for claims whose `given`
+        form a circle."""
         named: dict[Keys, list[str]] = {}
         for text, finding in self.findings.items():
             named["findings", text, "claims"] = finding.claims
@@ -224,6 +224,11 @@ class Study(Settings):
             for name in names:
                 if name not in self.claims:
                     raise KeyMistake(keys, unknown("claim", name, self.claims))
+        for text, finding in self.findings.items():
+            for label in finding.published:
+                if label not in self.published:
+                    cause = unknown("published figure", label, self.published)
+                    raise KeyMistake(("findings", text, "published"), cause)
         try:
             TopologicalSorter({name: claim.given for name, claim in self.claims.items()}).prepare()
         except CycleError as error:
@@ -324,6 +329,17 @@ class Study(Settings):
         changed = {name: self.task.under(variant.task) for name, variant in self.variants.items()}
         meets_task_itself = any(self._variants_of(agent) == [""] for agent in self.agents)
         return {"": self.task, **changed} if meets_task_itself else changed
+
+    def evaluation_of(self, agent: AgentSettings) -> Evaluation:
+        return agent.evaluation or self.evaluation
+
+    def tested_untrained(self, agent: str) -> list[str]:
+        """Returns the conditions and analyses that a subject's untrained network has to play, for
+        the claims behind the source's findings."""
+        names = [name for finding in self.findings.values() for name in finding.claims]
+        claims = [self.claims[name] for name in names]
+        gaps = [gap for claim in claims if not claim.for_untrained_probes() for gap in claim.gaps]
+        return list(dict.fromkeys(gap.source for gap in gaps if agent in (gap.agent, gap.versus)))
 
     def matched_by(self, agent: AgentSettings) -> AgentSettings | None:
         """Returns the agent whose parameter count this one is to have, if any."""

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from lesion.agents.config import NetworkConfig
 from lesion.agents.sources.runs import check_independent
-from lesion.errors import LesionError
+from lesion.errors import LesionError, Unavailable
 from lesion.study.fields import Options, Settings
 from lesion.study.task import TaskSettings
 from lesion.tasks.base import Task
@@ -131,6 +131,11 @@ class Source(Settings):
         `task.observation_space` and `task.actions.space` are Gymnasium spaces. The built-in
         sources return an `Agent`, which the runner plays as it is.
         """
+
+    def untrained(self, file: AgentFile, task: Task) -> Any:
+        """As `build`, but with new weights like those from which its training started. It is the
+        baseline that shows what training has added."""
+        raise Unavailable("an agent from outside has no initial checkpoint.")
 
     def steps(self, file: AgentFile) -> int | None:
         """How many steps of training the file has had, if it records that. By default a

@@ -20,6 +20,8 @@ class NetworkSource(Source):
 
     misfit_remedy: ClassVar[str] = ""
     """A sentence to add to the error for a task whose spaces the network does not fit."""
+    starts_as_ours: ClassVar[bool] = False
+    """Whether a new `Network` of its config can stand for it before training."""
 
     @abstractmethod
     def config(self, file: AgentFile) -> NetworkConfig:
@@ -35,6 +37,14 @@ class NetworkSource(Source):
         use_one_thread()
         self._fitting_config(file, task)
         return NetworkAgent(self.network(file), task)
+
+    def untrained(self, file: AgentFile, task: Task) -> Agent:
+        from lesion.agents.actor_critic import Network
+        from lesion.agents.network_agent import NetworkAgent
+
+        if not self.starts_as_ours:
+            return super().untrained(file, task)
+        return NetworkAgent(Network(self.network(file).config), task)
 
     def check_runs(self, files: list[AgentFile], task: Task, settings: TaskSettings) -> Runs:
         runs = super().check_runs(files, task, settings)

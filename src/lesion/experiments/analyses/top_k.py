@@ -14,7 +14,8 @@ from lesion.experiments.analysis import Exhibit, LayerAnalysis, Measure
 from lesion.experiments.lab import Lab
 from lesion.experiments.stimuli import Stimuli
 from lesion.experiments.timing import Timing
-from lesion.methods.probes import PENALTY, Probe, RidgeProbe, r_squared_terms, shuffled_targets
+from lesion.methods.probes import PENALTY, balanced_accuracy, r_squared_terms, shuffled_targets
+from lesion.methods.top_k import logistic_predictions, ridge_predictions
 from lesion.results.labels import short_site
 from lesion.rollout.trace import NEVER
 from lesion.study.conditions import Moment, Point
@@ -110,24 +111,19 @@ class TopKProbes(LayerAnalysis):
         self, lab: Lab, fit_stimuli: Stimuli, all_stimuli: Stimuli, labels: Labels
     ) -> Iterator[tuple[Measure, int, np.ndarray]]:
         """For each site, metric and k, yields the score, the units used, and each test row's
-        error. `all_stimuli` are the fitting rows and then the test rows."""
-        fit_targets = [fit for fit, _ in labels.values()]
-        ranks = fit_stimuli.rank_units(lab, self.sites, list(map(self._to_correlate, fit_targets)))
+        error. `all_stimuli` are the fitting rows and then the test rows. The first metric's targets
+        choose the units."""
+        fit_targets = np.column_stack([fit for fit, _ in labels.values()])
+        ranks = fit_stimuli.rank_units(lab, self.sites, [self._to_correlate(fit_targets[:, 0])])
         best_units = {site: units[:, : max(self.k)] for site, units in ranks.items()}
+        predict = ridge_predictions if self.is_amount else logistic_predictions
         for site, values in all_stimuli.gather_units(lab, best_units):
-            units_used = {k: min(k, values.shape[-1]) for k in self.k}
-            # The shuffled labels take the penalty of the true ones, which come first.
-            penalties = {
-                count: self._best_penalty(values[: len(fit_targets[0]), 0, :count], fit_targets[0])
-                for count in set(units_used.values())
-            }
-            for index, (metric, targets) in enumerate(labels.items()):
-                scores = {
-                    count: self._score(values[:, index, :count], *targets, metric, penalty)
-                    for count, penalty in penalties.items()
-                }
-                for k, count in units_used.items():
-                    score, errors = scores[count]
+            fit, test = np.split(values[:, 0], [len(fit_targets)])
+            used = {k: min(k, fit.shape[1]) for k in self.k}
+            predictions = predict(fit, fit_targets, test, set(used.values()), self.penalties)
+            for column, (metric, (_, targets)) in enumerate(labels.items()):
+                for k, count in used.items():
+                    score, errors = self._score(predictions[count][:, column], targets, metric)
                     yield replace(score, level={"site": site, "k": k}), count, errors
 
     def _to_correlate(self, target: np.ndarray) -> np.ndarray:
@@ -138,28 +134,15 @@ class TopKProbes(LayerAnalysis):
             return target
         return (target == classes[:, None]) / np.sqrt(counts[:, None])
 
-    def _best_penalty(self, values: np.ndarray, targets: np.ndarray) -> float:
-        """Returns the penalty whose probe scores best on the last quarter of these rows."""
-        if len(self.penalties) == 1:
-            return self.penalties[0]
-        fit, held_out = np.split(targets, [len(targets) * 3 // 4])
-        scores = [self._score(values, fit, held_out, "", p)[0].value for p in self.penalties]
-        return self.penalties[scores.index(max(scores))]
-
     def _score(
-        self, values: np.ndarray, fit: np.ndarray, test: np.ndarray, metric: str, penalty: float
+        self, predictions: np.ndarray, targets: np.ndarray, metric: str
     ) -> tuple[Measure, np.ndarray]:
-        """Fits a probe to the first rows of `values`, whose targets are `fit`. Returns its score
-        on the rest, whose targets are `test`, and its error in each of those rows."""
-        fit_values, test_values = values[: len(fit)], values[len(fit) :]
+        """Returns the score of these predictions, and the error of each."""
         if self.is_amount:
-            predictions = RidgeProbe(fit_values, fit, penalty).predict(test_values)
-            r2 = Measure.mean({}, metric, r_squared_terms(predictions, test))
-            return r2, np.abs(predictions - test)
-        probe = Probe(fit_values, fit, logistic=True, penalty=penalty)
-        score = probe.score(test_values, test)
-        errors = probe.predict(test_values) != test
-        return Measure({}, metric, "rate", score.value, score.count), errors
+            r2 = Measure.mean({}, metric, r_squared_terms(predictions, targets))
+            return r2, np.abs(predictions - targets)
+        score = balanced_accuracy(predictions == targets, targets)
+        return Measure({}, metric, "rate", score.value, score.count), predictions != targets
 
     def draw_figure(self, plot: "Plot") -> "Figure":
         """Draws a row for each agent: the scores by layer at three k, and where the probe errs."""

@@ -39,13 +39,13 @@ def describe_machine(
     states = numbers[states]
     with open_for_viewing(lab.settings, lab.task) as env:
         names = action_names(env, lab.task.action_count if lab.task.actions.single else 0)
-    described = [
-        MachineState(
-            share=float((states == state).sum() / max(1, (states > _START).sum())),
-            does=_doing(trace, is_free & (states == state), names),
-        )
-        for state in range(1, size + 1)
-    ]
+    described = []
+    for state in range(1, size + 1):
+        taken = _decisions(trace, is_free & (states == state))
+        share = float((states == state).sum() / max(1, (states > _START).sum()))
+        usual = Counter(taken.tolist()).most_common(1)[0][0] if names and len(taken) else None
+        does = _doing(taken, names, _labels_decisions(trace))
+        described.append(MachineState(share=share, does=does, usual_action=usual))
     moves = _moves(lab.task, trace, states, seen)
     return prototypes.only(order - 1), Machine(size=size, states=described, moves=moves)
 
@@ -79,11 +79,18 @@ def _play(
     return trace, np.where(trace.mask, states, _NO_STATE), seen, is_free
 
 
-def _doing(trace: Trace, in_state: np.ndarray, names: list[str]) -> str:
-    """Says what the agent does at the marked steps [episode, step]; where the task labels its
-    decisions, at those alone. `names` are those of the actions, if they are Discrete."""
-    at_decisions = trace.deciding is not None and trace.deciding.any()
-    moves = trace.moves[in_state & trace.asked if at_decisions else in_state]
+def _labels_decisions(trace: Trace) -> bool:
+    return trace.deciding is not None and bool(trace.deciding.any())
+
+
+def _decisions(trace: Trace, marked: np.ndarray) -> np.ndarray:
+    """Returns the actions at the marked steps [episode, step]; where the task labels its decisions,
+    at those alone."""
+    return trace.moves[marked & trace.asked if _labels_decisions(trace) else marked]
+
+
+def _doing(moves: np.ndarray, names: list[str], at_decisions: bool) -> str:
+    """Sums up these actions. `names` are those of the actions, if they are Discrete."""
     if not len(moves):
         return "makes no decision"
     if moves.dtype.kind == "f":

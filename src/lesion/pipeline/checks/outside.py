@@ -95,7 +95,7 @@ def check_trainer(study: Study, subject: Subject) -> Origin:
             raise SettingError(
                 (key,), f"{cause} To pass it to the trainer, write {{{key}}} in train."
             )
-    loader = AgentLoader(**dict(agent), sampled=study.evaluation.actions == "sampled")
+    loader = AgentLoader(**dict(agent), sampled=study.evaluation_of(agent).actions == "sampled")
     if agent.adapter:
         _check_adapter(agent.adapter)
     loader.named_source()

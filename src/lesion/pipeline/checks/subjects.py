@@ -150,7 +150,8 @@ def check_subject(
         check_agent_size(tried, training, subject.base)
     if agent.trained:
         _check_training(study, subject, tasks)
-    sampled = study.evaluation.actions == "sampled"
+    evaluation = study.evaluation_of(agent)
+    sampled = evaluation.actions == "sampled"
     with blame("agents", subject.base):
         if agent.trained:
             runs: dict[int, Files] = {seed: {} for seed in study.seeds}
@@ -161,7 +162,7 @@ def check_subject(
         elif agent.train:
             origin = check_trainer(study, subject)
         else:
-            origin = check_outside(agent, subject.task, task, study.evaluation)
+            origin = check_outside(agent, subject.task, task, evaluation)
     configs = origin.configs
     sites = configs[0].sites() if configs else ()
     has_memory = configs[0].declaration().stateful if configs else origin.stateful

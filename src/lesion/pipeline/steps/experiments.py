@@ -7,6 +7,7 @@ names a run's selected checkpoint, with its hash.
 from functools import partial
 
 from lesion.agents.random_policy import UniformPolicy
+from lesion.errors import Unavailable
 from lesion.experiments.audit.task import audit_task, save_pictures
 from lesion.experiments.control import (
     critic_hash,
@@ -73,6 +74,24 @@ def over_training(job: Context) -> None:
 
 def _at_step(job: Context, steps: int, text: str) -> None:
     job.show_progress(f"step {steps:,}: {text}")
+
+
+def untrained(job: Context) -> None:
+    """Repeats the experiments behind the source's findings on the run's untrained network. Its
+    folder stays without tables if there is no such network."""
+    spec, lock = job.spec(RunSpec), Lock.load(job.inputs["lock"])
+    folder, mode = job.outputs["untrained"], read_mode(job.inputs["control"])
+    splits = {name: job.split(name) for name in ("validation", "test")}
+    try:
+        load = partial(spec.load, lock, "initial")  # whichever checkpoint a condition names
+        lab = Lab(lambda _, task: load(task), spec.task, splits, spec.seed, spec.sampled, mode=mode)
+    except Unavailable as error:
+        write_json(folder / "missing.json", {"reason": str(error)})
+        return
+    experiments = ExperimentRunner(lab, job.show_progress)
+    experiments.run_control()
+    experiments.run_all(spec.conditions, spec.analyses)
+    experiments.write(folder)
 
 
 def audit(job: Context) -> None:

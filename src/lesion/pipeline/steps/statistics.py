@@ -1,5 +1,7 @@
 """The steps that turn the runs' episodes into estimates, verdicts and tested claims."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import pandas as pd
 
 from lesion.pipeline.job import Context
@@ -15,8 +17,8 @@ from lesion.results.csv_files import write_csv
 from lesion.results.facts import Caveat, StudyFacts
 from lesion.results.records import RunLevels, StudyAudit, TaskAudit
 from lesion.results.witnesses import Witnesses
-from lesion.stats.claims import judge_claims
-from lesion.stats.join import Run, join_episodes, join_levels, join_tables
+from lesion.stats.claims import judge_claims, judge_untrained
+from lesion.stats.join import Run, join_episodes, join_levels, join_tables, joined
 from lesion.stats.measurements import Measurements
 from lesion.stats.over_training import over_training_tables
 from lesion.stats.published import compare_published
@@ -104,8 +106,24 @@ def claims(job: Context) -> None:
     )
     data.histories = facts.histories
     judged = judge_claims(data, spec.claims, spec.trained, spec.standing, facts.unlearned)
+    with _untrained(job, data, facts) as untrained:
+        judged["untrained"] = [
+            judge_untrained(data, untrained, claim, spec.trained) for claim in spec.claims.values()
+        ]
     write_csv(job.outputs["claims"], judged)
     write_csv(job.outputs["published"], compare_published(data, spec.published))
+
+
+def _untrained(
+    job: Context, data: Measurements, facts: StudyFacts
+) -> AbstractContextManager[Measurements | None]:
+    """Opens what was measured on the runs' untrained networks, if any has one."""
+    folders = {_run_of(name): folder for name, folder in job.each("untrained").items()}
+    played = {run: folder for run, folder in folders.items() if (folder / "levels.json").exists()}
+    if not played:
+        return nullcontext()
+    tells_success = [agent for agent in data.levels if data.estimate(agent, CONTROL, "", "success")]
+    return joined(played, facts.experiments, tells_success, facts.random_returns)
 
 
 def _join_runs(
@@ -118,9 +136,9 @@ def _join_runs(
     join_episodes(job.outputs["episodes"], episodes, levels, _telling_success(spec, runs, audits))
     measures = join_tables({run: read_table(files[run]["measures"]) for run in runs})
     write_table(job.outputs["measures"], measures)
-    joined = Groups(job.outputs["episodes"])
+    written = Groups(job.outputs["episodes"])
     random_returns = _random_returns(spec, audits)
-    return Measurements(joined, measures, levels, spec.experiments, spec.origins, random_returns)
+    return Measurements(written, measures, levels, spec.experiments, spec.origins, random_returns)
 
 
 def _telling_success(

@@ -47,8 +47,8 @@ def why_claim(preset: str, study: str, name: str) -> Node:
     agents = {gap[key] for gap in (claim, claim["minus"]) if gap for key in ("agent", "versus")}
 
     def concerns(earlier: Receipt) -> bool:
-        is_of_a_run = earlier.rule in ("collect", "experiment", "witness", "over_training")
-        return not is_of_a_run or earlier.job.split("/")[2] in agents
+        of_a_run = ("collect", "experiment", "witness", "over_training", "untrained")
+        return earlier.rule not in of_a_run or earlier.job.split("/")[2] in agents
 
     chain = _Chain(history, concerns).node(receipt, [path])
     rows = []

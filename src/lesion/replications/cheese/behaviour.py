@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _POLICY = "fc_policy"
 _MARKS = "Bars are 95% intervals, and each small dot is a run."
 _LARGEST_BIN = 6
+_EDGE_CELLS = 2
 
 
 class VectorField(Analysis):
@@ -35,6 +36,9 @@ class VectorField(Analysis):
     `pull` is the length of their difference, by rounded distance from the cheese. `radius` is the
     distance at which it has fallen to half of that beside the cheese. If it never has, the radius
     is the largest distance, and the run is not among those in which it `fades`.
+
+    In an empty maze without cheese, `homing_at_edges` is the part of the mean step that points to
+    the top-right corner, in the two outer rings of cells. `homing_in_centre` is that in the rest.
     """
 
     mazes: Literal["empty", "real"] = "empty"
@@ -42,7 +46,10 @@ class VectorField(Analysis):
     """How many cheese places to try, each from a test seed."""
     site: str = _POLICY
 
-    metrics = ("pull", Metric("radius", bounds=(0, None), decimals=1), Metric.rate("fades"))
+    metrics = (
+        *("pull", Metric("radius", bounds=(0, None), decimals=1), Metric.rate("fades")),
+        *("homing_at_edges", "homing_in_centre"),
+    )
 
     def levels(self) -> list[Point]:
         return [{"distance": "all"}]
@@ -65,7 +72,11 @@ class VectorField(Analysis):
             spread = float(np.std(leave_one_out) * (count - 1))
         yield Measure(self.levels()[0], "radius", "mean", radius, count, spread)
         yield Measure.of_run(self.levels()[0], "fades", radius < distances.max())
-        yield Exhibit(_example_fields(lab, starts.take(np.array([0]))))
+        first = starts.take(np.array([0]))
+        if self.mazes == "empty":
+            for metric, steps in _homing(lab, first).items():
+                yield Measure.mean(self.levels()[0], metric, steps)
+        yield Exhibit(_example_fields(lab, first))
 
     def summary_label(self, level: Point) -> str | None:
         return "" if level["distance"] == "all" else None
@@ -123,6 +134,17 @@ def _draw_arrows(
 def _mean_steps(lab: Lab, scenes: Scenes) -> np.ndarray:
     """Returns the policy's expected step in each scene [scene, (x, y)]."""
     return move_chances(lab, scenes) @ STEPS
+
+
+def _homing(lab: Lab, maze: Scenes) -> dict[str, np.ndarray]:
+    """Returns the mean step towards the top-right corner of one maze without cheese, by metric, for
+    each cell near the edges and each other one."""
+    last = maze.walls.shape[1] - 1
+    scenes, _ = with_mouse_in_every_cell(replace(maze, cheese=np.array([[last, last]])))
+    towards = (last - scenes.mouse) / scenes.distance()[:, None]
+    homing = (_mean_steps(lab, scenes.without_cheese()) * towards).sum(axis=1)
+    at_edge = np.minimum(scenes.mouse, last - scenes.mouse).min(axis=1) < _EDGE_CELLS
+    return {"homing_at_edges": homing[at_edge], "homing_in_centre": homing[~at_edge]}
 
 
 def _radius(distances: np.ndarray, pull: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""Turner et al.'s published maze policy, as a source: IMPALA weights that `torch.save` wrote."""
+"""Published policies for Procgen's maze, as a source: IMPALA weights that `torch.save` wrote."""
 
 import io
 from collections.abc import Sequence
@@ -16,9 +16,10 @@ _SIZING_WEIGHTS = [*(f"embedder.block{i}.conv.weight" for i in (1, 2, 3)), "embe
 
 
 class MazePolicy(NetworkSource):
-    """A `.pth` file with the weights under `model_state_dict`."""
+    """A `.pth` file with the weights under `model_state_dict` or `state_dict`."""
 
     misfit_remedy = "The published maze policy needs the option pixels: procgen."
+    starts_as_ours = True  # from Xavier's weights, without biases
 
     def recognises(self, file: AgentFile) -> bool:
         return b"embedder.block1." in file.torch_pickle
@@ -73,10 +74,10 @@ def _read_weights(file: AgentFile) -> dict[str, Any]:
 
     try:
         saved = torch.load(io.BytesIO(file.content), "cpu", weights_only=True)
-        stored = dict(saved["model_state_dict"])
+        stored = dict(saved.get("model_state_dict") or saved["state_dict"])
     except Exception as error:
         raise LesionError(
-            f"{file.path} should hold only tensors, under the key model_state_dict "
+            f"{file.path} should hold only tensors, under the key model_state_dict or state_dict "
             f"({type(error).__name__}). To load other files, give the agent an adapter."
         ) from None
     return {name: value for name, value in stored.items() if torch.is_tensor(value) and value.ndim}

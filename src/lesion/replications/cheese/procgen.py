@@ -15,7 +15,7 @@ from PIL import Image
 
 from lesion import LesionError
 
-WORLD = 25  # cells along a side
+WORLDS = {"easy": 15, "hard": 25}  # cells along a side, by Procgen's distribution_mode
 SIZE = 64  # pixels along a side
 
 _FILES = (
@@ -35,7 +35,6 @@ _REMEDY = (
 _FLOOR, _WALL, _CHEESE = _KINDS = range(3)
 # Walls and cheese spill this share of a cell over each edge, so some pixels lie under two cells.
 _SPILL = 0.02
-_WIDEST = math.ceil(SIZE / WORLD)  # the most pixels across a cell
 _ONE = 1 << 16  # in 16.16 fixed point
 
 
@@ -46,17 +45,23 @@ class Sprites:
     # [floor, 81, row, column, RGB]: a pixel's colour for each filling of the 2×2 cells that may
     # cover it. Floor 0 is black, and the backgrounds follow if they were loaded.
     tiles: np.ndarray
-    # [facing left, x, y, 3, 3, premultiplied RGBA], transparent beyond the mouse's own pixels.
+    # [facing left, x, y, row, column, premultiplied RGBA], transparent beyond its own pixels.
     mouse: np.ndarray
+
+    @property
+    def world(self) -> int:
+        return self.mouse.shape[1]
 
 
 @cache
-def load_sprites(folder: str | None, backgrounds: bool = False) -> Sprites:
+def load_sprites(folder: str | None, backgrounds: bool = False, mode: str = "hard") -> Sprites:
     """Read the sprites, and if asked the backgrounds, from `folder` or an installed Procgen."""
     paths = _find_files(folder, _FILES + BACKGROUNDS if backgrounds else _FILES)
     wall, cheese, mouse = map(_read, paths[: len(_FILES)])
-    floors = [np.zeros((SIZE, SIZE, 3), dtype=np.uint8), *map(_floor, paths[len(_FILES) :])]
-    return Sprites(_tile_table(wall, cheese, np.array(floors)), _mouse_table(mouse))
+    world = WORLDS[mode]
+    floors = [np.zeros((SIZE, SIZE, 3), dtype=np.uint8)]
+    floors += [_floor(path, world) for path in paths[len(_FILES) :]]
+    return Sprites(_tile_table(wall, cheese, np.array(floors), world), _mouse_table(mouse, world))
 
 
 def render(
@@ -69,33 +74,36 @@ def render(
 ) -> np.ndarray:
     """Draw a batch of worlds as uint8 [batch, 64, 64, 3].
 
-    `walls` is bool [batch, 25, 25], indexed [x, y] with y = 0 at the bottom. `mouse` and `cheese`
+    `walls` is bool [batch, x, y] of the whole world, with y = 0 at the bottom. `mouse` and `cheese`
     are [batch, 2] as (x, y); a cheese with x < 0 is absent. `facing_left` is bool [batch]. None
     means left, as at the start of a level: a move to the right is what mirrors the sprite.
     `background` is int [batch], an index into `BACKGROUNDS`. None means a black floor.
     """
     if facing_left is None:
         facing_left = np.ones(len(walls), dtype=bool)
-    _check(walls, mouse, cheese, facing_left)
+    _check(walls, mouse, cheese, facing_left, sprites.world)
     floors = _floors(background, len(walls), sprites)
     kinds = np.where(walls, np.uint8(_WALL), np.uint8(_FLOOR))
     with_cheese = np.flatnonzero(cheese[:, 0] >= 0)
     kinds[with_cheese, cheese[with_cheese, 0], cheese[with_cheese, 1]] = _CHEESE
     frames = _draw_tiles(kinds, floors, sprites.tiles)
-    _draw_mouse(frames, mouse, sprites.mouse[facing_left.astype(int), mouse[:, 0], mouse[:, 1]])
+    patches = sprites.mouse[facing_left.astype(int), mouse[:, 0], mouse[:, 1]]
+    _draw_mouse(frames, mouse, patches, sprites.world)
     return frames
 
 
-def _check(walls: np.ndarray, mouse: np.ndarray, cheese: np.ndarray, left: np.ndarray) -> None:
+def _check(
+    walls: np.ndarray, mouse: np.ndarray, cheese: np.ndarray, left: np.ndarray, world: int
+) -> None:
     """Refuse what NumPy would wrap round or broadcast into a plausible wrong picture."""
     batch = len(walls)
     shapes = (walls.shape, mouse.shape, cheese.shape, left.shape)
-    expected = ((batch, WORLD, WORLD), (batch, 2), (batch, 2), (batch,))
+    expected = ((batch, world, world), (batch, 2), (batch, 2), (batch,))
     if shapes != expected:
         raise ValueError(f"walls, mouse, cheese and facing_left are {shapes}, not {expected}")
     for name, cells in (("mouse", mouse), ("cheese", cheese[cheese[:, 0] >= 0])):
-        if ((cells < 0) | (cells >= WORLD)).any():
-            raise ValueError(f"a {name} lies outside the {WORLD}×{WORLD} world")
+        if ((cells < 0) | (cells >= world)).any():
+            raise ValueError(f"a {name} lies outside the {world}×{world} world")
 
 
 def _floors(background: np.ndarray | None, batch: int, sprites: Sprites) -> np.ndarray:
@@ -113,7 +121,8 @@ def _floors(background: np.ndarray | None, batch: int, sprites: Sprites) -> np.n
 
 def _draw_tiles(kinds: np.ndarray, floors: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Look each pixel up by its floor and its four cells' base-3 code, in `_tile_table`'s order."""
-    columns, rows = _covering(vertical=False), _covering(vertical=True)
+    world = kinds.shape[1]
+    columns, rows = _covering(world, vertical=False), _covering(world, vertical=True)
     pairs = (3 * kinds[:, :, rows[0]] + kinds[:, :, rows[1]]).transpose(0, 2, 1)
     codes = 9 * pairs[:, :, columns[0]] + pairs[:, :, columns[1]]
     index = codes.astype(np.intp, order="C")
@@ -124,22 +133,31 @@ def _draw_tiles(kinds: np.ndarray, floors: np.ndarray, table: np.ndarray) -> np.
     return table.reshape(-1, 3).take(index, axis=0)
 
 
-def _draw_mouse(frames: np.ndarray, mouse: np.ndarray, patches: np.ndarray) -> None:
+def _draw_mouse(frames: np.ndarray, mouse: np.ndarray, patches: np.ndarray, world: int) -> None:
     """Blend each mouse's patch of pixels into its frame, in place."""
     frame, down, across = np.nonzero(patches[..., 3])
-    rows = _mouse_starts(vertical=True)[mouse[frame, 1]] + down
-    columns = _mouse_starts(vertical=False)[mouse[frame, 0]] + across
+    rows = _mouse_starts(world, vertical=True)[mouse[frame, 1]] + down
+    columns = _mouse_starts(world, vertical=False)[mouse[frame, 0]] + across
     frames[frame, rows, columns] = _blend_over(
         patches[frame, down, across], frames[frame, rows, columns]
     )
 
 
-def _span(cell: int, spill: float, vertical: bool) -> tuple[range, float, float]:
-    """The pixels that a cell covers along one axis, and its exact start and length in pixels."""
-    # Procgen lays cells out in single precision, which decides the texel at a few near ties.
-    one, unit, edge = np.float32(1), np.float32(SIZE / WORLD), np.float32(spill)
-    place = np.float32(WORLD - 1 - cell if vertical else cell)
-    start, length = float((place - edge) * unit), float((one + edge + edge) * unit)
+def _span(
+    world: int, cell: int, spill: float, vertical: bool, cells: int = 1
+) -> tuple[range, float, float]:
+    """The pixels that so many `cells` cover along one axis, from that one, and their exact start
+    and length in pixels."""
+    # Procgen lays cells out in single precision, which decides the texel at a few near ties. Its
+    # view of 15 cells is so a little narrower than 15, and is centred.
+    unit, edge = np.float32(SIZE / world), np.float32(spill)
+    view = np.float32(SIZE / float(unit))
+    offset = unit * np.float32((world - float(view)) / 2)
+    if vertical:
+        start = float((view - np.float32(cell + cells) - edge) * unit + offset)
+    else:
+        start = float((np.float32(cell) - edge) * unit - offset)
+    length = float((np.float32(cells) + (edge + edge)) * unit)
     first, end = math.floor(start + 0.5), math.floor(start + length + 0.5)
     return range(first, end), start, length
 
@@ -151,57 +169,59 @@ def _texels(pixels: range, start: float, length: float, size: int) -> np.ndarray
     return (first + step * np.arange(len(pixels))) // _ONE
 
 
-def _sample(sprite: np.ndarray, x: int, y: int, spill: float) -> np.ndarray:
+def _sample(sprite: np.ndarray, world: int, x: int, y: int, spill: float) -> np.ndarray:
     """The sprite scaled to the pixels of the cell (x, y), with `spill` over each edge."""
     height, width = sprite.shape[:2]
     rows, columns = (
-        _texels(*_span(y, spill, vertical=True), height),
-        _texels(*_span(x, spill, vertical=False), width),
+        _texels(*_span(world, y, spill, vertical=True), height),
+        _texels(*_span(world, x, spill, vertical=False), width),
     )
     return sprite[np.ix_(rows, columns)]
 
 
-def _floor(path: Path) -> np.ndarray:
+def _floor(path: Path, world: int) -> np.ndarray:
     """[64, 64, RGB]: a background stretched over the world."""
     picture = _read(path)
     height, width = picture.shape[:2]
     # Procgen would slide any other shape sideways by a random amount; its own are all square.
     if height != width:
         raise LesionError(f"the background {path} is {width}×{height}, not square. {_REMEDY}")
-    texels = _texels(range(SIZE), 0, SIZE, width)
-    return picture[np.ix_(texels, texels)][..., :3]
+    rows, columns = (
+        _texels(*_span(world, 0, 0, vertical, cells=world), width) for vertical in (True, False)
+    )
+    return picture[np.ix_(rows, columns)][..., :3]
 
 
 @cache
-def _covering(vertical: bool) -> np.ndarray:
+def _covering(world: int, vertical: bool) -> np.ndarray:
     """[2, 64]: the lowest and the highest cell over each pixel; mostly they are the same."""
-    spans = [_span(cell, _SPILL, vertical)[0] for cell in range(WORLD)]
-    cells = [[cell for cell in range(WORLD) if pixel in spans[cell]] for pixel in range(SIZE)]
+    spans = [_span(world, cell, _SPILL, vertical)[0] for cell in range(world)]
+    cells = [[cell for cell in range(world) if pixel in spans[cell]] for pixel in range(SIZE)]
     return np.array([(over[0], over[-1]) for over in cells]).T
 
 
 @cache
-def _mouse_starts(vertical: bool) -> np.ndarray:
+def _mouse_starts(world: int, vertical: bool) -> np.ndarray:
     """The first pixel of each cell along one axis."""
-    return np.array([_span(cell, 0, vertical)[0].start for cell in range(WORLD)])
+    return np.array([_span(world, cell, 0, vertical)[0].start for cell in range(world)])
 
 
-def _layers(sprite: np.ndarray) -> np.ndarray:
+def _layers(sprite: np.ndarray, world: int) -> np.ndarray:
     """[4, 64, 64, RGBA]: what the sprite puts on each pixel from each of its 2×2 cells."""
     layers = np.zeros((2, 2, SIZE, SIZE, 4), dtype=np.uint8)
-    for x, y in itertools.product(range(WORLD), repeat=2):
+    for x, y in itertools.product(range(world), repeat=2):
         rows, columns = np.ix_(
-            _span(y, _SPILL, vertical=True)[0], _span(x, _SPILL, vertical=False)[0]
+            _span(world, y, _SPILL, vertical=True)[0], _span(world, x, _SPILL, vertical=False)[0]
         )
-        later_x = (_covering(vertical=False)[0, columns] != x).astype(int)
-        later_y = (_covering(vertical=True)[0, rows] != y).astype(int)
-        layers[later_x, later_y, rows, columns] = _sample(sprite, x, y, _SPILL)
+        later_x = (_covering(world, vertical=False)[0, columns] != x).astype(int)
+        later_y = (_covering(world, vertical=True)[0, rows] != y).astype(int)
+        layers[later_x, later_y, rows, columns] = _sample(sprite, world, x, y, _SPILL)
     return layers.reshape(4, SIZE, SIZE, 4)
 
 
-def _tile_table(wall: np.ndarray, cheese: np.ndarray, floors: np.ndarray) -> np.ndarray:
+def _tile_table(wall: np.ndarray, cheese: np.ndarray, floors: np.ndarray, world: int) -> np.ndarray:
     """Paint every filling of 2×2 cells on each floor in Procgen's order: by x, then upwards."""
-    layers = {_WALL: _layers(wall), _CHEESE: _layers(cheese)}
+    layers = {_WALL: _layers(wall, world), _CHEESE: _layers(cheese, world)}
     table = floors[:, None].repeat(len(_KINDS) ** 4, axis=1)
     for code, filling in enumerate(itertools.product(_KINDS, repeat=4)):
         for place, kind in enumerate(filling):
@@ -210,12 +230,13 @@ def _tile_table(wall: np.ndarray, cheese: np.ndarray, floors: np.ndarray) -> np.
     return table
 
 
-def _mouse_table(facing_left: np.ndarray) -> np.ndarray:
+def _mouse_table(facing_left: np.ndarray, world: int) -> np.ndarray:
     """Build `Sprites.mouse` from the sprite that faces left."""
-    table = np.zeros((2, WORLD, WORLD, _WIDEST, _WIDEST, 4), dtype=np.uint8)
+    widest = math.ceil(SIZE / world)  # the most pixels across a cell
+    table = np.zeros((2, world, world, widest, widest, 4), dtype=np.uint8)
     for left, sprite in enumerate((facing_left[:, ::-1], facing_left)):
-        for x, y in itertools.product(range(WORLD), repeat=2):
-            patch = _sample(sprite, x, y, 0)
+        for x, y in itertools.product(range(world), repeat=2):
+            patch = _sample(sprite, world, x, y, 0)
             table[left, x, y, : patch.shape[0], : patch.shape[1]] = patch
     return table
 

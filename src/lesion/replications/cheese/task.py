@@ -46,11 +46,14 @@ class Cheese(lesion.BatchedTask):
     """The folder of Procgen's sprites; by default that of an installed Procgen."""
     backgrounds: bool = False
     """With `pixels: procgen`, draw each maze on one of Procgen's backgrounds, not on black."""
+    distribution_mode: Literal["easy", "hard"] = "hard"
+    """With `pixels: procgen`, the picture shows 15 × 15 cells if it is easy, and else 25 × 25."""
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
-        if any(size % 2 == 0 or not 3 <= size <= procgen.WORLD for size in self.size):
-            raise KeyMistake(("size",), f"should be odd, from 3 to {procgen.WORLD}.")
+        largest = procgen.WORLDS[self.distribution_mode]
+        if any(size % 2 == 0 or not 3 <= size <= largest for size in self.size):
+            raise KeyMistake(("size",), f"should be odd, from 3 to {largest}.")
         for name in ("mouse", "cheese"):
             cell = getattr(self, name)
             if isinstance(cell, tuple):
@@ -59,14 +62,19 @@ class Cheese(lesion.BatchedTask):
             raise KeyMistake(("cheese",), "the mouse is in that cell.")
         if isinstance(self.walls, list) and any(max(c) >= min(self.size) for c in self.walls):
             raise KeyMistake(("walls",), f"coordinates go from 0 to {min(self.size) - 1}.")
-        if self.backgrounds and self.pixels != "procgen":
-            raise KeyMistake(("backgrounds",), "needs the option pixels: procgen.")
+        for name in ("backgrounds", "distribution_mode"):
+            is_set = getattr(self, name) != Cheese.model_fields[name].default
+            if is_set and self.pixels != "procgen":
+                raise KeyMistake((name,), "needs the option pixels: procgen.")
         if self.pixels == "procgen":
             try:
-                procgen.load_sprites(self.sprites, self.backgrounds)
+                self._load_sprites()
             except lesion.LesionError as error:
                 raise KeyMistake(("sprites",), str(error)) from None
         return self
+
+    def _load_sprites(self) -> procgen.Sprites:
+        return procgen.load_sprites(self.sprites, self.backgrounds, self.distribution_mode)
 
     def _check_place(self, name: str, cell: tuple[int, int]) -> None:
         """Raises if the `cell` of the option `name` may lie outside the maze or in a wall."""
@@ -86,7 +94,7 @@ class Cheese(lesion.BatchedTask):
     @property
     def world(self) -> int:
         """The side of what the picture shows, in cells."""
-        return procgen.WORLD if self.pixels == "procgen" else self.side
+        return procgen.WORLDS[self.distribution_mode] if self.pixels == "procgen" else self.side
 
     @property
     def moves(self) -> np.ndarray:
@@ -137,7 +145,7 @@ class Cheese(lesion.BatchedTask):
             padding = [(0, 0), (margin, margin), (margin, margin)]
             walls = np.pad(scenes.walls, padding, constant_values=True)
             cheese = np.where(scenes.cheese == ABSENT, ABSENT, scenes.cheese + margin)
-            sprites = procgen.load_sprites(self.sprites, self.backgrounds)
+            sprites = self._load_sprites()
             mouse = scenes.mouse + margin
             background = _background(walls) if self.backgrounds else None
             return procgen.render(walls, mouse, cheese, sprites, facing_left, background)
@@ -257,8 +265,8 @@ class CheeseEnv(lesion.SingleEnv[Chases]):
 
 def _background(walls: np.ndarray) -> np.ndarray:
     """Picks each maze's background by its walls alone, so that no move changes it."""
-    columns = walls @ (1 << np.arange(procgen.WORLD))
-    keys = chance.bits("walls", np.arange(procgen.WORLD), columns).sum(axis=1)
+    places = np.arange(walls.shape[1])
+    keys = chance.bits("walls", places, walls @ (1 << places)).sum(axis=1)
     return chance.integers(len(procgen.BACKGROUNDS), "background", keys)
 
 

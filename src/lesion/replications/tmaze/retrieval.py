@@ -1,4 +1,4 @@
-"""`do: exchange`, `attribution` and `signature`: which source of the retrieval matters.
+"""`do: exchange`, `reweigh`, `attribution` and `signature`: which source of the retrieval matters.
 
 The retrieval is what the Transformer's attention reads from its window. It is the sum of two
 sources: the slots with real transitions, and those with padding.
@@ -44,6 +44,26 @@ class Exchange(lesion.Patch):
             old, new = (np.linalg.norm(parts.sum(axis=1), axis=1) for parts in (sources, mixed))
             scale = np.divide(old, new, out=np.zeros_like(new), where=new > 0)
             return mixed * scale[:, None, None]
+
+        return hook_fn
+
+
+class Reweigh(lesion.Intervention):
+    """Does half of what dropping the padding from the window does. That removes the padding's
+    source, and it also hands the padding's attention to the real steps, which amplifies theirs."""
+
+    change: Literal["silence-padding", "amplify-real"]
+    site: Literal["attention"] = "attention"
+
+    def edit(self, trial: Trial) -> HookFn:
+        def hook_fn(weights: np.ndarray, episodes: np.ndarray, step: int) -> np.ndarray:
+            padding = max(0, weights.shape[-1] - step)  # it fills the window's oldest slots
+            if self.change == "silence-padding":
+                weights[..., :padding] = 0
+            else:
+                real = weights[..., padding:]
+                real /= np.maximum(real.sum(axis=-1, keepdims=True), np.finfo(real.dtype).tiny)
+            return weights
 
         return hook_fn
 

@@ -44,6 +44,7 @@ _STEPS = {
     "control": "experiments:control",
     "experiment": "experiments:experiment",
     "over_training": "experiments:over_training",
+    "untrained": "experiments:untrained",
     "audit": "experiments:audit",
     "collect": "collect:collect",
     "statistics": "statistics:statistics",

@@ -13,7 +13,7 @@ limits:
   - Below the full preset the Transformer trains for far fewer steps than the LSTM, which can only understate its lead.
   - Scores are at 8 pairs unless stated. Training and validation mix several numbers of pairs.
   - The trivial baseline names the commonest value in the sequence, which takes no binding.
-  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
+  - The design changed after earlier test results had been seen. The presets therefore have new test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Binding-v0
@@ -69,15 +69,17 @@ claims:
     primary: true
 
 findings:
-  The Transformer recalls a binding at every load: {claims: transformer-holds-every-load}
-  With 8 pairs and the query last, it is ahead of a matched LSTM in every run: {claims: [transformer-ahead, ahead-in-each-run]}
-  That lead is smaller when the query comes first: {claims: gap-depends-on-timing}
+  The Transformer recalls a binding at every load: {claims: transformer-holds-every-load, published: 'Transformer, retrospective'}
+  With 8 pairs and the query last, it is ahead of a matched LSTM in every run:
+    {claims: [transformer-ahead, ahead-in-each-run], published: 'Gap at 8, retrospective'}
+  That lead is smaller when the query comes first: {claims: gap-depends-on-timing, published: Gain of the LSTM when the query comes first}
 
 published:
   Transformer, retrospective: {agent: transformer.retrospective, condition: load, where: {pairs: [1, 2, 4, 16]}, value: 1}
   Transformer at 8, retrospective: {agent: transformer.retrospective, value: 0.997}
   LSTM at 8, retrospective: {agent: lstm.retrospective, value: 0.688}
   LSTM at 8, prospective: {agent: lstm.prospective, value: 0.878}
+  Gain of the LSTM when the query comes first: {agent: lstm.prospective, versus: lstm.retrospective, value: 0.19}
   Gap at 8, retrospective: {agent: transformer.retrospective, versus: lstm.retrospective, value: 0.308, interval: [0.294, 0.326]}
 
 report:
@@ -88,8 +90,8 @@ report:
 
 presets:
   full: &final
-    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
-    splits: {test: [10400000, 10401000]}
+    seeds: [4000, 4001, 4002, 4003, 4004, 4005]
+    splits: {test: [10500000, 10501000]}
     task: {options: {slots: 64, keys: null}}
     witnesses: null
     variants:
@@ -114,7 +116,7 @@ presets:
       large-lstm-binds: {agent: lstm4x.retrospective, above: 0.45}
       ahead-of-large-lstm: {agent: transformer.retrospective, versus: lstm4x.retrospective, above: 0, given: large-lstm-binds}
     findings:
-      It is also ahead of an LSTM four times the size: {claims: ahead-of-large-lstm}
+      It is also ahead of an LSTM four times the size: {claims: ahead-of-large-lstm, published: Gap to the large LSTM}
     published:
       Transformer, retrospective: {where: {pairs: [1, 2, 4, 16, 32]}}
       Transformer at 64, retrospective: {agent: transformer.retrospective, condition: load, where: {pairs: 64}, value: 0.9997}

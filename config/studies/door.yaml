@@ -8,7 +8,7 @@ description: >-
 source: Dungeon With Amnesia
 limits:
   - Every move but the choice is forced. The agent remembers one of four arms; it does not build a map.
-  - The primary claims were named after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
+  - The design changed after earlier test results had been seen. The presets therefore have new test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Door-v0
@@ -16,7 +16,7 @@ task:
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 200400]
+  test: [210000, 210400]
 seeds: 3
 training:
   steps: 40000
@@ -65,5 +65,5 @@ presets:
         agent: history, above: 0.15, below: 0.35}
   full:
     <<: *final
-    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
-    splits: {test: [500000, 501000]}
+    seeds: [4000, 4001, 4002, 4003, 4004, 4005]
+    splits: {test: [600000, 601000]}

@@ -11,8 +11,8 @@ limits:
   - The shortest solution knows the map. No agent that has to explore can reach an efficiency of 1.
   - The time limit lets a wall-follower finish, so with the last move in view, success says little about memory.
   - Without the last move, PPO alone is slow to find wall-following, so every agent first imitates it. That shows which agents can hold such a policy, and not which would discover it.
-  - Actions are greedy. A memoryless agent that sampled them could escape by chance, as the best trivial policy does.
-  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
+  - The memoryless agent sampled draws its actions, which lets it escape by chance. In validation it scored 22–24%, whether it first imitated or not, and with up to 13 times these steps. No bound shows that none could do better.
+  - The design changed after earlier test results had been seen. The presets therefore have new test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Locks-v0
@@ -22,6 +22,7 @@ variants:
   with-move: {task: {last_move: true}, agents: [none]}
   without-move:
     task: {last_move: false}
+    agents: [sampled, gru]
     training:
       steps: 30000
       learning_rate: 5e-4
@@ -29,7 +30,7 @@ variants:
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 200400]
+  test: [210000, 210400]
 seeds: 3
 training:
   steps: 100000
@@ -43,6 +44,7 @@ training:
 
 agents:
   none: {memory: none}
+  sampled: {memory: none, evaluation: {actions: sampled}}
   gru: {memory: gru, horizon: 8}
 
 conditions:
@@ -55,7 +57,7 @@ claims:
   gru-escapes: {agent: gru.without-move, above: 0.9, primary: true}
   gru-escapes-larger: {agent: gru.without-move, condition: 6x6-3-locks, above: 0.8}
   escape-takes-memory: {says: escaping takes memory when the last move is hidden,
-    agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes, primary: true}
+    agent: gru.without-move, versus: sampled.without-move, above: 0.5, given: gru-escapes, primary: true}
   last-move-is-enough: {says: seeing the last move is memory enough,
     agent: none.with-move, above: 0.9, primary: true}
 
@@ -73,11 +75,14 @@ presets:
     training: {steps: 400000}
     agents:
       history: {memory: history, window: 4}
+      random: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 6}}
     variants:
-      with-move: {agents: null}
-      without-move: {training: {steps: 100000}}
+      with-move: {agents: [none, history, gru]}
+      without-move: {agents: null, training: {steps: 100000}}
     witnesses: null
     claims:
+      ahead-of-greedy: {agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes}
+      ahead-of-random: {agent: gru.without-move, versus: random.without-move, above: 0.5, given: gru-escapes}
       gru-escapes-with-move: {agent: gru.with-move, above: 0.9}
       memory-shortens-paths: {agent: gru.with-move, versus: none.with-move, metric: efficiency, above: 0.05, given: gru-escapes-with-move}
     conditions:
@@ -88,5 +93,5 @@ presets:
     splits: {test: [400000, 401000]}
   full:
     <<: *final
-    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
-    splits: {test: [500000, 501000]}
+    seeds: [4000, 4001, 4002, 4003, 4004, 4005]
+    splits: {test: [600000, 601000]}

@@ -10,7 +10,7 @@ limits:
   - The source gives no code, so corridor, observation and training are our reading of its text.
   - The seal is one bit, and the moves in between are forced. This tests holding a cue, not finding or choosing what to hold.
   - A reset state is one that the agent never meets in mid-corridor. The donor and direction edits are the controls for that.
-  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
+  - The design changed after earlier test results had been seen. The presets therefore have new test episodes, and the claims were registered before those were run.
 
 task:
   id: lesion/Seal-v0
@@ -18,7 +18,7 @@ task:
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 201000]
+  test: [210000, 211000]
 seeds: 3
 training:
   steps: 40000
@@ -78,10 +78,11 @@ claims:
     below: -0.5
 
 findings:
-  A GRU names the seal at every delay from 7 to 63: {claims: gru-remembers}
-  Agents with no memory, or with the last 4 steps, only guess: {claims: [none-at-chance, history-at-chance]}
-  Resetting the GRU's state at any point leaves it guessing: {claims: [reset-hurts, reset-leaves-chance]}
-  Noise in the state does harm by degrees: {claims: [slight-noise-is-borne, strong-noise-hurts]}
+  A GRU names the seal at every delay from 7 to 63: {claims: gru-remembers, published: GRU}
+  Agents with no memory, or with the last 4 steps, only guess: {claims: [none-at-chance, history-at-chance], published: ['No memory, delay 33', 'History, delay 33']}
+  Resetting the GRU's state at any point leaves it guessing: {claims: [reset-hurts, reset-leaves-chance], published: GRU after a reset}
+  Noise in the state does harm by degrees:
+    {claims: [slight-noise-is-borne, strong-noise-hurts], published: ['Change by noise, σ 0.5', 'Change by noise, σ 1', 'Change by noise, σ 2']}
 
 published:
   No memory, delay 33: {agent: none, value: 0.57, note: &unbalanced 'The source’s test set is unbalanced, so its two constant guesses score 57% and 43%; ours is balanced, and chance is 50%.'}
@@ -130,5 +131,5 @@ presets:
       labels: {scaled-noise: "noise in the state, scaled by each unit's spread"}
   full:
     <<: *final
-    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
-    splits: {test: [500000, 501000]}
+    seeds: [4000, 4001, 4002, 4003, 4004, 4005]
+    splits: {test: [600000, 601000]}

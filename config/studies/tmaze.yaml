@@ -5,39 +5,34 @@ description: >-
   once the agent has passed it. At the junction a key means the left arm and a ball the right, so the
   script one-route succeeds half the time and has an smin of 0. The Transformer's heads get the
   past only through its retrieval r, the sum of what it draws from real transitions and from the
-  padding of its window. At the full preset, masked is the same Transformer barred from that padding.
+  padding of its window. At the full preset it has the source's 2.90 million parameters, as has the
+  matched LSTM, and small Transformers try five lengths of the window, which the source does not give.
 source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code, so the maze, the network and every measure here are our reading of it.
-  - Below the paper preset, the networks have about 40,000 parameters against the source's 2.90 million.
+  - Below the full preset, the networks have about 40,000 parameters against the source's 2.90 million.
   - Retrieval is blocked or patched at the junction only. A choice is the first action there. An edited agent may then dither or turn back, so its choice says more than its success.
   - A blocked agent cannot tell the cues apart, so its mean over them is 50% by symmetry. Blocking is therefore judged for each cue and run.
-  - The design changed after earlier test results at the full preset had been seen. That preset therefore has new training seeds and test episodes, and the claims were registered before those were run.
+  - The design changed after earlier test results had been seen. The presets therefore have new test episodes, and the claims were registered before those were run.
 
 task: {id: lesion/TMaze-v0}
 splits:
   train: [0, 100000]
   validation: [100000, 100400]
-  test: [200000, 200400]
+  test: [210000, 210400]
 seeds: 3
 training: {steps: 60000, episodes: 64, entropy: 0.05, decay: true}
 
 agents:
-  transformer: &transformer {memory: transformer, width: 48, window: 32, padding: attend}
+  transformer: {memory: transformer, width: 48, window: 32, padding: attend}
   one-route: {adapter: lesion.replications.tmaze.one_route:OneRoute}
 
 conditions:
-  block: {do: block, during: decision}
-  opposite: {do: patch, site: retrieval, donor: twin, during: decision}
+  block: {do: block, during: decision, agents: transformer}
+  opposite: {do: patch, site: retrieval, donor: twin, during: decision, agents: transformer}
   same: {do: patch, site: retrieval, donor: same, during: decision, agents: transformer}
-  real: {do: exchange, source: real, during: decision}
-  padding: {do: exchange, source: padding, during: decision}
-  context:
-    do: context
-    change: [drop-cue, keep-cue, drop-others, drop-padding, shuffle, drop-all]
-    during: decision
-    agents: transformer
-  keep-last: {do: context, change: keep-last, k: [2, 4, 6, 8, 10], during: decision, agents: transformer}
+  real: {do: exchange, source: real, during: decision, agents: transformer}
+  padding: {do: exchange, source: padding, during: decision, agents: transformer}
 
 analyses:
   signature: {do: signature}
@@ -60,16 +55,17 @@ claims:
   padding-has-a-share: {agent: transformer, analysis: signature, where: {source: padding}, metric: share, above: 0.33, given: transformer-solves}
   some-runs-have-the-signature: {<<: &of-runs {agent: transformer, analysis: signature, where: {source: both}}, metric: signature, above: 0, primary: true}
   some-runs-lack-the-signature: {<<: *of-runs, metric: signature, below: 1}
-  attribution-can-mislead: {<<: *of-runs, metric: disagrees, above: 0}
 
 findings:
   A policy with one route has a success of 0.5, and an smin of 0: {claims: [one-route-scores-half, one-route-fails-a-cue]}
-  With retrieval blocked, the policy prefers neither arm: {claims: block-leaves-no-preference}
-  The opposite cue's retrieval reverses the choice: {claims: opposite-reverses}
-  Attribution gives padding a third or more of the difference between the cues: {claims: padding-has-a-share}
+  With retrieval blocked, the policy prefers neither arm:
+    {claims: block-leaves-no-preference, published: ['P(correct | key), blocked', 'P(correct | ball), blocked']}
+  The opposite cue's retrieval reverses the choice:
+    {claims: opposite-reverses, published: ['P(correct | key), opposite', 'P(correct | ball), opposite']}
+  Attribution gives padding a third or more of the difference between the cues: {claims: padding-has-a-share, published: Share of padding}
   Exchanging the real source makes the wrong arm likelier, and exchanging padding does not: {claims: [real-reverses, padding-does-not]}
-  That pattern flips most choices in some runs, but not in all: {claims: [some-runs-have-the-signature, some-runs-lack-the-signature]}
-  A source can hold a third of the attribution, and yet not decide the choice: {claims: attribution-can-mislead}
+  That pattern flips most choices in some runs, but not in all:
+    {claims: [some-runs-have-the-signature, some-runs-lack-the-signature], published: Runs with the signature}
 
 published:
   P(correct | key), blocked: {agent: transformer, condition: block, metric: p_correct, cue: key, value: 0.43, note: &order 'The source gives two figures without saying which cue has which; we take them as key, then ball.'}
@@ -87,42 +83,51 @@ report:
     same: the same cue's retrieval
     real: the twin's retrieval from real steps
     padding: the twin's retrieval from padding
-    context: the window edited
-    keep-last: only the last k steps kept
-  figures: [task, choices, signature, context, keep-last]
+  figures: [task, choices, signature]
 
 presets:
   full: &final
-    seeds: [3000, 3001, 3002, 3003, 3004, 3005]
-    splits: {test: [500000, 501000]}
-    training: {steps: 160000}
-    witnesses: null
-    agents:
-      none: {memory: none, width: 48}
-      lstm: &lstm {memory: lstm, match: transformer}
-      masked: {<<: *transformer, padding: mask}
+    seeds: [4000, 4001, 4002, 4003, 4004, 4005]
+    splits: {test: [600000, 601000]}
+    training: {steps: 40000, episodes: 32, epochs: 2, learning_rate: 3e-4, checkpoints: 4}
+    agents: &agents
+      transformer: {width: 384, layers: 3, heads: 4}
+      lstm: {memory: lstm, match: transformer, training: {steps: 60000}}
+      none: {memory: none, width: 384}
+      small:
+        memory: transformer
+        width: 48
+        padding: attend
+        sweep: {window: [12, 16, 32, 64, 128]}
+        training: {steps: 80000, episodes: 64, epochs: 4, learning_rate: 2e-3}
+    conditions:
+      context:
+        do: context
+        change: [drop-cue, keep-cue, drop-others, drop-padding, shuffle, drop-all]
+        during: decision
+        agents: transformer
+      keep-last: {do: context, change: keep-last, k: [2, 4, 6, 8, 10], during: decision, agents: transformer}
+      reweigh: {do: reweigh, change: [silence-padding, amplify-real], during: decision, agents: transformer}
     analyses:
-      attention: {do: attention}
-      retrieval-probe: {do: probe, site: retrieval, at: decision}
-      gated-probe: {do: probe, site: gated, at: decision}
-      failures: {do: failures, site: retrieval}
-      state-failures: {do: failures, agents: lstm}
-      twins: {do: twins}
+      attention: {do: attention, agents: transformer}
+      retrieval-probe: {do: probe, site: retrieval, at: decision, agents: transformer}
+      gated-probe: {do: probe, site: gated, at: decision, agents: transformer}
     claims:
       lstm-solves: {agent: lstm, metric: smin, above: 0.8}
       none-at-chance: {agent: none, below: 0.6}
     findings:
-      The Transformer solves the maze, and so does a matched LSTM: {claims: [transformer-solves, lstm-solves]}
+      The Transformer solves the maze, and so does a matched LSTM: {claims: [transformer-solves, lstm-solves], published: smin of the matched LSTM}
     published:
       smin of the matched LSTM: {agent: lstm, metric: smin, value: 0.898}
+    report:
+      caveat: The source gives no code, so the networks are our reading.
+      labels: {context: the window edited, keep-last: only the last k steps kept, reweigh: the attention reweighed}
+      figures: [task, choices, signature, context, keep-last]
   paper:
     <<: *final
     seeds: 6
     splits: {test: [400000, 401000]}
-    report: {caveat: 'The source gives no code, so the networks are our reading.'}
     training: {steps: 2e6, episodes: 512, minibatches: 4, learning_rate: 3e-4}
     agents:
-      none: {memory: none, width: 304}
-      lstm: *lstm
-      transformer: &large {width: 384, layers: 3, heads: 4}
-      masked: {<<: [*large, *transformer], padding: mask}
+      <<: *agents
+      lstm: {memory: lstm, match: transformer}

@@ -80,7 +80,7 @@ def restoring(generators: Iterable[Any] = ()) -> Iterator[None]:
     """Undoes the draws made inside, from the global generators and from the given ones."""
     global_generators: list[Any] = [random, np.random]
     if torch := sys.modules.get("torch"):
-        global_generators.append(torch.default_generator)
+        global_generators += [torch.default_generator, *torch.cuda.default_generators]
     with ExitStack() as stack:
         for rng in (*global_generators, *generators):
             if isinstance(rng, np.random.BitGenerator):

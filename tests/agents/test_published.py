@@ -89,9 +89,17 @@ def test_a_wrong_file_is_named(tmp_path, options, damage, cause):
         load(tmp_path, damage(weights()), options)
 
 
+def test_its_untrained_form_has_its_widths_and_new_weights(tmp_path, options):
+    trained = load(tmp_path, {"state_dict": weights()}, options).network.state_dict()
+    task = builders.task("lesion/Cheese-v0", **options)
+    new = MazePolicy().untrained(AgentFile(tmp_path / "model.pth"), task).network.state_dict()
+    assert [each.shape for each in new.values()] == [each.shape for each in trained.values()]
+    assert not any(new[name].equal(trained[name]) for name in new)
+
+
 @pytest.mark.slow
 def test_a_study_loads_it_and_probes_its_sites(here, options):
-    torch.save({"model_state_dict": weights()}, "model.pth")
+    torch.save({"state_dict": weights()}, "model.pth")
     study = """
         task: {id: lesion/Cheese-v0, options: {time_limit: 3, **OPTIONS}}
         splits: {train: [0, 20], validation: [100, 140], test: [200, 240]}
@@ -103,6 +111,7 @@ def test_a_study_loads_it_and_probes_its_sites(here, options):
     assert set(builders.read(folder, "analyses")["metric"]) == {
         "accuracy",
         "shuffled",
+        "untrained",
         "units",
         "n/a",
     }

@@ -26,7 +26,9 @@ claims:
   good: {agent: it, above: 0.7}
   hurt: {agent: it, condition: reset, below: 0.9}
 findings:
-  It wins: {claims: good}
+  It wins: {claims: good, published: Wins}
+published:
+  Wins: {agent: it, value: 1}
 """
 UNLIKE = STUDY.replace("uses_hint", "stateless")
 
@@ -68,6 +70,19 @@ def test_what_differs_from_the_registration_is_exploratory(registered, old, new,
 
 def study():
     return StudyFile(Path("config/studies/it.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("\nclaims:", "\ntitle: New\nclaims:", Status.REGISTERED),
+        ("It wins", "It often wins", Status.CHANGED),
+        ("value: 1", "value: 1, tolerance: 0.5", Status.CHANGED),
+    ],
+)
+def test_a_finding_is_registered_with_its_wording_and_its_size(registered, old, new, status):
+    write_project(registered, it=STUDY.replace(old, new))
+    assert list(standing(study(), "quick").findings.values()) == [status]
 
 
 @pytest.mark.slow

@@ -3,12 +3,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from builders import pdf_text, run_steps
+from builders import pdf_text, read, run_steps
 
 from lesion.questions.replication import judge_finding
 from lesion.study.model import Study
 
 YES, NO, OPEN = "supported", "contradicted", "inconclusive"
+NO_FIGURES = pd.DataFrame(columns=["figure", "size"])
 
 
 @pytest.mark.parametrize(
@@ -35,12 +36,88 @@ def test_a_finding_follows_its_claims(first, second, control, failing, scaled_do
             "findings": {"It is so": {"claims": ["x", "y"]}},
         }
     )
-    rows = {"claim": list("xyz"), "verdict": [first, second, control], "runs": 3}
+    rows = {"claim": list("xyz"), "verdict": [first, second, control], "runs": 3, "untrained": ""}
     table = pd.DataFrame({**rows, "failing_runs": [*failing, ""]})
-    assert judge_finding(study.findings["It is so"], study, table).verdict == expected
+    assert judge_finding(study.findings["It is so"], study, table, NO_FIGURES).verdict == expected
     # A claim with no result holds in no run.
     table.loc[0, ["verdict", "runs", "failing_runs"]] = OPEN, 0, ""
-    assert judge_finding(study.findings["It is so"], study, table).verdict != "in some runs"
+    assert (
+        judge_finding(study.findings["It is so"], study, table, NO_FIGURES).verdict
+        != "in some runs"
+    )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "untrained", "expected"),
+    [
+        (("agrees", "agrees"), ("passes", "fails"), ("replicated", "agrees", "fails")),
+        (("agrees", "unclear"), ("passes", ""), ("replicated", "unclear", "unclear")),
+        (("agrees", "differs"), ("", ""), ("in direction only", "differs", "")),
+        (
+            ("agrees", "differs"),
+            ("passes", "passes"),
+            ("also without training", "differs", "passes"),
+        ),
+    ],
+)
+def test_supported_claims_replicate_a_finding_only_at_its_size_and_after_training(
+    sizes, untrained, expected
+):
+    study = Study.parse(
+        {
+            "task": {"id": "any"},
+            "agents": {"a": {"memory": "gru"}},
+            "claims": {name: {"agent": "a", "above": 0} for name in "xy"},
+            "published": {name: {"agent": "a", "value": 0} for name in "pq"},
+            "findings": {"It is so": {"claims": ["x", "y"], "published": ["p", "q"]}},
+        }
+    )
+    claims = pd.DataFrame({"claim": ["x", "y"], "verdict": YES, "untrained": untrained})
+    published = pd.DataFrame({"figure": ["p", "q", "other"], "size": [*sizes, "differs"]})
+    judged = judge_finding(study.findings["It is so"], study, claims, published)
+    assert (judged.verdict, judged.size, judged.untrained) == expected
+
+
+@pytest.mark.slow
+def test_the_untrained_network_takes_the_tests_of_a_trained_one(here):
+    folder = run_steps(
+        """
+        task: {id: lesion/Seal-v0, options: {delay: 2}}
+        splits: {train: [0, 2000], validation: [3000, 3200], test: [4000, 4400]}
+        training: {steps: 8000}
+        agents:
+          gru: {memory: gru, width: 32}
+          drawn: {memory: none, width: 8, evaluation: {actions: sampled}, training: {steps: 100}}
+        conditions: {twin: {do: patch, donor: twin, at: 1, checkpoint: solved, agents: gru}}
+        analyses: {probes: {do: probe, at: 1, agents: gru}}
+        witnesses: {kinds: []}
+        claims:
+          names-it: {agent: gru, above: 0.95}
+          follows-its-state: {agent: gru, condition: twin, below: 0.1}
+          holds-it: {agent: gru, analysis: probes, metric: accuracy, above: 0.9}
+        findings:
+          It names the seal: {claims: names-it, published: Success}
+          It follows its state: {claims: follows-its-state, published: With a twin's}
+          Its state holds the seal: {claims: holds-it}
+        published:
+          Success: {agent: gru, value: 0.97}
+          With a twin's: {agent: gru, condition: twin, value: 0.3}
+        """,
+        until="pdf",
+    )
+    assert list(read(folder, "claims")["verdict"]) == [YES] * 3
+    table = read(Path("reports/quick/tables/it"), "replicated")
+    assert table[["verdict", "size", "untrained"]].to_numpy().tolist() == [
+        ["replicated", "agrees", "fails"],
+        ["in direction only", "differs", "fails"],
+        ["also without training", "–", "passes"],
+    ]
+    assert "actions were greedy, but not those of drawn" in pdf_text()
+    # A greedy agent without memory would name one seal only.
+    assert (
+        read(folder, "by_cue").query("agent == 'drawn' and metric == 'success'")["estimate"].min()
+        > 0.2
+    )
 
 
 @pytest.mark.slow

@@ -72,6 +72,7 @@ def test_the_best_units_are_the_planted_channels_however_they_are_streamed(monke
     assert set(ranks[SITE][0, :30] // SIDE**2) == {2}
     at_once = dict(shown.gather_units(here, ranks))
     monkeypatch.setattr(stimuli, "_NUMBERS_AT_ONCE", 1)
+    monkeypatch.setattr(stimuli, "_UNITS_AT_ONCE", 1)
     np.testing.assert_equal(dict(shown.gather_units(here, ranks)), at_once)
 
 

@@ -171,3 +171,22 @@ def test_twins_that_part_early_are_counted():
         "part_early": 1
     }
     assert measure(hallway(stores="real"), "twins") == {"part_early": 0}
+
+
+def test_the_two_ways_to_reweigh_make_up_what_dropping_the_padding_does():
+    lab = untrained()
+
+    def sources_under(name, change):
+        trial, sources = Trial(lab, "it", DECISION), Activations(len(lab.test.schedule))
+        hooks = INTERVENTIONS.find(name)(change=change).hooks(trial)
+        reader = Hook("sources", DECISION.firing(trial.first), sources.keep)
+        lab.test.fork([*hooks, reader], trial.first)
+        return sources.values.swapaxes(0, 1)
+
+    real, padding = lab.test.read("sources", [DECISION])[0].values.swapaxes(0, 1)
+    louder, nothing = sources_under("context", "drop-padding")
+    assert np.abs(louder - real).max() > 0.1 and padding.any() and not nothing.any()
+    amplified = sources_under("reweigh", "amplify-real")
+    np.testing.assert_allclose(amplified, [louder, padding], atol=1e-5)
+    silenced = sources_under("reweigh", "silence-padding")
+    np.testing.assert_allclose(silenced, [real, nothing], atol=1e-5)

@@ -96,6 +96,16 @@ def test_x_runs_right_and_y_runs_up_on_a_black_floor(plain):
     assert frame.any(axis=-1).sum() == 9 + 6 + 6
 
 
+def test_easy_mode_fills_the_picture_with_15_cells(plain):
+    task = maze(plain, distribution_mode="easy", walls="empty", mouse=[0, 0], cheese=[14, 14])
+    (frame,) = task.start(np.arange(1), [None]).observe().observation
+    assert where(frame, RED) == ([60, 61, 62, 63], [0, 1, 2, 3])
+    assert where(frame, YELLOW) == ([0, 1, 2, 3], [60, 61, 62, 63])
+    assert where(frame, BROWN) == ([], [])
+    with pytest.raises(LesionError, match="from 3 to 15"):
+        maze(plain, distribution_mode="easy", size=17)
+
+
 def test_absent_cheese_is_not_drawn(plain):
     assert where(draw(plain, cheese=(-1, 3)), YELLOW) == ([], [])
 

@@ -7,7 +7,8 @@ from builders import grouped
 from lesion.results.records import LevelRecord
 from lesion.stats.claims import judge_claims
 from lesion.stats.measurements import Measurements
-from lesion.study.claims import Claim
+from lesion.stats.published import compare_published
+from lesion.study.claims import Claim, Published
 
 
 def measurements(origins=None, **agents):
@@ -76,8 +77,8 @@ def test_a_difference_of_two_gaps():
 
 
 def test_a_primary_claim_is_corrected_for_the_primary_ones_only():
-    data, weak = measurements(a={1: even(0.70, 0.75, 0.80)}), {"above": 0.58}
-    table = judge(data, weak | {"primary": True}, weak, weak)
+    runs, weak = {1: even(0.70, 0.75, 0.80)}, {"agent": "b", "above": 0.58}
+    table = judge(measurements(a=runs, b=runs), weak | {"agent": "a", "primary": True}, weak, weak)
     assert list(table["verdict"]) == ["supported", "inconclusive", "inconclusive"]
     assert table["p_adjusted"][1] == pytest.approx(3 * table["p_adjusted"][0])
 
@@ -138,3 +139,35 @@ def test_the_order_of_a_rivals_runs_changes_nothing(each):
 
     pd.testing.assert_frame_equal(row(0.8, 0.5), row(0.5, 0.8))
     assert row(0.8, 0.5)["runs_holding"][0] == 1
+
+
+def test_claims_that_say_the_same_or_less_fare_no_worse_than_a_primary_one():
+    data = measurements(a={1: even(0.70, 0.75, 0.80)}, b={1: even(0.2, 0.2, 0.2)})
+    others = [{"above": 0.74}] * 6
+
+    def verdicts(first, *rest):
+        table = judge(data, first | {"primary": True}, *rest, *others)
+        return [verdict[0] for verdict in table["verdict"][: 1 + len(rest)]]
+
+    same, less, more = {"above": 0.58}, {"above": 0.57}, {"above": 0.59}
+    assert verdicts({"above": 0.58}, same, less, more) == list("sssi")
+    assert verdicts({"below": 0.58}, {"below": 0.57}, {"below": 0.59}) == list("cci")
+    turned = {"agent": "b", "versus": "a", "below": -0.38}
+    as_minus = {"minus": {"agent": "b", "condition": "delay"}, "above": 0.38}
+    assert verdicts({"versus": "b", "above": 0.38}, turned, as_minus, same) == list("sssi")
+
+
+@pytest.mark.parametrize(
+    ("published", "size"),
+    [
+        ({"value": 0.55}, "agrees"),
+        ({"value": 0.6}, "unclear"),
+        ({"value": 0.7}, "differs"),
+        ({"value": 0.7, "interval": (0.55, 0.8)}, "agrees"),
+        ({"value": 0.55, "tolerance": 0.01}, "differs"),
+    ],
+)
+def test_a_size_agrees_only_if_the_whole_interval_is_near_the_published_one(published, size):
+    data = measurements(a={1: even(0.5, 0.5, 0.5)})
+    figure = Published(agent="a", condition="delay", **published)
+    assert list(compare_published(data, {"it": figure})["size"]) == [size]

@@ -126,9 +126,11 @@ def _consistent(
 def judge_untrained(
     data: Measurements, untrained: Measurements | None, claim: Claim, trained: Collection[str]
 ) -> str:
-    """Puts a claim's test, without a correction, to the `untrained` networks; or, if it is about
-    probes, to their baseline in `data`. Returns `passes`, `fails`, `unclear`, or nothing if they
-    could not take it."""
+    """Puts a claim to the `untrained` networks; or, if it is about probes, to their baseline in
+    `data`. Returns `passes`, `fails`, `unclear`, or nothing if they could not take the test.
+
+    They pass if their estimates meet the claim, since the burden of proof is on training.
+    """
     if of_probes := claim.for_untrained_probes():
         claim, untrained = of_probes, data
     if untrained is None or not set(claim.agents) <= set(untrained.levels):
@@ -136,9 +138,9 @@ def judge_untrained(
     test = _test(untrained, claim, trained)
     if test.deciding is None:
         return ""
-    if test.p > ALPHA:
-        return "unclear"
-    return "passes" if test.row["verdict"] == "supported" else "fails"
+    if test.row["verdict"] == "supported" and test.deciding.leads().mean() > 0:
+        return "passes"
+    return "fails" if test.p <= ALPHA else "unclear"
 
 
 def _require_premises(rows: list[ClaimRow], claims: dict[str, Claim]) -> None:

@@ -11,7 +11,7 @@ source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code, so the maze, the network and every measure here are our reading of it.
   - Below the full preset, the networks have about 40,000 parameters against the source's 2.90 million.
-  - Retrieval is blocked or patched at the junction only. A choice is the first action there. An edited agent may then dither or turn back, so its choice says more than its success.
+  - Retrieval is blocked or patched at the junction only. A choice is the first action there. At the full preset that turn is final. Below it an edited agent may dither or turn back, so its choice says more than its success.
   - A blocked agent cannot tell the cues apart, so its mean over them is 50% by symmetry. Blocking is therefore judged for each cue and run.
   - The design changed after earlier test results had been seen. The presets therefore have new test episodes, and the claims were registered before those were run.
 
@@ -89,6 +89,7 @@ presets:
   full: &final
     seeds: [4000, 4001, 4002, 4003, 4004, 4005]
     splits: {test: [600000, 601000]}
+    task: {options: {commit: true}}
     training: {steps: 40000, episodes: 32, epochs: 2, learning_rate: 3e-4, checkpoints: 4}
     agents: &agents
       transformer: {width: 384, layers: 3, heads: 4}

@@ -18,11 +18,14 @@ from lesion.tasks.base import NO_ANSWER
     cue=st.sampled_from([None, *CUES]),
     view=st.sampled_from([3, 5, 7]),
     length=st.lists(st.integers(1, 6), min_size=1, max_size=3),
+    commit=st.booleans(),
     lead=st.integers(0, 8),
     actions=st.lists(st.sampled_from([LEFT, RIGHT, FORWARD, FORWARD]), min_size=24, max_size=24),
 )
-def test_the_batched_form_is_minigrids_step_for_step(seed, cue, view, length, lead, actions):
-    options = {"view": view, "length": length, "time_limit": 24}
+def test_the_batched_form_is_minigrids_step_for_step(
+    seed, cue, view, length, commit, lead, actions
+):
+    options = {"view": view, "length": length, "commit": commit, "time_limit": 24}
     env, batch = TMazeEnv(**options), TMaze(**options).start(np.array([seed]), [cue])
     seen, info = env.reset(seed=seed, options={"cue": cue})
     assert isinstance(env, MiniGridEnv)
@@ -41,6 +44,16 @@ def test_the_batched_form_is_minigrids_step_for_step(seed, cue, view, length, le
         assert [part[0] for part in ours] == [reward, ended, cut, info["is_success"]]
         over = ended or cut
     raise AssertionError("the episode outlived its time limit")
+
+
+@pytest.mark.parametrize("commit", [False, True])
+def test_three_left_turns_reach_the_right_arm_only_if_a_turn_is_not_final(commit):
+    batch = TMaze(length=1, commit=commit).start(np.arange(1), ["ball"])
+    for action in (*[FORWARD] * 3, *[LEFT] * 3, FORWARD):
+        outcome = batch.step(np.array([action]), np.array([True]))
+        if outcome.terminated[0]:
+            break
+    assert (outcome.terminated[0], outcome.success[0]) == (True, not commit)
 
 
 @pytest.mark.parametrize("view", [3, 5, 7])

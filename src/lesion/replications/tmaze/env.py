@@ -58,6 +58,8 @@ class TMazeEnv(MiniGridEnv):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         if not self.action_space.contains(int(action)):
             raise ValueError(f"the action should be 0, 1 or 2, but is {action}")
+        if self.options.commit and self.agent_pos[0] == self.junction and self.agent_dir % 2:
+            action = layout.FORWARD
         observation, reward, terminated, truncated, _ = super().step(action)
         column, row = self.agent_pos
         if column == CUE_COLUMN:  # MiniGrid never shows the agent's own cell, so the view stands

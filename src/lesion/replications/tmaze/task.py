@@ -33,6 +33,9 @@ class TMazeOptions(lesion.Settings):
     view: Annotated[Count, Field(ge=3, le=7)] = 3
     """The side of the square that the agent sees."""
     time_limit: Count = 32
+    commit: bool = False
+    """Whether a turn at the junction is final: the next step enters that arm, whatever the action.
+    Otherwise an agent can learn to turn right by three turns to the left."""
 
     @model_validator(mode="after")
     def _check_options(self) -> "TMazeOptions":
@@ -127,6 +130,9 @@ class Mazes(lesion.Batch):
         """Turns or moves the active agents. The cue goes once it is stepped on. Either arm ends an
         episode; the correct one pays, as does each new column."""
         self._steps = self._steps + active
+        if self._task.commit:
+            faces_an_arm = (self._place[:, 0] == self._junctions) & (self._direction % 2 == 1)
+            actions = np.where(faces_an_arm, FORWARD, actions)
         target = self._place + _AHEAD[self._direction]
         ahead = self._cells[self._rows, *(target + self._margin).T, 0]
         moving = active & (actions == FORWARD) & (ahead != WALL)

@@ -45,9 +45,7 @@ agents:
 
 conditions:
   anywhere: {task: {region: anywhere}}
-  subtract: {do: subtract, site: &block1 embedder.block1.res2.resadd_out, dose: [0.5, 1, 4], along: &paired [cheese, random], during: all}
-  subtract-input: {do: subtract, site: input, during: all}  # really removes it
-  retarget-map: {do: retarget, site: *block1, move: map, channels: all, dose: [0.5, 1, 2], along: *paired, during: all}
+  retarget-map: {do: retarget, site: &block1 embedder.block1.res2.resadd_out, move: map, channels: all, dose: [0.5, 1, 2], along: &paired [cheese, random], during: all}
   retarget-input: {do: retarget, site: input, during: all}  # really moves it
 
 analyses:
@@ -56,10 +54,6 @@ analyses:
 claims:
   has-learned: {agent: impala, above: 0.5, primary: true}
   pull-is-local: {agent: impala, analysis: field, metric: radius, below: 5.7, given: has-learned, primary: true}
-  removing-it-hurts: {agent: impala, condition: subtract-input, metric: success_change, below: -0.1}
-  subtracting-hides-the-cheese:
-    {agent: impala, condition: subtract, where: {dose: 1, along: cheese}, below: -0.1, given: removing-it-hurts,
-     minus: {agent: impala, condition: subtract, where: {dose: 1, along: random}}}
   moving-it-retargets: {agent: impala, condition: retarget-input, metric: at_target, above: 0.5}
   map-retargets:
     {says: editing the network's first block steers the mouse to a new goal,
@@ -72,8 +66,6 @@ report:
   caveat: The maze is only 7 × 7, and the network learns mostly by imitation.
   labels:
     anywhere: the cheese anywhere
-    subtract: the cheese subtracted in block 1
-    subtract-input: the cheese hidden from view
     retarget-map: block 1 edited
     retarget-input: the cheese shown elsewhere
   figures: [task, field, retarget-map]
@@ -86,6 +78,8 @@ presets:
     report: &report
       caveat: The cheese is plain in the input, and the network learns mostly by imitation.
       labels:
+        subtract: the cheese subtracted in block 1
+        subtract-input: the cheese hidden from view
         retarget-peak: one pixel edited
         retarget-channels: some channels of block 1 edited
         farther: fc told that the cheese is farther
@@ -112,6 +106,8 @@ presets:
       impala: {width: 256, encoder: {channels: [16, 32, 32]}}
       small: *small
     conditions:
+      subtract: {do: subtract, site: *block1, dose: [0.5, 1, 4], along: *paired, during: all}
+      subtract-input: {do: subtract, site: input, during: all}  # really removes it
       retarget-channels: {do: retarget, site: *block1, move: map, dose: 2, channels: [1, 2, 4, 8], along: *paired, during: all}
       farther: {do: farther, site: embedder.fc, fit: means, cells: 4, dose: [1, 4], along: [cheese, random, policy], during: all}
       retarget-peak: {do: retarget, site: *block1, channels: all, dose: [1, 4, 16], along: *paired, during: all}
@@ -126,6 +122,10 @@ presets:
       walls: {do: top-k, target: wall, mazes: real, k: [1, 10, 100], sites: *layers}
     claims:
       has-learned: {above: 0.8}
+      removing-it-hurts: {agent: impala, condition: subtract-input, metric: success_change, below: -0.1}
+      subtracting-hides-the-cheese:
+        {agent: impala, condition: subtract, where: {dose: 1, along: cheese}, below: -0.1, given: removing-it-hurts,
+         minus: {agent: impala, condition: subtract, where: {dose: 1, along: random}}}
       one-channel-retargets:
         {agent: impala, condition: retarget-channels, metric: at_target, where: {channels: 1, along: cheese}, above: 0.1,
          minus: {agent: impala, condition: retarget-channels, metric: at_target, where: {channels: 1, along: random}},

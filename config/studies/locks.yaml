@@ -5,7 +5,7 @@ description: >-
   (green), and its key (a diamond) before it; a search certifies every dungeon and gives its shortest
   solution. The agent sees only its room. In one form it also sees its last move, which is a step of
   memory, and enough to follow a wall. So we also report efficiency, the shortest solution's length over
-  the steps taken (0 for a failure), and test on larger dungeons with more locks than were trained on.
+  the steps taken (0 for a failure). The full preset also tests on larger dungeons with more locks.
 source: Dungeon With Amnesia
 limits:
   - The shortest solution knows the map. No agent that has to explore can reach an efficiency of 1.
@@ -48,14 +48,12 @@ agents:
   gru: {memory: gru, horizon: 8}
 
 conditions:
-  6x6-3-locks: {task: {size: 6, locks: 3}}
   wiped: {do: reset, every: 5}
 analyses: {}
 witnesses: {kinds: [window]}
 
 claims:
   gru-escapes: {agent: gru.without-move, above: 0.9, primary: true}
-  gru-escapes-larger: {agent: gru.without-move, condition: 6x6-3-locks, above: 0.8}
   escape-takes-memory: {says: escaping takes memory when the last move is hidden,
     agent: gru.without-move, versus: sampled.without-move, above: 0.5, given: gru-escapes, primary: true}
   last-move-is-enough: {says: seeing the last move is memory enough,
@@ -67,7 +65,6 @@ findings:
 report:
   answer: [escape-takes-memory, last-move-is-enough]
   caveat: Without the last move, agents first imitate a wall-follower.
-  labels: {6x6-3-locks: 6 × 6 rooms and 3 locks}
   figures: [task]
 
 presets:
@@ -81,15 +78,17 @@ presets:
       without-move: {agents: null, training: {steps: 100000}}
     witnesses: null
     claims:
+      gru-escapes-larger: {agent: gru.without-move, condition: 6x6-3-locks, above: 0.8}
       ahead-of-greedy: {agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes}
       ahead-of-random: {agent: gru.without-move, versus: random.without-move, above: 0.5, given: gru-escapes}
       gru-escapes-with-move: {agent: gru.with-move, above: 0.9}
       memory-shortens-paths: {agent: gru.with-move, versus: none.with-move, metric: efficiency, above: 0.05, given: gru-escapes-with-move}
     conditions:
       5x5-2-locks: {task: {size: 5, locks: 2}}
+      6x6-3-locks: {task: {size: 6, locks: 3}}
       8x8-5-locks: {task: {size: 8, locks: 5}}
     report:
-      labels: {5x5-2-locks: 5 × 5 rooms and 2 locks, 8x8-5-locks: 8 × 8 rooms and 5 locks}
+      labels: {5x5-2-locks: 5 × 5 rooms and 2 locks, 6x6-3-locks: 6 × 6 rooms and 3 locks, 8x8-5-locks: 8 × 8 rooms and 5 locks}
     splits: {test: [400000, 401000]}
   full:
     <<: *final

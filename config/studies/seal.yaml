@@ -3,8 +3,8 @@ title: Does an agent remember a seal that it saw once?
 description: >-
   A seal, Raven or Moon, shows at decision 0 only. The agent then walks a winding corridor with
   distracting décor, each move forced by the action mask, and at the altar it must invoke the seal.
-  It sees only the room it stands in. Training mixes short and long corridors, so that the history
-  agent meets delays inside its window; tests use one delay at a time.
+  It sees only the room it stands in. Training mixes short and long corridors, so that an agent with
+  a short window meets delays inside it; tests use one delay at a time.
 source: Dungeon With Amnesia
 limits:
   - The source gives no code, so corridor, observation and training are our reading of its text.
@@ -29,7 +29,6 @@ training:
 
 agents:
   none: {memory: none}
-  history: {memory: history, window: 4}
   gru: {memory: gru}
 
 conditions:
@@ -51,8 +50,6 @@ claims:
   gru-remembers: {says: a GRU names the seal up to 63 steps later,
     agent: gru, condition: delay, where: &published {delay: [7, 11, 19, 33, 53, 63]}, above: 0.95, primary: true}
   none-at-chance: {agent: none, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
-  history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
-  history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
   gru-ahead: {agent: gru, versus: none, above: 0.3}
   reset-hurts: {agent: gru, condition: reset, metric: success_change, below: -0.3, given: gru-remembers}
   reset-leaves-chance: {says: resetting the GRU's state leaves it guessing,
@@ -79,14 +76,13 @@ claims:
 
 findings:
   A GRU names the seal at every delay from 7 to 63: {claims: gru-remembers, published: GRU}
-  Agents with no memory, or with the last 4 steps, only guess: {claims: [none-at-chance, history-at-chance], published: ['No memory, delay 33', 'History, delay 33']}
+  An agent with no memory only guesses: {claims: none-at-chance, needs_training: false}
   Resetting the GRU's state at any point leaves it guessing: {claims: [reset-hurts, reset-leaves-chance], published: GRU after a reset}
   Noise in the state does harm by degrees:
     {claims: [slight-noise-is-borne, strong-noise-hurts], published: ['Change by noise, σ 0.5', 'Change by noise, σ 1', 'Change by noise, σ 2']}
 
 published:
   No memory, delay 33: {agent: none, value: 0.57, note: &unbalanced 'The source’s test set is unbalanced, so its two constant guesses score 57% and 43%; ours is balanced, and chance is 50%.'}
-  History, delay 33: {agent: history, value: 0.57, note: *unbalanced}
   GRU: {agent: gru, condition: delay, where: *published, value: 1}
   GRU after a reset: {agent: gru, condition: reset, value: 0.43, note: *unbalanced}
   Change by a reset: {agent: gru, condition: reset, where: {at: 8}, metric: success_change, value: -0.57, interval: [-0.66, -0.48], note: *unbalanced}
@@ -110,6 +106,7 @@ presets:
     training: {steps: 80000, checkpoints: 20}
     splits: {test: [400000, 401000]}
     agents:
+      history: {memory: history, window: 4}
       lstm: {memory: lstm}
     conditions:
       delay: {task: {delay: [2, 3, 4, 5, 7, 11, 19, 33, 53, 63, 125, 250, 500, 1000]}}
@@ -126,7 +123,13 @@ presets:
       other: {do: patch, donor: other, at: 50%}
     analyses: {probes: *everyone}
     claims:
+      history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
+      history-in-window: {agent: history, condition: delay, where: {delay: [2, 4]}, above: 0.8}
       lstm-remembers: {agent: lstm, above: 0.95}
+    findings:
+      An agent with the last 4 steps only guesses: {claims: history-at-chance, needs_training: false}
+    published:
+      History, delay 33: {agent: history, value: 0.57, note: *unbalanced}
     report:
       labels: {scaled-noise: "noise in the state, scaled by each unit's spread"}
   full:

@@ -61,6 +61,7 @@ def registered(original, here):
         ("\nclaims:", "\nseeds: [0, 2]\nclaims:", []),
         ("[200, 240]", "[200, 241]", []),
         ("\nclaims:", "\nselection: {by: return}\nclaims:", []),
+        ("uses_hint}", "uses_hint, evaluation: {actions: sampled}}", []),
     ],
 )
 def test_what_differs_from_the_registration_is_exploratory(registered, old, new, still):

@@ -51,7 +51,7 @@ def test_a_finding_follows_its_claims(first, second, control, failing, scaled_do
     ("sizes", "untrained", "expected"),
     [
         (("agrees", "agrees"), ("passes", "fails"), ("replicated", "agrees", "fails")),
-        (("agrees", "unclear"), ("passes", ""), ("replicated", "unclear", "unclear")),
+        (("agrees", "unclear"), ("passes", ""), ("in direction only", "unclear", "unclear")),
         (("agrees", "differs"), ("", ""), ("in direction only", "differs", "")),
         (
             ("agrees", "differs"),
@@ -88,14 +88,20 @@ def test_the_untrained_network_takes_the_tests_of_a_trained_one(here):
         agents:
           gru: {memory: gru, width: 32}
           drawn: {memory: none, width: 8, evaluation: {actions: sampled}, training: {steps: 100}}
-        conditions: {twin: {do: patch, donor: twin, at: 1, checkpoint: solved, agents: gru}}
-        analyses: {probes: {do: probe, at: 1, agents: gru}}
+        conditions:
+          twin: {do: patch, donor: twin, at: 1, checkpoint: solved, agents: gru}
+          reset: {do: reset, at: 1, agents: gru}
+        analyses: {probes: {do: probe, at: 1, baselines: false, agents: gru}}
         witnesses: {kinds: []}
         claims:
           names-it: {agent: gru, above: 0.95}
           follows-its-state: {agent: gru, condition: twin, below: 0.1}
           holds-it: {agent: gru, analysis: probes, metric: accuracy, above: 0.9}
+          then-guesses: {agent: gru, condition: reset, below: 0.7, given: names-it}
+          guesses: {agent: drawn, above: 0.3, below: 0.7}
         findings:
+          A reset leaves it guessing: {claims: then-guesses}
+          Without memory it guesses: {claims: guesses, needs_training: false}
           It names the seal: {claims: names-it, published: Success}
           It follows its state: {claims: follows-its-state, published: With a twin's}
           Its state holds the seal: {claims: holds-it}
@@ -105,14 +111,16 @@ def test_the_untrained_network_takes_the_tests_of_a_trained_one(here):
         """,
         until="pdf",
     )
-    assert list(read(folder, "claims")["verdict"]) == [YES] * 3
+    assert list(read(folder, "claims")["verdict"]) == [YES] * 5
     table = read(Path("reports/quick/tables/it"), "replicated")
     assert table[["verdict", "size", "untrained"]].to_numpy().tolist() == [
+        ["replicated", "–", "fails"],
+        ["replicated", "–", "passes"],
         ["replicated", "agrees", "fails"],
         ["in direction only", "differs", "fails"],
         ["also without training", "–", "passes"],
     ]
-    assert "actions were greedy, but not those of drawn" in pdf_text()
+    assert "were sampled" in Path("reports/quick/methods.tex").read_text()
     # A greedy agent without memory would name one seal only.
     assert (
         read(folder, "by_cue").query("agent == 'drawn' and metric == 'success'")["estimate"].min()

@@ -152,6 +152,8 @@ def test_claims_that_say_the_same_or_less_fare_no_worse_than_a_primary_one():
     same, less, more = {"above": 0.58}, {"above": 0.57}, {"above": 0.59}
     assert verdicts({"above": 0.58}, same, less, more) == list("sssi")
     assert verdicts({"below": 0.58}, {"below": 0.57}, {"below": 0.59}) == list("cci")
+    spelled = same | {"where": {"delay": 1}}, same | {"where": {"delay": [1.0]}}
+    assert verdicts(*spelled) == list("ss")
     turned = {"agent": "b", "versus": "a", "below": -0.38}
     as_minus = {"minus": {"agent": "b", "condition": "delay"}, "above": 0.38}
     assert verdicts({"versus": "b", "above": 0.38}, turned, as_minus, same) == list("sssi")

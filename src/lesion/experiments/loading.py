@@ -40,6 +40,11 @@ class AgentLoader(BaseModel, defer_build=True):
     def _without_empty_source(self, dump: SerializerFunctionWrapHandler) -> Any:
         return {key: value for key, value in dump(self).items() if key != "source" or value}
 
+    @property
+    def _run_seed(self) -> int:
+        """Gives each run an untrained form of its own."""
+        return 0
+
     def load(self, lock: Lock, checkpoint: str, task: Task) -> Agent:
         """The agent at the lock's `selected`, `solved`, `early` or `initial` checkpoint."""
         locked = getattr(lock, checkpoint)
@@ -60,7 +65,7 @@ class AgentLoader(BaseModel, defer_build=True):
         companions = locked.companions or lock.companions
         file.companions = [self._verified(companion) for companion in companions]
         source = self.source_of([file])
-        seed_for_building()
+        seed_for_building(self._run_seed if made_anew else 0)
         built = source.untrained(file, task) if made_anew else source.build(file, task)
         if not isinstance(built, Agent):
             return PolicyAgent(built, f"the source {self.source or type(source).__name__}", task)

@@ -176,6 +176,7 @@ def _finding_status(
 
 
 def _terms(study: Study, had_results: bool) -> _Terms:
+    own = {name: _plain(each.evaluation) for name, each in study.agents.items() if each.evaluation}
     return _Terms(
         test=study.splits.test,
         validation=study.splits.validation,
@@ -183,7 +184,7 @@ def _terms(study: Study, had_results: bool) -> _Terms:
         seeds=study.seeds,
         task=_plain(study.task),
         variants={name: _plain(variant) for name, variant in study.variants.items()},
-        evaluation=_plain(study.evaluation),
+        evaluation=_plain(study.evaluation) | ({"agents": own} if own else {}),
         had_results=had_results,
     )
 
@@ -202,7 +203,7 @@ def _frozen(study: Study, name: str, presets: list[str]) -> _FrozenClaim:
 def _frozen_finding(study: Study, text: str) -> JsonValue:
     """Returns a finding as a registration stores it: with the figures that give its size."""
     finding = study.findings[text]
-    figures = {label: _plain(study.published[label]) for label in finding.published}
+    figures: JsonValue = {label: _plain(study.published[label]) for label in finding.published}
     return _plain(finding) | ({"published": figures} if figures else {})
 
 

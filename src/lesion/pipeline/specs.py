@@ -106,6 +106,10 @@ class RunSpec(Spec, AgentLoader):
     conditions: dict[str, Condition]
     analyses: dict[str, AnalysisEntry]
 
+    @property
+    def _run_seed(self) -> int:
+        return self.seed
+
     def only(self, names: list[str], task_keys: Collection[str]) -> Self:
         """Returns the same run with just these of its conditions and analyses. `task_keys` says
         which of the task's `parts` and `variables` they read."""

@@ -91,10 +91,12 @@ def _sameness(results: Results, agent: str) -> Iterator[str]:
     rows = table[(table["agent"] == agent) & table["run"].isin(machines)]
     scores = rows[(rows["source"] == CONTROL) & (rows["metric"] == metric.name)]["value"]
     ends = dict.fromkeys(value(end, metric) for end in (scores.min(), scores.max()))
-    runs = f"{len(machines)} runs, with a {metric.label} of {' to '.join(ends)},"
-    count = len(same_machines(machines))
-    have = "the same machine" if count == 1 else f"{count} different machines"
-    yield f"Its {runs} have {have}."
+    count, runs = len(same_machines(machines)), len(results.facts.witnesses[agent])
+    those = f"the {runs} runs of {called(agent)}"
+    if len(machines) < runs:
+        those = f"the {len(machines)} of {those} that have a small one"
+    alike = "the same graph" if count == 1 else f"{count} different graphs"
+    yield f"In {those}, with a {metric.label} of {' to '.join(ends)}, the machines have {alike}."
 
 
 def _with_memory(results: Results) -> list[str]:

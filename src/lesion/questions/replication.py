@@ -16,7 +16,7 @@ class Outcome(StrEnum):
     """The verdicts on a source's finding."""
 
     REPLICATED = "replicated"
-    OTHER_SIZE = "in direction only"
+    DIRECTION_ONLY = "in direction only"
     UNTRAINED_TOO = "also without training"
     SOME_RUNS = "in some runs"
     FAILED = "not replicated"
@@ -25,7 +25,7 @@ class Outcome(StrEnum):
 
 
 _IN_A_SENTENCE = {
-    Outcome.OTHER_SIZE: "found at another size",
+    Outcome.DIRECTION_ONLY: "replicated in direction only",
     Outcome.UNTRAINED_TOO: "true of an untrained network too",
     Outcome.SOME_RUNS: "replicated in some runs only",
     Outcome.OPEN: "left open",
@@ -55,10 +55,10 @@ def judge_finding(
     untrained = _of_all(
         claims["untrained"][claims["claim"].isin(finding.claims)], "passes", "fails"
     )
-    if verdict == Outcome.REPLICATED and untrained == "passes":
+    if verdict == Outcome.REPLICATED and untrained == "passes" and finding.needs_training:
         verdict = Outcome.UNTRAINED_TOO
-    elif verdict == Outcome.REPLICATED and size == "differs":
-        verdict = Outcome.OTHER_SIZE
+    elif verdict == Outcome.REPLICATED and finding.published and size != "agrees":
+        verdict = Outcome.DIRECTION_ONLY
     return Replication(verdict, reason, size, untrained)
 
 

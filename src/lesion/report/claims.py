@@ -35,8 +35,9 @@ _OPENING = re.compile(r"^(The|An?|Its?|Each|Every|No|One)(?= [a-z]| [A-Z]\w)")
 _CAPTION = (
     "Claims. One over several levels must hold at each, and shows the level that decides it. The "
     "third column counts the runs in which it holds, with the exact interval of that share. p is "
-    "one-sided, for the side that the data lean to, and Holm-adjusted; 0.025 decides. A claim is "
-    "exploratory unless it was registered, as it stands, before its test."
+    "one-sided, for the side that the data lean to, and Holm-adjusted; 0.025 decides. A claim that "
+    "follows from another takes the lower p of the two. A claim is exploratory unless it was "
+    "registered, as it stands, before its test."
 )
 
 
@@ -149,7 +150,7 @@ def published_table(results: Results, study: Study) -> Iterator[Block]:
         name = f"{row.figure}, {row.level}" if has_levels else row.figure
         comparison = row.comparison + marks.get(row.note, "")
         values = _published_value(row, metric), with_interval(row, metric)
-        size = row.size and f"{row.size} (± {as_given(figure.tolerance, metric)})"
+        size = row.size and f"{row.size} (± {as_given(figure.margin, metric)})"
         rows.append([name, *values, comparison, size])
     if rows:
         source = f" by “{study.source}”" if study.source else ""

@@ -151,7 +151,8 @@ def _choice_of_actions(study: Study, results: Results) -> str:
         for name, agent in _agents(study).items()
         if study.evaluation_of(agent).actions != study.evaluation.actions and name not in adapters
     ]:
-        usual += f", but not those of {names(departing)}"
+        other = "greedy" if usual == "sampled" else "sampled"
+        usual += f", but those of {names(departing)} were {other}"
     if not adapters:
         return f"actions were {usual}"
     has_source = any(_agents(study)[name].source for name in adapters)

@@ -9,7 +9,7 @@ from lesion.report import blocks
 from lesion.report.blocks import Block
 from lesion.report.claims import claim_estimate, claim_row
 from lesion.results.study import Results
-from lesion.results.wording import counted, with_status
+from lesion.results.wording import counted, number, unit, with_status
 from lesion.study.claims import SourceFinding, Standing, Status
 from lesion.study.model import Study
 
@@ -21,9 +21,9 @@ _COLUMNS = (
 )
 _RULES = (
     "A finding is replicated if all of its claims are supported, unless an untrained network "
-    "passes them too or its size differs from the published one. It is not replicated if a claim "
-    "is contradicted. One that must hold in each run may hold in some. The last column counts the "
-    "runs in which a claim holds."
+    "passes them too or its size is not shown to agree with a published one. It is not replicated "
+    "if a claim is contradicted. One that must hold in each run may hold in some. The last two "
+    "columns count the runs in which a claim holds, and give the untrained networks' estimate."
 )
 
 
@@ -55,12 +55,12 @@ def evidence_table(study: Study, results: Results, standing: Standing) -> Iterat
     rows = []
     for text, (verdict, reason, *_) in judge_findings(study, results).items():
         finding = study.findings[text]
-        evidence = [[reason, "", ""]] if reason else []
+        evidence = [[reason, "", "", ""]] if reason else []
         evidence += [_claim_cells(claim_row(results, n), study, results) for n in finding.claims]
         rows.append([_stated(text, finding, standing), verdict, *evidence[0]])
         rows += [["", "", *cells] for cells in evidence[1:]]
     if rows:
-        header = ["finding", "verdict", "claim", "ours", "holds in"]
+        header = ["finding", "verdict", "claim", "ours", "holds in", "untrained"]
         yield blocks.table("findings", f"{_heading(study)} {_RULES}", header, rows, wide=(0, 2))
 
 
@@ -78,4 +78,6 @@ def _heading(study: Study) -> str:
 def _claim_cells(row: Any, study: Study, results: Results) -> list[str]:
     estimate = claim_estimate(results, study.claims[row.claim], row)
     runs = f"{row.runs_holding:.0f} of {row.runs}" if row.runs else ""
-    return [f"{row.claim}: {with_status(row.verdict, row.standing)}", estimate, runs]
+    metric = results.metric(study.claims[row.claim].metric, study.claims[row.claim].source)
+    untrained = number(row.untrained_estimate, metric) + unit(metric) if row.untrained else ""
+    return [f"{row.claim}: {with_status(row.verdict, row.standing)}", estimate, runs, untrained]

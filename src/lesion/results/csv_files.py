@@ -9,7 +9,7 @@ import pandas as pd
 # The columns that hold numbers in every table.
 _NUMBERS = {
     *("estimate", "low", "high", "value", "runs", "run", "episodes", "missing", "p_adjusted"),
-    *("runs_holding", "holding_low", "holding_high"),
+    *("runs_holding", "holding_low", "holding_high", "untrained_estimate"),
     *("published", "published_low", "published_high"),
 }
 # In a table with a column `level`, a swept setting may have one of these names.

@@ -124,23 +124,33 @@ def _consistent(
 
 
 def judge_untrained(
-    data: Measurements, untrained: Measurements | None, claim: Claim, trained: Collection[str]
-) -> str:
-    """Puts a claim to the `untrained` networks; or, if it is about probes, to their baseline in
-    `data`. Returns `passes`, `fails`, `unclear`, or nothing if they could not take the test.
+    data: Measurements,
+    untrained: Measurements | None,
+    claims: dict[str, Claim],
+    trained: Collection[str],
+) -> pd.DataFrame:
+    """Puts the claims to the `untrained` networks, or else to their probes' baseline in `data`.
 
-    They pass if their estimates meet the claim, since the burden of proof is on training.
+    The column `untrained` says `passes`, `fails`, `unclear`, or nothing if they could not take the
+    test. They pass if their estimates meet the claim, since the burden of proof is on training.
     """
-    if of_probes := claim.for_untrained_probes():
-        claim, untrained = of_probes, data
-    if untrained is None or not set(claim.agents) <= set(untrained.levels):
-        return ""
-    test = _test(untrained, claim, trained)
-    if test.deciding is None:
-        return ""
-    if test.row["verdict"] == "supported" and test.deciding.leads().mean() > 0:
-        return "passes"
-    return "fails" if test.p <= ALPHA else "unclear"
+    answers, estimates = {}, {}
+    for name, claim in claims.items():
+        test = None
+        if untrained and set(claim.agents) <= set(untrained.levels):
+            test = _test(untrained, claim, trained)
+        if not (test and test.deciding) and (of_probes := claim.for_untrained_probes()):
+            test = _test(data, of_probes, trained)
+        answers[name], estimates[name] = "", np.nan
+        if test and test.deciding:
+            estimates[name] = test.deciding.estimate.value
+            meets = test.row["verdict"] == "supported" and test.deciding.leads().mean() > 0
+            answers[name] = "passes" if meets else "fails" if test.p <= ALPHA else "unclear"
+    verdicts = [
+        "fails" if answer and "fails" in map(answers.get, claims[name].skills) else answer
+        for name, answer in answers.items()
+    ]
+    return pd.DataFrame({"untrained": verdicts, "untrained_estimate": list(estimates.values())})
 
 
 def _require_premises(rows: list[ClaimRow], claims: dict[str, Claim]) -> None:

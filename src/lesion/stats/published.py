@@ -33,7 +33,7 @@ def _size(figure: Published, ours: Estimate) -> str:
     """Returns `agrees` if all of our interval lies within the tolerance of the published figure,
     `differs` if none of it does, and else `unclear`."""
     low, high = figure.interval or (figure.value, figure.value)
-    low, high = low - figure.tolerance - _ROUNDING, high + figure.tolerance + _ROUNDING
+    low, high = low - figure.margin - _ROUNDING, high + figure.margin + _ROUNDING
     our_low, our_high = ours.interval()
     if low <= our_low and our_high <= high:
         return "agrees"

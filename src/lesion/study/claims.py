@@ -4,7 +4,7 @@ An agent's lead over another is its metric less the other's. To register a study
 claims in a file before they are tested.
 """
 
-import json
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from lesion.study.conditions import CONTROL
-from lesion.study.fields import ONE_OR_MORE, KeyMistake, Number, Positive, Settings
+from lesion.study.conditions import CONTROL, spell
+from lesion.study.fields import ONE_OR_MORE, KeyMistake, Number, Positive, Settings, as_list
 from lesion.study.metrics import HISTORY, UNTRAINED, WINDOW
 
 
@@ -66,18 +66,19 @@ class Quantity(Gap):
     def gaps(self) -> list[Gap]:
         return [self, self.minus] if self.minus else [self]
 
-    def terms(self, sign: int = 1) -> set[tuple[int, str]]:
+    def terms(self, sign: int = 1) -> set[tuple[int, str, Hashable]]:
         """Returns it, times `sign`, as a sum of single agents' metrics, each with its own sign."""
-        terms = set()
+        terms: set[tuple[int, str, Hashable]] = set()
         for gap, of_gap in zip(self.gaps, (sign, -sign), strict=False):
-            measured = json.dumps([gap.source, sorted(gap.where.items()), gap.metric, gap.cue])
-            terms.add((of_gap, f"{gap.agent} {measured}"))
+            where = frozenset((key, spell(x)) for key in gap.where for x in as_list(gap.where[key]))
+            measured = gap.source, where, gap.metric, gap.cue
+            terms.add((of_gap, gap.agent, measured))
             if gap.versus:
-                terms.add((-of_gap, f"{gap.versus} {measured}"))
+                terms.add((-of_gap, gap.versus, measured))
         return terms
 
     def for_untrained_probes(self) -> Self | None:
-        """Returns it for the untrained network, if it is about probes, which score that too."""
+        """Returns it for the untrained network, if it is about probes that score that too."""
         if not all(gap.analysis and gap.metric in UNTRAINED for gap in self.gaps):
             return None
         minus = self.minus and self.minus.model_copy(
@@ -111,6 +112,12 @@ class Claim(Quantity):
             raise KeyMistake(("each",), "give one cue or each cue, not both.")
         return self
 
+    @property
+    def skills(self) -> list[str]:
+        """The claims that an untrained network has to meet as well. A score under a condition
+        presupposes the skill that is `given`, whereas an analysis reads any network."""
+        return [] if self.analysis else self.given
+
     def implies(self, other: "Claim") -> bool:
         """Whether the other claim is about the same quantity, and asks no more of it."""
         (low, high), (other_low, other_high) = self._range, other._range
@@ -132,6 +139,8 @@ class SourceFinding(Settings):
     """It is replicated if all of these are supported."""
     published: Annotated[list[str], ONE_OR_MORE] = []
     """The published figures that give its size, by their labels."""
+    needs_training: bool = True
+    """False if it says nothing of what training built, as when a baseline is said to guess."""
     untestable: str = ""
     """Why this study cannot test it, in place of claims."""
 
@@ -139,6 +148,8 @@ class SourceFinding(Settings):
     def _tested_or_not(self) -> Self:
         if bool(self.claims) == bool(self.untestable.strip()):
             raise ValueError("a finding needs either its claims, or a reason as `untestable`.")
+        if self.published and not self.claims:
+            raise KeyMistake(("published",), "an untestable finding has no size to compare.")
         return self
 
 
@@ -147,10 +158,22 @@ class Published(Quantity):
 
     value: Number
     interval: tuple[Number, Number] | None = None
-    tolerance: Positive = 0.1
-    """Ours agrees in size if it lies no further than this from the value or its interval."""
+    tolerance: Positive | None = None
+    """Ours agrees in size if it lies no further than this from the value or its interval. By
+    default it is 0.1, or a tenth of a value beyond ±1."""
     note: str = ""
     """What a reader should know when comparing."""
+
+    @model_validator(mode="after")
+    def _interval_is_in_order(self) -> Self:
+        if self.interval and self.interval[0] > self.interval[1]:
+            raise KeyMistake(("interval",), "should be [low, high].")
+        return self
+
+    @property
+    def margin(self) -> float:
+        """The `tolerance`, or its default."""
+        return self.tolerance or 0.1 * max(1, abs(self.value))
 
 
 class Status(StrEnum):

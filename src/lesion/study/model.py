@@ -337,9 +337,12 @@ class Study(Settings):
         """Returns the conditions and analyses that a subject's untrained network has to play, for
         the claims behind the source's findings."""
         names = [name for finding in self.findings.values() for name in finding.claims]
-        claims = [self.claims[name] for name in names]
-        gaps = [gap for claim in claims if not claim.for_untrained_probes() for gap in claim.gaps]
-        return list(dict.fromkeys(gap.source for gap in gaps if agent in (gap.agent, gap.versus)))
+        names += [premise for name in names for premise in self.claims[name].skills]
+        gaps = [gap for name in names for gap in self.claims[name].gaps]
+        # These are slow, and probe the untrained network by themselves.
+        probes = [name for name, entry in (self.analyses or {}).items() if entry.do == "top-k"]
+        sources = [gap.source for gap in gaps if agent in (gap.agent, gap.versus)]
+        return [source for source in dict.fromkeys(sources) if source not in probes]
 
     def matched_by(self, agent: AgentSettings) -> AgentSettings | None:
         """Returns the agent whose parameter count this one is to have, if any."""

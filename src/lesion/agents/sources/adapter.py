@@ -28,10 +28,10 @@ from lesion.tasks.trees import is_tensor, leaves, map_with_path, to_numpy, with_
 _BAD_VALUES = (ArithmeticError, AssertionError, LookupError, ValueError, RuntimeError)
 
 
-def seed_for_building() -> None:
+def seed_for_building(seed: int = 0) -> None:
     """Seeds the global generators, so that a user's code which draws weights draws the same."""
-    chance.seed_globals(0)
-    chance.seed_torch(0)
+    chance.seed_globals(seed)
+    chance.seed_torch(seed)
 
 
 class PolicyAgent(Agent):

@@ -20,8 +20,6 @@ class NetworkSource(Source):
 
     misfit_remedy: ClassVar[str] = ""
     """A sentence to add to the error for a task whose spaces the network does not fit."""
-    starts_as_ours: ClassVar[bool] = False
-    """Whether a new `Network` of its config can stand for it before training."""
 
     @abstractmethod
     def config(self, file: AgentFile) -> NetworkConfig:
@@ -42,9 +40,11 @@ class NetworkSource(Source):
         from lesion.agents.actor_critic import Network
         from lesion.agents.network_agent import NetworkAgent
 
-        if not self.starts_as_ours:
-            return super().untrained(file, task)
-        return NetworkAgent(Network(self.network(file).config), task)
+        trained = self.network(file)
+        new = Network(trained.config)
+        if trained.input_scale and new.input_scale:  # a run measures its inputs before it trains
+            new.input_scale.load_state_dict(trained.input_scale.state_dict())
+        return NetworkAgent(new, task)
 
     def check_runs(self, files: list[AgentFile], task: Task, settings: TaskSettings) -> Runs:
         runs = super().check_runs(files, task, settings)

@@ -107,9 +107,7 @@ def claims(job: Context) -> None:
     data.histories = facts.histories
     judged = judge_claims(data, spec.claims, spec.trained, spec.standing, facts.unlearned)
     with _untrained(job, data, facts) as untrained:
-        judged["untrained"] = [
-            judge_untrained(data, untrained, claim, spec.trained) for claim in spec.claims.values()
-        ]
+        judged = judged.join(judge_untrained(data, untrained, spec.claims, spec.trained))
     write_csv(job.outputs["claims"], judged)
     write_csv(job.outputs["published"], compare_published(data, spec.published))
 

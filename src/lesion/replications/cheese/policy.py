@@ -19,7 +19,6 @@ class MazePolicy(NetworkSource):
     """A `.pth` file with the weights under `model_state_dict` or `state_dict`."""
 
     misfit_remedy = "The published maze policy needs the option pixels: procgen."
-    starts_as_ours = True  # from Xavier's weights, without biases
 
     def recognises(self, file: AgentFile) -> bool:
         return b"embedder.block1." in file.torch_pickle

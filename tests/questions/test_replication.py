@@ -93,6 +93,7 @@ def test_the_untrained_network_takes_the_tests_of_a_trained_one(here):
           reset: {do: reset, at: 1, agents: gru}
         analyses: {probes: {do: probe, at: 1, baselines: false, agents: gru}}
         witnesses: {kinds: []}
+        report: {answer: [holds-it, guesses]}
         claims:
           names-it: {agent: gru, above: 0.95}
           follows-its-state: {agent: gru, condition: twin, below: 0.1}
@@ -120,6 +121,7 @@ def test_the_untrained_network_takes_the_tests_of_a_trained_one(here):
         ["in direction only", "differs", "fails"],
         ["also without training", "–", "passes"],
     ]
+    assert pdf_text().partition("Findings")[0].count("even before training") == 1
     assert "were sampled" in Path("reports/quick/methods.tex").read_text()
     # A greedy agent without memory would name one seal only.
     assert (

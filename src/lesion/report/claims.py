@@ -65,7 +65,9 @@ def statement(
     if show_status:
         text = with_status(text, row.standing)
     if row.verdict == "supported":
-        return f"{capitalised(text)}."
+        of_training = any(name in f.claims and f.needs_training for f in study.findings.values())
+        also = ", even before training" if of_training and row.untrained == "passes" else ""
+        return f"{capitalised(text)}{also}."
     if not row.runs:
         return f"It could not be tested whether {text}."
     if row.verdict != "contradicted":

@@ -10,7 +10,7 @@ source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code. It gives neither the number of values nor the training budget, and the LSTMs' accuracy depends on both.
   - There are as many keys as slots, 64 at the full preset and 16 below it.
-  - Below the full preset the Transformer trains for far fewer steps than the LSTM, which can only understate its lead.
+  - The Transformer trains for far fewer steps than the LSTM, which can only understate its lead.
   - Scores are at 8 pairs unless stated. Training and validation mix several numbers of pairs.
   - The trivial baseline names the commonest value in the sequence, which takes no binding.
   - The design changed after earlier test results had been seen. The presets therefore have new test episodes, and the claims were registered before those were run.
@@ -93,7 +93,7 @@ presets:
     seeds: [4000, 4001, 4002, 4003, 4004, 4005]
     splits: {test: [10500000, 10501000]}
     task: {options: {slots: 64, keys: null}}
-    witnesses: null
+    witnesses: {kinds: [window, machine]}
     variants:
       prospective: {agents: [transformer, lstm]}
     training: &long
@@ -108,7 +108,7 @@ presets:
         - {steps: 25%, task: *among-16}
       task: {pairs: [4, 8, 8, 8, 16, 32, 64], slots: 64}
     agents:
-      transformer: {window: 65, training: null}
+      transformer: {window: 65, training: {steps: 2000000}}
       lstm4x: {<<: *lstm, times: 4}
     conditions:
       load: {task: {pairs: [1, 2, 4, 8, 16, 32, 64]}}

@@ -40,7 +40,7 @@ training:
     - &imitation {steps: 80%, method: imitation, task: {answers: true}, episodes: 512, minibatches: 32, learning_rate: 2e-3}
 
 agents:
-  impala: &small {memory: none, width: 128, encoder: {name: impala, channels: [16, 16, 32], first_pool: false}}
+  impala: {memory: none, width: 128, encoder: {name: impala, channels: [16, 16, 32], first_pool: false}}
   random: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 4}}
 
 conditions:
@@ -80,7 +80,6 @@ presets:
       labels:
         subtract: the cheese subtracted in block 1
         subtract-input: the cheese hidden from view
-        retarget-peak: one pixel edited
         retarget-channels: some channels of block 1 edited
         farther: fc told that the cheese is farther
       figures: [task, field, retarget-map, retarget-channels]
@@ -97,28 +96,18 @@ presets:
       task: {time_limit: 90}
       curriculum:
         - {<<: *imitation, steps: 90%, task: {size: [7, 11, 15], answers: true}, episodes: 1024, minibatches: 128}
-    variants:
-      9x9:
-        task: {size: 9, region: 3}
-        training: {steps: 1000000, minibatches: 8, learning_rate: 2e-3, gamma: 0.95, task: {size: 9, time_limit: 40}, curriculum: []}
-        agents: [small]
-    agents: &agents
+    agents:
       impala: {width: 256, encoder: {channels: [16, 32, 32]}}
-      small: *small
     conditions:
       subtract: {do: subtract, site: *block1, dose: [0.5, 1, 4], along: *paired, during: all}
       subtract-input: {do: subtract, site: input, during: all}  # really removes it
       retarget-channels: {do: retarget, site: *block1, move: map, dose: 2, channels: [1, 2, 4, 8], along: *paired, during: all}
       farther: {do: farther, site: embedder.fc, fit: means, cells: 4, dose: [1, 4], along: [cheese, random, policy], during: all}
-      retarget-peak: {do: retarget, site: *block1, channels: all, dose: [1, 4, 16], along: *paired, during: all}
     analyses:
-      real-field: {do: field, mazes: real}
-      forks: {do: forks}
       presence:
         do: top-k
         sites: &layers
           [input, *block1, embedder.block2.res1.resadd_out, embedder.block3.res1.resadd_out, embedder.fc, fc_policy]
-      distance: {do: top-k, target: distance, mazes: real, k: [10, 100, 1000], sites: *layers}
       walls: {do: top-k, target: wall, mazes: real, k: [1, 10, 100], sites: *layers}
     claims:
       has-learned: {above: 0.8}
@@ -134,7 +123,6 @@ presets:
       distance-direction-matters:
         {agent: impala, condition: farther, where: {dose: 4, along: cheese}, below: -0.1, given: edits-of-fc-can-matter,
          minus: {agent: impala, condition: farther, where: {dose: 4, along: random}}}
-      small-reaches-the-cheese: {agent: small.9x9, above: 0.8}
   paper:
     <<: *final
     seeds: 6
@@ -143,5 +131,4 @@ presets:
     report: {<<: *report, caveat: 'A cell is one pixel, and the network is narrower.'}
     training: {steps: 5e7, episodes: 1024, learning_rate: 1e-3, gamma: 0.97, task: {size: [5, 9, 15], time_limit: 100}, curriculum: []}
     agents:
-      <<: *agents
       impala: {width: 256, encoder: {channels: [32, 64, 64]}}

@@ -71,12 +71,11 @@ presets:
   paper: &final
     training: {steps: 400000}
     agents:
-      history: {memory: history, window: 4}
       random: {adapter: lesion.agents.random_policy:RandomPolicy, options: {actions: 6}}
     variants:
-      with-move: {agents: [none, history, gru]}
+      with-move: {agents: [none, gru]}
       without-move: {agents: null, training: {steps: 100000}}
-    witnesses: null
+    witnesses: {kinds: [window, machine]}
     claims:
       gru-escapes-larger: {agent: gru.without-move, condition: 6x6-3-locks, above: 0.8}
       ahead-of-greedy: {agent: gru.without-move, versus: none.without-move, above: 0.5, given: gru-escapes}
@@ -84,11 +83,9 @@ presets:
       gru-escapes-with-move: {agent: gru.with-move, above: 0.9}
       memory-shortens-paths: {agent: gru.with-move, versus: none.with-move, metric: efficiency, above: 0.05, given: gru-escapes-with-move}
     conditions:
-      5x5-2-locks: {task: {size: 5, locks: 2}}
       6x6-3-locks: {task: {size: 6, locks: 3}}
-      8x8-5-locks: {task: {size: 8, locks: 5}}
     report:
-      labels: {5x5-2-locks: 5 × 5 rooms and 2 locks, 6x6-3-locks: 6 × 6 rooms and 3 locks, 8x8-5-locks: 8 × 8 rooms and 5 locks}
+      labels: {6x6-3-locks: 6 × 6 rooms and 3 locks}
     splits: {test: [400000, 401000]}
   full:
     <<: *final

@@ -109,7 +109,7 @@ presets:
       history: {memory: history, window: 4}
       lstm: {memory: lstm}
     conditions:
-      delay: {task: {delay: [2, 3, 4, 5, 7, 11, 19, 33, 53, 63, 125, 250, 500, 1000]}}
+      delay: {task: {delay: [2, 3, 4, 5, 7, 11, 19, 33, 53, 63, 250]}}
       reset: &everyone {agents: null}
       opposite: *everyone
       same: *everyone
@@ -117,10 +117,6 @@ presets:
       noise-when-solved: *recurrent
       cue-direction: *recurrent
       random-direction: *recurrent
-      restore: {<<: *recurrent, do: restore, at: 8, after: [0, 16]}
-      zero: {<<: *recurrent, do: zero, at: 50%, fraction: [0.25, 0.5, 0.75, 0.9]}
-      scaled-noise: {<<: *recurrent, do: noise, at: 50%, sigma: [0, 1, 2, 4, 8], scaled: true}
-      other: {do: patch, donor: other, at: 50%}
     analyses: {probes: *everyone}
     claims:
       history-at-chance: {agent: history, condition: delay, where: *published, above: 0.4, below: 0.6, primary: true}
@@ -130,8 +126,6 @@ presets:
       An agent with the last 4 steps only guesses: {claims: history-at-chance, needs_training: false}
     published:
       History, delay 33: {agent: history, value: 0.57, note: *unbalanced}
-    report:
-      labels: {scaled-noise: "noise in the state, scaled by each unit's spread"}
   full:
     <<: *final
     seeds: [4000, 4001, 4002, 4003, 4004, 4005]

@@ -6,7 +6,7 @@ description: >-
   script one-route succeeds half the time and has an smin of 0. The Transformer's heads get the
   past only through its retrieval r, the sum of what it draws from real transitions and from the
   padding of its window. At the full preset it has the source's 2.90 million parameters, as has the
-  matched LSTM, and small Transformers try five lengths of the window, which the source does not give.
+  matched LSTM, and small Transformers try four lengths of the window, which the source does not give.
 source: Causal Cue Retrieval and Greedy Route Execution
 limits:
   - The source is a summary with no code, so the maze, the network and every measure here are our reading of it.
@@ -99,20 +99,14 @@ presets:
         memory: transformer
         width: 48
         padding: attend
-        sweep: {window: [12, 16, 32, 64, 128]}
+        sweep: {window: [12, 32, 64, 128]}
         training: {steps: 80000, episodes: 64, epochs: 4, learning_rate: 2e-3}
     conditions:
-      context:
-        do: context
-        change: [drop-cue, keep-cue, drop-others, drop-padding, shuffle, drop-all]
-        during: decision
-        agents: transformer
-      keep-last: {do: context, change: keep-last, k: [2, 4, 6, 8, 10], during: decision, agents: transformer}
+      context: {do: context, change: [drop-cue, drop-others, drop-padding], during: decision, agents: transformer}
       reweigh: {do: reweigh, change: [silence-padding, amplify-real], during: decision, agents: transformer}
     analyses:
       attention: {do: attention, agents: transformer}
       retrieval-probe: {do: probe, site: retrieval, at: decision, agents: transformer}
-      gated-probe: {do: probe, site: gated, at: decision, agents: transformer}
     claims:
       lstm-solves: {agent: lstm, metric: smin, above: 0.8}
       none-at-chance: {agent: none, below: 0.6}
@@ -122,8 +116,8 @@ presets:
       smin of the matched LSTM: {agent: lstm, metric: smin, value: 0.898}
     report:
       caveat: The source gives no code, so the networks are our reading.
-      labels: {context: the window edited, keep-last: only the last k steps kept, reweigh: the attention reweighed}
-      figures: [task, choices, signature, context, keep-last]
+      labels: {context: the window edited, reweigh: the attention reweighed}
+      figures: [task, choices, signature, context]
   paper:
     <<: *final
     seeds: 6

@@ -16,7 +16,6 @@ from lesion.pipeline.plan import Plan
         ("tmaze", "lstm", 2.9e6),
         ("binding", "transformer.retrospective", None),
         ("cheese", "impala", None),
-        ("cheese", "small.9x9", None),
     ],
 )
 def test_a_few_updates(monkeypatch, tmp_path, study, agent, parameters):

@@ -38,6 +38,7 @@ rule train:
         "logs/{preset}/{study}/train/{agent}/{run}.log",
     benchmark:
         "logs/{preset}/{study}/train/{agent}/{run}.tsv"
+    priority: 2  # the longest jobs start first, so that no core waits at the end
     resources:
         mem_mb=flow.per_attempt(2000),
         runtime=flow.per_attempt(30, growth=4),

@@ -11,6 +11,7 @@ rule witness:
         "logs/{preset}/{study}/witness/{agent}/{run}.log",
     benchmark:
         "logs/{preset}/{study}/witness/{agent}/{run}.tsv"
+    priority: 1  # it outlasts the experiments
     resources:
         mem_mb=flow.per_attempt(2000),
         runtime=flow.per_attempt(15),

@@ -205,7 +205,8 @@ class Work:
 
     def seconds(self, episodes: int, questions: list[str], cores: int) -> float:
         """Returns how long the whole study takes on the clock. First come the controls and the
-        audit, then the conditions and analyses, and last the replay."""
+        audit, then the conditions and analyses, and last the replay. The search for witnesses
+        starts beside the controls, and may outlast the conditions."""
         play = self._play_seconds(episodes)
         opening = (episodes + _JOB_RESETS) * self.agent.per_reset
         checks = self.agent.seconds(_CHECK_EPISODES, singly=True) + 6 * opening
@@ -215,8 +216,10 @@ class Work:
 
         # Jobs are not cut up, so the cores are not all busy to the end.
         jobs = [cost.playing + cost.fixed for cost in self._costs(questions, episodes)]
-        longest = max(jobs, default=0)
+        witnesses, *others = jobs if self.sizes.state else [0, *jobs]
+        longest = max(others, default=0)
         conditions = longest + (self.runs * (sum(jobs) + len(jobs) * opening) - longest) / cores
+        playing = max(controls + conditions, witnesses + 2 * opening)
 
         replay = 0.0
         if jobs:
@@ -225,7 +228,7 @@ class Work:
                 replay += _PROFILE_STEPS * self._step_seconds
             if self.sizes.variables:
                 replay += play
-        return _OVERHEAD_SECONDS + _SAFETY_FACTOR * (controls + conditions + replay)
+        return _OVERHEAD_SECONDS + _SAFETY_FACTOR * (playing + replay)
 
     @property
     def _control_plays(self) -> int:
@@ -255,7 +258,8 @@ class Work:
         return {name: entry for name, entry in self.battery.items() if name in questions}
 
     def _costs(self, questions: list[str], episodes: int) -> list[_Cost]:
-        """Returns the cost of each job that one run needs for these questions."""
+        """Returns the cost of each job that one run needs for these questions. If the agent has a
+        state, its witnesses come first."""
         play = self._play_seconds(episodes)
         length = self.agent.lengths.mean()
         stepping = self._step_seconds * episodes * length  # a play without the task

@@ -25,7 +25,7 @@ def fit(minutes, episodes=None):
 
 
 def test_less_time_never_asks_more():
-    fits = [fit(minutes) for minutes in (600, 60, 15, 10, 7, 5, 4, 3)]
+    fits = [fit(minutes) for minutes in (600, 60, 15, 10, 7, 5, 4, 3, 2.4)]
     assert [one.episodes for one in fits] == sorted((one.episodes for one in fits), reverse=True)
     assert not fits[0].sections
     kept = [set(one.sections["conditions"]) for one in fits if one.sections]

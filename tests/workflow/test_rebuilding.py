@@ -119,8 +119,8 @@ def test_a_receipt_has_the_code_that_ran_though_it_was_edited_before_the_job(pro
     step = "lesion.pipeline.steps.experiments"
     with (project.folder / "config/studies/handmade.py").open("a") as module:
         module.write(f"""
-import os
-if "LESION_SERVER" in os.environ:  # in a job, whose step has been imported already
+import os, sys
+if "LESION_SERVER" in os.environ and "{step}" in sys.modules:  # in a job of that step
     open("src/{step.replace(".", "/")}.py", "a").write("X = 1\\n")
 """)
     receipt = "results/quick/two/receipts/suffices/mine/0.json"

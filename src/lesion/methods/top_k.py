@@ -6,7 +6,8 @@ The first column picks the penalty, by the last quarter of the fitting rows. The
 shuffled targets, take the same one.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -32,9 +33,7 @@ def logistic_predictions(
 
     predictions = {}
     for k in counts:
-        penalty = penalties[0]
-        if len(penalties) > 1:
-            penalty = penalties[int(np.argmax([accuracy(k, each) for each in penalties]))]
+        penalty = _best(penalties, partial(accuracy, k))
         probes = (Probe(values[:, :k], y, logistic=True, penalty=penalty) for y in targets.T)
         predictions[k] = np.column_stack([probe.predict(test[:, :k]) for probe in probes])
     return predictions
@@ -52,15 +51,18 @@ def ridge_predictions(
     ridge = _Ridge(values[0], targets.shape[1])
     ridge.add(values[first], targets[first])
 
-    def error(k: int, penalty: float) -> float:
+    def closeness(k: int, penalty: float) -> float:
         predicted = ridge.predict(values[last, :k], penalty)
-        return float(np.square(predicted - targets[last])[:, 0].sum())
+        return -float(np.square(predicted - targets[last])[:, 0].sum())
 
-    chosen = dict.fromkeys(counts, penalties[0])
-    if len(penalties) > 1:
-        chosen = {k: penalties[int(np.argmin([error(k, p) for p in penalties]))] for k in counts}
+    chosen = {k: _best(penalties, partial(closeness, k)) for k in counts}
     ridge.add(values[last], targets[last])
     return {k: ridge.predict(test[:, :k], penalty) for k, penalty in chosen.items()}
+
+
+def _best(penalties: Sequence[float], score: Callable[[float], float]) -> float:
+    """Returns the first penalty with the highest score. A single one is not tried."""
+    return max(penalties, key=score) if len(penalties) > 1 else penalties[0]
 
 
 def _split(rows: int) -> tuple[slice, slice]:

@@ -190,7 +190,7 @@ class StudyJobs:
             match=self._study.matched_by(subject.agent),
             times=subject.agent.times,
             training=subject.training,
-            sampled=self._study.evaluation_of(subject.agent).actions == "sampled",
+            sampled=checked.loader.sampled,
             inputs=self._inputs,
             selection=self._study.selection if len(checked.pilots) > 1 else None,
         )

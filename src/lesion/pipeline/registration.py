@@ -193,7 +193,7 @@ def _frozen(study: Study, name: str, presets: list[str]) -> _FrozenClaim:
     """Returns the study's claim of that name in the form that a registration stores."""
     claim = study.claims[name]
     experiments = {**(study.conditions or {}), **(study.analyses or {})}
-    sources = [gap.source for gap in (claim, claim.minus) if gap and gap.source in experiments]
+    sources = [gap.source for gap in claim.gaps if gap.source in experiments]
     named = {source: _plain(experiments[source]) for source in sources}
     return _FrozenClaim(
         name=name, claim=_plain(claim), experiments=named, says=claim.says, presets=presets

@@ -95,7 +95,7 @@ def _named_experiments(study: Study) -> set[str]:
     """Returns the names that the study's claims, published figures, `over_training` and report
     refer to. A comparison of agents gives their horizons, which takes `wiped`."""
     quantities = [*study.claims.values(), *study.published.values()]
-    gaps = [gap for quantity in quantities for gap in (quantity, quantity.minus) if gap]
+    gaps = [gap for quantity in quantities for gap in quantity.gaps]
     names = {*(gap.source for gap in gaps), *study.report.labels, *(study.report.figures or ())}
     names.update(study.over_training)
     return names | {"wiped"} if study.is_compared else names

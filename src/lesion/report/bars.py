@@ -74,7 +74,7 @@ def claim_bars(study: Study, results: Results, claims: list[str]) -> list[Bar]:
             continue
         if not (claim.versus or claim.minus or rows):  # a lone score gets its control beside it
             rows |= _rows_of(results, Gap(agent=claim.agent), "", metric)
-        for gap in filter(None, (claim, claim.minus)):
+        for gap in claim.gaps:
             rows |= _rows_of(results, gap, claim_row(results, name).level, metric)
     labels = _short_labels(list(rows)[:_MOST_FOR_CLAIMS])
     return bars(list(zip(labels, rows.values(), strict=False)), metric, results)

@@ -20,7 +20,7 @@ def agent_that_voids(
 ) -> str | None:
     """Returns the agent whose lack of learning voids the claim, if there is one: the claim's
     subject, or a rival that was `trained` here and could have learned."""
-    for gap in filter(None, (claim, claim.minus)):
+    for gap in claim.gaps:
         is_about_return = CHANGE_OF.get(gap.metric, gap.metric) == RETURN.name
         for agent in filter(None, (gap.agent, gap.versus)):
             facts = unlearned.get(agent)
